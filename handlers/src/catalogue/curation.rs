@@ -1,0 +1,299 @@
+//! Changing a source's tools without editing the source: overrides, bindings and parameters that the gateway sets.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Catalogue;
+use super::reserved::{Reserved, same_name};
+use crate::schema::{Target, withhold};
+use crate::settings::{At, Mistake, nearest};
+use crate::tool::{Location, is_name_character};
+use crate::{Tool, ToolSet};
+
+/// Changes to one tool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Override {
+    /// The tool's name, before the source's prefix.
+    pub name: Option<String>,
+    pub description: Option<String>,
+    pub annotations: Annotations,
+    /// Optional arguments that are neither shown nor accepted. `body.a.b` reaches into the body.
+    pub hidden: Vec<String>,
+    /// Arguments that always have the value given, and are neither shown nor accepted.
+    pub fixed: IndexMap<String, Value>,
+    /// Takes the place of the source's `output_schema` for this tool.
+    pub output_schema: Option<bool>,
+}
+
+/// Hints for clients, in MCP's own spelling.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default, rename_all = "camelCase")]
+pub struct Annotations {
+    pub title: Option<String>,
+    pub read_only_hint: Option<bool>,
+    pub destructive_hint: Option<bool>,
+    pub idempotent_hint: Option<bool>,
+    pub open_world_hint: Option<bool>,
+}
+
+/// Where a bound parameter's value comes from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Binding {
+    /// A claim of the caller's token: its name, or a JSON Pointer.
+    pub claim: String,
+}
+
+/// An argument that was taken from the model.
+#[derive(Clone, Debug)]
+pub(crate) struct Fill {
+    pub target: Target,
+    pub value: FillValue,
+}
+
+/// Values are named by position in the [`Curation`], so that servers that differ only in them share their tools.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FillValue {
+    Bound(usize),
+    Fixed { of_override: usize, position: usize },
+    LeftOut,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Curation {
+    pub(super) overrides: IndexMap<String, Override>,
+    pub(super) bindings: IndexMap<String, Binding>,
+    /// Parameters that a credential or a static header sets.
+    preset: Vec<(Location, String)>,
+    reserved: Reserved,
+}
+
+impl Curation {
+    pub fn new(
+        overrides: IndexMap<String, Override>,
+        bindings: IndexMap<String, Binding>,
+        preset: Vec<(Location, String)>,
+    ) -> Self {
+        let bound = bindings.keys().map(|key| key.strip_prefix("body.").unwrap_or(key));
+        let not_headers = preset.iter().filter(|(location, _)| *location != Location::Header);
+        let reserved = bound.chain(not_headers.map(|(_, name)| name.as_str())).map(str::to_owned);
+        Self { reserved: Reserved(reserved.collect()), overrides, bindings, preset }
+    }
+
+    pub fn reserved(&self) -> &Reserved {
+        &self.reserved
+    }
+
+    /// Refuses a binding that fills nothing in any served tool: what it was to protect has gone, or been renamed.
+    pub fn check_reach(&self, catalogue: &Catalogue) -> Result<(), Mistake> {
+        let mut keys = self.bindings.keys().enumerate();
+        let Some((_, key)) = keys.find(|(position, _)| !catalogue.served().any(|(_, tool)| is_bound(tool, *position)))
+        else {
+            return Ok(());
+        };
+        let names =
+            catalogue.served().flat_map(|(_, tool)| &tool.parameters).map(|parameter| parameter.wire_name.as_str());
+        Err(Mistake::new(format!("no served tool has this parameter or field.{}", nearest(key, names)))
+            .at(key)
+            .at("bind"))
+    }
+
+    /// Each binding, with the names of the served tools in which it fills nothing.
+    pub fn unreached<'a>(&'a self, catalogue: &'a Catalogue) -> impl Iterator<Item = (&'a str, Vec<String>)> {
+        self.bindings.keys().enumerate().map(|(binding, key)| {
+            let unreached = catalogue.served().filter(|(_, tool)| !is_bound(tool, binding));
+            (key.as_str(), unreached.map(|(position, _)| catalogue.name(position)).collect())
+        })
+    }
+
+    /// Each argument of `tool` that is filled in, with the claim that fills it; `None` for a fixed value.
+    pub fn filled(&self, tool: &Tool) -> Vec<(Vec<String>, Option<&str>)> {
+        let describe = |fill: &Fill| {
+            let path = fill.target.steps.iter().map(|step| step.name.clone()).collect();
+            match fill.value {
+                FillValue::Bound(position) => {
+                    Some((path, self.bindings.get_index(position).map(|(_, it)| it.claim.as_str())))
+                }
+                FillValue::Fixed { .. } => Some((path, None)),
+                FillValue::LeftOut => None,
+            }
+        };
+        tool.fills.iter().filter_map(describe).collect()
+    }
+
+    /// All that [`Curation::apply`] depends on; `None` if it would change nothing.
+    pub(super) fn shape(&self) -> Option<String> {
+        if self.overrides.is_empty() && self.bindings.is_empty() && self.preset.is_empty() {
+            return None;
+        }
+        let mut overrides = self.overrides.clone();
+        overrides.values_mut().flat_map(|changes| changes.fixed.values_mut()).for_each(|value| *value = Value::Null);
+        Some(json!([overrides, self.bindings.keys().collect::<Vec<_>>(), self.preset]).to_string())
+    }
+
+    pub(super) fn apply(&self, tools: &ToolSet) -> Result<ToolSet, Mistake> {
+        let mut used = vec![false; self.overrides.len()];
+        let mut curated = Vec::with_capacity(tools.tools().len());
+        for tool in tools.tools() {
+            let mut draft = Draft { original: tool, changed: None };
+            for key in [Some(tool.id.clone()), tool.endpoint.as_ref().map(ToString::to_string)].into_iter().flatten() {
+                if let Some((position, _, changes)) = self.overrides.get_full(&key) {
+                    used[position] = true;
+                    draft.apply_override(position, changes).at(&key).at("overrides")?;
+                }
+            }
+            for (position, key) in self.bindings.keys().enumerate() {
+                draft.bind(position, key).map_err(|error| format!("`{}`: {error}", tool.id)).at(key).at("bind")?;
+            }
+            draft.drop_preset(&self.preset)?;
+            curated.push(draft.finish());
+        }
+        if let Some((key, _)) = self.overrides.keys().zip(used).find(|(_, used)| !used) {
+            let hint = nearest(key, tools.tools().iter().map(|tool| tool.id.as_str()));
+            let message = format!("no tool has this operationId, or this method and path (as in `GET /orders`).{hint}");
+            return Err(Mistake::new(message).at(key).at("overrides"));
+        }
+        Ok(ToolSet::of_shared(curated))
+    }
+
+    /// A fixed value is not validated in a call, so it is here.
+    pub(super) fn check_fixed_values(&self, original: &ToolSet, curated: &ToolSet) -> Result<(), Mistake> {
+        if self.overrides.values().all(|changes| changes.fixed.is_empty()) {
+            return Ok(());
+        }
+        for (tool, fill) in curated.tools().iter().flat_map(|tool| tool.fills.iter().map(move |fill| (tool, fill))) {
+            let FillValue::Fixed { of_override, position } = fill.value else { continue };
+            let Some((key, changes)) = self.overrides.get_index(of_override) else { continue };
+            let Some((name, value)) = changes.fixed.get_index(position) else { continue };
+            let Some(Ok(validator)) = original.tools().get(tool.index).map(|tool| tool.input.validator()) else {
+                continue;
+            };
+            let (mut sample, mut pointer) = (value.clone(), String::new());
+            for (depth, step) in fill.target.steps.iter().rev().enumerate() {
+                let in_array = step.is_array && depth > 0;
+                sample = json!({&step.name: if in_array { json!([sample]) } else { sample }});
+                let token = step.name.replace('~', "~0").replace('/', "~1");
+                pointer = format!("/{token}{}{pointer}", if in_array { "/0" } else { "" });
+            }
+            if let Some(error) =
+                validator.iter_errors(&sample).find(|e| e.instance_path().as_str().starts_with(&pointer))
+            {
+                return Err(Mistake::new(error.to_string()).at(name).at("fixed").at(key).at("overrides"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_bound(tool: &Tool, binding: usize) -> bool {
+    tool.fills.iter().any(|fill| fill.value == FillValue::Bound(binding))
+}
+
+/// A tool that is copied only when something about it changes.
+struct Draft<'a> {
+    original: &'a Arc<Tool>,
+    changed: Option<Tool>,
+}
+
+impl Draft<'_> {
+    fn current(&self) -> &Tool {
+        self.changed.as_ref().unwrap_or(self.original)
+    }
+
+    fn edit(&mut self) -> &mut Tool {
+        self.changed.get_or_insert_with(|| self.original.revised())
+    }
+
+    fn finish(self) -> Arc<Tool> {
+        self.changed.map_or_else(|| self.original.clone(), Arc::new)
+    }
+
+    fn apply_override(&mut self, of_override: usize, changes: &Override) -> Result<(), Mistake> {
+        let tool = self.edit();
+        if let Some(name) = &changes.name {
+            if name.is_empty() || !name.chars().all(is_name_character) {
+                return Err(Mistake::new("a tool's name is made of letters, digits, `_` and `-`").at("name"));
+            }
+            tool.name.clone_from(name);
+        }
+        if let Some(description) = &changes.description {
+            tool.description.clone_from(description);
+        }
+        let hints = json!(changes.annotations);
+        let stated = crate::json::members(&hints).filter(|(_, hint)| !hint.is_null());
+        tool.annotations.extend(stated.map(|(key, hint)| (key.clone(), hint.clone())));
+        if changes.output_schema == Some(false) {
+            tool.output = None;
+        }
+        for (position, key) in changes.hidden.iter().enumerate() {
+            if self.take_argument(key, FillValue::LeftOut).at(position).at("hidden")? {
+                let message = format!("`{key}` is required, so it cannot be hidden; give it a value under `fixed`");
+                return Err(Mistake::new(message).at(position).at("hidden"));
+            }
+        }
+        for (position, key) in changes.fixed.keys().enumerate() {
+            self.take_argument(key, FillValue::Fixed { of_override, position }).at(key).at("fixed")?;
+        }
+        Ok(())
+    }
+
+    /// Takes out what an override names, and tells whether it was required.
+    fn take_argument(&mut self, key: &str, value: FillValue) -> Result<bool, String> {
+        let parameters = &self.original.parameters;
+        let named = parameters.iter().find(|parameter| parameter.argument == key);
+        let named = named.or_else(|| parameters.iter().find(|parameter| parameter.wire_name == key));
+        let path = named.map_or_else(|| key.split('.').collect(), |parameter| vec![parameter.argument.as_str()]);
+        let taken = self.take(&path, |a, b| a == b, value)?;
+        if taken.is_empty() {
+            let hint = nearest(key, parameters.iter().map(|parameter| parameter.argument.as_str()));
+            return Err(format!("the tool has no argument `{key}`.{hint}"));
+        }
+        Ok(taken.iter().any(|target| target.is_required))
+    }
+
+    fn bind(&mut self, position: usize, key: &str) -> Result<(), String> {
+        let value = FillValue::Bound(position);
+        for parameter in &self.original.parameters {
+            let argument = parameter.argument.as_str();
+            let inside = key.strip_prefix(&parameter.wire_name).and_then(|rest| rest.strip_prefix('.'));
+            if let Some(rest) = inside {
+                self.take(&[argument].into_iter().chain(rest.split('.')).collect::<Vec<_>>(), same_name, value)?;
+            } else if parameter.location != Location::Body && same_name(&parameter.wire_name, key) {
+                self.take(&[argument], |a, b| a == b, value)?;
+            } else if argument == "body" {
+                // Many frameworks merge the body's fields with the parameters.
+                self.take(&[argument, key], same_name, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn drop_preset(&mut self, preset: &[(Location, String)]) -> Result<(), String> {
+        for parameter in &self.original.parameters {
+            let is_it = |(location, name): &(Location, String)| {
+                *location == parameter.location && name.eq_ignore_ascii_case(&parameter.wire_name)
+            };
+            if preset.iter().any(is_it) {
+                self.take(&[&parameter.argument], |a, b| a == b, FillValue::LeftOut)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, path: &[&str], same: fn(&str, &str) -> bool, value: FillValue) -> Result<Vec<Target>, String> {
+        let input = &self.current().input;
+        let mut root = input.root();
+        let targets = withhold(&mut root, input.definitions(), path, same)?;
+        if !targets.is_empty() {
+            let tool = self.edit();
+            tool.input = tool.input.with_root(&root);
+            tool.fills.extend(targets.iter().map(|target| Fill { target: target.clone(), value }));
+        }
+        Ok(targets)
+    }
+}

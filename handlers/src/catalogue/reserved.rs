@@ -1,0 +1,53 @@
+//! Names that no argument may produce, in any spelling that an API might take for them.
+
+/// Whether an API could read the two as one name: frameworks ignore case, and mix `_`, `-`, `.` and brackets up.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    essence(a).eq(essence(b))
+}
+
+fn essence(name: &str) -> impl Iterator<Item = char> {
+    let name = name.trim_matches(|character: char| character.is_whitespace() || character.is_control());
+    // `_id` is not `id`.
+    let underscore = name.starts_with('_').then_some('_');
+    let letters = name.chars().filter(|character| !matches!(character, '_' | '-' | '.' | ' ' | '[' | ']'));
+    // Through upper case, because `ſ` is an `s` to some JSON decoders.
+    underscore.into_iter().chain(letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase))
+}
+
+/// Whether `key` is `name`, or something inside it such as `name[0]` or `name.x`.
+pub(crate) fn sets(key: &str, name: &str) -> bool {
+    // The ends that are tried are few, so that a long key takes linear time.
+    let ends = key.match_indices(['[', '.', '\0']).take(8).map(|(end, _)| end);
+    ends.chain([key.len()]).any(|end| same_name(&key[..end], name))
+}
+
+/// The wire names that a source fills in itself.
+#[derive(Clone, Debug, Default)]
+pub struct Reserved(pub(crate) Vec<String>);
+
+impl Reserved {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn covers(&self, key: &str) -> bool {
+        self.0.iter().any(|name| sets(key, name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn other_spellings_of_a_name_are_covered() {
+        let reserved = Reserved(vec!["tenant_ids".into(), "filter[org]".into()]);
+        for key in ["tenant_ids", "TenantIds", "tenant.ids", " tenant_ids", "tenant_ids[]", "tenant_idſ", "filter.org"]
+        {
+            assert!(reserved.covers(key), "{key}");
+        }
+        for key in ["tenant", "tenant_ids2", "_tenant_ids", "filter[organ]", "x[tenant_ids]"] {
+            assert!(!reserved.covers(key), "{key}");
+        }
+    }
+}

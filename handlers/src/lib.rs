@@ -1,0 +1,25 @@
+//! What stands behind a tool: the [`Handler`] trait, the catalogue that curates a handler's tools, and the handlers
+//! themselves. Nothing here knows about listeners, tokens or rules; the `toolgate` crate brings those.
+
+pub mod arguments;
+pub mod caller;
+pub mod catalogue;
+pub mod files;
+pub mod handler;
+pub mod identity;
+pub mod interner;
+pub mod json;
+pub mod openapi;
+pub mod result;
+mod revision;
+pub mod schema;
+pub mod settings;
+pub mod tool;
+pub mod upstream;
+
+pub use arguments::Arguments;
+pub use caller::Caller;
+pub use handler::{BoxFuture, Call, Handler};
+pub use result::{Content, ToolResult};
+pub use revision::Revision;
+pub use tool::{Tool, ToolSet};

@@ -1,0 +1,109 @@
+//! Every path of a spec, served or not, to find the values that would land on another operation.
+
+use foldhash::HashMap;
+use http::Method;
+use percent_encoding::percent_decode_str;
+use wildmatch::WildMatch;
+
+use crate::openapi::operation::{Part, Segment};
+
+/// Paths are compared without regard to case or a trailing slash, as the most lenient routers do.
+#[derive(Default)]
+pub(in crate::openapi) struct Routes {
+    /// Children are positions here, and the root is the first.
+    nodes: Vec<Node>,
+}
+
+#[derive(Default)]
+struct Node {
+    literals: HashMap<String, usize>,
+    patterns: Vec<Pattern>,
+    methods: Vec<Method>,
+}
+
+struct Pattern {
+    glob: WildMatch,
+    rank: usize,
+    spans_segments: bool,
+    node: usize,
+}
+
+/// A segment of a path that is about to be sent.
+pub(super) struct Written<'a> {
+    pub text: &'a str,
+    /// That of the template that it came from.
+    pub rank: usize,
+    pub argument: Option<&'a str>,
+}
+
+/// How much of a segment its template fixes.
+pub(super) fn rank(template: &Segment) -> usize {
+    match template.iter().any(|part| matches!(part, Part::Variable { .. })) {
+        true => template.iter().map(|part| if let Part::Literal(text) = part { text.len() } else { 0 }).sum(),
+        false => usize::MAX,
+    }
+}
+
+impl Routes {
+    pub fn add(&mut self, method: &Method, path: &[Segment]) {
+        let mut at = 0;
+        for template in path.iter().filter(|template| !template.is_empty()) {
+            let text = template.iter().map(|part| match part {
+                Part::Literal(text) => percent_decode_str(text).decode_utf8_lossy().to_lowercase(),
+                Part::Variable { .. } => "?*".to_owned(),
+            });
+            at = self.child(at, text.collect(), template);
+        }
+        self.node(at).methods.push(method.clone());
+    }
+
+    fn node(&mut self, index: usize) -> &mut Node {
+        if self.nodes.len() <= index {
+            self.nodes.resize_with(index + 1, Node::default);
+        }
+        &mut self.nodes[index]
+    }
+
+    fn child(&mut self, parent: usize, text: String, template: &Segment) -> usize {
+        let fresh = self.nodes.len().max(1);
+        let (node, rank) = (self.node(parent), rank(template));
+        let child = if rank == usize::MAX {
+            *node.literals.entry(text).or_insert(fresh)
+        } else {
+            let glob = WildMatch::new(&text);
+            let spans_segments = template.iter().any(|part| matches!(part, Part::Variable { keeps_slashes: true, .. }));
+            let known = node.patterns.iter().find(|known| known.glob == glob && known.spans_segments == spans_segments);
+            known.map(|known| known.node).unwrap_or_else(|| {
+                node.patterns.push(Pattern { glob, rank, spans_segments, node: fresh });
+                fresh
+            })
+        };
+        self.node(child);
+        child
+    }
+
+    /// The argument whose value is a fixed part of the path of another operation with this method.
+    pub(super) fn more_specific<'a>(&self, method: &Method, path: &[Written<'a>]) -> Option<&'a str> {
+        // Each state is a node, whether it is inside a value that spans segments, and the argument to blame.
+        let mut states: Vec<(usize, bool, Option<&str>)> = vec![(0, false, None)];
+        let (mut next, mut lower) = (Vec::new(), String::new());
+        for segment in path {
+            lower.clear();
+            lower.extend(segment.text.chars().flat_map(char::to_lowercase));
+            for (index, is_spanning, blamed) in states.drain(..) {
+                let blame = |rank: usize| blamed.or(segment.argument.filter(|_| rank > segment.rank));
+                let node = self.nodes.get(index)?;
+                next.extend(is_spanning.then_some((index, true, blamed)));
+                next.extend(node.literals.get(&lower).map(|child| (*child, false, blame(usize::MAX))));
+                let fitting = node.patterns.iter().filter(|pattern| pattern.rank == 0 || pattern.glob.matches(&lower));
+                next.extend(fitting.map(|pattern| (pattern.node, pattern.spans_segments, blame(pattern.rank))));
+            }
+            next.sort_unstable();
+            next.dedup();
+            std::mem::swap(&mut states, &mut next);
+        }
+        // Servers answer HEAD with their GET handlers.
+        let answers = |own: &Method| own == method || (method == Method::HEAD && own == Method::GET);
+        states.iter().find_map(|(index, _, blamed)| blamed.filter(|_| self.nodes[*index].methods.iter().any(answers)))
+    }
+}

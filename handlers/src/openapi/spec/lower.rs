@@ -1,0 +1,299 @@
+//! From an operation to a tool and the recipe for its request.
+
+use std::sync::Arc;
+
+use http::Method;
+use indexmap::IndexMap;
+use serde_json::{Map, Value, json};
+use url::Url;
+
+use super::template::Template;
+use super::{Documents, Located, Outputs, Place, Spec, is_true, method_of, names, swagger, text_of};
+use crate::json;
+use crate::openapi::operation::Operation;
+use crate::openapi::request::Routes;
+use crate::openapi::schema::{Direction, Lowerer};
+use crate::schema::Schema;
+use crate::tool::{Endpoint, Location, is_name_character, replace_runs};
+use crate::upstream::is_read;
+use crate::{Tool, ToolSet};
+
+/// What all operations of one spec are lowered with.
+pub(super) struct Context<'a> {
+    pub documents: Documents<'a>,
+    pub is_swagger: bool,
+    /// The top-level members that operations inherit.
+    inherited: Value,
+    pub api_keys: Vec<(Location, String)>,
+    pub requests: Lowerer,
+    pub responses: Lowerer,
+    outputs: &'a Outputs,
+    /// The operation being lowered, for warnings.
+    current: String,
+}
+
+/// A tool that still lacks the definitions that its schemas refer to.
+pub(super) struct Draft {
+    tool: Tool,
+    operation: Operation,
+}
+
+/// What the operations of one path share.
+struct PathItem<'a> {
+    key: &'a str,
+    parameters: Located,
+    servers: Value,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(mut documents: Documents<'a>, outputs: &'a Outputs) -> Result<Self, String> {
+        let root = Place::default();
+        let mut inherited = Map::new();
+        for key in ["swagger", "openapi", "servers", "security", "consumes", "produces", "schemes", "host", "basePath"]
+        {
+            inherited.insert(key.to_owned(), documents.get(&root.child(key))?.value);
+        }
+        let mut inherited = Value::from(inherited);
+        let (is_swagger, applies_siblings) = match (text_of(&inherited["openapi"]), text_of(&inherited["swagger"])) {
+            (Some(version), _) if version == "3" || version.starts_with("3.0") => (false, false),
+            (Some(version), _) if version.starts_with("3.") => (false, true),
+            (None, Some(version)) if version.starts_with('2') => (true, false),
+            (None, None) => {
+                return Err("not an OpenAPI document: it has neither an `openapi` nor a `swagger` key".into());
+            }
+            (Some(version), _) | (_, Some(version)) => {
+                return Err(format!(
+                    "version {} is not supported; Swagger 2.0 and OpenAPI 3 are",
+                    json::excerpt(&version, 20)
+                ));
+            }
+        };
+        if is_swagger {
+            inherited["servers"] = swagger::servers(&inherited["schemes"], &inherited["host"], &inherited["basePath"]);
+        }
+        Ok(Self {
+            api_keys: api_keys(&mut documents, is_swagger),
+            documents,
+            is_swagger,
+            inherited,
+            requests: Lowerer::new(Direction::Request, applies_siblings),
+            responses: Lowerer::new(Direction::Response, applies_siblings),
+            outputs,
+            current: String::new(),
+        })
+    }
+
+    pub fn warn(&mut self, warning: impl std::fmt::Display) {
+        self.documents.warnings.push(format!("{}: {warning}", self.current));
+    }
+
+    /// Each operation of a path, or why it is skipped.
+    pub fn path_item(
+        &mut self,
+        key: &str,
+        place: &Place,
+        routes: &mut Routes,
+    ) -> Result<Vec<Result<Draft, String>>, String> {
+        let members = self.documents.member_places(place)?;
+        let mut operations: Vec<(Method, Place)> =
+            members.iter().filter_map(|(name, place)| Some((method_of(name)?, place.clone()))).collect();
+        let mut lowered = Vec::new();
+        let additional = members.get("additionalOperations").map(|place| self.documents.member_places(place));
+        for (name, place) in additional.transpose()?.unwrap_or_default() {
+            match name.parse::<Method>() {
+                Ok(method) if method != Method::CONNECT => operations.push((method, place)),
+                _ => lowered.push(Err(format!("{name} {key}: this method cannot be sent"))),
+            }
+        }
+        let mut shared =
+            |name: &str| members.get(name).map_or(Ok(Located::default()), |place| self.documents.get(place));
+        let item = PathItem { key, parameters: shared("parameters")?, servers: shared("servers")?.value };
+        for (method, place) in operations {
+            self.current = format!("{method} {key}");
+            let draft = Template::parse(key).and_then(|mut template| {
+                let draft = self.operation(&method, &place, &item, &mut template);
+                routes.add(&method, &template.path);
+                draft
+            });
+            for warning in std::mem::take(&mut self.requests.warnings) {
+                self.warn(warning);
+            }
+            lowered.push(draft.map_err(|why| format!("{}: {why}", self.current)));
+        }
+        Ok(lowered)
+    }
+
+    fn operation(
+        &mut self,
+        method: &Method,
+        place: &Place,
+        item: &PathItem<'_>,
+        template: &mut Template,
+    ) -> Result<Draft, String> {
+        let operation = self.documents.get(place)?;
+        let mut operation = self.documents.follow(operation)?;
+        if !operation.value.is_object() {
+            return Err("the operation is not an object".into());
+        }
+        let id = text_of(&operation.value["operationId"]).filter(|id| !id.is_empty());
+        let endpoint = Endpoint { method: method.clone(), path: item.key.to_owned() };
+        if let Some(id) = &id {
+            self.current += &format!(" ({id})");
+        }
+        let own = |key: &str| {
+            Some(&operation.value[key]).filter(|own| !own.is_null()).unwrap_or(&self.inherited[key]).clone()
+        };
+        let (consumes, produces, security) = (own("consumes"), own("produces"), own("security"));
+
+        let mut declared = self.merged_parameters(item.parameters.clone(), operation.take("parameters"))?;
+        let body = swagger::request_body(&mut declared, &consumes).unwrap_or_else(|| operation.take("requestBody"));
+        let mut parameters = self.parameters(declared, template)?;
+        let body = self.request_body(body)?;
+        names::assign(&mut parameters, body.is_some());
+
+        let wants_output = match self.outputs {
+            Outputs::All => true,
+            Outputs::Only(keys) => keys.iter().any(|key| Some(key) == id.as_ref() || *key == endpoint.to_string()),
+        };
+        let (accept, output) = self.responses(operation.take("responses"), &produces, wants_output);
+
+        let (body_argument, body) = body.unzip();
+        let (arguments, parameters): (Vec<_>, Vec<_>) = parameters.into_iter().map(|it| (it.argument, it.wire)).unzip();
+        let (mut properties, mut described) = (Map::new(), Vec::new());
+        for argument in arguments.into_iter().chain(body_argument) {
+            properties.insert(argument.parameter.argument.clone(), argument.schema);
+            described.push(argument.parameter);
+        }
+        let required: Vec<&str> = described.iter().filter(|it| it.is_required).map(|it| it.argument.as_str()).collect();
+        let mut input = json!({"type": "object"});
+        input["properties"] = properties.into();
+        if !required.is_empty() {
+            input["required"] = required.into();
+        }
+        input["additionalProperties"] = false.into();
+
+        let description = description(&operation.value, &endpoint);
+        let own_id = id.clone().unwrap_or_else(|| endpoint.to_string());
+        let mut tool = Tool::with_parameters(&own_id, &description, described, Schema::verbatim(&input));
+        if !id.is_some_and(|id| id.contains(|character: char| character.is_ascii_alphanumeric())) {
+            let words = format!("{} {}", method.as_str().to_ascii_lowercase(), item.key);
+            tool.name = replace_runs(&words, is_name_character).trim_end_matches('_').to_owned();
+        }
+        tool.annotations = annotations(method);
+        tool.endpoint = Some(endpoint);
+        tool.tags = json::items(&operation.value["tags"]).iter().filter_map(text_of).collect();
+        tool.security = scopes(&security);
+        tool.output = output.as_ref().map(Schema::verbatim);
+
+        let servers = [&operation.value["servers"], &item.servers, &self.inherited["servers"]];
+        let keys = self.api_keys.iter().filter(|(location, _)| *location != Location::Header);
+        let operation = Operation {
+            method: method.clone(),
+            server: self.server_url(servers.into_iter().find_map(|servers| servers.get(0))).map(Arc::from),
+            foreign_names: keys.map(|(_, name)| name.clone()).chain(template.fixed_names()).collect(),
+            path: template.path.clone(),
+            fixed_query: template.fixed_query.clone(),
+            parameters,
+            body,
+            accept,
+        };
+        Ok(Draft { tool, operation })
+    }
+
+    /// The path's parameters, with the operation's in the place of those of the same name and location.
+    fn merged_parameters(&mut self, of_path: Located, own: Located) -> Result<Vec<Located>, String> {
+        let mut merged = IndexMap::new();
+        for parameter in [of_path, own].into_iter().flat_map(Located::into_items) {
+            let parameter = self.documents.follow(parameter)?;
+            let [location, name] = ["in", "name"].map(|key| text_of(&parameter.value[key]).unwrap_or_default());
+            let name = if location == "header" { name.to_ascii_lowercase() } else { name };
+            merged.insert((location, name), parameter);
+        }
+        Ok(merged.into_values().collect())
+    }
+
+    /// A server's whole URL. A relative one needs a spec that came from a URL.
+    fn server_url(&self, server: Option<&Value>) -> Option<String> {
+        let mut url = self.documents.url(0).join(&server.map_or_else(|| "/".to_owned(), with_defaults)).ok()?;
+        url.set_query(None);
+        url.set_fragment(None);
+        let is_usable =
+            matches!(url.scheme(), "http" | "https") && url.username().is_empty() && !url.as_str().contains('{');
+        is_usable.then(|| url.as_str().trim_end_matches('/').to_owned())
+    }
+
+    pub fn finish(self, drafts: Vec<Draft>, routes: Routes, skipped: Vec<String>) -> Spec {
+        let (requests, responses) =
+            (Arc::new(self.requests.into_definitions()), Arc::new(self.responses.into_definitions()));
+        let (mut tools, operations): (Vec<Tool>, Vec<Operation>) =
+            drafts.into_iter().map(|it| (it.tool, it.operation)).unzip();
+        for tool in &mut tools {
+            tool.input.refer_to(&requests);
+            tool.output.iter_mut().for_each(|output| output.refer_to(&responses));
+        }
+        let server = self.inherited["servers"].get(0).map(with_defaults);
+        let server = server.and_then(|server| Url::parse("http://host").ok()?.join(&server).ok());
+        let mut parameters = operations.iter().flat_map(|operation| &operation.parameters);
+        Spec {
+            uses_etags: parameters
+                .any(|it| ["if-match", "if-none-match"].iter().any(|name| it.name.eq_ignore_ascii_case(name))),
+            server_path: server.map(|url| url.path().trim_end_matches('/').to_owned()).filter(|path| !path.is_empty()),
+            tools: Arc::new(ToolSet::new(tools)),
+            operations,
+            routes,
+            skipped,
+            warnings: self.documents.warnings,
+        }
+    }
+}
+
+fn with_defaults(server: &Value) -> String {
+    json::members(&server["variables"]).fold(text_of(&server["url"]).unwrap_or_default(), |url, (name, variable)| {
+        text_of(&variable["default"]).map_or(url.clone(), |default| url.replace(&format!("{{{name}}}"), &default))
+    })
+}
+
+fn api_keys(documents: &mut Documents<'_>, is_swagger: bool) -> Vec<(Location, String)> {
+    use openapiv3::{APIKeyLocation, SecurityScheme};
+    let root = Place::default();
+    let schemes =
+        if is_swagger { root.child("securityDefinitions") } else { root.child("components").child("securitySchemes") };
+    let places = documents.member_places(&schemes).unwrap_or_default();
+    let key = |place: &Place| {
+        let scheme = documents.get(place).and_then(|scheme| documents.follow(scheme)).ok()?.value;
+        let skeleton = json!({"type": scheme["type"], "in": scheme["in"], "name": scheme["name"]});
+        match serde_json::from_value(skeleton).ok()? {
+            SecurityScheme::APIKey { location: APIKeyLocation::Query, name, .. } => Some((Location::Query, name)),
+            SecurityScheme::APIKey { location: APIKeyLocation::Header, name, .. } => Some((Location::Header, name)),
+            SecurityScheme::APIKey { location: APIKeyLocation::Cookie, name, .. } => Some((Location::Cookie, name)),
+            _ => None,
+        }
+    };
+    places.values().filter_map(key).collect()
+}
+
+/// The alternatives of a `security` list that name scopes. One that needs only an API key says nothing about a caller.
+fn scopes(security: &Value) -> Vec<Vec<String>> {
+    let all_of = |requirement: &Value| -> Vec<String> {
+        json::members(requirement).flat_map(|(_, scopes)| json::strings(scopes)).map(str::to_owned).collect()
+    };
+    json::items(security).iter().map(all_of).filter(|scopes| !scopes.is_empty()).collect()
+}
+
+fn description(operation: &Value, endpoint: &Endpoint) -> String {
+    let [summary, details] = ["summary", "description"].map(|key| text_of(&operation[key]).unwrap_or_default());
+    let text = match (summary.trim(), details.trim()) {
+        ("", "") => endpoint.to_string(),
+        (summary, details) if details.starts_with(summary) => details.to_owned(),
+        (summary, details) => format!("{summary}\n\n{details}").trim_end().to_owned(),
+    };
+    if is_true(&operation["deprecated"]) { format!("(Deprecated) {text}") } else { text }
+}
+
+fn annotations(method: &Method) -> Map<String, Value> {
+    let is_idempotent = is_read(method) || matches!(*method, Method::PUT | Method::DELETE);
+    // A POST can destroy things too, and its method does not say.
+    let hints =
+        [("readOnlyHint", is_read(method)), ("destructiveHint", !is_read(method)), ("idempotentHint", is_idempotent)];
+    hints.into_iter().map(|(name, holds)| (name.to_owned(), holds.into())).collect()
+}

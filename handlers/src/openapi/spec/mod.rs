@@ -1,0 +1,141 @@
+//! Loading a spec. Swagger 2.0 and OpenAPI 3.0 to 3.2 are brought to one form, which is then lowered into tools.
+
+mod bodies;
+mod documents;
+mod identifiers;
+mod lower;
+mod names;
+mod overlay;
+mod parameters;
+mod responses;
+mod swagger;
+mod template;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(super) use documents::{Documents, Located, Place};
+pub use documents::{Fetch, display_name};
+use http::Method;
+use lower::Context;
+use overlay::Overlay;
+use serde_json::Value;
+use template::Template;
+use url::Url;
+
+use super::operation::Operation;
+use super::request::Routes;
+use crate::ToolSet;
+use crate::json;
+use crate::settings::{At, Mistake, Size};
+
+const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
+
+/// All that a lowered spec depends on, besides the content of its files.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Lowering {
+    pub url: Url,
+    pub overlays: Vec<Url>,
+    /// Besides its own folder, where a local spec's references may lead.
+    pub folder: Option<PathBuf>,
+    pub outputs: Outputs,
+    pub limit: Size,
+}
+
+/// Which operations get an output schema. Those of some specs are many times the size of everything else.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Outputs {
+    All,
+    /// By `operationId`, or by method and path.
+    Only(Vec<String>),
+}
+
+/// A lowered spec. Nothing in it depends on the server that uses it.
+pub struct Spec {
+    pub(super) tools: Arc<ToolSet>,
+    /// In the order of the tools.
+    pub(super) operations: Vec<Operation>,
+    pub(super) routes: Routes,
+    /// The path of the first server, if it has one.
+    pub(super) server_path: Option<String>,
+    pub(super) uses_etags: bool,
+    /// Each operation that became no tool, and why.
+    pub skipped: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Spec {
+    /// Blocks, and on a large spec takes a while.
+    pub fn load(lowering: &Lowering, fetch: &mut dyn Fetch) -> Result<Self, Mistake> {
+        let own_folder = lowering.url.to_file_path().ok().and_then(|path| Some(path.parent()?.to_owned()));
+        let folders: Vec<PathBuf> = own_folder.into_iter().chain(lowering.folder.clone()).collect();
+        let mut documents = Documents::new(fetch, &folders, lowering.limit);
+        let mut routes = Routes::default();
+        let mut text = documents.read(&lowering.url).at("openapi")?;
+        if !lowering.overlays.is_empty() {
+            text = apply_overlays(&text, lowering, &mut documents, &mut routes)?.into();
+        }
+        documents.add(&lowering.url, text);
+        let name = display_name(&lowering.url);
+        let mut context =
+            Context::new(documents, &lowering.outputs).map_err(|why| format!("{name}: {why}")).at("openapi")?;
+        let (mut drafts, mut skipped) = (Vec::new(), Vec::new());
+        let paths = context.documents.member_places(&Place::default().child("paths")).at("openapi")?;
+        for (key, place) in paths.iter().filter(|(key, _)| !key.starts_with("x-")) {
+            match context.path_item(key, place, &mut routes) {
+                Ok(operations) => operations.into_iter().for_each(|operation| match operation {
+                    Ok(draft) => drafts.push(draft),
+                    Err(why) => skipped.push(why),
+                }),
+                Err(why) => skipped.push(format!("{key}: {why}")),
+            }
+            if let Some(fatal) = context.documents.fatal.take() {
+                return Err(fatal.at("openapi"));
+            }
+        }
+        Ok(context.finish(drafts, routes, skipped))
+    }
+}
+
+fn apply_overlays(
+    text: &[u8],
+    lowering: &Lowering,
+    documents: &mut Documents<'_>,
+    routes: &mut Routes,
+) -> Result<String, Mistake> {
+    let mut spec: Value = serde_json::from_slice(text).map_err(|error| error.to_string()).at("openapi")?;
+    // An operation that an overlay removes is still there in the API, so no value may land on it.
+    for (key, item) in json::members(&spec["paths"]) {
+        let Ok(template) = Template::parse(key) else { continue };
+        json::members(item)
+            .filter_map(|(name, _)| method_of(name))
+            .for_each(|method| routes.add(&method, &template.path));
+    }
+    for (position, url) in lowering.overlays.iter().enumerate() {
+        let name = display_name(url);
+        let json = documents.read(url).at(position).at("overlays")?;
+        let applied = Overlay::parse(&json).and_then(|overlay| overlay.apply(&mut spec));
+        let warnings = applied.map_err(|why| format!("{name}: {why}")).at(position).at("overlays")?;
+        documents.warnings.extend(warnings.iter().map(|warning| format!("{name}: {warning}")));
+    }
+    Ok(spec.to_string())
+}
+
+fn method_of(key: &str) -> Option<Method> {
+    let known = METHODS.iter().find(|method| method.eq_ignore_ascii_case(key))?;
+    known.to_ascii_uppercase().parse().ok()
+}
+
+/// Text, or a scalar that YAML made of text written without quotes.
+pub(super) fn text_of(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// A flag, also when it was quoted or written as in YAML 1.1.
+pub(super) fn is_true(value: &Value) -> bool {
+    *value == true || value.as_str().is_some_and(|text| ["true", "yes"].contains(&text.to_ascii_lowercase().as_str()))
+}

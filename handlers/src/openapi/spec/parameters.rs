@@ -1,0 +1,189 @@
+//! Lowering parameters.
+
+use http::HeaderName;
+use openapiv3::{PathStyle, QueryStyle};
+use serde_json::{Value, json};
+
+use super::lower::Context;
+use super::template::{Template, bare_name};
+use super::{Located, is_true, swagger, text_of};
+use crate::openapi::operation::{self, Encoding, Place, Style, Styling};
+use crate::tool::{self, Location};
+use crate::upstream::media::{self, MediaKind};
+
+/// The gateway owns these, or they describe one hop, or they would change the method.
+const NEVER_ARGUMENTS: [&str; 19] = [
+    "authorization",
+    "accept",
+    "content-type",
+    "cookie",
+    "host",
+    "content-length",
+    "connection",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    "expect",
+    "x-http-method-override",
+    "x-http-method",
+    "x-method-override",
+];
+
+/// A top-level property of the input schema.
+pub(super) struct Argument {
+    pub parameter: tool::Parameter,
+    pub schema: Value,
+}
+
+pub(super) struct Lowered {
+    pub argument: Argument,
+    pub wire: operation::Parameter,
+}
+
+impl Context<'_> {
+    /// The parameters that become arguments. Each variable of `template` ends up with the name of one of them.
+    pub fn parameters(&mut self, mut declared: Vec<Located>, template: &mut Template) -> Result<Vec<Lowered>, String> {
+        self.match_template(&mut declared, template);
+        let fixed_names: Vec<String> = template.fixed_names().collect();
+        let mut lowered = Vec::new();
+        for parameter in declared {
+            let name = text_of(&parameter.value["name"]).unwrap_or_default();
+            let is_it = |location, own: &str| match location {
+                Location::Header => parameter.value["in"] == "header" && own.eq_ignore_ascii_case(&name),
+                Location::Cookie => parameter.value["in"] == "cookie" && own == name,
+                _ => parameter.value["in"] == "query" && own == name,
+            };
+            let is_taken = NEVER_ARGUMENTS.iter().any(|own| is_it(Location::Header, own))
+                || self.api_keys.iter().any(|(location, own)| is_it(*location, own))
+                || fixed_names.iter().any(|own| is_it(Location::Query, own));
+            if !is_taken {
+                lowered.push(self.parameter(parameter).map_err(|why| format!("the parameter `{name}`: {why}"))?);
+            }
+        }
+        Ok(lowered)
+    }
+
+    fn match_template(&mut self, declared: &mut Vec<Located>, template: &mut Template) {
+        let position = |declared: &[Located], name: &str| {
+            declared
+                .iter()
+                .position(|it| it.value["in"] == "path" && text_of(&it.value["name"]).as_deref() == Some(name))
+        };
+        for (key, name) in &template.query_variables {
+            if let Some(index) = position(declared, name) {
+                (declared[index].value["in"], declared[index].value["name"]) = ("query".into(), key.as_str().into());
+            }
+        }
+        let mut used = Vec::new();
+        for (name, keeps_slashes) in template.variables() {
+            if position(declared, name).is_none() {
+                *name = bare_name(name).to_owned();
+            }
+            match position(declared, name) {
+                Some(index) => *keeps_slashes |= is_true(&declared[index].value["x-multi-segment"]),
+                None => {
+                    self.warn(format!("the path's `{{{name}}}` is not declared, so it is taken as text"));
+                    let value = json!({"name": name, "in": "path", "schema": {"type": "string"}});
+                    declared.push(Located { value, ..Located::default() });
+                }
+            }
+            used.push(name.clone());
+        }
+        let is_unused = |it: &mut Located| {
+            it.value["in"] == "path" && text_of(&it.value["name"]).is_some_and(|name| !used.contains(&name))
+        };
+        for unused in declared.extract_if(.., is_unused) {
+            self.warn(format!("the path parameter {} is not in the path, so it is left out", unused.value["name"]));
+        }
+    }
+
+    fn parameter(&mut self, mut declared: Located) -> Result<Lowered, String> {
+        if self.is_swagger || (declared.value.get("schema").is_none() && declared.value.get("type").is_some()) {
+            swagger::parameter(&mut declared.value);
+        }
+        let (name, location, place, styling) = self.skeleton(&declared.value)?;
+        let (mut schema, encoding) = match declared.take("content").into_members().into_iter().next() {
+            Some((media_type, described)) => {
+                let mut described = self.documents.follow(described)?;
+                let schema = self.requests.lower(&mut self.documents, &described.take("schema"))?;
+                let encoding = match media::kind_of(&media_type) {
+                    MediaKind::Json => Encoding::Json,
+                    MediaKind::Form if place == Place::QueryString => {
+                        Encoding::Form(self.fields(&schema, described, false)?)
+                    }
+                    _ => Encoding::Styled(styling),
+                };
+                (schema, encoding)
+            }
+            None => (self.requests.lower(&mut self.documents, &declared.take("schema"))?, Encoding::Styled(styling)),
+        };
+        self.requests.make_argument(&mut schema, text_of(&declared.value["description"]));
+        if is_true(&declared.value["deprecated"]) {
+            schema["deprecated"] = true.into();
+        }
+        let is_required = location == Location::Path || is_true(&declared.value["required"]);
+        let parameter = tool::Parameter { argument: String::new(), wire_name: name.clone(), location, is_required };
+        let wire = operation::Parameter { argument: String::new(), name, place, encoding };
+        Ok(Lowered { argument: Argument { parameter, schema }, wire })
+    }
+
+    /// Types the parameter without its schema. What 3.2 added is first put in 3.0's terms.
+    fn skeleton(&mut self, declared: &Value) -> Result<(String, Location, Place, Styling), String> {
+        let (is_query_string, is_cookie_style) = (declared["in"] == "querystring", declared["style"] == "cookie");
+        let name = text_of(&declared["name"]).filter(|name| !name.is_empty()).ok_or("it has no name")?;
+        let location = if is_query_string { &json!("query") } else { &declared["in"] };
+        let plain = json!({"name": name, "in": location, "content": {}});
+        let typed = |skeleton: Value| serde_json::from_value::<openapiv3::Parameter>(skeleton);
+        let styled = Some(&declared["style"]).filter(|style| style.is_string() && !is_cookie_style).and_then(|style| {
+            let mut skeleton = plain.clone();
+            skeleton["style"] = style.clone();
+            typed(skeleton)
+                .inspect_err(|_| self.warn(format!("`{name}` cannot have the style {style}, so it has the usual one")))
+                .ok()
+        });
+        let parameter =
+            styled.map_or_else(|| typed(plain), Ok).map_err(|_| format!("its location {location} is not valid"))?;
+        let (location, place, style) = match parameter {
+            openapiv3::Parameter::Query { style, .. } => {
+                (Location::Query, if is_query_string { Place::QueryString } else { Place::Query }, query_style(&style))
+            }
+            openapiv3::Parameter::Path { style: PathStyle::Label, .. } => (Location::Path, Place::Path, Style::Label),
+            openapiv3::Parameter::Path { style: PathStyle::Matrix, .. } => (Location::Path, Place::Path, Style::Matrix),
+            openapiv3::Parameter::Path { .. } => (Location::Path, Place::Path, Style::Simple(',')),
+            openapiv3::Parameter::Header { .. } => {
+                let header = HeaderName::try_from(&name).map_err(|_| "this is not a valid header name")?;
+                (Location::Header, Place::Header(header), Style::Simple(','))
+            }
+            openapiv3::Parameter::Cookie { .. } => {
+                (Location::Cookie, Place::Cookie, if is_cookie_style { Style::Cookie } else { Style::Form(',') })
+            }
+        };
+        Ok((name, location, place, styling(style, declared)))
+    }
+}
+
+pub(super) fn query_style(style: &QueryStyle) -> Style {
+    match style {
+        QueryStyle::Form => Style::Form(','),
+        QueryStyle::SpaceDelimited => Style::Form(' '),
+        QueryStyle::PipeDelimited => Style::Form('|'),
+        QueryStyle::DeepObject => Style::DeepObject,
+    }
+}
+
+/// `style` with what a Parameter or Encoding Object adds to it.
+pub(super) fn styling(style: Style, declared: &Value) -> Styling {
+    let style = match (style, declared[swagger::DELIMITER].as_str().and_then(|text| text.chars().next())) {
+        (Style::Form(_), Some(delimiter)) => Style::Form(delimiter),
+        (Style::Simple(_), Some(delimiter)) => Style::Simple(delimiter),
+        _ => style,
+    };
+    let explode =
+        if declared["explode"].is_null() { Styling::of(style).explode } else { is_true(&declared["explode"]) };
+    Styling { style, explode, allow_reserved: is_true(&declared["allowReserved"]) }
+}

@@ -1,0 +1,86 @@
+//! Swagger 2.0's forms, rewritten as OpenAPI 3's, so that there is one way to lower them.
+
+use serde_json::{Map, Value, json};
+
+use super::documents::Located;
+use crate::json;
+use crate::upstream::media::{self, MediaKind};
+
+/// Carries the collection formats that no style expresses.
+pub(super) const DELIMITER: &str = "x-toolgate-delimiter";
+const NOT_SCHEMA: [&str; 9] =
+    ["name", "in", "required", "description", "collectionFormat", "allowEmptyValue", "style", "explode", "deprecated"];
+
+/// Moves a parameter's type under `schema`, and restates its collection format.
+pub(super) fn parameter(parameter: &mut Value) {
+    let schema: Map<String, Value> = json::members(parameter)
+        .filter(|(key, _)| !NOT_SCHEMA.contains(&key.as_str()))
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect();
+    let format = parameter["collectionFormat"].as_str().unwrap_or("csv").to_owned();
+    let Some(members) = parameter.as_object_mut() else { return };
+    members.entry("schema").or_insert(schema.into());
+    members.entry("explode").or_insert((format == "multi").into());
+    let delimiters = [("ssv", " "), ("tsv", "\t"), ("pipes", "|")];
+    members
+        .extend(delimiters.iter().filter(|(name, _)| *name == format).map(|(_, it)| (DELIMITER.to_owned(), json!(it))));
+}
+
+/// Takes the `body` and `formData` parameters out of `parameters`, and makes a Request Body Object of them.
+pub(super) fn request_body(parameters: &mut Vec<Located>, consumes: &Value) -> Option<Located> {
+    let mut taken = |place: &'static str| parameters.extract_if(.., |it| it.value["in"] == place).collect::<Vec<_>>();
+    let (body, fields) = (taken("body").pop(), taken("formData"));
+    if let Some(Located { value, place }) = body {
+        let content = content(consumes, &json!({"schema": value["schema"]}));
+        let value = json!({"description": value["description"], "required": value["required"], "content": content});
+        return Some(Located { value, place });
+    }
+    let place = fields.first()?.place.clone();
+    let consumed = |kind| json::strings(consumes).any(|media_type| media::kind_of(media_type) == kind);
+    let has_file = fields.iter().any(|field| field.value["type"] == "file" || field.value["items"]["type"] == "file");
+    let media_type = match has_file || (consumed(MediaKind::Multipart) && !consumed(MediaKind::Form)) {
+        true => "multipart/form-data",
+        false => "application/x-www-form-urlencoded",
+    };
+    let (mut properties, mut encoding, mut required) = (Map::new(), Map::new(), Vec::new());
+    for Located { value: mut field, .. } in fields {
+        let Some(name) = super::text_of(&field["name"]) else { continue };
+        parameter(&mut field);
+        if field["description"].is_string() && field["schema"].is_object() {
+            field["schema"]["description"] = field["description"].take();
+        }
+        if field["type"] == "array" {
+            encoding.insert(name.clone(), json!({"explode": field["explode"], DELIMITER: field[DELIMITER]}));
+        }
+        required.extend(super::is_true(&field["required"]).then(|| name.clone()));
+        properties.insert(name, field["schema"].take());
+    }
+    let schema =
+        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
+    let content = json!({media_type: {"schema": schema, "encoding": encoding}});
+    Some(Located { value: json!({"required": !required.is_empty(), "content": content}), place })
+}
+
+/// Restates a Response Object's `schema` as `content`.
+pub(super) fn response(response: &mut Value, produces: &Value, is_no_content: bool) {
+    let is_silent = response["schema"].is_null() && json::strings(produces).next().is_none();
+    if response.is_object() && !is_silent && !is_no_content {
+        response["content"] = content(produces, &json!({"schema": response["schema"]}));
+    }
+}
+
+fn content(media_types: &Value, described: &Value) -> Value {
+    let all: Map<String, Value> = json::strings(media_types).map(|name| (name.to_owned(), described.clone())).collect();
+    if all.is_empty() { json!({"application/json": described}) } else { all.into() }
+}
+
+/// A Servers list from `schemes`, `host` and `basePath`.
+pub(super) fn servers(schemes: &Value, host: &Value, base_path: &Value) -> Value {
+    let scheme = if json::strings(schemes).any(|scheme| scheme == "https") || json::strings(schemes).next().is_none() {
+        "https"
+    } else {
+        "http"
+    };
+    let path = base_path.as_str().unwrap_or_default().trim_start_matches('/');
+    json!([{"url": host.as_str().map_or_else(|| format!("/{path}"), |host| format!("{scheme}://{host}/{path}"))}])
+}

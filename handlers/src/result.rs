@@ -1,0 +1,48 @@
+//! What a call gives back, before it is written for one revision of the protocol.
+
+use bytes::Bytes;
+
+use crate::json::JsonText;
+
+#[derive(Clone, Debug, Default)]
+pub struct ToolResult {
+    pub content: Vec<Content>,
+    pub structured: Option<JsonText>,
+    pub is_error: bool,
+    /// The HTTP status of the upstream's reply, for the audit log.
+    pub upstream_status: Option<u16>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    Text(String),
+    /// A text block that holds JSON.
+    Json(JsonText),
+    Image(Media),
+    Audio(Media),
+    /// Any other bytes, as an embedded resource.
+    Resource(Media),
+}
+
+#[derive(Clone, Debug)]
+pub struct Media {
+    pub media_type: String,
+    pub data: Bytes,
+}
+
+impl ToolResult {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { content: vec![Content::Text(text.into())], ..Self::default() }
+    }
+
+    /// Structured content, with the same JSON as text.
+    pub fn json(json: impl Into<JsonText>) -> Self {
+        let json = json.into();
+        Self { content: vec![Content::Json(json.clone())], structured: Some(json), ..Self::default() }
+    }
+
+    /// A failure that the model can read and act on.
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::text(text) }
+    }
+}

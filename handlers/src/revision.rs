@@ -1,0 +1,46 @@
+//! The revisions of MCP, and what sets them apart.
+
+use crate::tool::OutputForm;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Revision {
+    V2024_11_05,
+    V2025_03_26,
+    V2025_06_18,
+    V2025_11_25,
+    V2026_07_28,
+}
+
+impl Revision {
+    /// The one without `initialize`, where each request stands alone.
+    pub const MODERN: Self = Self::V2026_07_28;
+    pub const NEWEST_LEGACY: Self = Self::V2025_11_25;
+    pub const ALL: [Self; 5] =
+        [Self::MODERN, Self::NEWEST_LEGACY, Self::V2025_06_18, Self::V2025_03_26, Self::V2024_11_05];
+
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        Self::ALL.into_iter().find(|revision| revision.as_str().as_bytes() == text)
+    }
+
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::V2024_11_05 => "2024-11-05",
+            Self::V2025_03_26 => "2025-03-26",
+            Self::V2025_06_18 => "2025-06-18",
+            Self::V2025_11_25 => "2025-11-25",
+            Self::V2026_07_28 => "2026-07-28",
+        }
+    }
+
+    pub fn is_modern(self) -> bool {
+        self >= Self::MODERN
+    }
+
+    pub fn output_form(self) -> OutputForm {
+        match self {
+            Self::V2024_11_05 | Self::V2025_03_26 => OutputForm::Unstructured,
+            Self::V2025_06_18 | Self::V2025_11_25 => OutputForm::Object,
+            Self::V2026_07_28 => OutputForm::Any,
+        }
+    }
+}

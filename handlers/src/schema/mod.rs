@@ -1,0 +1,106 @@
+//! JSON Schema 2020-12 in two forms: the whole, which calls are validated against, and what clients are shown.
+
+mod advertise;
+mod definitions;
+mod faults;
+pub(crate) mod pattern;
+mod withhold;
+
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use definitions::{Definitions, REFERENCE_PREFIX, definition_name, subschemas, subschemas_mut};
+pub(crate) use faults::{describe_faults, strings_meant_as_json};
+use jsonschema::Validator;
+use serde_json::{Value, json};
+pub(crate) use withhold::{Step, Target, withhold};
+
+#[derive(Clone)]
+pub struct Schema {
+    /// Kept as text, which takes a seventh of the memory of a tree.
+    root: Arc<str>,
+    is_object: bool,
+    /// What a schema lowered from a spec refers to. Without it, `root` is self-contained and advertised unchanged.
+    definitions: Option<Arc<Definitions>>,
+    validator: Arc<OnceLock<Result<Validator, String>>>,
+}
+
+impl std::fmt::Debug for Schema {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.root)
+    }
+}
+
+impl Schema {
+    /// A self-contained schema that is advertised as it is.
+    pub fn verbatim(root: &Value) -> Self {
+        Self::new(root, None)
+    }
+
+    fn new(root: &Value, definitions: Option<Arc<Definitions>>) -> Self {
+        let is_object = root["type"] == "object";
+        Self { root: root.to_string().into(), is_object, definitions, validator: Arc::default() }
+    }
+
+    /// Gives a lowered schema its definitions, once all of its spec's are known.
+    pub(crate) fn refer_to(&mut self, definitions: &Arc<Definitions>) {
+        self.definitions = Some(definitions.clone());
+    }
+
+    pub(crate) fn with_root(&self, root: &Value) -> Self {
+        Self::new(root, self.definitions.clone())
+    }
+
+    pub(crate) fn root(&self) -> Value {
+        serde_json::from_str(&self.root).unwrap_or(Value::Bool(false))
+    }
+
+    pub(crate) fn definitions(&self) -> Option<&Definitions> {
+        self.definitions.as_deref()
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.is_object
+    }
+
+    pub fn advertised(&self) -> Value {
+        match &self.definitions {
+            Some(definitions) => advertise::advertise(&self.root(), definitions),
+            None => self.root(),
+        }
+    }
+
+    /// Compiled on first use: most tools of a large catalogue are never called.
+    pub(crate) fn validator(&self) -> Result<&Validator, &str> {
+        self.validator.get_or_init(|| self.compile()).as_ref().map_err(String::as_str)
+    }
+
+    fn compile(&self) -> Result<Validator, String> {
+        let mut whole = self.root();
+        let mut options = jsonschema::options().should_validate_formats(false);
+        if let Some(definitions) = &self.definitions {
+            whole["$defs"] = definitions.reached_from(&whole).into();
+            options = options.with_draft(jsonschema::Draft::Draft202012);
+        }
+        options.build(&whole).map_err(|error| error.to_string())
+    }
+
+    /// Why `value` does not fit, if it does not.
+    pub fn faults_in(&self, value: &Value) -> Option<String> {
+        match self.validator() {
+            Ok(validator) => (!validator.is_valid(value)).then(|| describe_faults(validator, value, self)),
+            Err(error) => Some(format!("the schema cannot be used: {error}")),
+        }
+    }
+}
+
+/// The schema of `{"result": value}`, given that of the value.
+pub(crate) fn wrap_as_result(mut schema: Value) -> Value {
+    let mut wrapper = json!({"type": "object", "required": ["result"]});
+    for key in ["$schema", "$defs", "definitions"] {
+        if let Some(lifted) = schema.as_object_mut().and_then(|schema| schema.shift_remove(key)) {
+            wrapper[key] = lifted;
+        }
+    }
+    wrapper["properties"] = json!({"result": schema});
+    wrapper
+}

@@ -1,0 +1,220 @@
+//! One source's way to its service: what every request carries, and what no reply may give away.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue, StatusCode};
+use indexmap::IndexMap;
+
+use super::breaker::Breaker;
+use super::credential::{Credential, Identity};
+use super::{Client, Failure, Outgoing, Reply};
+use crate::Call;
+use crate::settings::{At, Environment, Mistake, Period, Secret, SecretValue, Size, WordOr};
+use crate::tool::Location;
+
+/// A header's value: text, or a secret.
+pub type HeaderSetting = WordOr<String, Secret>;
+
+const MASK: &str = "[secret]";
+/// A shorter secret would also match ordinary text.
+const SHORTEST_MASKED: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct UpstreamLimits {
+    pub timeout: Period,
+    pub reply: Size,
+}
+
+pub struct Upstream {
+    client: Arc<Client>,
+    headers: Vec<(HeaderName, WordOr<HeaderValue, SecretValue>)>,
+    credential: Option<Credential>,
+    limits: UpstreamLimits,
+    breaker: Breaker,
+}
+
+/// Checks the `headers` of a configuration and finds their secrets.
+pub fn resolve_headers(
+    settings: &IndexMap<String, HeaderSetting>,
+    environment: &dyn Environment,
+) -> Result<Vec<(HeaderName, WordOr<HeaderValue, SecretValue>)>, Mistake> {
+    let resolve = |name: &str, setting: &HeaderSetting| {
+        let name = HeaderName::try_from(name).map_err(|_| Mistake::new("this is not a valid header name"))?;
+        if matches!(name.as_str(), "content-length" | "transfer-encoding" | "connection" | "upgrade") {
+            return Err(Mistake::new("the gateway sets this header itself"));
+        }
+        Ok(match setting {
+            WordOr::Word(text) => (name, WordOr::Word(header_value(text)?)),
+            WordOr::Other(secret) => {
+                let secret = environment.secret(secret)?;
+                header_value(&secret.expose())?;
+                (name, WordOr::Other(secret))
+            }
+        })
+    };
+    settings.iter().map(|(name, setting)| resolve(name, setting).at(name)).collect()
+}
+
+pub(super) fn header_value(text: &str) -> Result<HeaderValue, String> {
+    HeaderValue::from_bytes(text.as_bytes()).map_err(|_| "a header value cannot hold a line break".to_owned())
+}
+
+pub(super) fn secret_header(text: &str) -> Result<HeaderValue, String> {
+    let mut value = header_value(text)?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+impl Upstream {
+    pub fn new(
+        client: Arc<Client>,
+        headers: Vec<(HeaderName, WordOr<HeaderValue, SecretValue>)>,
+        credential: Option<Credential>,
+        limits: UpstreamLimits,
+    ) -> Self {
+        Self { client, headers, credential, limits, breaker: Breaker::default() }
+    }
+
+    /// The parameters that the gateway sets, and that are therefore no arguments.
+    pub fn preset(&self) -> Vec<(Location, String)> {
+        let headers = self.headers.iter().map(|(name, _)| (Location::Header, name.to_string()));
+        headers.chain(self.credential.as_ref().map(Credential::place)).collect()
+    }
+
+    /// Sends a tool call. The error is written for the model.
+    pub async fn send(&self, mut request: Outgoing, call: Call<'_>) -> Result<Reply, String> {
+        let (identity, is_read) = (Identity::from(call), request.is_read());
+        self.breaker.admit()?;
+        add_trace(&mut request, call);
+        let secrets = self.authorize(&mut request, identity).await?;
+        let outcome = self.client.exchange(request, self.limits.reply, self.limits.timeout).await;
+        self.breaker.record(outcome.as_ref().map(|reply| reply.status), call.server);
+        match outcome {
+            Ok(mut reply) => {
+                if let Some(credential) = self.credential.as_ref().filter(|_| reply.status == StatusCode::UNAUTHORIZED)
+                {
+                    credential.forget(identity);
+                }
+                secrets.iter().for_each(|secret| mask_in(&mut reply, secret));
+                Ok(reply)
+            }
+            Err(failure) => {
+                tracing::warn!(server = call.server, tool = call.name, "the upstream {}", failure.detail());
+                Err(explain(&failure, is_read))
+            }
+        }
+    }
+
+    /// Sends a request of the gateway's own, such as for a spec or for keys.
+    pub async fn fetch(&self, mut request: Outgoing) -> Result<Reply, String> {
+        self.authorize(&mut request, Identity::default()).await?;
+        let reply = self.client.exchange(request, self.limits.reply, self.limits.timeout).await;
+        reply.map_err(|failure| format!("the server {}", failure.detail()))
+    }
+
+    /// Adds the static headers and the credential, and returns the secrets among them.
+    async fn authorize(&self, request: &mut Outgoing, identity: Identity<'_>) -> Result<Vec<Arc<str>>, String> {
+        let mut secrets = Vec::new();
+        self.add_headers(request, &mut secrets)?;
+        if let Some(credential) = &self.credential {
+            // Boxed, or the future of every call would have room for a token request.
+            let secret = match credential.at_hand(identity) {
+                Some(secret) => secret,
+                None => Box::pin(credential.obtain(identity)).await?,
+            };
+            credential.attach(request, &secret)?;
+            secrets.push(secret);
+        }
+        Ok(secrets)
+    }
+
+    fn add_headers(&self, request: &mut Outgoing, secrets: &mut Vec<Arc<str>>) -> Result<(), String> {
+        for (name, value) in &self.headers {
+            let value = match value {
+                WordOr::Word(value) => value.clone(),
+                WordOr::Other(secret) => {
+                    let secret = secret.expose();
+                    let value = secret_header(&secret)?;
+                    secrets.push(secret);
+                    value
+                }
+            };
+            request.headers.insert(name, value);
+        }
+        Ok(())
+    }
+
+    /// The request as it would be sent, with its secrets masked.
+    pub fn describe(&self, mut request: Outgoing, call: Call<'_>) -> Result<String, String> {
+        add_trace(&mut request, call);
+        for (name, value) in &self.headers {
+            let shown = if let WordOr::Word(value) = value { value.clone() } else { HeaderValue::from_static(MASK) };
+            request.headers.insert(name, shown);
+        }
+        if let Some(credential) = &self.credential {
+            credential.attach(&mut request, MASK)?;
+        }
+        super::client::complete(&mut request);
+        let mut text = format!("{} {}\n", request.method, request.url);
+        for (name, value) in &request.headers {
+            text += &format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes()));
+        }
+        Ok(match std::str::from_utf8(&request.body) {
+            Ok("") => text,
+            Ok(body) => format!("{text}\n{body}\n"),
+            Err(_) => format!("{text}\n({} bytes)\n", request.body.len()),
+        })
+    }
+}
+
+fn add_trace(request: &mut Outgoing, call: Call<'_>) {
+    if let Some(trace) = call.trace {
+        request.headers.insert(HeaderName::from_static("traceparent"), trace.parent.clone());
+        if let Some(state) = &trace.state {
+            request.headers.insert(HeaderName::from_static("tracestate"), state.clone());
+        }
+    }
+}
+
+fn explain(failure: &Failure, is_read: bool) -> String {
+    let advice = match failure {
+        Failure::Unreachable(_) => "Nothing was sent. Try again later.",
+        Failure::TooLarge(_) if is_read => "Ask for less, with a filter or a smaller page.",
+        _ if is_read => "Try again later.",
+        _ => "The outcome is unknown: the request may have taken effect, so check before sending it again.",
+    };
+    format!("The API {failure}. {advice}")
+}
+
+/// APIs repeat credentials in error messages and in paging links.
+fn mask_in(reply: &mut Reply, secret: &str) {
+    if secret.len() < SHORTEST_MASKED {
+        return;
+    }
+    let in_url: String = super::credential::encode_component(secret).collect();
+    for form in [secret].into_iter().chain((in_url != secret).then_some(in_url.as_str())) {
+        if let Some(body) = masked(&reply.body, form) {
+            reply.body = body;
+        }
+        for value in reply.headers.values_mut() {
+            if let Some(shown) =
+                masked(value.as_bytes(), form).and_then(|bytes| HeaderValue::from_maybe_shared(bytes).ok())
+            {
+                *value = shown;
+            }
+        }
+    }
+}
+
+fn masked(bytes: &[u8], secret: &str) -> Option<Bytes> {
+    memchr::memmem::find(bytes, secret.as_bytes())?;
+    let (mut out, mut copied) = (Vec::with_capacity(bytes.len()), 0);
+    for start in memchr::memmem::find_iter(bytes, secret.as_bytes()) {
+        out.extend_from_slice(&bytes[copied..start]);
+        out.extend_from_slice(MASK.as_bytes());
+        copied = start + secret.len();
+    }
+    out.extend_from_slice(&bytes[copied..]);
+    Some(out.into())
+}
