@@ -1,0 +1,198 @@
+//! Authentication: whether a token opens a server, and whose it is.
+
+mod cache;
+mod claims;
+mod introspection;
+mod issuer;
+mod keys;
+mod rejection;
+
+use std::sync::Arc;
+
+pub use cache::VerifiedTokens;
+pub use claims::ClaimTests;
+use indexmap::IndexMap;
+pub use issuer::Issuer;
+pub use rejection::{Check, Rejection};
+use serde_json::{Value, json};
+use toolgate_handlers::caller::now;
+use toolgate_handlers::settings::{At, Mistake, nearest};
+use toolgate_handlers::{Caller, json};
+
+use crate::config::AuthConfig;
+
+pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
+/// Twice what the largest real tokens come to.
+const LONGEST_TOKEN: usize = 32 * 1024;
+
+pub type Issuers = IndexMap<String, Arc<Issuer>>;
+
+/// What one server asks of every caller.
+pub struct Guard {
+    issuers: Vec<Arc<Issuer>>,
+    /// Their names in the configuration.
+    issuer_names: Vec<String>,
+    audiences: Vec<String>,
+    /// `None` where `auth.claims` is not stated.
+    claims: Option<ClaimTests>,
+    scopes: Vec<String>,
+}
+
+impl Guard {
+    /// `resource` is the server's URL, and `rule_scopes` are those that its `allow` rules name.
+    pub fn new(
+        config: &AuthConfig,
+        issuers: &Issuers,
+        resource: &str,
+        rule_scopes: Vec<String>,
+    ) -> Result<Self, Mistake> {
+        let find = |(position, name): (usize, &String)| {
+            let hint = || nearest(name, issuers.keys().map(String::as_str));
+            issuers
+                .get(name)
+                .cloned()
+                .ok_or_else(|| format!("no issuer is named `{name}` under `issuers`.{}", hint()))
+                .at(position)
+        };
+        let issuers = config.issuers.iter().enumerate().map(find).collect::<Result<Vec<_>, _>>().at("issuers")?;
+        if issuers.is_empty() {
+            return Err(Mistake::new("name at least one issuer").at("issuers"));
+        }
+        if issuers.iter().filter(|issuer| issuer.introspects()).count() > 1 {
+            let why = "only one of a server's issuers can use introspection, or each would be shown the other's tokens";
+            return Err(Mistake::new(why).at("issuers"));
+        }
+        if issuers.iter().enumerate().any(|(index, it)| issuers[..index].iter().any(|other| other.url() == it.url())) {
+            return Err(Mistake::new("two of these issuers have the same `url`").at("issuers"));
+        }
+        let audiences = config.audiences.clone().unwrap_or_else(|| vec![resource.to_owned()]);
+        if audiences.is_empty() || audiences.iter().any(String::is_empty) {
+            return Err(Mistake::new("name at least one audience, and no empty one").at("audiences"));
+        }
+        let mut scopes = config.advertised_scopes.clone().unwrap_or(rule_scopes);
+        check_scopes(&scopes).at("advertised_scopes")?;
+        scopes.retain(|scope| scope != "offline_access");
+        Ok(Self {
+            issuers,
+            issuer_names: config.issuers.clone(),
+            audiences,
+            claims: config.claims.as_ref().map(ClaimTests::new).transpose().at("claims")?,
+            scopes,
+        })
+    }
+
+    pub async fn admit(&self, token: &str, cache: &VerifiedTokens) -> Result<Arc<Caller>, Rejection> {
+        // Only the signature's verdict is cached. What this server asks is checked each time.
+        let known = self.issuers.iter().find_map(|issuer| Some((issuer, cache.get(issuer, token)?)));
+        let (issuer, caller) = match known {
+            Some(known) => known,
+            None => Box::pin(self.verify(token, cache)).await?,
+        };
+        self.check(issuer, &caller).map(|()| caller)
+    }
+
+    async fn verify(&self, token: &str, cache: &VerifiedTokens) -> Result<(&Arc<Issuer>, Arc<Caller>), Rejection> {
+        if token.len() > LONGEST_TOKEN {
+            return Err(Check::Form.fails("the token is longer than 32 KiB"));
+        }
+        let (issuer, verified) = match jsonwebtoken::dangerous::insecure_decode_claims::<Value>(token) {
+            Ok(claims) if claims.is_object() => {
+                let issuer = self.issuer_of(&claims)?;
+                (issuer, issuer.verify(token, claims).await?)
+            }
+            _ => {
+                let issuer = self.issuers.iter().find(|issuer| issuer.introspects());
+                let issuer = issuer
+                    .ok_or_else(|| Check::Form.fails("the token is not a JWT, and no issuer has `introspection`"))?;
+                (issuer, issuer.introspect(token).await?)
+            }
+        };
+        Ok((issuer, cache.insert(issuer, token, verified)))
+    }
+
+    /// Admits a caller who is described by claims alone, for trying rules out. Standard claims may be left out.
+    pub fn admit_claims(&self, mut claims: Value) -> Result<Arc<Caller>, Rejection> {
+        let members = claims.as_object_mut().ok_or_else(|| Check::Form.fails("the claims are not a JSON object"))?;
+        members.entry("iss").or_insert(self.issuers.first().map(|issuer| issuer.url()).into());
+        members.entry("sub").or_insert("someone".into());
+        members.entry("exp").or_insert((now() + 3600).into());
+        let issuer = self.issuer_of(&claims)?;
+        if claims.get(issuer.audience_claim()).is_none() {
+            claims[issuer.audience_claim()] = json!(self.audiences);
+        }
+        issuer.check_claims(None, &claims)?;
+        let caller = Arc::new(Caller::new(claims, ""));
+        self.check(issuer, &caller).map(|()| caller)
+    }
+
+    fn issuer_of(&self, claims: &Value) -> Result<&Arc<Issuer>, Rejection> {
+        let stated = claims["iss"].as_str().unwrap_or_default();
+        self.issuers.iter().find(|issuer| issuer.url() == stated).ok_or_else(|| {
+            let urls: Vec<&str> = self.issuers.iter().map(|issuer| issuer.url()).collect();
+            let by_a_slash = urls.iter().any(|url| url.trim_end_matches('/') == stated.trim_end_matches('/'));
+            let hint = if by_a_slash { "; they differ by a trailing slash, and must be exactly equal" } else { "" };
+            Check::Issuer.fails(format!("`iss` is {}, but the server accepts {urls:?}{hint}", claims["iss"]))
+        })
+    }
+
+    fn check(&self, issuer: &Issuer, caller: &Caller) -> Result<(), Rejection> {
+        let named = &caller.claims[issuer.audience_claim()];
+        if !json::strings(named).any(|audience| self.audiences.iter().any(|own| is_same_audience(own, audience))) {
+            let (claim, accepted) = (issuer.audience_claim(), &self.audiences);
+            return Err(Check::Audience.fails(format!("`{claim}` is {named}, but the server accepts {accepted:?}")));
+        }
+        match self.claims.as_ref().and_then(|tests| tests.first_unmet(caller)) {
+            Some(unmet) => Err(Check::Claims.fails(unmet)),
+            None => Ok(()),
+        }
+    }
+
+    /// The issuer and audience pairs that this server accepts.
+    pub fn accepts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.issuers.iter().flat_map(|issuer| self.audiences.iter().map(|audience| (issuer.url(), audience.as_str())))
+    }
+
+    pub fn states_claims(&self) -> bool {
+        self.claims.is_some()
+    }
+
+    pub fn issuers(&self) -> impl Iterator<Item = (&String, &Arc<Issuer>)> {
+        self.issuer_names.iter().zip(&self.issuers)
+    }
+
+    pub fn scopes(&self) -> &[String] {
+        &self.scopes
+    }
+
+    /// The protected resource metadata of RFC 9728.
+    pub fn metadata(&self, resource: &str) -> Value {
+        let issuers: Vec<&str> = self.issuers.iter().map(|issuer| issuer.url()).collect();
+        let mut metadata =
+            json!({"resource": resource, "authorization_servers": issuers, "bearer_methods_supported": ["header"]});
+        if !self.scopes.is_empty() {
+            metadata["scopes_supported"] = json!(self.scopes);
+        }
+        metadata
+    }
+}
+
+/// Exact, except that the scheme and host of a URL may be in either case.
+fn is_same_audience(own: &str, named: &str) -> bool {
+    let path_start =
+        || own.find("://").map(|scheme| own[scheme + 3..].find('/').map_or(own.len(), |host| scheme + 3 + host));
+    own == named
+        || (own.starts_with("http")
+            && own.eq_ignore_ascii_case(named)
+            && path_start().is_some_and(|at| own.get(at..) == named.get(at..)))
+}
+
+/// Scopes go into a challenge, and no token could hold one with a space in it.
+pub fn check_scopes(scopes: &[String]) -> Result<(), String> {
+    let is_valid = |scope: &&String| {
+        !scope.is_empty() && scope.bytes().all(|it| it.is_ascii_graphic() && it != b'"' && it != b'\\')
+    };
+    match scopes.iter().find(|scope| !is_valid(scope)) {
+        Some(scope) => Err(format!("{scope:?} is not one scope; list each by itself, as in [read, write]")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,114 @@
+//! `toolgate tools` and `toolgate call`.
+
+use std::time::Instant;
+
+use serde_json::{Value, json};
+use toolgate_handlers::Revision;
+use toolgate_handlers::json::{self as json_text, excerpt};
+use toolgate_handlers::tool::OutputForm;
+
+use super::inputs::{CallArguments, Identity, Target, parse_arguments};
+use super::{printable, say};
+use crate::dispatch::Exchange;
+use crate::mcp::{self, Incoming};
+
+pub async fn list(target: Target, identity: Identity, as_json: bool) -> Result<bool, String> {
+    let loaded = target.inputs.load(target.server.clone(), false).await?;
+    let (server, _) = loaded.server(target.server.as_deref())?;
+    let caller = if identity.is_given() { Some(identity.caller(&server).await?) } else { None };
+    let mut lines = Vec::new();
+    for view in server.sources.iter().map(|source| &source.view) {
+        let all = || view.catalogue.served_positions().clone();
+        let shown = caller.as_ref().map_or_else(all, |caller| server.profile.policy.visible(view, caller.as_deref()));
+        for (position, tool) in view.catalogue.served().filter(|(position, _)| shown.contains(*position)) {
+            let endpoint = tool.endpoint.as_ref().map(ToString::to_string).unwrap_or_default();
+            lines.push(match as_json {
+                true => view.catalogue.definitions([position].into_iter(), OutputForm::Any),
+                false => format!("{}\t{endpoint}\t{}", view.catalogue.name(position), excerpt(tool.summary(), 100)),
+            });
+        }
+    }
+    match as_json {
+        true => say!("{{\"tools\": [\n{}\n]}}", lines.join(",\n")),
+        false => lines.iter().for_each(|line| say!("{}", printable(line))),
+    }
+    Ok(true)
+}
+
+pub async fn call(call: CallArguments, as_json: bool, agrees: bool) -> Result<bool, String> {
+    let loaded = call.target.inputs.load(call.target.server.clone(), true).await?;
+    let (server, _) = loaded.server(call.target.server.as_deref())?;
+    let settings = loaded.snapshot.settings.clone();
+    let mut arguments = Vec::new();
+    parse_arguments(&call.arguments, settings.limits.json_depth)?.write(&mut arguments);
+    let exchange = Exchange {
+        gateway: crate::serve::gateway(&loaded.input, &loaded.loader, true).await?,
+        caller: call.identity.caller(&server).await?,
+        settings,
+        server,
+        headers: None,
+        legacy: None,
+        started: Instant::now(),
+    };
+    let send = async |retry: &str| {
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": Revision::MODERN.as_str(),
+            "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
+        });
+        let (name, arguments) = (json!(call.tool), String::from_utf8_lossy(&arguments));
+        let params = format!(r#"{{"name":{name},"arguments":{arguments},"_meta":{meta}{retry}}}"#);
+        let request = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#);
+        let answer =
+            match mcp::parse(&request.into(), exchange.settings.limits.json_depth).map_err(|error| error.0.message)? {
+                Incoming::One(message) => exchange.answer(message).await,
+                Incoming::Batch(_) => None,
+            };
+        let text = String::from_utf8_lossy(&answer.ok_or("there was no answer")?.payload.into_vec()).into_owned();
+        let reply: Reply = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+        let result = reply.result.ok_or_else(|| reply.error["message"].as_str().unwrap_or_default().to_owned())?;
+        let parts: ResultParts = serde_json::from_str(result.get()).map_err(|error| error.to_string())?;
+        Ok::<_, String>((result, parts))
+    };
+    let mut outcome = send("").await;
+    if let Some(state) = outcome.as_ref().ok().and_then(|(_, parts)| parts.request_state.clone()).filter(|_| agrees) {
+        let consent = json!({"confirm": {"action": "accept", "content": {"confirm": true}}});
+        outcome = send(&format!(r#","requestState":{},"inputResponses":{consent}"#, json!(state))).await;
+    }
+    exchange.gateway.telemetry.flush();
+    let (result, parts) = outcome?;
+    if parts.result_type == "input_required" {
+        let questions =
+            json_text::members(&parts.input_requests).filter_map(|(_, it)| it["params"]["message"].as_str());
+        return Err(format!(
+            "{}\nNothing was sent. To confirm a call, add --yes.",
+            questions.collect::<Vec<_>>().join("\n")
+        ));
+    }
+    match as_json {
+        true => say!("{result}"),
+        false => parts.content.iter().for_each(|block| say!("{}", printable(&describe(block)))),
+    }
+    Ok(!parts.is_error)
+}
+
+#[derive(serde::Deserialize)]
+struct Reply {
+    result: Option<Box<serde_json::value::RawValue>>,
+    #[serde(default)]
+    error: Value,
+}
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ResultParts {
+    result_type: String,
+    content: Vec<Value>,
+    is_error: bool,
+    request_state: Option<String>,
+    input_requests: Value,
+}
+
+fn describe(block: &Value) -> String {
+    let media_type = block["mimeType"].as_str().or(block["resource"]["mimeType"].as_str()).unwrap_or("unknown");
+    block["text"].as_str().map_or_else(|| format!("(content of type {media_type}; --json shows it)"), str::to_owned)
+}

@@ -1,0 +1,80 @@
+//! `toolgate check`.
+
+use foldhash::{HashMap, HashSet};
+use toolgate_handlers::settings::{Mistake, Size};
+use toolgate_handlers::tool::OutputForm;
+
+use super::inputs::{Inputs, Loaded};
+use super::{printable, say};
+use crate::serve::{off_thread, redis_settings};
+use crate::snapshot::{Origin, Server};
+
+/// Models choose worse well before this, and some model APIs take no more.
+const MOST_TOOLS: usize = 128;
+/// About 25,000 tokens.
+const MOST_BYTES: usize = 100 * 1024;
+
+pub async fn run(inputs: Inputs, needs_secrets: bool) -> Result<bool, String> {
+    let Loaded { input, loader, snapshot } = inputs.load(None, needs_secrets).await?;
+    let (mut report, mut errors) = (Report::default(), Vec::new());
+    for (id, entry) in loader.ids().filter_map(|id| snapshot.servers.get_key_value(id)) {
+        entry.server.iter().for_each(|server| report.server(server, &entry.origin));
+        errors.extend(entry.problem.as_deref().map(|problem| format!("server {id}: {problem}")));
+    }
+    if needs_secrets {
+        errors.extend(off_thread(move || Ok(loader.issuer_problems())).await?);
+        errors.extend(redis_settings(&input, true).err().map(|mistake| input.describe(&mistake)));
+        let tls = input.config.tls.as_ref().and_then(|tls| crate::http::acceptor(tls, &input.folder()).err());
+        errors.extend(tls.map(|why| input.describe(&Mistake::new(why).at("tls"))));
+    }
+    say!("{}{} servers, {} errors", printable(&report.text), snapshot.servers.len(), errors.len());
+    errors.iter().for_each(|error| eprintln!("error: {}", printable(error)));
+    Ok(errors.is_empty())
+}
+
+/// What tenants share is worked out, and spelt out, once.
+#[derive(Default)]
+struct Report {
+    text: String,
+    sizes: HashMap<u64, usize>,
+    described_specs: HashSet<usize>,
+    described_catalogues: HashSet<u64>,
+}
+
+impl Report {
+    fn server(&mut self, server: &Server, origin: &Origin) {
+        let (id, tools) = (&server.profile.id, server.tool_count());
+        let catalogues = server.sources.iter().map(|source| &source.view.catalogue);
+        let size = |it: &std::sync::Arc<toolgate_handlers::catalogue::Catalogue>| {
+            *self.sizes.entry(it.id()).or_insert_with(|| it.definitions_size(OutputForm::Any))
+        };
+        let bytes: usize = catalogues.map(size).sum();
+        let mut lines =
+            vec![format!("{id}: {tools} tools, {} skipped, a listing of {}", server.skipped().count(), Size(bytes))];
+        for source in &server.sources {
+            let (catalogue, name) = (&source.view.catalogue, source.view.catalogue.source());
+            if let Some(spec) =
+                source.spec.as_ref().filter(|spec| self.described_specs.insert(std::sync::Arc::as_ptr(spec).addr()))
+            {
+                lines.extend(spec.skipped.iter().map(|why| format!("skipped in {name}: {why}")));
+                lines.extend(spec.warnings.iter().map(|warning| format!("warning in {name}: {warning}")));
+            }
+            if self.described_catalogues.insert(catalogue.id()) {
+                let unreached = source.curation.unreached(catalogue).filter(|(_, tools)| !tools.is_empty());
+                lines.extend(unreached.map(|(key, tools)| {
+                    format!("the binding of `{key}` in {name} does not reach: {}", tools.join(", "))
+                }));
+            }
+        }
+        lines
+            .extend(server.warnings.iter().map(|warning| format!("warning: {}", origin.describe(id, warning.clone()))));
+        if tools > MOST_TOOLS || bytes > MOST_BYTES {
+            lines.push(format!(
+                "warning: this is too big for a model to choose from well (over {MOST_TOOLS} tools or {}); \
+                 narrow it with `include` or with rules",
+                Size(MOST_BYTES)
+            ));
+        }
+        self.text += &(lines.join("\n  ") + "\n");
+    }
+}

@@ -1,0 +1,152 @@
+//! The options that commands share, and loading what they name.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use toolgate_handlers::settings::{HttpUrl, nearest};
+use toolgate_handlers::{Arguments, Caller, files, json};
+
+use crate::auth::{Rejection, VerifiedTokens};
+use crate::config::Config;
+use crate::load::{Constants, Input, Loader};
+use crate::serve::off_thread;
+use crate::snapshot::{Origin, Server, Snapshot};
+
+#[derive(Args)]
+pub struct Inputs {
+    /// The configuration file.
+    #[arg(long, short, value_name = "FILE", required_unless_present = "openapi")]
+    config: Option<PathBuf>,
+    /// In place of a configuration: one anonymous server, `default`, with this spec.
+    #[arg(long, value_name = "FILE_OR_URL", conflicts_with = "config")]
+    openapi: Option<String>,
+    /// With --openapi, where the API is.
+    #[arg(long, value_name = "URL", conflicts_with = "config", value_parser = |text: &str| HttpUrl::try_from(text.to_owned()))]
+    base_url: Option<HttpUrl>,
+}
+
+impl Inputs {
+    /// `around` is the configuration that a lone spec is put in.
+    pub fn read(self, around: Config) -> Result<Input, String> {
+        match (self.config, self.openapi) {
+            (Some(path), _) => Input::read(&path),
+            (None, spec) => Ok(Input::of_spec(&spec.unwrap_or_default(), self.base_url, around)),
+        }
+    }
+
+    pub async fn load(self, only: Option<String>, needs_secrets: bool) -> Result<Loaded, String> {
+        let input = self.read(Config::default())?;
+        let constants = Constants::new(input.config.listen, input.config.tls.is_some(), needs_secrets);
+        let mut loader = Loader::new(input.clone(), constants, only)?;
+        let loader = off_thread(move || loader.load_all().map(|()| loader)).await?;
+        Ok(Loaded { snapshot: loader.snapshot(), loader, input })
+    }
+}
+
+pub struct Loaded {
+    pub input: Input,
+    pub loader: Loader,
+    pub snapshot: Snapshot,
+}
+
+impl Loaded {
+    /// The server `id`, or the only one.
+    pub fn server(&self, id: Option<&str>) -> Result<(Arc<Server>, &Origin), String> {
+        let mut all = self.snapshot.servers.values();
+        let entry = match (id, all.next(), all.next()) {
+            (Some(id), ..) => self.snapshot.servers.get(id).ok_or_else(|| {
+                format!(
+                    "there is no server `{id}`.{}",
+                    nearest(id, self.input.config.servers.keys().map(String::as_str))
+                )
+            })?,
+            (None, Some(only), None) => only,
+            (None, None, _) => return Err("the configuration has no servers".into()),
+            (None, ..) => {
+                let some: Vec<&str> = self.loader.ids().take(10).map(|id| &**id).collect();
+                return Err(format!("there are several servers; name one with --server, such as: {}", some.join(", ")));
+            }
+        };
+        let server = entry
+            .server
+            .clone()
+            .ok_or_else(|| entry.problem.as_deref().unwrap_or("the server did not load").to_owned())?;
+        Ok((server, &entry.origin))
+    }
+}
+
+#[derive(Args)]
+pub struct Target {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    /// The server's id, if there are several.
+    #[arg(long, short, value_name = "ID")]
+    pub server: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Identity {
+    /// The caller's access token, or @FILE.
+    #[arg(long, env = "TOOLGATE_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// In place of a token: the caller's claims as JSON, or @FILE. `iss`, `aud`, `sub` and `exp` may be left out.
+    #[arg(long, value_name = "JSON")]
+    claims: Option<String>,
+}
+
+impl Identity {
+    pub fn is_given(&self) -> bool {
+        self.token.is_some() || self.claims.is_some()
+    }
+
+    pub fn is_by_claims(&self) -> bool {
+        self.claims.is_some()
+    }
+
+    /// The caller, as `server` would take them; `None` if it is anonymous.
+    pub async fn admit(&self, server: &Server) -> Result<Result<Option<Arc<Caller>>, Rejection>, String> {
+        let Some(guard) = &server.profile.guard else { return Ok(Ok(None)) };
+        let admitted = match (&self.claims, &self.token) {
+            (Some(claims), _) => {
+                let claims = serde_json::from_str(&text_or_file(claims)?)
+                    .map_err(|error| format!("--claims is not JSON: {error}"))?;
+                guard.admit_claims(claims)
+            }
+            (None, Some(token)) => {
+                guard.admit(text_or_file(token)?.trim().trim_start_matches("Bearer "), &VerifiedTokens::default()).await
+            }
+            (None, None) => return Err("this server needs a caller; give --token or --claims".into()),
+        };
+        Ok(admitted.map(Some))
+    }
+
+    pub async fn caller(&self, server: &Server) -> Result<Option<Arc<Caller>>, String> {
+        self.admit(server).await?.map_err(|rejection| format!("{}: {}", rejection.check.fault(), rejection.detail))
+    }
+}
+
+#[derive(Args)]
+pub struct CallArguments {
+    #[command(flatten)]
+    pub target: Target,
+    #[command(flatten)]
+    pub identity: Identity,
+    /// The tool's name.
+    pub tool: String,
+    /// Its arguments as a JSON object, or @FILE.
+    #[arg(default_value = "{}")]
+    pub arguments: String,
+}
+
+pub fn parse_arguments(text: &str, max_depth: usize) -> Result<Arguments, String> {
+    Arguments::parse(&text_or_file(text)?.into(), max_depth)
+        .map_err(|error| format!("the arguments must be a JSON object: {error}"))
+}
+
+fn text_or_file(text: &str) -> Result<String, String> {
+    match text.strip_prefix('@') {
+        Some(path) => Ok(json::yaml::decode(&files::read(path.as_ref(), 256 << 20)?)?.into_owned()),
+        None => Ok(text.to_owned()),
+    }
+}

@@ -1,0 +1,179 @@
+//! The command line.
+
+mod call;
+mod check;
+mod explain;
+mod inputs;
+mod test;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use inputs::{CallArguments, Identity, Inputs, Target};
+use tracing_subscriber::filter::LevelFilter;
+
+use crate::config::Config;
+use crate::serve::{Serving, runtime};
+use crate::telemetry::log;
+
+/// Prints a line. A reader that has gone away, as after `| head`, is no error.
+macro_rules! say {
+    ($($text:tt)*) => {{
+        use std::io::Write;
+        let _ = writeln!(std::io::stdout(), $($text)*);
+    }};
+}
+pub(crate) use say;
+
+/// A multi-tenant MCP gateway for OpenAPI services.
+#[derive(Parser)]
+#[command(name = "toolgate", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a sample API, a throwaway issuer and two tenants on loopback.
+    Demo {
+        /// The gateway's port. The default is 8080 if that is free, and otherwise any.
+        #[arg(long)]
+        port: Option<u16>,
+    },
+    /// Run the gateway.
+    Serve {
+        #[command(flatten)]
+        inputs: Inputs,
+        /// With --openapi, the loopback address to listen on [default: 127.0.0.1:8080].
+        #[arg(long, conflicts_with = "config", value_name = "ADDRESS")]
+        listen: Option<SocketAddr>,
+    },
+    /// Load everything, serve nothing, and report on each server. Exits 1 on any error.
+    Check {
+        #[command(flatten)]
+        inputs: Inputs,
+        /// Go on without the secrets that are absent, and without the issuers' keys, as in CI.
+        #[arg(long)]
+        no_secrets: bool,
+    },
+    /// List a server's tools: all of them, or those that a caller sees.
+    Tools {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        identity: Identity,
+        /// Print the definitions as `tools/list` gives them.
+        #[arg(long)]
+        json: bool,
+    },
+    /// Call a tool as a caller. Exits 1 if the call is refused or fails.
+    Call {
+        #[command(flatten)]
+        call: CallArguments,
+        /// Print the whole result as JSON.
+        #[arg(long)]
+        json: bool,
+        /// Agree to the call if a `confirm` rule asks.
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Show each token check, the deciding rule and the upstream request, and send nothing. Exits 1 on a refusal.
+    Explain(CallArguments),
+    /// Check a file of callers, calls and expected decisions. Nothing is sent.
+    Test {
+        #[command(flatten)]
+        inputs: Inputs,
+        /// The YAML file of callers and cases.
+        file: PathBuf,
+    },
+    /// Print the configuration's JSON Schema, for editors.
+    Schema {
+        /// The schema of a file in `servers_dir` instead.
+        #[arg(long)]
+        server: bool,
+    },
+}
+
+/// Runs the command that the process was given.
+pub fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let is_service = matches!(command, Command::Serve { .. });
+    let level = if is_service { LevelFilter::INFO } else { LevelFilter::WARN };
+    let reports_itself = matches!(command, Command::Check { .. } | Command::Test { .. } | Command::Explain(_));
+    // Whatever else in the process brings another provider, ours is the one that is used.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let outcome =
+        log::start(if reports_itself { LevelFilter::OFF } else { level }, !is_service).and_then(|_log| run(command));
+    match outcome {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(message) => {
+            eprintln!("error: {}", printable(&message));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Returns whether all is well.
+fn run(command: Command) -> Result<bool, String> {
+    match command {
+        Command::Demo { port } => serve_until_stopped(None, crate::demo::start(port)),
+        Command::Serve { inputs, listen } => {
+            if listen.is_some_and(|address| !address.ip().is_loopback()) {
+                return Err(
+                    "--openapi serves without tokens, so only on loopback; write a configuration for anything else"
+                        .into(),
+                );
+            }
+            let input =
+                inputs.read(Config { listen: listen.unwrap_or(Config::default().listen), ..Config::default() })?;
+            serve_until_stopped(input.config.workers.map(|count| count.get().into()), async {
+                Ok((Serving::start(input).await?, ()))
+            })
+        }
+        Command::Check { inputs, no_secrets } => briefly(check::run(inputs, !no_secrets)),
+        Command::Tools { target, identity, json } => briefly(call::list(target, identity, json)),
+        Command::Call { call, json, yes } => briefly(call::call(call, json, yes)),
+        Command::Explain(call) => briefly(explain::run(call)),
+        Command::Test { inputs, file } => briefly(test::run(inputs, file)),
+        Command::Schema { server } => {
+            let schema =
+                if server { schemars::schema_for!(crate::config::ServerConfig) } else { schemars::schema_for!(Config) };
+            say!("{:#}", schema.as_value());
+            Ok(true)
+        }
+    }
+}
+
+fn briefly(command: impl Future<Output = Result<bool, String>>) -> Result<bool, String> {
+    let runtime = runtime(Some(1))?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_background();
+    outcome
+}
+
+/// `start` also gives whatever must live for as long as the gateway does.
+fn serve_until_stopped<T>(
+    workers: Option<usize>,
+    start: impl Future<Output = Result<(Serving, T), String>>,
+) -> Result<bool, String> {
+    let runtime = runtime(workers)?;
+    let served = runtime.block_on(async {
+        let (serving, _kept) = start.await?;
+        let gateway = serving.gateway.clone();
+        serving.run().await;
+        Ok(gateway)
+    });
+    // Calls that are cut off here still leave their records, so the audit log is flushed last.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+    served.map(|gateway| gateway.telemetry.flush()).map(|()| true)
+}
+
+/// Text from a spec or an upstream, without the control characters that would drive a terminal.
+fn printable(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}")
+        .replace("\u{fffd}\n", "\n")
+}

@@ -1,0 +1,152 @@
+//! The configuration of one server. A file in `servers_dir` and an `McpServer` resource hold the same.
+
+use std::num::NonZeroU32;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolgate_handlers::catalogue::{Binding, Override, Selector};
+use toolgate_handlers::settings::{HttpUrl, KeyReference, Period, WordOr, not_null};
+use toolgate_handlers::upstream::credential::CredentialSettings;
+use toolgate_handlers::upstream::{HeaderSetting, Proxy, Tls};
+
+/// Each claim, by name or JSON Pointer, must equal its value or be an array that holds it. A list means any of them.
+pub type ClaimConditions = IndexMap<String, Value>;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ServerConfig {
+    /// Tells a model what the server is for.
+    #[serde(default)]
+    pub instructions: Option<String>,
+    /// Whose tokens are accepted. Required: `anonymous` must be written out.
+    #[serde(default)]
+    pub auth: Option<WordOr<Anonymous, Box<AuthConfig>>>,
+    pub sources: Box<[SourceConfig]>,
+    /// A call needs one of these rules. Required unless `auth` is `anonymous`: `all` must be written out.
+    #[serde(default, deserialize_with = "not_null")]
+    pub allow: Option<WordOr<All, Box<[RuleConfig]>>>,
+    /// A call must meet none of these rules.
+    #[serde(default)]
+    pub deny: Vec<RuleConfig>,
+    /// A call that meets one of these rules runs only when the person has agreed.
+    #[serde(default)]
+    pub confirm: Vec<RuleConfig>,
+    #[serde(default)]
+    pub rate_limits: Vec<RateLimitConfig>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Anonymous {
+    Anonymous,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum All {
+    All,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AuthConfig {
+    /// Names under the configuration's `issuers`.
+    pub issuers: Vec<String>,
+    /// A token must name one of these. The default is the server's own URL.
+    #[serde(default)]
+    pub audiences: Option<Vec<String>>,
+    /// What every caller must have. Required when another server accepts the same issuer and audience.
+    #[serde(default, deserialize_with = "not_null")]
+    pub claims: Option<ClaimConditions>,
+    /// The scopes that clients are told to ask for. The default is those of the `allow` rules.
+    #[serde(default)]
+    pub advertised_scopes: Option<Vec<String>>,
+}
+
+/// A source of tools.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct SourceConfig {
+    /// The path or URL of an OpenAPI or Swagger document.
+    pub openapi: Option<WordOr<String, SpecReference>>,
+    /// For selectors and logs. The default is `source1`, `source2` and so on.
+    pub name: Option<String>,
+    /// Replaces the spec's servers, path included.
+    pub base_url: Option<HttpUrl>,
+    /// Put before each tool's name.
+    pub prefix: String,
+    /// Only these tools are served.
+    #[serde(deserialize_with = "not_null")]
+    pub include: Option<Box<Selector>>,
+    /// These tools are not served.
+    pub exclude: Option<Box<Selector>>,
+    /// Changes to single tools, by `operationId` or as in `GET /orders`.
+    pub overrides: IndexMap<String, Override>,
+    /// Paths or URLs of OpenAPI Overlay documents, applied in order.
+    pub overlays: Vec<String>,
+    /// Parameters that are filled from the caller's token. `body.a.b` reaches into the body.
+    pub bind: IndexMap<String, Binding>,
+    pub credential: Option<Box<CredentialSettings>>,
+    /// Sent with every call.
+    pub headers: IndexMap<String, HeaderSetting>,
+    /// Sent when fetching from the spec's origin.
+    pub spec_headers: IndexMap<String, HeaderSetting>,
+    /// How often a spec URL is checked for changes. The default is 1m.
+    pub refresh: Option<Period>,
+    pub tls: Option<Box<Tls>>,
+    pub proxy: Option<Box<Proxy>>,
+    /// The time for the upstream to answer. The default is `limits.upstream_time`.
+    pub timeout: Option<Period>,
+    /// Advertises each tool's `outputSchema`.
+    pub output_schema: bool,
+    /// Each tool also needs the scopes that the spec's `security` gives it.
+    pub scopes_from_spec: bool,
+}
+
+/// A spec that an `McpServer` resource brings along.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum SpecReference {
+    /// The document, as JSON or YAML text.
+    Inline(String),
+    /// A ConfigMap in the resource's namespace. The spec may refer to its other keys as files.
+    ConfigMap(KeyReference),
+}
+
+/// A rule applies when everything that it states holds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct RuleConfig {
+    /// The default is all tools.
+    #[serde(deserialize_with = "not_null")]
+    pub tools: Option<Selector>,
+    /// The token must have all of these.
+    #[serde(deserialize_with = "not_null")]
+    pub scopes: Option<Vec<String>>,
+    #[serde(deserialize_with = "not_null")]
+    pub claims: Option<ClaimConditions>,
+    /// A CEL expression over `args`, `claims` and `tool`.
+    #[serde(deserialize_with = "not_null")]
+    pub when: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RateLimitConfig {
+    pub per: Per,
+    /// Calls allowed in each window.
+    pub requests: NonZeroU32,
+    pub window: Period,
+    /// The default is all tools.
+    #[serde(default)]
+    pub tools: Option<Selector>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Per {
+    Caller,
+    Server,
+}

@@ -1,0 +1,62 @@
+//! The decision on one call. Serving, `explain` and `test` all take it from here.
+
+use toolgate_handlers::catalogue::Unfit;
+use toolgate_handlers::{Arguments, Caller};
+
+use crate::policy::{Grant, Hidden, Refusal, RuleName, Target};
+use crate::snapshot::{Server, Source};
+use crate::telemetry::Outcome;
+
+pub struct Decided<'a> {
+    pub source: &'a Source,
+    pub target: Target<'a>,
+    pub grant: Grant,
+}
+
+pub enum Denial {
+    UnknownTool,
+    Hidden(Hidden),
+    /// The message is for the model.
+    Invalid(String),
+    /// The token lacks a claim that the call needs. The message is for the model.
+    Unbindable(String),
+    Refused(Refusal),
+}
+
+/// Afterwards, `arguments` are the ones that the rules saw, and that are to be sent.
+pub fn decide<'a>(
+    server: &'a Server,
+    caller: Option<&Caller>,
+    name: &'a str,
+    arguments: &mut Arguments,
+    max_depth: usize,
+) -> Result<Decided<'a>, Denial> {
+    let policy = &server.profile.policy;
+    let (source, target) = server.find(name).ok_or(Denial::UnknownTool)?;
+    policy.shows(target, caller).map_err(Denial::Hidden)?;
+    source.curation.prepare(target.tool, arguments, caller, max_depth).map_err(|fault| match fault {
+        Unfit::Arguments(message) => Denial::Invalid(message),
+        Unfit::Token(message) => Denial::Unbindable(message),
+    })?;
+    let grant = policy.judge(target, caller, arguments).map_err(Denial::Refused)?;
+    Ok(Decided { source, target, grant })
+}
+
+impl Denial {
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::UnknownTool => Outcome::UnknownTool,
+            Self::Hidden(Hidden::NeedsScopes(..)) => Outcome::InsufficientScope,
+            Self::Hidden(_) | Self::Refused(_) | Self::Unbindable(_) => Outcome::Forbidden,
+            Self::Invalid(_) => Outcome::Invalid,
+        }
+    }
+
+    pub fn rule(&self) -> Option<RuleName> {
+        match self {
+            Self::Hidden(Hidden::NeedsScopes(_, rule) | Hidden::DeniedBy(rule))
+            | Self::Refused(Refusal { rule, .. }) => Some(*rule),
+            _ => None,
+        }
+    }
+}

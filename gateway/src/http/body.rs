@@ -1,0 +1,110 @@
+//! Bodies, in and out.
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http::header::{CONNECTION, CONTENT_TYPE};
+use http::{HeaderValue, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::{Body as _, Frame, Incoming, SizeHint};
+
+use super::watchdog::Busy;
+use crate::config::Limits;
+use crate::mcp::{Answer, Payload, RpcError};
+
+pub type Response = http::Response<Body>;
+
+#[derive(Default)]
+pub struct Body {
+    payload: Payload,
+    /// Keeps the connection from counting as idle until the body has been handed over.
+    pub(super) busy: Option<Busy>,
+}
+
+impl hyper::body::Body for Body {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        Poll::Ready(self.payload.next_chunk().map(|chunk| Ok(Frame::data(chunk))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.payload.is_empty()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.payload.len() as u64)
+    }
+}
+
+pub fn respond(status: StatusCode, content_type: &'static str, payload: impl Into<Payload>) -> Response {
+    let mut response = Response::new(Body { payload: payload.into(), busy: None });
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+impl From<Answer> for Response {
+    fn from(answer: Answer) -> Self {
+        let mut response = respond(answer.status, "application/json", answer.payload);
+        response.headers_mut().extend(answer.header);
+        response
+    }
+}
+
+impl From<RpcError> for Response {
+    fn from(error: RpcError) -> Self {
+        Answer::error(None, error).into()
+    }
+}
+
+pub async fn read(mut body: Incoming, limits: &Limits) -> Result<Bytes, RpcError> {
+    let limit = limits.request_body;
+    let refuse = |status, message: String| RpcError::http(status, message).with_header(CONNECTION, "close");
+    let too_large =
+        || refuse(StatusCode::PAYLOAD_TOO_LARGE, format!("The request's body is over the limit of {limit}"));
+    let announced = body.size_hint().exact();
+    if announced.is_some_and(|length| length > limit.0 as u64) {
+        discard(body, limits);
+        return Err(too_large());
+    }
+    let collect = async {
+        // Memory grows with what arrives, not with what is announced.
+        let mut all = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let frame =
+                frame.map_err(|_| refuse(StatusCode::BAD_REQUEST, "The request's body is incomplete".into()))?;
+            let Ok(chunk) = frame.into_data() else { continue };
+            if announced == Some(chunk.len() as u64) {
+                return Ok(chunk);
+            }
+            if all.len() + chunk.len() > limit.0 {
+                discard(body, limits);
+                return Err(too_large());
+            }
+            all.extend_from_slice(&chunk);
+        }
+        Ok(all.into())
+    };
+    let too_slow =
+        |_| refuse(StatusCode::REQUEST_TIMEOUT, format!("The request's body took over {}", limits.request_body_time));
+    tokio::time::timeout(limits.request_body_time.0, collect).await.map_err(too_slow)?
+}
+
+/// Closing a socket with unread data resets it, and the client may lose the refusal. So a little more is read.
+pub fn discard(mut body: Incoming, limits: &Limits) {
+    const LONGEST: std::time::Duration = std::time::Duration::from_secs(2);
+    let mut left = 2 * limits.request_body.0;
+    if !body.is_end_stream() {
+        tokio::spawn(tokio::time::timeout(LONGEST, async move {
+            while let Some(Ok(frame)) = body.frame().await
+                && let Some(rest) = left.checked_sub(frame.data_ref().map_or(0, Bytes::len))
+            {
+                left = rest;
+            }
+        }));
+    }
+}

@@ -1,0 +1,132 @@
+//! Accepting connections and serving HTTP/1.1 and HTTP/2 on them.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{Request, Version};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::oneshot;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::Response;
+use super::watchdog::{Activity, Watched};
+use crate::config::Limits;
+
+/// A request that a client sent just as its idle connection is closed would be lost, so a drain first lets it in.
+const LAST_REQUEST_GRACE: Duration = Duration::from_millis(250);
+const MOST_HEAD_BYTES: u32 = 64 * 1024;
+
+pub trait Service: Send + Sync + 'static {
+    fn respond(&self, request: Request<Incoming>) -> impl Future<Output = Response> + Send;
+
+    fn limits(&self) -> Limits {
+        Limits::default()
+    }
+}
+
+pub struct Listener<S> {
+    pub service: S,
+    pub tls: Option<TlsAcceptor>,
+    /// Stops the accepting, and closes each connection after its requests.
+    pub closing: CancellationToken,
+    pub tasks: TaskTracker,
+}
+
+impl<S: Service> Listener<S> {
+    pub async fn run(self, socket: TcpListener) {
+        let listener = Arc::new(self);
+        while let Some(accepted) = listener.closing.run_until_cancelled(socket.accept()).await {
+            match accepted {
+                Ok((stream, _)) => _ = listener.tasks.spawn(listener.clone().accept(stream)),
+                Err(error) => {
+                    // Most likely there are too many open files, which takes time to pass.
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+
+    async fn accept(self: Arc<Self>, stream: TcpStream) {
+        let _ = stream.set_nodelay(true);
+        let (limits, activity) = (self.service.limits(), Arc::new(Activity::default()));
+        match self.tls.clone() {
+            // Boxed, or every connection would have room for a TLS session.
+            Some(tls) => {
+                let secure = async move {
+                    if let Ok(Ok(stream)) = tokio::time::timeout(limits.request_head_time.0, tls.accept(stream)).await {
+                        self.serve(Watched(stream, activity), limits).await;
+                    }
+                };
+                Box::pin(secure).await;
+            }
+            None => self.serve(Watched(stream, activity), limits).await,
+        }
+    }
+
+    async fn serve(
+        self: Arc<Self>,
+        stream: Watched<impl AsyncRead + AsyncWrite + Unpin + Send + 'static>,
+        limits: Limits,
+    ) {
+        let (listener, activity) = (self.clone(), stream.1.clone());
+        // In a task of its own, so that serving a request polls no timer and no shared token.
+        let (verdict, mut overstayed) = oneshot::channel();
+        tokio::spawn(watch(activity.clone(), limits, self.closing.clone(), verdict));
+        let service = service_fn(move |request: Request<Incoming>| {
+            let (listener, version) = (listener.clone(), request.version());
+            let busy = activity.begin_request(version == Version::HTTP_2);
+            async move {
+                let mut response = listener.service.respond(request).await;
+                response.body_mut().busy = Some(busy);
+                if listener.closing.is_cancelled() && version < Version::HTTP_2 {
+                    response.headers_mut().insert(http::header::CONNECTION, http::HeaderValue::from_static("close"));
+                }
+                Ok::<_, Infallible>(response)
+            }
+        });
+        let mut builder = Builder::new(TokioExecutor::new());
+        builder.http1().header_read_timeout(None);
+        builder
+            .http2()
+            .timer(TokioTimer::new())
+            .max_header_list_size(MOST_HEAD_BYTES)
+            .keep_alive_interval(limits.idle_time.0);
+        let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+        let ending = tokio::select! {
+            biased;
+            _ = &mut connection => return,
+            ending = &mut overstayed => ending,
+        };
+        if let Ok(Some(patience)) = ending {
+            connection.as_mut().graceful_shutdown();
+            let _ = tokio::time::timeout(patience, connection).await;
+        }
+    }
+}
+
+/// Says when to end a connection: at once, or gracefully within the time given.
+async fn watch(
+    activity: Arc<Activity>,
+    limits: Limits,
+    closing: CancellationToken,
+    mut verdict: oneshot::Sender<Option<Duration>>,
+) {
+    let patience = tokio::select! {
+        () = verdict.closed() => return,
+        was_idle = activity.overstayed(&limits) => was_idle.then_some(limits.idle_time.0),
+        () = closing.cancelled() => {
+            tokio::time::sleep(LAST_REQUEST_GRACE).await;
+            activity.has_had_request().then_some(Duration::MAX)
+        }
+    };
+    let _ = verdict.send(patience);
+}

@@ -1,0 +1,150 @@
+//! From a request's host, origin and path to what answers it.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use http::header::{ALLOW, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderName, Method, Request, StatusCode};
+use hyper::body::Incoming;
+use tower::{Layer, ServiceExt, service_fn};
+use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+
+use super::{Response, Service, endpoint, respond};
+use crate::auth::METADATA_PATH;
+use crate::config::Limits;
+use crate::dispatch::Gateway;
+use crate::mcp::RpcError;
+use crate::snapshot::{Server, Settings, Snapshot};
+
+pub struct Router {
+    gateway: Arc<Gateway>,
+    cors: CorsLayer,
+}
+
+enum Route {
+    Mcp(Arc<Settings>, Arc<Server>),
+    Done(Response),
+}
+
+impl Router {
+    pub fn new(gateway: Arc<Gateway>) -> Self {
+        // An origin is checked against the current snapshot before it gets here.
+        let cors = CorsLayer::new()
+            .allow_origin(AllowOrigin::mirror_request())
+            .allow_methods([Method::GET, Method::POST, Method::DELETE])
+            .allow_headers(AllowHeaders::mirror_request())
+            .expose_headers([WWW_AUTHENTICATE, RETRY_AFTER, HeaderName::from_static("mcp-session-id")])
+            .max_age(Duration::from_secs(600));
+        Self { gateway, cors }
+    }
+
+    async fn route(&self, request: Request<Incoming>) -> Response {
+        let route = self.find(&self.gateway.snapshot.load(), &request);
+        match route {
+            Ok(Route::Mcp(settings, server)) => endpoint::respond(&self.gateway, settings, server, request).await,
+            Ok(Route::Done(response)) => response,
+            Err(error) => {
+                super::body::discard(request.into_body(), &self.limits());
+                error.into()
+            }
+        }
+    }
+
+    fn find(&self, snapshot: &Snapshot, request: &Request<Incoming>) -> Result<Route, RpcError> {
+        let text = |status, text: &str| Ok(Route::Done(respond(status, "text/plain", format!("{text}\n"))));
+        let path = request.uri().path();
+        match path {
+            "/healthz" => return text(StatusCode::OK, "ok"),
+            "/readyz" if self.gateway.is_draining.load(Ordering::Relaxed) => {
+                return text(StatusCode::SERVICE_UNAVAILABLE, "draining");
+            }
+            "/readyz" if !self.gateway.has_loaded.load(Ordering::Relaxed) => {
+                return text(StatusCode::SERVICE_UNAVAILABLE, "loading");
+            }
+            "/readyz" => return text(StatusCode::OK, "ready"),
+            _ => check_host(request, &snapshot.settings)?,
+        }
+        if let Some(id) = path.strip_prefix("/server/") {
+            return Ok(Route::Mcp(snapshot.settings.clone(), server(snapshot, id)?.clone()));
+        }
+        let document = match path.strip_prefix(METADATA_PATH).and_then(|rest| rest.rsplit_once("/server/")) {
+            Some((_, id)) => {
+                let profile = &server(snapshot, id)?.profile;
+                profile.guard.as_ref().map(|guard| guard.metadata(&profile.url()).to_string())
+            }
+            None if path == "/.well-known/jwks.json" => {
+                snapshot.settings.signing_keys.as_ref().map(|keys| keys.published().to_owned())
+            }
+            None => None,
+        };
+        let document = document
+            .ok_or_else(|| RpcError::http(StatusCode::NOT_FOUND, "Not found; servers are at /server/<serverId>"))?;
+        match *request.method() {
+            Method::GET | Method::HEAD => Ok(Route::Done(respond(StatusCode::OK, "application/json", document))),
+            _ => Err(RpcError::http(StatusCode::METHOD_NOT_ALLOWED, "Use GET").with_header(ALLOW, "GET, HEAD")),
+        }
+    }
+
+    async fn route_for_browser(&self, request: Request<Incoming>) -> Response {
+        let origins = &self.gateway.snapshot.load_full().settings.origins;
+        let is_allowed =
+            |origin: &http::HeaderValue| origins.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(origin.as_bytes()));
+        if !request.headers().get_all(ORIGIN).iter().all(is_allowed) {
+            return RpcError::http(StatusCode::FORBIDDEN, "This origin is not among `allowed_origins`").into();
+        }
+        let inner = service_fn(|request| async { Ok::<_, Infallible>(self.route(request).await) });
+        let Ok(response) = self.cors.layer(inner).oneshot(request).await;
+        response
+    }
+}
+
+impl Service for Router {
+    async fn respond(&self, request: Request<Incoming>) -> Response {
+        match request.headers().contains_key(ORIGIN) {
+            true => Box::pin(self.route_for_browser(request)).await,
+            false => self.route(request).await,
+        }
+    }
+
+    fn limits(&self) -> Limits {
+        self.gateway.snapshot.load().settings.limits
+    }
+}
+
+fn server<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Arc<Server>, RpcError> {
+    let entry = snapshot.servers.get(id.strip_suffix('/').unwrap_or(id));
+    let entry = entry.ok_or_else(|| RpcError::http(StatusCode::NOT_FOUND, "There is no such server"))?;
+    let not_loaded = || {
+        RpcError::http(StatusCode::SERVICE_UNAVAILABLE, "This server is not loaded; the gateway's log says why")
+            .retry_after(5)
+    };
+    entry.server.as_ref().ok_or_else(not_loaded)
+}
+
+/// Keeps a web page from reaching a loopback listener by pointing a name of its own at it.
+fn check_host(request: &Request<Incoming>, settings: &Settings) -> Result<(), RpcError> {
+    match &settings.only_host {
+        Some(public) if !names_host(request, public) => {
+            Err(RpcError::http(StatusCode::FORBIDDEN, "This host is neither loopback nor that of `public_url`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether the request is addressed to a loopback host, or to `other`.
+pub fn names_host<B>(request: &Request<B>, other: &str) -> bool {
+    let stated = request.uri().authority().map(|it| it.as_str()).or_else(|| request.headers().get(HOST)?.to_str().ok());
+    let stated = stated.unwrap_or_default();
+    let host = stated
+        .rsplit_once(':')
+        .filter(|(_, port)| port.bytes().all(|it| it.is_ascii_digit()))
+        .map_or(stated, |(host, _)| host);
+    let is_loopback =
+        || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
+    host == "127.0.0.1"
+        || host.eq_ignore_ascii_case("localhost")
+        || (!other.is_empty() && host.eq_ignore_ascii_case(other))
+        || is_loopback()
+}

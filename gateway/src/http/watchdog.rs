@@ -1,0 +1,142 @@
+//! Closing connections that are slow or idle.
+//!
+//! Requests only bump counters. One slow timer for each connection looks at them, which costs less than a timer for
+//! each request, and tells a half-sent head (a short limit) from a kept-alive connection (a long one).
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use crate::config::Limits;
+
+#[derive(Default)]
+pub struct Activity {
+    requests: AtomicU64,
+    open_requests: AtomicUsize,
+    writes: AtomicU64,
+    /// Bytes have arrived since the last request, and are not a request yet.
+    has_partial_head: AtomicBool,
+    is_write_blocked: AtomicBool,
+    /// HTTP/2 exchanges frames between requests too.
+    is_multiplexed: AtomicBool,
+}
+
+/// A request that is being answered.
+pub struct Busy(Arc<Activity>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Working,
+    AwaitingHead { after_request: u64 },
+    Unread { after_write: u64 },
+    Idle { after: u64 },
+}
+
+impl Activity {
+    pub fn begin_request(self: &Arc<Self>, is_multiplexed: bool) -> Busy {
+        self.requests.fetch_add(1, Relaxed);
+        self.open_requests.fetch_add(1, Relaxed);
+        self.has_partial_head.store(false, Relaxed);
+        self.is_multiplexed.store(is_multiplexed, Relaxed);
+        Busy(self.clone())
+    }
+
+    pub fn has_had_request(&self) -> bool {
+        self.requests.load(Relaxed) > 0
+    }
+
+    fn phase(&self) -> Phase {
+        let (requests, writes) = (self.requests.load(Relaxed), self.writes.load(Relaxed));
+        let is_multiplexed = self.is_multiplexed.load(Relaxed);
+        if self.is_write_blocked.load(Relaxed) {
+            Phase::Unread { after_write: writes }
+        } else if self.open_requests.load(Relaxed) > 0 {
+            Phase::Working
+        } else if requests == 0 || (self.has_partial_head.load(Relaxed) && !is_multiplexed) {
+            Phase::AwaitingHead { after_request: requests }
+        } else {
+            Phase::Idle { after: requests + if is_multiplexed { 0 } else { writes } }
+        }
+    }
+
+    /// Returns when the connection has overstayed a limit, and tells whether it was merely idle.
+    pub async fn overstayed(&self, limits: &Limits) -> bool {
+        let tick = (limits.request_head_time.0.min(limits.idle_time.0) / 5).max(Duration::from_millis(10));
+        let (mut phase, mut lasted) = (self.phase(), Duration::ZERO);
+        loop {
+            tokio::time::sleep(tick).await;
+            lasted = if std::mem::replace(&mut phase, self.phase()) == phase { lasted + tick } else { Duration::ZERO };
+            match phase {
+                Phase::AwaitingHead { .. } if lasted >= limits.request_head_time.0 => return false,
+                Phase::Unread { .. } if lasted >= limits.idle_time.0 => return false,
+                Phase::Idle { .. } if lasted >= limits.idle_time.0 => return true,
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.open_requests.fetch_sub(1, Relaxed);
+    }
+}
+
+/// A stream that reports to an [`Activity`].
+pub struct Watched<S>(pub S, pub Arc<Activity>);
+
+impl<S> Watched<S> {
+    fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        self.1.is_write_blocked.store(written.is_pending(), Relaxed);
+        self.1.writes.fetch_add(written.is_ready().into(), Relaxed);
+        written
+    }
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let read = Pin::new(&mut self.0).poll_read(context, buffer);
+        if read.is_ready() && self.1.open_requests.load(Relaxed) == 0 {
+            self.1.has_partial_head.store(true, Relaxed);
+        }
+        read
+    }
+}
+
+impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.0).poll_write(context, bytes);
+        self.note_write(written)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.0).poll_write_vectored(context, slices);
+        self.note_write(written)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.0.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(context)
+    }
+}

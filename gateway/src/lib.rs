@@ -1,0 +1,23 @@
+//! toolgate, a multi-tenant MCP gateway.
+//!
+//! `load` compiles a `config` into a `snapshot`, off the request path. A request then goes one way:
+//! `http` routes it, `auth` checks its token, `mcp` reads its envelope, and `dispatch` asks `policy`, counts it in
+//! `store`, runs a handler and tells `telemetry`.
+
+mod admin;
+mod auth;
+mod cli;
+mod config;
+mod demo;
+mod dispatch;
+mod http;
+mod load;
+mod mcp;
+mod policy;
+mod seal;
+mod serve;
+mod snapshot;
+mod store;
+mod telemetry;
+
+pub use cli::main;

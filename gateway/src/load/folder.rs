@@ -1,0 +1,58 @@
+//! The files of `servers_dir`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toolgate_handlers::files::Stamp;
+
+use super::tracked::Definition;
+use crate::config::YamlFile;
+use crate::snapshot::Origin;
+
+/// Only files that have changed are read again.
+#[derive(Clone, Default)]
+pub struct Folder {
+    files: BTreeMap<PathBuf, (Stamp, Definition)>,
+    stamp: Option<Stamp>,
+}
+
+impl Folder {
+    pub fn has_changed(&self) -> bool {
+        self.stamp.iter().chain(self.files.values().map(|(stamp, _)| stamp)).any(Stamp::has_changed)
+    }
+
+    pub fn read(&self, path: Option<&Path>) -> Result<Self, String> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        let unreadable = |error: std::io::Error| format!("cannot read the folder {}: {error}", path.display());
+        let mut folder = Self { files: BTreeMap::new(), stamp: Some(Stamp::of(path)) };
+        for entry in std::fs::read_dir(path).map_err(unreadable)? {
+            let path = entry.map_err(unreadable)?.path();
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            // Editors and mounted ConfigMaps keep their own files under names that begin with a dot.
+            let id = name
+                .rsplit_once('.')
+                .filter(|(id, kind)| ["yaml", "yml", "json"].contains(kind) && !id.starts_with('.'));
+            let Some((id, _)) = id else { continue };
+            let known = self.files.get(&path).filter(|(stamp, _)| !stamp.has_changed()).cloned();
+            let file = known.unwrap_or_else(|| (Stamp::of(&path), define(id, &path)));
+            folder.files.insert(path.clone(), file);
+        }
+        Ok(folder)
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = Definition> {
+        self.files.values().map(|(_, definition)| definition.clone())
+    }
+}
+
+fn define(id: &str, path: &Path) -> Definition {
+    let (file, config) = match YamlFile::read(path) {
+        Ok(file) => {
+            let config = file.parse().map(Arc::new);
+            (file, config)
+        }
+        Err(why) => (YamlFile::from_text(path, String::new()), Err(why)),
+    };
+    Definition { id: id.into(), config: config.map_err(Arc::from), origin: Origin::OwnFile(file.into()) }
+}

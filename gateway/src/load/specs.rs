@@ -1,0 +1,280 @@
+//! Keeping specs loaded and fresh. Each has a task of its own, so a slow one holds up no other.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use http::header::{ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, LOCATION};
+use http::{HeaderMap, Method, StatusCode};
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::time::Instant;
+use toolgate_handlers::files::{self, Stamp};
+use toolgate_handlers::identity::digest;
+use toolgate_handlers::interner::Interner;
+use toolgate_handlers::openapi::{Fetch, Lowering, Spec, display_name};
+use toolgate_handlers::settings::{At, Mistake, Size};
+use toolgate_handlers::upstream::{Outgoing, Upstream};
+use url::Url;
+
+use super::{Event, Events};
+
+const FILE_POLL: Duration = Duration::from_millis(500);
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(15);
+
+/// How a spec's URLs are fetched.
+pub struct Remote {
+    /// With the source's `spec_headers`, for the spec's own origin only.
+    pub at_origin: Upstream,
+    pub elsewhere: Upstream,
+    pub refresh: Duration,
+    /// Equal only for sources that would get the same answers.
+    pub identity: String,
+}
+
+#[derive(Clone, Default)]
+pub struct SpecState {
+    /// The last one that loaded.
+    pub spec: Option<Arc<Spec>>,
+    /// Why the latest attempt failed.
+    pub error: Option<Mistake>,
+    /// Zero until the first attempt has ended.
+    pub version: u64,
+}
+
+/// One spec, shared by the servers that use it. Its task ends when the last of them lets go.
+pub struct SpecSlot {
+    state: watch::Sender<SpecState>,
+    pub is_remote: bool,
+}
+
+impl SpecSlot {
+    pub fn state(&self) -> SpecState {
+        self.state.borrow().clone()
+    }
+
+    pub fn version(&self) -> u64 {
+        self.state.borrow().version
+    }
+
+    pub async fn tried(&self) {
+        let _ = self.state.subscribe().wait_for(|state| state.version > 0).await;
+    }
+}
+
+pub struct Specs {
+    slots: Interner<(Lowering, String), SpecSlot>,
+    /// Lowering takes memory as well as time, so only so many run at once.
+    cores: Arc<Semaphore>,
+    hangups: watch::Sender<()>,
+    events: Events,
+}
+
+impl Specs {
+    pub fn new(events: Events) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, |count| count.get().min(4));
+        Self {
+            slots: Interner::default(),
+            cores: Arc::new(Semaphore::new(cores)),
+            hangups: watch::Sender::new(()),
+            events,
+        }
+    }
+
+    /// `given` are documents that are at hand, by the URLs that stand for them.
+    pub fn slot(&self, lowering: Lowering, remote: Option<Remote>, given: HashMap<Url, Bytes>) -> Arc<SpecSlot> {
+        let identity = remote.as_ref().map(|remote| remote.identity.clone()).unwrap_or_default();
+        let mut fresh = None;
+        let slot = self.slots.get_or_make((lowering.clone(), identity), || {
+            let slot = SpecSlot { state: watch::Sender::default(), is_remote: remote.is_some() };
+            fresh = Some(Watcher { lowering, remote, given, cores: self.cores.clone(), events: self.events.clone() });
+            slot
+        });
+        fresh.map(|watcher| tokio::spawn(Arc::new(watcher).run(Arc::downgrade(&slot), self.hangups.subscribe())));
+        slot
+    }
+
+    /// Has every spec checked now.
+    pub fn check_all(&self) {
+        self.hangups.send_replace(());
+    }
+}
+
+struct Watcher {
+    lowering: Lowering,
+    remote: Option<Remote>,
+    given: HashMap<Url, Bytes>,
+    cores: Arc<Semaphore>,
+    events: Events,
+}
+
+/// What a load read, to tell when to load again.
+#[derive(Default)]
+struct Inputs {
+    files: Vec<Stamp>,
+    urls: HashMap<Url, Seen>,
+    /// Bodies that have been fetched for the next load.
+    fetched: HashMap<Url, (Seen, Bytes)>,
+    /// Whether a fetch failed, so that only another load can tell if it still does.
+    has_gap: bool,
+}
+
+#[derive(Clone, Default)]
+struct Seen {
+    conditions: HeaderMap,
+    digest: [u8; 32],
+}
+
+impl Watcher {
+    async fn run(self: Arc<Self>, slot: Weak<SpecSlot>, mut hangups: watch::Receiver<()>) {
+        let (mut inputs, mut retry) = (Inputs::default(), FIRST_RETRY);
+        loop {
+            let loaded;
+            (loaded, inputs) = self.clone().load(inputs.fetched).await;
+            let mut has_failed = loaded.is_err();
+            let load_error = loaded.as_ref().err().cloned();
+            self.publish(&slot, loaded.map(Some));
+            'unchanged: loop {
+                let refresh = self.remote.as_ref().map(|remote| remote.refresh);
+                let pause = refresh.map(|refresh| if has_failed { retry.min(refresh) } else { refresh });
+                retry = if has_failed { (retry * 2).min(LONGEST_RETRY) } else { FIRST_RETRY };
+                // With jitter, so that replicas and tenants do not all ask at once.
+                let due = pause.map(|pause| Instant::now() + pause.mul_f64(0.85 + 0.3 * fastrand::f64()));
+                while due.is_none_or(|due| Instant::now() < due) {
+                    let pause =
+                        due.map_or(FILE_POLL, |due| FILE_POLL.min(due.saturating_duration_since(Instant::now())));
+                    let is_hangup = matches!(tokio::time::timeout(pause, hangups.changed()).await, Ok(Ok(())));
+                    if slot.strong_count() == 0 || hangups.has_changed().is_err() {
+                        return;
+                    } else if inputs.files.iter().any(Stamp::has_changed) {
+                        break 'unchanged;
+                    } else if is_hangup {
+                        break;
+                    }
+                }
+                match self.poll(&mut inputs).await {
+                    Ok(true) => break,
+                    polled => {
+                        has_failed = polled.is_err();
+                        self.publish(&slot, polled.and(load_error.clone().map_or(Ok(None), Err)));
+                    }
+                }
+            }
+        }
+    }
+
+    /// `Ok(None)` says that the spec in hand is still current.
+    fn publish(&self, slot: &Weak<SpecSlot>, outcome: Result<Option<Spec>, Mistake>) {
+        let Some(slot) = slot.upgrade() else { return };
+        let (spec, error) = outcome.map_or_else(|error| (None, Some(error)), |spec| (spec, None));
+        if spec.is_none() && slot.state.borrow().error == error {
+            return;
+        }
+        for (loaded, spec) in spec.iter().map(|loaded| (loaded, display_name(&self.lowering.url))) {
+            loaded.skipped.iter().for_each(|why| tracing::warn!(target: "toolgate::spec", spec, "skipped {why}"));
+            loaded.warnings.iter().for_each(|warning| tracing::warn!(target: "toolgate::spec", spec, "{warning}"));
+        }
+        slot.state.send_modify(|state| {
+            *state = SpecState { spec: spec.map(Arc::new).or(state.spec.take()), error, version: state.version + 1 };
+        });
+        self.events.send(Event::SpecChanged);
+    }
+
+    async fn load(self: Arc<Self>, mut fetched: HashMap<Url, (Seen, Bytes)>) -> (Result<Spec, Mistake>, Inputs) {
+        let url = &self.lowering.url;
+        let with_gap = |mistake| (Err(mistake), Inputs { has_gap: true, ..Inputs::default() });
+        // Fetched before a thread is taken: a host that hangs would hold it.
+        if url.scheme().starts_with("http") && !fetched.contains_key(url) {
+            match self.get(url, &Seen::default()).await.at("openapi") {
+                Ok(body) => fetched.extend(body.map(|body| (url.clone(), body))),
+                Err(mistake) => return with_gap(mistake),
+            }
+        }
+        let core = self.cores.clone().acquire_owned().await.ok();
+        let lower = tokio::task::spawn_blocking(move || {
+            let mut fetcher = Fetcher { watcher: &self, core, inputs: Inputs { fetched, ..Inputs::default() } };
+            let loaded = Spec::load(&self.lowering, &mut fetcher);
+            fetcher.inputs.fetched.clear();
+            (loaded, fetcher.inputs)
+        });
+        lower.await.unwrap_or_else(|error| with_gap(Mistake::new(format!("loading the spec failed: {error}"))))
+    }
+
+    /// Whether to load again.
+    async fn poll(&self, inputs: &mut Inputs) -> Result<bool, Mistake> {
+        if inputs.has_gap {
+            return Ok(true);
+        }
+        for (url, seen) in &mut inputs.urls {
+            match self.get(url, seen).await.at("openapi")? {
+                Some((now, body)) if now.digest != seen.digest => _ = inputs.fetched.insert(url.clone(), (now, body)),
+                Some((now, _)) => *seen = now,
+                None => {}
+            }
+        }
+        Ok(!inputs.fetched.is_empty())
+    }
+
+    /// `None` if the server says that nothing has changed since `seen`.
+    async fn get(&self, url: &Url, seen: &Seen) -> Result<Option<(Seen, Bytes)>, Mistake> {
+        let name = display_name(url);
+        let remote = self.remote.as_ref().ok_or_else(|| format!("{name} cannot be fetched"))?;
+        let is_at_origin = url.origin() == self.lowering.url.origin() || self.lowering.url.scheme() == "file";
+        let mut request = Outgoing::new(Method::GET, url.as_str());
+        request.headers = seen.conditions.clone();
+        let reply = if is_at_origin { &remote.at_origin } else { &remote.elsewhere }.fetch(request).await;
+        let reply = reply.map_err(|why| Mistake::transient(format!("cannot fetch {name}: {why}")))?;
+        let answered = format!("cannot fetch {name}: the server answered {}", reply.status);
+        match reply.status {
+            StatusCode::NOT_MODIFIED if !seen.conditions.is_empty() => Ok(None),
+            status if status.is_success() => {
+                let conditions = [(ETAG, IF_NONE_MATCH), (LAST_MODIFIED, IF_MODIFIED_SINCE)].into_iter();
+                // Copied, because a header's value would keep the connection's whole buffer alive.
+                let copy = |value: &http::HeaderValue| http::HeaderValue::from_bytes(value.as_bytes()).ok();
+                let conditions =
+                    conditions.filter_map(|(given, asked)| Some((asked, copy(reply.headers.get(given)?)?))).collect();
+                Ok(Some((Seen { conditions, digest: digest(&[&reply.body]) }, reply.body)))
+            }
+            StatusCode::NOT_FOUND | StatusCode::GONE => Err(answered.into()),
+            status if status.is_redirection() => {
+                let target = reply.headers.get(LOCATION).and_then(|value| url.join(value.to_str().ok()?).ok());
+                let target = target.as_ref().map(display_name).unwrap_or_default();
+                Err(format!("{answered}, to {target}; redirects are followed only within an origin, so name that URL")
+                    .into())
+            }
+            _ => Err(Mistake::transient(answered)),
+        }
+    }
+}
+
+struct Fetcher<'a> {
+    watcher: &'a Watcher,
+    core: Option<OwnedSemaphorePermit>,
+    inputs: Inputs,
+}
+
+impl Fetch for Fetcher<'_> {
+    fn fetch(&mut self, url: &Url, limit: Size) -> Result<Bytes, Mistake> {
+        if let Some(given) = self.watcher.given.get(url) {
+            return Ok(given.clone());
+        }
+        if url.scheme() == "file" {
+            let path = url.to_file_path().map_err(|()| format!("{url} is not a path"))?;
+            self.inputs.files.push(Stamp::of(&path));
+            return Ok(files::read(&path, limit.0)?.into());
+        }
+        let fetched = self.inputs.fetched.remove(url).map(|body| Ok(Some(body))).unwrap_or_else(|| {
+            self.core = None;
+            Handle::current().block_on(async {
+                let fetched = self.watcher.get(url, &Seen::default()).await;
+                self.core = self.watcher.cores.clone().acquire_owned().await.ok();
+                fetched
+            })
+        });
+        let (seen, body) = fetched.inspect_err(|_| self.inputs.has_gap = true)?.unwrap_or_default();
+        self.inputs.urls.insert(url.clone(), seen);
+        Ok(body)
+    }
+}

@@ -1,0 +1,93 @@
+//! One server through its changes: what is wanted, what was built of it, and the last state that was good.
+
+use std::sync::Arc;
+
+use toolgate_handlers::files::Stamp;
+use toolgate_handlers::settings::{Mistake, WordOr};
+
+use super::main_file::Main;
+use super::plan::Plan;
+use crate::auth::{Guard, Issuer};
+use crate::config::ServerConfig;
+use crate::snapshot::{Entry, Origin, Server};
+use crate::telemetry::Stats;
+
+#[derive(Clone)]
+pub struct Definition {
+    pub id: Arc<str>,
+    /// The error is a whole message, with its place.
+    pub config: Result<Arc<ServerConfig>, Arc<str>>,
+    pub origin: Origin,
+}
+
+#[derive(Clone)]
+pub struct Tracked {
+    pub definition: Definition,
+    pub plan: Option<Arc<Plan>>,
+    pub stats: Arc<Stats>,
+    /// The files that the plan was made from.
+    pub stamps: Arc<[Stamp]>,
+    /// That of the [`Main`] that the plan was made with.
+    pub fingerprint: [u8; 32],
+    /// The sum of the specs' versions when the plan was last assembled.
+    pub assembled: Option<u64>,
+    pub server: Option<Arc<Server>>,
+    pub problem: Option<Arc<str>>,
+}
+
+impl Tracked {
+    /// Whether the plan is still the one that `definition` would give.
+    pub fn is_current(&self, definition: &Definition, main: &Main) -> bool {
+        self.plan.as_ref().is_some_and(|plan| has_current_issuers(plan.profile.guard.as_ref(), main))
+            && self.definition.config == definition.config
+            && self.fingerprint == main.fingerprint
+            && !self.stamps.iter().any(Stamp::has_changed)
+    }
+
+    /// The last good state, unless it would go on trusting an issuer as it no longer is.
+    pub fn last_good(&self, main: &Main) -> Option<Arc<Server>> {
+        self.server.clone().filter(|server| has_current_issuers(server.profile.guard.as_ref(), main))
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.server.is_none() && self.problem.is_none()
+    }
+
+    /// Whether it names its audiences, and so could be naming another server's URL.
+    pub fn has_own_audiences(&self) -> bool {
+        let auth = self.definition.config.as_ref().ok().and_then(|config| config.auth.as_ref());
+        matches!(auth, Some(WordOr::Other(auth)) if auth.audiences.is_some())
+    }
+
+    pub fn has_remote_spec(&self) -> bool {
+        self.plan.iter().flat_map(|plan| plan.specs()).any(|slot| slot.is_remote)
+    }
+
+    pub fn fail(&mut self, mistake: Mistake) {
+        self.problem = Some(self.definition.origin.describe(&self.definition.id, mistake).into());
+    }
+
+    /// Builds the server again if a spec has changed.
+    pub fn assemble(&mut self) {
+        let Some(plan) = self.plan.clone() else { return };
+        let versions = plan.specs().map(|slot| slot.version()).sum();
+        if self.assembled.replace(versions) == Some(versions) {
+            return;
+        }
+        self.problem = None;
+        let assembled = plan.assemble().map(|server| self.server = server.map(Arc::new).or(self.server.take()));
+        if let Some(mistake) = plan.spec_error().or(assembled.err()) {
+            self.fail(mistake);
+        }
+    }
+
+    pub fn entry(&self) -> Entry {
+        Entry { server: self.server.clone(), problem: self.problem.clone(), origin: self.definition.origin.clone() }
+    }
+}
+
+fn has_current_issuers(guard: Option<&Guard>, main: &Main) -> bool {
+    let is_current =
+        |(name, issuer): (&String, &Arc<Issuer>)| main.issuers.get(name).is_some_and(|own| Arc::ptr_eq(own, issuer));
+    guard.into_iter().flat_map(Guard::issuers).all(is_current)
+}

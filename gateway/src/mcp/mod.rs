@@ -1,0 +1,13 @@
+//! The MCP envelope, in both eras: reading requests, and writing replies.
+
+mod envelope;
+mod error;
+pub mod mirror;
+mod payload;
+mod render;
+
+pub use envelope::{Incoming, Message, Method, Request, parse};
+pub use error::RpcError;
+pub use payload::Payload;
+pub use render::{Answer, ResultWriter};
+pub use toolgate_handlers::Revision;

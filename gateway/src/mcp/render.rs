@@ -1,0 +1,146 @@
+//! Writing results and errors in the form that the caller's revision has.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue, StatusCode};
+use serde_json::Value;
+use toolgate_handlers::json;
+use toolgate_handlers::result::Media;
+use toolgate_handlers::tool::OutputForm;
+use toolgate_handlers::{Content, Revision, ToolResult};
+
+use super::{Payload, RpcError};
+
+pub const SERVER_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
+/// How long clients may keep a listing, and so how late they may see a change.
+const TTL_MS: &str = "30000";
+
+/// A JSON-RPC response. Transports without statuses use only the payload.
+#[derive(Debug)]
+pub struct Answer {
+    pub status: StatusCode,
+    pub header: Option<(HeaderName, HeaderValue)>,
+    pub payload: Payload,
+}
+
+impl Answer {
+    pub fn error(id: Option<&Bytes>, error: RpcError) -> Self {
+        let error = *error.0;
+        let mut payload = begin(id, 256);
+        payload.raw(r#""error":{"code":"#).raw(error.code.to_string()).raw(r#","message":"#).string(&error.message);
+        if let Some(data) = &error.data {
+            payload.raw(r#","data":"#).value(data);
+        }
+        payload.raw("}}");
+        Self { status: error.status, header: error.header, payload }
+    }
+}
+
+fn begin(id: Option<&Bytes>, capacity: usize) -> Payload {
+    let mut payload = Payload::with_capacity(capacity);
+    payload.raw(r#"{"jsonrpc":"2.0","#);
+    if let Some(id) = id {
+        payload.raw(r#""id":"#).raw(id).raw(",");
+    }
+    payload
+}
+
+/// A result object that is being written, member by member.
+pub struct ResultWriter {
+    payload: Payload,
+    revision: Revision,
+    has_members: bool,
+}
+
+impl ResultWriter {
+    pub fn new(id: Option<&Bytes>, revision: Revision) -> Self {
+        Self::with_capacity(id, revision, 512)
+    }
+
+    fn with_capacity(id: Option<&Bytes>, revision: Revision, capacity: usize) -> Self {
+        let mut payload = begin(id, capacity);
+        payload.raw(r#""result":{"#);
+        Self { payload, revision, has_members: false }
+    }
+
+    /// Begins a member, whose value the caller then writes. `key` needs no escaping.
+    pub fn member(&mut self, key: &str) -> &mut Payload {
+        let separator = if std::mem::replace(&mut self.has_members, true) { ",\"" } else { "\"" };
+        self.payload.raw(separator).raw(key).raw("\":")
+    }
+
+    pub fn with(mut self, key: &str, value: &Value) -> Self {
+        self.member(key).value(value);
+        self
+    }
+
+    pub fn with_server_info(mut self) -> Self {
+        self.member("serverInfo").raw(SERVER_INFO);
+        self
+    }
+
+    /// A result that depends on the caller must be `private`, or a shared cache could show it to another.
+    pub fn cacheable(mut self, is_private: bool) -> Self {
+        if self.revision.is_modern() {
+            self.member("ttlMs").raw(TTL_MS);
+            self.member("cacheScope").raw(if is_private { r#""private""# } else { r#""public""# });
+        }
+        self
+    }
+
+    pub fn complete(self) -> Answer {
+        self.finish(r#""complete""#)
+    }
+
+    pub fn input_required(self) -> Answer {
+        self.finish(r#""input_required""#)
+    }
+
+    fn finish(mut self, result_type: &str) -> Answer {
+        if self.revision.is_modern() {
+            self.member("resultType").raw(result_type);
+            self.member("_meta").raw(r#"{"io.modelcontextprotocol/serverInfo":"#).raw(SERVER_INFO).raw("}");
+        }
+        self.payload.raw("}}");
+        Answer { status: StatusCode::OK, header: None, payload: self.payload }
+    }
+
+    /// `wraps` where the tool's `outputSchema` is that of `{"result": ...}` for revisions that need an object.
+    pub fn tool_result(id: Option<&Bytes>, revision: Revision, result: &ToolResult, wraps: bool) -> Answer {
+        let size = result.structured.as_ref().map_or(0, |json| json.bytes().len());
+        let mut writer = Self::with_capacity(id, revision, 512 + json::room_for_string(size));
+        let payload = writer.member("content").raw("[");
+        for (position, content) in result.content.iter().enumerate() {
+            write_content(payload.raw(if position == 0 { "" } else { "," }), content, revision);
+        }
+        payload.raw("]");
+        match (result.structured.as_ref().filter(|_| !result.is_error), revision.output_form()) {
+            (None, _) | (_, OutputForm::Unstructured) => {}
+            (Some(json), OutputForm::Object) if wraps || !json.is_object() => {
+                writer.member("structuredContent").raw(r#"{"result":"#).shared(json.bytes()).raw("}");
+            }
+            (Some(json), _) => _ = writer.member("structuredContent").shared(json.bytes()),
+        }
+        writer.member("isError").raw(if result.is_error { "true" } else { "false" });
+        writer.complete()
+    }
+}
+
+fn write_content(payload: &mut Payload, content: &Content, revision: Revision) {
+    fn media<'a>(payload: &'a mut Payload, opening: &str, key: &str, media: &Media) -> &'a mut Payload {
+        payload.raw(opening).raw(r#","mimeType":"#).string(&media.media_type).raw(",\"").raw(key).raw("\":\"");
+        payload.shared(&BASE64_STANDARD.encode(&media.data).into()).raw("\"}")
+    }
+    match content {
+        Content::Text(text) => payload.raw(r#"{"type":"text","text":"#).string(text).raw("}"),
+        Content::Json(json) => payload.raw(r#"{"type":"text","text":"#).string(json.as_str()).raw("}"),
+        Content::Image(image) => media(payload, r#"{"type":"image""#, "data", image),
+        Content::Audio(audio) if revision > Revision::V2024_11_05 => {
+            media(payload, r#"{"type":"audio""#, "data", audio)
+        }
+        // The upstream's own URL would give an internal address away.
+        Content::Audio(bytes) | Content::Resource(bytes) => {
+            media(payload, r#"{"type":"resource","resource":{"uri":"toolgate://reply""#, "blob", bytes).raw("}")
+        }
+    };
+}

@@ -1,0 +1,104 @@
+//! Making sure that a rule protects what it was written for, also after a spec has changed.
+
+use toolgate_handlers::Tool;
+use toolgate_handlers::catalogue::Selector;
+use toolgate_handlers::settings::{Mistake, nearest};
+
+use super::{Effect, Policy, SelectorId, View};
+
+/// The keys of a selector, each with a way to reach its values.
+type Key = (&'static str, fn(&mut Selector) -> &mut Option<Vec<String>>);
+const NAMES: Key = ("names", |selector| &mut selector.names);
+const SOURCES: Key = ("sources", |selector| &mut selector.sources);
+const TAGS: Key = ("tags", |selector| &mut selector.tags);
+const METHODS: Key = ("methods", |selector| &mut selector.methods);
+const PATHS: Key = ("paths", |selector| &mut selector.paths);
+
+fn values(selector: &Selector, key: Key) -> Option<Vec<String>> {
+    key.1(&mut selector.clone()).take()
+}
+
+/// What can be checked without any tools.
+pub(super) fn check_selector(selector: &Selector, source_names: &[&str]) -> Result<(), Mistake> {
+    if let Some((name, _)) =
+        [NAMES, SOURCES, TAGS, METHODS, PATHS].into_iter().find(|key| values(selector, *key) == Some(Vec::new()))
+    {
+        return Err(Mistake::new("an empty list matches no tool; give it a value, or remove it").at(name));
+    }
+    match selector.sources.iter().flatten().find(|name| !source_names.contains(&name.as_str())) {
+        Some(name) => {
+            let hint = nearest(name, source_names.iter().copied());
+            Err(Mistake::new(format!("no source has the `name` `{name}`.{hint}")).at("sources"))
+        }
+        None => Ok(()),
+    }
+}
+
+impl Policy {
+    /// Refuses `deny` and `confirm` rules that have lapsed, and returns warnings about other rules that match nothing.
+    pub fn check_coverage(&self, views: &[&View]) -> Result<Vec<Mistake>, Mistake> {
+        let mut warnings = Vec::new();
+        for rule in &self.rules {
+            let Some(SelectorId(index)) = rule.tools else { continue };
+            let selector = &self.selectors[index];
+            let blame = |mistake: Mistake| rule.name.blame(mistake.at("tools"));
+            let mut unmatched = [NAMES, TAGS, PATHS].into_iter().flat_map(|key| unmatched_values(selector, key, views));
+            if rule.name.0 != Effect::Allow {
+                views.iter().try_for_each(|view| check_blind_spot(selector, view)).map_err(blame)?;
+                if let Some(mistake) = unmatched.find(|mistake| mistake.path != [PATHS.0]) {
+                    return Err(blame(mistake));
+                }
+            }
+            let known = warnings.len();
+            warnings.extend(
+                [NAMES, TAGS, PATHS].into_iter().flat_map(|key| unmatched_values(selector, key, views)).map(blame),
+            );
+            if warnings.len() == known && views.iter().all(|view| view.selections[index].is_clear()) {
+                warnings.push(blame(Mistake::new("this matches no tool")));
+            }
+        }
+        Ok(warnings)
+    }
+}
+
+fn unmatched_values(selector: &Selector, key: Key, views: &[&View]) -> Vec<Mistake> {
+    let is_unmatched = |value: &String| {
+        let mut alone = Selector::default();
+        *key.1(&mut alone) = Some(vec![value.clone()]);
+        views.iter().all(|view| !view.catalogue.has_match(&alone))
+    };
+    let describe = |value: String| {
+        let tools = || {
+            views.iter().flat_map(|view| view.catalogue.served().map(move |(position, tool)| (view, position, tool)))
+        };
+        let known: Vec<String> = match key.0 {
+            "names" => tools().map(|(view, position, _)| view.catalogue.name(position)).collect(),
+            "tags" => tools().flat_map(|(.., tool)| tool.tags.clone()).collect(),
+            _ => Vec::new(),
+        };
+        Mistake::new(format!("`{value}` matches no tool.{}", nearest(&value, known.iter().map(String::as_str))))
+            .at(key.0)
+    };
+    values(selector, key).into_iter().flatten().filter(is_unmatched).map(describe).collect()
+}
+
+/// A rule about methods, say, would silently pass over a source whose tools have none.
+fn check_blind_spot(selector: &Selector, view: &View) -> Result<(), Mistake> {
+    let none_has = |has: fn(&Tool) -> bool| !view.catalogue.served().any(|(_, tool)| has(tool));
+    let (mut without, mut missing) = (selector.clone(), None);
+    let has_endpoint: fn(&Tool) -> bool = |tool| tool.endpoint.is_some();
+    for (key, has) in [(METHODS, has_endpoint), (PATHS, has_endpoint), (TAGS, |tool| !tool.tags.is_empty())] {
+        if key.1(&mut without).is_some() && none_has(has) {
+            (*key.1(&mut without), missing) = (None, Some(key.0));
+        }
+    }
+    match missing.filter(|_| view.catalogue.has_match(&without)) {
+        Some(key) => Err(Mistake::new(format!(
+            "the tools of the source `{}` have no {key}, so this rule would pass over them; \
+             limit it with `sources`, and cover those tools by `names`",
+            view.catalogue.source()
+        ))
+        .at(key)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,289 @@
+//! Authorization: which tools a caller sees, and whether a call runs.
+//!
+//! Selectors are resolved to sets of tools at load, so a decision costs the same with ten tools as with ten thousand.
+
+mod condition;
+mod coverage;
+
+use std::sync::Arc;
+
+use condition::{Condition, Facts};
+use fixedbitset::FixedBitSet;
+use toolgate_handlers::catalogue::{Catalogue, Selector};
+use toolgate_handlers::settings::{At, Mistake, WordOr};
+use toolgate_handlers::{Arguments, Caller, Tool};
+
+use crate::auth::{ClaimTests, check_scopes};
+use crate::config::{RuleConfig, ServerConfig};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Allow,
+    Deny,
+    Confirm,
+}
+
+/// Where a rule stands in its server's configuration. `allow: all` has no position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RuleName(pub Effect, pub Option<usize>);
+
+impl RuleName {
+    pub fn keys(self) -> Vec<String> {
+        [self.list().to_owned()].into_iter().chain(self.1.map(|position| position.to_string())).collect()
+    }
+
+    pub fn list(self) -> &'static str {
+        match self.0 {
+            Effect::Allow => "allow",
+            Effect::Deny => "deny",
+            Effect::Confirm => "confirm",
+        }
+    }
+
+    fn blame(self, mut mistake: Mistake) -> Mistake {
+        mistake.path.splice(..0, self.keys());
+        mistake
+    }
+}
+
+impl std::fmt::Display for RuleName {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(self.list())?;
+        self.1.map_or(Ok(()), |position| write!(formatter, "[{position}]"))
+    }
+}
+
+struct Rule {
+    name: RuleName,
+    tools: Option<SelectorId>,
+    scopes: Vec<String>,
+    claims: ClaimTests,
+    when: Option<Condition>,
+}
+
+/// One of the selectors that a [`Policy`] resolves for each catalogue.
+#[derive(Clone, Copy)]
+pub struct SelectorId(usize);
+
+pub struct Policy {
+    rules: Vec<Rule>,
+    selectors: Vec<Selector>,
+}
+
+/// A source's catalogue, with a policy's selectors resolved against it.
+pub struct View {
+    pub catalogue: Arc<Catalogue>,
+    selections: Vec<Arc<FixedBitSet>>,
+    needs_spec_scopes: bool,
+}
+
+/// One tool of a view.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub view: &'a View,
+    pub position: usize,
+    pub tool: &'a Tool,
+    pub name: &'a str,
+}
+
+impl Target<'_> {
+    pub fn is_in(&self, selector: Option<SelectorId>) -> bool {
+        self.view.selected(selector).contains(self.position)
+    }
+}
+
+impl View {
+    fn selected(&self, selector: Option<SelectorId>) -> &FixedBitSet {
+        selector.map_or(self.catalogue.served_positions(), |SelectorId(index)| &self.selections[index])
+    }
+
+    pub fn find<'a>(&'a self, name: &'a str) -> Option<Target<'a>> {
+        self.catalogue.find(name).map(|(position, tool)| Target { view: self, position, tool, name })
+    }
+}
+
+/// Why a caller does not see a tool.
+#[derive(Debug, PartialEq)]
+pub enum Hidden {
+    /// With all of these scopes the caller would.
+    NeedsScopes(Vec<String>, RuleName),
+    DeniedBy(RuleName),
+    NotGranted,
+}
+
+/// A call that may run.
+pub struct Grant {
+    pub allowed_by: RuleName,
+    pub confirm_by: Option<RuleName>,
+}
+
+/// A call that a `when` refuses.
+pub struct Refusal {
+    pub rule: RuleName,
+    pub condition: String,
+    /// Why the condition could not be evaluated.
+    pub error: Option<String>,
+}
+
+impl Policy {
+    pub fn new(config: &ServerConfig, source_names: &[&str]) -> Result<Self, Mistake> {
+        let is_anonymous = matches!(config.auth, Some(WordOr::Word(_)));
+        let mut policy = Self { rules: Vec::new(), selectors: Vec::new() };
+        let allow: &[RuleConfig] = match &config.allow {
+            Some(WordOr::Other(rules)) => rules,
+            None if !is_anonymous => {
+                return Err(Mistake::new("`allow` is missing; list the rules that grant tools, or write `allow: all`"));
+            }
+            _ => {
+                policy.add(RuleName(Effect::Allow, None), &RuleConfig::default(), source_names)?;
+                &[]
+            }
+        };
+        for (effect, rules) in
+            [(Effect::Deny, &config.deny[..]), (Effect::Allow, allow), (Effect::Confirm, &config.confirm)]
+        {
+            for (position, rule) in rules.iter().enumerate() {
+                let name = RuleName(effect, Some(position));
+                if is_anonymous && (rule.scopes.is_some() || rule.claims.is_some()) {
+                    return Err(name.blame(Mistake::new("an anonymous server's callers have no scopes and no claims")));
+                }
+                policy.add(name, rule, source_names).map_err(|mistake| name.blame(mistake))?;
+            }
+        }
+        policy.rules.shrink_to_fit();
+        Ok(policy)
+    }
+
+    fn add(&mut self, name: RuleName, config: &RuleConfig, source_names: &[&str]) -> Result<(), Mistake> {
+        let scopes = config.scopes.clone().unwrap_or_default();
+        check_scopes(&scopes).at("scopes")?;
+        let rule = Rule {
+            name,
+            tools: config
+                .tools
+                .as_ref()
+                .map(|selector| self.add_selector(selector, source_names))
+                .transpose()
+                .at("tools")?,
+            scopes,
+            claims: config.claims.as_ref().map(ClaimTests::new).transpose().at("claims")?.unwrap_or_default(),
+            when: config.when.as_deref().map(Condition::compile).transpose().at("when")?,
+        };
+        self.rules.push(rule);
+        Ok(())
+    }
+
+    /// Has `selector` resolved in every view from now on.
+    pub fn add_selector(&mut self, selector: &Selector, source_names: &[&str]) -> Result<SelectorId, Mistake> {
+        coverage::check_selector(selector, source_names)?;
+        self.selectors.push(selector.clone());
+        Ok(SelectorId(self.selectors.len() - 1))
+    }
+
+    pub fn view(&self, catalogue: Arc<Catalogue>, needs_spec_scopes: bool) -> View {
+        if needs_spec_scopes {
+            // Grouped now, so that no request has to.
+            catalogue.by_security().next();
+        }
+        View {
+            selections: self.selectors.iter().map(|it| catalogue.select(it)).collect(),
+            catalogue,
+            needs_spec_scopes,
+        }
+    }
+
+    fn rules(&self, effect: Effect) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(move |rule| rule.name.0 == effect)
+    }
+
+    /// The scopes that `allow` rules name, each once.
+    pub fn granting_scopes(&self) -> Vec<String> {
+        let scopes: indexmap::IndexSet<&String> = self.rules(Effect::Allow).flat_map(|rule| &rule.scopes).collect();
+        scopes.into_iter().cloned().collect()
+    }
+
+    /// The positions of the tools that `caller` sees.
+    pub fn visible(&self, view: &View, caller: Option<&Caller>) -> FixedBitSet {
+        let mut visible = FixedBitSet::with_capacity(view.catalogue.served_positions().len());
+        for rule in self.rules(Effect::Allow).filter(|rule| rule.fits(caller)) {
+            visible.union_with(view.selected(rule.tools));
+        }
+        for rule in self.rules(Effect::Deny).filter(|rule| rule.when.is_none() && rule.fits(caller)) {
+            visible.difference_with(view.selected(rule.tools));
+        }
+        if view.needs_spec_scopes {
+            let unmet =
+                view.catalogue.by_security().filter(|(security, _)| !security.iter().any(|all| holds_all(caller, all)));
+            unmet.for_each(|(_, tools)| visible.difference_with(tools));
+        }
+        visible
+    }
+
+    /// Agrees with [`Policy::visible`] for one tool, and says why not.
+    pub fn shows(&self, target: Target<'_>, caller: Option<&Caller>) -> Result<(), Hidden> {
+        let about_it = |effect| self.rules(effect).filter(move |rule| target.is_in(rule.tools));
+        if let Some(rule) = about_it(Effect::Deny).find(|rule| rule.when.is_none() && rule.fits(caller)) {
+            return Err(Hidden::DeniedBy(rule.name));
+        }
+        let lacking =
+            |scopes: &[String]| scopes.iter().filter(|scope| !caller.is_some_and(|it| it.has_scope(scope))).count();
+        let candidates = about_it(Effect::Allow).filter(|rule| rule.claims.hold(caller, false));
+        let nearest = candidates.min_by_key(|rule| lacking(&rule.scopes)).ok_or(Hidden::NotGranted)?;
+        let security = target.tool.security.iter().filter(|_| target.view.needs_spec_scopes);
+        let of_spec = security.min_by_key(|scopes| lacking(scopes)).map_or(&[][..], Vec::as_slice);
+        if lacking(&nearest.scopes) + lacking(of_spec) == 0 {
+            return Ok(());
+        }
+        let needed: indexmap::IndexSet<&String> = nearest.scopes.iter().chain(of_spec).collect();
+        Err(Hidden::NeedsScopes(needed.into_iter().cloned().collect(), nearest.name))
+    }
+
+    /// Decides a call of a tool that [`Policy::shows`].
+    pub fn judge(&self, target: Target<'_>, caller: Option<&Caller>, arguments: &Arguments) -> Result<Grant, Refusal> {
+        let facts = Facts::new(target, caller, arguments);
+        let applying = |effect| self.rules(effect).filter(move |rule| target.is_in(rule.tools) && rule.fits(caller));
+        let evaluate = |rule: &Rule| rule.when.as_ref().map_or(Ok(true), |when| when.evaluate(&facts));
+        let refusal = |rule: &Rule, outcome: Result<bool, String>| Refusal {
+            rule: rule.name,
+            condition: rule.when.as_ref().map(|when| when.source().to_owned()).unwrap_or_default(),
+            error: outcome.err(),
+        };
+        // A condition that cannot be evaluated does deny, does not allow, and does ask.
+        if let Some((rule, outcome)) =
+            applying(Effect::Deny).map(|it| (it, evaluate(it))).find(|(_, it)| *it != Ok(false))
+        {
+            return Err(refusal(rule, outcome));
+        }
+        let mut first_refusal = None;
+        for rule in applying(Effect::Allow) {
+            match evaluate(rule) {
+                Ok(true) => {
+                    let confirm_by =
+                        applying(Effect::Confirm).find(|rule| evaluate(rule) != Ok(false)).map(|rule| rule.name);
+                    return Ok(Grant { allowed_by: rule.name, confirm_by });
+                }
+                outcome => _ = first_refusal.get_or_insert_with(|| refusal(rule, outcome)),
+            }
+        }
+        Err(first_refusal.unwrap_or(Refusal {
+            rule: RuleName(Effect::Allow, None),
+            condition: String::new(),
+            error: None,
+        }))
+    }
+
+    pub fn has_confirmations(&self) -> bool {
+        self.rules(Effect::Confirm).next().is_some()
+    }
+}
+
+impl Rule {
+    /// Whether the caller has the scopes and claims. A claim that the issuer withheld counts against the caller.
+    fn fits(&self, caller: Option<&Caller>) -> bool {
+        holds_all(caller, &self.scopes) && self.claims.hold(caller, self.name.0 != Effect::Allow)
+    }
+}
+
+fn holds_all(caller: Option<&Caller>, scopes: &[String]) -> bool {
+    scopes.iter().all(|scope| caller.is_some_and(|caller| caller.has_scope(scope)))
+}
