@@ -1,0 +1,3 @@
+//! End-to-end tests, linked as one binary. Those marked `ignore` need other programs, and `.ci/run` runs them.
+
+mod routing;

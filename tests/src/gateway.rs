@@ -1,0 +1,154 @@
+//! The gateway as a process.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::{PATIENCE, Reply, Rpc, eventually};
+
+/// `$TOOLGATE`, or the one that was built beside the running test.
+pub fn binary() -> PathBuf {
+    let beside = || {
+        std::env::current_exe().unwrap().ancestors().map(|it| it.join("toolgate-under-test")).find(|it| it.is_file())
+    };
+    std::env::var_os("TOOLGATE").map(|path| std::path::absolute(path).unwrap()).or_else(beside).unwrap()
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs a command of the CLI to its end.
+pub async fn run(folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> Output {
+    let mut command = tokio::process::Command::new(binary());
+    command.current_dir(folder).args(arguments).envs(variables.iter().copied()).kill_on_drop(true);
+    let output = tokio::time::timeout(4 * PATIENCE, command.output()).await.unwrap().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Output { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// Killed when dropped.
+pub struct Gateway {
+    /// The listener's own URL, without a trailing slash.
+    pub base: String,
+    pub admin: Option<String>,
+    pub config_file: PathBuf,
+    pub http: reqwest::Client,
+    process: Child,
+    stdout: tempfile::NamedTempFile,
+    stderr: tempfile::NamedTempFile,
+}
+
+impl Gateway {
+    /// Writes `config` into `folder` and serves it, on a free port unless it has `listen`.
+    pub async fn start(folder: &Path, config: Value, variables: &[(&str, &str)]) -> Self {
+        let config_file = folder.join(format!("toolgate-{}.yaml", fastrand::u32(..)));
+        write_config(&config_file, config);
+        let mut gateway = Self::launch(folder, &["serve", "--config", config_file.to_str().unwrap()], variables).await;
+        gateway.config_file = config_file;
+        eventually("the gateway is ready", async || gateway.get("/readyz").await.status == 200).await;
+        gateway
+    }
+
+    /// Runs `toolgate serve` with these arguments, and returns once it listens.
+    pub async fn launch(folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> Self {
+        let (stdout, stderr) = (tempfile::NamedTempFile::new().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        let mut command = Command::new(binary());
+        command.current_dir(folder).args(arguments).envs(variables.iter().copied()).stdin(Stdio::null());
+        let process = command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn().unwrap();
+        let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).tls_certs_only([]).build().unwrap();
+        let mut gateway =
+            Self { base: String::new(), admin: None, config_file: PathBuf::new(), http, process, stdout, stderr };
+        let log = gateway.log_with("listening").await;
+        let line: Value = serde_json::from_str(log.lines().find(|line| line.contains("listening")).unwrap()).unwrap();
+        gateway.base = format!("http://{}", line["address"].as_str().unwrap());
+        gateway.admin = line["admin"].as_str().map(|address| format!("http://{address}"));
+        gateway
+    }
+
+    /// Replaces the file in one step, as editors and Kubernetes do.
+    pub fn rewrite_config(&self, config: Value) {
+        write_config(&self.config_file, config);
+    }
+
+    pub fn url(&self, server: &str) -> String {
+        format!("{}/server/{server}", self.base)
+    }
+
+    pub fn rpc(&self, server: &str, method: &str, params: Value) -> Rpc {
+        Rpc::new(&self.http, &self.url(server), method, params)
+    }
+
+    pub fn list(&self, server: &str) -> Rpc {
+        self.rpc(server, "tools/list", json!({}))
+    }
+
+    pub fn call(&self, server: &str, tool: &str, arguments: Value) -> Rpc {
+        self.rpc(server, "tools/call", json!({"name": tool, "arguments": arguments}))
+    }
+
+    pub async fn get(&self, path: &str) -> Reply {
+        Reply::read(self.http.get(format!("{}{path}", self.base)).send().await.unwrap()).await
+    }
+
+    /// Standard error so far.
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.stderr.path()).unwrap()
+    }
+
+    /// The log, once it has a whole line with `fragment`.
+    pub async fn log_with(&mut self, fragment: &str) -> String {
+        eventually(&format!("the log has {fragment:?}"), async || {
+            let has_ended = self.process.try_wait().unwrap().is_some();
+            let has_it = self.log().split_inclusive('\n').any(|line| line.contains(fragment) && line.ends_with('\n'));
+            assert!(has_it || !has_ended, "the gateway ended: {}", self.log());
+            has_it
+        })
+        .await;
+        self.log()
+    }
+
+    /// The audit records on standard output, once there are at least `count`.
+    pub async fn audit(&self, count: usize) -> Vec<Value> {
+        let text = || std::fs::read_to_string(self.stdout.path()).unwrap();
+        eventually(&format!("there are {count} audit records"), async || text().matches('\n').count() >= count).await;
+        text()
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'))
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
+    /// `name` is as in `TERM` or `HUP`.
+    pub fn signal(&self, name: &str) {
+        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.pid())]).status().unwrap().success());
+    }
+
+    pub async fn ended(&mut self) -> ExitStatus {
+        eventually("the gateway has ended", async || self.process.try_wait().unwrap().is_some()).await;
+        self.process.wait().unwrap()
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+        if std::thread::panicking() {
+            eprintln!("The gateway's log:\n{}", self.log());
+        }
+    }
+}
+
+fn write_config(path: &Path, config: Value) {
+    let draft = path.with_extension("draft");
+    std::fs::write(&draft, format!("{:#}", crate::merged(json!({"listen": "127.0.0.1:0"}), config))).unwrap();
+    std::fs::rename(draft, path).unwrap();
+}
