@@ -1,3 +1,5 @@
 //! End-to-end tests, linked as one binary. Those marked `ignore` need other programs, and `.ci/run` runs them.
 
-mod routing;
+mod authority;
+mod openapi;
+mod serving;

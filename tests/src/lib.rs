@@ -4,6 +4,7 @@ mod api;
 mod client;
 mod gateway;
 mod issuer;
+mod peer;
 mod world;
 
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ pub use api::{Answer, MockApi, Seen};
 pub use client::{LEGACY, MODERN, Reply, Rpc};
 pub use gateway::{Gateway, Output, binary, run};
 pub use issuer::Issuer;
+pub use peer::{peer, peer_path, run_peer};
 pub use world::{ORDERS_SPEC, PUBLIC_URL, World, merged};
 
 /// Long enough for a busy machine. Nothing that passes waits for it.

@@ -57,6 +57,8 @@ impl fmt::Debug for State {
     }
 }
 
+/// A metric's name and help, and how to read it.
+type Reading<T, V> = ((&'static str, &'static str), fn(&T) -> V);
 type Labels<'a> = Vec<(&'static str, &'a str)>;
 
 fn family<'a, M: EncodeMetric>(
@@ -95,7 +97,7 @@ impl Collector for State {
             .filter(is_used)
             .map(|(id, it)| (vec![("server", id)], ConstCounter::new(it.profile.stats.upstream_time().as_secs_f64())));
         family(encoder, ("upstream_seconds", "Time that calls spent in their upstreams"), upstream_time)?;
-        let of_servers: [(_, fn(&Server) -> usize); 3] = [
+        let of_servers: [Reading<Server, usize>; 3] = [
             (("calls_in_flight", "Calls that are running"), |server| server.profile.stats.in_flight()),
             (("tools", "Tools that are served"), Server::tool_count),
             (("skipped_operations", "Operations that became no tool"), |server| server.skipped().count()),
@@ -103,7 +105,7 @@ impl Collector for State {
         for (name, read) in of_servers {
             family(encoder, name, servers().map(|(id, server)| (vec![("server", id)], gauge(read(server)))))?;
         }
-        let of_entries: [(_, fn(&Entry) -> bool); 2] = [
+        let of_entries: [Reading<Entry, bool>; 2] = [
             (("server_up", "Whether a server is served"), |entry| entry.server.is_some()),
             (("server_stale", "Whether a server's latest definition or spec is not in force"), |entry| {
                 entry.problem.is_some()

@@ -17,7 +17,7 @@ pub(super) enum Stop {
     Protocol(Outcome, RpcError),
     /// An error result, which the model can act on.
     Tool(Outcome, String),
-    Ask(Answer),
+    Ask(Box<Answer>),
 }
 
 impl Exchange {
@@ -36,7 +36,7 @@ impl Exchange {
             Err(Stop::Tool(outcome, text)) => {
                 (outcome, Ok(ResultWriter::tool_result(request.id.as_ref(), revision, &ToolResult::error(text), false)))
             }
-            Err(Stop::Ask(question)) => (Outcome::AwaitingInput, Ok(question)),
+            Err(Stop::Ask(question)) => (Outcome::AwaitingInput, Ok(*question)),
         };
         record.outcome = outcome;
         answer

@@ -45,7 +45,7 @@ impl Exchange {
             let question = json!({"method": "elicitation/create", "params": self.question(name, &request.arguments)});
             let result = ResultWriter::new(request.id.as_ref(), revision)
                 .with("inputRequests", &json!({QUESTION_KEY: question}));
-            Stop::Ask(result.with("requestState", &state.into()).input_required())
+            Stop::Ask(result.with("requestState", &state.into()).input_required().into())
         };
         let invalid = |why: &str| Stop::Protocol(Outcome::Unconfirmed, RpcError::invalid_params(why));
         let state = match request.param("requestState") {

@@ -18,7 +18,7 @@ pub enum Incoming {
 
 pub enum Message {
     /// A notification if it has no id.
-    Request(Request),
+    Request(Box<Request>),
     /// A client's answer to a request of the server.
     Response,
     Invalid(Option<Bytes>, RpcError),
@@ -104,7 +104,7 @@ fn read_message(reader: &mut Reader<'_>, input: &Bytes) -> Result<Message, JsonE
     if reader.kind()? != Kind::Object {
         return reader.skip().map(|()| Message::Invalid(None, RpcError::invalid_request("A message is a JSON object")));
     }
-    let mut request = Request::default();
+    let mut request = Box::<Request>::default();
     let (mut is_version_2, mut has_method, mut is_response, mut fault) = (false, false, false, None);
     reader.members(|reader, key| {
         match key {

@@ -16,6 +16,8 @@ use crate::tool::Location;
 /// A header's value: text, or a secret.
 pub type HeaderSetting = WordOr<String, Secret>;
 
+type Headers = Vec<(HeaderName, WordOr<HeaderValue, SecretValue>)>;
+
 const MASK: &str = "[secret]";
 /// A shorter secret would also match ordinary text.
 const SHORTEST_MASKED: usize = 8;
@@ -28,7 +30,7 @@ pub struct UpstreamLimits {
 
 pub struct Upstream {
     client: Arc<Client>,
-    headers: Vec<(HeaderName, WordOr<HeaderValue, SecretValue>)>,
+    headers: Headers,
     credential: Option<Credential>,
     limits: UpstreamLimits,
     breaker: Breaker,
@@ -38,7 +40,7 @@ pub struct Upstream {
 pub fn resolve_headers(
     settings: &IndexMap<String, HeaderSetting>,
     environment: &dyn Environment,
-) -> Result<Vec<(HeaderName, WordOr<HeaderValue, SecretValue>)>, Mistake> {
+) -> Result<Headers, Mistake> {
     let resolve = |name: &str, setting: &HeaderSetting| {
         let name = HeaderName::try_from(name).map_err(|_| Mistake::new("this is not a valid header name"))?;
         if matches!(name.as_str(), "content-length" | "transfer-encoding" | "connection" | "upgrade") {
@@ -67,12 +69,7 @@ pub(super) fn secret_header(text: &str) -> Result<HeaderValue, String> {
 }
 
 impl Upstream {
-    pub fn new(
-        client: Arc<Client>,
-        headers: Vec<(HeaderName, WordOr<HeaderValue, SecretValue>)>,
-        credential: Option<Credential>,
-        limits: UpstreamLimits,
-    ) -> Self {
+    pub fn new(client: Arc<Client>, headers: Headers, credential: Option<Credential>, limits: UpstreamLimits) -> Self {
         Self { client, headers, credential, limits, breaker: Breaker::default() }
     }
 
