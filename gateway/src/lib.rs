@@ -11,6 +11,7 @@ mod config;
 mod demo;
 mod dispatch;
 mod http;
+mod kubernetes;
 mod load;
 mod mcp;
 mod policy;

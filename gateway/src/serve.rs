@@ -16,7 +16,7 @@ use crate::dispatch::Gateway;
 use crate::http::{Listener, Router, acceptor};
 use crate::load::{Constants, Event, Events, Input, Loader, LocalEnvironment};
 use crate::store::{Redis, Store};
-use crate::telemetry::{Audit, Destination, Latencies, Reloads, Telemetry};
+use crate::telemetry::{Audit, Destination, Latencies, Reloads, Telemetry, Tracing};
 
 /// Validating a value takes stack for each of its levels. Only the pages that are used take memory.
 const STACK_BYTES: usize = 64 << 20;
@@ -59,9 +59,19 @@ pub async fn gateway(input: &Input, loader: &Loader, stdout_is_taken: bool) -> R
         Some((url, authorities)) => Some(Redis::start(url, authorities).await.at("store").map_err(describe)?),
         None => None,
     };
-    let telemetry =
-        Telemetry { audit, latencies: config.admin_listen.map(|_| Latencies::default()), reloads: Reloads::default() };
+    let tracing = tracing(input, true).map_err(describe)?;
+    let telemetry = Telemetry {
+        audit,
+        tracing,
+        latencies: config.admin_listen.map(|_| Latencies::default()),
+        reloads: Reloads::default(),
+    };
     Ok(Gateway::new(loader.snapshot(), Store::new(redis), telemetry))
+}
+
+pub fn tracing(input: &Input, needs_secrets: bool) -> Result<Option<Tracing>, Mistake> {
+    let environment = LocalEnvironment::new(input.folder(), needs_secrets);
+    input.config.tracing.as_ref().map(|config| Tracing::start(config, &environment)).transpose().at("tracing")
 }
 
 type RedisSettings = (toolgate_handlers::settings::SecretValue, Option<Vec<u8>>);
@@ -127,6 +137,9 @@ impl Serving {
             tokio::spawn(Listener { service: Admin::new(gateway.clone()), tls: None, closing, tasks }.run(socket));
             address
         });
+        if let Some(kubernetes) = &config.kubernetes {
+            crate::kubernetes::start(kubernetes, &gateway, loader.events()).await.map_err(describe("kubernetes"))?;
+        }
         let events = start_loading(loader, &gateway).await?;
 
         let snapshot = gateway.snapshot.load();
@@ -167,6 +180,7 @@ impl Serving {
             tracing::warn!("stopping with requests still in flight");
         }
         self.events.send(Event::Stop);
+        gateway.telemetry.send_traces().await;
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Snapshot {
     pub servers: HashMap<Arc<str>, Entry>,
     /// Why the latest change of the configuration is not in force.
     pub problem: Option<Arc<str>>,
+    /// The resources that have no server id to be served under, and why.
+    pub turned_away: Vec<Entry>,
 }
 
 /// What holds for every server.
@@ -43,6 +45,8 @@ pub struct Entry {
     pub server: Option<Arc<Server>>,
     /// Why the latest definition or spec is not in force.
     pub problem: Option<Arc<str>>,
+    /// The latest definition waits for a spec or an upstream to be tried.
+    pub is_pending: bool,
     pub origin: Origin,
 }
 
@@ -51,15 +55,31 @@ pub struct Entry {
 pub enum Origin {
     Main(Arc<YamlFile>),
     OwnFile(Arc<YamlFile>),
+    Resource(Arc<ResourceName>),
     CommandLine,
 }
 
+/// One generation of an `McpServer`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ResourceName {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub generation: i64,
+}
+
 impl Origin {
+    /// The namespace that answers for the server; `None` where the operator does.
+    pub fn namespace(&self) -> Option<&str> {
+        if let Self::Resource(resource) = self { Some(&resource.namespace) } else { None }
+    }
+
     /// `file:line` of `keys` in the definition of the server `id`.
     pub fn locate(&self, id: &str, keys: &[String]) -> String {
         match self {
             Self::Main(file) => file.locate(&[&["servers".to_owned(), id.to_owned()], keys].concat()),
             Self::OwnFile(file) => file.locate(keys),
+            Self::Resource(resource) => format!("the McpServer {}/{}", resource.namespace, resource.name),
             Self::CommandLine => "the command line".to_owned(),
         }
     }
@@ -68,6 +88,7 @@ impl Origin {
         match self {
             Self::Main(file) => file.describe(&mistake.at(id).at("servers")),
             Self::OwnFile(file) => file.describe(&mistake),
+            Self::Resource(_) => mistake.at("spec").to_string(),
             Self::CommandLine => mistake.message,
         }
     }

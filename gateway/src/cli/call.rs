@@ -74,6 +74,7 @@ pub async fn call(call: CallArguments, as_json: bool, agrees: bool) -> Result<bo
         let consent = json!({"confirm": {"action": "accept", "content": {"confirm": true}}});
         outcome = send(&format!(r#","requestState":{},"inputResponses":{consent}"#, json!(state))).await;
     }
+    exchange.gateway.telemetry.send_traces().await;
     exchange.gateway.telemetry.flush();
     let (result, parts) = outcome?;
     if parts.result_type == "input_required" {

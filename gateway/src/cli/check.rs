@@ -6,7 +6,7 @@ use toolgate_handlers::tool::OutputForm;
 
 use super::inputs::{Inputs, Loaded};
 use super::{printable, say};
-use crate::serve::{off_thread, redis_settings};
+use crate::serve::{off_thread, redis_settings, tracing};
 use crate::snapshot::{Origin, Server};
 
 /// Models choose worse well before this, and some model APIs take no more.
@@ -21,6 +21,7 @@ pub async fn run(inputs: Inputs, needs_secrets: bool) -> Result<bool, String> {
         entry.server.iter().for_each(|server| report.server(server, &entry.origin));
         errors.extend(entry.problem.as_deref().map(|problem| format!("server {id}: {problem}")));
     }
+    errors.extend(tracing(&input, needs_secrets).err().map(|mistake| input.describe(&mistake)));
     if needs_secrets {
         errors.extend(off_thread(move || Ok(loader.issuer_problems())).await?);
         errors.extend(redis_settings(&input, true).err().map(|mistake| input.describe(&mistake)));

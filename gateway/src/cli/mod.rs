@@ -94,6 +94,9 @@ enum Command {
         /// The schema of a file in `servers_dir` instead.
         #[arg(long)]
         server: bool,
+        /// The McpServer CustomResourceDefinition instead, as YAML.
+        #[arg(long, conflicts_with = "server")]
+        crd: bool,
     },
 }
 
@@ -139,7 +142,11 @@ fn run(command: Command) -> Result<bool, String> {
         Command::Call { call, json, yes } => briefly(call::call(call, json, yes)),
         Command::Explain(call) => briefly(explain::run(call)),
         Command::Test { inputs, file } => briefly(test::run(inputs, file)),
-        Command::Schema { server } => {
+        Command::Schema { crd: true, .. } => {
+            say!("{}", crate::kubernetes::definition()?.trim_end());
+            Ok(true)
+        }
+        Command::Schema { server, .. } => {
             let schema =
                 if server { schemars::schema_for!(crate::config::ServerConfig) } else { schemars::schema_for!(Config) };
             say!("{:#}", schema.as_value());

@@ -2,6 +2,7 @@
 
 mod file;
 mod issuer;
+mod kubernetes;
 mod server;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -11,10 +12,12 @@ use std::sync::Arc;
 pub use file::YamlFile;
 use indexmap::IndexMap;
 pub use issuer::{IntrospectionConfig, IssuerConfig};
+pub use kubernetes::{Grant, KubernetesConfig};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use server::*;
 use toolgate_handlers::settings::{HttpUrl, Period, Secret, Size, WordOr};
+use toolgate_handlers::upstream::{HeaderSetting, Tls};
 
 /// The configuration of a toolgate gateway. Relative paths start at the file that holds them.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -42,6 +45,10 @@ pub struct Config {
     pub allowed_origins: Vec<HttpUrl>,
     /// A folder of more servers, one `<serverId>.yaml` each.
     pub servers_dir: Option<PathBuf>,
+    /// Also serves `McpServer` resources.
+    pub kubernetes: Option<KubernetesConfig>,
+    /// Exports a trace of each call.
+    pub tracing: Option<TracingConfig>,
     pub limits: Limits,
     pub shutdown: Shutdown,
     /// Who issues tokens, by a name that servers refer to.
@@ -64,6 +71,8 @@ impl Default for Config {
             store: None,
             allowed_origins: Vec::new(),
             servers_dir: None,
+            kubernetes: None,
+            tracing: None,
             limits: Limits::default(),
             shutdown: Shutdown::default(),
             issuers: IndexMap::new(),
@@ -75,6 +84,7 @@ impl Default for Config {
 impl Config {
     /// The keys that differ in `other` and take effect only at start.
     pub fn changes_needing_restart(&self, other: &Self) -> Vec<&'static str> {
+        let watched = |config: &Self| config.kubernetes.as_ref().map(KubernetesConfig::watched_namespaces);
         let keys = [
             ("listen", self.listen != other.listen),
             ("tls", self.tls != other.tls),
@@ -82,6 +92,8 @@ impl Config {
             ("workers", self.workers != other.workers),
             ("audit", self.audit != other.audit),
             ("store", self.store != other.store),
+            ("tracing", self.tracing != other.tracing),
+            ("kubernetes.namespaces", watched(self) != watched(other)),
         ];
         keys.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key).collect()
     }
@@ -177,4 +189,21 @@ impl Default for Shutdown {
     fn default() -> Self {
         Self { delay: Period::seconds(0), timeout: Period::seconds(45) }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TracingConfig {
+    /// An OTLP/HTTP collector, as in `http://collector:4318`. Without a path, `/v1/traces` is added.
+    pub otlp_url: HttpUrl,
+    /// The share of calls without a trace of their own that get one, from 0 to 1. The default is 1.
+    #[serde(default)]
+    pub sample: Option<f64>,
+    /// The default is `toolgate`.
+    #[serde(default)]
+    pub service_name: Option<String>,
+    #[serde(default)]
+    pub headers: IndexMap<String, HeaderSetting>,
+    #[serde(default)]
+    pub tls: Tls,
 }

@@ -71,6 +71,14 @@ pub struct AuthConfig {
 pub struct SourceConfig {
     /// The path or URL of an OpenAPI or Swagger document.
     pub openapi: Option<WordOr<String, SpecReference>>,
+    /// The URL of an MCP server that speaks Streamable HTTP.
+    pub mcp: Option<HttpUrl>,
+    /// A program and its arguments: an MCP server to run as a child process.
+    pub command: Option<Vec<String>>,
+    /// The environment of `command`. It inherits nothing but `PATH`.
+    pub env: IndexMap<String, HeaderSetting>,
+    /// The name of a module that the program which embeds the gateway has registered.
+    pub module: Option<String>,
     /// For selectors and logs. The default is `source1`, `source2` and so on.
     pub name: Option<String>,
     /// Replaces the spec's servers, path included.

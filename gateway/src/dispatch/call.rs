@@ -28,7 +28,7 @@ impl Exchange {
     ) -> Result<Answer, RpcError> {
         let name = request.name.take();
         let mut record = self.record(name.as_deref());
-        record.trace = self.trace_of(request);
+        record.trace(self.trace_of(request));
         let revision = revision.inspect_err(|_| record.outcome = Outcome::Invalid)?;
         let (outcome, answer) = match self.run(name.as_deref(), request, revision, &mut record).await {
             Ok(answer) => return Ok(answer),

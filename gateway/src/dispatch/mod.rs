@@ -15,6 +15,7 @@ pub use explain::{Decision, Question};
 use http::HeaderMap;
 pub use listing::Listings;
 use serde_json::json;
+use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 use toolgate_handlers::Caller;
 
@@ -27,6 +28,8 @@ use crate::telemetry::{CallRecord, Telemetry};
 /// What lasts as long as the process.
 pub struct Gateway {
     pub snapshot: ArcSwap<Snapshot>,
+    /// Tells of each new snapshot.
+    pub published: watch::Sender<()>,
     pub tokens: VerifiedTokens,
     pub listings: Listings,
     pub store: Store,
@@ -42,6 +45,7 @@ impl Gateway {
     pub fn new(snapshot: Snapshot, store: Store, telemetry: Telemetry) -> Arc<Self> {
         Arc::new(Self {
             snapshot: ArcSwap::from_pointee(snapshot),
+            published: watch::Sender::new(()),
             tokens: VerifiedTokens::default(),
             listings: Listings::default(),
             store,

@@ -54,5 +54,5 @@ fn define(id: &str, path: &Path) -> Definition {
         }
         Err(why) => (YamlFile::from_text(path, String::new()), Err(why)),
     };
-    Definition { id: id.into(), config: config.map_err(Arc::from), origin: Origin::OwnFile(file.into()) }
+    Definition { id: id.into(), config: config.map_err(Arc::from), origin: Origin::OwnFile(file.into()), tenancy: None }
 }

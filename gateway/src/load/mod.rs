@@ -10,6 +10,7 @@ mod main_file;
 mod plan;
 mod source;
 mod specs;
+mod tenancy;
 mod tracked;
 
 use std::sync::atomic::Ordering;
@@ -24,15 +25,19 @@ use main_file::Main;
 pub use main_file::{Constants, Input};
 use plan::{Context, Plan};
 use specs::Specs;
+pub use tenancy::Resource;
+use tenancy::Tenancy;
+#[cfg(feature = "kubernetes")]
+pub use tenancy::{Attachments, READABLE_LABEL};
 use tokio::runtime::Handle;
 use toolgate_handlers::files::Stamp;
-use toolgate_handlers::settings::Mistake;
+use toolgate_handlers::settings::{Environment, Mistake};
 use toolgate_handlers::upstream::credential::TokenCache;
 use tracked::{Definition, Tracked};
 
 use crate::config::Config;
 use crate::dispatch::Gateway;
-use crate::snapshot::{Origin, Snapshot};
+use crate::snapshot::{Entry, Origin, Snapshot};
 
 const POLL: Duration = Duration::from_millis(500);
 /// Looking at ten thousand files takes a while, so the pause grows with the time that a look took.
@@ -45,6 +50,9 @@ const SETTLING: Duration = Duration::from_millis(150);
 
 pub enum Event {
     SpecChanged,
+    /// All `McpServer` resources, oldest first.
+    #[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
+    Resources(Vec<Resource>),
     Hangup,
     Stop,
 }
@@ -76,6 +84,8 @@ pub struct Loader {
     refused: Option<Servers>,
     problem: Option<Arc<str>>,
     folder: Folder,
+    /// `None` until the cluster has been asked.
+    resources: Option<Vec<Resource>>,
     servers: Servers,
     events: (Events, mpsc::Receiver<Event>),
 }
@@ -96,6 +106,7 @@ impl Loader {
             refused: None,
             problem: None,
             folder: Folder::default(),
+            resources: None,
             servers: Servers::new(),
             events: (Events(sender), receiver),
         })
@@ -107,7 +118,24 @@ impl Loader {
 
     pub fn snapshot(&self) -> Snapshot {
         let servers = self.servers.iter().map(|(id, tracked)| (id.clone(), tracked.entry())).collect();
-        Snapshot { settings: self.main.settings.clone(), servers, problem: self.problem.clone() }
+        let turned_away = self.resources.iter().flatten().filter_map(|resource| {
+            let origin = Origin::Resource(resource.name.clone());
+            let holder = self.servers.get(&*resource.name.name).map(|it| &it.definition.origin);
+            let taken = || format!("the server id `{}` is taken", resource.name.name);
+            let problem = Tenancy::of(resource, &self.main.input.config).err().unwrap_or_else(taken);
+            holder.is_none_or(|it| it.namespace() != origin.namespace()).then(|| Entry {
+                server: None,
+                problem: Some(problem.into()),
+                is_pending: false,
+                origin,
+            })
+        });
+        Snapshot {
+            settings: self.main.settings.clone(),
+            servers,
+            problem: self.problem.clone(),
+            turned_away: turned_away.collect(),
+        }
     }
 
     /// The servers' ids, in the order of the configuration.
@@ -152,6 +180,7 @@ impl Loader {
                     Event::Stop => return,
                     Event::Hangup => is_hangup = true,
                     Event::SpecChanged => has_event = true,
+                    Event::Resources(resources) => (self.resources, has_event) = (Some(resources), true),
                 }
             }
             let looking = Instant::now();
@@ -254,6 +283,7 @@ impl Loader {
             id: id.as_str().into(),
             config: Ok(config.clone()),
             origin: main.input.origin(),
+            tenancy: None,
         });
         let mut servers = Servers::with_capacity(self.servers.len());
         let mut twice = Vec::new();
@@ -264,6 +294,10 @@ impl Loader {
                 true => twice.push(definition),
                 false => _ = servers.insert(definition.id.clone(), self.track(definition, main)),
             }
+        }
+        for definition in self.resources.iter().flatten().filter_map(|resource| resource.definition(&main.input.config))
+        {
+            servers.entry(definition.id.clone()).or_insert_with(|| self.track(definition, main));
         }
         self.keep_audiences_apart(&mut servers, main);
         let is_new = |tracked: &&Tracked| tracked.assembled.is_none();
@@ -293,7 +327,11 @@ impl Loader {
     }
 
     fn track(&self, definition: Definition, main: &Main) -> Tracked {
-        let previous = self.servers.get(&definition.id);
+        // Nothing carries over from another owner's server of the same id.
+        let previous = self
+            .servers
+            .get(&definition.id)
+            .filter(|it| it.definition.origin.namespace() == definition.origin.namespace());
         if let Some(previous) = previous.filter(|previous| previous.is_current(&definition, main)) {
             return Tracked { definition, ..previous.clone() };
         }
@@ -303,7 +341,8 @@ impl Loader {
             stamps: Arc::default(),
             fingerprint: main.fingerprint,
             assembled: None,
-            server: previous.and_then(|previous| previous.last_good(main)),
+            is_waiting: false,
+            server: previous.and_then(|previous| previous.last_good(&definition, main)),
             problem: definition.config.as_ref().err().cloned(),
             definition,
         };
@@ -313,8 +352,16 @@ impl Loader {
             _ => main.input.folder(),
         };
         let environment = LocalEnvironment::new(folder.clone(), self.constants.needs_secrets);
-        let Self { constants, specs, tokens, .. } = self;
-        let context = Context { main, constants, specs, tokens, environment: &environment, folder: &folder };
+        let (Self { constants, specs, tokens, .. }, tenancy) = (self, tracked.definition.tenancy.as_ref());
+        let context = Context {
+            main,
+            constants,
+            specs,
+            tokens,
+            environment: tenancy.map_or(&environment, |it| it as &dyn Environment),
+            folder: &folder,
+            tenancy,
+        };
         match Plan::new(&tracked.definition.id, config, tracked.stats.clone(), &context) {
             Ok(plan) => tracked.plan = Some(plan.into()),
             Err(mistake) => tracked.fail(mistake),
@@ -357,6 +404,7 @@ impl Loader {
 
     fn publish(&self, before: &Servers, gateway: &Gateway) {
         gateway.snapshot.store(Arc::new(self.snapshot()));
+        gateway.published.send_replace(());
         let reloads = &gateway.telemetry.reloads;
         let (mut built, mut warned) = (0, foldhash::HashSet::default());
         for (id, tracked) in &self.servers {
@@ -391,7 +439,11 @@ impl Loader {
     fn note_readiness(&self, gateway: &Gateway) {
         if !gateway.has_loaded.load(Ordering::Relaxed) {
             let has_keys = self.main.issuers.values().all(|issuer| issuer.has_tried_keys());
-            gateway.has_loaded.store(has_keys && !self.servers.values().any(Tracked::is_pending), Ordering::Relaxed);
+            // Without its resources, a new replica would answer 404 for tenants that the others serve.
+            let has_resources = self.at_start.kubernetes.is_none() || self.resources.is_some();
+            gateway
+                .has_loaded
+                .store(has_keys && has_resources && !self.servers.values().any(Tracked::is_pending), Ordering::Relaxed);
         }
     }
 }

@@ -10,6 +10,7 @@ use toolgate_handlers::upstream::credential::TokenCache;
 use super::main_file::{Constants, Main};
 use super::source::SourcePlan;
 use super::specs::{SpecSlot, Specs};
+use super::tenancy::Tenancy;
 use crate::auth::Guard;
 use crate::config::{Per, RateLimitConfig, ServerConfig};
 use crate::policy::Policy;
@@ -26,6 +27,7 @@ pub struct Context<'a> {
     pub environment: &'a dyn Environment,
     /// Where its relative paths start.
     pub folder: &'a Path,
+    pub tenancy: Option<&'a Tenancy>,
 }
 
 /// Lasts as long as the server's configuration, so its credentials and connections outlive a change of a spec.
@@ -50,6 +52,7 @@ impl Plan {
             .auth
             .as_ref()
             .ok_or_else(|| Mistake::new("`auth` is missing; name its `issuers`, or write `auth: anonymous`"))?;
+        context.tenancy.map_or(Ok(()), |tenancy| tenancy.check(config, &server_url(&context.main.public_url, id)))?;
         let is_anonymous = matches!(auth, WordOr::Word(_));
         if config.sources.is_empty() {
             return Err(Mistake::new("list at least one source").at("sources"));

@@ -132,18 +132,34 @@ fn upstream(config: &SourceConfig, url: Option<&HttpUrl>, context: &Context<'_>)
 }
 
 fn spec_slot(config: &SourceConfig, context: &Context<'_>) -> Result<Arc<SpecSlot>, Mistake> {
-    let locate = |text: &str| match text.split_once("://") {
-        Some(_) => HttpUrl::try_from(text.to_owned()).map(|url| url.0),
-        // Joined as a URL, which folds `..`, so that one file has one name.
-        None => Url::from_file_path(context.folder.join(text))
+    let (base, given) = match (&config.openapi, context.tenancy) {
+        (Some(WordOr::Other(reference)), Some(tenancy)) => {
+            tenancy.documents(reference).map(|(url, all)| (Some(url), all)).at("openapi")?
+        }
+        (Some(WordOr::Other(_)), None) => {
+            return Err(Mistake::new("outside an McpServer, give a path or a URL").at("openapi"));
+        }
+        _ => (None, HashMap::default()),
+    };
+    let locate = |text: &str| match (text.contains("://"), context.tenancy) {
+        (true, _) => HttpUrl::try_from(text.to_owned()).map(|url| url.0),
+        (false, Some(_)) => {
+            let beside = base.as_ref().and_then(|base| base.join(text).ok()).filter(|url| given.contains_key(url));
+            beside.ok_or_else(|| {
+                "a resource cannot name the gateway's files; give a URL, `inline` or `config_map`".into()
+            })
+        }
+        // Parsed again, which folds `..`, so that one file has one name.
+        (false, None) => Url::from_file_path(context.folder.join(text))
             .ok()
-            .and_then(|it| Url::parse(it.as_str()).ok())
+            .and_then(|url| Url::parse(url.as_str()).ok())
             .ok_or_else(|| "this is not a path".into()),
     };
     let url = match &config.openapi {
-        Some(WordOr::Word(text)) => locate(text).at("openapi")?,
-        _ => return Err(Mistake::new("give a path or a URL").at("openapi")),
+        Some(WordOr::Word(text)) => locate(text),
+        _ => base.clone().ok_or_else(String::new),
     };
+    let url = url.at("openapi")?;
     let overlays = config.overlays.iter().enumerate().map(|(position, text)| locate(text).at(position).at("overlays"));
     let overlays = overlays.collect::<Result<Vec<Url>, _>>()?;
     let is_remote = overlays.iter().chain([&url]).any(|url| url.scheme().starts_with("http"));
@@ -156,7 +172,7 @@ fn spec_slot(config: &SourceConfig, context: &Context<'_>) -> Result<Arc<SpecSlo
     let outputs = if config.output_schema { Outputs::All } else { Outputs::Only(wanted.collect()) };
     let folder = (url.scheme() == "file").then(|| context.main.input.folder());
     let lowering = Lowering { url, overlays, folder, outputs, limit: context.main.settings.limits.spec_size };
-    Ok(context.specs.slot(lowering, is_remote.then(|| remote(config, context)).transpose()?, HashMap::default()))
+    Ok(context.specs.slot(lowering, is_remote.then(|| remote(config, context)).transpose()?, given))
 }
 
 fn remote(config: &SourceConfig, context: &Context<'_>) -> Result<Remote, Mistake> {

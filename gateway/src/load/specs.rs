@@ -221,7 +221,8 @@ impl Watcher {
     async fn get(&self, url: &Url, seen: &Seen) -> Result<Option<(Seen, Bytes)>, Mistake> {
         let name = display_name(url);
         let remote = self.remote.as_ref().ok_or_else(|| format!("{name} cannot be fetched"))?;
-        let is_at_origin = url.origin() == self.lowering.url.origin() || self.lowering.url.scheme() == "file";
+        let is_at_origin =
+            url.origin() == self.lowering.url.origin() || !self.lowering.url.scheme().starts_with("http");
         let mut request = Outgoing::new(Method::GET, url.as_str());
         request.headers = seen.conditions.clone();
         let reply = if is_at_origin { &remote.at_origin } else { &remote.elsewhere }.fetch(request).await;
@@ -259,6 +260,9 @@ impl Fetch for Fetcher<'_> {
     fn fetch(&mut self, url: &Url, limit: Size) -> Result<Bytes, Mistake> {
         if let Some(given) = self.watcher.given.get(url) {
             return Ok(given.clone());
+        }
+        if !matches!(url.scheme(), "file" | "http" | "https") {
+            return Err(Mistake::new("the resource brings no such document"));
         }
         if url.scheme() == "file" {
             let path = url.to_file_path().map_err(|()| format!("{url} is not a path"))?;

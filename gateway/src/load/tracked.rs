@@ -7,6 +7,7 @@ use toolgate_handlers::settings::{Mistake, WordOr};
 
 use super::main_file::Main;
 use super::plan::Plan;
+use super::tenancy::Tenancy;
 use crate::auth::{Guard, Issuer};
 use crate::config::ServerConfig;
 use crate::snapshot::{Entry, Origin, Server};
@@ -18,6 +19,8 @@ pub struct Definition {
     /// The error is a whole message, with its place.
     pub config: Result<Arc<ServerConfig>, Arc<str>>,
     pub origin: Origin,
+    /// Set where the author is not the operator.
+    pub tenancy: Option<Tenancy>,
 }
 
 #[derive(Clone)]
@@ -31,6 +34,8 @@ pub struct Tracked {
     pub fingerprint: [u8; 32],
     /// The sum of the specs' versions when the plan was last assembled.
     pub assembled: Option<u64>,
+    /// Whether one of them had not been tried then.
+    pub is_waiting: bool,
     pub server: Option<Arc<Server>>,
     pub problem: Option<Arc<str>>,
 }
@@ -40,17 +45,20 @@ impl Tracked {
     pub fn is_current(&self, definition: &Definition, main: &Main) -> bool {
         self.plan.as_ref().is_some_and(|plan| has_current_issuers(plan.profile.guard.as_ref(), main))
             && self.definition.config == definition.config
+            && self.definition.tenancy == definition.tenancy
             && self.fingerprint == main.fingerprint
             && !self.stamps.iter().any(Stamp::has_changed)
     }
 
-    /// The last good state, unless it would go on trusting an issuer as it no longer is.
-    pub fn last_good(&self, main: &Main) -> Option<Arc<Server>> {
-        self.server.clone().filter(|server| has_current_issuers(server.profile.guard.as_ref(), main))
+    /// The last good state, unless it would go on with an issuer or a grant that is no longer as it was.
+    pub fn last_good(&self, successor: &Definition, main: &Main) -> Option<Arc<Server>> {
+        let grant = |definition: &Definition| definition.tenancy.as_ref().map(|tenancy| tenancy.grant.clone());
+        let is_trusted = |server: &Arc<Server>| has_current_issuers(server.profile.guard.as_ref(), main);
+        self.server.clone().filter(|server| is_trusted(server) && grant(&self.definition) == grant(successor))
     }
 
     pub fn is_pending(&self) -> bool {
-        self.server.is_none() && self.problem.is_none()
+        self.is_waiting
     }
 
     /// Whether it names its audiences, and so could be naming another server's URL.
@@ -70,6 +78,7 @@ impl Tracked {
     /// Builds the server again if a spec has changed.
     pub fn assemble(&mut self) {
         let Some(plan) = self.plan.clone() else { return };
+        self.is_waiting = plan.specs().any(|slot| slot.version() == 0);
         let versions = plan.specs().map(|slot| slot.version()).sum();
         if self.assembled.replace(versions) == Some(versions) {
             return;
@@ -82,7 +91,12 @@ impl Tracked {
     }
 
     pub fn entry(&self) -> Entry {
-        Entry { server: self.server.clone(), problem: self.problem.clone(), origin: self.definition.origin.clone() }
+        Entry {
+            server: self.server.clone(),
+            problem: self.problem.clone(),
+            is_pending: self.is_pending(),
+            origin: self.definition.origin.clone(),
+        }
     }
 }
 

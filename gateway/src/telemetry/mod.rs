@@ -1,6 +1,7 @@
 //! What the gateway tells its operators: the log, the audit log, and the numbers behind the metrics.
 
 mod audit;
+mod export;
 pub mod log;
 mod record;
 mod sink;
@@ -8,6 +9,7 @@ mod stats;
 pub mod trace;
 
 pub use audit::Audit;
+pub use export::Tracing;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 pub use record::{CallRecord, Outcome};
 pub use sink::Destination;
@@ -17,6 +19,7 @@ pub struct Telemetry {
     pub audit: Option<Audit>,
     /// Kept only when there is an admin listener to read them.
     pub latencies: Option<Latencies>,
+    pub tracing: Option<Tracing>,
     pub reloads: Reloads,
 }
 
@@ -36,6 +39,13 @@ impl Default for Latencies {
 }
 
 impl Telemetry {
+    /// Exports the spans that are still waiting, for which the runtime is needed.
+    pub async fn send_traces(&self) {
+        if let Some(tracing) = &self.tracing {
+            tracing.flush().await;
+        }
+    }
+
     /// Blocks until all that has been recorded is written.
     pub fn flush(&self) {
         self.audit.iter().for_each(Audit::flush);

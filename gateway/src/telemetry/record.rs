@@ -115,8 +115,19 @@ impl<'a> CallRecord<'a> {
         }
     }
 
+    /// `of_caller` is the trace that the request came with.
+    pub fn trace(&mut self, of_caller: Option<Trace>) {
+        self.trace = match &self.telemetry.tracing {
+            Some(tracing) => tracing.begin_call(of_caller, self.started),
+            None => of_caller,
+        };
+    }
+
     pub fn hand_over(&mut self) {
         self.handed_over = Some(Instant::now());
+        if let (Some(tracing), Some(trace)) = (&self.telemetry.tracing, &mut self.trace) {
+            tracing.begin_upstream(trace);
+        }
     }
 
     pub fn take_back(&mut self) {
@@ -143,6 +154,9 @@ impl Drop for CallRecord<'_> {
         }
         if let Some(audit) = &self.telemetry.audit {
             audit.write(self, duration);
+        }
+        if let Some(spans) = self.trace.take().and_then(|trace| trace.spans) {
+            spans.end(self);
         }
     }
 }

@@ -3,11 +3,15 @@
 use http::HeaderValue;
 use toolgate_handlers::handler::TraceContext;
 
+use super::export::Spans;
+
 const LONGEST_STATE: usize = 512;
 
 /// The trace that a call belongs to.
 pub struct Trace {
-    context: TraceContext,
+    /// What goes upstream.
+    pub(super) context: TraceContext,
+    pub(super) spans: Option<Box<Spans>>,
 }
 
 impl Trace {
@@ -25,7 +29,10 @@ impl Trace {
         let state = state
             .filter(|state| state.len() <= LONGEST_STATE && state.is_ascii())
             .and_then(|it| HeaderValue::try_from(it).ok());
-        Some(Self { context: TraceContext { parent: format!("00-{trace}-{span}-{flags}").try_into().ok()?, state } })
+        Some(Self {
+            context: TraceContext { parent: format!("00-{trace}-{span}-{flags}").try_into().ok()?, state },
+            spans: None,
+        })
     }
 
     pub fn context(&self) -> &TraceContext {

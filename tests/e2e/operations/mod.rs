@@ -1,0 +1,1 @@
+//! Running in production: reloads, limits across replicas, draining and telemetry.
