@@ -79,10 +79,32 @@ fn explain(error: &Error) -> String {
         Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
         other => {
             let text = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            text.rsplit_once(" at line ").map_or(text.as_str(), |(message, _)| message).to_owned()
+            let message = text.rsplit_once(" at line ").map_or(text.as_str(), |(message, _)| message);
+            PLAIN_WORDS.iter().find(|(own, _)| message.contains(own)).map_or(message, |(_, plain)| plain).to_owned()
         }
     }
 }
+
+const NEEDS_LIST: &str = "a list belongs here; write it as in [a, b], or begin each item's line with `- `";
+const NEEDS_MAPPING: &str = "a mapping belongs here; write it as in {key: value}, or indent `key: value` lines";
+
+/// Parts of the libraries' messages for common mistakes, which speak of Rust's types and name no cure.
+const PLAIN_WORDS: [(&str, &str); 11] = [
+    ("expected sequence start", NEEDS_LIST),
+    ("expected a sequence", NEEDS_LIST),
+    ("expected mapping start", NEEDS_MAPPING),
+    ("expected struct", NEEDS_MAPPING),
+    ("invalid type: unit variant", "this word needs a value of its own; write it as in {word: value}"),
+    (
+        "invalid socket address",
+        "this is not an IP address with a port; write it as in 127.0.0.1:8080 or \"[::1]:8080\"",
+    ),
+    ("invalid u64", "a whole number belongs here, without a sign or a unit"),
+    ("expected a nonzero", "this number must be at least 1"),
+    ("reference to unknown value", "no anchor has this name; put a pattern that begins with `*` in quotes"),
+    ("tabs disallowed", "YAML is indented with spaces; replace the tab"),
+    ("did not find expected key", "this line is not indented like the keys beside it, or has a stray character"),
+];
 
 /// The line of each key or list position, and what is under it.
 #[derive(Default)]

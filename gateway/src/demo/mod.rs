@@ -40,6 +40,7 @@ pub async fn start(port: Option<u16>) -> Result<(Serving, TempDir), String> {
         ("orders.yaml", include_str!("orders.yaml")),
         ("jwks.json", issuer.published()),
         ("api-token", &api_token),
+        ("state-key", &hex(&random::<32>())),
     ];
     files.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text)).map_err(failed)?;
 
@@ -60,7 +61,9 @@ fn guide(serving: &Serving, issuer: &SigningKeys, config_path: &str) -> Result<S
         (token("acme", "acme-reader", "orders:read")?, token("globex", "globex-reader", "orders:read")?);
     let curl = |token: &str, tool: &str, arguments| {
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
-        format!("curl -s {acme} -H 'Content-Type: application/json' -d '{request}' -H 'Authorization: Bearer {token}'")
+        format!(
+            "curl -s {acme} -w '\\n' -H 'Content-Type: application/json' -d '{request}' -H 'Authorization: Bearer {token}'"
+        )
     };
     let (list, order) =
         (curl(&writer, "listOrders", json!({})), json!({"body": {"item": "Rocket skates", "total": 120}}));

@@ -1,6 +1,7 @@
 # Written by `toolgate demo`. Edit it while the demo runs, and the change applies.
 listen: 127.0.0.1:@PORT@
 audit: stderr
+state_keys: [{file: state-key}]
 
 issuers:
   demo:
