@@ -1,0 +1,53 @@
+//! Each call, refused or not, leaves one line.
+
+use serde_json::{Value, json};
+use toolgate_tests::{Answer, World, eventually, merged};
+
+use super::{TRACEPARENT, create_order, get_order, open_gateway, order, scoped_server};
+
+#[tokio::test]
+async fn a_line_says_who_called_what_and_how_it_ended() {
+    let world = World::new().await;
+    let gateway = world.gateway(json!({"a": scoped_server(&world)})).await;
+    let token = world.token("a", json!({"scope": "read"}));
+    gateway.list("a").token(&token).await.result();
+    get_order(&gateway).token(&token).header("traceparent", TRACEPARENT).await.success();
+    world.api.answer(Answer::empty(500));
+    let others = [
+        (get_order(&gateway), json!(["getOrder", "allow", "allow[0]", "error", 500])),
+        (create_order(&gateway), json!(["createOrder", "deny", "allow[1]", "insufficient_scope", null])),
+        (gateway.call("a", "deleteOrder", order()), json!(["deleteOrder", "deny", null, "forbidden", null])),
+        (gateway.call("a", "no\"ne", order()), json!(["no\"ne", "deny", null, "unknown_tool", null])),
+        (gateway.call("a", "getOrder", json!({})), json!(["getOrder", "deny", null, "invalid", null])),
+        (get_order(&gateway).without_header("mcp-name"), json!(["getOrder", "deny", null, "invalid", null])),
+    ];
+    for (call, _) in &others {
+        call.clone().token(&token).await;
+    }
+    get_order(&gateway).await;
+
+    let lines = gateway.audit(others.len() + 2).await;
+    let [first, middle @ .., last] = &lines[..] else { panic!("{lines:?}") };
+    assert!(first["time"].as_str().unwrap().ends_with('Z') && first["duration_ms"].is_number(), "{first}");
+    let expected = json!({
+        "server": "a", "tool": "getOrder", "issuer": world.issuer.url, "subject": "user-1", "decision": "allow",
+        "rule": "allow[0]", "outcome": "ok", "status": 200, "trace_id": TRACEPARENT[3..35],
+    });
+    assert_eq!(merged(first.clone(), json!({"time": null, "duration_ms": null})), expected);
+    let outline = |line: &Value| json!(["tool", "decision", "rule", "outcome", "status"].map(|key| &line[key]));
+    assert_eq!(middle.iter().map(outline).collect::<Vec<_>>(), others.map(|(_, expected)| expected));
+    assert_eq!(outline(last), json!(["getOrder", "deny", null, "unauthenticated", null]));
+    assert!(!gateway.log().contains(&token));
+}
+
+#[tokio::test]
+async fn arguments_are_recorded_on_request_and_stay_on_one_line() {
+    let (world, gateway) = open_gateway(json!({"audit": {"file": "audit.jsonl", "arguments": true}})).await;
+    let call = create_order(&gateway);
+    call.clone().raw_body(format!("{:#}", call.body())).await.success();
+
+    let text = || std::fs::read_to_string(world.folder().join("audit.jsonl")).unwrap();
+    eventually("the line is written", async || text().ends_with('\n')).await;
+    let line: Value = serde_json::from_str(text().lines().next().unwrap()).unwrap();
+    assert_eq!(line["arguments"], call.body()["params"]["arguments"]);
+}

@@ -1,0 +1,55 @@
+//! Origin, Host and CORS.
+
+use http::Method;
+use serde_json::json;
+use toolgate_tests::{LEGACY, MODERN, PUBLIC_URL, World};
+
+use super::{assert_has, bodiless, open_gateway};
+
+const APP: &str = "https://app.example";
+
+#[tokio::test]
+async fn only_listed_origins_may_call() {
+    let (_world, gateway) = open_gateway(json!({"allowed_origins": [APP]})).await;
+    for revision in [MODERN, LEGACY] {
+        let from = |origin| gateway.list("a").revision(revision).header("origin", origin);
+        for origin in [APP, PUBLIC_URL, &gateway.base] {
+            let reply = from(origin).await;
+            assert_eq!((reply.status, reply.header("access-control-allow-origin")), (200, origin));
+        }
+        for origin in ["https://other.example", "http://app.example", "https://app.example.org", "null", ""] {
+            let reply = from(origin).await;
+            assert_eq!((reply.status, reply.header("access-control-allow-origin")), (403, ""), "{origin}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_loopback_listener_answers_only_to_its_own_names() {
+    let (_world, gateway) = open_gateway(json!({})).await;
+    let own = ["localhost", "LOCALHOST:1", "[::1]:8080", "mcp.example", "mcp.example:443"].map(|host| (host, 200));
+    let foreign = ["other.example", "localhost.other.example", "127.0.0.1.other.example:80"].map(|host| (host, 403));
+    for (host, status) in own.into_iter().chain(foreign) {
+        assert_eq!(gateway.list("a").header("host", host).await.status, status, "{host}");
+    }
+}
+
+#[tokio::test]
+async fn a_page_can_preflight_and_read_the_challenge_without_a_token() {
+    let world = World::new().await;
+    let gateway = world.gateway_with(json!({"a": world.server(json!({}))}), json!({"allowed_origins": [APP]})).await;
+    let wanted = "authorization,content-type,mcp-name";
+    let asks = |origin| {
+        [("origin", origin), ("access-control-request-method", "POST"), ("access-control-request-headers", wanted)]
+    };
+
+    let preflight = bodiless(&gateway, Method::OPTIONS, &asks(APP)).await;
+    assert_eq!((preflight.status, preflight.header("access-control-allow-origin")), (200, APP));
+    assert_eq!(preflight.header("access-control-allow-headers"), wanted);
+    assert_eq!(preflight.header("access-control-allow-credentials"), "");
+    assert_eq!(bodiless(&gateway, Method::OPTIONS, &asks("https://other.example")).await.status, 403);
+
+    let challenge = gateway.list("a").header("origin", APP).await;
+    assert_eq!((challenge.status, challenge.header("access-control-allow-origin")), (401, APP));
+    assert_has(challenge.header("access-control-expose-headers"), "www-authenticate");
+}
