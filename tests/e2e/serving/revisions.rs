@@ -1,9 +1,11 @@
 //! One URL answers each revision in that revision's own form.
 
-use serde_json::{Value, json};
-use toolgate_tests::{Answer, LEGACY, MODERN, World, merged};
+use std::time::Duration;
 
-use super::{assert_has, get_order, open_gateway, order};
+use serde_json::{Value, json};
+use toolgate_tests::{Answer, LEGACY, MODERN, World, eventually, merged};
+
+use super::{assert_has, create_order, get_order, open_gateway, order};
 
 fn server_info() -> Value {
     json!({"name": "toolgate", "version": env!("CARGO_PKG_VERSION")})
@@ -134,4 +136,23 @@ async fn batches_belong_to_2025_03_26() {
     assert_eq!(send("2025-03-26", &json!(vec![notice; 101])).await.error(), (400, -32600));
     assert_eq!(send("2025-06-18", &batch).await.error(), (400, -32600));
     assert_eq!(world.api.count(), 1);
+}
+
+#[tokio::test]
+async fn a_legacy_client_does_not_cancel_by_hanging_up() {
+    let (world, gateway) = open_gateway(json!({})).await;
+    world.api.answer(Answer::empty(201).after(Duration::from_millis(500)));
+    let call = tokio::spawn(create_order(&gateway).revision(LEGACY).open());
+    eventually("the call is in flight", async || world.api.count() == 1).await;
+    call.abort();
+    assert_eq!(gateway.audit(1).await[0]["status"], 201);
+}
+
+#[tokio::test]
+async fn http_2_is_served_on_the_same_port() {
+    let (_world, mut gateway) = open_gateway(json!({})).await;
+    gateway.http = reqwest::Client::builder().no_proxy().tls_certs_only([]).http2_prior_knowledge().build().unwrap();
+    let response = get_order(&gateway).open().await.unwrap();
+    assert_eq!(response.version(), http::Version::HTTP_2);
+    assert_eq!(toolgate_tests::Reply::read(response).await.success(), "{}");
 }

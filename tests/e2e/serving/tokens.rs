@@ -186,3 +186,13 @@ async fn a_call_names_the_scopes_that_would_help_and_hides_the_other_tools() {
     create_order(&gateway).token(&writer).await.success();
     assert_eq!(world.api.take_one().method, "POST");
 }
+
+#[tokio::test]
+async fn an_issuer_without_keys_is_not_the_tokens_fault() {
+    let (world, provider) = (World::new().await, MockApi::start().await);
+    provider.answer(Answer::empty(500));
+    let issuers = json!({"corp": {"url": world.issuer.url, "jwks_url": provider.url}});
+    let gateway = world.gateway_with(json!({"a": world.server(json!({}))}), json!({"issuers": issuers})).await;
+    let reply = get_order(&gateway).token(&world.token("a", json!({}))).await;
+    assert_eq!((reply.status, reply.header("retry-after"), reply.header("www-authenticate")), (503, "5", ""));
+}

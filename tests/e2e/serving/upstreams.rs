@@ -1,7 +1,7 @@
 //! What an API is sent, and what the model is told when it fails.
 
 use serde_json::json;
-use toolgate_tests::{Answer, Gateway, World, free_port};
+use toolgate_tests::{Answer, Gateway, World};
 
 use super::{TRACEPARENT, assert_has, create_order, get_order, open_gateway, order, set};
 
@@ -72,7 +72,10 @@ async fn an_error_status_is_a_result_with_the_status_and_the_body() {
 #[tokio::test]
 async fn a_broken_connection_says_what_to_do_and_names_no_address() {
     let world = World::new().await;
-    let absent = world.open_server(json!({"base_url": format!("http://127.0.0.1:{}", free_port())}));
+    // Bound but not listening, so it refuses connections and no other test can take its port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let absent = world.open_server(json!({"base_url": format!("http://{}", socket.local_addr().unwrap())}));
     let gateway = world.gateway(json!({"a": world.open_server(json!({})), "absent": absent})).await;
     // The write below then goes over a pooled connection, which is where clients tend to retry.
     get_order(&gateway).await.success();
