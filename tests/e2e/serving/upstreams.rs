@@ -1,7 +1,10 @@
 //! What an API is sent, and what the model is told when it fails.
 
+use std::sync::Arc;
+
+use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::json;
-use toolgate_tests::{Answer, Gateway, World};
+use toolgate_tests::{Answer, Gateway, MockApi, World};
 
 use super::{TRACEPARENT, assert_has, create_order, get_order, open_gateway, order, set};
 
@@ -93,4 +96,21 @@ async fn a_broken_connection_says_what_to_do_and_names_no_address() {
 
     world.api.answer(Answer::json(json!({})));
     get_order(&gateway).await.success();
+}
+
+#[tokio::test]
+async fn an_api_over_https_is_called_only_if_its_certificate_is_trusted() {
+    let own = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+    let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
+    let tls = rustls::ServerConfig::builder().with_no_client_auth();
+    let tls = tls.with_single_cert(vec![own.cert.der().clone()], key.into()).unwrap();
+    let (world, api) = (World::new().await, MockApi::start_at(0, Some(Arc::new(tls).into())).await);
+    world.write("ca.pem", own.cert.pem());
+    let trusting = world.open_server(json!({"base_url": api.url, "tls": {"ca_file": "ca.pem"}}));
+    let gateway = world.gateway(json!({"a": trusting, "b": world.open_server(json!({"base_url": api.url}))})).await;
+
+    get_order(&gateway).await.success();
+    // The first server's connection is in a pool by now, and must not be lent to the second.
+    assert_has(&gateway.call("b", "getOrder", order()).await.failure(), "Nothing was sent");
+    assert_eq!(api.count(), 1);
 }
