@@ -102,7 +102,8 @@ async fn a_broken_connection_says_what_to_do_and_names_no_address() {
 async fn an_api_over_https_is_called_only_if_its_certificate_is_trusted() {
     let own = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
-    let tls = rustls::ServerConfig::builder().with_no_client_auth();
+    let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let tls = tls.with_single_cert(vec![own.cert.der().clone()], key.into()).unwrap();
     let (world, api) = (World::new().await, MockApi::start_at(0, Some(Arc::new(tls).into())).await);
     world.write("ca.pem", own.cert.pem());
