@@ -34,6 +34,7 @@ pub(super) fn to_result(reply: &Reply, wanted: Wanted) -> ToolResult {
             let body = match &content {
                 Some(Content::Json(json)) => Cow::from(json.as_str()),
                 Some(Content::Text(text)) => text.into(),
+                Some(_) if looks_like_text(&reply.body) => String::from_utf8_lossy(&reply.body),
                 Some(_) => format!("({} bytes that are not text)", reply.body.len()).into(),
                 None => "".into(),
             };
@@ -75,6 +76,10 @@ fn matters(name: &str, wanted: Wanted) -> bool {
     }
 }
 
+fn looks_like_text(body: &[u8]) -> bool {
+    !body.contains(&0) && std::str::from_utf8(body).is_ok()
+}
+
 fn content_of(reply: &Reply) -> Option<Content> {
     if reply.body.is_empty() {
         return None;
@@ -91,12 +96,13 @@ fn content_of(reply: &Reply) -> Option<Content> {
         }
     }
     // Frameworks add a charset to any type, so bytes count as text only if they also look like it.
-    let looks_like_text = || !reply.body.contains(&0) && std::str::from_utf8(&reply.body).is_ok();
     Some(match kind {
         MediaKind::Image => Content::Image(media()),
         MediaKind::Audio => Content::Audio(media()),
         MediaKind::Json | MediaKind::Form | MediaKind::Text => Content::Text(decoded().into_owned()),
-        _ if (stated.is_none() || charset.is_some()) && looks_like_text() => Content::Text(decoded().into_owned()),
+        _ if (stated.is_none() || charset.is_some()) && looks_like_text(&reply.body) => {
+            Content::Text(decoded().into_owned())
+        }
         MediaKind::Multipart | MediaKind::Bytes => Content::Resource(media()),
     })
 }

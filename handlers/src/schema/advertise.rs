@@ -185,7 +185,8 @@ impl<'a> Plan<'a> {
         for (keyword, annotation) in json::members(node.schema).filter(|(keyword, _)| *keyword != "$ref") {
             written[keyword] = annotation.clone();
         }
-        written
+        // An argument's `type` stands beside its reference.
+        if let Value::Object(members) = written { with_items(members).into() } else { written }
     }
 
     fn stub(&self, node: &Node<'_>) -> Value {

@@ -46,6 +46,12 @@ pub(crate) fn subschemas(schema: &Value) -> impl Iterator<Item = (&str, &Value)>
     })
 }
 
+/// The schemas directly inside `schema` that describe the same value.
+pub(crate) fn in_place(schema: &Value) -> impl Iterator<Item = &Value> {
+    const KEYWORDS: [&str; 8] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"];
+    subschemas(schema).filter(|(keyword, _)| KEYWORDS.contains(keyword)).map(|(_, child)| child)
+}
+
 pub(crate) fn subschemas_mut(schema: &mut Value) -> Vec<&mut Value> {
     let mut children = Vec::new();
     for (keyword, held) in schema.as_object_mut().into_iter().flatten() {

@@ -1,10 +1,9 @@
 //! Telling a model which argument is wrong, and what would be right.
 
-use jsonschema::error::ValidationErrorKind as Kind;
-use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
-use super::Schema;
+use super::search::{Fault, Problem, brief};
+use super::{Schema, Validator};
 use crate::json::{self, excerpt};
 use crate::settings::nearest;
 
@@ -12,108 +11,64 @@ const MOST_FAULTS: usize = 8;
 const MOST_CHOICES: usize = 40;
 
 pub(crate) fn describe_faults(validator: &Validator, value: &Value, schema: &Schema) -> String {
-    let mut faults = Vec::new();
-    for error in validator.iter_errors(value).take(4 * MOST_FAULTS) {
-        describe(&error, value, schema, &mut faults);
+    let mut lines = indexmap::IndexSet::new();
+    for fault in validator.faults(&schema.root(), value) {
+        lines.insert(format!("- {}", describe(&fault, value)));
+        if lines.len() == MOST_FAULTS {
+            break;
+        }
     }
-    let mut seen = foldhash::HashSet::default();
-    faults.retain(|fault| seen.insert(fault.clone()));
-    faults.truncate(MOST_FAULTS);
-    faults.iter().map(|fault| format!("- {fault}")).collect::<Vec<_>>().join("\n")
+    match lines.is_empty() {
+        true => "- the value does not fit its schema, and is too large or intricate to say where".to_owned(),
+        false => Vec::from_iter(lines).join("\n"),
+    }
 }
 
 /// JSON Pointers to the strings that stand where no string may, and that look like an object or an array.
 pub(crate) fn strings_meant_as_json(validator: &Validator, value: &Value) -> Vec<String> {
-    let mut pointers = Vec::new();
-    validator.iter_errors(value).for_each(|error| find_strings(&error, &mut pointers));
+    if !holds_json_text(value) {
+        return Vec::new();
+    }
+    let root = validator.root();
+    let faults = validator.faults(&root, value);
+    let is_meant = |fault: &Fault<'_>| {
+        matches!(fault.problem, Problem::Type(_)) && fault.value.is_string() && holds_json_text(fault.value)
+    };
+    let mut pointers: Vec<String> = faults.iter().filter(|it| is_meant(it)).map(|it| it.pointer.clone()).collect();
     pointers.sort_unstable();
     pointers.dedup();
     pointers
 }
 
-fn find_strings(error: &ValidationError<'_>, pointers: &mut Vec<String>) {
-    match error.instance().as_str() {
-        Some(text) if text.trim_start().starts_with(['{', '[']) && is_wrong_type(error) => {
-            pointers.push(error.instance_path().as_str().to_owned());
-        }
-        Some(_) => {}
-        None => closest_variant(error).into_iter().flatten().for_each(|error| find_strings(error, pointers)),
-    }
+fn holds_json_text(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.trim_start().starts_with(['{', '[']))
+        || json::items(value).iter().chain(json::members(value).map(|(_, member)| member)).any(holds_json_text)
 }
 
-fn variants<'a>(error: &'a ValidationError<'_>) -> Option<&'a [Vec<ValidationError<'static>>]> {
-    match error.kind() {
-        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => Some(context),
-        _ => None,
-    }
-}
-
-/// Whether nothing of the value's JSON type would do.
-fn is_wrong_type(error: &ValidationError<'_>) -> bool {
-    match variants(error) {
-        Some(variants) => variants.iter().all(|errors| refuses_type(errors, error)),
-        None => matches!(error.kind(), Kind::Type { .. }),
-    }
-}
-
-fn refuses_type(variant: &[ValidationError<'_>], whole: &ValidationError<'_>) -> bool {
-    variant.iter().any(|error| error.instance_path() == whole.instance_path() && is_wrong_type(error))
-}
-
-/// The errors of the variant that the value most likely meant to be.
-fn closest_variant<'a>(error: &'a ValidationError<'_>) -> Option<&'a Vec<ValidationError<'static>>> {
-    let is_other_tag = |error: &&ValidationError<'_>| matches!(error.kind(), Kind::Constant { .. } | Kind::Enum { .. });
-    let of_its_type = variants(error)?.iter().filter(|errors| !refuses_type(errors, error));
-    of_its_type.min_by_key(|errors| (errors.iter().filter(is_other_tag).count(), errors.len()))
-}
-
-fn describe(error: &ValidationError<'_>, whole: &Value, schema: &Schema, faults: &mut Vec<String>) {
-    let pointer = error.instance_path().as_str();
-    let place = place_of(pointer, whole);
+fn describe(fault: &Fault<'_>, whole: &Value) -> String {
+    let place = place_of(&fault.pointer, whole);
     let inside = |name: &str| format!("`{place}{}{}`", if place.is_empty() { "" } else { "." }, excerpt(name, 64));
     let subject = if place.is_empty() { "the value".to_owned() } else { format!("`{place}`") };
-    match error.kind() {
-        Kind::Required { property } => {
-            faults.push(format!("{} is required", inside(property.as_str().unwrap_or_default())));
-        }
-        Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
-            let known = if pointer.is_empty() { schema.root()["properties"].take() } else { Value::Null };
-            let known: Vec<&str> = json::members(&known).map(|(name, _)| name.as_str()).collect();
-            for name in unexpected.iter().take(MOST_FAULTS) {
-                faults.push(match (pointer.is_empty(), known.is_empty()) {
-                    (false, _) => format!("{} is not a known field; leave it out", inside(name)),
-                    (true, true) => format!("{} is not an argument; this tool takes none", inside(name)),
-                    (true, false) => {
-                        let (hint, all) = (nearest(name, known.iter().copied()), listed(known.iter()));
-                        format!("{} is not an argument.{hint} The arguments are: {all}", inside(name))
-                    }
-                });
+    match &fault.problem {
+        Problem::Missing(name) => format!("{} is required", inside(name)),
+        Problem::Unknown(name, schema) => {
+            let known: Vec<&str> = json::members(&schema["properties"]).map(|(name, _)| name.as_str()).collect();
+            let (unknown, hint) = (inside(name), nearest(name, known.iter().copied()));
+            match (place.is_empty(), known.is_empty()) {
+                (false, _) => format!("{unknown} is not a known field; leave it out.{hint}"),
+                (true, true) => format!("{unknown} is not an argument; this tool takes none"),
+                (true, false) => {
+                    format!("{unknown} is not an argument.{hint} The arguments are: {}", listed(known.iter()))
+                }
             }
         }
-        Kind::Enum { options } => {
-            faults.push(format!("{subject} must be one of: {}", listed(json::items(options).iter())));
+        Problem::Type(types) => {
+            format!("{subject}: {} is not of type \"{}\"", brief(fault.value), types.join("\" or \""))
         }
-        Kind::FalseSchema => faults.push(format!("{subject} is not allowed; leave it out")),
-        Kind::OneOfMultipleValid { .. } => {
-            faults.push(format!("{subject} fits several of its variants, but must fit exactly one"));
-        }
-        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => match closest_variant(error) {
-            Some(errors) => errors.iter().take(MOST_FAULTS).for_each(|error| describe(error, whole, schema, faults)),
-            None => {
-                let mut reasons = Vec::new();
-                context.iter().flat_map(|errors| errors.first()).for_each(|e| describe(e, whole, schema, &mut reasons));
-                reasons.dedup();
-                faults.push(format!("{subject} fits none of its variants: {}", listed(reasons.iter())));
-            }
-        },
-        _ => {
-            let given = match error.instance().as_ref() {
-                Value::Object(_) => "the object".to_owned(),
-                Value::Array(_) => "the array".to_owned(),
-                scalar => excerpt(&scalar.to_string(), 60).into_owned(),
-            };
-            faults.push(format!("{subject}: {}", excerpt(&error.masked_with(given).to_string(), 400)));
-        }
+        Problem::Choice(choices) => format!("{subject} must be one of: {}", listed(choices.iter())),
+        Problem::Forbidden => format!("{subject} is not allowed; leave it out"),
+        Problem::Ambiguous => format!("{subject} fits several of its variants, but must fit exactly one"),
+        Problem::Other(rule) => format!("{subject}: {rule}"),
     }
 }
 

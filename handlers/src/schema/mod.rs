@@ -4,13 +4,13 @@ mod advertise;
 mod definitions;
 mod faults;
 pub(crate) mod pattern;
+mod search;
 mod withhold;
 
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use definitions::{Definitions, REFERENCE_PREFIX, definition_name, subschemas, subschemas_mut};
+pub(crate) use definitions::{Definitions, REFERENCE_PREFIX, definition_name, in_place, subschemas, subschemas_mut};
 pub(crate) use faults::{describe_faults, strings_meant_as_json};
-use jsonschema::Validator;
 use serde_json::{Value, json};
 pub(crate) use withhold::{Step, Target, withhold};
 
@@ -51,7 +51,7 @@ impl Schema {
     }
 
     pub(crate) fn root(&self) -> Value {
-        serde_json::from_str(&self.root).unwrap_or(Value::Bool(false))
+        parse(&self.root)
     }
 
     pub(crate) fn definitions(&self) -> Option<&Definitions> {
@@ -81,7 +81,8 @@ impl Schema {
             whole["$defs"] = definitions.reached_from(&whole).into();
             options = options.with_draft(jsonschema::Draft::Draft202012);
         }
-        options.build(&whole).map_err(|error| error.to_string())
+        let compiled = options.build(&whole).map_err(|error| error.to_string())?;
+        Ok(Validator { compiled, root: self.root.clone(), definitions: self.definitions.clone() })
     }
 
     /// Why `value` does not fit, if it does not.
@@ -90,6 +91,35 @@ impl Schema {
             Ok(validator) => (!validator.is_valid(value)).then(|| describe_faults(validator, value, self)),
             Err(error) => Some(format!("the schema cannot be used: {error}")),
         }
+    }
+}
+
+fn parse(root: &str) -> Value {
+    serde_json::from_str(root).unwrap_or(Value::Bool(false))
+}
+
+pub(crate) struct Validator {
+    compiled: jsonschema::Validator,
+    root: Arc<str>,
+    definitions: Option<Arc<Definitions>>,
+}
+
+impl Validator {
+    pub fn is_valid(&self, value: &Value) -> bool {
+        self.compiled.is_valid(value)
+    }
+
+    /// Only for values from the configuration: a caller's value can have exponentially many errors.
+    pub fn iter_errors<'a>(&'a self, value: &'a Value) -> jsonschema::ErrorIterator<'a> {
+        self.compiled.iter_errors(value)
+    }
+
+    fn root(&self) -> Value {
+        parse(&self.root)
+    }
+
+    fn faults<'a>(&'a self, root: &'a Value, value: &'a Value) -> Vec<std::rc::Rc<search::Fault<'a>>> {
+        search::faults(root, self.definitions.as_deref(), self.compiled.draft(), value)
     }
 }
 

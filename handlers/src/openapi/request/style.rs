@@ -9,6 +9,9 @@ use crate::Call;
 use crate::openapi::operation::{Style, Styling};
 use crate::upstream::credential::COMPONENT;
 
+/// Each pair repeats the keys above it, so a small value can make a huge request.
+const MOST_KEY_BYTES: usize = 16 << 20;
+
 /// `allowReserved` never frees `&`, `#` and `+`, which would end the value or change it.
 const RESERVED_BUT_SEMICOLON: &AsciiSet = &PATH_RESERVED.remove(b'/').remove(b'?');
 const RESERVED: &AsciiSet = &RESERVED_BUT_SEMICOLON.remove(b';');
@@ -184,7 +187,17 @@ pub(super) fn pairs<'a>(
             deep_pairs(name.to_owned(), value, escape, &mut pairs, &mut 0).map(|()| pairs)
         }
         (Value::Array(_), _) if styling.explode => present_items(value).map(|item| pair(name, item)).collect(),
-        (Value::Object(_), _) if styling.explode => present(value).map(|(key, value)| pair(key, value)).collect(),
+        (Value::Object(_), _) if styling.explode => {
+            // No style defines an array in an object. Servers that take one, as in Spring's `sort`, repeat its key.
+            let each = |(key, member): (&'a String, &'a Value)| {
+                present_items(member).chain((!member.is_array()).then_some(member)).map(move |item| (key, item))
+            };
+            let repeated: usize = present(value).map(|(key, it)| key.len() * crate::json::items(it).len()).sum();
+            match repeated > MOST_KEY_BYTES {
+                true => Err("has too many items under too long a key".into()),
+                false => present(value).flat_map(each).map(|(key, item)| pair(key, item)).collect(),
+            }
+        }
         (Value::Array(_) | Value::Object(_), style) => {
             let delimiter = if let Style::Form(delimiter) | Style::Simple(delimiter) = style { delimiter } else { ',' };
             let joined = list(value, delimiter, false, escape)?;
@@ -201,8 +214,6 @@ fn deep_pairs<'a>(
     pairs: &mut Vec<Pair<'a>>,
     key_bytes: &mut usize,
 ) -> Result<(), String> {
-    // Each pair repeats the keys above it, so a small value can make a huge request.
-    const MOST_KEY_BYTES: usize = 16 << 20;
     *key_bytes += key.len();
     match value {
         _ if *key_bytes > MOST_KEY_BYTES => {

@@ -60,7 +60,7 @@ impl Lowerer {
             "enum" => value.as_array().filter(|all| !all.is_empty())?.clone().into(),
             "example" => return short_examples(std::slice::from_ref(value), 1),
             "examples" => return short_examples(json::items(value), 3),
-            "pattern" => value.as_str().filter(|pattern| self.is_enforceable(pattern))?.into(),
+            "pattern" => value.as_str().map(without_slashes).filter(|pattern| self.is_enforceable(pattern))?.into(),
             "required" => names(value)?,
             "dependentRequired" | "dependencies" => {
                 let lists: Map<_, _> =
@@ -95,6 +95,12 @@ impl Lowerer {
         let value = &schema[keyword];
         let is_tuple = schema["items"].is_array();
         let lowered_as = match (keyword, self.direction) {
+            // A parent that lists the children that extend it would make a circle.
+            ("oneOf" | "anyOf", Direction::Response)
+                if schema.get("discriminator").and(schema.get("properties")).is_some() =>
+            {
+                return Ok(None);
+            }
             ("properties" | "allOf" | "anyOf", _) => keyword,
             ("oneOf", Direction::Response) => "anyOf",
             ("items", Direction::Response) if !is_tuple && schema.get("prefixItems").is_none() => keyword,
@@ -219,6 +225,12 @@ fn types(value: &Value) -> Option<Value> {
         [only] => Some(only.into()),
         _ => Some(types.into()),
     }
+}
+
+/// A pattern that was written as a JavaScript literal, such as `/^a+$/`, could match nothing as it stands.
+fn without_slashes(pattern: &str) -> &str {
+    let inner = pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/').or(rest.strip_suffix("/g")));
+    inner.filter(|inner| inner.starts_with('^') || inner.ends_with('$')).unwrap_or(pattern)
 }
 
 fn names(list: &Value) -> Option<Value> {

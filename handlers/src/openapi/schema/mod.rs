@@ -12,11 +12,11 @@ use serde_json::{Value, json};
 
 use super::spec::{Documents, Located, Place};
 use crate::schema::pattern::{self, Support};
-use crate::schema::{Definitions, REFERENCE_PREFIX, definition_name, subschemas};
+use crate::schema::{Definitions, REFERENCE_PREFIX, definition_name, in_place, subschemas};
 use crate::tool::{is_name_character, replace_runs};
 
 /// How many schemas may describe one value through references and composition, one inside the other.
-const MOST_LAYERS: usize = 64;
+const MOST_LAYERS: usize = 128;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
@@ -104,20 +104,22 @@ impl Lowerer {
         Ok(root)
     }
 
-    /// How many references deep a validator goes before it steps into the value. Each takes stack.
+    /// How many schemas deep a validator goes before it steps into the value. Each takes stack.
     fn layers_of(&mut self, schema: &Value, depth: usize) -> usize {
         let Some(name) = definition_name(schema) else {
-            let is_in_place = |keyword: &str| {
-                ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"].contains(&keyword)
-            };
-            let in_place = subschemas(schema).filter(|(keyword, _)| is_in_place(keyword));
-            return in_place.map(|(_, inner)| self.layers_of(inner, depth)).max().unwrap_or(0);
+            return in_place(schema).map(|inner| 1 + self.layers_of(inner, depth + 1)).max().unwrap_or(0);
         };
         if let Some(known) = self.layers.get(name).copied().or((depth > MOST_LAYERS).then_some(depth)) {
             return known;
         }
         // Taken out meanwhile, which ends a circle: a parent may list the children that extend it.
-        let Some(target) = self.definitions.schemas.remove(name) else { return 0 };
+        let Some(target) = self.definitions.schemas.remove(name) else {
+            if self.direction == Direction::Response {
+                // A client's validator would go round it until its stack ends.
+                self.broken.entry(name.to_owned()).or_insert_with(|| format!("`{name}` is composed of itself"));
+            }
+            return 0;
+        };
         let layers = 1 + self.layers_of(&target, depth + 1);
         self.definitions.schemas.insert(name.to_owned(), target);
         self.layers.insert(name.to_owned(), layers);

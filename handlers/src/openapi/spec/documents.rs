@@ -20,6 +20,10 @@ use crate::settings::{Mistake, Size};
 
 const MOST_DOCUMENTS: usize = 20_000;
 const MOST_HOPS: usize = 64;
+/// A tree takes up to 40 times the size of its text.
+const LARGEST_PART: Size = Size::mebibytes(8);
+/// How many times the size limit may be parsed in all. A shared parameter or path item is parsed for each use.
+const MOST_EXPANSION: usize = 2;
 
 /// Gets the bytes of a `file:`, `http:` or `https:` URL. It may block.
 pub trait Fetch {
@@ -87,6 +91,7 @@ pub(in crate::openapi) struct Documents<'a> {
     identified: Vec<usize>,
     limit: Size,
     bytes_left: usize,
+    bytes_parsed: usize,
     /// A failure that spoils the whole spec, and not only the operation that met it.
     pub fatal: Option<Mistake>,
     pub warnings: Vec<String>,
@@ -102,6 +107,7 @@ impl<'a> Documents<'a> {
             identified: Vec::new(),
             limit,
             bytes_left: limit.0,
+            bytes_parsed: 0,
             fatal: None,
             warnings: Vec::new(),
         }
@@ -240,7 +246,15 @@ impl<'a> Documents<'a> {
 
     /// The value at `place`; null if there is none.
     pub fn get(&mut self, place: &Place) -> Result<Located, String> {
-        let value = match self.text(place) {
+        let text = self.text(place);
+        self.bytes_parsed += text.as_ref().map_or(0, Bytes::len);
+        if self.bytes_parsed / MOST_EXPANSION > self.limit.0 {
+            return Err(self.too_large().message);
+        }
+        let value = match text {
+            Some(text) if text.len() > LARGEST_PART.0 => {
+                return Err(format!("`{}` is over the limit of {LARGEST_PART} for one part", place.pointer));
+            }
             Some(text) => serde_json::from_slice(&text).map_err(|error| match error.to_string() {
                 message if message.starts_with("recursion limit") => {
                     format!("`{}` is nested over 128 levels deep", place.pointer)

@@ -69,7 +69,7 @@ impl<'a> Context<'a> {
             }
         };
         if is_swagger {
-            inherited["servers"] = swagger::servers(&inherited["schemes"], &inherited["host"], &inherited["basePath"]);
+            inherited["servers"] = swagger::servers(&inherited, documents.url(0).scheme());
         }
         Ok(Self {
             api_keys: api_keys(&mut documents, is_swagger),
@@ -247,10 +247,18 @@ impl<'a> Context<'a> {
     }
 }
 
+/// In one pass: a default that names other variables could otherwise grow without bound.
 fn with_defaults(server: &Value) -> String {
-    json::members(&server["variables"]).fold(text_of(&server["url"]).unwrap_or_default(), |url, (name, variable)| {
-        text_of(&variable["default"]).map_or(url.clone(), |default| url.replace(&format!("{{{name}}}"), &default))
-    })
+    const LONGEST_URL: usize = 8192;
+    let mut url = String::new();
+    for piece in server["url"].as_str().unwrap_or_default().split_inclusive('}') {
+        let filled = piece
+            .strip_suffix('}')
+            .and_then(|piece| piece.rsplit_once('{'))
+            .and_then(|(before, name)| Some(before.to_owned() + &text_of(&server["variables"][name]["default"])?));
+        url += filled.as_deref().filter(|_| url.len() < LONGEST_URL).unwrap_or(piece);
+    }
+    url
 }
 
 fn api_keys(documents: &mut Documents<'_>, is_swagger: bool) -> Vec<(Location, String)> {

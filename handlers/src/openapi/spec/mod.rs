@@ -29,6 +29,8 @@ use crate::ToolSet;
 use crate::json;
 use crate::settings::{At, Mistake, Size};
 
+/// Each tool may take 32 KiB, however little of the spec it takes.
+const MOST_OPERATIONS: usize = 50_000;
 const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
 
 /// All that a lowered spec depends on, besides the content of its files.
@@ -92,6 +94,9 @@ impl Spec {
             if let Some(fatal) = context.documents.fatal.take() {
                 return Err(fatal.at("openapi"));
             }
+            if drafts.len() + skipped.len() > MOST_OPERATIONS {
+                return Err(Mistake::new(format!("{name} has over {MOST_OPERATIONS} operations")).at("openapi"));
+            }
         }
         Ok(context.finish(drafts, routes, skipped))
     }
@@ -111,10 +116,11 @@ fn apply_overlays(
             .filter_map(|(name, _)| method_of(name))
             .for_each(|method| routes.add(&method, &template.path));
     }
+    let mut room = lowering.limit.0.saturating_sub(text.len()).min(overlay::MOST_GROWTH);
     for (position, url) in lowering.overlays.iter().enumerate() {
         let name = display_name(url);
         let json = documents.read(url).at(position).at("overlays")?;
-        let applied = Overlay::parse(&json).and_then(|overlay| overlay.apply(&mut spec));
+        let applied = Overlay::parse(&json).and_then(|overlay| overlay.apply(&mut spec, &mut room));
         let warnings = applied.map_err(|why| format!("{name}: {why}")).at(position).at("overlays")?;
         documents.warnings.extend(warnings.iter().map(|warning| format!("{name}: {warning}")));
     }

@@ -4,6 +4,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
+use crate::json;
+
+/// What all overlays together may add. Each `copy` can double the document, which is held as a tree.
+pub(super) const MOST_GROWTH: usize = 16 << 20;
+const MOST_DEPTH: usize = 128;
+
 #[derive(Deserialize)]
 pub(super) struct Overlay {
     overlay: Value,
@@ -32,12 +38,12 @@ impl Overlay {
         }
     }
 
-    /// Returns a warning for each action that matched nothing.
-    pub fn apply(&self, document: &mut Value) -> Result<Vec<String>, String> {
+    /// Returns a warning for each action that matched nothing. `room` is how many bytes may still be added.
+    pub fn apply(&self, document: &mut Value, room: &mut usize) -> Result<Vec<String>, String> {
         let mut warnings = Vec::new();
         for (position, action) in self.actions.iter().enumerate() {
             let name = format!("action {} (`{}`)", position + 1, action.target);
-            if action.apply(document).map_err(|error| format!("{name}: {error}"))? == 0 {
+            if action.apply(document, room).map_err(|error| format!("{name}: {error}"))? == 0 {
                 warnings.push(format!("{name} matches nothing"));
             }
         }
@@ -50,7 +56,7 @@ fn parse_path(text: &str) -> Result<JsonPath, String> {
 }
 
 impl Action {
-    fn apply(&self, document: &mut Value) -> Result<usize, String> {
+    fn apply(&self, document: &mut Value, room: &mut usize) -> Result<usize, String> {
         let found = parse_path(&self.target)?.query_located(document).dedup();
         let mut pointers: Vec<String> = found.locations().map(|location| location.to_json_pointer()).collect();
         if self.remove {
@@ -68,6 +74,11 @@ impl Action {
             }
             _ => return Err("an action has one of `update`, `copy` and `remove: true`".into()),
         };
+        let deepest = pointers.iter().map(|pointer| pointer.matches('/').count()).max().unwrap_or(0);
+        *room = room
+            .checked_sub(json::size_of(&update).saturating_mul(pointers.len()))
+            .filter(|_| deepest + depth_of(&update) <= MOST_DEPTH)
+            .ok_or("it makes the spec too large or too deep")?;
         for pointer in &pointers {
             match document.pointer_mut(pointer) {
                 Some(Value::Array(items)) if !update.is_array() => items.push(update.clone()),
@@ -80,6 +91,11 @@ impl Action {
         }
         Ok(pointers.len())
     }
+}
+
+fn depth_of(value: &Value) -> usize {
+    let inside = json::items(value).iter().chain(json::members(value).map(|(_, member)| member));
+    inside.map(|inner| 1 + depth_of(inner)).max().unwrap_or(0)
 }
 
 fn remove(document: &mut Value, pointer: &str) -> Option<Value> {
@@ -118,7 +134,7 @@ mod tests {
         ]);
         let overlay = Overlay::parse(json!({"overlay": "1.1.0", "actions": actions}).to_string().as_bytes()).unwrap();
         let mut document = json!({"list": [{"drop": 1}, {"n": 2}, {"drop": 1}], "info": {"tags": ["a"], "deep": {"x": 1}}, "twin": {}});
-        assert_eq!(overlay.apply(&mut document).unwrap(), ["action 5 (`$.absent`) matches nothing"]);
+        assert_eq!(overlay.apply(&mut document, &mut 1000).unwrap(), ["action 5 (`$.absent`) matches nothing"]);
         let deep = json!({"x": 1, "y": 2});
         assert_eq!(
             document,

@@ -70,17 +70,21 @@ pub(super) fn response(response: &mut Value, produces: &Value, is_no_content: bo
 }
 
 fn content(media_types: &Value, described: &Value) -> Value {
-    let all: Map<String, Value> = json::strings(media_types).map(|name| (name.to_owned(), described.clone())).collect();
+    // Each gets a copy of the schema.
+    const MOST_TYPES: usize = 32;
+    let all: Map<String, Value> =
+        json::strings(media_types).take(MOST_TYPES).map(|name| (name.to_owned(), described.clone())).collect();
     if all.is_empty() { json!({"application/json": described}) } else { all.into() }
 }
 
-/// A Servers list from `schemes`, `host` and `basePath`.
-pub(super) fn servers(schemes: &Value, host: &Value, base_path: &Value) -> Value {
-    let scheme = if json::strings(schemes).any(|scheme| scheme == "https") || json::strings(schemes).next().is_none() {
-        "https"
-    } else {
-        "http"
+/// A Servers list from `schemes`, `host` and `basePath`. Without `schemes`, the scheme is the spec's own.
+pub(super) fn servers(root: &Value, own_scheme: &str) -> Value {
+    let (schemes, host, base_path) = (&root["schemes"], &root["host"], &root["basePath"]);
+    let is_secure = match json::strings(schemes).next() {
+        Some(_) => json::strings(schemes).any(|scheme| scheme == "https"),
+        None => own_scheme != "http",
     };
+    let scheme = if is_secure { "https" } else { "http" };
     let path = base_path.as_str().unwrap_or_default().trim_start_matches('/');
     json!([{"url": host.as_str().map_or_else(|| format!("/{path}"), |host| format!("{scheme}://{host}/{path}"))}])
 }
