@@ -1,0 +1,135 @@
+//! How a call reaches its API: headers, TLS, a proxy, retries and redirects.
+
+use std::sync::Arc;
+
+use http::Version;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use rustls::server::WebPkiClientVerifier;
+use serde_json::{Value, json};
+use toolgate_tests::{Answer, Gateway, MockApi, Rpc, World};
+
+use super::assert_has;
+
+fn read(gateway: &Gateway, server: &str) -> Rpc {
+    gateway.call(server, "getOrder", json!({"tenant": "t", "id": 7}))
+}
+
+fn write(gateway: &Gateway, server: &str) -> Rpc {
+    gateway.call(server, "deleteOrder", json!({"tenant": "t", "id": 7}))
+}
+
+async fn serve_orders(world: &World, source: Value) -> Gateway {
+    world.gateway(json!({"s": world.open_server(source)})).await
+}
+
+#[tokio::test]
+async fn configured_headers_are_sent_and_the_callers_are_not() {
+    let world = World::new().await;
+    world.write("key", "long-enough-secret\n");
+    let gateway = serve_orders(&world, json!({"headers": {"X-Version": "2", "X-Key": {"file": "key"}}})).await;
+    world.api.answer(Answer::bytes("text/plain", "bad key long-enough-secret").status(403));
+    let text = read(&gateway, "s").header("cookie", "a=b").header("x-version", "9").await.failure();
+    assert_eq!(text, "HTTP 403 Forbidden\nbad key [secret]");
+    let seen = world.api.take_one();
+    let sent = ["x-version", "x-key", "cookie"].map(|name| seen.header(name));
+    assert_eq!(sent, [Some("2"), Some("long-enough-secret"), None]);
+    assert_has(seen.header("user-agent").unwrap(), "toolgate/");
+}
+
+/// Writes `ca.pem`, `client.pem` and `client.key`, and starts an API that demands that certificate.
+async fn private_api(world: &World, protocol: &str) -> MockApi {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(rcgen::DnType::CommonName, "Private authority");
+    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+    let [(server, server_key), (client, client_key)] = ["localhost", "gateway"].map(|name| {
+        let key = KeyPair::generate().unwrap();
+        (CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &authority).unwrap(), key)
+    });
+    world.write("ca.pem", authority.pem());
+    world.write("client.pem", client.pem());
+    world.write("client.key", client_key.serialize_pem());
+
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(authority.der().clone()).unwrap();
+    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
+    let builder = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    let key = server_key.serialize_der().try_into().unwrap();
+    let mut config = builder.with_client_cert_verifier(verifier).with_single_cert(vec![server.into()], key).unwrap();
+    config.alpn_protocols = vec![protocol.into()];
+    MockApi::start_at(0, Some(Arc::new(config).into())).await
+}
+
+#[tokio::test]
+async fn a_private_api_needs_its_authority_and_a_certificate_and_gets_http_2_if_it_offers_it() {
+    for (protocol, version) in [("h2", Version::HTTP_2), ("http/1.1", Version::HTTP_11)] {
+        let world = World::new().await;
+        let api = private_api(&world, protocol).await;
+        let server = |tls| world.open_server(json!({"base_url": api.url, "tls": tls}));
+        let servers = json!({
+            "both": server(json!({"ca_file": "ca.pem", "cert_file": "client.pem", "key_file": "client.key"})),
+            "no-authority": server(json!({"cert_file": "client.pem", "key_file": "client.key"})),
+            "no-certificate": server(json!({"ca_file": "ca.pem"})),
+        });
+        let gateway = world.gateway(servers).await;
+        read(&gateway, "both").await.success();
+        assert_eq!(api.take_one().version, version);
+        // After the success, so that a connection is there to be wrongly shared.
+        for server in ["no-authority", "no-certificate"] {
+            assert!(!read(&gateway, server).await.failure().contains("localhost"));
+        }
+        assert_eq!(api.count(), 0);
+    }
+}
+
+#[tokio::test]
+async fn only_a_configured_proxy_is_used() {
+    let (world, proxy) = (World::new().await, MockApi::start().await);
+    let settings = json!({"url": proxy.url, "username": "me", "password": {"env": "PASSWORD"}});
+    let servers = json!({"direct": world.open_server(json!({})), "via": world.open_server(json!({"proxy": settings}))});
+    let variables = [("PASSWORD", "pw"), ("HTTP_PROXY", &proxy.url), ("NO_PROXY", ""), ("no_proxy", "")];
+    let gateway = Gateway::start(world.folder(), world.config(servers, json!({})), &variables).await;
+
+    read(&gateway, "direct").await.success();
+    assert_eq!((world.api.take().len(), proxy.count()), (1, 0));
+    read(&gateway, "via").await.success();
+    let seen = proxy.take_one();
+    assert_eq!(seen.header("host"), world.api.url.strip_prefix("http://"));
+    assert_eq!((seen.header("proxy-authorization"), world.api.count()), (Some("Basic bWU6cHc="), 0));
+}
+
+#[tokio::test]
+async fn a_read_is_tried_once_more_when_its_connection_fails_and_a_write_never_is() {
+    let world = World::new().await;
+    let gateway = serve_orders(&world, json!({})).await;
+    let mut answers = [Answer::hang_up(), Answer::json(json!({"id": 7}))].into_iter();
+    world.api.answer_with(move |_| answers.next().unwrap());
+    assert_eq!((read(&gateway, "s").await.success(), world.api.take().len()), (r#"{"id":7}"#.into(), 2));
+
+    world.api.answer(Answer::hang_up());
+    assert_has(&read(&gateway, "s").await.failure(), "Try again later");
+    assert_eq!(world.api.take().len(), 2);
+    assert_has(&write(&gateway, "s").await.failure(), "The outcome is unknown");
+    assert_eq!(world.api.take().len(), 1);
+
+    world.api.answer(Answer::empty(503));
+    assert_has(&read(&gateway, "s").await.failure(), "HTTP 503");
+    assert_eq!(world.api.take().len(), 1);
+}
+
+#[tokio::test]
+async fn only_a_read_follows_redirects_at_most_five_and_within_its_origin() {
+    let (world, elsewhere) = (World::new().await, MockApi::start().await);
+    let gateway = serve_orders(&world, json!({})).await;
+    let away = format!("{}/next", elsewhere.url);
+    let table =
+        [(read(&gateway, "s"), "/next", 6), (read(&gateway, "s"), &away, 1), (write(&gateway, "s"), "/next", 1)];
+    for (call, location, requests) in table {
+        world.api.answer(Answer::empty(307).header("location", location));
+        let text = call.await.failure();
+        assert_has(&text, "The gateway did not follow this redirect");
+        assert_has(&text, &format!("location: {location}"));
+        assert_eq!((world.api.take().len(), elsewhere.count()), (requests, 0));
+    }
+}

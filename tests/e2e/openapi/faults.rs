@@ -1,0 +1,61 @@
+//! A validation error names the argument that is wrong, and says what would be right.
+
+use serde_json::{Value, json};
+use toolgate_tests::World;
+
+use super::{reference, serve, spec_taking};
+
+#[tokio::test]
+async fn each_fault_is_one_line_with_its_cure() {
+    let craft = |kind: &str, part: &str| json!({"required": ["kind", part], "properties": {"kind": {"const": kind}}});
+    let schemas = json!({"Raft": craft("Raft", "logs"), "Canoe": craft("Canoe", "paddles")});
+    let crafts = json!([reference("Raft"), reference("Canoe")]);
+    let closed = json!({"properties": {"colour": {}}, "patternProperties": {"^x-": {}}, "additionalProperties": false});
+    let table = [
+        (json!({"type": "integer"}), json!("7"), r#"`@`: "7" is not of type "integer""#),
+        (json!({"maxLength": 2}), json!("abc"), r#"`@`: "abc" is longer than 2 characters"#),
+        (json!({"enum": ["a", 1]}), json!("b"), r#"`@` must be one of: "a", 1"#),
+        (json!({"oneOf": [{"const": "a"}, {"const": "b"}]}), json!("c"), r#"`@` must be one of: "a", "b""#),
+        (
+            json!({"anyOf": [{"type": "string"}, {"type": "null"}]}),
+            json!([]),
+            r#"`@`: the array is not of type "string" or "null""#,
+        ),
+        (json!({"oneOf": crafts}), json!({"kind": "Canoe", "logs": 1}), "`@.paddles` is required"),
+        (json!({"oneOf": crafts}), json!({"kind": "Punt"}), r#"`@.kind` must be one of: "Raft", "Canoe""#),
+        (
+            json!({"oneOf": crafts, "discriminator": {"propertyName": "kind"}}),
+            json!({"kind": "Raft"}),
+            "`@.logs` is required",
+        ),
+        (
+            json!({"oneOf": [{"minimum": 1}, {"minimum": 2}]}),
+            json!(3),
+            "`@` fits several of its variants, but must fit exactly one",
+        ),
+        (closed, json!({"x-a": 1, "color": 1}), "`@.color` is not a known field; leave it out. Did you mean `colour`?"),
+        (
+            json!({"allOf": [{"properties": {"a": {}}}], "unevaluatedProperties": false}),
+            json!({"a": 1, "zzz": 1}),
+            "`@.zzz` is not a known field; leave it out.",
+        ),
+        (json!({"prefixItems": [{}], "items": false}), json!([1, 2]), "`@[1]` is not allowed; leave it out"),
+        (
+            json!({"additionalProperties": {"minimum": 1}}),
+            json!({"a/b": 0}),
+            "`@.a/b`: 0 is less than the minimum of 1",
+        ),
+        (json!({"if": {"required": ["a"]}, "then": {"required": ["b"]}}), json!({"a": 1}), "`@.b` is required"),
+        (json!({"dependentRequired": {"a": ["b"]}}), json!({"a": 1}), "`@.b` is required"),
+        (json!({"not": {"const": 0}}), json!(0), r#"`@`: it must not fit {"const":0}"#),
+    ];
+    let fields: Value = table.iter().enumerate().map(|(n, (schema, ..))| (format!("f{n}"), schema.clone())).collect();
+    let world = World::new().await;
+    let gateway = serve(&world, &spec_taking(json!({"properties": fields}), schemas)).await;
+    for (n, (_, value, wanted)) in table.into_iter().enumerate() {
+        let fault = gateway.call("s", "send", json!({"body": {format!("f{n}"): value}})).await.failure();
+        let wanted = wanted.replace('@', &format!("body.f{n}"));
+        assert_eq!(fault, format!("The arguments are not valid, so nothing was sent:\n- {wanted}"));
+    }
+    assert_eq!(world.api.count(), 0);
+}

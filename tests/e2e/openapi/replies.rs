@@ -1,0 +1,93 @@
+//! A result follows what the API actually sent.
+
+use flate2::Compression;
+use flate2::read::ZlibEncoder;
+use serde_json::{Value, json};
+use toolgate_tests::{Answer, World};
+
+use super::{assert_has, gzip, read_all};
+
+const JSON: &[u8] = br#"{"a":1}"#;
+
+fn text(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+#[tokio::test]
+async fn each_kind_of_reply_becomes_its_kind_of_block() {
+    let world = World::new().await;
+    let gateway = world.gateway(json!({"s": world.open_server(json!({}))})).await;
+    let bytes = |media_type: &str, body: &'static [u8]| Answer::bytes(media_type, body);
+    let resource = json!({"uri": "toolgate://reply", "mimeType": "application/pdf", "blob": "AP8="});
+    let paged = Answer::empty(204).header("x-total-count", "3").header("set-cookie", "a=b").header("link", "</2>");
+    let no_content = text("HTTP 204 No Content: the reply has no content.");
+    let successes = [
+        (bytes("application/hal+json", JSON), vec![text(r#"{"a":1}"#)], json!({"a": 1})),
+        (bytes("application/json", b"\xef\xbb\xbf[1]"), vec![text("[1]")], json!([1])),
+        (bytes("application/json; charset=latin1", b"\"\xe9\""), vec![text("\"é\"")], json!("é")),
+        (Answer { body: JSON.into(), ..Answer::empty(200) }, vec![text(r#"{"a":1}"#)], json!({"a": 1})),
+        (bytes("application/json", b"{cut"), vec![text("{cut")], Value::Null),
+        (bytes("application/x-ndjson", b"1\n2"), vec![text("1\n2")], Value::Null),
+        (bytes("text/csv; charset=utf-16le", b"\xe9\0"), vec![text("é")], Value::Null),
+        (bytes("image/svg+xml", b"<svg/>"), vec![text("<svg/>")], Value::Null),
+        (
+            bytes("image/png", b"\0\xff"),
+            vec![json!({"type": "image", "mimeType": "image/png", "data": "AP8="})],
+            Value::Null,
+        ),
+        (
+            bytes("audio/wav", b"\0\xff"),
+            vec![json!({"type": "audio", "mimeType": "audio/wav", "data": "AP8="})],
+            Value::Null,
+        ),
+        (bytes("application/pdf", b"\0\xff"), vec![json!({"type": "resource", "resource": resource})], Value::Null),
+        (paged, vec![no_content, text("Response headers:\nx-total-count: 3\nlink: </2>")], Value::Null),
+    ];
+    let call = || gateway.call("s", "getOrder", json!({"tenant": "t", "id": 7}));
+    for (answer, content, structured) in successes {
+        world.api.answer(answer);
+        let result = call().await.result();
+        let got = [&result["content"], &result["structuredContent"], &result["isError"]];
+        assert_eq!(got, [&content.into(), &structured, &json!(false)]);
+    }
+
+    for (answer, wanted) in [
+        (bytes("application/problem+json", JSON).status(422), "HTTP 422 Unprocessable Entity\n{\"a\":1}"),
+        (bytes("application/octet-stream", b"no such file").status(404), "HTTP 404 Not Found\nno such file"),
+        (bytes("image/png", b"\0\xff").status(500), "HTTP 500 Internal Server Error\n(2 bytes that are not text)"),
+        (
+            Answer::empty(429).header("retry-after", "9"),
+            "HTTP 429 Too Many Requests\nResponse headers:\nretry-after: 9",
+        ),
+    ] {
+        world.api.answer(answer);
+        assert_eq!(call().await.failure(), wanted);
+    }
+
+    let exact = "[123456789012345678901234567890,1.10,1e400]";
+    world.api.answer(Answer::bytes("application/json", exact));
+    assert_has(&call().await.body, &format!("\"structuredContent\":{exact}"));
+}
+
+#[tokio::test]
+async fn each_content_coding_is_undone_within_the_limit() {
+    let world = World::new().await;
+    let limits = json!({"limits": {"upstream_reply": "64KiB"}});
+    let gateway = world.gateway_with(json!({"s": world.open_server(json!({}))}), limits).await;
+    let call = |coding: &str, body: Vec<u8>| {
+        world.api.answer(Answer::bytes("application/json", body).header("content-encoding", coding));
+        gateway.call("s", "getOrder", json!({"tenant": "t", "id": 7}))
+    };
+    let deflated = read_all(ZlibEncoder::new(JSON, Compression::fast()));
+    // Brotli and Zstandard frames that hold their seven bytes uncompressed.
+    let brotli = [b"\x0b\x03\x80", JSON, b"\x03"].concat();
+    let zstandard = [b"\x28\xb5\x2f\xfd\x20\x07\x39\0\0", JSON].concat();
+    let stacked = gzip(&deflated);
+    for (coding, body) in
+        [("gzip", gzip(JSON)), ("deflate", deflated), ("br", brotli), ("zstd", zstandard), ("deflate, gzip", stacked)]
+    {
+        assert_eq!(call(coding, body).await.success().as_bytes(), JSON, "{coding}");
+    }
+    assert_has(&call("gzip", JSON.into()).await.failure(), "cannot be decoded as `gzip`");
+    assert_has(&call("gzip", gzip(&[b' '; 1 << 20])).await.failure(), "over the limit of 64 KiB");
+}
