@@ -137,6 +137,12 @@ impl Curation {
     }
 
     pub(super) fn apply(&self, tools: &ToolSet) -> Result<ToolSet, Mistake> {
+        let is_preset = |key: &&String| self.preset.iter().any(|(_, name)| name.eq_ignore_ascii_case(key));
+        if let Some(key) = self.bindings.keys().find(is_preset) {
+            return Err(Mistake::new("`headers` or `credential` sets this too, and would replace it")
+                .at(key)
+                .at("bind"));
+        }
         let mut used = vec![false; self.overrides.len()];
         let mut curated = Vec::with_capacity(tools.tools().len());
         for tool in tools.tools() {

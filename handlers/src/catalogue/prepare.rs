@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::curation::{Curation, Fill, FillValue};
-use super::reserved::sets;
+use super::reserved::{Reserved, same_name, sets};
 use crate::json::{self, Reader, excerpt};
 use crate::schema::{Step, describe_faults, strings_meant_as_json};
 use crate::tool::Location;
@@ -44,9 +44,7 @@ impl Curation {
                 (self.value_of(fill, caller).map_err(Unfit::Token)?, fill.target.steps.split_first())
                 && !(first.is_array && !rest.is_empty() && arguments.get(&first.name).is_none())
             {
-                put(arguments.edit(&first.name)?, rest, &value).map_err(|()| {
-                    format!("`{}` must be an object, because the gateway sets a field inside it.", first.name)
-                })?;
+                put(arguments.edit(&first.name)?, &first.name, rest, &value)?;
             }
         }
         Ok(())
@@ -63,8 +61,15 @@ impl Curation {
         }
         for bound in self.bindings.keys() {
             let path: Vec<&str> = bound.split('.').collect();
-            if let Some(key) = find_key(arguments, &path, tool).or_else(|| find_key(arguments, &["body", bound], tool))
-            {
+            let (body, field) = (&arguments["body"], path.strip_prefix(&["body"]).unwrap_or(&path));
+            // In the matrix style, an object's keys become parameters of the path.
+            let in_path = tool.parameters.iter().filter(|parameter| parameter.location == Location::Path);
+            let found = find_key(arguments, &path, tool)
+                .or_else(|| find_nested(body, &[bound]))
+                .or_else(|| find_nested(body, field))
+                .or_else(|| find_in_patch(body, field))
+                .or_else(|| in_path.into_iter().find_map(|it| find_nested(&arguments[&it.argument], &[bound])));
+            if let Some(key) = found {
                 return refuse(key);
             }
         }
@@ -163,18 +168,45 @@ fn find_nested<'a>(value: &'a Value, path: &[&str]) -> Option<&'a str> {
     if let Value::Array(items) = value {
         return items.iter().find_map(|item| find_nested(item, path));
     }
-    // Forms and some JSON APIs take `a.b` or `a[b]` as a way into `a`.
     let joined = (!rest.is_empty()).then(|| path.join("."));
     json::members(value).find_map(|(key, inner)| {
         if sets(key, joined.as_deref().unwrap_or(first)) {
             return Some(key.as_str());
         }
-        sets(key, first).then(|| find_nested(inner, rest)).flatten()
+        if rest.is_empty() || !sets(key, first) {
+            return None;
+        }
+        // Forms and some JSON APIs take `a.b` or `a[0][b]` as a way into `a`.
+        match path_below(key.split(['.', '[', ']']), path) {
+            Some([]) => Some(key.as_str()),
+            below => find_nested(inner, below.unwrap_or(rest)),
+        }
     })
 }
 
-/// Sets `value` at `steps` below `place`, making the objects on the way.
-fn put(place: &mut Value, steps: &[Step], value: &Value) -> Result<(), ()> {
+/// The pointer of a JSON Patch operation that would change what `path` names, or replace something around it.
+fn find_in_patch<'a>(body: &'a Value, path: &[&str]) -> Option<&'a str> {
+    let changes = json::items(body).iter().filter(|it| it["op"].is_string() && it["op"] != "test");
+    let mut pointers = changes.flat_map(|it| [&it["path"], &it["from"]]).filter_map(Value::as_str);
+    pointers.find(|pointer| path_below(pointer.split('/'), path).is_some())
+}
+
+/// What is left of `path` once `steps` are taken, leaving out positions in arrays. `None` if they lead elsewhere.
+fn path_below<'a, 'p>(steps: impl Iterator<Item = &'a str>, path: &'p [&'p str]) -> Option<&'p [&'p str]> {
+    let mut left = path;
+    for step in steps {
+        match left.split_first() {
+            None => break,
+            Some((name, rest)) if same_name(step, name) => left = rest,
+            Some(_) if step.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') => {}
+            Some(_) => return None,
+        }
+    }
+    Some(left)
+}
+
+/// Sets `value` at `steps` below `place`, which is called `name`, making the objects on the way.
+fn put(place: &mut Value, name: &str, steps: &[Step], value: &Value) -> Result<(), String> {
     let Some((step, rest)) = steps.split_first() else {
         *place = value.clone();
         return Ok(());
@@ -182,14 +214,21 @@ fn put(place: &mut Value, steps: &[Step], value: &Value) -> Result<(), ()> {
     if place.is_null() {
         *place = Map::new().into();
     }
-    match place {
-        Value::Array(items) => items.iter_mut().try_for_each(|item| put(item, steps, value)),
-        Value::Object(members) => {
-            let has_no_items = step.is_array && !rest.is_empty() && members.get(&step.name).is_none_or(Value::is_null);
-            if has_no_items { Ok(()) } else { put(members.entry(&step.name).or_insert(Value::Null), rest, value) }
-        }
-        _ => Err(()),
+    let members = match place {
+        Value::Array(items) => return items.iter_mut().try_for_each(|item| put(item, name, steps, value)),
+        Value::Object(members) => members,
+        _ => return Err(format!("`{name}` must be an object, because the gateway sets a field inside it.")),
+    };
+    if rest.is_empty() {
+        members.insert(step.name.clone(), value.clone());
+        return Ok(());
     }
+    // An API that ignores case would let `Meta: null` wipe out what is set in `meta`.
+    if let Some(key) = members.keys().find(|key| Reserved::is_respelling(key, &step.name)) {
+        return Err(format!("`{}` must be written `{}`.", excerpt(key, 64), step.name));
+    }
+    let has_no_items = step.is_array && members.get(&step.name).is_none_or(Value::is_null);
+    if has_no_items { Ok(()) } else { put(members.entry(&step.name).or_insert(Value::Null), &step.name, rest, value) }
 }
 
 /// A claim as a value of the JSON type `kind`. An empty one is unfit: to an API it may mean "no filter".

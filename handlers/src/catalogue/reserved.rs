@@ -16,9 +16,22 @@ fn essence(name: &str) -> impl Iterator<Item = char> {
 
 /// Whether `key` is `name`, or something inside it such as `name[0]` or `name.x`.
 pub(crate) fn sets(key: &str, name: &str) -> bool {
-    // The ends that are tried are few, so that a long key takes linear time.
-    let ends = key.match_indices(['[', '.', '\0']).take(8).map(|(end, _)| end);
-    ends.chain([key.len()]).any(|end| same_name(&key[..end], name))
+    const ENDS: [char; 4] = ['[', ']', '.', '\0'];
+    if !key.contains(ENDS) {
+        return same_name(key, name);
+    }
+    // Only the first end with enough letters before it can match, so a long key takes linear time.
+    let count = |text: &str| essence(text).filter(|letter| *letter != '_').count();
+    let (wanted, mut letters, mut end) = (count(name), 0, 0);
+    for piece in key.split(ENDS) {
+        letters += count(piece);
+        end += piece.len();
+        if letters >= wanted {
+            return same_name(&key[..end], name);
+        }
+        end += 1;
+    }
+    false
 }
 
 /// The wire names that a source fills in itself.
@@ -26,6 +39,11 @@ pub(crate) fn sets(key: &str, name: &str) -> bool {
 pub struct Reserved(pub(crate) Vec<String>);
 
 impl Reserved {
+    /// Whether an API could take `key` for `name`, though it is spelt differently.
+    pub fn is_respelling(key: &str, name: &str) -> bool {
+        key != name && same_name(key, name)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -44,6 +62,9 @@ mod tests {
         let reserved = Reserved(vec!["tenant_ids".into(), "filter[org]".into()]);
         for key in ["tenant_ids", "TenantIds", "tenant.ids", " tenant_ids", "tenant_ids[]", "tenant_idſ", "filter.org"]
         {
+            assert!(reserved.covers(key), "{key}");
+        }
+        for key in ["[[[[[[[[[[tenant_ids][0]", "filter[org]x", "tenant_ids\0x"] {
             assert!(reserved.covers(key), "{key}");
         }
         for key in ["tenant", "tenant_ids2", "_tenant_ids", "filter[organ]", "x[tenant_ids]"] {
