@@ -1,12 +1,17 @@
 //! A rule's `when`: CEL over the arguments, the claims and the tool.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
+use cel::common::ast::{EntryExpr, Expr, IdedExpr, LiteralValue, operators};
 use cel::objects::{Key, Map};
 use cel::{Context, Env, Program, RuntimeOptions};
 use serde_json::{Value, json};
+use toolgate_handlers::catalogue::Reserved;
 use toolgate_handlers::interner::Interner;
+use toolgate_handlers::json::{self, excerpt};
 use toolgate_handlers::{Arguments, Caller};
 
 use super::Target;
@@ -26,6 +31,9 @@ static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
 /// Tenants tend to have the same conditions.
 static COMPILED: LazyLock<Interner<String, Compiled>> = LazyLock::new(Interner::default);
 
+/// The names that lead to a field. An array on the way stands for its items.
+type FieldPath = Vec<String>;
+
 pub(super) struct Condition(Arc<Compiled>);
 
 struct Compiled {
@@ -33,6 +41,8 @@ struct Compiled {
     program: Program,
     /// For each of [`VARIABLES`], whether it is used.
     uses: [bool; 3],
+    /// The fields below `args` that it reads.
+    fields: BTreeSet<FieldPath>,
 }
 
 /// What conditions may look at in one call. Each variable is converted when first needed.
@@ -76,9 +86,15 @@ impl Condition {
     }
 
     pub fn evaluate(&self, facts: &Facts<'_>) -> Result<bool, String> {
-        let Compiled { source, program, uses } = &*self.0;
+        let Compiled { source, program, uses, fields } = &*self.0;
         if uses[0] && facts.arguments.has_rounded_numbers() {
             return Err("an argument is a number with too many digits to compare exactly".into());
+        }
+        // The condition would judge `amount`, while an API that ignores case acts on `Amount`.
+        let declared = |key: &str| facts.target.tool.parameters.iter().any(|parameter| parameter.argument == key);
+        let respelt = fields.iter().find_map(|path| find_respelling(facts.arguments.as_value(), path, &declared));
+        if let Some((key, name)) = respelt {
+            return Err(format!("`{}` could be taken for `{name}`; write it that way, once", excerpt(key, 64)));
         }
         // `has(claims.groups) && ...` would otherwise take a list that was left out for an empty one.
         if let Some(name) =
@@ -90,10 +106,10 @@ impl Condition {
         for (index, name) in VARIABLES.into_iter().enumerate().filter(|(index, _)| uses[*index]) {
             context.add_variable_from_value(name, facts.variable(index));
         }
-        match program.execute(&context) {
+        match without_panic(|| program.execute(&context))? {
             Ok(cel::Value::Bool(holds)) => Ok(holds),
             Ok(_) => Err("the result is not true or false".into()),
-            Err(error) => Err(toolgate_handlers::json::excerpt(&error.to_string(), 200).into_owned()),
+            Err(error) => Err(excerpt(&error.to_string(), 200).into_owned()),
         }
     }
 }
@@ -103,13 +119,10 @@ impl Compiled {
         if source.len() > LONGEST_SOURCE {
             return Err(format!("a condition has at most {LONGEST_SOURCE} characters"));
         }
-        let program = ENVIRONMENT.compile(source).map_err(|errors| format!("not valid CEL: {errors}"))?;
+        let program =
+            without_panic(|| ENVIRONMENT.compile(source))?.map_err(|errors| format!("not valid CEL: {errors}"))?;
         let references = program.references();
-        // The names that macros bind, as in `all(line, ...)`, are listed as variables too.
-        let compact: String = source.split_whitespace().collect();
-        let is_bound =
-            |name: &str| name.starts_with('@') || ["(", ","].iter().any(|it| compact.contains(&format!("{it}{name},")));
-        let is_known = |name: &&str| VARIABLES.contains(name) || TYPE_NAMES.contains(name) || is_bound(name);
+        let is_known = |name: &&str| VARIABLES.contains(name) || TYPE_NAMES.contains(name);
         if let Some(unknown) = references.variables().into_iter().find(|name| !is_known(name)) {
             return Err(format!("`{unknown}` is not known; a condition can use `args`, `claims` and `tool`"));
         }
@@ -118,7 +131,78 @@ impl Compiled {
             return Err(format!("CEL has no function `{unknown}`"));
         }
         let uses = VARIABLES.map(|name| references.has_variable(name));
-        Ok(Self { source: source.to_owned(), program, uses })
+        let mut fields = BTreeSet::new();
+        note_fields(program.expression(), &[("args", Vec::new())], &mut fields);
+        Ok(Self { source: source.to_owned(), program, uses, fields })
+    }
+}
+
+/// The library has paths that panic, such as an overflow in a time zone's offset. They must fail closed too.
+fn without_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|_| "the CEL library cannot handle this".to_owned())
+}
+
+/// Adds the fields that `expression` reads to `found`, and returns the one that it stands for, if any.
+/// `variables` are those that stand for a field, innermost last.
+fn note_fields(
+    expression: &IdedExpr,
+    variables: &[(&str, FieldPath)],
+    found: &mut BTreeSet<FieldPath>,
+) -> Option<FieldPath> {
+    let mut visit = |inner: &IdedExpr| note_fields(inner, variables, found);
+    let (mut path, key) = match &expression.expr {
+        Expr::Ident(name) => return variables.iter().rfind(|(own, _)| own == name).map(|(_, path)| path.clone()),
+        Expr::Select(select) => (visit(&select.operand)?, select.field.as_str()),
+        Expr::Call(call) => {
+            let mut paths: Vec<_> = call.args.iter().chain(call.target.as_deref()).map(visit).collect();
+            let (holder, key) = match call.func_name.as_str() {
+                operators::INDEX | operators::OPT_INDEX | operators::OPT_SELECT => (0, 1),
+                operators::IN => (1, 0),
+                _ => return None,
+            };
+            let path = paths.get_mut(holder)?.take()?;
+            match &call.args.get(key)?.expr {
+                Expr::Literal(LiteralValue::String(key)) => (path, key.inner()),
+                _ => return Some(path),
+            }
+        }
+        Expr::Comprehension(each) => {
+            let range = visit(&each.iter_range);
+            let item = range.clone().map(|path| (each.iter_var.as_str(), path));
+            let inner: Vec<_> = variables.iter().cloned().chain(item).collect();
+            note_fields(&each.loop_step, &inner, found);
+            return range;
+        }
+        Expr::List(list) => return list.elements.iter().filter_map(visit).last(),
+        Expr::Map(map) => {
+            for entry in &map.entries {
+                if let EntryExpr::MapEntry(entry) = &entry.expr {
+                    visit(&entry.key);
+                    visit(&entry.value);
+                }
+            }
+            return None;
+        }
+        _ => return None,
+    };
+    path.push(key.to_owned());
+    found.insert(path.clone());
+    Some(path)
+}
+
+/// A key that an API could take for the field at `path`, and that field's name. `declared` keys at the top are exempt.
+fn find_respelling<'a>(
+    value: &'a Value,
+    path: &'a [String],
+    declared: &dyn Fn(&str) -> bool,
+) -> Option<(&'a str, &'a str)> {
+    match (value, path) {
+        (Value::Array(items), _) => items.iter().find_map(|item| find_respelling(item, path, declared)),
+        (_, [name]) => json::members(value)
+            .find(|(key, _)| Reserved::is_respelling(key, name) && !declared(key))
+            .map(|(key, _)| (key.as_str(), name.as_str())),
+        (_, [name, rest @ ..]) => find_respelling(value.get(name)?, rest, &|_| false),
+        (_, []) => None,
     }
 }
 
@@ -144,10 +228,25 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_fields_that_a_condition_reads_are_known() {
+        for (source, expected) in [
+            ("args.body.amount < claims.limit", "body body.amount"),
+            ("'force' in args['body'] || has(args.a.b)", "a a.b body body.force"),
+            ("args.lines.filter(it, it.a).all(it, it.b) && args.lines[0].c", "lines lines.a lines.b lines.c"),
+        ] {
+            let fields: Vec<String> = Compiled::new(source).unwrap().fields.iter().map(|it| it.join(".")).collect();
+            assert_eq!(fields.join(" "), expected);
+        }
+    }
+
+    #[test]
     fn mistakes_are_found_at_load() {
-        for (source, named) in
-            [("arg.id == 1", "`arg`"), ("args.id.startswith('a')", "`startswith`"), ("args.id ==", "CEL")]
-        {
+        for (source, named) in [
+            ("arg.id == 1", "`arg`"),
+            ("matches(id, 'a')", "`id`"),
+            ("args.id.startswith('a')", "`startswith`"),
+            ("args.id ==", "CEL"),
+        ] {
             let error = Condition::compile(source).err().unwrap();
             assert!(error.contains(named), "{error}");
         }
