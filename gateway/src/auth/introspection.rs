@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quick_cache::sync::Cache;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use toolgate_handlers::caller::now;
@@ -71,9 +71,11 @@ impl Introspection {
         let reply = self.client.post(&[("token", token), ("token_type_hint", "access_token")]).await;
         let reply = reply.map_err(|failure| unavailable(format!("the endpoint {}", failure.detail())))?;
         let answer =
-            serde_json::from_slice(&reply.body).ok().filter(|it: &Value| reply.status.is_success() && it.is_object());
-        let mut claims =
+            serde_json::from_slice::<Map<String, Value>>(&reply.body).ok().filter(|_| reply.status.is_success());
+        let members =
             answer.ok_or_else(|| unavailable(format!("the endpoint answered {} without a verdict", reply.status)))?;
+        // Some servers write null for each member that does not apply.
+        let mut claims: Value = members.into_iter().filter(|(_, value)| !value.is_null()).collect();
         if claims["active"] != true {
             return Err(Check::Signature.fails("the issuer says that the token is not active"));
         }

@@ -82,7 +82,7 @@ pub(super) struct Keys {
     /// How the latest attempt went.
     outcome: watch::Sender<Option<Result<(), String>>>,
     /// When a token last caused a fetch. Held during every fetch, so that there is one at a time.
-    demanded: Mutex<Option<Instant>>,
+    demanded: Arc<Mutex<Option<Instant>>>,
     cooldown: Duration,
 }
 
@@ -109,7 +109,7 @@ impl Keys {
             origin,
             current: ArcSwapOption::empty(),
             outcome: watch::Sender::new(None),
-            demanded: Mutex::new(None),
+            demanded: Arc::default(),
             cooldown: config.keys_cooldown.0,
         });
         let mut stamp = None;
@@ -130,7 +130,7 @@ impl Keys {
     }
 
     /// The key that signed `token`.
-    pub async fn verify(&self, token: &str, header: &Header) -> Result<Arc<Key>, Rejection> {
+    pub async fn verify(self: &Arc<Self>, token: &str, header: &Header) -> Result<Arc<Key>, Rejection> {
         let is_known = || {
             self.current
                 .load()
@@ -142,14 +142,19 @@ impl Keys {
             Err(_) if !is_known() => {}
             verdict => return verdict,
         }
-        let mut demanded = self.demanded.lock().await;
+        let mut demanded = self.demanded.clone().lock_owned().await;
         // The fetch that was waited for may have brought it.
         if !is_known() && demanded.is_none_or(|last| last.elapsed() >= self.cooldown) {
-            *demanded = Some(Instant::now());
-            let _ = self.refresh().await;
-            *demanded = Some(Instant::now());
+            let keys = self.clone();
+            // A task of its own, or a client that hangs up would use up the interval's one fetch for nothing.
+            let fetch = tokio::spawn(async move {
+                let _ = keys.refresh().await;
+                *demanded = Some(Instant::now());
+            });
+            let _ = fetch.await;
+        } else {
+            drop(demanded);
         }
-        drop(demanded);
         self.signer_of(token, header)
     }
 

@@ -129,8 +129,7 @@ impl Guard {
         let stated = claims["iss"].as_str().unwrap_or_default();
         self.issuers.iter().find(|issuer| issuer.url() == stated).ok_or_else(|| {
             let urls: Vec<&str> = self.issuers.iter().map(|issuer| issuer.url()).collect();
-            let by_a_slash = urls.iter().any(|url| url.trim_end_matches('/') == stated.trim_end_matches('/'));
-            let hint = if by_a_slash { "; they differ by a trailing slash, and must be exactly equal" } else { "" };
+            let hint = slash_hint(urls.iter().copied(), &claims["iss"]);
             Check::Issuer.fails(format!("`iss` is {}, but the server accepts {urls:?}{hint}", claims["iss"]))
         })
     }
@@ -139,7 +138,9 @@ impl Guard {
         let named = &caller.claims[issuer.audience_claim()];
         if !json::strings(named).any(|audience| self.audiences.iter().any(|own| is_same_audience(own, audience))) {
             let (claim, accepted) = (issuer.audience_claim(), &self.audiences);
-            return Err(Check::Audience.fails(format!("`{claim}` is {named}, but the server accepts {accepted:?}")));
+            let hint = slash_hint(accepted.iter().map(String::as_str), named);
+            let detail = format!("`{claim}` is {named}, but the server accepts {accepted:?}{hint}");
+            return Err(Check::Audience.fails(detail));
         }
         match self.claims.as_ref().and_then(|tests| tests.first_unmet(caller)) {
             Some(unmet) => Err(Check::Claims.fails(unmet)),
@@ -174,6 +175,12 @@ impl Guard {
         }
         metadata
     }
+}
+
+/// Points out a difference that is easy to miss.
+fn slash_hint<'a>(mut accepted: impl Iterator<Item = &'a str>, stated: &Value) -> &'static str {
+    let is_near = |own: &str| json::strings(stated).any(|it| it.trim_end_matches('/') == own.trim_end_matches('/'));
+    if accepted.any(is_near) { "; they differ by a trailing slash, and must be exactly equal" } else { "" }
 }
 
 /// Exact, except that the scheme and host of a URL may be in either case.

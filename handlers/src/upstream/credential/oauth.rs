@@ -125,6 +125,9 @@ fn read_token(reply: &Reply, caller: Option<&Caller>) -> Result<Issued, String> 
     if answer["token_type"].as_str().is_some_and(|kind| !kind.eq_ignore_ascii_case("bearer")) {
         return Err("the authorization server issued something other than a bearer token".into());
     }
+    if caller.is_some_and(|caller| caller.token() == token) {
+        return Err("the authorization server gave back the caller's own token, which never goes to an API".into());
+    }
     // Entra ID's older endpoint gives the number as text.
     let stated = answer["expires_in"].as_f64().or_else(|| answer["expires_in"].as_str()?.parse().ok());
     let seconds = stated.map_or(ASSUMED_LIFETIME_SECONDS, |seconds| seconds as u64).min(LONGEST_LIFETIME_SECONDS);

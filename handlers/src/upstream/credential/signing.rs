@@ -90,6 +90,9 @@ impl IdentitySigner {
         if let Some(name) = settings.claims.iter().find(|name| OWN_CLAIMS.contains(&name.as_str())) {
             return Err(Mistake::new(format!("the gateway sets `{name}` itself")).at("claims"));
         }
+        if let Some(name) = settings.claims.iter().find(|name| name.starts_with('/')) {
+            return Err(Mistake::new(format!("`{name}` is a pointer; only whole claims are copied")).at("claims"));
+        }
         let lifetime = settings.lifetime.unwrap_or(USUAL_LIFETIME).0;
         if !(2..=3600).contains(&lifetime.as_secs()) {
             return Err(Mistake::new("the lifetime is between 2s and 1h").at("lifetime"));
