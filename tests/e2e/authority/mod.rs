@@ -1,1 +1,17 @@
 //! A tool acts with its caller's authority: providers, rules, bindings, credentials and confirmation.
+
+mod bindings;
+mod conditions;
+mod confirmation;
+mod credentials;
+mod explain;
+mod introspection;
+mod isolation;
+mod keys;
+mod official_clients;
+mod providers;
+mod refused_configuration;
+mod rules;
+mod signed_identity;
+mod support;
+mod tokens;

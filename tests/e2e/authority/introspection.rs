@@ -1,0 +1,79 @@
+//! Opaque tokens, checked with their issuer (RFC 7662).
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use toolgate_handlers::caller::now;
+use toolgate_tests::{Answer, Gateway, MockApi, World, eventually, merged};
+
+use super::support::{order, status};
+
+async fn start(world: &World, cache: &str) -> (MockApi, Gateway) {
+    let provider = MockApi::start().await;
+    world.write("secret", "s3cret");
+    let server = world.server(json!({"allow": [{"scopes": ["read"]}]}));
+    let mut config = world.config(json!({"a": server, "b": server}), json!({}));
+    config["issuers"]["corp"]["introspection"] =
+        json!({"url": provider.url, "client_id": "gate", "client_secret": {"file": "secret"}, "cache": cache});
+    (provider, world.gateway_with(json!({}), config).await)
+}
+
+fn active(changes: Value) -> Value {
+    let usual = json!({"active": true, "sub": "ann", "aud": "https://mcp.example/server/a", "scope": "read", "exp": now() + 3600});
+    merged(usual, changes)
+}
+
+#[tokio::test]
+async fn an_opaque_token_is_asked_about_once_and_opens_only_its_own_server() {
+    let world = World::new().await;
+    let (provider, gateway) = start(&world, "1h").await;
+    provider.answer(Answer::json(active(json!({}))).after(Duration::from_millis(100)));
+
+    join_all((0..8).map(async |_| gateway.call("a", "getOrder", order()).token("opaque").await.success())).await;
+    assert_eq!(status(&gateway, "b", "opaque").await, 401);
+    assert_eq!(status(&gateway, "a", &world.token("a", json!({}))).await, 200);
+
+    let asked = provider.take_one();
+    assert_eq!(asked.field("token").as_deref(), Some("opaque"));
+    assert_eq!(asked.header("authorization"), Some("Basic Z2F0ZTpzM2NyZXQ="));
+    assert_eq!(gateway.audit(1).await[0]["subject"], "ann");
+}
+
+#[tokio::test]
+async fn the_issuers_answer_is_checked_like_a_tokens_claims() {
+    let world = World::new().await;
+    let (provider, gateway) = start(&world, "1h").await;
+    let mut with_nulls = active(json!({"client_id": "bot"}));
+    for name in ["sub", "username", "iss", "nbf", "cnf"] {
+        with_nulls[name] = Value::Null;
+    }
+    let cases = [
+        (Answer::json(active(json!({"token_type": "Bearer", "iss": world.issuer.url}))), 200),
+        (Answer::json(with_nulls), 200),
+        (Answer::json(active(json!({"active": false}))), 401),
+        (Answer::json(active(json!({"active": "true"}))), 401),
+        (Answer::json(active(json!({"iss": "https://other.example"}))), 401),
+        (Answer::json(active(json!({"aud": null}))), 401),
+        (Answer::json(active(json!({"exp": now() - 60}))), 401),
+        (Answer::json(active(json!({"token_type": "refresh_token"}))), 401),
+        (Answer::json(active(json!({"sub": null, "username": "ann", "client_id": "bot"}))), 401),
+        (Answer::json(active(json!({}))).status(500), 503),
+        (Answer::json(json!([])), 503),
+        (Answer::hang_up(), 503),
+    ];
+    for (position, (answer, expected)) in cases.into_iter().enumerate() {
+        provider.answer(answer);
+        assert_eq!(status(&gateway, "a", &format!("opaque-{position}")).await, expected, "case {position}");
+    }
+}
+
+#[tokio::test]
+async fn a_revoked_token_stops_when_its_answer_is_stale() {
+    let world = World::new().await;
+    let (provider, gateway) = start(&world, "1s").await;
+    provider.answer(Answer::json(active(json!({}))));
+    assert_eq!(status(&gateway, "a", "opaque").await, 200);
+    provider.answer(Answer::json(json!({"active": false})));
+    eventually("the token is refused", async || status(&gateway, "a", "opaque").await == 401).await;
+}
