@@ -1,5 +1,6 @@
 //! The files of `servers_dir`.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,17 +16,29 @@ use crate::snapshot::Origin;
 pub struct Folder {
     files: BTreeMap<PathBuf, (Stamp, Definition)>,
     stamp: Option<Stamp>,
+    /// The folder when it could not be read, so that it is tried and reported once for each change.
+    unreadable: RefCell<Option<Stamp>>,
 }
 
 impl Folder {
     pub fn has_changed(&self) -> bool {
-        self.stamp.iter().chain(self.files.values().map(|(stamp, _)| stamp)).any(Stamp::has_changed)
+        match &*self.unreadable.borrow() {
+            Some(stamp) => stamp.has_changed(),
+            None => self.stamp.iter().chain(self.files.values().map(|(stamp, _)| stamp)).any(Stamp::has_changed),
+        }
     }
 
     pub fn read(&self, path: Option<&Path>) -> Result<Self, String> {
         let Some(path) = path else { return Ok(Self::default()) };
-        let unreadable = |error: std::io::Error| format!("cannot read the folder {}: {error}", path.display());
-        let mut folder = Self { files: BTreeMap::new(), stamp: Some(Stamp::of(path)) };
+        let stamp = Stamp::of(path);
+        let is_own = self.stamp.as_ref().is_some_and(|own| own.path() == path);
+        let unreadable = |error: std::io::Error| {
+            if is_own {
+                self.unreadable.replace(Some(stamp.clone()));
+            }
+            format!("cannot read the folder {}: {error}", path.display())
+        };
+        let mut folder = Self { stamp: Some(stamp.clone()), ..Self::default() };
         for entry in std::fs::read_dir(path).map_err(unreadable)? {
             let path = entry.map_err(unreadable)?.path();
             let name = path.file_name().unwrap_or_default().to_string_lossy();

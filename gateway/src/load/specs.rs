@@ -1,15 +1,17 @@
 //! Keeping specs loaded and fresh. Each has a task of its own, so a slow one holds up no other.
 
+mod file_watch;
+
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
+use file_watch::FileWatch;
 use foldhash::HashMap;
 use http::header::{ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, LOCATION};
 use http::{HeaderMap, Method, StatusCode};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
-use tokio::time::Instant;
 use toolgate_handlers::files::{self, Stamp};
 use toolgate_handlers::identity::digest;
 use toolgate_handlers::interner::Interner;
@@ -19,8 +21,9 @@ use toolgate_handlers::upstream::{Outgoing, Upstream};
 use url::Url;
 
 use super::{Event, Events};
+use crate::serve::off_thread;
 
-const FILE_POLL: Duration = Duration::from_millis(500);
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(3);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
 
@@ -47,6 +50,8 @@ pub struct SpecState {
 /// One spec, shared by the servers that use it. Its task ends when the last of them lets go.
 pub struct SpecSlot {
     state: watch::Sender<SpecState>,
+    /// The files that the state was made from.
+    files: watch::Sender<Vec<Stamp>>,
     pub is_remote: bool,
 }
 
@@ -62,12 +67,25 @@ impl SpecSlot {
     pub async fn tried(&self) {
         let _ = self.state.subscribe().wait_for(|state| state.version > 0).await;
     }
+
+    /// Blocks until a change of its files has been loaded. A server and its spec often change together, as in one
+    /// ConfigMap, and the new rules may be wrong for the old tools.
+    fn catch_up(&self) {
+        let mut files = self.files.subscribe();
+        let is_behind = files.borrow_and_update().iter().any(Stamp::has_changed);
+        let loaded = async { tokio::time::timeout(LONGEST_CATCH_UP, files.changed()).await };
+        if is_behind && Handle::current().block_on(loaded).is_err() {
+            // Its other servers need not wait as well.
+            self.files.send_replace(Vec::new());
+        }
+    }
 }
 
 pub struct Specs {
     slots: Interner<(Lowering, String), SpecSlot>,
     /// Lowering takes memory as well as time, so only so many run at once.
     cores: Arc<Semaphore>,
+    file_watch: FileWatch,
     hangups: watch::Sender<()>,
     events: Events,
 }
@@ -78,25 +96,44 @@ impl Specs {
         Self {
             slots: Interner::default(),
             cores: Arc::new(Semaphore::new(cores)),
+            file_watch: FileWatch::start(),
             hangups: watch::Sender::new(()),
             events,
         }
     }
 
-    /// `given` are documents that are at hand, by the URLs that stand for them.
+    /// `given` are documents that are at hand, by the URLs that stand for them. This may block.
     pub fn slot(&self, lowering: Lowering, remote: Option<Remote>, given: HashMap<Url, Bytes>) -> Arc<SpecSlot> {
         let identity = remote.as_ref().map(|remote| remote.identity.clone()).unwrap_or_default();
         let mut fresh = None;
         let slot = self.slots.get_or_make((lowering.clone(), identity), || {
-            let slot = SpecSlot { state: watch::Sender::default(), is_remote: remote.is_some() };
-            fresh = Some(Watcher { lowering, remote, given, cores: self.cores.clone(), events: self.events.clone() });
+            let slot = SpecSlot {
+                state: watch::Sender::default(),
+                files: watch::Sender::default(),
+                is_remote: remote.is_some(),
+            };
+            let (cores, file_watch, events) = (self.cores.clone(), self.file_watch.clone(), self.events.clone());
+            fresh = Some(Watcher { lowering, remote, given, cores, file_watch, events });
             slot
         });
-        fresh.map(|watcher| tokio::spawn(Arc::new(watcher).run(Arc::downgrade(&slot), self.hangups.subscribe())));
+        match fresh {
+            Some(watcher) => {
+                let mut state = slot.state.subscribe();
+                let slot_is_dropped = async move { while state.changed().await.is_ok() {} };
+                let run = Arc::new(watcher).run(Arc::downgrade(&slot), self.hangups.subscribe());
+                tokio::spawn(async {
+                    tokio::select! {
+                        () = run => {}
+                        () = slot_is_dropped => {}
+                    }
+                });
+            }
+            None => slot.catch_up(),
+        }
         slot
     }
 
-    /// Has every spec checked now.
+    /// Has every spec URL checked now.
     pub fn check_all(&self) {
         self.hangups.send_replace(());
     }
@@ -107,6 +144,7 @@ struct Watcher {
     remote: Option<Remote>,
     given: HashMap<Url, Bytes>,
     cores: Arc<Semaphore>,
+    file_watch: FileWatch,
     events: Events,
 }
 
@@ -117,8 +155,8 @@ struct Inputs {
     urls: HashMap<Url, Seen>,
     /// Bodies that have been fetched for the next load.
     fetched: HashMap<Url, (Seen, Bytes)>,
-    /// Whether a fetch failed, so that only another load can tell if it still does.
-    has_gap: bool,
+    /// The URLs that could not be fetched, and why.
+    gaps: HashMap<Url, Mistake>,
 }
 
 #[derive(Clone, Default)]
@@ -133,34 +171,33 @@ impl Watcher {
         loop {
             let loaded;
             (loaded, inputs) = self.clone().load(inputs.fetched).await;
-            let mut has_failed = loaded.is_err();
             let load_error = loaded.as_ref().err().cloned();
             self.publish(&slot, loaded.map(Some));
-            'unchanged: loop {
-                let refresh = self.remote.as_ref().map(|remote| remote.refresh);
-                let pause = refresh.map(|refresh| if has_failed { retry.min(refresh) } else { refresh });
-                retry = if has_failed { (retry * 2).min(LONGEST_RETRY) } else { FIRST_RETRY };
-                // With jitter, so that replicas and tenants do not all ask at once.
-                let due = pause.map(|pause| Instant::now() + pause.mul_f64(0.85 + 0.3 * fastrand::f64()));
-                while due.is_none_or(|due| Instant::now() < due) {
-                    let pause =
-                        due.map_or(FILE_POLL, |due| FILE_POLL.min(due.saturating_duration_since(Instant::now())));
-                    let is_hangup = matches!(tokio::time::timeout(pause, hangups.changed()).await, Ok(Ok(())));
-                    if slot.strong_count() == 0 || hangups.has_changed().is_err() {
+            slot.upgrade().inspect(|slot| _ = slot.files.send_replace(inputs.files.clone()));
+            let files_change = self.file_watch.changed(std::mem::take(&mut inputs.files));
+            let urls_change = async {
+                let Some(Remote { refresh, .. }) = self.remote else { return std::future::pending().await };
+                let lacks_document = load_error.is_some() && !inputs.gaps.is_empty();
+                let mut has_failed = load_error.is_some();
+                loop {
+                    let pause = if has_failed { retry.min(refresh) } else { refresh };
+                    retry = if has_failed { (retry * 2).min(LONGEST_RETRY) } else { FIRST_RETRY };
+                    // With jitter, so that replicas and tenants do not all ask at once.
+                    let pause = pause.mul_f64(0.85 + 0.3 * fastrand::f64());
+                    if let Ok(Err(_loader_is_gone)) = tokio::time::timeout(pause, hangups.changed()).await {
+                        return std::future::pending().await;
+                    }
+                    let polled = self.poll(&mut inputs).await;
+                    if matches!(polled, Ok(true)) {
                         return;
-                    } else if inputs.files.iter().any(Stamp::has_changed) {
-                        break 'unchanged;
-                    } else if is_hangup {
-                        break;
                     }
+                    has_failed = polled.is_err() || lacks_document;
+                    self.publish(&slot, polled.and(load_error.clone().map_or(Ok(None), Err)));
                 }
-                match self.poll(&mut inputs).await {
-                    Ok(true) => break,
-                    polled => {
-                        has_failed = polled.is_err();
-                        self.publish(&slot, polled.and(load_error.clone().map_or(Ok(None), Err)));
-                    }
-                }
+            };
+            tokio::select! {
+                () = files_change => {}
+                () = urls_change => {}
             }
         }
     }
@@ -184,18 +221,23 @@ impl Watcher {
 
     async fn load(self: Arc<Self>, mut fetched: HashMap<Url, (Seen, Bytes)>) -> (Result<Spec, Mistake>, Inputs) {
         let url = &self.lowering.url;
-        let with_gap = |mistake| (Err(mistake), Inputs { has_gap: true, ..Inputs::default() });
+        let with_gap = |mistake: Mistake| {
+            let gaps = [(url.clone(), mistake.clone())].into_iter().collect();
+            let files = url.to_file_path().iter().filter(|_| url.scheme() == "file").map(|it| Stamp::of(it)).collect();
+            (Err(mistake.at("openapi")), Inputs { files, gaps, ..Inputs::default() })
+        };
         // Fetched before a thread is taken: a host that hangs would hold it.
         if url.scheme().starts_with("http") && !fetched.contains_key(url) {
-            match self.get(url, &Seen::default()).await.at("openapi") {
+            match self.get(url, &Seen::default()).await {
                 Ok(body) => fetched.extend(body.map(|body| (url.clone(), body))),
                 Err(mistake) => return with_gap(mistake),
             }
         }
         let core = self.cores.clone().acquire_owned().await.ok();
+        let watcher = self.clone();
         let lower = tokio::task::spawn_blocking(move || {
-            let mut fetcher = Fetcher { watcher: &self, core, inputs: Inputs { fetched, ..Inputs::default() } };
-            let loaded = Spec::load(&self.lowering, &mut fetcher);
+            let mut fetcher = Fetcher { watcher: &watcher, core, inputs: Inputs { fetched, ..Inputs::default() } };
+            let loaded = Spec::load(&watcher.lowering, &mut fetcher);
             fetcher.inputs.fetched.clear();
             (loaded, fetcher.inputs)
         });
@@ -204,8 +246,13 @@ impl Watcher {
 
     /// Whether to load again.
     async fn poll(&self, inputs: &mut Inputs) -> Result<bool, Mistake> {
-        if inputs.has_gap {
-            return Ok(true);
+        inputs.fetched.clear();
+        for (url, known) in &inputs.gaps {
+            match self.get(url, &Seen::default()).await {
+                Err(mistake) if mistake == *known => {}
+                Err(_) => return Ok(true),
+                Ok(body) => inputs.fetched.extend(body.map(|body| (url.clone(), body))),
+            }
         }
         for (url, seen) in &mut inputs.urls {
             match self.get(url, seen).await.at("openapi")? {
@@ -236,7 +283,9 @@ impl Watcher {
                 let copy = |value: &http::HeaderValue| http::HeaderValue::from_bytes(value.as_bytes()).ok();
                 let conditions =
                     conditions.filter_map(|(given, asked)| Some((asked, copy(reply.headers.get(given)?)?))).collect();
-                Ok(Some((Seen { conditions, digest: digest(&[&reply.body]) }, reply.body)))
+                let body = reply.body.clone();
+                let digest = off_thread(move || Ok(digest(&[&body]))).await?;
+                Ok(Some((Seen { conditions, digest }, reply.body)))
             }
             StatusCode::NOT_FOUND | StatusCode::GONE => Err(answered.into()),
             status if status.is_redirection() => {
@@ -277,7 +326,8 @@ impl Fetch for Fetcher<'_> {
                 fetched
             })
         });
-        let (seen, body) = fetched.inspect_err(|_| self.inputs.has_gap = true)?.unwrap_or_default();
+        let (seen, body) =
+            fetched.inspect_err(|why| _ = self.inputs.gaps.insert(url.clone(), why.clone()))?.unwrap_or_default();
         self.inputs.urls.insert(url.clone(), seen);
         Ok(body)
     }
