@@ -17,12 +17,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Response;
-use super::watchdog::{Activity, Watched};
+use super::watchdog::{Activity, Watched, WatchedBody};
 use crate::config::Limits;
 
 /// A request that a client sent just as its idle connection is closed would be lost, so a drain first lets it in.
 const LAST_REQUEST_GRACE: Duration = Duration::from_millis(250);
+/// An HTTP/2 client that is not using its connection may never acknowledge its end.
+const LONGEST_GOODBYE: Duration = Duration::from_secs(3);
 const MOST_HEAD_BYTES: u32 = 64 * 1024;
+const MOST_QUEUED: usize = 4096;
 
 pub trait Service: Send + Sync + 'static {
     fn respond(&self, request: Request<Incoming>) -> impl Future<Output = Response> + Send;
@@ -53,6 +56,13 @@ impl<S: Service> Listener<S> {
                 }
             }
         }
+        // The system has accepted these already, and would reset them with their requests.
+        let Ok(socket) = socket.into_std() else { return };
+        let queued = socket.incoming().map_while(Result::ok).take(MOST_QUEUED);
+        for stream in queued.flat_map(|stream| stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)))
+        {
+            listener.tasks.spawn(listener.clone().accept(stream));
+        }
     }
 
     async fn accept(self: Arc<Self>, stream: TcpStream) {
@@ -81,16 +91,16 @@ impl<S: Service> Listener<S> {
         // In a task of its own, so that serving a request polls no timer and no shared token.
         let (verdict, mut overstayed) = oneshot::channel();
         tokio::spawn(watch(activity.clone(), limits, self.closing.clone(), verdict));
+        let requests = activity.clone();
         let service = service_fn(move |request: Request<Incoming>| {
             let (listener, version) = (listener.clone(), request.version());
-            let busy = activity.begin_request(version == Version::HTTP_2);
+            let busy = requests.begin_request(version == Version::HTTP_2);
             async move {
                 let mut response = listener.service.respond(request).await;
-                response.body_mut().busy = Some(busy);
                 if listener.closing.is_cancelled() && version < Version::HTTP_2 {
                     response.headers_mut().insert(http::header::CONNECTION, http::HeaderValue::from_static("close"));
                 }
-                Ok::<_, Infallible>(response)
+                Ok::<_, Infallible>(response.map(|body| WatchedBody::new(body, busy)))
             }
         });
         let mut builder = Builder::new(TokioExecutor::new());
@@ -106,27 +116,37 @@ impl<S: Service> Listener<S> {
             _ = &mut connection => return,
             ending = &mut overstayed => ending,
         };
-        if let Ok(Some(patience)) = ending {
+        if ending == Ok(Ending::Graceful) {
             connection.as_mut().graceful_shutdown();
-            let _ = tokio::time::timeout(patience, connection).await;
+            tokio::select! {
+                _ = connection => {}
+                _ = Box::pin(activity.overstayed(&limits, LONGEST_GOODBYE)) => {}
+            }
         }
     }
 }
 
-/// Says when to end a connection: at once, or gracefully within the time given.
+#[derive(PartialEq)]
+enum Ending {
+    Abrupt,
+    /// After the requests that have begun.
+    Graceful,
+}
+
+/// Says when to end a connection, and how.
 async fn watch(
     activity: Arc<Activity>,
     limits: Limits,
     closing: CancellationToken,
-    mut verdict: oneshot::Sender<Option<Duration>>,
+    mut verdict: oneshot::Sender<Ending>,
 ) {
-    let patience = tokio::select! {
+    let is_graceful = tokio::select! {
         () = verdict.closed() => return,
-        was_idle = activity.overstayed(&limits) => was_idle.then_some(limits.idle_time.0),
+        was_idle = activity.overstayed(&limits, limits.idle_time.0) => was_idle,
         () = closing.cancelled() => {
             tokio::time::sleep(LAST_REQUEST_GRACE).await;
-            activity.has_had_request().then_some(Duration::MAX)
+            activity.has_had_request()
         }
     };
-    let _ = verdict.send(patience);
+    let _ = verdict.send(if is_graceful { Ending::Graceful } else { Ending::Abrupt });
 }

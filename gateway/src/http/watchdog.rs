@@ -11,15 +11,20 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use hyper::body::{Frame, SizeHint};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use super::body::Body;
 use crate::config::Limits;
+
+/// A reply is making progress while so many bytes go out in each `idle_time`. HTTP/2's own frames are far fewer.
+const PROGRESS_BYTES: u64 = 16 * 1024;
 
 #[derive(Default)]
 pub struct Activity {
     requests: AtomicU64,
     open_requests: AtomicUsize,
-    writes: AtomicU64,
+    bytes_written: AtomicU64,
     /// Bytes have arrived since the last request, and are not a request yet.
     has_partial_head: AtomicBool,
     is_write_blocked: AtomicBool,
@@ -28,13 +33,17 @@ pub struct Activity {
 }
 
 /// A request that is being answered.
-pub struct Busy(Arc<Activity>);
+pub struct Busy {
+    activity: Arc<Activity>,
+    /// False while it is the client that is waited for.
+    is_working: bool,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     Working,
     AwaitingHead { after_request: u64 },
-    Unread { after_write: u64 },
+    Unread { progress: u64 },
     Idle { after: u64 },
 }
 
@@ -44,7 +53,7 @@ impl Activity {
         self.open_requests.fetch_add(1, Relaxed);
         self.has_partial_head.store(false, Relaxed);
         self.is_multiplexed.store(is_multiplexed, Relaxed);
-        Busy(self.clone())
+        Busy { activity: self.clone(), is_working: true }
     }
 
     pub fn has_had_request(&self) -> bool {
@@ -52,22 +61,22 @@ impl Activity {
     }
 
     fn phase(&self) -> Phase {
-        let (requests, writes) = (self.requests.load(Relaxed), self.writes.load(Relaxed));
+        let (requests, progress) = (self.requests.load(Relaxed), self.bytes_written.load(Relaxed) / PROGRESS_BYTES);
         let is_multiplexed = self.is_multiplexed.load(Relaxed);
         if self.is_write_blocked.load(Relaxed) {
-            Phase::Unread { after_write: writes }
+            Phase::Unread { progress }
         } else if self.open_requests.load(Relaxed) > 0 {
             Phase::Working
         } else if requests == 0 || (self.has_partial_head.load(Relaxed) && !is_multiplexed) {
             Phase::AwaitingHead { after_request: requests }
         } else {
-            Phase::Idle { after: requests + if is_multiplexed { 0 } else { writes } }
+            Phase::Idle { after: requests + progress }
         }
     }
 
     /// Returns when the connection has overstayed a limit, and tells whether it was merely idle.
-    pub async fn overstayed(&self, limits: &Limits) -> bool {
-        let tick = (limits.request_head_time.0.min(limits.idle_time.0) / 5).max(Duration::from_millis(10));
+    pub async fn overstayed(&self, limits: &Limits, longest_idle: Duration) -> bool {
+        let tick = (limits.request_head_time.0.min(longest_idle) / 5).max(Duration::from_millis(10));
         let (mut phase, mut lasted) = (self.phase(), Duration::ZERO);
         loop {
             tokio::time::sleep(tick).await;
@@ -75,16 +84,60 @@ impl Activity {
             match phase {
                 Phase::AwaitingHead { .. } if lasted >= limits.request_head_time.0 => return false,
                 Phase::Unread { .. } if lasted >= limits.idle_time.0 => return false,
-                Phase::Idle { .. } if lasted >= limits.idle_time.0 => return true,
+                Phase::Idle { .. } if lasted >= longest_idle => return true,
                 _ => {}
             }
         }
     }
 }
 
+impl Busy {
+    fn set_working(&mut self, is_working: bool) {
+        match (std::mem::replace(&mut self.is_working, is_working), is_working) {
+            (false, true) => _ = self.activity.open_requests.fetch_add(1, Relaxed),
+            (true, false) => _ = self.activity.open_requests.fetch_sub(1, Relaxed),
+            _ => {}
+        }
+    }
+}
+
 impl Drop for Busy {
     fn drop(&mut self) {
-        self.0.open_requests.fetch_sub(1, Relaxed);
+        self.set_working(false);
+    }
+}
+
+/// A reply that counts as work only while its next part is not ready. An HTTP/2 client can leave a reply unread
+/// without ever blocking a write, by granting it no window.
+pub struct WatchedBody(Body);
+
+impl WatchedBody {
+    pub fn new(mut body: Body, mut busy: Busy) -> Self {
+        busy.set_working(false);
+        body.busy = Some(busy);
+        Self(body)
+    }
+}
+
+impl hyper::body::Body for WatchedBody {
+    type Data = <Body as hyper::body::Body>::Data;
+    type Error = <Body as hyper::body::Body>::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Self::Data>, Self::Error>>> {
+        let frame = Pin::new(&mut self.0).poll_frame(context);
+        self.0.busy.iter_mut().for_each(|busy| busy.set_working(frame.is_pending()));
+        frame
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.0.size_hint()
     }
 }
 
@@ -94,7 +147,9 @@ pub struct Watched<S>(pub S, pub Arc<Activity>);
 impl<S> Watched<S> {
     fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         self.1.is_write_blocked.store(written.is_pending(), Relaxed);
-        self.1.writes.fetch_add(written.is_ready().into(), Relaxed);
+        if let Poll::Ready(Ok(count)) = written {
+            self.1.bytes_written.fetch_add(count as u64, Relaxed);
+        }
         written
     }
 }
