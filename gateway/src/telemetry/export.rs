@@ -1,6 +1,7 @@
 //! OpenTelemetry spans over OTLP: one for a call, and one inside it for the upstream's part.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
@@ -12,7 +13,10 @@ use opentelemetry::{Context, KeyValue};
 use opentelemetry_http::{HttpClient, HttpError};
 use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, Sampler, SdkTracer, SdkTracerProvider, Span};
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::trace::{
+    BatchConfigBuilder, BatchSpanProcessor, Sampler, SdkTracer, SdkTracerProvider, Span, SpanData,
+};
 use tokio::runtime::Handle;
 use toolgate_handlers::handler::TraceContext;
 use toolgate_handlers::settings::{At, Environment, Mistake, Period, Size};
@@ -49,8 +53,8 @@ impl Tracing {
             .with_max_queue_size(16_384)
             .with_scheduled_delay(Period::seconds(1).0)
             .build();
-        let processor =
-            BatchSpanProcessor::builder(exporter.map_err(|error| error.to_string())?).with_batch_config(batches);
+        let exporter = Exporter { otlp: exporter.map_err(|error| error.to_string())?, is_failing: false.into() };
+        let processor = BatchSpanProcessor::builder(exporter).with_batch_config(batches);
         let provider = SdkTracerProvider::builder()
             .with_span_processor(processor.build())
             .with_sampler(Sampler::ParentBased(Box::new(Sampler::TraceIdRatioBased(share))))
@@ -92,7 +96,13 @@ impl Tracing {
 
 impl Spans {
     pub fn end(mut self, record: &CallRecord<'_>) {
+        let status = if record.outcome == Outcome::Error {
+            Status::error("the tool's result is an error")
+        } else {
+            Status::Unset
+        };
         if let Some(mut upstream) = self.upstream.take() {
+            upstream.set_status(status.clone());
             upstream.set_attributes(
                 record.upstream_status.map(|status| KeyValue::new("http.response.status_code", i64::from(status))),
             );
@@ -108,9 +118,7 @@ impl Spans {
             KeyValue::new("toolgate.server", record.server.to_owned()),
             KeyValue::new("toolgate.outcome", record.outcome.as_str()),
         ]);
-        if record.outcome == Outcome::Error {
-            self.call.set_status(Status::error("the tool's result is an error"));
-        }
+        self.call.set_status(status);
         self.call.end();
     }
 }
@@ -125,6 +133,31 @@ fn span_context(parent: &str) -> Option<SpanContext> {
 fn traceparent(span: &Span) -> Option<http::HeaderValue> {
     let context = span.span_context();
     format!("00-{}-{}-0{}", context.trace_id(), context.span_id(), u8::from(context.is_sampled())).try_into().ok()
+}
+
+/// Reports a collector's outage once, where the SDK would log an error for every batch.
+#[derive(Debug)]
+struct Exporter {
+    otlp: SpanExporter,
+    is_failing: AtomicBool,
+}
+
+impl opentelemetry_sdk::trace::SpanExporter for Exporter {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        let outcome = self.otlp.export(batch).await;
+        match (self.is_failing.swap(outcome.is_err(), Ordering::Relaxed), outcome) {
+            (false, Err(error)) => {
+                tracing::warn!(%error, "the collector takes no traces; until it does, they are lost")
+            }
+            (true, Ok(())) => tracing::info!("the collector takes traces again"),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.otlp.set_resource(resource);
+    }
 }
 
 /// The exporter's own thread has no runtime, so its requests are made on the gateway's.

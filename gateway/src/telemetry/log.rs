@@ -13,10 +13,7 @@ pub struct Log(Sink);
 
 /// `TOOLGATE_LOG` overrides `level`, as in `debug` or `toolgate=debug,kube=info`.
 pub fn start(level: LevelFilter, is_for_a_person: bool) -> Result<Log, String> {
-    let filter = match std::env::var("TOOLGATE_LOG") {
-        Ok(text) => text.parse().map_err(|error| format!("TOOLGATE_LOG is not valid: {error}"))?,
-        Err(_) => Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("toolgate", level),
-    };
+    let filter = filter(level, &std::env::var("TOOLGATE_LOG").unwrap_or_default())?;
     let sink = Sink::start("log", Destination::Stderr)?;
     let (writer, is_terminal) = (sink.clone(), io::stderr().is_terminal());
     let layer = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || writer.clone());
@@ -27,6 +24,16 @@ pub fn start(level: LevelFilter, is_for_a_person: bool) -> Result<Log, String> {
         false => registry.with(layer.json().flatten_event(true)).try_init(),
     };
     Ok(Log(sink))
+}
+
+/// What `wish` does not mention stays as it is, so that an empty or misspelt one cannot silence the log.
+fn filter(level: LevelFilter, wish: &str) -> Result<Targets, String> {
+    let usual = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("toolgate", level);
+    if wish.trim().is_empty() {
+        return Ok(usual);
+    }
+    let wish: Targets = wish.parse().map_err(|error| format!("TOOLGATE_LOG is not valid: {error}"))?;
+    Ok(if wish.default_level().is_some() { wish } else { usual.with_targets(wish) })
 }
 
 impl Drop for Log {
@@ -43,5 +50,29 @@ impl io::Write for Sink {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tracing::Level;
+
+    use super::*;
+
+    #[test]
+    fn a_wish_changes_only_what_it_names() {
+        let cases = [
+            ("", Level::INFO, Level::WARN),
+            ("verbose", Level::INFO, Level::WARN),
+            ("kube=debug", Level::INFO, Level::DEBUG),
+            ("toolgate=debug", Level::DEBUG, Level::WARN),
+            ("error", Level::ERROR, Level::ERROR),
+        ];
+        for (wish, own, of_kube) in cases {
+            let filter = filter(LevelFilter::INFO, wish).unwrap();
+            let levels = [Level::TRACE, Level::DEBUG, Level::INFO, Level::WARN, Level::ERROR];
+            let finest = |target| levels.into_iter().find(|level| filter.would_enable(target, level));
+            assert_eq!((finest("toolgate::load"), finest("kube")), (Some(own), Some(of_kube)), "{wish}");
+        }
     }
 }

@@ -28,6 +28,7 @@ pub(super) struct Sink(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
+    name: &'static str,
     state: Mutex<State>,
     has_work: Condvar,
     has_written: Condvar,
@@ -39,6 +40,8 @@ struct State {
     pending: Vec<u8>,
     /// The writer has lines that are no longer pending and not yet written.
     is_writing: bool,
+    /// Lines have been dropped since the writer last took any.
+    is_dropping: bool,
 }
 
 impl Sink {
@@ -49,8 +52,8 @@ impl Sink {
             }
             _ => None,
         };
-        let shared = Arc::new(Shared::default());
-        let mut writer = Writer { name, destination, file, shared: shared.clone(), reported: 0, is_failing: false };
+        let shared = Arc::new(Shared { name, ..Shared::default() });
+        let mut writer = Writer { destination, file, shared: shared.clone(), reported: 0, is_failing: false };
         std::thread::Builder::new().name(name.into()).spawn(move || writer.run()).map_err(|error| error.to_string())?;
         Ok(Self(shared))
     }
@@ -60,6 +63,12 @@ impl Sink {
         let before = state.pending.len();
         if before > MOST_PENDING {
             self.0.dropped.fetch_add(1, Ordering::Relaxed);
+            let is_first = !std::mem::replace(&mut state.is_dropping, true);
+            drop(state);
+            // Said here, because the writer may be stuck for good.
+            if is_first {
+                tracing::error!("the {} is not being written, and new lines are dropped until it is", self.0.name);
+            }
             return;
         }
         state.pending.extend_from_slice(line);
@@ -78,14 +87,19 @@ impl Sink {
         self.0.has_work.notify_one();
         let is_unfinished = |state: &mut State| state.is_writing || !state.pending.is_empty();
         if self.0.has_written.wait_while_for(&mut state, is_unfinished, LONGEST_FLUSH).timed_out() {
+            let pending = state.pending.iter().filter(|byte| **byte == b'\n').count();
             drop(state);
-            tracing::error!("some lines could not be written before the end");
+            let (name, dropped) = (self.0.name, self.dropped());
+            tracing::error!(
+                pending,
+                dropped,
+                "the {name} could not be written to its end, and its last lines are lost"
+            );
         }
     }
 }
 
 struct Writer {
-    name: &'static str,
     destination: Destination,
     file: Option<File>,
     shared: Arc<Shared>,
@@ -96,7 +110,7 @@ struct Writer {
 
 impl Writer {
     fn run(&mut self) {
-        let mut batch = Vec::new();
+        let (name, mut batch) = (self.shared.name, Vec::new());
         loop {
             {
                 let mut state = self.shared.state.lock();
@@ -109,18 +123,21 @@ impl Writer {
                 if batch.is_empty() {
                     batch.shrink_to(4 * WRITE_FROM);
                     std::mem::swap(&mut batch, &mut state.pending);
+                    state.is_dropping = false;
                 }
                 state.is_writing = !batch.is_empty();
             }
             let outcome = self.write_out(&mut batch);
             if let Some(error) = outcome.as_ref().err().filter(|_| !self.is_failing) {
-                tracing::error!(%error, "cannot write the {}; its lines are kept and tried again", self.name);
+                tracing::error!(%error, "cannot write the {name}; its lines are kept and tried again");
+            } else if self.is_failing && outcome.is_ok() {
+                tracing::info!("the {name} is written again");
             }
             self.is_failing = outcome.is_err();
             let dropped = self.shared.dropped.load(Ordering::Relaxed) - self.reported;
             if dropped > 0 && !self.is_failing {
                 self.reported += dropped;
-                tracing::error!(dropped, "the {} could not keep up, and lost lines", self.name);
+                tracing::error!(dropped, "the {name} could not keep up, and lost lines");
                 let _ = writeln!(batch, r#"{{"time":"{:.3}","dropped":{dropped}}}"#, jiff::Timestamp::now());
             }
         }
@@ -146,20 +163,23 @@ impl Writer {
     }
 
     fn write_some(&mut self, lines: &[u8]) -> io::Result<usize> {
-        // The log and the audit log may share a pipe, where only writes of up to 4 KiB stay in one piece.
-        let whole_lines = || match lines.get(..4096).map(|start| start.iter().rposition(|byte| *byte == b'\n')) {
-            Some(Some(end)) => &lines[..=end],
-            _ => lines,
-        };
         match &self.destination {
-            Destination::Stdout => io::stdout().write(whole_lines()),
-            Destination::Stderr => io::stderr().write(whole_lines()),
+            Destination::Stdout => io::stdout().write(one_piece(lines)),
+            Destination::Stderr => io::stderr().write(one_piece(lines)),
             Destination::File(path) => match self.file.as_mut().filter(|file| is_at(file, path)) {
                 Some(file) => file.write(lines),
                 None => self.file.insert(open(path)?).write(lines),
             },
         }
     }
+}
+
+/// The log and the audit log may share a pipe, where only writes of up to 4 KiB stay in one piece. A longer line goes
+/// alone.
+fn one_piece(lines: &[u8]) -> &[u8] {
+    let is_end = |byte: &u8| *byte == b'\n';
+    let end = lines[..lines.len().min(4096)].iter().rposition(is_end).or_else(|| lines.iter().position(is_end));
+    end.map_or(lines, |end| &lines[..=end])
 }
 
 fn open(path: &Path) -> io::Result<File> {
@@ -176,4 +196,18 @@ fn is_at(file: &File, path: &Path) -> bool {
     #[cfg(not(unix))]
     let identity = |metadata: std::fs::Metadata| metadata.created().ok();
     file.metadata().ok().map(identity) == path.metadata().ok().map(identity)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_piece_is_whole_lines_within_4_kib_or_one_longer_line() {
+        for (lengths, piece) in [(&[10, 20][..], 30), (&[2048, 2048, 10], 4096), (&[10, 4090], 10), (&[5000, 10], 5000)]
+        {
+            let lines: String = lengths.iter().map(|length| "x".repeat(length - 1) + "\n").collect();
+            assert_eq!(one_piece(lines.as_bytes()).len(), piece, "{lengths:?}");
+        }
+    }
 }
