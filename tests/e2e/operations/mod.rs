@@ -1,1 +1,14 @@
-//! Running in production: reloads, limits across replicas, draining and telemetry.
+//! Running the gateway in production: reload, limits, draining, connections and telemetry.
+
+mod audit;
+mod connections;
+mod draining;
+mod limits;
+mod metrics;
+mod redis;
+mod reload;
+mod reload_files;
+mod soak;
+mod spec_urls;
+mod support;
+mod traces;

@@ -1,0 +1,121 @@
+//! What replicas share through a real Redis, and what they do without it.
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use toolgate_tests::{Gateway, World, merged};
+
+use super::support::*;
+
+/// `limited` takes three calls an hour from each caller, and `asking` has every call confirmed.
+async fn replica(world: &World, url: &str, store: Value) -> Gateway {
+    world.write("redis.url", url);
+    world.write("state.key", "one key for all replicas, of some length");
+    let servers = json!({
+        "limited": world.server(json!({"rate_limits": [{"per": "caller", "requests": 3, "window": "1h"}]})),
+        "asking": merged(world.open_server(json!({})), json!({"confirm": [{}]})),
+    });
+    let store = merged(json!({"redis_url": {"file": "redis.url"}}), store);
+    world.gateway_with(servers, with_admin(json!({"store": store, "state_keys": [{"file": "state.key"}]}))).await
+}
+
+async fn replicas(world: &World, url: &str, store: Value) -> [Gateway; 2] {
+    [replica(world, url, store.clone()).await, replica(world, url, store).await]
+}
+
+/// How many calls a new caller gets through, of five to each replica.
+async fn allowance(world: &World, replicas: &[Gateway; 2]) -> usize {
+    let token = world.token("limited", json!({"sub": fastrand::u64(..).to_string()}));
+    let calls = replicas.iter().cycle().take(10).map(|it| get_order(it, "limited").token(&token).into_future());
+    let replies = join_all(calls).await;
+    assert!(replies.iter().all(|reply| reply.status == 200 || !reply.header("retry-after").is_empty()));
+    replies.iter().filter(|reply| reply.status == 200).count()
+}
+
+async fn store_becomes(replicas: &[Gateway; 2], is_up: bool) {
+    join_all(replicas.iter().map(|replica| metric_becomes(replica, "store_up", is_up.into()))).await;
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn limits_and_spent_confirmations_are_shared() {
+    let world = World::new().await;
+    let mut redis = RedisServer::new(world.folder());
+    redis.start("").await;
+    let replicas = replicas(&world, &redis.url(), json!({})).await;
+    assert_eq!(allowance(&world, &replicas).await, 3);
+    assert_eq!(world.api.take().len(), 3);
+
+    let [first, second] = replicas.each_ref().map(|replica| get_order(replica, "asking"));
+    let with_consent = consented(first.clone()).await;
+    with_consent(second).await.success();
+    assert!(with_consent(first).await.failure().contains("used already"));
+    assert_eq!(world.api.count(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn while_redis_is_away_limits_are_per_replica_and_confirmations_are_refused() {
+    let world = World::new().await;
+    let mut redis = RedisServer::new(world.folder());
+    let replicas = replicas(&world, &redis.url(), json!({})).await;
+    let call = get_order(&replicas[0], "asking");
+    for outage in ["not yet started", "frozen", "killed"] {
+        match outage {
+            "frozen" => redis.signal("STOP").await,
+            "killed" => redis.stop().await,
+            _ => {}
+        }
+        assert_eq!(allowance(&world, &replicas).await, 6, "{outage}");
+        let confirmed = consented(call.clone()).await(call.clone());
+        assert!(confirmed.clone().await.failure().contains("cannot be checked just now"), "{outage}");
+        store_becomes(&replicas, false).await;
+        assert_eq!(replicas[0].get("/readyz").await.status, 200);
+
+        match outage {
+            "frozen" => redis.signal("CONT").await,
+            _ => redis.start("").await,
+        }
+        store_becomes(&replicas, true).await;
+        assert_eq!(allowance(&world, &replicas).await, 3, "{outage}");
+        confirmed.await.success();
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_password_is_used_followed_and_never_logged() {
+    let world = World::new().await;
+    let mut redis = RedisServer::new(world.folder());
+    redis.start("--requirepass right@password").await;
+    let url = |password: &str| format!("redis://:{password}@127.0.0.1:{}/2", redis.port);
+    let mut replicas = replicas(&world, &url("wrong-password"), json!({})).await;
+    replicas[0].log_with("Redis is unavailable").await;
+
+    world.write("redis.url", url("right%40password"));
+    store_becomes(&replicas, true).await;
+    assert_eq!(allowance(&world, &replicas).await, 3);
+    let log = replicas[0].log_with("Redis is available").await;
+    assert!(!log.contains("wrong-password") && !log.contains("right"), "{log}");
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn tls_is_verified_against_the_given_authority() {
+    let (world, authority) = (World::new().await, Authority::new());
+    let (certificate, key) = authority.issue();
+    for (name, pem) in [("cert", certificate), ("key", key), ("ca", authority.pem()), ("other", Authority::new().pem())]
+    {
+        world.write(&format!("{name}.pem"), pem);
+    }
+    let mut redis = RedisServer::new(world.folder());
+    let tls = "--tls-cert-file cert.pem --tls-key-file key.pem --tls-auth-clients no";
+    redis.start(&format!("--port 0 --tls-port {} {tls}", redis.port)).await;
+    let url = redis.url().replace("redis:", "rediss:");
+    assert_eq!(allowance(&world, &replicas(&world, &url, json!({"ca_file": "ca.pem"})).await).await, 3);
+
+    for store in [json!({"ca_file": "other.pem"}), json!({})] {
+        let mut doubter = replica(&world, &url, store).await;
+        doubter.log_with("invalid peer certificate").await;
+        assert_eq!(metrics(&doubter).await["store_up"], 0.0);
+    }
+}

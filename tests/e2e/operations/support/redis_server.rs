@@ -1,0 +1,45 @@
+//! A real Redis on loopback, which keeps nothing on disk.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use tokio::net::TcpStream;
+use tokio::process::{Child, Command};
+use toolgate_tests::{eventually, free_port};
+
+/// Killed when dropped.
+pub struct RedisServer {
+    pub port: u16,
+    folder: PathBuf,
+    process: Option<Child>,
+}
+
+impl RedisServer {
+    /// Not yet running. Its files are looked for in `folder`.
+    pub fn new(folder: &Path) -> Self {
+        Self { port: free_port(), folder: folder.to_owned(), process: None }
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    /// `options` are laid over the usual ones, and are separated by spaces.
+    pub async fn start(&mut self, options: &str) {
+        let mut command = Command::new("redis-server");
+        command.args(["--bind", "127.0.0.1", "--save", "", "--port", &self.port.to_string()]);
+        command.args(options.split_whitespace()).current_dir(&self.folder).stdout(Stdio::null()).kill_on_drop(true);
+        self.process = Some(command.spawn().unwrap());
+        eventually("Redis listens", async || TcpStream::connect(("127.0.0.1", self.port)).await.is_ok()).await;
+    }
+
+    pub async fn stop(&mut self) {
+        self.process.take().unwrap().kill().await.unwrap();
+    }
+
+    /// `name` is as in `STOP` or `CONT`.
+    pub async fn signal(&self, name: &str) {
+        let pid = self.process.as_ref().unwrap().id().unwrap();
+        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status().await.unwrap().success());
+    }
+}
