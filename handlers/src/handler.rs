@@ -4,21 +4,27 @@ use std::sync::Arc;
 
 pub use futures_util::future::BoxFuture;
 use http::HeaderValue;
+use serde_json::Value;
 
 use crate::catalogue::Reserved;
-use crate::{Arguments, Caller, Tool, ToolResult, ToolSet};
+use crate::{Arguments, Caller, Requester, Tool, ToolResult, ToolSet};
 
 /// A source of tools. The gateway authenticates, authorizes, validates, limits and audits around it.
 pub trait Handler: Send + Sync + 'static {
-    /// The tools as the source has them, before prefixes, selectors and overrides.
+    /// The tools as the source has them, before prefixes, selectors and overrides. Return the same set each time.
     fn tools(&self) -> Arc<ToolSet>;
 
-    /// Runs one call. Dropping the future cancels it.
-    fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, ToolResult>;
+    /// Runs one call. Dropping the future cancels it. A failure that the model should see is an error result.
+    fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<ToolResult, Interruption>>;
 
     /// What [`Handler::call`] would send, with secrets masked, or why it would refuse. Sends nothing.
     fn preview(&self, call: Call<'_>) -> Result<String, String> {
         Ok(format!("{} {}", call.tool.id, call.arguments.as_value()))
+    }
+
+    /// Whether calls use [`Call::requester`]. Without it they are cheaper.
+    fn needs_requester(&self) -> bool {
+        true
     }
 }
 
@@ -37,6 +43,7 @@ pub struct Call<'a> {
     pub trace: Option<&'a TraceContext>,
     /// Names that only the gateway may put on the wire.
     pub reserved: &'a Reserved,
+    pub requester: &'a Requester,
 }
 
 /// W3C trace context to pass upstream.
@@ -44,4 +51,13 @@ pub struct Call<'a> {
 pub struct TraceContext {
     pub parent: HeaderValue,
     pub state: Option<HeaderValue>,
+}
+
+/// An answer that is not a result.
+#[derive(Clone, Debug)]
+pub enum Interruption {
+    /// The request is to be sent again with answers. The gateway seals `state` to the caller on its way out.
+    InputRequired { requests: Value, state: Option<String> },
+    /// A JSON-RPC error.
+    Protocol { code: i64, message: String, data: Option<Value> },
 }

@@ -11,6 +11,8 @@ pub struct ToolResult {
     pub is_error: bool,
     /// The HTTP status of the upstream's reply, for the audit log.
     pub upstream_status: Option<u16>,
+    /// Further members of the result, such as `_meta`.
+    pub others: Vec<(String, JsonText)>,
 }
 
 #[derive(Clone, Debug)]
@@ -22,6 +24,10 @@ pub enum Content {
     Audio(Media),
     /// Any other bytes, as an embedded resource.
     Resource(Media),
+    /// A whole content block, as another MCP server wrote it.
+    Block(JsonText),
+    /// Text of the gateway's own, which holds nothing of the upstream's content.
+    Note(String),
 }
 
 #[derive(Clone, Debug)]

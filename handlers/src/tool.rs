@@ -1,5 +1,6 @@
 //! A tool's description, and the set of them that a handler offers.
 
+use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
 use http::Method;
@@ -7,6 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::catalogue::{Fill, Memo};
 use crate::identity::{digest, hex, unique_id};
+use crate::mirror::Mirrored;
 use crate::schema::Schema;
 
 /// Immutable once it is in a [`ToolSet`], and shared by every server that uses the same source.
@@ -29,6 +31,8 @@ pub struct Tool {
     pub parameters: Vec<Parameter>,
     pub input: Schema,
     pub output: Option<Schema>,
+    /// As the source declared them, whether or not the client is still asked for them.
+    pub(crate) mirrored: Vec<Mirrored>,
     pub(crate) fills: Vec<Fill>,
     listed: OnceLock<Listed>,
 }
@@ -79,6 +83,7 @@ struct Listed {
     common: Box<str>,
     any_output: Box<str>,
     object_output: Box<str>,
+    fingerprint: u64,
 }
 
 impl Tool {
@@ -90,7 +95,8 @@ impl Tool {
             location: Location::Argument,
             is_required: crate::json::strings(&input["required"]).any(|required| required == name),
         });
-        Self::with_parameters(id, description, parameters.collect(), Schema::verbatim(input))
+        let mirrored = Mirrored::all_in(input).unwrap_or_default();
+        Self { mirrored, ..Self::with_parameters(id, description, parameters.collect(), Schema::verbatim(input)) }
     }
 
     pub(crate) fn with_parameters(id: &str, description: &str, parameters: Vec<Parameter>, input: Schema) -> Self {
@@ -107,6 +113,7 @@ impl Tool {
             parameters,
             input,
             output: None,
+            mirrored: Vec::new(),
             fills: Vec::new(),
             listed: OnceLock::new(),
         }
@@ -115,6 +122,14 @@ impl Tool {
     /// A copy to change.
     pub(crate) fn revised(&self) -> Self {
         Self { listed: OnceLock::new(), ..self.clone() }
+    }
+
+    /// The arguments that a modern client must repeat in headers.
+    pub fn mirrored_by_client(&self) -> impl Iterator<Item = &Mirrored> {
+        let is_within = |path: &[String], fill: &Fill| {
+            fill.target.steps.iter().map(|step| &step.name).eq(path.iter().take(fill.target.steps.len()))
+        };
+        self.mirrored.iter().filter(move |mirrored| !self.fills.iter().any(|fill| is_within(&mirrored.path, fill)))
     }
 
     /// The first line of the description.
@@ -141,6 +156,11 @@ impl Tool {
         }
     }
 
+    /// Tells one definition from another by accident, but not against an attacker.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        self.listed.get_or_init(|| self.serialize()).fingerprint
+    }
+
     fn serialize(&self) -> Listed {
         let member = |key: &str, value: &Value| format!(",{}:{value}", Value::from(key));
         let mut common = member("description", &self.description.as_str().into());
@@ -153,6 +173,7 @@ impl Tool {
         let any_output = output.as_ref().map(|schema| member("outputSchema", schema));
         let wrapped = output.filter(|_| self.wraps_output()).map(crate::schema::wrap_as_result);
         Listed {
+            fingerprint: foldhash::quality::FixedState::default().hash_one((&common, &any_output)),
             common: common.into(),
             any_output: any_output.unwrap_or_default().into(),
             object_output: wrapped.map(|schema| member("outputSchema", &schema)).unwrap_or_default().into(),
@@ -186,6 +207,11 @@ impl ToolSet {
             }
         }
         Self::of_shared(tools.into_iter().map(Arc::new).collect())
+    }
+
+    pub fn empty() -> Arc<Self> {
+        static EMPTY: OnceLock<Arc<ToolSet>> = OnceLock::new();
+        EMPTY.get_or_init(|| Arc::new(Self::new(Vec::new()))).clone()
     }
 
     pub(crate) fn of_shared(tools: Vec<Arc<Tool>>) -> Self {

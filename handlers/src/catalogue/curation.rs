@@ -71,6 +71,8 @@ pub struct Curation {
     /// Parameters that a credential or a static header sets.
     preset: Vec<(Location, String)>,
     reserved: Reserved,
+    /// The tools are only those that one caller is shown, so an override may rightly match none.
+    pub is_for_one_caller: bool,
 }
 
 impl Curation {
@@ -82,11 +84,15 @@ impl Curation {
         let bound = bindings.keys().map(|key| key.strip_prefix("body.").unwrap_or(key));
         let not_headers = preset.iter().filter(|(location, _)| *location != Location::Header);
         let reserved = bound.chain(not_headers.map(|(_, name)| name.as_str())).map(str::to_owned);
-        Self { reserved: Reserved(reserved.collect()), overrides, bindings, preset }
+        Self { reserved: Reserved(reserved.collect()), overrides, bindings, preset, is_for_one_caller: false }
     }
 
     pub fn reserved(&self) -> &Reserved {
         &self.reserved
+    }
+
+    pub fn has_bindings(&self) -> bool {
+        !self.bindings.is_empty()
     }
 
     /// Refuses a binding that fills nothing in any served tool: what it was to protect has gone, or been renamed.
@@ -159,7 +165,7 @@ impl Curation {
             draft.drop_preset(&self.preset)?;
             curated.push(draft.finish());
         }
-        if let Some((key, _)) = self.overrides.keys().zip(used).find(|(_, used)| !used) {
+        if let Some((key, _)) = self.overrides.keys().zip(used).find(|(_, used)| !used && !self.is_for_one_caller) {
             let hint = nearest(key, tools.tools().iter().map(|tool| tool.id.as_str()));
             let message = format!("no tool has this operationId, or this method and path (as in `GET /orders`).{hint}");
             return Err(Mistake::new(message).at(key).at("overrides"));

@@ -8,12 +8,14 @@ mod prepare;
 mod reserved;
 mod selector;
 
+use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use curation::Fill;
 pub use curation::{Annotations, Binding, Curation, Override};
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
+use foldhash::quality::FixedState;
 pub use prepare::Unfit;
 pub use reserved::Reserved;
 pub(crate) use reserved::sets;
@@ -62,7 +64,7 @@ struct Names {
 }
 
 impl Catalogue {
-    pub fn new(tools: &Arc<ToolSet>, curation: &Curation, choice: Choice) -> Result<Arc<Self>, Mistake> {
+    pub fn new(tools: &Arc<ToolSet>, curation: &Curation, choice: &Choice) -> Result<Arc<Self>, Mistake> {
         if choice.prefix.len() > MAX_PREFIX_LENGTH || !choice.prefix.chars().all(is_name_character) {
             let rule = format!("a prefix has at most {MAX_PREFIX_LENGTH} letters, digits, `_` and `-`");
             return Err(Mistake::new(rule).at("prefix"));
@@ -72,7 +74,7 @@ impl Catalogue {
             None => tools.clone(),
         };
         curation.check_fixed_values(tools, &curated)?;
-        curated.memo.catalogues.get_or_try(choice.clone(), || Self::choose(curated.clone(), choice))
+        curated.memo.catalogues.get_or_try(choice.clone(), || Self::choose(curated.clone(), choice.clone()))
     }
 
     fn choose(tools: Arc<ToolSet>, choice: Choice) -> Result<Self, Mistake> {
@@ -168,6 +170,13 @@ impl Catalogue {
         };
         let groups = self.by_security.get_or_init(group).iter();
         groups.map(|(first, members)| (&self.tools.tools()[*first].security[..], members))
+    }
+
+    /// Changes when the definitions of the tools at `positions` do.
+    pub fn fingerprint(&self, positions: impl Iterator<Item = usize>) -> u64 {
+        let tools = positions
+            .filter_map(|position| Some((self.stem(position), self.tools.tools().get(position)?.fingerprint())));
+        tools.fold(0, |so_far, tool| FixedState::default().hash_one((so_far, self.prefix(), tool)))
     }
 
     pub fn has_match(&self, selector: &Selector) -> bool {

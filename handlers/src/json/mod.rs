@@ -39,6 +39,15 @@ pub fn push_value(out: &mut Vec<u8>, value: &Value) {
     let _ = serde_json::to_writer(out, value);
 }
 
+/// JSON text as one line, with its end. In JSON, a raw line break can only be white space.
+pub fn as_line(json: &[u8]) -> Vec<u8> {
+    let mut line = [json, b"\n"].concat();
+    for position in memchr::memchr2_iter(b'\n', b'\r', json) {
+        line[position] = b' ';
+    }
+    line
+}
+
 /// The length of `value` as compact JSON.
 pub fn size_of(value: &Value) -> usize {
     struct Counter(usize);

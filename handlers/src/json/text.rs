@@ -1,7 +1,9 @@
 //! JSON that has been checked and is passed on byte for byte.
 
 use bytes::Bytes;
+use indexmap::IndexMap;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 /// One well-formed JSON value in UTF-8, without whitespace around it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +25,22 @@ impl JsonText {
 
     pub fn bytes(&self) -> &Bytes {
         &self.0
+    }
+
+    /// An object's members. Of repeated keys, the last counts.
+    pub fn members(&self) -> Option<IndexMap<String, Self>> {
+        let members: IndexMap<String, &RawValue> = serde_json::from_str(self.as_str()).ok()?;
+        Some(members.into_iter().map(|(key, raw)| (key, self.part(raw))).collect())
+    }
+
+    /// An array's items.
+    pub fn items(&self) -> Option<Vec<Self>> {
+        let items: Vec<&RawValue> = serde_json::from_str(self.as_str()).ok()?;
+        Some(items.into_iter().map(|raw| self.part(raw)).collect())
+    }
+
+    fn part(&self, raw: &RawValue) -> Self {
+        Self(self.0.slice_ref(raw.get().as_bytes()))
     }
 
     pub fn is_object(&self) -> bool {

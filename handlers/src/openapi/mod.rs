@@ -15,7 +15,7 @@ pub use spec::{Fetch, Lowering, Outputs, Spec, display_name};
 
 use crate::settings::{HttpUrl, Mistake};
 use crate::upstream::{Outgoing, Upstream};
-use crate::{BoxFuture, Call, Handler, Tool, ToolResult, ToolSet};
+use crate::{BoxFuture, Call, Handler, Interruption, Tool, ToolResult, ToolSet};
 
 pub struct OpenApiHandler {
     spec: Arc<Spec>,
@@ -62,8 +62,12 @@ impl Handler for OpenApiHandler {
         self.spec.tools.clone()
     }
 
-    fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, ToolResult> {
-        Box::pin(async move { self.run(call).await.unwrap_or_else(ToolResult::error) })
+    fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<ToolResult, Interruption>> {
+        Box::pin(async move { Ok(self.run(call).await.unwrap_or_else(ToolResult::error)) })
+    }
+
+    fn needs_requester(&self) -> bool {
+        false
     }
 
     fn preview(&self, call: Call<'_>) -> Result<String, String> {

@@ -1,35 +1,81 @@
 //! Reading a reply's body within a limit that also holds after decompression.
 
 use std::io::Read;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use http::HeaderMap;
 use http::header::CONTENT_ENCODING;
+use http::{HeaderMap, StatusCode};
 
 use super::Failure;
 use crate::settings::Size;
 
-pub(super) async fn collect(response: &mut reqwest::Response, limit: Size) -> Result<Bytes, Failure> {
-    let announced = response.content_length().unwrap_or_default();
-    if announced > limit.0 as u64 {
-        return Err(Failure::TooLarge(limit));
-    }
-    let mut all = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| Failure::Broken(Failure::cause(&error)))? {
-        if all.is_empty() && chunk.len() as u64 == announced {
-            return Ok(chunk);
+/// A reply whose body has yet to be read.
+pub struct Streaming {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    body: reqwest::Response,
+    secrets: Vec<Arc<str>>,
+}
+
+impl From<reqwest::Response> for Streaming {
+    fn from(mut response: reqwest::Response) -> Self {
+        Self {
+            status: response.status(),
+            headers: std::mem::take(response.headers_mut()),
+            body: response,
+            secrets: Vec::new(),
         }
-        if all.len() + chunk.len() > limit.0 {
+    }
+}
+
+impl Streaming {
+    pub(super) fn hiding(self, secrets: Vec<Arc<str>>) -> Self {
+        Self { secrets, ..self }
+    }
+
+    /// Nothing is lost if the future is dropped.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
+        self.body.chunk().await.map_err(|error| Failure::Broken(Failure::cause(&error)))
+    }
+
+    /// A whole message from this reply, without the request's secrets.
+    pub fn masked(&self, message: Bytes) -> Bytes {
+        super::mask(message, &self.secrets)
+    }
+
+    /// The body, without the request's secrets.
+    pub async fn whole(mut self, limit: Size) -> Result<Bytes, Failure> {
+        self.read_all(limit).await.map(|body| self.masked(body))
+    }
+
+    pub(super) async fn read_all(&mut self, limit: Size) -> Result<Bytes, Failure> {
+        let body = self.collect(limit).await?;
+        decompress(&self.headers, body, limit).await
+    }
+
+    async fn collect(&mut self, limit: Size) -> Result<Bytes, Failure> {
+        let announced = self.body.content_length().unwrap_or_default();
+        if announced > limit.0 as u64 {
             return Err(Failure::TooLarge(limit));
         }
-        all.reserve((announced as usize).saturating_sub(all.len()));
-        all.extend_from_slice(&chunk);
+        let mut all = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            if all.is_empty() && chunk.len() as u64 == announced {
+                return Ok(chunk);
+            }
+            if all.len() + chunk.len() > limit.0 {
+                return Err(Failure::TooLarge(limit));
+            }
+            all.reserve((announced as usize).saturating_sub(all.len()));
+            all.extend_from_slice(&chunk);
+        }
+        Ok(all.into())
     }
-    Ok(all.into())
 }
 
 /// The gateway asks for no compression, which would cost both sides CPU, but some APIs compress anyway.
-pub(super) async fn decompress(headers: &HeaderMap, body: Bytes, limit: Size) -> Result<Bytes, Failure> {
+async fn decompress(headers: &HeaderMap, body: Bytes, limit: Size) -> Result<Bytes, Failure> {
     if body.is_empty() || !headers.contains_key(CONTENT_ENCODING) {
         return Ok(body);
     }

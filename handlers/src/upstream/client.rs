@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::body;
+use super::Streaming;
 use crate::identity::digest;
 use crate::interner::Interner;
 use crate::settings::{At, Environment, HttpUrl, Mistake, Period, Secret, Size};
@@ -102,6 +102,17 @@ impl Failure {
             Self::Unreachable(cause) | Self::Broken(cause) => format!("{self}: {cause}"),
             _ => self.to_string(),
         }
+    }
+
+    /// For the model. `service` says what failed, without saying where it is.
+    pub fn explain(&self, service: &str, is_read: bool) -> String {
+        let advice = match self {
+            Self::Unreachable(_) => "Nothing was sent. Try again later.",
+            Self::TooLarge(_) if is_read => "Ask for less, with a filter or a smaller page.",
+            _ if is_read => "Try again later.",
+            _ => "The outcome is unknown: the request may have taken effect, so check before sending it again.",
+        };
+        format!("The {service} {self}. {advice}")
     }
 
     /// The innermost error: the outer ones repeat the URL, whose query may hold a key.
@@ -205,20 +216,23 @@ impl Client {
         }
     }
 
-    async fn once(&self, mut request: Outgoing, limit: Size) -> Result<Reply, Failure> {
+    async fn once(&self, request: Outgoing, limit: Size) -> Result<Reply, Failure> {
+        let mut reply = self.open(request).await?;
+        let body = reply.read_all(limit).await?;
+        Ok(Reply { status: reply.status, headers: reply.headers, body })
+    }
+
+    pub(super) async fn open(&self, mut request: Outgoing) -> Result<Streaming, Failure> {
         complete(&mut request);
         let Outgoing { method, url, headers, body } = request;
         let url = Url::parse(&url).map_err(|error| Failure::Unreachable(error.to_string()))?;
         let mut request = reqwest::Request::new(method, url);
         *request.headers_mut() = headers;
         *request.body_mut() = (!body.is_empty()).then(|| body.into());
-        let mut response = self.0.execute(request).await.map_err(|error| match error.is_connect() {
+        self.0.execute(request).await.map(Streaming::from).map_err(|error| match error.is_connect() {
             true => Failure::Unreachable(Failure::cause(&error)),
             false => Failure::Broken(Failure::cause(&error)),
-        })?;
-        let headers = std::mem::take(response.headers_mut());
-        let body = body::decompress(&headers, body::collect(&mut response, limit).await?, limit).await?;
-        Ok(Reply { status: response.status(), headers, body })
+        })
     }
 }
 

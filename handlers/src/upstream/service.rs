@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use http::{HeaderName, HeaderValue, StatusCode};
 use indexmap::IndexMap;
 
 use super::breaker::Breaker;
 use super::credential::{Credential, Identity};
-use super::{Client, Failure, Outgoing, Reply};
+use super::secrets::{MASK, mask, mask_headers};
+use super::{Client, Failure, Outgoing, Reply, Streaming};
 use crate::Call;
+use crate::handler::TraceContext;
 use crate::settings::{At, Environment, Mistake, Period, Secret, SecretValue, Size, WordOr};
 use crate::tool::Location;
 
@@ -17,10 +18,6 @@ use crate::tool::Location;
 pub type HeaderSetting = WordOr<String, Secret>;
 
 type Headers = Vec<(HeaderName, WordOr<HeaderValue, SecretValue>)>;
-
-const MASK: &str = "[secret]";
-/// A shorter secret would also match ordinary text.
-const SHORTEST_MASKED: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct UpstreamLimits {
@@ -79,27 +76,53 @@ impl Upstream {
         headers.chain(self.credential.as_ref().map(Credential::place)).collect()
     }
 
+    /// Whether the credential differs from caller to caller.
+    pub fn carries_caller(&self) -> bool {
+        self.credential.as_ref().is_some_and(Credential::carries_caller)
+    }
+
     /// Sends a tool call. The error is written for the model.
     pub async fn send(&self, mut request: Outgoing, call: Call<'_>) -> Result<Reply, String> {
         let (identity, is_read) = (Identity::from(call), request.is_read());
-        self.breaker.admit()?;
-        add_trace(&mut request, call);
-        let secrets = self.authorize(&mut request, identity).await?;
+        let secrets = self.prepare(&mut request, identity, call.trace).await?;
         let outcome = self.client.exchange(request, self.limits.reply, self.limits.timeout).await;
-        self.breaker.record(outcome.as_ref().map(|reply| reply.status), call.server);
-        match outcome {
-            Ok(mut reply) => {
-                if let Some(credential) = self.credential.as_ref().filter(|_| reply.status == StatusCode::UNAUTHORIZED)
-                {
-                    credential.forget(identity);
-                }
-                secrets.iter().for_each(|secret| mask_in(&mut reply, secret));
-                Ok(reply)
-            }
-            Err(failure) => {
-                tracing::warn!(server = call.server, tool = call.name, "the upstream {}", failure.detail());
-                Err(explain(&failure, is_read))
-            }
+        self.note(outcome.as_ref().map(|reply| reply.status), identity);
+        let mut reply = outcome.map_err(|failure| {
+            tracing::warn!(server = call.server, tool = call.name, "the upstream {}", failure.detail());
+            failure.explain("API", is_read)
+        })?;
+        mask_headers(&mut reply.headers, &secrets);
+        Ok(Reply { body: mask(reply.body, &secrets), ..reply })
+    }
+
+    /// Sends a request once, and leaves its reply to be read and timed. The outer error says why nothing was sent.
+    pub async fn open(
+        &self,
+        mut request: Outgoing,
+        identity: Identity<'_>,
+        trace: Option<&TraceContext>,
+    ) -> Result<Result<Streaming, Failure>, String> {
+        let secrets = self.prepare(&mut request, identity, trace).await?;
+        let outcome = self.client.open(request).await;
+        self.note(outcome.as_ref().map(|reply| reply.status), identity);
+        Ok(outcome.map(|reply| reply.hiding(secrets)))
+    }
+
+    async fn prepare(
+        &self,
+        request: &mut Outgoing,
+        identity: Identity<'_>,
+        trace: Option<&TraceContext>,
+    ) -> Result<Vec<Arc<str>>, String> {
+        self.breaker.admit()?;
+        add_trace(request, trace);
+        self.authorize(request, identity).await
+    }
+
+    fn note(&self, outcome: Result<StatusCode, &Failure>, identity: Identity<'_>) {
+        self.breaker.record(outcome, identity.server);
+        if let (Some(credential), Ok(StatusCode::UNAUTHORIZED)) = (&self.credential, outcome) {
+            credential.forget(identity);
         }
     }
 
@@ -121,7 +144,7 @@ impl Upstream {
                 None => Box::pin(credential.obtain(identity)).await?,
             };
             credential.attach(request, &secret)?;
-            secrets.push(secret);
+            secrets.extend(credential.password().into_iter().chain([secret]));
         }
         Ok(secrets)
     }
@@ -144,7 +167,7 @@ impl Upstream {
 
     /// The request as it would be sent, with its secrets masked.
     pub fn describe(&self, mut request: Outgoing, call: Call<'_>) -> Result<String, String> {
-        add_trace(&mut request, call);
+        add_trace(&mut request, call.trace);
         for (name, value) in &self.headers {
             let shown = if let WordOr::Word(value) = value { value.clone() } else { HeaderValue::from_static(MASK) };
             request.headers.insert(name, shown);
@@ -165,53 +188,11 @@ impl Upstream {
     }
 }
 
-fn add_trace(request: &mut Outgoing, call: Call<'_>) {
-    if let Some(trace) = call.trace {
+fn add_trace(request: &mut Outgoing, trace: Option<&TraceContext>) {
+    if let Some(trace) = trace {
         request.headers.insert(HeaderName::from_static("traceparent"), trace.parent.clone());
         if let Some(state) = &trace.state {
             request.headers.insert(HeaderName::from_static("tracestate"), state.clone());
         }
     }
-}
-
-fn explain(failure: &Failure, is_read: bool) -> String {
-    let advice = match failure {
-        Failure::Unreachable(_) => "Nothing was sent. Try again later.",
-        Failure::TooLarge(_) if is_read => "Ask for less, with a filter or a smaller page.",
-        _ if is_read => "Try again later.",
-        _ => "The outcome is unknown: the request may have taken effect, so check before sending it again.",
-    };
-    format!("The API {failure}. {advice}")
-}
-
-/// APIs repeat credentials in error messages and in paging links.
-fn mask_in(reply: &mut Reply, secret: &str) {
-    if secret.len() < SHORTEST_MASKED {
-        return;
-    }
-    let in_url: String = super::credential::encode_component(secret).collect();
-    for form in [secret].into_iter().chain((in_url != secret).then_some(in_url.as_str())) {
-        if let Some(body) = masked(&reply.body, form) {
-            reply.body = body;
-        }
-        for value in reply.headers.values_mut() {
-            if let Some(shown) =
-                masked(value.as_bytes(), form).and_then(|bytes| HeaderValue::from_maybe_shared(bytes).ok())
-            {
-                *value = shown;
-            }
-        }
-    }
-}
-
-fn masked(bytes: &[u8], secret: &str) -> Option<Bytes> {
-    memchr::memmem::find(bytes, secret.as_bytes())?;
-    let (mut out, mut copied) = (Vec::with_capacity(bytes.len()), 0);
-    for start in memchr::memmem::find_iter(bytes, secret.as_bytes()) {
-        out.extend_from_slice(&bytes[copied..start]);
-        out.extend_from_slice(MASK.as_bytes());
-        copied = start + secret.len();
-    }
-    out.extend_from_slice(&bytes[copied..]);
-    Some(out.into())
 }

@@ -13,7 +13,7 @@ use crate::catalogue::Reserved;
 use crate::openapi::{Fetch, Lowering, Outputs, Spec};
 use crate::settings::{Mistake, Size};
 use crate::upstream::Outgoing;
-use crate::{Arguments, Call};
+use crate::{Arguments, Call, Requester};
 
 impl Fetch for Value {
     fn fetch(&mut self, _: &Url, _: Size) -> Result<Bytes, Mistake> {
@@ -41,7 +41,16 @@ fn spec(location: &str, style: &str, explode: bool, allow_reserved: bool) -> Spe
 fn build(spec: &Spec, value: &Value) -> Result<Outgoing, String> {
     let arguments = Arguments::parse(&json!({"p": value, "other": "o"}).to_string().into(), 8).unwrap();
     let (tool, reserved) = (&spec.tools.tools()[0], &Reserved::default());
-    let call = Call { server: "s", name: "t", tool, arguments: &arguments, caller: None, trace: None, reserved };
+    let call = Call {
+        server: "s",
+        name: "t",
+        tool,
+        arguments: &arguments,
+        caller: None,
+        trace: None,
+        reserved,
+        requester: Requester::nobody(),
+    };
     super::build(&spec.operations[0], &spec.routes, "https://api.example/base", call)
 }
 

@@ -123,6 +123,18 @@ impl Credential {
         Self { source: Source::Static(token), carrier: Carrier::Authorization("Bearer ") }
     }
 
+    pub(super) fn carries_caller(&self) -> bool {
+        match &self.source {
+            Source::Issued { issuer: Issuer::Remote(source), .. } => source.carries_caller(),
+            source => matches!(source, Source::Issued { .. }),
+        }
+    }
+
+    /// A secret that is sent in another form, and that an API could repeat as it is.
+    pub(super) fn password(&self) -> Option<Arc<str>> {
+        if let Source::Basic { password, .. } = &self.source { Some(password.expose()) } else { None }
+    }
+
     pub(super) fn place(&self) -> (Location, String) {
         match &self.carrier {
             Carrier::Authorization(_) => (Location::Header, AUTHORIZATION.to_string()),

@@ -1,0 +1,168 @@
+//! An MCP server as a child process. It is started when needed, and again after it has ended.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWriteExt};
+use tokio::sync::mpsc;
+use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
+
+use super::message::{Fault, Message};
+use super::switchboard::Switchboard;
+use crate::identity::unique_id;
+use crate::json::excerpt;
+use crate::settings::{SecretValue, Size, WordOr};
+use crate::upstream::{Failure, mask};
+
+/// How long a child gets after the end of its input, and then after SIGTERM.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub struct Command {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub folder: PathBuf,
+    /// All that it gets, besides `PATH`.
+    pub environment: Vec<(String, WordOr<String, SecretValue>)>,
+}
+
+pub(super) struct Child {
+    command: Command,
+    line_limit: Size,
+    running: Mutex<Option<Running>>,
+}
+
+/// Dropping it closes the child's input, and so stops the child.
+#[derive(Clone)]
+pub(super) struct Running {
+    pub generation: u64,
+    input: mpsc::Sender<Bytes>,
+}
+
+impl Running {
+    pub async fn send(&self, message: Bytes) -> Result<(), Fault> {
+        self.input.send(message).await.map_err(|_| Fault::Stale)
+    }
+}
+
+impl Child {
+    pub fn new(command: Command, line_limit: Size) -> Self {
+        Self { command, line_limit, running: Mutex::new(None) }
+    }
+
+    pub fn program(&self) -> String {
+        self.command.program.display().to_string()
+    }
+
+    /// The process, if it is the one of `generation`. Without one, a process is started if there is none.
+    pub fn process(&self, generation: Option<u64>, board: &Arc<Switchboard>, server: &str) -> Result<Running, Fault> {
+        let mut running = self.running.lock();
+        match (running.as_ref().filter(|it| !it.input.is_closed()), generation) {
+            (Some(process), _) if generation.is_none_or(|it| it == process.generation) => Ok(process.clone()),
+            (_, Some(_)) => Err(Fault::Stale),
+            (_, None) => {
+                let started = self.start(board.clone(), server.to_owned());
+                let started = started
+                    .map_err(|error| Failure::Unreachable(format!("cannot start {}: {error}", self.program())))?;
+                Ok(running.insert(started).clone())
+            }
+        }
+    }
+
+    fn start(&self, board: Arc<Switchboard>, server: String) -> std::io::Result<Running> {
+        let mut command = tokio::process::Command::new(&self.command.program);
+        command.args(&self.command.arguments).current_dir(&self.command.folder).env_clear();
+        command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        let mut secrets = Vec::new();
+        for (name, value) in &self.command.environment {
+            match value {
+                WordOr::Word(text) => command.env(name, text),
+                WordOr::Other(secret) => command.env(name, &**secrets.push_mut(secret.expose())),
+            };
+        }
+        // A group of its own, so that what it starts is stopped with it.
+        #[cfg(unix)]
+        command.process_group(0);
+        let mut process =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let (Some(mut stdin), Some(stdout), Some(stderr)) =
+            (process.stdin.take(), process.stdout.take(), process.stderr.take())
+        else {
+            return Err(std::io::ErrorKind::BrokenPipe.into());
+        };
+        let (input, mut queued) = mpsc::channel::<Bytes>(64);
+        let (replies, limit, program) = (input.downgrade(), self.line_limit, self.program());
+        tokio::spawn(log_lines(stderr, secrets.clone(), server.clone()));
+        tokio::spawn(async move {
+            let write = async {
+                while let Some(message) = queued.recv().await {
+                    stdin.write_all(&crate::json::as_line(&message)).await?;
+                }
+                Ok::<_, std::io::Error>(())
+            };
+            let read = async {
+                let mut lines = lines(stdout, limit.0);
+                while let Some(line) = lines.next().await {
+                    let Ok(line) = line else { return format!("sent a line over the limit of {limit}") };
+                    let reply = Message::parse(&mask(line, &secrets)).and_then(|message| board.route(message));
+                    reply.zip(replies.upgrade()).map(|(reply, input)| input.try_send(reply));
+                }
+                "has ended".to_owned()
+            };
+            let failure = tokio::select! {
+                written = write => written.err().map(|_| "takes no more input".to_owned()),
+                why = read => Some(why),
+            };
+            // No new process starts while the queue is open, so only this one's requests are hung up on. Those that
+            // slip in before it closes time out.
+            board.hang_up();
+            drop((queued, stdin));
+            let status = stop(&mut process).await;
+            failure.inspect(|why| {
+                tracing::warn!(server, program, status, "the MCP server {why}; it will be started again")
+            });
+        });
+        Ok(Running { generation: unique_id(), input })
+    }
+}
+
+fn lines(
+    output: impl AsyncRead,
+    limit: usize,
+) -> impl futures_util::Stream<Item = Result<Bytes, AnyDelimiterCodecError>> {
+    FramedRead::new(output, AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), limit))
+}
+
+async fn log_lines(stderr: impl AsyncRead + Unpin, secrets: Vec<Arc<str>>, server: String) {
+    let mut lines = lines(stderr, 1 << 20);
+    // After an error the stream pauses once and goes on, and a child must never block on a full pipe.
+    let mut has_paused = false;
+    loop {
+        match lines.next().await {
+            Some(Ok(line)) => tracing::info!(
+                server,
+                "stderr: {}",
+                excerpt(String::from_utf8_lossy(&mask(line, &secrets)).trim_end(), 2000)
+            ),
+            Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => has_paused = true,
+            None if std::mem::take(&mut has_paused) => {}
+            _ => return,
+        }
+    }
+}
+
+async fn stop(process: &mut tokio::process::Child) -> Option<String> {
+    #[cfg(unix)]
+    if let Some(group) = process.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
+        for signal in [rustix::process::Signal::TERM, rustix::process::Signal::KILL] {
+            if tokio::time::timeout(GRACE, process.wait()).await.is_err() {
+                let _ = rustix::process::kill_process_group(group, signal);
+            }
+        }
+    }
+    tokio::time::timeout(GRACE, process.wait()).await.ok()?.ok().map(|status| status.to_string())
+}

@@ -1,0 +1,90 @@
+//! Reading a stream of server-sent events.
+
+/// Gives each event's data. Other fields, comments and empty events are passed over.
+pub struct EventParser {
+    buffer: Vec<u8>,
+    /// How much of `buffer` has been read, and how much of the rest is known to hold no line end.
+    consumed: usize,
+    searched: usize,
+    data: Vec<u8>,
+    /// The last line ended in a carriage return, so a line feed that follows belongs to it.
+    is_after_return: bool,
+    limit: usize,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct TooLarge;
+
+impl EventParser {
+    /// No event may be larger than `limit`.
+    pub fn new(limit: usize) -> Self {
+        Self { buffer: Vec::new(), consumed: 0, searched: 0, data: Vec::new(), is_after_return: false, limit }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.buffer.drain(..std::mem::take(&mut self.consumed));
+        self.buffer.extend_from_slice(bytes);
+    }
+
+    /// `None` when more must be fed.
+    pub fn next_event(&mut self) -> Result<Option<Vec<u8>>, TooLarge> {
+        loop {
+            let rest = &self.buffer[self.consumed..];
+            let Some(end) = memchr::memchr2(b'\n', b'\r', &rest[self.searched..]).map(|end| self.searched + end) else {
+                self.searched = rest.len();
+                return if self.data.len() + rest.len() > self.limit.saturating_add(8) {
+                    Err(TooLarge)
+                } else {
+                    Ok(None)
+                };
+            };
+            let (line, ending) = (rest[..end].strip_prefix("\u{feff}".as_bytes()).unwrap_or(&rest[..end]), rest[end]);
+            (self.consumed, self.searched) = (self.consumed + end + 1, 0);
+            if std::mem::replace(&mut self.is_after_return, ending == b'\r') && end == 0 && ending == b'\n' {
+                continue;
+            }
+            if let Some(value) = line.strip_prefix(b"data:") {
+                self.data.extend_from_slice(value.strip_prefix(b" ").unwrap_or(value));
+                self.data.push(b'\n');
+            }
+            if self.data.len() > self.limit.saturating_add(1) {
+                return Err(TooLarge);
+            }
+            if line.is_empty() {
+                let mut data = std::mem::take(&mut self.data);
+                data.pop();
+                if !data.trim_ascii().is_empty() {
+                    return Ok(Some(data));
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_are_the_same_however_the_bytes_arrive() {
+        let stream =
+            "\u{feff}data: a\r\ndata:b\r\n\r\n: comment\n\nid: 1\ndata:\n\nevent: message\rdata:  c\r\rdata: cut";
+        for size in 1..stream.len() {
+            let (mut parser, mut events) = (EventParser::new(64), Vec::new());
+            for chunk in stream.as_bytes().chunks(size) {
+                parser.feed(chunk);
+                events.extend(std::iter::from_fn(|| parser.next_event().unwrap()));
+            }
+            assert_eq!(events, [&b"a\nb"[..], b" c"], "in chunks of {size}");
+        }
+    }
+
+    #[test]
+    fn an_endless_event_is_refused() {
+        for stream in ["data: x\n".repeat(40), "x".repeat(80)] {
+            let mut parser = EventParser::new(64);
+            parser.feed(stream.as_bytes());
+            assert_eq!(parser.next_event(), Err(TooLarge));
+        }
+    }
+}

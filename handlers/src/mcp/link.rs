@@ -1,0 +1,364 @@
+//! One credential's conversation with the server: the handshake, and requests in whichever era it settled on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue, Method};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::lists::List;
+use super::message::{Fault, Message, push_members, response};
+use super::switchboard::Switchboard;
+use super::transport::{Inbox, Outbound, Ties, Transport};
+use super::watch::Watching;
+use crate::handler::TraceContext;
+use crate::identity::unique_id;
+use crate::interner::Interner;
+use crate::settings::Period;
+use crate::upstream::credential::Identity;
+use crate::upstream::{Failure, UpstreamLimits};
+use crate::{Caller, Requester, Revision, ToolSet, json, mirror};
+
+const CLIENT_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
+/// An older child process may meet the probe with silence.
+const PROBE_PATIENCE: Period = Period::seconds(3);
+/// A failed handshake answers for the ones that follow it this closely.
+const FAILURE_KEPT: Duration = Duration::from_secs(1);
+/// What the gateway can pass between a server and a client.
+const RELAYED_CAPABILITIES: [&str; 3] = ["elicitation", "sampling", "roots"];
+
+/// What all links to one server share.
+pub(super) struct Settings {
+    pub transport: Transport,
+    pub server: String,
+    pub limits: UpstreamLimits,
+    pub may_ask: bool,
+    /// By their content, so that callers who are shown the same tools share what is built from them.
+    pub tool_sets: Interner<[u8; 32], ToolSet>,
+}
+
+pub(super) struct Link {
+    pub settings: Arc<Settings>,
+    caller: Option<Arc<Caller>>,
+    pub board: Arc<Switchboard>,
+    hello: ArcSwapOption<Hello>,
+    /// Held during a handshake. It keeps the last failure.
+    greeting: tokio::sync::Mutex<Option<(Instant, Fault)>>,
+    pub lists: [List; 4],
+    pub watching: Watching,
+}
+
+/// What the handshake settled.
+pub(super) struct Hello {
+    pub ties: Ties,
+    pub capabilities: Value,
+}
+
+impl Hello {
+    pub fn is_modern(&self) -> bool {
+        self.ties.revision.is_some_and(Revision::is_modern)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Ask<'a> {
+    pub method: &'a str,
+    /// For `Mcp-Name`.
+    pub name: Option<&'a str>,
+    /// What a signed identity names.
+    pub tool: &'a str,
+    /// The members of `params`, as JSON with a comma after each.
+    pub members: &'a [u8],
+    pub headers: &'a [(HeaderName, HeaderValue)],
+    pub requester: &'a Requester,
+    pub trace: Option<&'a TraceContext>,
+}
+
+impl<'a> Ask<'a> {
+    /// A request of the gateway's own.
+    pub fn new(method: &'a str) -> Self {
+        Self {
+            method,
+            name: None,
+            tool: method,
+            members: &[],
+            headers: &[],
+            requester: Requester::nobody(),
+            trace: None,
+        }
+    }
+
+    fn has_caller(&self) -> bool {
+        !std::ptr::eq(self.requester, Requester::nobody())
+    }
+
+    fn body(&self, id: u64, is_modern: bool) -> Bytes {
+        let Self { requester, .. } = self;
+        let mut out = format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{}","params":{{"#, self.method).into_bytes();
+        out.extend_from_slice(self.members);
+        push_members(&mut out, &requester.params);
+        out.extend_from_slice(br#""_meta":{"#);
+        push_members(&mut out, &requester.meta);
+        let mut member =
+            |key: &str, text: &str| out.extend([b"\"", key.as_bytes(), b"\":", text.as_bytes(), b","].concat());
+        // The gateway's own token, because those of two clients could be the same.
+        if requester.progress_token.is_some() && requester.peer.is_some() {
+            member("progressToken", &id.to_string());
+        }
+        let trace = self
+            .trace
+            .into_iter()
+            .flat_map(|it| [("traceparent", Some(&it.parent)), ("tracestate", it.state.as_ref())]);
+        for (key, value) in trace.filter_map(|(key, value)| Some((key, value?.to_str().ok()?))) {
+            member(key, &Value::from(value).to_string());
+        }
+        if is_modern {
+            let relayed = json::members(&requester.capabilities)
+                .filter(|(name, _)| RELAYED_CAPABILITIES.contains(&name.as_str()));
+            let capabilities: Value = relayed.map(|(name, declared)| (name, declared.clone())).collect();
+            member("io.modelcontextprotocol/protocolVersion", &format!("\"{}\"", Revision::MODERN.as_str()));
+            member("io.modelcontextprotocol/clientCapabilities", &capabilities.to_string());
+            member("io.modelcontextprotocol/clientInfo", CLIENT_INFO);
+            requester.log_level().inspect(|level| member("io.modelcontextprotocol/logLevel", &format!("\"{level}\"")));
+        }
+        out.pop_if(|last| *last == b',');
+        out.extend_from_slice(b"}}}");
+        out.into()
+    }
+}
+
+/// A request that has been sent. Dropping it before it is answered cancels it.
+pub(super) struct Pending {
+    link: Arc<Link>,
+    id: u64,
+    /// Set while the server would have to be told. Modern HTTP cancels by closing the stream.
+    to_cancel: Option<Ties>,
+    pub inbox: Inbox,
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if let (Some(ties), Ok(runtime)) = (self.to_cancel.take(), tokio::runtime::Handle::try_current()) {
+            let (link, notice) =
+                (self.link.clone(), notification("notifications/cancelled", json!({"requestId": self.id})));
+            runtime.spawn(async move { link.tell(notice, &ties).await });
+        }
+    }
+}
+
+fn notification(method: &str, params: Value) -> Bytes {
+    json!({"jsonrpc": "2.0", "method": method, "params": params}).to_string().into()
+}
+
+impl Link {
+    pub fn new(settings: Arc<Settings>, caller: Option<Arc<Caller>>) -> Arc<Self> {
+        let (board, hello, greeting, lists, watching) =
+            (Switchboard::new(), None.into(), None.into(), Default::default(), Watching::default());
+        Arc::new(Self { settings, caller, board, hello, greeting, lists, watching })
+    }
+
+    /// Sends a request and returns its result as JSON. It is sent again only if it is known not to have run.
+    pub async fn request(self: &Arc<Self>, ask: &Ask<'_>) -> Result<Bytes, Fault> {
+        for _ in 0..2 {
+            let hello = self.hello().await?;
+            let may_be_asked_aside = hello.ties.session.is_some() && ask.requester.can_be_asked();
+            let _session_stream = if may_be_asked_aside { Some(self.watch(Vec::new()).await) } else { None };
+            let outcome = self.exchange(ask, &hello.ties, self.settings.limits.timeout).await;
+            match outcome.map_err(|fault| classify(fault, hello.is_modern())) {
+                Err(Fault::Stale) => self.forget(&hello),
+                outcome => return outcome.map(|(result, _)| result),
+            }
+        }
+        Err(Fault::Stale)
+    }
+
+    pub fn forget(&self, hello: &Arc<Hello>) {
+        self.hello.compare_and_swap(hello, None);
+    }
+
+    pub async fn begin(self: &Arc<Self>, ask: &Ask<'_>, ties: &Ties) -> Result<Pending, Fault> {
+        let (id, is_modern) = (unique_id(), ties.revision.is_some_and(Revision::is_modern));
+        let mut headers = Vec::new();
+        if is_modern {
+            headers.push((HeaderName::from_static("mcp-method"), mirror::encode(ask.method)));
+            headers.extend(ask.name.map(|name| (HeaderName::from_static("mcp-name"), mirror::encode(name))));
+            headers.extend_from_slice(ask.headers);
+        }
+        let must_be_told = ties.generation.is_some() || ties.session.is_some();
+        let mut pending =
+            Pending { link: self.clone(), id, to_cancel: must_be_told.then(|| ties.clone()), inbox: Inbox::default() };
+        let (request, body, identity) =
+            (Some((id, ask.has_caller())), ask.body(id, is_modern), self.identity(ask.tool));
+        let outbound = Outbound { request, method: Method::POST, body, headers, identity, trace: ask.trace };
+        pending.inbox = self
+            .settings
+            .transport
+            .send(outbound, ties, &self.board)
+            .await
+            .inspect_err(|_| pending.to_cancel = None)?;
+        Ok(pending)
+    }
+
+    /// The result, and the ties that came with it. Time spent waiting for the client does not count.
+    async fn exchange(self: &Arc<Self>, ask: &Ask<'_>, ties: &Ties, timeout: Period) -> Result<(Bytes, Ties), Fault> {
+        let timed_out = |_| Fault::from(Failure::TimedOut(timeout));
+        let mut deadline = Instant::now() + timeout.0;
+        let mut pending = tokio::time::timeout_at(deadline, self.begin(ask, ties)).await.map_err(timed_out)??;
+        loop {
+            let step = async {
+                match pending.inbox.next().await?.ok_or_else(|| Failure::Broken("it ended without an answer".into()))? {
+                    Message::Notification { method, params: Value::Object(params) }
+                        if method == "notifications/progress" =>
+                    {
+                        ask.requester.progress(params).await;
+                    }
+                    Message::Notification { method, params } if method == "notifications/message" => {
+                        ask.requester.log(params).await
+                    }
+                    other => return Ok(Some(other)),
+                }
+                Ok::<_, Fault>(None)
+            };
+            match tokio::time::timeout_at(deadline, step).await.map_err(timed_out)?? {
+                Some(Message::Response { id, outcome }) if id == pending.id || id.is_null() => {
+                    pending.to_cancel = None;
+                    let (given, inbox) = (pending.inbox.ties.clone(), std::mem::take(&mut pending.inbox));
+                    inbox.release();
+                    return outcome.map(|result| (result, given)).map_err(Fault::Error);
+                }
+                Some(Message::Request { id, method, params }) if method != "ping" => {
+                    let asked = Instant::now();
+                    self.tell(response(id, ask.requester.ask(&method, params).await), ties).await;
+                    deadline += asked.elapsed();
+                }
+                Some(other) => self.pass_on(other, ties).await,
+                None => {}
+            }
+        }
+    }
+
+    /// Deals with a message that is not about the request whose stream it came on.
+    pub async fn pass_on(&self, message: Message, ties: &Ties) {
+        if let Some(reply) = self.board.route(message) {
+            self.tell(reply, ties).await;
+        }
+    }
+
+    /// Sends a message that has no answer.
+    async fn tell(&self, body: Bytes, ties: &Ties) {
+        let _ = tokio::time::timeout(self.settings.limits.timeout.0, self.send_plain(Method::POST, body, ties)).await;
+    }
+
+    pub async fn send_plain(&self, method: Method, body: Bytes, ties: &Ties) -> Result<Inbox, Fault> {
+        let outbound =
+            Outbound { request: None, method, body, headers: Vec::new(), identity: self.identity(""), trace: None };
+        self.settings.transport.send(outbound, ties, &self.board).await
+    }
+
+    fn identity<'a>(&'a self, tool: &'a str) -> Identity<'a> {
+        Identity { caller: self.caller.as_deref(), server: &self.settings.server, tool }
+    }
+
+    pub async fn hello(self: &Arc<Self>) -> Result<Arc<Hello>, Fault> {
+        if let Some(hello) = self.hello.load_full() {
+            return Ok(hello);
+        }
+        let mut failure = self.greeting.lock().await;
+        match (self.hello.load_full(), failure.as_ref().filter(|(when, _)| when.elapsed() < FAILURE_KEPT)) {
+            (Some(hello), _) => Ok(hello),
+            (None, Some((_, fault))) => Err(fault.clone()),
+            (None, None) => {
+                // Whatever went wrong, the caller's own request was not sent.
+                let greeted = Box::pin(self.greet()).await.map(Arc::new).map_err(|fault| match fault {
+                    Fault::NotSent(_) | Fault::Transport(Failure::Unreachable(_)) => fault,
+                    other => Failure::Unreachable(format!("in the handshake, it {}", other.detail())).into(),
+                });
+                self.hello.store(greeted.as_ref().ok().cloned());
+                *failure = greeted.as_ref().err().map(|fault| (Instant::now(), fault.clone()));
+                greeted
+            }
+        }
+    }
+
+    async fn greet(self: &Arc<Self>) -> Result<Hello, Fault> {
+        let (is_child, timeout) = (self.settings.transport.is_child(), self.settings.limits.timeout);
+        let was_silent = match self.discover(if is_child { PROBE_PATIENCE } else { timeout }).await {
+            Ok(Some(hello)) => return Ok(hello),
+            Ok(None) | Err(Fault::Error(_) | Fault::Malformed(_)) => false,
+            // Being refused, or a failing server, says nothing about its era.
+            Err(Fault::Status(status, _)) if status < 500 && ![401, 403, 408, 429].contains(&status) => false,
+            Err(Fault::Transport(Failure::TimedOut(_) | Failure::Broken(_))) if is_child => true,
+            Err(fault) => return Err(fault),
+        };
+        match self.initialize().await {
+            // It was modern after all, and slow to start.
+            Err(fault @ Fault::Error(_)) if was_silent => self.discover(timeout).await?.ok_or(fault),
+            outcome => outcome,
+        }
+    }
+
+    /// `None` if the server has no modern revision in common with the gateway.
+    async fn discover(self: &Arc<Self>, timeout: Period) -> Result<Option<Hello>, Fault> {
+        let modern = Ties { revision: Some(Revision::MODERN), ..Ties::default() };
+        let (result, given) = self.exchange(&Ask::new("server/discover"), &modern, timeout).await?;
+        let mut result: Value = serde_json::from_slice(&result).unwrap_or_default();
+        let is_modern = json::strings(&result["supportedVersions"]).any(|version| version == Revision::MODERN.as_str());
+        Ok(is_modern.then(|| Hello {
+            ties: Ties { generation: given.generation, ..modern },
+            capabilities: result["capabilities"].take(),
+        }))
+    }
+
+    async fn initialize(self: &Arc<Self>) -> Result<Hello, Fault> {
+        let timeout = self.settings.limits.timeout;
+        let capabilities = if self.settings.may_ask { r#"{"elicitation":{},"sampling":{}}"# } else { "{}" };
+        let offered = Revision::NEWEST_LEGACY.as_str();
+        let members =
+            format!(r#""protocolVersion":"{offered}","capabilities":{capabilities},"clientInfo":{CLIENT_INFO},"#);
+        let ask = Ask { members: members.as_bytes(), ..Ask::new("initialize") };
+        let (result, given) = self.exchange(&ask, &Ties::default(), timeout).await?;
+        let result: Value = serde_json::from_slice(&result).unwrap_or_default();
+        let revision = result["protocolVersion"]
+            .as_str()
+            .and_then(|it| Revision::parse(it.as_bytes()))
+            .filter(|it| !it.is_modern());
+        let ties =
+            Ties { revision: Some(revision.ok_or(Fault::Malformed("a protocol version that is not known"))?), ..given };
+        self.tell(notification("notifications/initialized", json!({})), &ties).await;
+        if result["capabilities"].get("logging").is_some() {
+            // The session is shared, so each caller's own level is applied here.
+            let _ = self
+                .exchange(&Ask { members: br#""level":"debug","#, ..Ask::new("logging/setLevel") }, &ties, timeout)
+                .await;
+        }
+        Ok(Hello { ties, capabilities: result["capabilities"].clone() })
+    }
+}
+
+/// Tells a server that has lost its session, or changed its era, from one that refuses the request.
+pub(super) fn classify(fault: Fault, is_modern: bool) -> Fault {
+    let is_about_request = |error: &Value| {
+        is_modern && error["code"].as_i64().is_some_and(|it| [-32020, -32021, -32601, -32602].contains(&it))
+    };
+    match fault {
+        Fault::Status(400 | 404, Some(error)) if is_about_request(&error) => Fault::Error(error),
+        Fault::Status(400 | 404 | 405, _) => Fault::Stale,
+        other => other,
+    }
+}
+
+impl Drop for Link {
+    /// Ends an older server's session.
+    fn drop(&mut self) {
+        let with_session = self.hello.swap(None).filter(|hello| hello.ties.session.is_some());
+        if let (Some(hello), Ok(runtime)) = (with_session, tokio::runtime::Handle::try_current()) {
+            let last = Self::new(self.settings.clone(), self.caller.take());
+            runtime.spawn(tokio::time::timeout(PROBE_PATIENCE.0, async move {
+                last.send_plain(Method::DELETE, Bytes::new(), &hello.ties).await.is_ok()
+            }));
+        }
+    }
+}

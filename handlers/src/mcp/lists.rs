@@ -1,0 +1,178 @@
+//! The server's four lists, each kept for as long as its hints allow.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::link::{Ask, Link};
+use super::message::Fault;
+use crate::identity::digest;
+use crate::mirror::Mirrored;
+use crate::schema::Schema;
+use crate::{Tool, ToolSet};
+
+const MOST_PAGES: usize = 1000;
+const MOST_BYTES: usize = 64 << 20;
+const LONGEST_TTL: Duration = Duration::from_secs(3600);
+/// A failure answers for the requests that follow it this closely.
+const FAILURE_KEPT: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ListKind {
+    Tools,
+    Prompts,
+    Resources,
+    Templates,
+}
+
+impl ListKind {
+    pub const ALL: [Self; 4] = [Self::Tools, Self::Prompts, Self::Resources, Self::Templates];
+
+    pub fn method(self) -> &'static str {
+        ["tools/list", "prompts/list", "resources/list", "resources/templates/list"][self as usize]
+    }
+
+    /// The member of the result that holds the items.
+    pub fn key(self) -> &'static str {
+        ["tools", "prompts", "resources", "resourceTemplates"][self as usize]
+    }
+
+    pub fn capability(self) -> &'static str {
+        ["tools", "prompts", "resources", "resources"][self as usize]
+    }
+
+    pub fn change_notice(self) -> &'static str {
+        match self {
+            Self::Tools => "notifications/tools/list_changed",
+            Self::Prompts => "notifications/prompts/list_changed",
+            Self::Resources | Self::Templates => "notifications/resources/list_changed",
+        }
+    }
+}
+
+pub struct Listed {
+    /// Empty for tools.
+    pub items: Vec<Value>,
+    pub tools: Option<Arc<ToolSet>>,
+    pub ttl: Duration,
+    fetched: Instant,
+    epoch: u64,
+}
+
+#[derive(Default)]
+pub(super) struct List {
+    latest: ArcSwapOption<Listed>,
+    /// Held during a fetch. It keeps the last failure.
+    fetching: tokio::sync::Mutex<Option<(Instant, String)>>,
+}
+
+impl Link {
+    pub fn known(&self, kind: ListKind) -> Option<Arc<Listed>> {
+        self.lists[kind as usize].latest.load_full()
+    }
+
+    pub async fn list(self: Arc<Self>, kind: ListKind, good_for: Duration) -> Result<Arc<Listed>, String> {
+        let asked = Instant::now();
+        let good = move |link: &Self| {
+            link.known(kind)
+                .filter(|it| it.epoch == link.board.epoch(kind) && asked < it.fetched + it.ttl.max(good_for))
+        };
+        if let Some(listed) = good(&self) {
+            return Ok(listed);
+        }
+        // In a task, so that the fetch is not lost when a caller stops waiting for it.
+        let refresh = tokio::spawn(async move {
+            let list = &self.lists[kind as usize];
+            let mut failure = list.fetching.lock().await;
+            let recent_failure =
+                failure.as_ref().filter(|(when, _)| when.elapsed() < FAILURE_KEPT).map(|(_, why)| Err(why.clone()));
+            if let Some(outcome) = good(&self).map(Ok).or(recent_failure) {
+                return outcome;
+            }
+            let fetched =
+                self.fetch(kind).await.map(Arc::new).map_err(|fault| format!("the MCP server {}", fault.detail()));
+            *failure = fetched.as_ref().err().map(|why| (Instant::now(), why.clone()));
+            let before = list.latest.swap(fetched.as_ref().ok().cloned().or(self.known(kind)));
+            let id = |listed: &Listed| listed.tools.as_ref().map(|tools| tools.id());
+            if fetched.as_ref().is_ok_and(|now| id(now) != before.as_deref().and_then(id)) {
+                self.board.tool_changes.send_replace(());
+            }
+            fetched
+        });
+        refresh.await.map_err(|error| error.to_string())?
+    }
+
+    async fn fetch(self: &Arc<Self>, kind: ListKind) -> Result<Listed, Fault> {
+        let (epoch, mut items, mut ttl) = (self.board.epoch(kind), Vec::new(), LONGEST_TTL);
+        let (mut cursor, mut pages, mut bytes) = (Some(String::new()), 0, 0);
+        if self.hello().await?.capabilities.get(kind.capability()).is_none() && kind != ListKind::Tools {
+            (cursor, ttl) = (None, Duration::ZERO);
+        }
+        while let Some(members) = cursor {
+            let page = match self.request(&Ask { members: members.as_bytes(), ..Ask::new(kind.method()) }).await {
+                Err(Fault::Error(error)) if error["code"] == -32601 => format!(r#"{{"{}":[]}}"#, kind.key()).into(),
+                page => page?,
+            };
+            (pages, bytes) = (pages + 1, bytes + page.len());
+            if pages > MOST_PAGES || bytes > MOST_BYTES {
+                return Err(Fault::Malformed("a list of over 1,000 pages or 64 MiB"));
+            }
+            let mut page: Value =
+                serde_json::from_slice(&page).map_err(|_| Fault::Malformed("a list that cannot be read"))?;
+            items.append(
+                page.get_mut(kind.key())
+                    .and_then(Value::as_array_mut)
+                    .ok_or(Fault::Malformed("a list without items"))?,
+            );
+            ttl = ttl.min(Duration::from_millis(page["ttlMs"].as_u64().unwrap_or_default()));
+            cursor = page["nextCursor"].is_string().then(|| format!(r#""cursor":{},"#, page["nextCursor"]));
+        }
+        let tools = (kind == ListKind::Tools).then(|| {
+            let all = Value::from(std::mem::take(&mut items));
+            self.settings.tool_sets.get_or_make(digest(&[all.to_string().as_bytes()]), || self.tool_set(all))
+        });
+        Ok(Listed { items, tools, ttl, fetched: Instant::now(), epoch })
+    }
+
+    fn tool_set(&self, all: Value) -> ToolSet {
+        let mut names = foldhash::HashSet::default();
+        let usable = |definition: &Value| {
+            let tool = tool_of(definition)
+                .and_then(|it| if names.insert(it.id.clone()) { Ok(it) } else { Err("it is listed twice".into()) });
+            let skip = |why: &String| {
+                tracing::warn!(
+                    server = self.settings.server,
+                    "skipped the upstream's tool {}: {why}",
+                    definition["name"]
+                )
+            };
+            tool.inspect_err(skip).ok()
+        };
+        ToolSet::new(crate::json::items(&all).iter().filter_map(usable).collect())
+    }
+}
+
+fn tool_of(definition: &Value) -> Result<Tool, String> {
+    let mut others = definition.as_object().cloned().unwrap_or_default();
+    let mut take = |key: &str| others.shift_remove(key).unwrap_or_default();
+    let (name, description, mut input, output, annotations) =
+        (take("name"), take("description"), take("inputSchema"), take("outputSchema"), take("annotations"));
+    // Tasks are not relayed.
+    if take("execution")["taskSupport"] == "required" {
+        return Err("it runs only as a task".into());
+    }
+    let name = name.as_str().filter(|name| !name.is_empty()).ok_or("it has no name")?;
+    let kind = input.as_object_mut().map(|schema| schema.entry("type").or_insert("object".into()));
+    if kind.is_none_or(|kind| kind != "object") {
+        return Err("its inputSchema is not that of an object".into());
+    }
+    Mirrored::all_in(&input)?;
+    let mut tool = Tool::new(name, description.as_str().filter(|text| !text.is_empty()).unwrap_or(name), &input);
+    tool.output = output.is_object().then(|| Schema::verbatim(&output));
+    tool.annotations = annotations.as_object().cloned().unwrap_or_default();
+    tool.extra = others;
+    Ok(tool)
+}

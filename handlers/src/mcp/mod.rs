@@ -1,0 +1,194 @@
+//! Another MCP server as a source, over Streamable HTTP or as a child process, in either era.
+//!
+//! A `link` is the conversation that one credential has with it. Nothing that is learnt on one link reaches another.
+
+mod child;
+mod events;
+mod link;
+mod lists;
+mod message;
+mod switchboard;
+mod transport;
+mod watch;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use child::Command;
+pub use events::EventParser;
+use link::{Ask, Link, Settings};
+pub use lists::{ListKind, Listed};
+use message::Fault;
+use quick_cache::sync::Cache;
+use serde_json::{Map, Value};
+pub use switchboard::Notice;
+use transport::Transport;
+pub use watch::Watch;
+
+use crate::handler::{Interruption, TraceContext};
+use crate::settings::HttpUrl;
+use crate::upstream::{Upstream, UpstreamLimits};
+use crate::{BoxFuture, Call, Caller, Handler, Requester, ToolResult, ToolSet, json, mirror};
+
+const MOST_CALLERS: usize = 4096;
+
+/// How the server is reached.
+pub enum Address {
+    Url(HttpUrl, Box<Upstream>),
+    Command(Command),
+}
+
+pub struct McpHandler {
+    shared: Arc<Link>,
+    /// By the caller's token, where the credential carries the caller.
+    of_callers: Option<Cache<[u8; 32], Arc<Link>>>,
+}
+
+impl McpHandler {
+    /// `may_ask` where callers can have a session, through which an older server's questions could reach them.
+    pub fn new(address: Address, server: &str, limits: UpstreamLimits, may_ask: bool) -> Self {
+        let is_per_caller = matches!(&address, Address::Url(_, upstream) if upstream.carries_caller());
+        let transport = Transport::new(address, limits.reply);
+        let settings =
+            Settings { transport, server: server.to_owned(), limits, may_ask, tool_sets: Default::default() };
+        Self { shared: Link::new(settings.into(), None), of_callers: is_per_caller.then(|| Cache::new(MOST_CALLERS)) }
+    }
+
+    /// Whether each caller has a listing of their own, so that there is none at load.
+    pub fn is_per_caller(&self) -> bool {
+        self.of_callers.is_some()
+    }
+
+    fn link(&self, caller: Option<&Arc<Caller>>) -> Arc<Link> {
+        let (Some(links), Some(caller)) = (&self.of_callers, caller) else { return self.shared.clone() };
+        let make = || Ok::<_, std::convert::Infallible>(Link::new(self.shared.settings.clone(), Some(caller.clone())));
+        let Ok(link) = links.get_or_insert_with(&caller.fingerprint(), make);
+        link
+    }
+
+    /// The tools as they were last listed, however long ago.
+    pub fn known_tools(&self, caller: Option<&Arc<Caller>>) -> Option<Arc<ToolSet>> {
+        self.link(caller).known(ListKind::Tools)?.tools.clone()
+    }
+
+    /// A listing that is fresh by the server's hints, or no older than `good_for`. The error is for the operator.
+    pub async fn list(
+        &self,
+        kind: ListKind,
+        caller: Option<&Arc<Caller>>,
+        good_for: Duration,
+    ) -> Result<Arc<Listed>, String> {
+        self.link(caller).list(kind, good_for).await
+    }
+
+    /// The server's capabilities; null if it cannot be reached.
+    pub async fn capabilities(&self, caller: Option<&Arc<Caller>>) -> Value {
+        let link = self.link(caller);
+        // In a task, so that a caller who stops waiting does not undo the handshake.
+        let hello = tokio::spawn(async move { link.hello().await.ok() }).await;
+        hello.ok().flatten().map(|hello| hello.capabilities.clone()).unwrap_or_default()
+    }
+
+    /// Returns once the server is telling of changes to its lists and to `uris`, or has been given time to.
+    pub async fn watch(&self, caller: Option<&Arc<Caller>>, uris: Vec<String>) -> Watch {
+        self.link(caller).watch(uris).await
+    }
+
+    /// Each time the shared tools have changed, or may have because the server was lost.
+    pub fn tool_changes(&self) -> tokio::sync::watch::Receiver<()> {
+        self.shared.board.tool_changes.subscribe()
+    }
+
+    /// Relays a request about a prompt or a resource.
+    pub async fn request(
+        &self,
+        method: &str,
+        params: &Map<String, Value>,
+        requester: &Requester,
+        trace: Option<&TraceContext>,
+    ) -> Result<Map<String, Value>, Interruption> {
+        let mut members = Vec::new();
+        message::push_members(&mut members, params);
+        let name = params.get("name").or(params.get("uri")).and_then(Value::as_str);
+        let ask = Ask { name, members: &members, requester, trace, ..Ask::new(method) };
+        let failed = |message| Interruption::Protocol { code: -32603, message, data: None };
+        let result = self.link(requester.caller.as_ref()).request(&ask).await;
+        let result = result.and_then(|result| message::read_result(&result));
+        let members = result.map_err(|fault| self.interruption(fault, method, true).unwrap_or_else(failed))??;
+        Ok(members
+            .into_iter()
+            .map(|(key, text)| (key, serde_json::from_slice(text.bytes()).unwrap_or_default()))
+            .collect())
+    }
+
+    /// The error that the client is to get, or else words for the model.
+    fn interruption(&self, fault: Fault, what: &str, is_read: bool) -> Result<Interruption, String> {
+        if let Fault::Error(error) = &fault
+            && let (Some(code), Some(message)) = (error["code"].as_i64(), error["message"].as_str())
+            // These are about the gateway's request, and the client could do nothing about them.
+            && ![-32020, -32022, -32042, -32600, -32700].contains(&code)
+        {
+            return Ok(Interruption::Protocol { code, message: message.to_owned(), data: error.get("data").cloned() });
+        }
+        tracing::warn!(server = self.shared.settings.server, request = what, "the MCP server {}", fault.detail());
+        Err(fault.explain(is_read))
+    }
+
+    async fn run(&self, call: Call<'_>) -> Result<Result<ToolResult, Interruption>, Fault> {
+        let link = self.link(call.requester.caller.as_ref());
+        let mut members = b"\"name\":".to_vec();
+        json::push_string(&mut members, &call.tool.id);
+        members.extend_from_slice(b",\"arguments\":");
+        call.arguments.write(&mut members);
+        members.push(b',');
+        let send = async |mirrored: &[mirror::Mirrored]| {
+            let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let header = |it: &mirror::Mirrored| {
+                Some((it.header.clone(), mirror::encode(&text(it.value_in(call.arguments.as_value())?))))
+            };
+            let headers: Vec<_> = mirrored.iter().filter_map(header).collect();
+            let (name, requester, trace) = (Some(call.tool.id.as_str()), call.requester, call.trace);
+            link.request(&Ask {
+                method: "tools/call",
+                name,
+                tool: call.name,
+                members: &members,
+                headers: &headers,
+                requester,
+                trace,
+            })
+            .await
+        };
+        let mut result = send(&call.tool.mirrored).await;
+        // The tool has new mirror headers. The call did not run, so it is safe to send again.
+        if matches!(&result, Err(Fault::Error(error)) if error["code"] == -32020) {
+            link.board.invalidate(ListKind::Tools);
+            let listed =
+                link.clone().list(ListKind::Tools, Duration::ZERO).await.ok().and_then(|listed| listed.tools.clone());
+            if let Some(tool) = listed.iter().flat_map(|set| set.tools()).find(|tool| tool.id == call.tool.id) {
+                result = send(&tool.mirrored).await;
+            }
+        }
+        Ok(message::read_result(&result?)?.map(message::tool_result))
+    }
+}
+
+impl Handler for McpHandler {
+    fn tools(&self) -> Arc<ToolSet> {
+        self.known_tools(None).unwrap_or_else(ToolSet::empty)
+    }
+
+    fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<ToolResult, Interruption>> {
+        Box::pin(async move {
+            // An upstream's word that a tool only reads proves nothing.
+            self.run(call).await.unwrap_or_else(|fault| {
+                self.interruption(fault, call.name, false).map_or_else(|text| Ok(ToolResult::error(text)), Err)
+            })
+        })
+    }
+
+    fn preview(&self, call: Call<'_>) -> Result<String, String> {
+        let request = serde_json::json!({"method": "tools/call", "params": {"name": call.tool.id, "arguments": call.arguments.as_value()}});
+        self.shared.settings.transport.describe(&request, call)
+    }
+}

@@ -1,0 +1,79 @@
+//! The client that is waiting for a call, and the ways to reach it meanwhile.
+
+use std::sync::{Arc, LazyLock};
+
+use serde_json::{Map, Value, json};
+
+use crate::{BoxFuture, Caller};
+
+const LOG_LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
+/// The channel back to the client.
+pub trait Peer: Send + Sync {
+    fn notify<'a>(&'a self, method: &'a str, params: Value) -> BoxFuture<'a, ()>;
+
+    /// Whether [`Peer::ask`] can work, which takes an older client with a session.
+    fn can_be_asked(&self) -> bool;
+
+    /// Sends a request and waits for the client's result. The error is a JSON-RPC error object.
+    fn ask<'a>(&'a self, method: &'a str, params: Value) -> BoxFuture<'a, Result<Value, Value>>;
+}
+
+#[derive(Clone, Default)]
+pub struct Requester {
+    pub caller: Option<Arc<Caller>>,
+    /// As the client declared them; null where that is not known.
+    pub capabilities: Value,
+    /// The request's `_meta`, without the keys that are the protocol's own.
+    pub meta: Map<String, Value>,
+    /// The request's other parameters, such as `inputResponses` and the handler's own `requestState`.
+    pub params: Map<String, Value>,
+    pub progress_token: Option<Value>,
+    /// The lowest level of log message that the client wants, as by [`log_rank`].
+    pub log_rank: Option<usize>,
+    pub peer: Option<Arc<dyn Peer>>,
+}
+
+/// The position of one of MCP's log levels, from `debug` up.
+pub fn log_rank(level: &str) -> Option<usize> {
+    LOG_LEVELS.iter().position(|known| *known == level)
+}
+
+impl Requester {
+    /// One that cannot be reached.
+    pub fn nobody() -> &'static Self {
+        static NOBODY: LazyLock<Requester> = LazyLock::new(Requester::default);
+        &NOBODY
+    }
+
+    pub(crate) fn log_level(&self) -> Option<&'static str> {
+        LOG_LEVELS.get(self.log_rank?).copied().filter(|_| self.peer.is_some())
+    }
+
+    /// Sends `notifications/progress` with these parameters, if the client asked for progress.
+    pub async fn progress(&self, mut params: Map<String, Value>) {
+        if let (Some(peer), Some(token)) = (&self.peer, &self.progress_token) {
+            params.insert("progressToken".into(), token.clone());
+            peer.notify("notifications/progress", params.into()).await;
+        }
+    }
+
+    /// Sends `notifications/message` with these parameters, if the client wants their level.
+    pub async fn log(&self, params: Value) {
+        let rank = params["level"].as_str().and_then(log_rank);
+        if let Some(peer) = self.peer.as_ref().filter(|_| self.log_rank.is_some() && rank >= self.log_rank) {
+            peer.notify("notifications/message", params).await;
+        }
+    }
+
+    pub(crate) fn can_be_asked(&self) -> bool {
+        self.peer.as_ref().is_some_and(|peer| peer.can_be_asked())
+    }
+
+    pub(crate) async fn ask(&self, method: &str, params: Value) -> Result<Value, Value> {
+        match self.peer.as_ref().filter(|peer| peer.can_be_asked()) {
+            Some(peer) => peer.ask(method, params).await,
+            None => Err(json!({"code": -32601, "message": "The client cannot be asked: that takes a session with it"})),
+        }
+    }
+}
