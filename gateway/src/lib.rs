@@ -17,8 +17,13 @@ mod mcp;
 mod policy;
 mod seal;
 mod serve;
+mod server;
+mod session;
 mod snapshot;
+mod stdio;
 mod store;
 mod telemetry;
 
-pub use cli::main;
+pub use cli::{Toolgate, main};
+pub use toolgate_handlers as handlers;
+pub use toolgate_handlers::{Context, Module};

@@ -14,7 +14,7 @@ use crate::admin::Admin;
 use crate::config::{AuditConfig, AuditWord};
 use crate::dispatch::Gateway;
 use crate::http::{Listener, Router, acceptor};
-use crate::load::{Constants, Event, Events, Input, Loader, LocalEnvironment};
+use crate::load::{Constants, Event, Events, Input, Loader, LocalEnvironment, Modules};
 use crate::store::{Redis, Store};
 use crate::telemetry::{Audit, Destination, Latencies, Reloads, Telemetry, Tracing};
 
@@ -107,12 +107,11 @@ pub async fn start_loading(mut loader: Loader, gateway: &Arc<Gateway>) -> Result
 pub struct Serving {
     pub gateway: Arc<Gateway>,
     events: Events,
-    closing: CancellationToken,
     signals: Signals,
 }
 
 impl Serving {
-    pub async fn start(input: Input) -> Result<Self, String> {
+    pub async fn start(input: Input, modules: Modules) -> Result<Self, String> {
         let signals = Signals::listen().map_err(|error| format!("cannot listen for signals: {error}"))?;
         let config = input.config.clone();
         let describe = |key: &'static str| {
@@ -122,15 +121,14 @@ impl Serving {
         let (socket, address) = bind(config.listen).map_err(describe("listen"))?;
         let admin_socket = config.admin_listen.map(bind).transpose().map_err(describe("admin_listen"))?;
         let tls = config.tls.as_ref().map(|tls| acceptor(tls, &input.folder())).transpose().map_err(describe("tls"))?;
-        let loader = Loader::new(input.clone(), Constants::new(address, tls.is_some(), true), None)?;
+        let loader = Loader::new(input.clone(), Constants { address, modules, ..Constants::new(&config, true) }, None)?;
         let gateway = gateway(&input, &loader, false).await?;
 
         // Probes are answered while the servers load.
-        let closing = CancellationToken::new();
         let service = Router::new(gateway.clone());
-        gateway
-            .tasks
-            .spawn(Listener { service, tls, closing: closing.clone(), tasks: gateway.tasks.clone() }.run(socket));
+        gateway.tasks.spawn(
+            Listener { service, tls, closing: gateway.closing.clone(), tasks: gateway.tasks.clone() }.run(socket),
+        );
         let admin_address = admin_socket.map(|(socket, address)| {
             // It stays up through a drain, which is when its numbers are wanted.
             let (closing, tasks) = (CancellationToken::new(), TaskTracker::new());
@@ -154,7 +152,7 @@ impl Serving {
         }
         let admin = admin_address.map(|address| address.to_string());
         tracing::info!(%address, admin, url = snapshot.settings.public_url, "listening; servers are at /server/<serverId>");
-        Ok(Self { gateway, events, closing, signals })
+        Ok(Self { gateway, events, signals })
     }
 
     /// Serves until told to stop, and then finishes what is in flight.
@@ -167,7 +165,7 @@ impl Serving {
         tracing::info!("draining");
         let drain = async {
             tokio::time::sleep(shutdown.delay.0).await;
-            self.closing.cancel();
+            gateway.closing.cancel();
             gateway.tasks.close();
             tokio::time::timeout(shutdown.timeout.0, gateway.tasks.wait()).await.is_ok()
         };

@@ -3,18 +3,12 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use toolgate_handlers::catalogue::Curation;
-use toolgate_handlers::openapi::Spec;
 use toolgate_handlers::settings::Mistake;
 use toolgate_handlers::upstream::credential::SigningKeys;
-use toolgate_handlers::{Caller, Handler};
 
-use crate::auth::{Guard, METADATA_PATH};
-use crate::config::{Limits, Per, Shutdown, YamlFile};
-use crate::policy::{Policy, SelectorId, Target, View};
+use crate::config::{Limits, Shutdown, YamlFile};
 use crate::seal::Sealer;
-use crate::store::Quota;
-use crate::telemetry::Stats;
+use crate::server::Server;
 
 pub struct Snapshot {
     pub settings: Arc<Settings>,
@@ -22,6 +16,7 @@ pub struct Snapshot {
     /// Why the latest change of the configuration is not in force.
     pub problem: Option<Arc<str>>,
     /// The resources that have no server id to be served under, and why.
+    #[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
     pub turned_away: Vec<Entry>,
 }
 
@@ -91,75 +86,5 @@ impl Origin {
             Self::Resource(_) => mistake.at("spec").to_string(),
             Self::CommandLine => mistake.message,
         }
-    }
-}
-
-pub struct Server {
-    pub profile: Arc<Profile>,
-    pub sources: Box<[Source]>,
-    pub warnings: Vec<Mistake>,
-}
-
-/// The part of a server that does not depend on its sources' tools.
-pub struct Profile {
-    pub id: Arc<str>,
-    pub public_url: Arc<str>,
-    pub instructions: Option<String>,
-    /// `None` on an anonymous server.
-    pub guard: Option<Guard>,
-    pub policy: Policy,
-    pub rate_limits: Box<[RateLimit]>,
-    pub stats: Arc<Stats>,
-}
-
-pub struct RateLimit {
-    pub per: Per,
-    pub tools: Option<SelectorId>,
-    /// Its key depends only on what the limit says, so counts carry over a reload and agree between replicas.
-    pub quota: Quota,
-}
-
-pub struct Source {
-    pub handler: Arc<dyn Handler>,
-    pub curation: Arc<Curation>,
-    pub view: View,
-    pub spec: Option<Arc<Spec>>,
-}
-
-impl Server {
-    pub fn find<'a>(&'a self, name: &'a str) -> Option<(&'a Source, Target<'a>)> {
-        self.sources.iter().find_map(|source| Some((source, source.view.find(name)?)))
-    }
-
-    pub fn names_seen_by<'a>(&'a self, caller: Option<&'a Caller>) -> impl Iterator<Item = String> {
-        self.sources.iter().flat_map(move |Source { view, .. }| {
-            self.profile.policy.visible(view, caller).into_ones().map(|position| view.catalogue.name(position))
-        })
-    }
-
-    pub fn tool_count(&self) -> usize {
-        self.sources.iter().map(|source| source.view.catalogue.served_positions().count_ones(..)).sum()
-    }
-
-    pub fn skipped(&self) -> impl Iterator<Item = &String> {
-        self.sources.iter().flat_map(|source| &source.spec).flat_map(|spec| &spec.skipped)
-    }
-}
-
-pub fn server_url(public_url: &str, id: &str) -> String {
-    format!("{public_url}/server/{id}")
-}
-
-impl Profile {
-    pub fn url(&self) -> String {
-        server_url(&self.public_url, &self.id)
-    }
-
-    /// A `WWW-Authenticate` value. `error` is an RFC 6750 code with its description.
-    pub fn challenge(&self, error: Option<(&str, &str)>, scopes: &[String]) -> String {
-        let error = error.map(|(code, description)| format!(r#"error="{code}", error_description="{description}", "#));
-        let scopes = (!scopes.is_empty()).then(|| format!(r#", scope="{}""#, scopes.join(" ")));
-        let metadata = server_url(&format!("{}{METADATA_PATH}", self.public_url), &self.id);
-        format!(r#"Bearer {}resource_metadata="{metadata}"{}"#, error.unwrap_or_default(), scopes.unwrap_or_default())
     }
 }

@@ -1,7 +1,9 @@
 //! End-to-end tests, linked as one binary. Those marked `ignore` need other programs, and `.ci/run` runs them.
 
 mod authority;
+mod federation;
 mod kubernetes;
 mod openapi;
 mod operations;
 mod serving;
+mod transports;

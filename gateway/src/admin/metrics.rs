@@ -11,7 +11,8 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
 use crate::dispatch::Gateway;
-use crate::snapshot::{Entry, Server};
+use crate::server::Server;
+use crate::snapshot::Entry;
 use crate::telemetry::Outcome;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -97,7 +98,8 @@ impl Collector for State {
             .filter(is_used)
             .map(|(id, it)| (vec![("server", id)], ConstCounter::new(it.profile.stats.upstream_time().as_secs_f64())));
         family(encoder, ("upstream_seconds", "Time that calls spent in their upstreams"), upstream_time)?;
-        let of_servers: [Reading<Server, usize>; 3] = [
+        let of_servers: [Reading<Server, usize>; 4] = [
+            (("open_streams", "Clients that are listening for changes"), |server| server.profile.stats.open_streams()),
             (("calls_in_flight", "Calls that are running"), |server| server.profile.stats.in_flight()),
             (("tools", "Tools that are served"), Server::tool_count),
             (("skipped_operations", "Operations that became no tool"), |server| server.skipped().count()),

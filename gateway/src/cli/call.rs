@@ -1,21 +1,20 @@
 //! `toolgate tools` and `toolgate call`.
 
-use std::time::Instant;
-
 use serde_json::{Value, json};
 use toolgate_handlers::Revision;
 use toolgate_handlers::json::{self as json_text, excerpt};
 use toolgate_handlers::tool::OutputForm;
 
-use super::inputs::{CallArguments, Identity, Target, parse_arguments};
+use super::inputs::{CallArguments, Identity, Loaded, Target, parse_arguments};
 use super::{printable, say};
 use crate::dispatch::Exchange;
-use crate::mcp::{self, Incoming};
+use crate::mcp;
 
 pub async fn list(target: Target, identity: Identity, as_json: bool) -> Result<bool, String> {
     let loaded = target.inputs.load(target.server.clone(), false).await?;
     let (server, _) = loaded.server(target.server.as_deref())?;
     let caller = if identity.is_given() { Some(identity.caller(&server).await?) } else { None };
+    let server = Loaded::for_caller(&server, caller.as_ref().and_then(Option::as_ref)).await?;
     let mut lines = Vec::new();
     for view in server.sources.iter().map(|source| &source.view) {
         let all = || view.catalogue.served_positions().clone();
@@ -41,15 +40,9 @@ pub async fn call(call: CallArguments, as_json: bool, agrees: bool) -> Result<bo
     let settings = loaded.snapshot.settings.clone();
     let mut arguments = Vec::new();
     parse_arguments(&call.arguments, settings.limits.json_depth)?.write(&mut arguments);
-    let exchange = Exchange {
-        gateway: crate::serve::gateway(&loaded.input, &loaded.loader, true).await?,
-        caller: call.identity.caller(&server).await?,
-        settings,
-        server,
-        headers: None,
-        legacy: None,
-        started: Instant::now(),
-    };
+    let (gateway, caller) =
+        (crate::serve::gateway(&loaded.input, &loaded.loader, true).await?, call.identity.caller(&server).await?);
+    let exchange = Exchange::new(gateway, settings, server, caller);
     let send = async |retry: &str| {
         let meta = json!({
             "io.modelcontextprotocol/protocolVersion": Revision::MODERN.as_str(),
@@ -58,11 +51,9 @@ pub async fn call(call: CallArguments, as_json: bool, agrees: bool) -> Result<bo
         let (name, arguments) = (json!(call.tool), String::from_utf8_lossy(&arguments));
         let params = format!(r#"{{"name":{name},"arguments":{arguments},"_meta":{meta}{retry}}}"#);
         let request = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#);
-        let answer =
-            match mcp::parse(&request.into(), exchange.settings.limits.json_depth).map_err(|error| error.0.message)? {
-                Incoming::One(message) => exchange.answer(message).await,
-                Incoming::Batch(_) => None,
-            };
+        let incoming =
+            mcp::parse(&request.into(), exchange.settings.limits.json_depth).map_err(|error| error.0.message)?;
+        let answer = exchange.respond(incoming).await;
         let text = String::from_utf8_lossy(&answer.ok_or("there was no answer")?.payload.into_vec()).into_owned();
         let reply: Reply = serde_json::from_str(&text).map_err(|error| error.to_string())?;
         let result = reply.result.ok_or_else(|| reply.error["message"].as_str().unwrap_or_default().to_owned())?;

@@ -1,13 +1,16 @@
 //! `toolgate check`.
 
 use foldhash::{HashMap, HashSet};
-use toolgate_handlers::settings::{Mistake, Size};
+use toolgate_handlers::settings::{Mistake, Size, WordOr};
 use toolgate_handlers::tool::OutputForm;
 
 use super::inputs::{Inputs, Loaded};
-use super::{printable, say};
+use super::{counted, printable, say};
+use crate::config::AuditConfig;
+use crate::load::Input;
 use crate::serve::{off_thread, redis_settings, tracing};
-use crate::snapshot::{Origin, Server};
+use crate::server::Server;
+use crate::snapshot::Origin;
 
 /// Models choose worse well before this, and some model APIs take no more.
 const MOST_TOOLS: usize = 128;
@@ -24,13 +27,26 @@ pub async fn run(inputs: Inputs, needs_secrets: bool) -> Result<bool, String> {
     errors.extend(tracing(&input, needs_secrets).err().map(|mistake| input.describe(&mistake)));
     if needs_secrets {
         errors.extend(off_thread(move || Ok(loader.issuer_problems())).await?);
+        errors.extend(audit_folder_problem(&input));
         errors.extend(redis_settings(&input, true).err().map(|mistake| input.describe(&mistake)));
         let tls = input.config.tls.as_ref().and_then(|tls| crate::http::acceptor(tls, &input.folder()).err());
         errors.extend(tls.map(|why| input.describe(&Mistake::new(why).at("tls"))));
     }
-    say!("{}{} servers, {} errors", printable(&report.text), snapshot.servers.len(), errors.len());
+    say!(
+        "{}{}, {}",
+        printable(&report.text),
+        counted(snapshot.servers.len(), "server"),
+        counted(errors.len(), "error")
+    );
     errors.iter().for_each(|error| eprintln!("error: {}", printable(error)));
     Ok(errors.is_empty())
+}
+
+/// Checking must not create the file.
+fn audit_folder_problem(input: &Input) -> Option<String> {
+    let Some(WordOr::Other(AuditConfig { file: Some(file), .. })) = &input.config.audit else { return None };
+    let folder = input.folder().join(file).parent().filter(|folder| !folder.is_dir())?.display().to_string();
+    Some(input.describe(&Mistake::new(format!("there is no folder {folder}")).at("file").at("audit")))
 }
 
 /// What tenants share is worked out, and spelt out, once.
@@ -54,14 +70,17 @@ impl Report {
             vec![format!("{id}: {tools} tools, {} skipped, a listing of {}", server.skipped().count(), Size(bytes))];
         for source in &server.sources {
             let (catalogue, name) = (&source.view.catalogue, source.view.catalogue.source());
-            if let Some(spec) =
-                source.spec.as_ref().filter(|spec| self.described_specs.insert(std::sync::Arc::as_ptr(spec).addr()))
+            if let Some(spec) = source
+                .supply
+                .spec
+                .as_ref()
+                .filter(|spec| self.described_specs.insert(std::sync::Arc::as_ptr(spec).addr()))
             {
                 lines.extend(spec.skipped.iter().map(|why| format!("skipped in {name}: {why}")));
                 lines.extend(spec.warnings.iter().map(|warning| format!("warning in {name}: {warning}")));
             }
             if self.described_catalogues.insert(catalogue.id()) {
-                let unreached = source.curation.unreached(catalogue).filter(|(_, tools)| !tools.is_empty());
+                let unreached = source.supply.curation.unreached(catalogue).filter(|(_, tools)| !tools.is_empty());
                 lines.extend(unreached.map(|(key, tools)| {
                     format!("the binding of `{key}` in {name} does not reach: {}", tools.join(", "))
                 }));

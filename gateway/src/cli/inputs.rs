@@ -2,28 +2,35 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::Args;
-use toolgate_handlers::settings::{HttpUrl, nearest};
+use toolgate_handlers::mcp::ListKind;
+use toolgate_handlers::settings::{HttpUrl, SecretValue, nearest};
 use toolgate_handlers::{Arguments, Caller, files, json};
 
 use crate::auth::{Rejection, VerifiedTokens};
 use crate::config::Config;
-use crate::load::{Constants, Input, Loader};
+use crate::load::{Constants, Input, Loader, Modules};
 use crate::serve::off_thread;
-use crate::snapshot::{Origin, Server, Snapshot};
+use crate::server::Server;
+use crate::snapshot::{Origin, Snapshot};
+use crate::stdio::Credentials;
 
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("input").args(["config", "openapi"]).required(true))]
 pub struct Inputs {
     /// The configuration file.
-    #[arg(long, short, value_name = "FILE", required_unless_present = "openapi")]
+    #[arg(long, short, value_name = "FILE")]
     config: Option<PathBuf>,
     /// In place of a configuration: one anonymous server, `default`, with this spec.
-    #[arg(long, value_name = "FILE_OR_URL", conflicts_with = "config")]
+    #[arg(long, value_name = "FILE_OR_URL")]
     openapi: Option<String>,
     /// With --openapi, where the API is.
     #[arg(long, value_name = "URL", conflicts_with = "config", value_parser = |text: &str| HttpUrl::try_from(text.to_owned()))]
     base_url: Option<HttpUrl>,
+    #[arg(skip)]
+    pub modules: Modules,
 }
 
 impl Inputs {
@@ -36,8 +43,8 @@ impl Inputs {
     }
 
     pub async fn load(self, only: Option<String>, needs_secrets: bool) -> Result<Loaded, String> {
-        let input = self.read(Config::default())?;
-        let constants = Constants::new(input.config.listen, input.config.tls.is_some(), needs_secrets);
+        let (modules, input) = (self.modules.clone(), self.read(Config::default())?);
+        let constants = Constants { modules, ..Constants::new(&input.config, needs_secrets) };
         let mut loader = Loader::new(input.clone(), constants, only)?;
         let loader = off_thread(move || loader.load_all().map(|()| loader)).await?;
         Ok(Loaded { snapshot: loader.snapshot(), loader, input })
@@ -51,6 +58,14 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    /// The server with the tools that its upstreams list for `caller`, where that depends on the caller.
+    pub async fn for_caller(server: &Arc<Server>, caller: Option<&Arc<Caller>>) -> Result<Arc<Server>, String> {
+        for (_, relay) in server.relays().filter(|(_, relay)| relay.is_per_caller() && caller.is_some()) {
+            relay.list(ListKind::Tools, caller, Duration::ZERO).await?;
+        }
+        Ok(server.for_caller(caller))
+    }
+
     /// The server `id`, or the only one.
     pub fn server(&self, id: Option<&str>) -> Result<(Arc<Server>, &Origin), String> {
         let mut all = self.snapshot.servers.values();
@@ -108,17 +123,28 @@ impl Identity {
     pub async fn admit(&self, server: &Server) -> Result<Result<Option<Arc<Caller>>, Rejection>, String> {
         let Some(guard) = &server.profile.guard else { return Ok(Ok(None)) };
         let admitted = match (&self.claims, &self.token) {
-            (Some(claims), _) => {
-                let claims = serde_json::from_str(&text_or_file(claims)?)
-                    .map_err(|error| format!("--claims is not JSON: {error}"))?;
-                guard.admit_claims(claims)
-            }
+            (Some(claims), _) => guard.admit_claims(parse_claims(claims)?),
             (None, Some(token)) => {
                 guard.admit(text_or_file(token)?.trim().trim_start_matches("Bearer "), &VerifiedTokens::default()).await
             }
             (None, None) => return Err("this server needs a caller; give --token or --claims".into()),
         };
         Ok(admitted.map(Some))
+    }
+
+    /// For a caller who stays. A token from a file is followed as the file changes.
+    pub fn credentials(&self) -> Result<Credentials, String> {
+        Ok(match (&self.claims, &self.token) {
+            (Some(claims), _) => Credentials::Claims(parse_claims(claims)?),
+            (None, Some(token)) => {
+                let token = token.strip_prefix('@').map_or_else(
+                    || SecretValue::fixed(token, "the token"),
+                    |path| SecretValue::from_file(path.as_ref()),
+                );
+                Credentials::Token(token.map_err(|mistake| mistake.message)?)
+            }
+            (None, None) => Credentials::None,
+        })
     }
 
     pub async fn caller(&self, server: &Server) -> Result<Option<Arc<Caller>>, String> {
@@ -142,6 +168,10 @@ pub struct CallArguments {
 pub fn parse_arguments(text: &str, max_depth: usize) -> Result<Arguments, String> {
     Arguments::parse(&text_or_file(text)?.into(), max_depth)
         .map_err(|error| format!("the arguments must be a JSON object: {error}"))
+}
+
+fn parse_claims(text: &str) -> Result<serde_json::Value, String> {
+    serde_json::from_str(&text_or_file(text)?).map_err(|error| format!("--claims is not JSON: {error}"))
 }
 
 fn text_or_file(text: &str) -> Result<String, String> {

@@ -4,17 +4,21 @@ mod call;
 mod check;
 mod explain;
 mod inputs;
+mod stdio;
 mod test;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
 use inputs::{CallArguments, Identity, Inputs, Target};
+use toolgate_handlers::Handler;
 use tracing_subscriber::filter::LevelFilter;
 
 use crate::config::Config;
+use crate::load::Modules;
 use crate::serve::{Serving, runtime};
 use crate::telemetry::log;
 
@@ -50,6 +54,13 @@ enum Command {
         /// With --openapi, the loopback address to listen on [default: 127.0.0.1:8080].
         #[arg(long, conflicts_with = "config", value_name = "ADDRESS")]
         listen: Option<SocketAddr>,
+    },
+    /// Serve one server over standard input and output, to a desktop client.
+    Stdio {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        identity: Identity,
     },
     /// Load everything, serve nothing, and report on each server. Exits 1 on any error.
     Check {
@@ -100,10 +111,52 @@ enum Command {
     },
 }
 
-/// Runs the command that the process was given.
+impl Command {
+    fn inputs(&mut self) -> Option<&mut Inputs> {
+        match self {
+            Self::Serve { inputs, .. } | Self::Check { inputs, .. } | Self::Test { inputs, .. } => Some(inputs),
+            Self::Stdio { target, .. } | Self::Tools { target, .. } => Some(&mut target.inputs),
+            Self::Call { call, .. } | Self::Explain(call) => Some(&mut call.target.inputs),
+            Self::Demo { .. } | Self::Schema { .. } => None,
+        }
+    }
+}
+
+/// The gateway inside a program of your own, with every command of `toolgate`.
+#[derive(Default)]
+pub struct Toolgate {
+    modules: Modules,
+}
+
+impl Toolgate {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Registers a [`Module`](crate::Module) or any other handler. It is served only where the configuration has
+    /// a source with `module: <name>`, and so always under that server's authorization.
+    pub fn module(mut self, name: &str, handler: impl Handler) -> Self {
+        self.modules.insert(name.to_owned(), Arc::new(handler));
+        self
+    }
+
+    /// Runs the command that the process was given. It starts a runtime, so do not call it from within one.
+    pub fn main(self) -> ExitCode {
+        let mut command = Arguments::parse().command;
+        if let Some(inputs) = command.inputs() {
+            inputs.modules = self.modules;
+        }
+        report(command)
+    }
+}
+
+/// Runs the command that the process was given, without modules.
 pub fn main() -> ExitCode {
-    let command = Arguments::parse().command;
-    let is_service = matches!(command, Command::Serve { .. });
+    Toolgate::new().main()
+}
+
+fn report(command: Command) -> ExitCode {
+    let is_service = matches!(command, Command::Serve { .. } | Command::Stdio { .. });
     let level = if is_service { LevelFilter::INFO } else { LevelFilter::WARN };
     let reports_itself = matches!(command, Command::Check { .. } | Command::Test { .. } | Command::Explain(_));
     // Whatever else in the process brings another provider, ours is the one that is used.
@@ -131,12 +184,14 @@ fn run(command: Command) -> Result<bool, String> {
                         .into(),
                 );
             }
+            let modules = inputs.modules.clone();
             let input =
                 inputs.read(Config { listen: listen.unwrap_or(Config::default().listen), ..Config::default() })?;
             serve_until_stopped(input.config.workers.map(|count| count.get().into()), async {
-                Ok((Serving::start(input).await?, ()))
+                Ok((Serving::start(input, modules).await?, ()))
             })
         }
+        Command::Stdio { target, identity } => briefly(stdio::run(target, identity)),
         Command::Check { inputs, no_secrets } => briefly(check::run(inputs, !no_secrets)),
         Command::Tools { target, identity, json } => briefly(call::list(target, identity, json)),
         Command::Call { call, json, yes } => briefly(call::call(call, json, yes)),
@@ -158,7 +213,8 @@ fn run(command: Command) -> Result<bool, String> {
 fn briefly(command: impl Future<Output = Result<bool, String>>) -> Result<bool, String> {
     let runtime = runtime(Some(1))?;
     let outcome = runtime.block_on(command);
-    runtime.shutdown_background();
+    // Long enough for child processes to be told to end, and for no read of standard input to hold it up.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(50));
     outcome
 }
 
@@ -183,4 +239,8 @@ fn serve_until_stopped<T>(
 fn printable(text: &str) -> String {
     text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}")
         .replace("\u{fffd}\n", "\n")
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

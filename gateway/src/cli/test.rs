@@ -15,7 +15,7 @@ use super::{printable, say};
 use crate::auth::Rejection;
 use crate::config::YamlFile;
 use crate::dispatch::{Decision, Question};
-use crate::snapshot::Server;
+use crate::server::Server;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

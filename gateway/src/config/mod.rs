@@ -154,6 +154,8 @@ pub struct Limits {
     pub upstream_time: Period,
     /// Calls in flight for each server, on each replica.
     pub calls_in_flight: usize,
+    /// Streams of change notices for each server, on each replica.
+    pub open_streams: usize,
     /// The size of a spec, with its references.
     pub spec_size: Size,
 }
@@ -170,6 +172,7 @@ impl Default for Limits {
             upstream_reply: Size::mebibytes(16),
             upstream_time: Period::seconds(30),
             calls_in_flight: 1024,
+            open_streams: 16_384,
             spec_size: Size::mebibytes(128),
         }
     }

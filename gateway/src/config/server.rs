@@ -1,6 +1,7 @@
 //! The configuration of one server. A file in `servers_dir` and an `McpServer` resource hold the same.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -35,6 +36,30 @@ pub struct ServerConfig {
     pub confirm: Vec<RuleConfig>,
     #[serde(default)]
     pub rate_limits: Vec<RateLimitConfig>,
+    /// How many tools a page of the listing has. By default there is one page.
+    #[serde(default)]
+    pub page_size: Option<NonZeroU32>,
+    /// Gives clients of revisions before 2026-07-28 a session. `{}` turns it on with the defaults.
+    #[serde(default, deserialize_with = "not_null")]
+    pub sessions: Option<SessionsConfig>,
+    /// Also serves the HTTP+SSE transport of 2024-11-05, at `/server/<serverId>/sse`. It needs `sessions`.
+    #[serde(default)]
+    pub legacy_sse: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct SessionsConfig {
+    /// A session without requests or an open stream ends after this long.
+    pub idle_timeout: Period,
+    /// How many sessions the server may have, over all replicas that share a `store`.
+    pub max: usize,
+}
+
+impl Default for SessionsConfig {
+    fn default() -> Self {
+        Self { idle_timeout: Period::seconds(30 * 60), max: 10_000 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -101,7 +126,7 @@ pub struct SourceConfig {
     pub headers: IndexMap<String, HeaderSetting>,
     /// Sent when fetching from the spec's origin.
     pub spec_headers: IndexMap<String, HeaderSetting>,
-    /// How often a spec URL is checked for changes. The default is 1m.
+    /// How often a spec URL or an MCP server is checked for changes. The default is 1m.
     pub refresh: Option<Period>,
     pub tls: Option<Box<Tls>>,
     pub proxy: Option<Box<Proxy>>,
@@ -111,6 +136,12 @@ pub struct SourceConfig {
     pub output_schema: bool,
     /// Each tool also needs the scopes that the spec's `security` gives it.
     pub scopes_from_spec: bool,
+}
+
+impl SourceConfig {
+    pub fn refresh_interval(&self) -> Duration {
+        self.refresh.map_or(Duration::from_secs(60), |refresh| refresh.0.max(Duration::from_millis(100)))
+    }
 }
 
 /// A spec that an `McpServer` resource brings along.
@@ -127,9 +158,15 @@ pub enum SpecReference {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct RuleConfig {
-    /// The default is all tools.
+    /// The default is all tools, or none in a rule that names `prompts` or `resources`.
     #[serde(deserialize_with = "not_null")]
     pub tools: Option<Selector>,
+    /// Globs over the names of upstream MCP servers' prompts, prefix included.
+    #[serde(deserialize_with = "not_null")]
+    pub prompts: Option<Vec<String>>,
+    /// Globs over the URIs of upstream MCP servers' resources.
+    #[serde(deserialize_with = "not_null")]
+    pub resources: Option<Vec<String>>,
     /// The token must have all of these.
     #[serde(deserialize_with = "not_null")]
     pub scopes: Option<Vec<String>>,

@@ -45,7 +45,7 @@ pub async fn start(port: Option<u16>) -> Result<(Serving, TempDir), String> {
     files.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text)).map_err(failed)?;
 
     let path = folder.path().join("toolgate.yaml");
-    let serving = Serving::start(Input::read(&path)?).await?;
+    let serving = Serving::start(Input::read(&path)?, Default::default()).await?;
     say!("{}", guide(&serving, &issuer, &path.display().to_string())?);
     Ok((serving, folder))
 }

@@ -4,17 +4,16 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolgate_handlers::Arguments;
-use toolgate_handlers::caller::now;
 
 use super::Exchange;
 use super::call::Stop;
-use crate::mcp::{Request, ResultWriter, Revision, RpcError};
-use crate::store::{self, Key, Unavailable};
+use super::rounds::{LIFETIME, Questions, Resumed, Rounds, Stage, canonical};
+use crate::mcp::{Revision, RpcError};
+use crate::store::{Key, Unavailable};
 use crate::telemetry::Outcome;
 
-const LIFETIME: Duration = Duration::from_secs(300);
 /// Replicas' clocks differ, so a state is remembered as spent for longer than it is good.
-const SPENT_FOR: Duration = Duration::from_secs(420);
+const SPENT_FOR: Duration = LIFETIME.saturating_add(Duration::from_secs(120));
 const QUESTION_KEY: &str = "confirm";
 const LONGEST_SHOWN_TEXT: usize = 2000;
 
@@ -24,46 +23,44 @@ pub(super) struct Confirmation {
     is_accepted: bool,
 }
 
-impl Exchange {
-    /// The answer that `request` carries, or else the question.
-    pub(super) fn confirmation(&self, name: &str, request: &Request, revision: Revision) -> Result<Confirmation, Stop> {
-        if !revision.is_modern() {
-            let text =
-                "This tool runs only after the user confirms, and this client cannot be asked. Nothing was sent.";
-            return Err(Stop::Tool(Outcome::Unconfirmed, text.into()));
+impl Rounds<'_> {
+    /// The answer that the request carries, or else the question.
+    pub fn confirmation(&self, resumed: Option<&Resumed>, revision: Revision) -> Result<Confirmation, Stop> {
+        let Self { exchange, request, target } = self;
+        match (can_fill_forms(&exchange.capabilities(request, revision)), revision.is_modern()) {
+            (true, _) => {}
+            (false, true) => {
+                return Err(Stop::Protocol(Outcome::Unconfirmed, RpcError::missing_capability("elicitation")));
+            }
+            (false, false) => {
+                let text =
+                    "This tool runs only after the user confirms, and this client cannot be asked. Nothing was sent.";
+                return Err(Stop::Tool(Outcome::Unconfirmed, text.into()));
+            }
         }
-        let capabilities = request.meta.capabilities.as_ref().and_then(|text| serde_json::from_slice(text).ok());
-        if !can_fill_forms(&capabilities.unwrap_or_default()) {
-            return Err(Stop::Protocol(Outcome::Unconfirmed, RpcError::missing_capability("elicitation")));
-        }
-        let (issuer, subject) = self.caller.as_ref().map_or(("", ""), |caller| (&caller.issuer, &caller.subject));
-        let arguments = canonical(&request.arguments);
-        let bound_to = ["confirmation", &self.server.profile.id, issuer, subject, name].map(str::as_bytes);
-        let bound_to = [&bound_to[..], &[&arguments[..]]].concat();
-        let ask = || {
-            let state = self.settings.sealer.seal(&bound_to, &(now() + LIFETIME.as_secs()).to_be_bytes());
-            let question = json!({"method": "elicitation/create", "params": self.question(name, &request.arguments)});
-            let result = ResultWriter::new(request.id.as_ref(), revision)
-                .with("inputRequests", &json!({QUESTION_KEY: question}));
-            Stop::Ask(result.with("requestState", &state.into()).input_required().into())
+        let verdict = match resumed.filter(|resumed| !resumed.is_expired).map(|resumed| resumed.stage) {
+            Some(Stage::Confirming) => verdict(&request.param("inputResponses")[QUESTION_KEY])
+                .map_err(|why| Stop::Protocol(Outcome::Unconfirmed, RpcError::invalid_params(why)))?,
+            Some(Stage::HandlingConfirmed) => Some(true),
+            Some(Stage::Handling) | None => None,
         };
-        let invalid = |why: &str| Stop::Protocol(Outcome::Unconfirmed, RpcError::invalid_params(why));
-        let state = match request.param("requestState") {
-            Value::Null => return Err(ask()),
-            state => self.settings.sealer.open(&bound_to, state.as_str().unwrap_or_default()),
-        };
-        let state = state.ok_or_else(|| invalid("`requestState` is not valid for this caller, tool and arguments"))?;
-        let is_expired = state.content.first_chunk().is_none_or(|expiry| u64::from_be_bytes(*expiry) <= now());
-        let responses = request.param("inputResponses");
-        if !(responses.is_object() || responses.is_null()) {
-            return Err(invalid("`inputResponses` must be an object"));
-        }
-        match verdict(&responses[QUESTION_KEY]).map_err(invalid)?.filter(|_| !is_expired) {
-            Some(is_accepted) => Ok(Confirmation { state: store::key(&[b"spent", &state.id]), is_accepted }),
-            None => Err(ask()),
-        }
+        verdict.zip(resumed).map(|(is_accepted, resumed)| Confirmation { state: resumed.id, is_accepted }).ok_or_else(
+            || {
+                let question =
+                    json!({"method": "elicitation/create", "params": exchange.question(target, &request.arguments)});
+                Stop::Ask(
+                    Questions {
+                        requests: json!({QUESTION_KEY: question}),
+                        state: Some(self.seal(Stage::Confirming, None)),
+                    }
+                    .into(),
+                )
+            },
+        )
     }
+}
 
+impl Exchange {
     /// A refusal spends the state too, so that it cannot be turned into consent afterwards.
     pub(super) async fn spend(&self, confirmation: Confirmation) -> Result<(), Stop> {
         let spent = self.gateway.store.spend(confirmation.state, SPENT_FOR).await;
@@ -112,19 +109,6 @@ fn verdict(response: &Value) -> Result<Option<bool>, &'static str> {
         Some("decline" | "cancel") => Ok(Some(false)),
         _ => Err("An answer's `action` is accept, decline or cancel"),
     }
-}
-
-/// The same for equal arguments, in whatever order a client writes their keys.
-fn canonical(arguments: &Arguments) -> Vec<u8> {
-    let mut text = Vec::new();
-    if arguments.has_rounded_numbers() {
-        arguments.write(&mut text);
-    } else {
-        let mut sorted = arguments.as_value().clone();
-        sorted.sort_all_objects();
-        toolgate_handlers::json::push_value(&mut text, &sorted);
-    }
-    text
 }
 
 /// Cuts long text, such as a file, and says so. No field is left out.

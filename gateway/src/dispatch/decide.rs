@@ -1,14 +1,16 @@
 //! The decision on one call. Serving, `explain` and `test` all take it from here.
 
+use serde_json::Value;
 use toolgate_handlers::catalogue::Unfit;
-use toolgate_handlers::{Arguments, Caller};
+use toolgate_handlers::{Arguments, Caller, Tool};
 
+use crate::mcp::RpcError;
 use crate::policy::{Grant, Hidden, Refusal, RuleName, Target};
-use crate::snapshot::{Server, Source};
+use crate::server::{Server, Supply};
 use crate::telemetry::Outcome;
 
 pub struct Decided<'a> {
-    pub source: &'a Source,
+    pub source: &'a Supply,
     pub target: Target<'a>,
     pub grant: Grant,
 }
@@ -16,6 +18,7 @@ pub struct Decided<'a> {
 pub enum Denial {
     UnknownTool,
     Hidden(Hidden),
+    Malformed(RpcError),
     /// The message is for the model.
     Invalid(String),
     /// The token lacks a claim that the call needs. The message is for the model.
@@ -30,10 +33,12 @@ pub fn decide<'a>(
     name: &'a str,
     arguments: &mut Arguments,
     max_depth: usize,
+    check_as_sent: impl FnOnce(&Tool, &Value) -> Result<(), RpcError>,
 ) -> Result<Decided<'a>, Denial> {
     let policy = &server.profile.policy;
     let (source, target) = server.find(name).ok_or(Denial::UnknownTool)?;
     policy.shows(target, caller).map_err(Denial::Hidden)?;
+    check_as_sent(target.tool, arguments.as_value()).map_err(Denial::Malformed)?;
     source.curation.prepare(target.tool, arguments, caller, max_depth).map_err(|fault| match fault {
         Unfit::Arguments(message) => Denial::Invalid(message),
         Unfit::Token(message) => Denial::Unbindable(message),
@@ -48,7 +53,7 @@ impl Denial {
             Self::UnknownTool => Outcome::UnknownTool,
             Self::Hidden(Hidden::NeedsScopes(..)) => Outcome::InsufficientScope,
             Self::Hidden(_) | Self::Refused(_) | Self::Unbindable(_) => Outcome::Forbidden,
-            Self::Invalid(_) => Outcome::Invalid,
+            Self::Invalid(_) | Self::Malformed(_) => Outcome::Invalid,
         }
     }
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 use toolgate_handlers::settings::nearest;
-use toolgate_handlers::{Arguments, Call, Caller, json};
+use toolgate_handlers::{Arguments, Call, Caller, Requester, json};
 
 use super::decide::{Decided, Denial, decide};
 use crate::auth::{Check, Rejection};
 use crate::policy::{Effect, Hidden, RuleName};
-use crate::snapshot::{Origin, Server};
+use crate::server::Server;
+use crate::snapshot::Origin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -85,7 +86,7 @@ impl Question<'_> {
             origin.map_or_else(|| rule.to_string(), |it| format!("{rule} at {}", it.locate(id, &rule.keys())))
         };
         let Decided { source, target, grant } =
-            match decide(self.server, caller, self.tool, &mut arguments, self.max_depth) {
+            match decide(self.server, caller, self.tool, &mut arguments, self.max_depth, |_, _| Ok(())) {
                 Ok(decided) => decided,
                 Err(denial) => {
                     explanation.rules.extend(denial.rule().map(place));
@@ -109,6 +110,7 @@ impl Question<'_> {
             caller,
             trace: None,
             reserved,
+            requester: Requester::nobody(),
         };
         (explanation.decision, explanation.reason) =
             match (source.handler.preview(call).map(|it| explanation.request = Some(it)), grant.confirm_by) {
@@ -142,6 +144,7 @@ impl Question<'_> {
                 return (Decision::Unknown, format!("The server has no tool `{}`.{hint}", self.tool));
             }
             Denial::Invalid(message) => return (Decision::Invalid, message),
+            Denial::Malformed(error) => return (Decision::Invalid, error.0.message),
             Denial::Unbindable(message) => message,
             Denial::Hidden(Hidden::NeedsScopes(scopes, _)) => {
                 format!("The token needs all of these scopes: {}.", scopes.join(" "))

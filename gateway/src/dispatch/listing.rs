@@ -1,16 +1,28 @@
 //! `tools/list`, from definitions that were serialized at load.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use bytes::Bytes;
 use fixedbitset::FixedBitSet;
+use futures_util::future::join_all;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+use serde_json::Value;
+use toolgate_handlers::Caller;
 use toolgate_handlers::catalogue::Catalogue;
+use toolgate_handlers::mcp::ListKind;
 use toolgate_handlers::tool::OutputForm;
 
 use super::Exchange;
 use crate::mcp::{Request, ResultWriter, Revision, RpcError};
+use crate::policy::View;
+use crate::server::Server;
 
 const CAPACITY_BYTES: u64 = 64 << 20;
+/// How long a listing waits for an upstream MCP server before it does without.
+pub(super) const UPSTREAM_PATIENCE: Duration = Duration::from_secs(3);
 
 type Key = (u64, OutputForm, FixedBitSet);
 
@@ -53,24 +65,88 @@ impl Listings {
 }
 
 impl Exchange {
-    pub(super) fn list_tools(
+    /// The server with its upstream MCP servers' tools listed afresh. For a call, that is done only if `tool` is not
+    /// known, and only where it could be. An upstream that does not answer keeps the tools that it had.
+    pub(super) async fn with_fresh_tools(&self, tool: Option<&str>) -> Arc<Server> {
+        let caller = self.caller.as_ref();
+        if let Some(known) =
+            tool.map(|name| (self.server.for_caller(caller), name)).filter(|(it, name)| it.find(name).is_some())
+        {
+            return known.0;
+        }
+        // A name that is not known may be new, but does not cause a fetch more than once a second.
+        let good_for = Duration::from_secs(tool.is_some().into());
+        let relays = self.server.relays().filter(|(prefix, _)| tool.is_none_or(|name| name.starts_with(prefix)));
+        join_all(relays.map(|(_, relay)| {
+            let is_first = relay.is_per_caller() && relay.known_tools(caller).is_none();
+            let patience = if is_first { self.settings.limits.upstream_time.0 } else { UPSTREAM_PATIENCE };
+            tokio::time::timeout(patience, relay.list(ListKind::Tools, caller, good_for))
+        }))
+        .await;
+        self.server.for_caller(caller)
+    }
+
+    pub(super) async fn list_tools(
         &self,
         request: &Request,
         mut result: ResultWriter,
         revision: Revision,
     ) -> Result<ResultWriter, RpcError> {
-        if !request.param("cursor").is_null() {
-            return Err(RpcError::invalid_params("This cursor is not valid"));
-        }
+        let server = if self.server.relays().next().is_some() {
+            Box::pin(self.with_fresh_tools(None)).await
+        } else {
+            self.server.clone()
+        };
+        let shown = |view| (view, server.profile.policy.visible(view, self.caller.as_deref()));
+        let mut parts: Vec<(&View, FixedBitSet)> = server.sources.iter().map(|source| shown(&source.view)).collect();
+        skip_to_cursor(&mut parts, &request.param("cursor")).ok_or_else(RpcError::invalid_cursor)?;
+        let next_cursor = server.profile.page_size.and_then(|size| keep_one_page(&mut parts, size));
         let (tools, mut separator) = (result.member("tools").raw("["), "");
-        for view in self.server.sources.iter().map(|source| &source.view) {
-            let visible = self.server.profile.policy.visible(view, self.caller.as_deref());
-            if !visible.is_clear() {
-                let joined = self.gateway.listings.joined(&view.catalogue, visible, revision.output_form());
-                tools.raw(std::mem::replace(&mut separator, ",")).shared(&joined);
-            }
+        for (view, visible) in parts.into_iter().filter(|(_, visible)| !visible.is_clear()) {
+            let joined = self.gateway.listings.joined(&view.catalogue, visible, revision.output_form());
+            tools.raw(std::mem::replace(&mut separator, ",")).shared(&joined);
         }
         tools.raw("]");
+        if let Some(cursor) = next_cursor {
+            result.member("nextCursor").string(&cursor);
+        }
         Ok(result.cacheable(self.caller.is_some()))
     }
+}
+
+/// A cursor is the name of the last tool that was shown, so any replica can go on from it.
+fn skip_to_cursor(parts: &mut [(&View, FixedBitSet)], cursor: &Value) -> Option<()> {
+    if cursor.is_null() {
+        return Some(());
+    }
+    let name = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(cursor.as_str()?).ok()?).ok()?;
+    for (view, visible) in parts {
+        // A tool that the caller does not see is no more a cursor than one that is not there.
+        if let Some(target) = view.find(&name).filter(|target| visible.contains(target.position)) {
+            visible.remove_range(..target.position + 1);
+            return Some(());
+        }
+        visible.clear();
+    }
+    None
+}
+
+/// Returns the next page's cursor, if there is more.
+fn keep_one_page(parts: &mut [(&View, FixedBitSet)], size: usize) -> Option<String> {
+    let (index, last) = {
+        let mut all = parts
+            .iter()
+            .enumerate()
+            .flat_map(|(index, (_, visible))| visible.ones().map(move |position| (index, position)));
+        all.nth(size - 1).filter(|_| all.next().is_some())?
+    };
+    parts[index].1.remove_range(last + 1..);
+    parts[index + 1..].iter_mut().for_each(|(_, visible)| visible.clear());
+    Some(BASE64_URL_SAFE_NO_PAD.encode(parts[index].0.catalogue.name(last)))
+}
+
+/// Changes when the caller's listing does.
+pub(super) fn fingerprint(server: &Server, caller: Option<&Caller>) -> u64 {
+    let of_source = |view: &View| view.catalogue.fingerprint(server.profile.policy.visible(view, caller).ones());
+    server.sources.iter().fold(0, |so_far, source| so_far.wrapping_add(of_source(&source.view)))
 }

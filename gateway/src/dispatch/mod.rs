@@ -5,6 +5,10 @@ mod confirm;
 mod decide;
 mod explain;
 mod listing;
+mod notices;
+mod peer;
+mod relay;
+mod rounds;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -14,16 +18,23 @@ use arc_swap::ArcSwap;
 pub use explain::{Decision, Question};
 use http::HeaderMap;
 pub use listing::Listings;
+pub use peer::{Outlet, outlet};
 use serde_json::json;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolgate_handlers::Caller;
+use toolgate_handlers::mcp::ListKind;
+use toolgate_handlers::requester::log_rank;
 
 use crate::auth::VerifiedTokens;
-use crate::mcp::{Answer, Message, Method, Payload, Request, ResultWriter, Revision, RpcError, mirror};
-use crate::snapshot::{Server, Settings, Snapshot};
+use crate::mcp::{Answer, Incoming, Message, Method, Payload, Request, ResultWriter, Revision, RpcError, mirror};
+use crate::policy::Feature;
+use crate::server::Server;
+use crate::session::{Session, Topic};
+use crate::snapshot::{Settings, Snapshot};
 use crate::store::Store;
-use crate::telemetry::{CallRecord, Telemetry};
+use crate::telemetry::{CallRecord, Outcome, Telemetry};
 
 /// What lasts as long as the process.
 pub struct Gateway {
@@ -37,6 +48,8 @@ pub struct Gateway {
     /// Every source has been tried.
     pub has_loaded: AtomicBool,
     pub is_draining: AtomicBool,
+    /// Cancelled when a drain stops taking requests.
+    pub closing: CancellationToken,
     /// The work that a shutdown waits for.
     pub tasks: TaskTracker,
 }
@@ -52,63 +65,138 @@ impl Gateway {
             telemetry,
             has_loaded: false.into(),
             is_draining: false.into(),
+            closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
         })
     }
 }
 
 /// One message or batch, with the state that it is answered from, start to end.
+#[derive(Clone)]
 pub struct Exchange {
     pub gateway: Arc<Gateway>,
     pub settings: Arc<Settings>,
     pub server: Arc<Server>,
     /// `None` on an anonymous server.
     pub caller: Option<Arc<Caller>>,
-    /// `None` where the transport has no headers.
+    /// `None` where the transport has no headers to mirror.
     pub headers: Option<HeaderMap>,
     /// The revision of a request that does not state its own.
     pub legacy: Option<Revision>,
+    pub session: Option<Session>,
+    /// `None` where the client can be sent nothing but the answer.
+    pub outlet: Option<Outlet>,
     pub started: Instant,
 }
 
 impl Exchange {
-    /// `None` for a message that has no answer.
-    pub async fn answer(&self, message: Message) -> Option<Answer> {
-        let mut request = match message {
-            Message::Request(request) if request.id.is_some() => request,
-            // Without a session, the id in a cancellation could be any client's.
-            Message::Request(_) => return None,
-            Message::Response if self.legacy.is_some() => return None,
-            Message::Response => {
-                return Some(Answer::error(None, RpcError::invalid_request("A response is not a request")));
+    /// For a modern request, until the transport says more.
+    pub fn new(
+        gateway: Arc<Gateway>,
+        settings: Arc<Settings>,
+        server: Arc<Server>,
+        caller: Option<Arc<Caller>>,
+    ) -> Self {
+        Self {
+            gateway,
+            settings,
+            server,
+            caller,
+            headers: None,
+            legacy: None,
+            session: None,
+            outlet: None,
+            started: Instant::now(),
+        }
+    }
+
+    /// `None` for what has no answer.
+    pub async fn respond(&self, incoming: Incoming) -> Option<Answer> {
+        match incoming {
+            Incoming::One(message) => self.answer(message).await,
+            Incoming::Batch(messages) => Box::pin(self.answer_batch(messages)).await,
+        }
+    }
+
+    async fn answer(&self, message: Message) -> Option<Answer> {
+        let mut request = match (message, &self.session) {
+            (Message::Request(request), None) if request.id.is_some() => request,
+            (Message::Invalid(request, error), _) => {
+                self.note_refusal(&request);
+                return Some(Answer::error(request.id.as_ref(), error));
             }
-            Message::Invalid(id, error) => return Some(Answer::error(id.as_ref(), error)),
+            (Message::Request(request), _) if request.id.is_none() && request.method == Method::CallTool => {
+                self.note_refusal(&request);
+                return None;
+            }
+            (message, Some(session)) => return Box::pin(self.answer_in_session(message, session)).await,
+            // Without a session, the id in a cancellation or a response could be any client's.
+            (Message::Request(_), None) => return None,
+            (Message::Response(..), None) => {
+                return self
+                    .legacy
+                    .is_none()
+                    .then(|| Answer::error(None, RpcError::invalid_request("A response is not a request")));
+            }
         };
-        let revision = mirror::revision_of(&request, self.legacy, self.headers.as_ref());
-        let answer = match request.method {
-            Method::CallTool => self.call_tool(&mut request, revision).await,
-            _ => revision.and_then(|revision| self.answer_at_once(&request, revision)),
+        Some(self.answer_request(&mut request).await)
+    }
+
+    async fn answer_in_session(&self, message: Message, session: &Session) -> Option<Answer> {
+        let store = &self.gateway.store;
+        match message {
+            Message::Request(mut request) if request.id.is_some() => {
+                let mut cancellation =
+                    session.mailbox(store, Topic::Cancellation(request.id.as_deref().unwrap_or_default()));
+                tokio::select! {
+                    biased;
+                    Some(_) = cancellation.next() => {}
+                    answer = self.answer_request(&mut request) => return Some(answer),
+                }
+            }
+            Message::Request(notice) if notice.method.as_str() == "notifications/cancelled" => {
+                session.post(store, Topic::Cancellation(notice.raw_param("requestId")), bytes::Bytes::new()).await;
+            }
+            Message::Response(Some(id), text) => session.post(store, Topic::Answer(&id), text).await,
+            _ => {}
+        }
+        None
+    }
+
+    async fn answer_request(&self, request: &mut Request) -> Answer {
+        let revision = mirror::revision_of(request, self.legacy, self.headers.as_ref());
+        let answer = match (&request.method, revision) {
+            (Method::CallTool, revision) => self.call_tool(request, revision).await,
+            // Boxed, so that a call's future does not have to have room for all the others.
+            (_, Ok(revision)) => Box::pin(self.answer_other(request, revision)).await,
+            (_, Err(error)) => Err(error),
         };
-        Some(answer.unwrap_or_else(|error| Answer::error(request.id.as_ref(), error)))
+        answer.unwrap_or_else(|error| Answer::error(request.id.as_ref(), error))
     }
 
     /// A batch of 2025-03-26. Each element is authorized and limited by itself.
-    pub async fn answer_batch(&self, messages: Vec<Message>) -> Option<Answer> {
+    async fn answer_batch(&self, messages: Vec<Message>) -> Option<Answer> {
         if self.legacy.is_none_or(|revision| revision > Revision::V2025_03_26) {
+            for message in &messages {
+                if let Message::Request(request) | Message::Invalid(request, _) = message {
+                    self.note_refusal(request);
+                }
+            }
             return Some(Answer::error(None, RpcError::invalid_request("Only revision 2025-03-26 has batches")));
         }
         let mut payload = Payload::default();
         for message in messages {
-            let refusal = match &message {
+            let refuse = |request, why: &str| Message::Invalid(request, RpcError::invalid_request(why));
+            let message = match message {
+                Message::Request(notification) if notification.id.is_none() => Message::Request(notification),
                 Message::Request(request) if request.method == Method::Initialize || request.meta.version.is_some() => {
-                    Some((request.id.clone(), "This request cannot be part of a batch"))
+                    refuse(request, "This request cannot be part of a batch")
                 }
                 Message::Request(request) if payload.len() > 4 * self.settings.limits.upstream_reply.0 => {
-                    Some((request.id.clone(), "The batch's replies are too large already; send this request by itself"))
+                    refuse(request, "The batch's replies are too large already; send this request by itself")
                 }
-                _ => None,
+                other => other,
             };
-            let message = refusal.map_or(message, |(id, why)| Message::Invalid(id, RpcError::invalid_request(why)));
             if let Some(answer) = self.answer(message).await {
                 payload.raw(if payload.is_empty() { "[" } else { "," }).append(answer.payload);
             }
@@ -119,28 +207,87 @@ impl Exchange {
         })
     }
 
-    fn answer_at_once(&self, request: &Request, revision: Revision) -> Result<Answer, RpcError> {
+    async fn answer_other(&self, request: &mut Request, revision: Revision) -> Result<Answer, RpcError> {
+        let (store, session) = (&self.gateway.store, self.session.as_ref());
         let result = ResultWriter::new(request.id.as_ref(), revision);
-        let result = match (&request.method, revision.is_modern()) {
-            (Method::ListTools, _) => self.list_tools(request, result, revision)?,
-            (Method::Discover, true) => {
+        let result = match (request.method.as_str(), revision.is_modern(), session) {
+            ("tools/list", ..) => self.list_tools(request, result, revision).await?,
+            ("server/discover", true, _) => {
                 let result = result.with("supportedVersions", &json!(Revision::ALL.map(Revision::as_str)));
-                self.introduce(result).cacheable(self.caller.is_some())
+                self.introduce(result, revision).await.cacheable(self.caller.is_some())
             }
-            (Method::Initialize, false) => {
-                self.introduce(result.with("protocolVersion", &json!(revision.as_str()))).with_server_info()
+            ("initialize", false, _) => {
+                if let Some(session) = session {
+                    session.initialize(store, revision, &request.param("capabilities")).await?;
+                }
+                self.introduce(result.with("protocolVersion", &json!(revision.as_str())), revision)
+                    .await
+                    .with_server_info()
             }
-            (Method::Other(name), false) if name == "ping" || name == "logging/setLevel" => result,
-            (method, _) => return Err(RpcError::unknown_method(method.as_str(), revision)),
+            ("ping", false, _) => result,
+            ("logging/setLevel", false, _) => {
+                let level = request.param("level");
+                let level = level.as_str().filter(|level| log_rank(level).is_some());
+                let level = level.ok_or_else(|| RpcError::invalid_params("`level` is not a log level"))?;
+                if let Some(session) = session {
+                    session.set_log_level(store, level).await?;
+                }
+                result
+            }
+            (method @ ("resources/subscribe" | "resources/unsubscribe"), false, Some(session))
+                if self.grants(Feature::Resources, None) =>
+            {
+                let uri = request.param("uri");
+                let uri = uri.as_str().filter(|uri| self.grants(Feature::Resources, Some(uri)));
+                session
+                    .set_subscribed(
+                        store,
+                        uri.ok_or_else(|| RpcError::invalid_params("Resource not found"))?,
+                        method == "resources/subscribe",
+                    )
+                    .await?;
+                result
+            }
+            ("subscriptions/listen", true, _) => return Box::pin(self.listen(request, revision)).await,
+            ("prompts/get" | "resources/read" | "completion/complete", ..) => {
+                return Box::pin(self.relay(request, revision)).await;
+            }
+            (method, ..) => match ListKind::ALL.into_iter().find(|kind| kind.method() == method) {
+                Some(kind) => return Box::pin(self.list_relayed(kind, request, revision)).await,
+                None => return Err(RpcError::unknown_method(method, revision)),
+            },
         };
         Ok(result.complete())
     }
 
-    fn introduce(&self, result: ResultWriter) -> ResultWriter {
-        let result = result.with("capabilities", &json!({"tools": {}}));
+    async fn introduce(&self, result: ResultWriter, revision: Revision) -> ResultWriter {
+        let (offered, can_be_told) = (Box::pin(self.offered()).await, revision.is_modern() || self.session.is_some());
+        let list = || if can_be_told { json!({"listChanged": true}) } else { json!({}) };
+        let mut resources = list();
+        if can_be_told && offered.subscriptions {
+            resources["subscribe"] = true.into();
+        }
+        let all = [
+            ("tools", true, list()),
+            ("prompts", offered.prompts, list()),
+            ("resources", offered.resources, resources),
+            ("completions", offered.completions, json!({})),
+            ("logging", self.server.may_stream(), json!({})),
+        ];
+        let result = result.with(
+            "capabilities",
+            &all.into_iter().filter(|(_, is_on, _)| *is_on).map(|(name, _, it)| (name, it)).collect(),
+        );
         match &self.server.profile.instructions {
             Some(instructions) => result.with("instructions", &json!(instructions)),
             None => result,
+        }
+    }
+
+    /// A call is audited even when it is too malformed to be looked at.
+    fn note_refusal(&self, request: &Request) {
+        if request.method == Method::CallTool {
+            self.record(request.name.as_deref()).outcome = Outcome::Invalid;
         }
     }
 

@@ -2,13 +2,17 @@
 
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_TYPE};
+use http::header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Frame, Incoming, SizeHint};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, Sleep};
+use toolgate_handlers::json::as_line;
 
 use super::watchdog::Busy;
 use crate::config::Limits;
@@ -16,9 +20,14 @@ use crate::mcp::{Answer, Payload, RpcError};
 
 pub type Response = http::Response<Body>;
 
+/// Proxies close a stream that stays silent.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
 #[derive(Default)]
 pub struct Body {
     payload: Payload,
+    /// Messages to send as events after the payload, and when to send a comment if there is none.
+    events: Option<(mpsc::Receiver<Bytes>, Pin<Box<Sleep>>)>,
     /// Keeps the connection from counting as idle until the body has been handed over.
     pub(super) busy: Option<Busy>,
 }
@@ -27,21 +36,51 @@ impl hyper::body::Body for Body {
     type Data = Bytes;
     type Error = Infallible;
 
-    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        Poll::Ready(self.payload.next_chunk().map(|chunk| Ok(Frame::data(chunk))))
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let chunk = match (self.payload.next_chunk(), &mut self.events) {
+            (None, Some((messages, silence))) => match messages.poll_recv(context) {
+                Poll::Ready(message) => message.map(|message| event("message", &message).into()),
+                Poll::Pending => {
+                    ready!(silence.as_mut().poll(context));
+                    silence.as_mut().reset(Instant::now() + KEEP_ALIVE);
+                    Some(Bytes::from_static(b":\n\n"))
+                }
+            },
+            (chunk, _) => chunk,
+        };
+        Poll::Ready(chunk.map(|chunk| Ok(Frame::data(chunk))))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.payload.is_empty()
+        self.payload.is_empty() && self.events.is_none()
     }
 
     fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.payload.len() as u64)
+        if self.events.is_some() { SizeHint::new() } else { SizeHint::with_exact(self.payload.len() as u64) }
     }
 }
 
+fn event(name: &str, data: &[u8]) -> Vec<u8> {
+    [b"event: ", name.as_bytes(), b"\ndata: ", &as_line(data), b"\n"].concat()
+}
+
+/// A stream of server-sent events: `first`, by its name and data, and then each of `messages`.
+pub fn events(first: Option<(&str, &[u8])>, messages: mpsc::Receiver<Bytes>) -> Response {
+    let mut opening = Payload::default();
+    // Some proxies hold the head back until there is something after it.
+    opening.raw(first.map_or_else(|| b":\n\n".to_vec(), |(name, data)| event(name, data)));
+    let mut response = respond(StatusCode::OK, "text/event-stream", opening);
+    response.body_mut().events = Some((messages, Box::pin(tokio::time::sleep(KEEP_ALIVE))));
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}
+
 pub fn respond(status: StatusCode, content_type: &'static str, payload: impl Into<Payload>) -> Response {
-    let mut response = Response::new(Body { payload: payload.into(), busy: None });
+    let mut response = Response::new(Body { payload: payload.into(), ..Body::default() });
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
@@ -96,7 +135,7 @@ pub async fn read(mut body: Incoming, limits: &Limits) -> Result<Bytes, RpcError
 
 /// Closing a socket with unread data resets it, and the client may lose the refusal. So a little more is read.
 pub fn discard(mut body: Incoming, limits: &Limits) {
-    const LONGEST: std::time::Duration = std::time::Duration::from_secs(2);
+    const LONGEST: Duration = Duration::from_secs(2);
     let mut left = 2 * limits.request_body.0;
     if !body.is_end_stream() {
         tokio::spawn(tokio::time::timeout(LONGEST, async move {

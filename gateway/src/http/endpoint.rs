@@ -1,64 +1,76 @@
 //! A server's URL: Streamable HTTP, for both eras.
 
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
-use std::time::Instant;
 
-use futures_util::future::BoxFuture;
 use http::header::{ACCEPT, ALLOW, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, Method, Request, StatusCode};
 use hyper::body::Incoming;
-use tokio_util::task::TaskTracker;
 use toolgate_handlers::Caller;
 use toolgate_handlers::upstream::media;
 
-use super::{Response, body};
+use super::sessions::{self, SESSION_ID};
+use super::{Response, body, stream};
 use crate::auth::Check;
 use crate::dispatch::{Exchange, Gateway};
-use crate::mcp::{self, Answer, RpcError, mirror};
-use crate::snapshot::{Profile, Server, Settings};
+use crate::mcp::{self, RpcError, mirror};
+use crate::server::Profile;
 use crate::telemetry::Outcome;
 
-pub async fn respond(
-    gateway: &Arc<Gateway>,
-    settings: Arc<Settings>,
-    server: Arc<Server>,
-    request: Request<Incoming>,
-) -> Response {
-    let started = Instant::now();
+/// Which of a server's URLs a request is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Door {
+    Streamable,
+    /// The stream of HTTP+SSE.
+    Events,
+    /// Where HTTP+SSE posts.
+    Messages,
+}
+
+/// `exchange` has no caller yet.
+pub async fn respond(mut exchange: Exchange, door: Door, request: Request<Incoming>) -> Response {
     let (head, body) = request.into_parts();
-    let (caller, refusal) = match authenticate(gateway, &server.profile, &head.headers).await {
-        Ok(caller) => (caller, check_head(&head.method, &head.headers).err().map(|error| (Outcome::Invalid, error))),
+    let (profile, limits) = (&exchange.server.profile, &exchange.settings.limits);
+    let (caller, refusal) = match authenticate(&exchange.gateway, profile, &head.headers).await {
+        Ok(caller) => (
+            caller,
+            check_head(door, &head.method, &head.headers, profile).err().map(|error| (Outcome::Invalid, error)),
+        ),
         Err(error) => (None, Some((Outcome::Unauthenticated, error))),
     };
-    let legacy = mirror::legacy_revision(&head.headers);
-    let exchange =
-        Exchange { gateway: gateway.clone(), settings, server, caller, headers: Some(head.headers), legacy, started };
-    let limits = &exchange.settings.limits;
+    let sessions = profile.sessions;
+    (exchange.caller, exchange.legacy, exchange.headers) =
+        (caller, mirror::legacy_revision(&head.headers), Some(head.headers));
     if let Some((outcome, error)) = refusal {
         body::discard(body, limits);
         return if head.method == Method::POST { refuse(&exchange, outcome, error) } else { error.into() };
     }
-    let incoming = match body::read(body, limits).await.and_then(|bytes| mcp::parse(&bytes, limits.json_depth)) {
-        Ok(incoming) => incoming,
+    let incoming = match body::read(body, limits).await {
+        Ok(bytes) if head.method == Method::POST => mcp::parse(&bytes, limits.json_depth),
+        Ok(_) => Ok(mcp::Incoming::Batch(Vec::new())),
         Err(error) => return refuse(&exchange, Outcome::Invalid, error),
     };
-    let work = Box::pin(async move {
-        match incoming {
-            mcp::Incoming::One(message) => exchange.answer(message).await,
-            mcp::Incoming::Batch(messages) => Box::pin(exchange.answer_batch(messages)).await,
+    let takes_events =
+        |exchange: &Exchange| exchange.headers.as_ref().is_some_and(|headers| accepts(headers, "text/event-stream"));
+    // The futures of sessions are boxed, so that a stateless request's stays small.
+    let answered = match (door, incoming, sessions) {
+        (Door::Messages, incoming, Some(config)) => {
+            Box::pin(sessions::post_sse(exchange, &head.uri, incoming, &config)).await
         }
-    });
-    // A modern client cancels by hanging up. An older one does not mean that.
-    let answer = if legacy.is_some() { RunToEnd(Some(work), &gateway.tasks).await } else { work.await };
-    answer.map_or_else(accepted, Response::from)
-}
-
-fn accepted() -> Response {
-    let mut response = Response::default();
-    *response.status_mut() = StatusCode::ACCEPTED;
-    response
+        (_, Err(error), _) => return refuse(&exchange, Outcome::Invalid, error),
+        (_, Ok(incoming), None) => {
+            let may_stream = sessions::needs_stream(&exchange, &incoming) && takes_events(&exchange);
+            return stream::respond(exchange, incoming, may_stream).await;
+        }
+        (Door::Events, _, Some(config)) => Box::pin(sessions::open_sse(exchange, &config)).await,
+        (_, _, Some(config)) if head.method != Method::POST => {
+            Box::pin(sessions::manage(exchange, &head.method, &config)).await
+        }
+        (_, Ok(incoming), Some(config)) => {
+            let may_stream = takes_events(&exchange);
+            Box::pin(sessions::post(exchange, incoming, may_stream, &config)).await
+        }
+    };
+    answered.unwrap_or_else(Response::from)
 }
 
 async fn authenticate(
@@ -97,17 +109,24 @@ async fn authenticate(
     })
 }
 
-fn check_head(method: &Method, headers: &HeaderMap) -> Result<(), RpcError> {
-    if method != Method::POST {
-        return Err(
-            RpcError::http(StatusCode::METHOD_NOT_ALLOWED, "Send MCP messages by POST").with_header(ALLOW, "POST")
-        );
+fn check_head(door: Door, method: &Method, headers: &HeaderMap, profile: &Profile) -> Result<(), RpcError> {
+    let has_session =
+        || profile.sessions.is_some() && headers.contains_key(SESSION_ID) && mirror::legacy_revision(headers).is_some();
+    let wrong_method = |allowed: &str| {
+        RpcError::http(StatusCode::METHOD_NOT_ALLOWED, format!("Use {allowed} here")).with_header(ALLOW, allowed)
+    };
+    match (door, method) {
+        (Door::Events, &Method::GET) => return Ok(()),
+        (Door::Events, _) => return Err(wrong_method("GET")),
+        (Door::Streamable, &Method::GET | &Method::DELETE) if has_session() => return Ok(()),
+        (_, &Method::POST) => {}
+        _ => return Err(wrong_method("POST")),
     }
     let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     if content_type != "application/json" && media::essence(content_type) != "application/json" {
         return Err(RpcError::http(StatusCode::UNSUPPORTED_MEDIA_TYPE, "The body must be application/json"));
     }
-    match accepts(headers, "application/json") {
+    match door == Door::Messages || accepts(headers, "application/json") {
         true => Ok(()),
         false => Err(RpcError::http(StatusCode::NOT_ACCEPTABLE, "The client must accept application/json")),
     }
@@ -132,27 +151,4 @@ fn refuse(exchange: &Exchange, outcome: Outcome, error: RpcError) -> Response {
         exchange.record(header(mirror::NAME)).outcome = outcome;
     }
     error.into()
-}
-
-/// Finishes its work in the background if it is dropped.
-struct RunToEnd<'a>(Option<BoxFuture<'static, Option<Answer>>>, &'a TaskTracker);
-
-impl Future for RunToEnd<'_> {
-    type Output = Option<Answer>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let answer = ready!(self.0.as_mut().map_or(Poll::Ready(None), |work| work.as_mut().poll(context)));
-        self.0 = None;
-        Poll::Ready(answer)
-    }
-}
-
-impl Drop for RunToEnd<'_> {
-    fn drop(&mut self) {
-        if let (Some(work), Ok(runtime)) =
-            (self.0.take().filter(|_| !std::thread::panicking()), tokio::runtime::Handle::try_current())
-        {
-            self.1.spawn_on(work, &runtime);
-        }
-    }
 }

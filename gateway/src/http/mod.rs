@@ -4,6 +4,8 @@ mod body;
 mod endpoint;
 mod listener;
 mod router;
+mod sessions;
+mod stream;
 mod tls;
 mod watchdog;
 

@@ -6,17 +6,20 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use http::header::{ALLOW, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{HeaderName, Method, Request, StatusCode};
+use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 use tower::{Layer, ServiceExt, service_fn};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
+use super::endpoint::Door;
+use super::sessions::SESSION_ID;
 use super::{Response, Service, endpoint, respond};
 use crate::auth::METADATA_PATH;
 use crate::config::Limits;
-use crate::dispatch::Gateway;
+use crate::dispatch::{Exchange, Gateway};
 use crate::mcp::RpcError;
-use crate::snapshot::{Server, Settings, Snapshot};
+use crate::server::Server;
+use crate::snapshot::{Settings, Snapshot};
 
 pub struct Router {
     gateway: Arc<Gateway>,
@@ -24,7 +27,7 @@ pub struct Router {
 }
 
 enum Route {
-    Mcp(Arc<Settings>, Arc<Server>),
+    Mcp(Arc<Settings>, Arc<Server>, Door),
     Done(Response),
 }
 
@@ -35,7 +38,7 @@ impl Router {
             .allow_origin(AllowOrigin::mirror_request())
             .allow_methods([Method::GET, Method::POST, Method::DELETE])
             .allow_headers(AllowHeaders::mirror_request())
-            .expose_headers([WWW_AUTHENTICATE, RETRY_AFTER, HeaderName::from_static("mcp-session-id")])
+            .expose_headers([WWW_AUTHENTICATE, RETRY_AFTER, SESSION_ID])
             .max_age(Duration::from_secs(600));
         Self { gateway, cors }
     }
@@ -43,7 +46,9 @@ impl Router {
     async fn route(&self, request: Request<Incoming>) -> Response {
         let route = self.find(&self.gateway.snapshot.load(), &request);
         match route {
-            Ok(Route::Mcp(settings, server)) => endpoint::respond(&self.gateway, settings, server, request).await,
+            Ok(Route::Mcp(settings, server, door)) => {
+                endpoint::respond(Exchange::new(self.gateway.clone(), settings, server, None), door, request).await
+            }
             Ok(Route::Done(response)) => response,
             Err(error) => {
                 super::body::discard(request.into_body(), &self.limits());
@@ -66,12 +71,13 @@ impl Router {
             "/readyz" => return text(StatusCode::OK, "ready"),
             _ => check_host(request, &snapshot.settings)?,
         }
-        if let Some(id) = path.strip_prefix("/server/") {
-            return Ok(Route::Mcp(snapshot.settings.clone(), server(snapshot, id)?.clone()));
+        if let Some(rest) = path.strip_prefix("/server/") {
+            let (server, door) = server(snapshot, rest)?;
+            return Ok(Route::Mcp(snapshot.settings.clone(), server.clone(), door));
         }
         let document = match path.strip_prefix(METADATA_PATH).and_then(|rest| rest.rsplit_once("/server/")) {
             Some((_, id)) => {
-                let profile = &server(snapshot, id)?.profile;
+                let profile = &server(snapshot, id)?.0.profile;
                 profile.guard.as_ref().map(|guard| guard.metadata(&profile.url()).to_string())
             }
             None if path == "/.well-known/jwks.json" => {
@@ -113,14 +119,22 @@ impl Service for Router {
     }
 }
 
-fn server<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Arc<Server>, RpcError> {
-    let entry = snapshot.servers.get(id.strip_suffix('/').unwrap_or(id));
-    let entry = entry.ok_or_else(|| RpcError::http(StatusCode::NOT_FOUND, "There is no such server"))?;
+/// `path` is what follows `/server/`.
+fn server<'a>(snapshot: &'a Snapshot, path: &str) -> Result<(&'a Arc<Server>, Door), RpcError> {
+    let (id, rest) = path.split_once('/').unwrap_or((path, ""));
+    let not_found = |message| RpcError::http(StatusCode::NOT_FOUND, message);
+    let entry = snapshot.servers.get(id).ok_or_else(|| not_found("There is no such server"))?;
     let not_loaded = || {
         RpcError::http(StatusCode::SERVICE_UNAVAILABLE, "This server is not loaded; the gateway's log says why")
             .retry_after(5)
     };
-    entry.server.as_ref().ok_or_else(not_loaded)
+    let server = entry.server.as_ref().ok_or_else(not_loaded)?;
+    match (rest, server.profile.has_legacy_sse) {
+        ("", _) => Ok((server, Door::Streamable)),
+        ("sse", true) => Ok((server, Door::Events)),
+        ("messages", true) => Ok((server, Door::Messages)),
+        _ => Err(not_found("This server has no such URL; HTTP+SSE needs `legacy_sse`")),
+    }
 }
 
 /// Keeps a web page from reaching a loopback listener by pointing a name of its own at it.

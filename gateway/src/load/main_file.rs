@@ -66,13 +66,27 @@ pub struct Constants {
     pub is_tls: bool,
     pub needs_secrets: bool,
     pub clients: Clients,
+    pub modules: Modules,
+    /// Every client has a session, as over stdio.
+    pub has_sessions: bool,
     /// Seals state where `state_keys` has none.
-    spare_key: String,
+    pub spare_key: String,
 }
 
+/// What the program that embeds the gateway has registered, by name.
+pub type Modules = indexmap::IndexMap<String, Arc<dyn toolgate_handlers::Handler>>;
+
 impl Constants {
-    pub fn new(address: SocketAddr, is_tls: bool, needs_secrets: bool) -> Self {
-        Self { address, is_tls, needs_secrets, clients: Clients::default(), spare_key: hex(&random::<32>()) }
+    pub fn new(config: &Config, needs_secrets: bool) -> Self {
+        Self {
+            address: config.listen,
+            is_tls: config.tls.is_some(),
+            needs_secrets,
+            clients: Clients::default(),
+            modules: Modules::new(),
+            has_sessions: false,
+            spare_key: hex(&random::<32>()),
+        }
     }
 }
 
@@ -173,6 +187,17 @@ fn settings(config: &Config, environment: &LocalEnvironment, constants: &Constan
     );
     if !(4..=DEEPEST_JSON).contains(&config.limits.json_depth) {
         return Err(Mistake::new(format!("give a depth from 4 to {DEEPEST_JSON}")).at("json_depth").at("limits"));
+    }
+    let limits = &config.limits;
+    let zero = [
+        ("calls_in_flight", limits.calls_in_flight == 0),
+        ("request_head_time", limits.request_head_time.0.is_zero()),
+        ("request_body_time", limits.request_body_time.0.is_zero()),
+        ("idle_time", limits.idle_time.0.is_zero()),
+        ("upstream_time", limits.upstream_time.0.is_zero()),
+    ];
+    if let Some((key, _)) = zero.iter().find(|(_, is_zero)| *is_zero) {
+        return Err(Mistake::new("a limit of zero would let nothing through").at(key).at("limits"));
     }
     let read = |secrets: &[Secret]| {
         let texts = secrets.iter().enumerate().map(|(position, secret)| environment.secret_text(secret).at(position));

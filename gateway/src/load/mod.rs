@@ -9,9 +9,11 @@ mod folder;
 mod main_file;
 mod plan;
 mod source;
+mod spec_source;
 mod specs;
 mod tenancy;
 mod tracked;
+mod upstreams;
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
@@ -22,7 +24,7 @@ pub use environment::LocalEnvironment;
 use folder::Folder;
 use indexmap::IndexMap;
 use main_file::Main;
-pub use main_file::{Constants, Input};
+pub use main_file::{Constants, Input, Modules};
 use plan::{Context, Plan};
 use specs::Specs;
 pub use tenancy::Resource;
@@ -306,12 +308,12 @@ impl Loader {
                 .values()
                 .filter(is_new)
                 .flat_map(|it| &it.plan)
-                .flat_map(|plan| plan.specs())
+                .flat_map(|plan| plan.feeds())
                 .filter(|it| it.version() == 0)
         };
         Handle::current().block_on(async {
             let all_tried = async |remote: bool| {
-                for slot in slots().filter(|slot| slot.is_remote == remote) {
+                for slot in slots().filter(|slot| slot.is_remote() == remote) {
                     slot.tried().await;
                 }
             };
@@ -321,7 +323,7 @@ impl Loader {
         for Definition { id, origin, .. } in twice {
             let problem = origin
                 .describe(&id, Mistake::new(format!("the server `{id}` is defined twice, and this one is ignored")));
-            servers.entry(id).and_modify(|first| (first.problem, first.assembled) = (Some(problem.into()), None));
+            servers.entry(id).and_modify(|first| first.double = Some(problem.into()));
         }
         servers
     }
@@ -333,7 +335,7 @@ impl Loader {
             .get(&definition.id)
             .filter(|it| it.definition.origin.namespace() == definition.origin.namespace());
         if let Some(previous) = previous.filter(|previous| previous.is_current(&definition, main)) {
-            return Tracked { definition, ..previous.clone() };
+            return Tracked { definition, double: None, ..previous.clone() };
         }
         let mut tracked = Tracked {
             plan: None,
@@ -342,6 +344,7 @@ impl Loader {
             fingerprint: main.fingerprint,
             assembled: None,
             is_waiting: false,
+            double: None,
             server: previous.and_then(|previous| previous.last_good(&definition, main)),
             problem: definition.config.as_ref().err().cloned(),
             definition,
@@ -361,6 +364,7 @@ impl Loader {
             environment: tenancy.map_or(&environment, |it| it as &dyn Environment),
             folder: &folder,
             tenancy,
+            events: &self.events.0,
         };
         match Plan::new(&tracked.definition.id, config, tracked.stats.clone(), &context) {
             Ok(plan) => tracked.plan = Some(plan.into()),
@@ -410,7 +414,7 @@ impl Loader {
         for (id, tracked) in &self.servers {
             let (server, old) = (&**id, before.get(id));
             if let Some(problem) =
-                tracked.problem.as_deref().filter(|_| old.is_none_or(|old| old.problem != tracked.problem))
+                tracked.any_problem().filter(|_| old.is_none_or(|old| old.any_problem() != tracked.any_problem()))
             {
                 reloads.failed.fetch_add(1, Ordering::Relaxed);
                 let consequence = if tracked.server.is_some() { "keeps its last good state" } else { "is not served" };

@@ -3,18 +3,18 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use toolgate_handlers::catalogue::Catalogue;
 use toolgate_handlers::settings::{At, Environment, Mistake, WordOr};
 use toolgate_handlers::upstream::credential::TokenCache;
 
+use super::Events;
 use super::main_file::{Constants, Main};
-use super::source::SourcePlan;
-use super::specs::{SpecSlot, Specs};
+use super::source::{Feed, SourcePlan};
+use super::specs::Specs;
 use super::tenancy::Tenancy;
 use crate::auth::Guard;
 use crate::config::{Per, RateLimitConfig, ServerConfig};
-use crate::policy::Policy;
-use crate::snapshot::{Profile, RateLimit, Server, Source, server_url};
+use crate::policy::{Policy, check_selector};
+use crate::server::{Profile, RateLimit, Server, server_url};
 use crate::store::{self, Quota};
 use crate::telemetry::Stats;
 
@@ -28,6 +28,7 @@ pub struct Context<'a> {
     /// Where its relative paths start.
     pub folder: &'a Path,
     pub tenancy: Option<&'a Tenancy>,
+    pub events: &'a Events,
 }
 
 /// Lasts as long as the server's configuration, so its credentials and connections outlive a change of a spec.
@@ -57,15 +58,26 @@ impl Plan {
         if config.sources.is_empty() {
             return Err(Mistake::new("list at least one source").at("sources"));
         }
+        if config.legacy_sse && config.sessions.is_none() {
+            return Err(Mistake::new("HTTP+SSE cannot work without sessions; add `sessions: {}`").at("legacy_sse"));
+        }
+        if config.sessions.is_some_and(|sessions| sessions.max == 0 || sessions.idle_timeout.0.as_millis() < 100) {
+            return Err(Mistake::new("`max` is at least 1, and `idle_timeout` at least 100ms").at("sessions"));
+        }
         let mut sources: Vec<SourcePlan> = Vec::with_capacity(config.sources.len());
         for (position, source) in config.sources.iter().enumerate() {
-            let source = SourcePlan::new(position, source, is_anonymous, context).at(position).at("sources")?;
+            let source = SourcePlan::new(position, source, (id, config), context).at(position).at("sources")?;
             if sources.iter().any(|other| other.name() == source.name()) {
                 return Err(Mistake::new("another source has this name").at("name").at(position).at("sources"));
             }
             sources.push(source);
         }
         let names: Vec<&str> = sources.iter().map(SourcePlan::name).collect();
+        for (position, source) in config.sources.iter().enumerate() {
+            for (key, selector) in [("include", &source.include), ("exclude", &source.exclude)] {
+                selector.iter().try_for_each(|it| check_selector(it, &names)).at(key).at(position).at("sources")?;
+            }
+        }
         let mut policy = Policy::new(config, &names)?;
         let mut rate_limits = Vec::with_capacity(config.rate_limits.len());
         for (position, limit) in config.rate_limits.iter().enumerate() {
@@ -83,38 +95,42 @@ impl Plan {
             ),
         };
         let instructions = config.instructions.clone();
-        let profile =
-            Profile { id: id.clone(), public_url, instructions, guard, policy, rate_limits: rate_limits.into(), stats };
+        let profile = Profile {
+            id: id.clone(),
+            public_url,
+            instructions,
+            guard,
+            policy,
+            rate_limits: rate_limits.into(),
+            page_size: config.page_size.map(|size| size.get() as usize),
+            sessions: config.sessions,
+            has_legacy_sse: config.legacy_sse,
+            stats,
+        };
         Ok(Self { profile: profile.into(), sources: sources.into() })
     }
 
-    pub fn specs(&self) -> impl Iterator<Item = &Arc<SpecSlot>> {
-        self.sources.iter().filter_map(SourcePlan::spec)
+    pub fn feeds(&self) -> impl Iterator<Item = Feed<'_>> {
+        self.sources.iter().filter_map(SourcePlan::feed)
     }
 
-    /// Why a spec's latest attempt failed, if one did.
-    pub fn spec_error(&self) -> Option<Mistake> {
+    /// Why the latest attempt at a spec or an upstream's listing failed, if one did.
+    pub fn feed_error(&self) -> Option<Mistake> {
         let mut sources = self.sources.iter().enumerate();
-        sources.find_map(|(position, source)| Some(source.spec()?.state().error?.at(position).at("sources")))
+        sources.find_map(|(position, source)| Some(source.feed()?.error()?.at(position).at("sources")))
     }
 
     /// `None` while a spec has never loaded.
     pub fn assemble(&self) -> Result<Option<Server>, Mistake> {
-        let (mut sources, mut warnings) = (Vec::with_capacity(self.sources.len()), Vec::new());
-        for (position, plan) in self.sources.iter().enumerate() {
-            let mut own_warnings = Vec::new();
-            let Some(source) = plan.assemble(&self.profile.policy, &mut own_warnings).at(position).at("sources")?
-            else {
-                return Ok(None);
-            };
-            check_names(&source.view.catalogue, &sources).at(position).at("sources")?;
-            warnings.extend(own_warnings.into_iter().map(|warning| warning.at(position).at("sources")));
-            sources.push(source);
+        let (mut supplies, mut warnings) = (Vec::with_capacity(self.sources.len()), Vec::new());
+        for (position, source) in self.sources.iter().enumerate() {
+            let Some((supply, warning)) = source.supply().at(position).at("sources")? else { return Ok(None) };
+            warnings.extend(warning.map(|warning| warning.at(position).at("sources")));
+            supplies.push(supply);
         }
-        warnings.extend(
-            self.profile.policy.check_coverage(&sources.iter().map(|source| &source.view).collect::<Vec<_>>())?,
-        );
-        Ok(Some(Server { profile: self.profile.clone(), sources: sources.into(), warnings }))
+        let mut server = Server::new(self.profile.clone(), supplies)?;
+        server.warnings.extend(warnings);
+        Ok(Some(server))
     }
 }
 
@@ -139,21 +155,4 @@ fn rate_limit(
     let tools = config.tools.as_ref().map(|selector| policy.add_selector(selector, names)).transpose().at("tools")?;
     let key = store::key(&[b"limit", id.as_bytes(), serde_json::json!(config).to_string().as_bytes()]);
     Ok(RateLimit { per: config.per, tools, quota: Quota { key, uses: config.requests.get(), window: config.window.0 } })
-}
-
-fn check_names(catalogue: &Catalogue, earlier: &[Source]) -> Result<(), String> {
-    let may_collide = |other: &&Catalogue| {
-        other.prefix().starts_with(catalogue.prefix()) || catalogue.prefix().starts_with(other.prefix())
-    };
-    for other in earlier.iter().map(|source| &*source.view.catalogue).filter(may_collide) {
-        if let Some(name) =
-            catalogue.served().map(|(position, _)| catalogue.name(position)).find(|name| other.find(name).is_some())
-        {
-            return Err(format!(
-                "the source `{}` has a tool named `{name}` too; give one of the sources a `prefix`",
-                other.source()
-            ));
-        }
-    }
-    Ok(())
 }

@@ -1,62 +1,100 @@
 //! Building one source of a server.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use foldhash::HashMap;
 use toolgate_handlers::Handler;
-use toolgate_handlers::catalogue::{Catalogue, Choice, Curation};
-use toolgate_handlers::openapi::{Lowering, OpenApiHandler, Outputs};
-use toolgate_handlers::settings::{At, HttpUrl, Mistake, Period, WordOr};
+use toolgate_handlers::catalogue::{Choice, Curation};
+use toolgate_handlers::mcp::{Address, Command, McpHandler};
+use toolgate_handlers::module::Guarded;
+use toolgate_handlers::openapi::OpenApiHandler;
+use toolgate_handlers::settings::{At, HttpUrl, Mistake, WordOr, nearest};
 use toolgate_handlers::upstream::credential::{Credential, CredentialContext};
 use toolgate_handlers::upstream::{Tls, Upstream, UpstreamLimits, resolve_headers};
-use url::Url;
 
 use super::plan::Context;
-use super::specs::{Remote, SpecSlot};
-use crate::config::SourceConfig;
-use crate::policy::Policy;
-use crate::snapshot::Source;
-
-const USUAL_REFRESH: Period = Period::seconds(60);
-const SPEC_TIMEOUT: Period = Period::seconds(30);
+use super::spec_source::spec_slot;
+use super::specs::SpecSlot;
+use super::upstreams::UpstreamSlot;
+use crate::config::{ServerConfig, SourceConfig};
+use crate::server::Supply;
 
 pub struct SourcePlan {
     kind: Kind,
     curation: Arc<Curation>,
-    choice: Choice,
+    choice: Arc<Choice>,
     needs_spec_scopes: bool,
 }
 
 enum Kind {
     OpenApi { slot: Arc<SpecSlot>, base_url: Option<HttpUrl>, upstream: Arc<Upstream> },
+    Mcp(Arc<UpstreamSlot>),
+    Module(Arc<dyn Handler>),
+}
+
+/// Where a source's tools come from, if they can change while it is served.
+#[derive(Clone, Copy)]
+pub enum Feed<'a> {
+    Spec(&'a SpecSlot),
+    Upstream(&'a UpstreamSlot),
+}
+
+impl Feed<'_> {
+    /// Zero until the first attempt has ended.
+    pub fn version(self) -> u64 {
+        match self {
+            Self::Spec(slot) => slot.version(),
+            Self::Upstream(slot) => slot.version(),
+        }
+    }
+
+    /// Whether something other than the operator's own files decides what it gives.
+    pub fn is_remote(self) -> bool {
+        !matches!(self, Self::Spec(slot) if !slot.is_remote)
+    }
+
+    pub fn error(self) -> Option<Mistake> {
+        match self {
+            Self::Spec(slot) => slot.state().error,
+            Self::Upstream(slot) => slot.error().map(Mistake::transient),
+        }
+    }
+
+    pub async fn tried(self) {
+        match self {
+            Self::Spec(slot) => slot.tried().await,
+            Self::Upstream(slot) => slot.tried().await,
+        }
+    }
 }
 
 impl SourcePlan {
     pub fn new(
         position: usize,
         config: &SourceConfig,
-        is_anonymous: bool,
+        server: (&str, &ServerConfig),
         context: &Context<'_>,
     ) -> Result<Self, Mistake> {
-        let needs_caller = [
-            ("bind", !config.bind.is_empty()),
-            ("credential", config.credential.as_ref().is_some_and(|credential| credential.carries_caller())),
-            ("scopes_from_spec", config.scopes_from_spec),
-        ];
-        if let Some((key, _)) = needs_caller.iter().find(|(_, is_set)| *is_set && is_anonymous) {
-            return Err(Mistake::new("this needs the caller's token, and an anonymous server has none").at(key));
-        }
-        let (kind, preset) = match &config.openapi {
-            Some(_) => {
-                let upstream = Arc::new(upstream(config, config.base_url.as_ref(), context)?);
-                let preset = upstream.preset();
-                (
-                    Kind::OpenApi { slot: spec_slot(config, context)?, base_url: config.base_url.clone(), upstream },
-                    preset,
-                )
-            }
-            None => return Err(Mistake::new("a source needs `openapi`")),
+        check_keys(config, matches!(server.1.auth, Some(WordOr::Word(_))))?;
+        let mut preset = Vec::new();
+        let relay = |address| {
+            let may_ask = server.1.sessions.is_some() || context.constants.has_sessions;
+            let handler = McpHandler::new(address, server.0, limits(config, context)?, may_ask);
+            Ok::<_, Mistake>(Kind::Mcp(UpstreamSlot::start(handler, config.refresh_interval(), context.events.clone())))
+        };
+        let kind = if let Some(url) = &config.mcp {
+            relay(Address::Url(url.clone(), upstream(config, Some(url), context)?.into()))?
+        } else if let Some(words) = &config.command {
+            relay(Address::Command(command(words, config, context)?))?
+        } else if let Some(name) = &config.module {
+            let modules = &context.constants.modules;
+            let unknown =
+                || format!("this program has no module `{name}`.{}", nearest(name, modules.keys().map(String::as_str)));
+            let handler = modules.get(name).ok_or_else(unknown).at("module")?.clone();
+            Kind::Module(Arc::new(Guarded { handler, timeout: limits(config, context)?.timeout }))
+        } else {
+            let upstream = Arc::new(upstream(config, config.base_url.as_ref(), context)?);
+            preset = upstream.preset();
+            Kind::OpenApi { slot: spec_slot(config, context)?, base_url: config.base_url.clone(), upstream }
         };
         let choice = Choice {
             source: config.name.clone().unwrap_or_else(|| format!("source{}", position + 1)),
@@ -64,33 +102,118 @@ impl SourcePlan {
             include: config.include.clone(),
             exclude: config.exclude.clone(),
         };
-        let curation = Arc::new(Curation::new(config.overrides.clone(), config.bind.clone(), preset));
-        Ok(Self { kind, curation, choice, needs_spec_scopes: config.scopes_from_spec })
+        let mut curation = Curation::new(config.overrides.clone(), config.bind.clone(), preset);
+        curation.is_for_one_caller = matches!(&kind, Kind::Mcp(slot) if slot.handler.is_per_caller());
+        Ok(Self { kind, curation: curation.into(), choice: choice.into(), needs_spec_scopes: config.scopes_from_spec })
     }
 
     pub fn name(&self) -> &str {
         &self.choice.source
     }
 
-    pub fn spec(&self) -> Option<&Arc<SpecSlot>> {
-        let Kind::OpenApi { slot, .. } = &self.kind;
-        Some(slot)
+    pub fn feed(&self) -> Option<Feed<'_>> {
+        match &self.kind {
+            Kind::OpenApi { slot, .. } => Some(Feed::Spec(slot)),
+            Kind::Mcp(slot) => Some(Feed::Upstream(slot)),
+            Kind::Module(_) => None,
+        }
     }
 
-    pub fn assemble(&self, policy: &Policy, warnings: &mut Vec<Mistake>) -> Result<Option<Source>, Mistake> {
-        let Kind::OpenApi { slot, base_url, upstream } = &self.kind;
-        let Some(spec) = slot.state().spec else { return Ok(None) };
-        let handler = OpenApiHandler::new(spec.clone(), base_url.as_ref(), upstream.clone())?;
-        warnings.extend(handler.base_url_warning().map(|warning| Mistake::new(warning).at("base_url")));
-        let catalogue = Catalogue::new(&handler.tools(), &self.curation, self.choice.clone())?;
-        warnings.extend(catalogue.warnings());
-        self.curation.check_reach(&catalogue)?;
-        if self.needs_spec_scopes && catalogue.by_security().next().is_none() {
-            return Err(Mistake::new("the spec's `security` gives no served tool a scope").at("scopes_from_spec"));
-        }
-        let view = policy.view(catalogue, self.needs_spec_scopes);
-        Ok(Some(Source { handler: Arc::new(handler), curation: self.curation.clone(), view, spec: Some(spec) }))
+    /// The source as it is now, with any warning; `None` while its spec has never loaded.
+    pub fn supply(&self) -> Result<Option<(Supply, Option<Mistake>)>, Mistake> {
+        let supply = |handler: Arc<dyn Handler>| Supply {
+            tools: Some(handler.tools()),
+            handler,
+            curation: self.curation.clone(),
+            choice: self.choice.clone(),
+            needs_spec_scopes: self.needs_spec_scopes,
+            spec: None,
+            relay: None,
+        };
+        Ok(Some(match &self.kind {
+            Kind::Module(handler) => (supply(handler.clone()), None),
+            Kind::Mcp(slot) => {
+                let relay = &slot.handler;
+                let unbound = "bindings reach tools only, so grant this source's prompts and resources with care";
+                let warning = self.curation.has_bindings().then(|| Mistake::new(unbound).at("bind"));
+                (
+                    Supply { relay: Some(relay.clone()), tools: relay.known_tools(None), ..supply(relay.clone()) },
+                    warning,
+                )
+            }
+            Kind::OpenApi { slot, base_url, upstream } => {
+                let Some(spec) = slot.state().spec else { return Ok(None) };
+                let handler = OpenApiHandler::new(spec.clone(), base_url.as_ref(), upstream.clone())?;
+                let warning = handler.base_url_warning().map(|warning| Mistake::new(warning).at("base_url"));
+                (Supply { spec: Some(spec), ..supply(Arc::new(handler)) }, warning)
+            }
+        }))
     }
+}
+
+/// No key is accepted where it would have no effect.
+fn check_keys(config: &SourceConfig, is_anonymous: bool) -> Result<(), Mistake> {
+    let kinds = [
+        ("openapi", config.openapi.is_some()),
+        ("mcp", config.mcp.is_some()),
+        ("command", config.command.is_some()),
+        ("module", config.module.is_some()),
+    ];
+    let [(kind, _)] = kinds.into_iter().filter(|(_, is_set)| *is_set).collect::<Vec<_>>()[..] else {
+        return Err(Mistake::new("a source has exactly one of `openapi`, `mcp`, `command` and `module`"));
+    };
+    let (of_specs, of_http): (&[&str], &[&str]) = (&["openapi"], &["openapi", "mcp"]);
+    let limited = [
+        ("base_url", config.base_url.is_some(), of_specs),
+        ("overlays", !config.overlays.is_empty(), of_specs),
+        ("spec_headers", !config.spec_headers.is_empty(), of_specs),
+        ("output_schema", config.output_schema, of_specs),
+        ("scopes_from_spec", config.scopes_from_spec, of_specs),
+        ("credential", config.credential.is_some(), of_http),
+        ("headers", !config.headers.is_empty(), of_http),
+        ("tls", config.tls.is_some(), of_http),
+        ("proxy", config.proxy.is_some(), of_http),
+        ("refresh", config.refresh.is_some(), &["openapi", "mcp", "command"]),
+        ("env", !config.env.is_empty(), &["command"]),
+    ];
+    if let Some((key, _, kinds)) = limited.iter().find(|(_, is_set, kinds)| *is_set && !kinds.contains(&kind)) {
+        return Err(Mistake::new(format!("this is only for a source with `{}`", kinds.join("` or `"))).at(key));
+    }
+    let needs_caller = [
+        ("bind", !config.bind.is_empty()),
+        ("credential", config.credential.as_ref().is_some_and(|credential| credential.carries_caller())),
+        ("scopes_from_spec", config.scopes_from_spec),
+    ];
+    match needs_caller.iter().find(|(_, is_set)| *is_set && is_anonymous) {
+        Some((key, _)) => Err(Mistake::new("this needs the caller's token, and an anonymous server has none").at(key)),
+        None => Ok(()),
+    }
+}
+
+fn limits(config: &SourceConfig, context: &Context<'_>) -> Result<UpstreamLimits, Mistake> {
+    let limits = &context.main.settings.limits;
+    let timeout = Some(config.timeout.unwrap_or(limits.upstream_time)).filter(|timeout| !timeout.0.is_zero());
+    Ok(UpstreamLimits {
+        timeout: timeout.ok_or_else(|| Mistake::new("no call could finish in no time").at("timeout"))?,
+        reply: limits.upstream_reply,
+    })
+}
+
+fn command(words: &[String], config: &SourceConfig, context: &Context<'_>) -> Result<Command, Mistake> {
+    let (program, arguments) = words.split_first().ok_or_else(|| Mistake::new("name a program").at("command"))?;
+    let variable = |(name, value): (&String, &WordOr<String, _>)| match value {
+        WordOr::Word(text) => Ok((name.clone(), WordOr::Word(text.clone()))),
+        WordOr::Other(secret) => {
+            context.environment.secret(secret).map(|secret| (name.clone(), WordOr::Other(secret))).at(name)
+        }
+    };
+    Ok(Command {
+        // A bare name is looked for on the PATH.
+        program: if program.contains(std::path::is_separator) { context.folder.join(program) } else { program.into() },
+        arguments: arguments.to_vec(),
+        folder: context.folder.to_owned(),
+        environment: config.env.iter().map(variable).collect::<Result<_, _>>().at("env")?,
+    })
 }
 
 /// `url` is where the configuration says that the service is.
@@ -121,77 +244,10 @@ fn upstream(config: &SourceConfig, url: Option<&HttpUrl>, context: &Context<'_>)
         .transpose()
         .at("credential")?;
     let client = clients.get(config.tls.as_deref().unwrap_or(&Tls::default()), config.proxy.as_deref(), environment)?;
-    let limits = UpstreamLimits {
-        timeout: config.timeout.unwrap_or(settings.limits.upstream_time),
-        reply: settings.limits.upstream_reply,
-    };
-    if limits.timeout.0.is_zero() {
-        return Err(Mistake::new("no call could finish in no time").at("timeout"));
-    }
-    Ok(Upstream::new(client, resolve_headers(&config.headers, environment).at("headers")?, credential, limits))
-}
-
-fn spec_slot(config: &SourceConfig, context: &Context<'_>) -> Result<Arc<SpecSlot>, Mistake> {
-    let (base, given) = match (&config.openapi, context.tenancy) {
-        (Some(WordOr::Other(reference)), Some(tenancy)) => {
-            tenancy.documents(reference).map(|(url, all)| (Some(url), all)).at("openapi")?
-        }
-        (Some(WordOr::Other(_)), None) => {
-            return Err(Mistake::new("outside an McpServer, give a path or a URL").at("openapi"));
-        }
-        _ => (None, HashMap::default()),
-    };
-    let locate = |text: &str| match (text.contains("://"), context.tenancy) {
-        (true, _) => HttpUrl::try_from(text.to_owned()).map(|url| url.0),
-        (false, Some(_)) => {
-            let beside = base.as_ref().and_then(|base| base.join(text).ok()).filter(|url| given.contains_key(url));
-            beside.ok_or_else(|| {
-                "a resource cannot name the gateway's files; give a URL, `inline` or `config_map`".into()
-            })
-        }
-        // Parsed again, which folds `..`, so that one file has one name.
-        (false, None) => Url::from_file_path(context.folder.join(text))
-            .ok()
-            .and_then(|url| Url::parse(url.as_str()).ok())
-            .ok_or_else(|| "this is not a path".into()),
-    };
-    let url = match &config.openapi {
-        Some(WordOr::Word(text)) => locate(text),
-        _ => base.clone().ok_or_else(String::new),
-    };
-    let url = url.at("openapi")?;
-    let overlays = config.overlays.iter().enumerate().map(|(position, text)| locate(text).at(position).at("overlays"));
-    let overlays = overlays.collect::<Result<Vec<Url>, _>>()?;
-    let is_remote = overlays.iter().chain([&url]).any(|url| url.scheme().starts_with("http"));
-    let for_urls = [("spec_headers", !config.spec_headers.is_empty()), ("refresh", config.refresh.is_some())];
-    if let Some((key, _)) = for_urls.iter().find(|(_, is_set)| *is_set && !is_remote) {
-        return Err(Mistake::new("this is only for a spec that comes from a URL").at(key));
-    }
-    let wanted =
-        config.overrides.iter().filter(|(_, changes)| changes.output_schema == Some(true)).map(|(key, _)| key.clone());
-    let outputs = if config.output_schema { Outputs::All } else { Outputs::Only(wanted.collect()) };
-    let folder = (url.scheme() == "file").then(|| context.main.input.folder());
-    let lowering = Lowering { url, overlays, folder, outputs, limit: context.main.settings.limits.spec_size };
-    Ok(context.specs.slot(lowering, is_remote.then(|| remote(config, context)).transpose()?, given))
-}
-
-fn remote(config: &SourceConfig, context: &Context<'_>) -> Result<Remote, Mistake> {
-    // A spec may be published on a public host while its API has a private authority.
-    let tls = Tls { keeps_system_authorities: true, ..config.tls.as_deref().cloned().unwrap_or_default() };
-    let client = context.constants.clients.get(&tls, config.proxy.as_deref(), context.environment)?;
-    let headers = resolve_headers(&config.spec_headers, context.environment).at("spec_headers")?;
-    let refresh = config.refresh.unwrap_or(USUAL_REFRESH).0.max(Duration::from_millis(100));
-    let shown = |value: &WordOr<_, toolgate_handlers::settings::SecretValue>| match value {
-        WordOr::Word(text) => format!("{text:?}"),
-        WordOr::Other(secret) => secret.expose().to_string(),
-    };
-    let values: Vec<_> = headers.iter().map(|(name, value)| (name, shown(value))).collect();
-    let identity = format!("{:p} {refresh:?} {values:?} {:?}", Arc::as_ptr(&client), config.spec_headers);
-    let limits = UpstreamLimits { timeout: SPEC_TIMEOUT, reply: context.main.settings.limits.spec_size };
-    Ok(Remote {
-        identity: toolgate_handlers::identity::hex(&toolgate_handlers::identity::digest(&[identity.as_bytes()])),
-        at_origin: Upstream::new(client.clone(), headers, None, limits),
-        elsewhere: Upstream::new(client, Vec::new(), None, limits),
-        refresh,
-    })
+    Ok(Upstream::new(
+        client,
+        resolve_headers(&config.headers, environment).at("headers")?,
+        credential,
+        limits(config, context)?,
+    ))
 }

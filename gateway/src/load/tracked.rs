@@ -10,7 +10,8 @@ use super::plan::Plan;
 use super::tenancy::Tenancy;
 use crate::auth::{Guard, Issuer};
 use crate::config::ServerConfig;
-use crate::snapshot::{Entry, Origin, Server};
+use crate::server::Server;
+use crate::snapshot::{Entry, Origin};
 use crate::telemetry::Stats;
 
 #[derive(Clone)]
@@ -38,6 +39,8 @@ pub struct Tracked {
     pub is_waiting: bool,
     pub server: Option<Arc<Server>>,
     pub problem: Option<Arc<str>>,
+    /// Says that another file defines the same server, and is ignored.
+    pub double: Option<Arc<str>>,
 }
 
 impl Tracked {
@@ -68,7 +71,7 @@ impl Tracked {
     }
 
     pub fn has_remote_spec(&self) -> bool {
-        self.plan.iter().flat_map(|plan| plan.specs()).any(|slot| slot.is_remote)
+        self.plan.iter().flat_map(|plan| plan.feeds()).any(|slot| slot.is_remote())
     }
 
     pub fn fail(&mut self, mistake: Mistake) {
@@ -78,22 +81,26 @@ impl Tracked {
     /// Builds the server again if a spec has changed.
     pub fn assemble(&mut self) {
         let Some(plan) = self.plan.clone() else { return };
-        self.is_waiting = plan.specs().any(|slot| slot.version() == 0);
-        let versions = plan.specs().map(|slot| slot.version()).sum();
+        self.is_waiting = plan.feeds().any(|slot| slot.version() == 0);
+        let versions = plan.feeds().map(|slot| slot.version()).sum();
         if self.assembled.replace(versions) == Some(versions) {
             return;
         }
         self.problem = None;
         let assembled = plan.assemble().map(|server| self.server = server.map(Arc::new).or(self.server.take()));
-        if let Some(mistake) = plan.spec_error().or(assembled.err()) {
+        if let Some(mistake) = plan.feed_error().or(assembled.err()) {
             self.fail(mistake);
         }
+    }
+
+    pub fn any_problem(&self) -> Option<&Arc<str>> {
+        self.problem.as_ref().or(self.double.as_ref())
     }
 
     pub fn entry(&self) -> Entry {
         Entry {
             server: self.server.clone(),
-            problem: self.problem.clone(),
+            problem: self.any_problem().cloned(),
             is_pending: self.is_pending(),
             origin: self.definition.origin.clone(),
         }

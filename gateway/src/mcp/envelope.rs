@@ -19,18 +19,20 @@ pub enum Incoming {
 pub enum Message {
     /// A notification if it has no id.
     Request(Box<Request>),
-    /// A client's answer to a request of the server.
-    Response,
-    Invalid(Option<Bytes>, RpcError),
+    /// A client's answer to a request of the server: its id, and all its text.
+    Response(Option<Bytes>, Bytes),
+    /// As much as could be read of it.
+    Invalid(Box<Request>, RpcError),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Method {
-    #[default]
     CallTool,
     ListTools,
     Discover,
     Initialize,
+    #[default]
+    Missing,
     Other(String),
 }
 
@@ -46,6 +48,7 @@ impl Method {
             Self::ListTools => "tools/list",
             Self::Discover => "server/discover",
             Self::Initialize => "initialize",
+            Self::Missing => "",
             Self::Other(name) => name,
         }
     }
@@ -72,13 +75,33 @@ pub struct Meta {
     pub capabilities: Option<Bytes>,
     pub traceparent: Option<String>,
     pub tracestate: Option<String>,
+    text: Bytes,
+}
+
+impl Meta {
+    /// All of it, for a handler that passes it on.
+    pub fn all(&self) -> Value {
+        serde_json::from_slice(&self.text).unwrap_or_default()
+    }
 }
 
 impl Request {
     /// A member of `params` besides `name`, `arguments` and `_meta`; null if absent.
     pub fn param(&self, key: &str) -> Value {
-        let text = self.others.iter().find(|(own, _)| own == key);
-        text.and_then(|(_, text)| serde_json::from_slice(text).ok()).unwrap_or_default()
+        serde_json::from_slice(self.raw_param(key)).unwrap_or_default()
+    }
+
+    pub fn raw_param(&self, key: &str) -> &[u8] {
+        self.others.iter().find(|(own, _)| own == key).map_or(b"null", |(_, text)| text)
+    }
+
+    pub fn params(&self) -> serde_json::Map<String, Value> {
+        self.others.iter().map(|(key, text)| (key.clone(), serde_json::from_slice(text).unwrap_or_default())).collect()
+    }
+
+    pub fn set_param(&mut self, key: &str, value: &Value) {
+        self.others.retain(|(own, _)| own != key);
+        self.others.push((key.to_owned(), value.to_string().into()));
     }
 }
 
@@ -102,11 +125,13 @@ pub fn parse(input: &Bytes, max_depth: usize) -> Result<Incoming, RpcError> {
 
 fn read_message(reader: &mut Reader<'_>, input: &Bytes) -> Result<Message, JsonError> {
     if reader.kind()? != Kind::Object {
-        return reader.skip().map(|()| Message::Invalid(None, RpcError::invalid_request("A message is a JSON object")));
+        return reader
+            .skip()
+            .map(|()| Message::Invalid(Box::default(), RpcError::invalid_request("A message is a JSON object")));
     }
     let mut request = Box::<Request>::default();
     let (mut is_version_2, mut has_method, mut is_response, mut fault) = (false, false, false, None);
-    reader.members(|reader, key| {
+    let member = |reader: &mut Reader<'_>, key: &str| {
         match key {
             "jsonrpc" => is_version_2 = reader.string()?.as_deref() == Some("2.0"),
             "id" => match reader.raw()? {
@@ -126,13 +151,14 @@ fn read_message(reader: &mut Reader<'_>, input: &Bytes) -> Result<Message, JsonE
             }
         }
         Ok(())
-    })?;
+    };
+    let ((), span) = reader.spanned(|reader| reader.members(member))?;
     let fault = fault.or((!is_version_2).then_some("`jsonrpc` must be \"2.0\""));
     Ok(match (fault, has_method, is_response) {
-        (Some(fault), ..) => Message::Invalid(request.id, RpcError::invalid_request(fault)),
+        (Some(fault), ..) => Message::Invalid(request, RpcError::invalid_request(fault)),
         (None, true, _) => Message::Request(request),
-        (None, false, true) => Message::Response,
-        (None, false, false) => Message::Invalid(request.id, RpcError::invalid_request("`method` must be a string")),
+        (None, false, true) => Message::Response(request.id, input.slice(span)),
+        (None, false, false) => Message::Invalid(request, RpcError::invalid_request("`method` must be a string")),
     })
 }
 
@@ -142,7 +168,10 @@ fn read_params(reader: &mut Reader<'_>, input: &Bytes, request: &mut Request) ->
             ("name", _) => request.name = reader.string()?.map(Cow::into_owned),
             ("arguments", Kind::Object) => request.arguments = Arguments::read(reader, input)?,
             ("arguments", kind) => request.has_malformed_arguments = reader.skip().map(|()| kind != Kind::Null)?,
-            ("_meta", Kind::Object) => read_meta(reader, input, &mut request.meta)?,
+            ("_meta", Kind::Object) => {
+                request.meta.text =
+                    input.slice(reader.spanned(|reader| read_meta(reader, input, &mut request.meta))?.1);
+            }
             _ => request.others.push((key.to_owned(), input.slice_ref(reader.raw()?.as_bytes()))),
         }
         Ok(())

@@ -59,6 +59,24 @@ impl RpcError {
         Self::new(StatusCode::OK, -32602, message)
     }
 
+    pub fn invalid_cursor() -> Self {
+        Self::invalid_params("This cursor is not valid; list again from the start")
+    }
+
+    pub fn internal(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::OK, -32603, message)
+    }
+
+    /// An upstream's error, in the terms of the caller's revision.
+    pub fn relayed(code: i64, message: String, data: Option<Value>, revision: Revision) -> Self {
+        let (status, code) = match (code, revision.is_modern()) {
+            (-32002, true) => (StatusCode::OK, -32602),
+            (-32021, true) => (StatusCode::BAD_REQUEST, code),
+            _ => (StatusCode::OK, code),
+        };
+        Self(Box::new(Details { status, code, message, data, header: None }))
+    }
+
     pub fn unknown_tool(name: &str) -> Self {
         Self::invalid_params(format!("Unknown tool: {}", excerpt(name, 128)))
     }

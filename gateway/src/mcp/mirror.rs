@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, StatusCode};
-use toolgate_handlers::Revision;
+use serde_json::Value;
+use toolgate_handlers::{Revision, Tool};
 
 use super::{Method, Request, RpcError};
 
@@ -15,6 +16,7 @@ pub const NAME: HeaderName = HeaderName::from_static("mcp-name");
 /// The revision that a request's headers name, if it is not the modern one. Without the header it is 2025-03-26.
 pub fn legacy_revision(headers: &HeaderMap) -> Option<Revision> {
     match headers.get(VERSION) {
+        Some(_) if headers.get_all(VERSION).iter().nth(1).is_some() => None,
         Some(stated) => Revision::parse(stated.as_bytes().trim_ascii()).filter(|revision| !revision.is_modern()),
         None => Some(Revision::V2025_03_26),
     }
@@ -34,9 +36,11 @@ pub fn revision_of(
     }
     let (Some(version), Some(_)) = (&request.meta.version, &request.meta.capabilities) else {
         let keys = "io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities";
-        return Err(
-            RpcError::invalid_params(format!("`params._meta` must have {keys}")).with_status(StatusCode::BAD_REQUEST)
-        );
+        let stated =
+            headers.and_then(|headers| headers.get(VERSION)).filter(|it| Revision::parse(it.as_bytes()).is_none());
+        let unknown = stated.map(|stated| format!("The version {stated:?} is not known. ")).unwrap_or_default();
+        return Err(RpcError::invalid_params(format!("{unknown}`params._meta` must have {keys}"))
+            .with_status(StatusCode::BAD_REQUEST));
     };
     if let Some(headers) = headers {
         expect(headers, &VERSION, version.as_ref().map_or_else(String::as_str, |revision| revision.as_str()))?;
@@ -68,8 +72,28 @@ fn expect(headers: &HeaderMap, name: &HeaderName, wanted: &str) -> Result<(), Rp
     }
 }
 
+/// Checks the `Mcp-Param-*` headers that `tool` asks for against the arguments as the client sent them.
+pub fn check_parameters(tool: &Tool, arguments: &Value, headers: &HeaderMap) -> Result<(), RpcError> {
+    for mirrored in tool.mirrored_by_client() {
+        let agrees = match (mirrored.value_in(arguments), value_of(headers, &mirrored.header)?) {
+            (None, None) => true,
+            (Some(Value::String(text)), Some(stated)) => *text == stated,
+            (Some(Value::Number(number)), Some(stated)) => stated.parse().ok() == number.as_f64(),
+            (Some(other), Some(stated)) => other.to_string().as_str() == stated,
+            _ => false,
+        };
+        if !agrees {
+            return Err(RpcError::header_mismatch(format!(
+                "The {} header does not match the arguments",
+                mirrored.header
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// A mirror header's value, decoded.
-pub fn value_of<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<Cow<'a, str>>, RpcError> {
+fn value_of<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<Cow<'a, str>>, RpcError> {
     let mut values = headers.get_all(name).into_iter();
     let Some(value) = values.next() else { return Ok(None) };
     let malformed = || RpcError::header_mismatch(format!("The {name} header is repeated or malformed"));

@@ -1,10 +1,12 @@
 //! Writing results and errors in the form that the caller's revision has.
 
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::Value;
-use toolgate_handlers::json;
+use toolgate_handlers::json::{self, JsonText};
 use toolgate_handlers::result::Media;
 use toolgate_handlers::tool::OutputForm;
 use toolgate_handlers::{Content, Revision, ToolResult};
@@ -13,7 +15,7 @@ use super::{Payload, RpcError};
 
 pub const SERVER_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 /// How long clients may keep a listing, and so how late they may see a change.
-const TTL_MS: &str = "30000";
+const TTL: Duration = Duration::from_secs(30);
 
 /// A JSON-RPC response. Transports without statuses use only the payload.
 #[derive(Debug)]
@@ -50,6 +52,8 @@ pub struct ResultWriter {
     payload: Payload,
     revision: Revision,
     has_members: bool,
+    /// An object with at least one member.
+    meta: Option<JsonText>,
 }
 
 impl ResultWriter {
@@ -60,7 +64,7 @@ impl ResultWriter {
     fn with_capacity(id: Option<&Bytes>, revision: Revision, capacity: usize) -> Self {
         let mut payload = begin(id, capacity);
         payload.raw(r#""result":{"#);
-        Self { payload, revision, has_members: false }
+        Self { payload, revision, has_members: false, meta: None }
     }
 
     /// Begins a member, whose value the caller then writes. `key` needs no escaping.
@@ -74,15 +78,29 @@ impl ResultWriter {
         self
     }
 
+    /// A member that the gateway has no name for.
+    pub fn relayed_member(&mut self, key: &str, value: &JsonText) {
+        if key == "_meta" {
+            self.meta = Some(value.clone()).filter(|meta| meta.is_object() && meta.bytes().contains(&b':'));
+        } else {
+            let separator = if std::mem::replace(&mut self.has_members, true) { "," } else { "" };
+            self.payload.raw(separator).string(key).raw(":").shared(value.bytes());
+        }
+    }
+
     pub fn with_server_info(mut self) -> Self {
         self.member("serverInfo").raw(SERVER_INFO);
         self
     }
 
     /// A result that depends on the caller must be `private`, or a shared cache could show it to another.
-    pub fn cacheable(mut self, is_private: bool) -> Self {
+    pub fn cacheable(self, is_private: bool) -> Self {
+        self.cacheable_for(TTL, is_private)
+    }
+
+    pub fn cacheable_for(mut self, ttl: Duration, is_private: bool) -> Self {
         if self.revision.is_modern() {
-            self.member("ttlMs").raw(TTL_MS);
+            self.member("ttlMs").raw(itoa::Buffer::new().format(ttl.min(TTL).as_millis()));
             self.member("cacheScope").raw(if is_private { r#""private""# } else { r#""public""# });
         }
         self
@@ -97,9 +115,16 @@ impl ResultWriter {
     }
 
     fn finish(mut self, result_type: &str) -> Answer {
+        let meta = self.meta.take();
         if self.revision.is_modern() {
             self.member("resultType").raw(result_type);
-            self.member("_meta").raw(r#"{"io.modelcontextprotocol/serverInfo":"#).raw(SERVER_INFO).raw("}");
+            let own = self.member("_meta").raw(r#"{"io.modelcontextprotocol/serverInfo":"#).raw(SERVER_INFO);
+            match meta {
+                Some(meta) => own.raw(",").raw(&meta.bytes()[1..]),
+                None => own.raw("}"),
+            };
+        } else if let Some(meta) = meta {
+            self.member("_meta").raw(meta.bytes());
         }
         self.payload.raw("}}");
         Answer { status: StatusCode::OK, header: None, payload: self.payload }
@@ -122,6 +147,7 @@ impl ResultWriter {
             (Some(json), _) => _ = writer.member("structuredContent").shared(json.bytes()),
         }
         writer.member("isError").raw(if result.is_error { "true" } else { "false" });
+        result.others.iter().for_each(|(key, value)| writer.relayed_member(key, value));
         writer.complete()
     }
 }
@@ -132,7 +158,13 @@ fn write_content(payload: &mut Payload, content: &Content, revision: Revision) {
         payload.shared(&BASE64_STANDARD.encode(&media.data).into()).raw("\"}")
     }
     match content {
-        Content::Text(text) => payload.raw(r#"{"type":"text","text":"#).string(text).raw("}"),
+        Content::Block(block) => {
+            match (revision < Revision::V2025_06_18).then(|| downgraded(block, revision)).flatten() {
+                Some(text) => payload.raw(r#"{"type":"text","text":"#).string(&text).raw("}"),
+                None => payload.shared(block.bytes()),
+            }
+        }
+        Content::Text(text) | Content::Note(text) => payload.raw(r#"{"type":"text","text":"#).string(text).raw("}"),
         Content::Json(json) => payload.raw(r#"{"type":"text","text":"#).string(json.as_str()).raw("}"),
         Content::Image(image) => media(payload, r#"{"type":"image""#, "data", image),
         Content::Audio(audio) if revision > Revision::V2024_11_05 => {
@@ -143,4 +175,17 @@ fn write_content(payload: &mut Payload, content: &Content, revision: Revision) {
             media(payload, r#"{"type":"resource","resource":{"uri":"toolgate://reply""#, "blob", bytes).raw("}")
         }
     };
+}
+
+/// Words for a block of a kind that `revision` does not have.
+fn downgraded(block: &JsonText, revision: Revision) -> Option<String> {
+    let block: Value = serde_json::from_slice(block.bytes()).ok()?;
+    let text = |key: &str| block[key].as_str().unwrap_or_default();
+    match text("type") {
+        "resource_link" => Some(format!("Resource {}: {}", text("name"), text("uri"))),
+        "audio" if revision == Revision::V2024_11_05 => {
+            Some(format!("(audio of type {}, which this client cannot take)", text("mimeType")))
+        }
+        _ => None,
+    }
 }

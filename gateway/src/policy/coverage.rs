@@ -19,11 +19,23 @@ fn values(selector: &Selector, key: Key) -> Option<Vec<String>> {
 }
 
 /// What can be checked without any tools.
-pub(super) fn check_selector(selector: &Selector, source_names: &[&str]) -> Result<(), Mistake> {
+pub fn check_selector(selector: &Selector, source_names: &[&str]) -> Result<(), Mistake> {
     if let Some((name, _)) =
         [NAMES, SOURCES, TAGS, METHODS, PATHS].into_iter().find(|key| values(selector, *key) == Some(Vec::new()))
     {
         return Err(Mistake::new("an empty list matches no tool; give it a value, or remove it").at(name));
+    }
+    let is_near = |method: &str| {
+        ["GET", "PUT", "POST", "HEAD", "PATCH", "DELETE", "OPTIONS", "QUERY", "TRACE"]
+            .into_iter()
+            .map(|known| (strsim::damerau_levenshtein(&method.to_uppercase(), known), known))
+            .min()
+    };
+    // OpenAPI 3.2 allows any method, so only what is one slip away from a usual one is refused.
+    if let Some((method, (_, known))) =
+        selector.methods.iter().flatten().find_map(|it| Some((it, is_near(it).filter(|(slips, _)| *slips == 1)?)))
+    {
+        return Err(Mistake::new(format!("`{method}` is not a method. Did you mean `{known}`?")).at("methods"));
     }
     match selector.sources.iter().flatten().find(|name| !source_names.contains(&name.as_str())) {
         Some(name) => {
@@ -53,7 +65,7 @@ impl Policy {
             warnings.extend(
                 [NAMES, TAGS, PATHS].into_iter().flat_map(|key| unmatched_values(selector, key, views)).map(blame),
             );
-            if warnings.len() == known && views.iter().all(|view| view.selections[index].is_clear()) {
+            if warnings.len() == known && views.iter().all(|view| view.is_whole && view.selections[index].is_clear()) {
                 warnings.push(blame(Mistake::new("this matches no tool")));
             }
         }
@@ -65,7 +77,8 @@ fn unmatched_values(selector: &Selector, key: Key, views: &[&View]) -> Vec<Mista
     let is_unmatched = |value: &String| {
         let mut alone = Selector::default();
         *key.1(&mut alone) = Some(vec![value.clone()]);
-        views.iter().all(|view| !view.catalogue.has_match(&alone))
+        // Tools that are not known yet come from an MCP server, so they may have the name, but no tag and no path.
+        views.iter().all(|view| !view.catalogue.has_match(&alone) && (view.is_whole || key.0 != NAMES.0))
     };
     let describe = |value: String| {
         let tools = || {
@@ -92,7 +105,10 @@ fn check_blind_spot(selector: &Selector, view: &View) -> Result<(), Mistake> {
             (*key.1(&mut without), missing) = (None, Some(key.0));
         }
     }
-    match missing.filter(|_| view.catalogue.has_match(&without)) {
+    let is_of_source =
+        without.sources.as_ref().is_none_or(|names| names.iter().any(|name| name == view.catalogue.source()));
+    let may_match_later = !view.is_whole && is_of_source && without.names.is_none();
+    match missing.filter(|_| may_match_later || view.catalogue.has_match(&without)) {
         Some(key) => Err(Mistake::new(format!(
             "the tools of the source `{}` have no {key}, so this rule would pass over them; \
              limit it with `sources`, and cover those tools by `names`",

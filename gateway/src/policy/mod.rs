@@ -4,10 +4,14 @@
 
 mod condition;
 mod coverage;
+mod features;
 
 use std::sync::Arc;
 
 use condition::{Condition, Facts};
+pub use coverage::check_selector;
+pub use features::Feature;
+use features::Features;
 use fixedbitset::FixedBitSet;
 use toolgate_handlers::catalogue::{Catalogue, Selector};
 use toolgate_handlers::settings::{At, Mistake, WordOr};
@@ -55,7 +59,9 @@ impl std::fmt::Display for RuleName {
 
 struct Rule {
     name: RuleName,
+    is_about_tools: bool,
     tools: Option<SelectorId>,
+    features: Features,
     scopes: Vec<String>,
     claims: ClaimTests,
     when: Option<Condition>,
@@ -75,6 +81,8 @@ pub struct View {
     pub catalogue: Arc<Catalogue>,
     selections: Vec<Arc<FixedBitSet>>,
     needs_spec_scopes: bool,
+    /// False where the source may have tools that the catalogue lacks.
+    is_whole: bool,
 }
 
 /// One tool of a view.
@@ -159,6 +167,8 @@ impl Policy {
         check_scopes(&scopes).at("scopes")?;
         let rule = Rule {
             name,
+            is_about_tools: config.tools.is_some() || (config.prompts.is_none() && config.resources.is_none()),
+            features: Features::new(name, config)?,
             tools: config
                 .tools
                 .as_ref()
@@ -180,7 +190,7 @@ impl Policy {
         Ok(SelectorId(self.selectors.len() - 1))
     }
 
-    pub fn view(&self, catalogue: Arc<Catalogue>, needs_spec_scopes: bool) -> View {
+    pub fn view(&self, catalogue: Arc<Catalogue>, needs_spec_scopes: bool, is_whole: bool) -> View {
         if needs_spec_scopes {
             // Grouped now, so that no request has to.
             catalogue.by_security().next();
@@ -189,16 +199,19 @@ impl Policy {
             selections: self.selectors.iter().map(|it| catalogue.select(it)).collect(),
             catalogue,
             needs_spec_scopes,
+            is_whole,
         }
     }
 
+    /// The rules about tools.
     fn rules(&self, effect: Effect) -> impl Iterator<Item = &Rule> {
-        self.rules.iter().filter(move |rule| rule.name.0 == effect)
+        self.rules.iter().filter(move |rule| rule.name.0 == effect && rule.is_about_tools)
     }
 
     /// The scopes that `allow` rules name, each once.
     pub fn granting_scopes(&self) -> Vec<String> {
-        let scopes: indexmap::IndexSet<&String> = self.rules(Effect::Allow).flat_map(|rule| &rule.scopes).collect();
+        let granting = self.rules.iter().filter(|rule| rule.name.0 == Effect::Allow);
+        let scopes: indexmap::IndexSet<&String> = granting.flat_map(|rule| &rule.scopes).collect();
         scopes.into_iter().cloned().collect()
     }
 

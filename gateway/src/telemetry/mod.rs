@@ -13,7 +13,7 @@ pub use export::Tracing;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 pub use record::{CallRecord, Outcome};
 pub use sink::Destination;
-pub use stats::{Reloads, Stats};
+pub use stats::{Place, Reloads, Stats};
 
 pub struct Telemetry {
     pub audit: Option<Audit>,

@@ -9,17 +9,32 @@ use super::Outcome;
 #[derive(Default)]
 pub struct Stats {
     in_flight: AtomicUsize,
+    open_streams: AtomicUsize,
     calls: [AtomicU64; Outcome::ALL.len()],
     upstream_microseconds: AtomicU64,
 }
 
-/// A place among a server's calls in flight.
-pub struct InFlight<'a>(&'a Stats);
+/// One of a limited number of places, which is free again when this is dropped.
+pub struct Place<'a>(&'a AtomicUsize);
+
+impl<'a> Place<'a> {
+    fn take(count: &'a AtomicUsize, most: usize) -> Option<Self> {
+        let (others, place) = (count.fetch_add(1, Relaxed), Self(count));
+        (others < most).then_some(place)
+    }
+}
 
 impl Stats {
-    pub fn enter(&self, most: usize) -> Option<InFlight<'_>> {
-        let (others, place) = (self.in_flight.fetch_add(1, Relaxed), InFlight(self));
-        (others < most).then_some(place)
+    pub fn enter(&self, most: usize) -> Option<Place<'_>> {
+        Place::take(&self.in_flight, most)
+    }
+
+    pub fn open_stream(&self, most: usize) -> Option<Place<'_>> {
+        Place::take(&self.open_streams, most)
+    }
+
+    pub fn open_streams(&self) -> usize {
+        self.open_streams.load(Relaxed)
     }
 
     pub(super) fn count(&self, outcome: Outcome, upstream: Duration) {
@@ -40,9 +55,9 @@ impl Stats {
     }
 }
 
-impl Drop for InFlight<'_> {
+impl Drop for Place<'_> {
     fn drop(&mut self) {
-        self.0.in_flight.fetch_sub(1, Relaxed);
+        self.0.fetch_sub(1, Relaxed);
     }
 }
 

@@ -1,0 +1,5 @@
+servers:
+  units:
+    auth: anonymous
+    sources:
+      - module: units

@@ -1,0 +1,5 @@
+servers:
+  sums:
+    auth: anonymous
+    sources:
+      - module: sample

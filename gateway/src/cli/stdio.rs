@@ -1,0 +1,28 @@
+//! `toolgate stdio`.
+
+use super::inputs::{Identity, Target};
+use crate::config::Config;
+use crate::load::{Constants, Event, Loader};
+use crate::serve::{gateway, start_loading};
+
+pub async fn run(target: Target, identity: Identity) -> Result<bool, String> {
+    let (modules, credentials) = (target.inputs.modules.clone(), identity.credentials()?);
+    let input = target.inputs.read(Config::default())?;
+    let only = target
+        .server
+        .or_else(|| input.config.servers.keys().next().filter(|_| input.config.servers.len() == 1).cloned());
+    let id = only.ok_or("name the server to serve with --server")?;
+    let constants = Constants { modules, has_sessions: true, ..Constants::new(&input.config, true) };
+    let loader = Loader::new(input.clone(), constants, Some(id.clone()))?;
+    let gateway = gateway(&input, &loader, true).await?;
+    let events = start_loading(loader, &gateway).await?;
+    let mut published = gateway.published.subscribe();
+    while gateway.snapshot.load().servers.get(&*id).is_some_and(|entry| entry.server.is_none() && entry.is_pending) {
+        let _ = published.changed().await;
+    }
+    let served = crate::stdio::serve(gateway.clone(), id, credentials).await;
+    events.send(Event::Stop);
+    gateway.telemetry.send_traces().await;
+    gateway.telemetry.flush();
+    served.map(|()| true)
+}

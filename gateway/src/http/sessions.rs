@@ -1,0 +1,135 @@
+//! Sessions over HTTP: the `Mcp-Session-Id` of Streamable HTTP, and the HTTP+SSE transport of 2024-11-05.
+
+use http::{HeaderName, Method, StatusCode, Uri};
+
+use super::body::{Response, events};
+use super::stream;
+use crate::config::SessionsConfig;
+use crate::dispatch::{Exchange, outlet};
+use crate::mcp::{self, Incoming, Message, Revision, RpcError};
+use crate::session::{Session, Topic};
+
+pub(super) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+
+async fn find(exchange: &Exchange, id: &[u8], config: &SessionsConfig) -> Result<Session, RpcError> {
+    Session::find(&exchange.gateway.store, &exchange.server.profile.id, exchange.caller.as_deref(), id, config).await
+}
+
+async fn create(exchange: &Exchange, config: &SessionsConfig) -> Result<(Session, String), RpcError> {
+    Session::create(&exchange.gateway.store, &exchange.server.profile.id, exchange.caller.as_deref(), config).await
+}
+
+fn stated_id(exchange: &Exchange) -> Option<&[u8]> {
+    exchange.headers.as_ref()?.get(SESSION_ID).map(|id| id.as_bytes())
+}
+
+/// A POST to a server that has sessions. Modern requests, and older ones without an id, stay stateless.
+pub(super) async fn post(
+    mut exchange: Exchange,
+    incoming: Incoming,
+    may_stream: bool,
+    config: &SessionsConfig,
+) -> Result<Response, RpcError> {
+    let request = if let Incoming::One(Message::Request(request)) = &incoming { Some(request) } else { None };
+    let mut new_id = None;
+    if request.is_some_and(|it| it.meta.version.is_none() && it.method == mcp::Method::Initialize && it.id.is_some()) {
+        (exchange.session, new_id) = create(&exchange, config).await.map(|(session, id)| (Some(session), Some(id)))?;
+    } else if let Some(id) =
+        stated_id(&exchange).filter(|_| exchange.legacy.is_some() && request.is_none_or(|it| it.meta.version.is_none()))
+    {
+        let session = find(&exchange, id, config).await?;
+        (exchange.legacy, exchange.session) = (session.revision().or(exchange.legacy), Some(session));
+    }
+    let may_stream = may_stream && (exchange.session.is_some() || needs_stream(&exchange, &incoming));
+    let mut response = stream::respond(exchange, incoming, may_stream).await;
+    response.headers_mut().extend(new_id.and_then(|id| Some((SESSION_ID, id.try_into().ok()?))));
+    Ok(response)
+}
+
+/// Whether there can be messages before the answer, even without a session.
+pub(super) fn needs_stream(exchange: &Exchange, incoming: &Incoming) -> bool {
+    let is_listen = matches!(incoming, Incoming::One(Message::Request(request)) if request.method.as_str() == "subscriptions/listen");
+    is_listen || exchange.server.may_stream()
+}
+
+/// GET opens a session's stream of notices, and DELETE ends the session.
+pub(super) async fn manage(
+    mut exchange: Exchange,
+    method: &Method,
+    config: &SessionsConfig,
+) -> Result<Response, RpcError> {
+    let session = find(&exchange, stated_id(&exchange).unwrap_or_default(), config).await?;
+    if method == Method::DELETE {
+        return session.end(&exchange.gateway.store).await.map(|()| stream::empty(StatusCode::OK));
+    }
+    (exchange.session, exchange.headers) = (Some(session), None);
+    exchange.check_room_for_stream()?;
+    let (outlet, messages) = outlet();
+    exchange.gateway.tasks.clone().spawn(async move { exchange.tell_session(outlet).await });
+    Ok(events(None, messages))
+}
+
+/// The stream of HTTP+SSE. Its first event says where to POST, and the session ends with it.
+pub(super) async fn open_sse(mut exchange: Exchange, config: &SessionsConfig) -> Result<Response, RpcError> {
+    exchange.check_room_for_stream()?;
+    let (session, id) = create(&exchange, config).await?;
+    (exchange.session, exchange.headers) = (Some(session.clone()), None);
+    // Only a path, because clients refuse another origin than the one that they used.
+    let url = url::Url::parse(&exchange.server.profile.url()).map_err(|error| RpcError::internal(error.to_string()))?;
+    let endpoint = format!("{}/messages?session={id}", url.path());
+    let (gateway, (outlet, messages)) = (exchange.gateway.clone(), outlet());
+    let mut outbound = session.mailbox(&gateway.store, Topic::Outbound);
+    gateway.tasks.clone().spawn(async move {
+        let forward = async {
+            while let Some(message) = outbound.next().await
+                && outlet.send(message).await.is_ok()
+            {}
+        };
+        // In a drain, the answers to calls in flight still need the stream.
+        let listen = async {
+            let _ = exchange.tell_session(outlet.clone()).await;
+            while gateway.closing.is_cancelled() && !outlet.is_closed() && exchange.server.profile.stats.in_flight() > 0
+            {
+                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = forward => {}
+            () = listen => {}
+        }
+        session.end(&gateway.store).await
+    });
+    Ok(events(Some(("endpoint", endpoint.as_bytes())), messages))
+}
+
+/// A POST of HTTP+SSE. Whatever it leads to, errors too, travels on the stream, which any replica may hold.
+pub(super) async fn post_sse(
+    mut exchange: Exchange,
+    uri: &Uri,
+    incoming: Result<Incoming, RpcError>,
+    config: &SessionsConfig,
+) -> Result<Response, RpcError> {
+    let id = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).find(|(key, _)| key == "session");
+    let session = find(&exchange, id.unwrap_or_default().1.as_bytes(), config).await?;
+    let (outlet, mut messages) = outlet();
+    exchange.legacy = session.revision().or(Some(Revision::V2024_11_05));
+    (exchange.session, exchange.headers, exchange.outlet) = (Some(session.clone()), None, Some(outlet.clone()));
+    let gateway = exchange.gateway.clone();
+    gateway.tasks.clone().spawn(async move {
+        let work = async move {
+            let answer = match incoming {
+                Ok(incoming) => exchange.respond(incoming).await,
+                Err(error) => Some(mcp::Answer::error(None, error)),
+            };
+            stream::send(&outlet, answer).await;
+        };
+        let forward = async {
+            while let Some(message) = messages.recv().await {
+                session.post(&gateway.store, Topic::Outbound, message).await;
+            }
+        };
+        tokio::join!(work, forward);
+    });
+    Ok(stream::empty(StatusCode::ACCEPTED))
+}

@@ -1,0 +1,90 @@
+//! Answering with a stream of events, where there is more to send than the answer.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures_util::future::BoxFuture;
+use http::StatusCode;
+use tokio_util::task::TaskTracker;
+
+use super::body::{Response, events};
+use crate::dispatch::{Exchange, Outlet, outlet};
+use crate::mcp::{Answer, Incoming};
+
+type Work = BoxFuture<'static, Option<Answer>>;
+
+/// Answers as JSON, or as a stream if `may_stream` and a message comes before the answer.
+/// A modern client cancels by hanging up. An older one does not mean that.
+pub(super) async fn respond(mut exchange: Exchange, incoming: Incoming, may_stream: bool) -> Response {
+    let channel = may_stream.then(outlet);
+    exchange.outlet = channel.as_ref().map(|(outlet, _)| outlet.clone());
+    let tasks = exchange.gateway.tasks.clone();
+    let is_legacy = exchange.legacy.is_some();
+    let mut work = Running {
+        work: Some(Box::pin(async move { exchange.respond(incoming).await })),
+        outlives_client: is_legacy,
+        tasks,
+    };
+    let Some((outlet, mut messages)) = channel else { return plain(work.await) };
+    let (first, answer) = tokio::select! {
+        biased;
+        Some(first) = messages.recv() => (first, None),
+        answer = &mut work => match messages.try_recv() {
+            Ok(first) => (first, Some(answer)),
+            Err(_) => return plain(answer),
+        },
+    };
+    work.tasks.clone().spawn(async move {
+        let answer = match answer {
+            Some(answer) => answer,
+            None => tokio::select! {
+                answer = work => answer,
+                () = outlet.closed() => None,
+            },
+        };
+        send(&outlet, answer).await;
+    });
+    events(Some(("message", &first)), messages)
+}
+
+pub(super) async fn send(outlet: &Outlet, answer: Option<Answer>) {
+    if let Some(answer) = answer {
+        let _ = outlet.send(answer.payload.into_vec().into()).await;
+    }
+}
+
+pub(super) fn plain(answer: Option<Answer>) -> Response {
+    answer.map_or_else(|| empty(StatusCode::ACCEPTED), Response::from)
+}
+
+pub(super) fn empty(status: StatusCode) -> Response {
+    let mut response = Response::default();
+    *response.status_mut() = status;
+    response
+}
+
+/// If it `outlives_client`, it finishes its work in the background when it is dropped.
+struct Running {
+    work: Option<Work>,
+    outlives_client: bool,
+    tasks: TaskTracker,
+}
+
+impl Future for Running {
+    type Output = Option<Answer>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let answer = ready!(self.work.as_mut().map_or(Poll::Ready(None), |work| work.as_mut().poll(context)));
+        self.work = None;
+        Poll::Ready(answer)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let work = self.work.take().filter(|_| self.outlives_client && !std::thread::panicking());
+        if let Some((work, runtime)) = work.and_then(|work| Some((work, tokio::runtime::Handle::try_current().ok()?))) {
+            self.tasks.spawn_on(work, &runtime);
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! One server as it is served: its rules, and its sources' tools with the rules resolved against them.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use toolgate_handlers::catalogue::{Catalogue, Choice, Curation};
+use toolgate_handlers::mcp::McpHandler;
+use toolgate_handlers::openapi::Spec;
+use toolgate_handlers::settings::{At, Mistake};
+use toolgate_handlers::{Caller, Handler, ToolSet};
+
+use crate::auth::{Guard, METADATA_PATH};
+use crate::config::{Per, SessionsConfig};
+use crate::policy::{Policy, SelectorId, Target, View};
+use crate::store::Quota;
+use crate::telemetry::Stats;
+
+/// How many different listings of upstream MCP servers are kept built.
+const MOST_VARIANTS: usize = 64;
+
+pub struct Server {
+    pub profile: Arc<Profile>,
+    pub sources: Box<[Source]>,
+    pub warnings: Vec<Mistake>,
+    variants: Mutex<VecDeque<Variant>>,
+}
+
+/// The server with other tool sets, given by their ids; `None` if those were refused.
+type Variant = (Vec<Option<u64>>, Option<Arc<Server>>);
+
+/// The part of a server that does not depend on its sources' tools.
+pub struct Profile {
+    pub id: Arc<str>,
+    pub public_url: Arc<str>,
+    pub instructions: Option<String>,
+    /// `None` on an anonymous server.
+    pub guard: Option<Guard>,
+    pub policy: Policy,
+    pub rate_limits: Box<[RateLimit]>,
+    pub page_size: Option<usize>,
+    pub sessions: Option<SessionsConfig>,
+    pub has_legacy_sse: bool,
+    pub stats: Arc<Stats>,
+}
+
+pub struct RateLimit {
+    pub per: Per,
+    pub tools: Option<SelectorId>,
+    /// Its key depends only on what the limit says, so counts carry over a reload and agree between replicas.
+    pub quota: Quota,
+}
+
+/// A source before its tools are curated.
+#[derive(Clone)]
+pub struct Supply {
+    pub handler: Arc<dyn Handler>,
+    pub curation: Arc<Curation>,
+    pub choice: Arc<Choice>,
+    pub needs_spec_scopes: bool,
+    pub spec: Option<Arc<Spec>>,
+    /// The handler, if it is another MCP server.
+    pub relay: Option<Arc<McpHandler>>,
+    /// `None` while an MCP server has not listed them.
+    pub tools: Option<Arc<ToolSet>>,
+}
+
+pub struct Source {
+    pub supply: Supply,
+    pub view: View,
+}
+
+impl Source {
+    fn new(supply: Supply, policy: &Policy, warnings: &mut Vec<Mistake>) -> Result<Self, Mistake> {
+        // What one caller is shown says nothing about the tools that there are.
+        let is_whole = supply.tools.is_some() && !supply.relay.as_ref().is_some_and(|relay| relay.is_per_caller());
+        let catalogue = match &supply.tools {
+            Some(tools) => Catalogue::new(tools, &supply.curation, &supply.choice)?,
+            None => Catalogue::new(&ToolSet::empty(), &Curation::default(), &supply.choice)?,
+        };
+        if is_whole {
+            warnings.extend(catalogue.warnings());
+            supply.curation.check_reach(&catalogue)?;
+        }
+        if supply.needs_spec_scopes && catalogue.by_security().next().is_none() {
+            return Err(Mistake::new("the spec's `security` gives no served tool a scope").at("scopes_from_spec"));
+        }
+        Ok(Self { view: policy.view(catalogue, supply.needs_spec_scopes, is_whole), supply })
+    }
+}
+
+impl Server {
+    /// Fails where names collide, or where a protection no longer finds what it protects.
+    pub fn new(profile: Arc<Profile>, supplies: Vec<Supply>) -> Result<Self, Mistake> {
+        let (mut sources, mut warnings) = (Vec::with_capacity(supplies.len()), Vec::new());
+        for (position, supply) in supplies.into_iter().enumerate() {
+            let mut own_warnings = Vec::new();
+            let source = Source::new(supply, &profile.policy, &mut own_warnings).at(position).at("sources")?;
+            check_names(&source.view.catalogue, &sources).at(position).at("sources")?;
+            warnings.extend(own_warnings.into_iter().map(|warning| warning.at(position).at("sources")));
+            sources.push(source);
+        }
+        warnings.extend(profile.policy.check_coverage(&sources.iter().map(|source| &source.view).collect::<Vec<_>>())?);
+        Ok(Self { profile, sources: sources.into(), warnings, variants: Mutex::default() })
+    }
+
+    /// The server with the tools that its upstream MCP servers last listed for `caller`.
+    /// Listings that [`Server::new`] refuses leave it with the last good ones.
+    pub fn for_caller(self: &Arc<Self>, caller: Option<&Arc<Caller>>) -> Arc<Self> {
+        let with_latest = |is_taken: fn(&McpHandler) -> bool| {
+            let latest =
+                |supply: &Supply| supply.relay.as_ref().filter(|it| is_taken(it)).and_then(|it| it.known_tools(caller));
+            self.variant(
+                self.sources.iter().map(|Source { supply, .. }| latest(supply).or(supply.tools.clone())).collect(),
+            )
+        };
+        with_latest(|_| true).or_else(|| with_latest(McpHandler::is_per_caller)).unwrap_or_else(|| self.clone())
+    }
+
+    fn variant(self: &Arc<Self>, sets: Vec<Option<Arc<ToolSet>>>) -> Option<Arc<Self>> {
+        let id = |set: &Option<Arc<ToolSet>>| set.as_ref().map(|set| set.id());
+        let ids: Vec<Option<u64>> = sets.iter().map(id).collect();
+        if self.sources.iter().map(|source| id(&source.supply.tools)).eq(ids.iter().copied()) {
+            return Some(self.clone());
+        }
+        let mut variants = self.variants.lock();
+        if let Some((_, known)) = variants.iter().find(|(own, _)| *own == ids) {
+            return known.clone();
+        }
+        let supplies = self.sources.iter().zip(sets).map(|(source, tools)| Supply { tools, ..source.supply.clone() });
+        let refuse = |mistake: &Mistake| {
+            tracing::error!(server = &*self.profile.id, "an upstream's new tools are not served: {mistake}")
+        };
+        let built = Self::new(self.profile.clone(), supplies.collect()).inspect_err(refuse).ok().map(Arc::new);
+        variants.truncate(MOST_VARIANTS - 1);
+        variants.push_front((ids, built.clone()));
+        built
+    }
+
+    pub fn find<'a>(&'a self, name: &'a str) -> Option<(&'a Supply, Target<'a>)> {
+        self.sources.iter().find_map(|source| Some((&source.supply, source.view.find(name)?)))
+    }
+
+    /// The upstream MCP servers, each with its prefix.
+    pub fn relays(&self) -> impl Iterator<Item = (&str, &Arc<McpHandler>)> {
+        self.sources
+            .iter()
+            .filter_map(|Source { supply, .. }| Some((supply.choice.prefix.as_str(), supply.relay.as_ref()?)))
+    }
+
+    /// Whether a call may have messages for the client before its result.
+    pub fn may_stream(&self) -> bool {
+        self.sources.iter().any(|source| source.supply.spec.is_none())
+    }
+
+    pub fn names_seen_by<'a>(&'a self, caller: Option<&'a Caller>) -> impl Iterator<Item = String> {
+        self.sources.iter().flat_map(move |Source { view, .. }| {
+            self.profile.policy.visible(view, caller).into_ones().map(|position| view.catalogue.name(position))
+        })
+    }
+
+    pub fn tool_count(&self) -> usize {
+        self.sources.iter().map(|source| source.view.catalogue.served_positions().count_ones(..)).sum()
+    }
+
+    pub fn skipped(&self) -> impl Iterator<Item = &String> {
+        self.sources.iter().flat_map(|source| &source.supply.spec).flat_map(|spec| &spec.skipped)
+    }
+}
+
+fn check_names(catalogue: &Catalogue, earlier: &[Source]) -> Result<(), String> {
+    let may_collide = |other: &&Catalogue| {
+        other.prefix().starts_with(catalogue.prefix()) || catalogue.prefix().starts_with(other.prefix())
+    };
+    for other in earlier.iter().map(|source| &*source.view.catalogue).filter(may_collide) {
+        if let Some(name) =
+            catalogue.served().map(|(position, _)| catalogue.name(position)).find(|name| other.find(name).is_some())
+        {
+            return Err(format!(
+                "the source `{}` has a tool named `{name}` too; give one of the sources a `prefix`",
+                other.source()
+            ));
+        }
+    }
+    Ok(())
+}
+
+pub fn server_url(public_url: &str, id: &str) -> String {
+    format!("{public_url}/server/{id}")
+}
+
+impl Profile {
+    pub fn url(&self) -> String {
+        server_url(&self.public_url, &self.id)
+    }
+
+    /// A `WWW-Authenticate` value. `error` is an RFC 6750 code with its description.
+    pub fn challenge(&self, error: Option<(&str, &str)>, scopes: &[String]) -> String {
+        let error = error.map(|(code, description)| format!(r#"error="{code}", error_description="{description}", "#));
+        let scopes = (!scopes.is_empty()).then(|| format!(r#", scope="{}""#, scopes.join(" ")));
+        let metadata = server_url(&format!("{}{METADATA_PATH}", self.public_url), &self.id);
+        format!(r#"Bearer {}resource_metadata="{metadata}"{}"#, error.unwrap_or_default(), scopes.unwrap_or_default())
+    }
+}

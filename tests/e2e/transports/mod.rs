@@ -1,0 +1,1 @@
+//! Every way in: stdio, sessions, HTTP+SSE, listening for changes, pages, and Rust modules.
