@@ -4,41 +4,36 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use futures_util::StreamExt;
+use futures_util::TryStreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
-use kube::runtime::WatchStreamExt;
+use kube::api::{Api, ApiResource, GroupVersionKind};
 use kube::runtime::watcher::{self, Event as Change};
 use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::sync::Notify;
-use toolgate_handlers::json;
+use tokio::time::Instant;
 
+use super::object::{Data, Object, Watched};
 use super::{GROUP, KIND, PLURAL, VERSION, status};
-use crate::config::{KubernetesConfig, ServerConfig, YamlFile};
+use crate::config::KubernetesConfig;
 use crate::dispatch::Gateway;
 use crate::load::{Attachments, Event, Events, READABLE_LABEL, Resource};
-use crate::snapshot::ResourceName;
 
 /// Changes come in bursts, as from one `kubectl apply`.
 const GATHERING: Duration = Duration::from_millis(50);
+/// A watch is renewed this often, which is how a connection that died in silence is noticed.
+const WATCH_SECONDS: u32 = 60;
+/// Ends a list that hangs. It is over a quiet watch plus the 90 s that its connection may have spent in the pool.
+const LONGEST_SILENCE: Duration = Duration::from_secs(180);
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+/// An API server that is starting refuses everyone for a moment, so one refusal settles nothing.
+const MOST_REFUSALS: u32 = 4;
 
 /// A namespace and a name.
-pub(super) type Key = (String, String);
+type Key = (String, String);
 /// `None` until the first list is complete.
 type Mirror<T> = Arc<Mutex<Option<BTreeMap<Key, T>>>>;
-type Data = Arc<BTreeMap<String, Bytes>>;
-
-pub(super) struct Watched {
-    pub name: Arc<ResourceName>,
-    pub status: Value,
-    created: i64,
-    config: Result<Arc<ServerConfig>, Arc<str>>,
-    secret_names: Vec<String>,
-    config_map_names: Vec<String>,
-}
 
 /// What is watched in one namespace, or in all.
 pub(super) struct Scope {
@@ -52,22 +47,25 @@ pub(super) fn api_resource() -> ApiResource {
 }
 
 pub async fn start(config: &KubernetesConfig, gateway: &Arc<Gateway>, events: Events) -> Result<(), String> {
-    let client = Client::try_default().await.map_err(|error| format!("cannot find the cluster: {error}"))?;
+    let client = connect().await.map_err(|error| format!("cannot find the cluster: {error}"))?;
     let changed = Arc::new(Notify::new());
     let namespaces = config.watched_namespaces().map_or_else(|| vec![None], |all| all.into_iter().map(Some).collect());
     let scope = |namespace: Option<String>| {
-        let (readable, kind, own) =
-            (watcher::Config::default().labels(READABLE_LABEL), api_resource(), || client.clone());
-        let (servers, secrets, config_maps) = match &namespace {
-            Some(name) => {
-                (Api::namespaced_with(own(), name, &kind), Api::namespaced(own(), name), Api::namespaced(own(), name))
-            }
-            None => (Api::all_with(own(), &kind), Api::all(own()), Api::all(own())),
+        let watch = |kind: ApiResource, label: Option<&str>| Watch {
+            api: match &namespace {
+                Some(name) => Api::namespaced_with(client.clone(), name, &kind),
+                None => Api::all_with(client.clone(), &kind),
+            },
+            config: watcher::Config { label_selector: label.map(str::to_owned), ..watcher::Config::default() }
+                .timeout(WATCH_SECONDS),
+            is_of_one_namespace: namespace.is_some(),
+            changed: changed.clone(),
         };
         Scope {
-            servers: mirror(servers, watcher::Config::default(), read_server, &changed),
-            secrets: mirror(secrets, readable.clone(), read_secret, &changed),
-            config_maps: mirror(config_maps, readable, read_config_map, &changed),
+            servers: watch(api_resource(), None).mirror(Object::into_server),
+            secrets: watch(ApiResource::erase::<Secret>(&()), Some(READABLE_LABEL)).mirror(Object::into_secret),
+            config_maps: watch(ApiResource::erase::<ConfigMap>(&()), Some(READABLE_LABEL))
+                .mirror(Object::into_config_map),
         }
     };
     let scopes: Arc<[Scope]> = namespaces.into_iter().map(scope).collect();
@@ -87,76 +85,73 @@ pub async fn start(config: &KubernetesConfig, gateway: &Arc<Gateway>, events: Ev
     Ok(())
 }
 
-fn mirror<K, T>(api: Api<K>, config: watcher::Config, read: fn(K) -> T, changed: &Arc<Notify>) -> Mirror<T>
-where
-    K: kube::Resource + Clone + serde::de::DeserializeOwned + std::fmt::Debug + Send + 'static,
-    T: Send + 'static,
-{
-    let (mirror, changed) = (Mirror::default(), changed.clone());
-    let kept = mirror.clone();
-    tokio::spawn(async move {
-        let path = api.resource_url().to_owned();
-        let mut changes = std::pin::pin!(watcher::watcher(api, config).default_backoff());
-        let key = |object: &K| (object.namespace().unwrap_or_default(), object.name_any());
-        // A new list takes the place of the old only when it is whole.
-        let (mut listed, mut is_failing) = (BTreeMap::new(), false);
-        while let Some(change) = changes.next().await {
-            if let Some(error) = change.as_ref().err().filter(|_| !is_failing) {
-                tracing::warn!(%error, path, "cannot watch the cluster; what is known of it stays in force");
-            }
-            is_failing = change.is_err() || (is_failing && matches!(change, Ok(Change::Init)));
-            match change {
-                Ok(Change::Init) => listed.clear(),
-                Ok(Change::InitApply(object)) => _ = listed.insert(key(&object), read(object)),
-                Ok(Change::InitDone) => *kept.lock() = Some(std::mem::take(&mut listed)),
-                Ok(Change::Apply(object)) => _ = kept.lock().get_or_insert_default().insert(key(&object), read(object)),
-                Ok(Change::Delete(object)) => _ = kept.lock().get_or_insert_default().remove(&key(&object)),
-                Err(_) => continue,
-            }
-            changed.notify_one();
-        }
-    });
-    mirror
+async fn connect() -> Result<Client, kube::Error> {
+    let mut config = kube::Config::infer().await.map_err(kube::Error::InferConfig)?;
+    config.read_timeout = Some(LONGEST_SILENCE);
+    Client::try_from(config)
 }
 
-/// Each is parsed by itself, so that a bad one cannot stop the watch.
-fn read_server(mut object: DynamicObject) -> Watched {
-    let name = ResourceName {
-        namespace: object.namespace().unwrap_or_default(),
-        name: object.name_any(),
-        uid: object.uid().unwrap_or_default(),
-        generation: object.metadata.generation.unwrap_or_default(),
-    };
-    let spec = &object.data["spec"];
-    let config = YamlFile::from_text("spec".as_ref(), spec.to_string()).parse().map(Arc::new);
-    let (mut secret_names, mut config_map_names) = (Vec::new(), Vec::new());
-    names_under(spec, "secret", &mut secret_names);
-    names_under(spec, "config_map", &mut config_map_names);
-    Watched {
-        name: name.into(),
-        created: object.creation_timestamp().map_or(0, |time| time.0.as_second()),
-        config: config.map_err(|why| why.replacen("spec:1:", "spec:", 1).into()),
-        status: object.data.get_mut("status").map(Value::take).unwrap_or_default(),
-        secret_names,
-        config_map_names,
+/// Of one kind of object.
+struct Watch {
+    api: Api<Object>,
+    config: watcher::Config,
+    is_of_one_namespace: bool,
+    changed: Arc<Notify>,
+}
+
+impl Watch {
+    fn mirror<T: Send + 'static>(self, read: fn(Object) -> T) -> Mirror<T> {
+        let mirror = Mirror::default();
+        tokio::spawn(self.keep(mirror.clone(), read));
+        mirror
     }
-}
 
-fn names_under(value: &Value, key: &str, names: &mut Vec<String>) {
-    names.extend(value[key]["name"].as_str().map(str::to_owned));
-    json::members(value)
-        .map(|(_, member)| member)
-        .chain(json::items(value))
-        .for_each(|inner| names_under(inner, key, names));
-}
+    /// Lists afresh after every failure. Kube would go on from its last version, which a restored cluster never reaches.
+    async fn keep<T>(self, mirror: Mirror<T>, read: fn(Object) -> T) {
+        let (path, mut pause, mut refusals) = (self.api.resource_url(), FIRST_PAUSE, 0);
+        let mut logged = None;
+        loop {
+            let began = Instant::now();
+            let Err(error) = self.follow(&mirror, read).await else { continue };
+            if began.elapsed() > LONGEST_PAUSE {
+                (pause, logged) = (FIRST_PAUSE, None);
+            }
+            let why = error.to_string();
+            if logged.as_ref() != Some(&why) {
+                tracing::warn!(error = why, path, "cannot watch the cluster; what is known of it stays in force");
+                logged = Some(why);
+            }
+            let is_refusal =
+                matches!(&error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 403);
+            refusals = if is_refusal { refusals + 1 } else { 0 };
+            // A tenant can delete its namespace, or the gateway's role in it. That must not keep new replicas unready.
+            if self.is_of_one_namespace && refusals == MOST_REFUSALS && mirror.lock().is_none() {
+                tracing::error!(path, "the gateway may not read this, and goes on without it until it may");
+                *mirror.lock() = Some(BTreeMap::new());
+                self.changed.notify_one();
+            }
+            tokio::time::sleep(pause.mul_f64(0.75 + 0.5 * fastrand::f64())).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
 
-fn read_secret(secret: Secret) -> Data {
-    Arc::new(secret.data.into_iter().flatten().map(|(key, value)| (key, value.0.into())).collect())
-}
-
-fn read_config_map(map: ConfigMap) -> Data {
-    let binary = map.binary_data.into_iter().flatten().map(|(key, value)| (key, value.0.into()));
-    Arc::new(map.data.into_iter().flatten().map(|(key, text)| (key, text.into())).chain(binary).collect())
+    async fn follow<T>(&self, mirror: &Mirror<T>, read: fn(Object) -> T) -> Result<(), watcher::Error> {
+        let mut changes = std::pin::pin!(watcher::watcher(self.api.clone(), self.config.clone()));
+        let key = |object: &Object| (object.namespace().unwrap_or_default(), object.name_any());
+        // A new list takes the place of the old only when it is whole.
+        let mut listed = BTreeMap::new();
+        while let Some(change) = changes.try_next().await? {
+            match change {
+                Change::Init => listed.clear(),
+                Change::InitApply(object) => _ = listed.insert(key(&object), read(object)),
+                Change::InitDone => *mirror.lock() = Some(std::mem::take(&mut listed)),
+                Change::Apply(object) => _ = mirror.lock().get_or_insert_default().insert(key(&object), read(object)),
+                Change::Delete(object) => _ = mirror.lock().get_or_insert_default().remove(&key(&object)),
+            }
+            self.changed.notify_one();
+        }
+        Ok(())
+    }
 }
 
 /// Oldest first, which settles who has a contested server id. `None` until everything has been listed.

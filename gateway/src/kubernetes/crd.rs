@@ -93,7 +93,7 @@ fn structural(schema: &Value) -> Value {
 
 fn plain(schema: &Value) -> Value {
     let Some(kind) = json::strings(&schema["type"]).find(|kind| *kind != "null") else {
-        return json!({KEEP_UNKNOWN: true});
+        return json!({KEEP_UNKNOWN: true, "nullable": true});
     };
     let mut out = json!({"type": kind});
     if kind == "array" {

@@ -6,6 +6,8 @@
 mod cluster;
 mod crd;
 #[cfg(feature = "kubernetes")]
+mod object;
+#[cfg(feature = "kubernetes")]
 mod status;
 
 #[cfg(feature = "kubernetes")]
