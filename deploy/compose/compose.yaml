@@ -1,0 +1,42 @@
+# Two replicas that share their limits through Redis, behind one port on this machine. From this folder:
+#   export TOOLGATE_STATE_KEY=$(openssl rand -hex 32)
+#   docker compose up --build
+name: toolgate
+
+x-gateway: &gateway
+  build: {context: ../.., dockerfile: deploy/Dockerfile}
+  environment:
+    TOOLGATE_STATE_KEY: ${TOOLGATE_STATE_KEY:?make one with openssl rand -hex 32}
+    REDIS_URL: redis://redis:6379
+  # The folder and not the file, so that an editor's replacing the file is seen.
+  volumes: ["./config:/etc/toolgate:ro"]
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  # Over the 45 s of `shutdown.timeout`.
+  stop_grace_period: 50s
+  restart: unless-stopped
+  depends_on:
+    redis: {condition: service_healthy}
+
+services:
+  gateway-1: *gateway
+  gateway-2: *gateway
+
+  redis:
+    image: redis:8-alpine
+    command: [redis-server, --save, ""]
+    user: redis
+    read_only: true
+    cap_drop: [ALL]
+    restart: unless-stopped
+    healthcheck: {test: [CMD, redis-cli, ping], interval: 2s}
+
+  balancer:
+    image: nginx:1.28-alpine
+    ports: ["127.0.0.1:8080:8080"]
+    volumes: ["./nginx.conf:/etc/nginx/conf.d/default.conf:ro"]
+    restart: unless-stopped
+    depends_on:
+      gateway-1: {condition: service_started, restart: true}
+      gateway-2: {condition: service_started, restart: true}

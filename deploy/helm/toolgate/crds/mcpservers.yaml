@@ -1,0 +1,1239 @@
+# Printed by `toolgate schema --crd`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: mcpservers.toolgate.dev
+spec:
+  group: toolgate.dev
+  scope: Namespaced
+  names:
+    kind: McpServer
+    plural: mcpservers
+    singular: mcpserver
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: URL
+      type: string
+      jsonPath: .status.url
+    - name: Tools
+      type: integer
+      jsonPath: .status.tools
+    - name: Skipped
+      type: integer
+      jsonPath: .status.skipped
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Error
+      type: string
+      jsonPath: .status.error
+    schema:
+      openAPIV3Schema:
+        type: object
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            properties:
+              instructions:
+                type: string
+                description: Tells a model what the server is for.
+                nullable: true
+              auth:
+                x-kubernetes-preserve-unknown-fields: true
+                description: "Whose tokens are accepted. Required: `anonymous` must be written out."
+                nullable: true
+              sources:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    openapi:
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: The path or URL of an OpenAPI or Swagger document.
+                      nullable: true
+                    mcp:
+                      type: string
+                      description: The URL of an MCP server that speaks Streamable HTTP.
+                      nullable: true
+                    command:
+                      type: array
+                      items:
+                        type: string
+                      description: "A program and its arguments: an MCP server to run as a child process."
+                      nullable: true
+                    env:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: Serde's untagged enums would hide why the structure is wrong, and where.
+                      description: The environment of `command`. It inherits nothing but `PATH`.
+                    module:
+                      type: string
+                      description: The name of a module that the program which embeds the gateway has registered.
+                      nullable: true
+                    name:
+                      type: string
+                      description: For selectors and logs. The default is `source1`, `source2` and so on.
+                      nullable: true
+                    base_url:
+                      type: string
+                      description: Replaces the spec's servers, path included.
+                      nullable: true
+                    prefix:
+                      type: string
+                      description: Put before each tool's name.
+                    include:
+                      type: object
+                      properties:
+                        names:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the served name, prefix included.
+                          nullable: true
+                        sources:
+                          type: array
+                          items:
+                            type: string
+                          description: Names of the server's sources.
+                          nullable: true
+                        tags:
+                          type: array
+                          items:
+                            type: string
+                          description: Tags of the operation.
+                          nullable: true
+                        methods:
+                          type: array
+                          items:
+                            type: string
+                          description: HTTP methods.
+                          nullable: true
+                        paths:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the path as the spec writes it.
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Only these tools are served.
+                      nullable: true
+                    exclude:
+                      type: object
+                      properties:
+                        names:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the served name, prefix included.
+                          nullable: true
+                        sources:
+                          type: array
+                          items:
+                            type: string
+                          description: Names of the server's sources.
+                          nullable: true
+                        tags:
+                          type: array
+                          items:
+                            type: string
+                          description: Tags of the operation.
+                          nullable: true
+                        methods:
+                          type: array
+                          items:
+                            type: string
+                          description: HTTP methods.
+                          nullable: true
+                        paths:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the path as the spec writes it.
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: These tools are not served.
+                      nullable: true
+                    overrides:
+                      type: object
+                      additionalProperties:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The tool's name, before the source's prefix.
+                            nullable: true
+                          description:
+                            type: string
+                            nullable: true
+                          annotations:
+                            type: object
+                            properties:
+                              title:
+                                type: string
+                                nullable: true
+                              readOnlyHint:
+                                type: boolean
+                                nullable: true
+                              destructiveHint:
+                                type: boolean
+                                nullable: true
+                              idempotentHint:
+                                type: boolean
+                                nullable: true
+                              openWorldHint:
+                                type: boolean
+                                nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: Hints for clients, in MCP's own spelling.
+                          hidden:
+                            type: array
+                            items:
+                              type: string
+                            description: >-
+                              Optional arguments that are neither shown nor accepted. `body.a.b` reaches into
+                              the body.
+                          fixed:
+                            type: object
+                            additionalProperties:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            description: Arguments that always have the value given, and are neither shown nor accepted.
+                          output_schema:
+                            type: boolean
+                            description: Takes the place of the source's `output_schema` for this tool.
+                            nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: Changes to one tool.
+                      description: Changes to single tools, by `operationId` or as in `GET /orders`.
+                    overlays:
+                      type: array
+                      items:
+                        type: string
+                      description: Paths or URLs of OpenAPI Overlay documents, applied in order.
+                    bind:
+                      type: object
+                      additionalProperties:
+                        type: object
+                        properties:
+                          claim:
+                            type: string
+                            description: "A claim of the caller's token: its name, or a JSON Pointer."
+                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - claim
+                        description: Where a bound parameter's value comes from.
+                      description: >-
+                        Parameters that are filled from the caller's token. `body.a.b` reaches into the
+                        body.
+                    credential:
+                      type: object
+                      properties:
+                        bearer:
+                          type: object
+                          properties:
+                            env:
+                              type: string
+                            file:
+                              type: string
+                            secret:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              - key
+                              description: One key of a Kubernetes Secret or ConfigMap.
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: Where a secret is kept.
+                        basic:
+                          type: object
+                          properties:
+                            username:
+                              type: string
+                            password:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                file:
+                                  type: string
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Where a secret is kept.
+                          x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - username
+                          - password
+                        api_key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: The name of the header, query parameter or cookie.
+                            in:
+                              type: string
+                              enum:
+                              - header
+                              - query
+                              - cookie
+                            value:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                file:
+                                  type: string
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Where a secret is kept.
+                          x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - name
+                          - value
+                        client_credentials:
+                          type: object
+                          properties:
+                            token_url:
+                              type: string
+                              description: An http or https URL.
+                            client_id:
+                              type: string
+                            client_secret:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                file:
+                                  type: string
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Where a secret is kept.
+                            client_auth:
+                              type: string
+                              description: >-
+                                How the client authenticates. The default is `basic`, and `post` for
+                                `on_behalf_of`.
+                              nullable: true
+                            audience:
+                              type: string
+                              nullable: true
+                            resource:
+                              type: string
+                              description: The `resource` parameter of RFC 8707.
+                              nullable: true
+                            scopes:
+                              type: array
+                              items:
+                                type: string
+                            tls:
+                              type: object
+                              properties:
+                                ca_file:
+                                  type: string
+                                  description: Authorities to trust in place of the system's.
+                                  nullable: true
+                                ca:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `ca_file`, kept as a secret.
+                                  nullable: true
+                                cert_file:
+                                  type: string
+                                  description: A client certificate chain.
+                                  nullable: true
+                                key_file:
+                                  type: string
+                                  description: The client certificate's private key.
+                                  nullable: true
+                                cert:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `cert_file`, kept as a secret.
+                                  nullable: true
+                                key:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `key_file`, kept as a secret.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Authorities to trust for `token_url`, in place of the system's.
+                            proxy:
+                              type: object
+                              properties:
+                                url:
+                                  type: string
+                                  description: An http or https URL.
+                                username:
+                                  type: string
+                                  nullable: true
+                                password:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Where a secret is kept.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - url
+                              description: >-
+                                An HTTP proxy. Without one, connections are direct whatever the environment
+                                says.
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - token_url
+                          - client_id
+                          - client_secret
+                        token_exchange:
+                          type: object
+                          properties:
+                            token_url:
+                              type: string
+                              description: An http or https URL.
+                            client_id:
+                              type: string
+                            client_secret:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                file:
+                                  type: string
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Where a secret is kept.
+                            client_auth:
+                              type: string
+                              description: >-
+                                How the client authenticates. The default is `basic`, and `post` for
+                                `on_behalf_of`.
+                              nullable: true
+                            audience:
+                              type: string
+                              nullable: true
+                            resource:
+                              type: string
+                              description: The `resource` parameter of RFC 8707.
+                              nullable: true
+                            scopes:
+                              type: array
+                              items:
+                                type: string
+                            tls:
+                              type: object
+                              properties:
+                                ca_file:
+                                  type: string
+                                  description: Authorities to trust in place of the system's.
+                                  nullable: true
+                                ca:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `ca_file`, kept as a secret.
+                                  nullable: true
+                                cert_file:
+                                  type: string
+                                  description: A client certificate chain.
+                                  nullable: true
+                                key_file:
+                                  type: string
+                                  description: The client certificate's private key.
+                                  nullable: true
+                                cert:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `cert_file`, kept as a secret.
+                                  nullable: true
+                                key:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `key_file`, kept as a secret.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Authorities to trust for `token_url`, in place of the system's.
+                            proxy:
+                              type: object
+                              properties:
+                                url:
+                                  type: string
+                                  description: An http or https URL.
+                                username:
+                                  type: string
+                                  nullable: true
+                                password:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Where a secret is kept.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - url
+                              description: >-
+                                An HTTP proxy. Without one, connections are direct whatever the environment
+                                says.
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - token_url
+                          - client_id
+                          - client_secret
+                        on_behalf_of:
+                          type: object
+                          properties:
+                            token_url:
+                              type: string
+                              description: An http or https URL.
+                            client_id:
+                              type: string
+                            client_secret:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                file:
+                                  type: string
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Where a secret is kept.
+                            client_auth:
+                              type: string
+                              description: >-
+                                How the client authenticates. The default is `basic`, and `post` for
+                                `on_behalf_of`.
+                              nullable: true
+                            audience:
+                              type: string
+                              nullable: true
+                            resource:
+                              type: string
+                              description: The `resource` parameter of RFC 8707.
+                              nullable: true
+                            scopes:
+                              type: array
+                              items:
+                                type: string
+                            tls:
+                              type: object
+                              properties:
+                                ca_file:
+                                  type: string
+                                  description: Authorities to trust in place of the system's.
+                                  nullable: true
+                                ca:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `ca_file`, kept as a secret.
+                                  nullable: true
+                                cert_file:
+                                  type: string
+                                  description: A client certificate chain.
+                                  nullable: true
+                                key_file:
+                                  type: string
+                                  description: The client certificate's private key.
+                                  nullable: true
+                                cert:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `cert_file`, kept as a secret.
+                                  nullable: true
+                                key:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `key_file`, kept as a secret.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Authorities to trust for `token_url`, in place of the system's.
+                            proxy:
+                              type: object
+                              properties:
+                                url:
+                                  type: string
+                                  description: An http or https URL.
+                                username:
+                                  type: string
+                                  nullable: true
+                                password:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                    file:
+                                      type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Where a secret is kept.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - url
+                              description: >-
+                                An HTTP proxy. Without one, connections are direct whatever the environment
+                                says.
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - token_url
+                          - client_id
+                          - client_secret
+                        signed_identity:
+                          type: object
+                          properties:
+                            audience:
+                              type: string
+                              description: The token's `aud`. The default is the source's URL.
+                              nullable: true
+                            claims:
+                              type: array
+                              items:
+                                type: string
+                              description: Claims to copy from the caller's token, by name.
+                            lifetime:
+                              type: string
+                              description: The default is 60s. It never outlasts the caller's token.
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: What goes upstream in place of the caller's token.
+                      nullable: true
+                    headers:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: Serde's untagged enums would hide why the structure is wrong, and where.
+                      description: Sent with every call.
+                    spec_headers:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: Serde's untagged enums would hide why the structure is wrong, and where.
+                      description: Sent when fetching from the spec's origin.
+                    refresh:
+                      type: string
+                      description: How often a spec URL is checked for changes. The default is 1m.
+                      nullable: true
+                    tls:
+                      type: object
+                      properties:
+                        ca_file:
+                          type: string
+                          description: Authorities to trust in place of the system's.
+                          nullable: true
+                        ca:
+                          type: object
+                          properties:
+                            env:
+                              type: string
+                            file:
+                              type: string
+                            secret:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              - key
+                              description: One key of a Kubernetes Secret or ConfigMap.
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: The same as `ca_file`, kept as a secret.
+                          nullable: true
+                        cert_file:
+                          type: string
+                          description: A client certificate chain.
+                          nullable: true
+                        key_file:
+                          type: string
+                          description: The client certificate's private key.
+                          nullable: true
+                        cert:
+                          type: object
+                          properties:
+                            env:
+                              type: string
+                            file:
+                              type: string
+                            secret:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              - key
+                              description: One key of a Kubernetes Secret or ConfigMap.
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: The same as `cert_file`, kept as a secret.
+                          nullable: true
+                        key:
+                          type: object
+                          properties:
+                            env:
+                              type: string
+                            file:
+                              type: string
+                            secret:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              - key
+                              description: One key of a Kubernetes Secret or ConfigMap.
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: The same as `key_file`, kept as a secret.
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: TLS towards a service. Certificates are PEM.
+                      nullable: true
+                    proxy:
+                      type: object
+                      properties:
+                        url:
+                          type: string
+                          description: An http or https URL.
+                        username:
+                          type: string
+                          nullable: true
+                        password:
+                          type: object
+                          properties:
+                            env:
+                              type: string
+                            file:
+                              type: string
+                            secret:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              - key
+                              description: One key of a Kubernetes Secret or ConfigMap.
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: Where a secret is kept.
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - url
+                      description: >-
+                        An HTTP proxy. Without one, connections are direct whatever the environment
+                        says.
+                      nullable: true
+                    timeout:
+                      type: string
+                      description: The time for the upstream to answer. The default is `limits.upstream_time`.
+                      nullable: true
+                    output_schema:
+                      type: boolean
+                      description: Advertises each tool's `outputSchema`.
+                    scopes_from_spec:
+                      type: boolean
+                      description: Each tool also needs the scopes that the spec's `security` gives it.
+                  x-kubernetes-preserve-unknown-fields: true
+                  description: A source of tools.
+              allow:
+                x-kubernetes-preserve-unknown-fields: true
+                description: "A call needs one of these rules. Required unless `auth` is `anonymous`: `all` must be written out."
+                nullable: true
+              deny:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    tools:
+                      type: object
+                      properties:
+                        names:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the served name, prefix included.
+                          nullable: true
+                        sources:
+                          type: array
+                          items:
+                            type: string
+                          description: Names of the server's sources.
+                          nullable: true
+                        tags:
+                          type: array
+                          items:
+                            type: string
+                          description: Tags of the operation.
+                          nullable: true
+                        methods:
+                          type: array
+                          items:
+                            type: string
+                          description: HTTP methods.
+                          nullable: true
+                        paths:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the path as the spec writes it.
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: The default is all tools.
+                      nullable: true
+                    scopes:
+                      type: array
+                      items:
+                        type: string
+                      description: The token must have all of these.
+                      nullable: true
+                    claims:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      nullable: true
+                    when:
+                      type: string
+                      description: A CEL expression over `args`, `claims` and `tool`.
+                      nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  description: A rule applies when everything that it states holds.
+                description: A call must meet none of these rules.
+              confirm:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    tools:
+                      type: object
+                      properties:
+                        names:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the served name, prefix included.
+                          nullable: true
+                        sources:
+                          type: array
+                          items:
+                            type: string
+                          description: Names of the server's sources.
+                          nullable: true
+                        tags:
+                          type: array
+                          items:
+                            type: string
+                          description: Tags of the operation.
+                          nullable: true
+                        methods:
+                          type: array
+                          items:
+                            type: string
+                          description: HTTP methods.
+                          nullable: true
+                        paths:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the path as the spec writes it.
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: The default is all tools.
+                      nullable: true
+                    scopes:
+                      type: array
+                      items:
+                        type: string
+                      description: The token must have all of these.
+                      nullable: true
+                    claims:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      nullable: true
+                    when:
+                      type: string
+                      description: A CEL expression over `args`, `claims` and `tool`.
+                      nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  description: A rule applies when everything that it states holds.
+                description: A call that meets one of these rules runs only when the person has agreed.
+              rate_limits:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    per:
+                      type: string
+                      enum:
+                      - caller
+                      - server
+                    requests:
+                      type: integer
+                      minimum: 1
+                      description: Calls allowed in each window.
+                    window:
+                      type: string
+                      description: A duration such as `250ms`, `30s` or `5m`.
+                    tools:
+                      type: object
+                      properties:
+                        names:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the served name, prefix included.
+                          nullable: true
+                        sources:
+                          type: array
+                          items:
+                            type: string
+                          description: Names of the server's sources.
+                          nullable: true
+                        tags:
+                          type: array
+                          items:
+                            type: string
+                          description: Tags of the operation.
+                          nullable: true
+                        methods:
+                          type: array
+                          items:
+                            type: string
+                          description: HTTP methods.
+                          nullable: true
+                        paths:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the path as the spec writes it.
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: The default is all tools.
+                      nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - per
+                  - requests
+                  - window
+            x-kubernetes-preserve-unknown-fields: true
+            required:
+            - sources
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+              url:
+                type: string
+              tools:
+                type: integer
+              skipped:
+                type: integer
+              skippedOperations:
+                type: array
+                items:
+                  type: string
+              warnings:
+                type: array
+                items:
+                  type: string
+              error:
+                type: string
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string

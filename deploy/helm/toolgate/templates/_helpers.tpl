@@ -1,0 +1,88 @@
+{{- define "toolgate.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-toolgate" .Release.Name) (contains "toolgate" .Release.Name) -}}
+{{- /* Short enough for the suffixes. */ -}}
+{{- .Values.fullnameOverride | default $name | trunc 52 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* For objects outside the release's namespace, where another release may have the same name. */}}
+{{- define "toolgate.globalName" -}}
+{{ include "toolgate.name" . }}.{{ .Release.Namespace }}
+{{- end -}}
+
+{{- define "toolgate.selector" -}}
+app.kubernetes.io/name: toolgate
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "toolgate.labels" -}}
+{{ include "toolgate.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 }}
+{{- end -}}
+
+{{/* Takes the root context, a suffix for the name, and the values that may hold more `labels` or `annotations`. */}}
+{{- define "toolgate.metadata" -}}
+{{- $root := index . 0 -}}
+{{- $more := index . 2 -}}
+metadata:
+  name: {{ include "toolgate.name" $root }}{{ index . 1 }}
+  namespace: {{ $root.Release.Namespace | quote }}
+  labels:
+    {{- merge (include "toolgate.labels" $root | fromYaml) ($more.labels | default dict) | toYaml | nindent 4 }}
+  {{- with $more.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end -}}
+
+{{- define "toolgate.serviceAccount" -}}
+{{- if .Values.serviceAccount.create -}}
+{{ .Values.serviceAccount.name | default (include "toolgate.name" .) }}
+{{- else -}}
+{{ required "serviceAccount.name is required unless serviceAccount.create is true" .Values.serviceAccount.name }}
+{{- end -}}
+{{- end -}}
+
+{{- define "toolgate.publicUrl" -}}
+{{- $scheme := ternary "http" "https" (empty .Values.config.tls) -}}
+{{- $own := printf "%s://%s.%s.svc:%d" $scheme (include "toolgate.name" .) .Release.Namespace (int .Values.service.port) -}}
+{{- .Values.publicUrl | default (regexReplaceAll "^(http://.*):80$" $own "${1}") | trimSuffix "/" -}}
+{{- end -}}
+
+{{- define "toolgate.publicHost" -}}
+{{- $url := urlParse (required "publicUrl is required for an Ingress or an HTTPRoute" .Values.publicUrl) -}}
+{{- if trimSuffix "/" $url.path -}}
+{{- fail "the chart's Ingress and HTTPRoute take a whole host, so publicUrl cannot have a path" -}}
+{{- end -}}
+{{- $url.hostname -}}
+{{- end -}}
+
+{{/* Secrets are mounted outside the configuration's folder, because a spec's references may lead anywhere in that. */}}
+{{- define "toolgate.config" -}}
+{{- $config := deepCopy .Values.config -}}
+{{- $_ := set $config "listen" (printf "%s:8080" .Values.bindAddress) -}}
+{{- $_ = set $config "admin_listen" (printf "%s:9090" .Values.bindAddress) -}}
+{{- $_ = set $config "public_url" (include "toolgate.publicUrl" .) -}}
+{{- with .Values.shutdown -}}
+{{- $_ = set $config "shutdown" (dict "delay" (printf "%ds" (int .delaySeconds)) "timeout" (printf "%ds" (int .timeoutSeconds))) -}}
+{{- end -}}
+{{- $keys := dict "state" .Values.stateKeys.keys -}}
+{{- if .Values.signingKeys.existingSecret -}}
+{{- $_ = set $keys "signing" .Values.signingKeys.keys -}}
+{{- end -}}
+{{- range $kind, $names := $keys -}}
+{{- $files := list -}}
+{{- range $names -}}
+{{- $files = append $files (dict "file" (printf "../%s-keys/%s" $kind .)) -}}
+{{- end -}}
+{{- $_ = set $config (printf "%s_keys" $kind) $files -}}
+{{- end -}}
+{{- if .Values.redis.existingSecret -}}
+{{- $url := dict "file" (printf "../redis/%s" .Values.redis.key) -}}
+{{- $_ = set $config "store" (set ($config.store | default dict) "redis_url" $url) -}}
+{{- end -}}
+{{- with .Values.namespaces -}}
+{{- $_ = set $config "kubernetes" (dict "namespaces" .) -}}
+{{- end -}}
+{{- toYaml $config -}}
+{{- end -}}

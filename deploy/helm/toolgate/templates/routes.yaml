@@ -1,0 +1,37 @@
+{{- $name := include "toolgate.name" . }}
+{{- if .Values.ingress.enabled }}
+{{- $host := include "toolgate.publicHost" . | quote }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+{{ include "toolgate.metadata" (list . "" .Values.ingress) }}
+spec:
+  {{- with .Values.ingress.className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  {{- with .Values.ingress.tlsSecret }}
+  tls:
+    - {hosts: [{{ $host }}], secretName: {{ quote . }}}
+  {{- end }}
+  rules:
+    - host: {{ $host }}
+      http:
+        paths:
+          {{- /* The whole host: clients find their issuer under /.well-known, and some controllers refuse its dot. */}}
+          - path: /
+            pathType: Prefix
+            backend:
+              service: {name: {{ $name }}, port: {name: mcp}}
+{{- end }}
+{{- if .Values.httpRoute.enabled }}
+{{- if not .Values.httpRoute.parentRefs }}{{ fail "httpRoute.parentRefs must name a Gateway" }}{{ end }}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+{{ include "toolgate.metadata" (list . "" .Values.httpRoute) }}
+spec:
+  parentRefs: {{- toYaml .Values.httpRoute.parentRefs | nindent 4 }}
+  hostnames: [{{ include "toolgate.publicHost" . | quote }}]
+  rules:
+    - backendRefs:
+        - {name: {{ $name }}, port: {{ .Values.service.port }}}
+{{- end }}

@@ -1,0 +1,151 @@
+image:
+  # Required. Build deploy/Dockerfile and push it to your registry.
+  repository: ""
+  # The default is the chart's appVersion.
+  tag: ""
+  # As in `sha256:...`. It takes the tag's place.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The URL that clients use, and the start of every token's audience. The default is the Service's, inside the cluster.
+publicUrl: ""
+
+# The namespaces whose McpServer resources are served, and what each is granted. A name gets a Role, and must exist.
+# Any glob takes a ClusterRole.
+namespaces: {}
+#  team-*:
+#    hosts: ["*.{namespace}.svc", "*.{namespace}.svc.cluster.local"]
+
+# The gateway's configuration, less the keys that the chart sets from its other values.
+config:
+  workers: 2
+  issuers: {}
+  limits:
+    # Tenants choose their specs, and loading one takes several times its size in memory.
+    spec_size: 32MiB
+
+# More files beside the configuration, by name: specs, key sets, CA certificates.
+files: {}
+
+# Keys that seal the state that clients carry. The first seals, and all open.
+stateKeys:
+  # Without one, the chart makes a key and keeps it through upgrades. Tools that only render the chart, as Argo CD
+  # does, cannot see that key, and need a Secret of your own.
+  existingSecret: ""
+  keys: [key]
+
+# PEM private keys for `signed_identity`. The first signs, and all are published.
+signingKeys:
+  existingSecret: ""
+  keys: [key]
+
+# A Secret with the URL of a Redis or Valkey server. Without one, each replica counts limits by itself.
+redis:
+  existingSecret: ""
+  key: url
+
+# A pod's grace period is the sum of these, and 5 s more.
+shutdown:
+  # How long requests are still taken after SIGTERM, while load balancers learn that the pod is going.
+  delaySeconds: 10
+  # How long calls in flight then have to finish.
+  timeoutSeconds: 45
+
+# Not used with `autoscaling`.
+replicas: 2
+
+# Needs the cluster's metrics server.
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  targetCPUUtilization: 70
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+resources:
+  requests: {cpu: 500m, memory: 256Mi}
+  limits: {memory: 1Gi}
+
+# `[::]` in a cluster with IPv6.
+bindAddress: 0.0.0.0
+
+service:
+  type: ClusterIP
+  port: 80
+  annotations: {}
+
+# Each of these two routes the host of `publicUrl` to the Service.
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  # The Secret with the host's certificate.
+  tlsSecret: ""
+httpRoute:
+  enabled: false
+  annotations: {}
+  parentRefs: []
+
+networkPolicy:
+  enabled: true
+  # The peers that may call the gateway. Empty admits all.
+  from: []
+  # The peers that may reach the admin port. Empty admits none.
+  adminFrom:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+  # Egress rules. With any, only they and DNS are allowed, so cover the API server, issuers, Redis and the APIs.
+  egress: []
+
+# These two need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's sidecar to find.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+serviceAccount:
+  create: true
+  # The default is the release's full name.
+  name: ""
+  annotations: {}
+
+rbac:
+  create: true
+  # Lets whoever has the cluster's `admin` or `edit` role in a namespace write McpServers there, and `view` read them.
+  aggregate: false
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+
+fullnameOverride: ""
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# The default spreads replicas over nodes and zones where it can.
+topologySpreadConstraints: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
