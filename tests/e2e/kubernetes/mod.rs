@@ -1,1 +1,9 @@
 //! The chart, the image and the `McpServer` resource.
+
+mod chart;
+#[cfg(feature = "kubernetes")]
+mod cluster;
+mod compose;
+mod image;
+mod monitoring;
+mod programs;

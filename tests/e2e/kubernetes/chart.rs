@@ -1,0 +1,119 @@
+//! What the chart makes of its values, without a cluster.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use toolgate_tests::{World, run};
+
+use super::programs::{CHART, deploy_path, every_option, helm, read_yaml, render};
+
+fn only<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+    objects.iter().find(|it| it["kind"] == kind && it["metadata"]["name"] == name).expect(kind)
+}
+
+fn configuration(objects: &[Value]) -> Value {
+    serde_saphyr::from_str(only(objects, "ConfigMap", "toolgate")["data"]["toolgate.yaml"].as_str().unwrap()).unwrap()
+}
+
+#[tokio::test]
+async fn the_charts_crd_is_the_one_that_the_gateway_prints() {
+    let printed = run(CHART.as_ref(), &["schema", "--crd"], &[]).await.stdout;
+    assert!(
+        printed == std::fs::read_to_string(format!("{CHART}/crds/mcpservers.yaml")).unwrap(),
+        "print it again: cargo run -- schema --crd > deploy/helm/toolgate/crds/mcpservers.yaml"
+    );
+}
+
+#[tokio::test]
+async fn the_chart_has_the_gateways_version_and_knows_each_key_of_a_grant() {
+    assert_eq!(read_yaml(format!("{CHART}/Chart.yaml"))["appVersion"], env!("CARGO_PKG_VERSION"));
+    let keys = |schema: &Value| schema["properties"].as_object().unwrap().keys().cloned().collect::<BTreeSet<_>>();
+    let printed: Value = serde_json::from_str(&run(CHART.as_ref(), &["schema"], &[]).await.stdout).unwrap();
+    let of_values = read_yaml(format!("{CHART}/values.schema.json"));
+    assert_eq!(keys(&of_values["definitions"]["grant"]), keys(&printed["$defs"]["Grant"]));
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
+async fn the_chart_passes_lint() {
+    for values in [json!({}), read_yaml(deploy_path("kubernetes/values.yaml")), every_option()] {
+        helm("/dev/null".as_ref(), &["lint", "--strict"], &values).await.unwrap();
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
+async fn every_option_is_rendered_and_the_gateway_accepts_the_configuration() {
+    let objects = render(&every_option()).await.unwrap();
+    let config = configuration(&objects);
+    assert_eq!(config["public_url"], "https://mcp.example:8443");
+    assert_eq!(config["shutdown"], json!({"delay": "20s", "timeout": "100s"}));
+    assert_eq!(config["state_keys"], json!([{"file": "../state-keys/new"}, {"file": "../state-keys/old"}]));
+    assert_eq!(config["signing_keys"], json!([{"file": "../signing-keys/key"}]));
+    assert_eq!(config["store"], json!({"redis_url": {"file": "../redis/url"}}));
+    let checked = World::new().await.run(&config, "check", &["--no-secrets"]).await;
+    assert_eq!(checked.code, 0, "{checked:?}");
+
+    for (kind, pointer, expected) in [
+        ("Deployment", "/spec/template/spec/terminationGracePeriodSeconds", json!(125)),
+        ("Deployment", "/spec/template/spec/containers/0/securityContext/readOnlyRootFilesystem", json!(true)),
+        ("Deployment", "/spec/template/spec/volumes/3/secret/secretName", json!("own-keys")),
+        ("Deployment", "/spec/replicas", Value::Null),
+        ("ConfigMap", "/data/notes.txt", json!("  two\nlines")),
+        ("HorizontalPodAutoscaler", "/spec/scaleTargetRef/name", json!("toolgate")),
+        ("PodDisruptionBudget", "/spec/maxUnavailable", json!("25%")),
+        ("NetworkPolicy", "/spec/policyTypes", json!(["Ingress", "Egress"])),
+        ("Ingress", "/spec/rules/0/host", json!("mcp.example")),
+        ("HTTPRoute", "/spec/hostnames", json!(["mcp.example"])),
+        ("HTTPRoute", "/spec/rules/0/backendRefs", json!([{"name": "toolgate", "port": 8000}])),
+        ("ServiceMonitor", "/metadata/labels/release", json!("prometheus")),
+        (
+            "PrometheusRule",
+            "/spec/groups/0/rules/0/expr",
+            json!(r#"absent(toolgate_config_stale{namespace="gateway", service="toolgate-admin"})"#),
+        ),
+    ] {
+        assert_eq!(only(&objects, kind, "toolgate").pointer(pointer).unwrap_or(&Value::Null), &expected, "{pointer}");
+    }
+    let labels = &only(&objects, "Service", "toolgate-admin")["metadata"]["labels"];
+    let selector = &only(&objects, "ServiceMonitor", "toolgate")["spec"]["selector"]["matchLabels"];
+    assert!(selector.as_object().unwrap().iter().all(|(name, value)| labels[name] == *value));
+    let dashboard = only(&objects, "ConfigMap", "toolgate-dashboard")["data"]["toolgate.json"].as_str().unwrap();
+    assert_eq!(serde_json::from_str::<Value>(dashboard).unwrap()["uid"], "toolgate");
+    assert!(objects.iter().all(|it| it["kind"] != "Secret"));
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
+async fn only_a_glob_takes_rights_over_the_whole_cluster() {
+    for (namespaces, roles) in [
+        (json!({}), json!([])),
+        (json!({"a": {}, "b": {}}), json!([["Role", "a"], ["Role", "b"]])),
+        (json!({"a": {}, "team-?": {}}), json!([["ClusterRole", null]])),
+    ] {
+        let objects = render(&json!({"namespaces": namespaces})).await.unwrap();
+        let with_rules = objects.iter().filter(|it| it.get("rules").is_some());
+        assert_eq!(with_rules.map(|it| json!([it["kind"], it["metadata"]["namespace"]])).collect::<Value>(), roles);
+        assert_eq!(configuration(&objects)["public_url"], "http://toolgate.gateway.svc");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
+async fn a_mistake_in_the_values_is_refused() {
+    for (values, complaint) in [
+        (json!({"replcias": 3}), "replcias"),
+        (json!({"networkPolicy": {"enabeld": true}}), "enabeld"),
+        (json!({"namespaces": {"a": {"host": ["127.0.0.1"]}}}), "'host'"),
+        (json!({"namespaces": {"Team": {}}}), "Team"),
+        (json!({"config": {"listen": "127.0.0.1:1"}}), "listen"),
+        (json!({"publicUrl": "mcp.example"}), "publicUrl"),
+        (json!({"ingress": {"enabled": true}}), "publicUrl is required"),
+        (json!({"ingress": {"enabled": true}, "publicUrl": "https://mcp.example/mcp"}), "cannot have a path"),
+        (json!({"httpRoute": {"enabled": true}, "publicUrl": "https://mcp.example"}), "parentRefs"),
+        (json!({"serviceAccount": {"create": false}}), "serviceAccount.name"),
+    ] {
+        let error = render(&values).await.unwrap_err();
+        assert!(error.contains(complaint), "{values}: {error}");
+    }
+}

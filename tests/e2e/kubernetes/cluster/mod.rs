@@ -1,0 +1,8 @@
+//! The chart and its resources, on a real API server. There is no kubelet, so replicas are run as processes.
+
+mod control_plane;
+mod guards;
+mod installation;
+mod lifecycle;
+mod release;
+mod resilience;

@@ -1,0 +1,39 @@
+//! The Compose file's configuration, run as processes on loopback.
+
+use std::process::Stdio;
+
+use serde_json::json;
+use tokio::net::TcpStream;
+use tokio::process::Command;
+use toolgate_tests::{Gateway, World, eventually, free_port, merged};
+
+use super::programs::{deploy_path, read_yaml};
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn two_replicas_of_the_compose_configuration_share_a_limit() {
+    let (world, port) = (World::new().await, free_port());
+    let mut redis = Command::new("redis-server");
+    redis.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""]).current_dir(world.folder());
+    let _redis = redis.stdout(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+    eventually("Redis listens", async || TcpStream::connect(("127.0.0.1", port)).await.is_ok()).await;
+
+    let (key, url) = ("k".repeat(32), format!("redis://127.0.0.1:{port}"));
+    let variables = [("TOOLGATE_STATE_KEY", key.as_str()), ("REDIS_URL", url.as_str())];
+    let services = &read_yaml(deploy_path("compose/compose.yaml"))["services"];
+    world.write("hello.yaml", std::fs::read(deploy_path("compose/config/hello.yaml")).unwrap());
+    let addresses = json!({"listen": "127.0.0.1:0", "admin_listen": "127.0.0.1:0"});
+    let mut config = merged(read_yaml(deploy_path("compose/config/toolgate.yaml")), addresses);
+    config["servers"]["hello"]["sources"][0]["base_url"] = json!(world.api.url);
+    let mut replicas = Vec::new();
+    for name in ["gateway-1", "gateway-2"] {
+        assert!(services[name]["environment"].as_object().unwrap().keys().eq(variables.map(|(name, _)| name)));
+        replicas.push(Gateway::start(world.folder(), config.clone(), &variables).await);
+    }
+
+    let mut statuses = Vec::new();
+    for replica in replicas.iter().cycle().take(7) {
+        statuses.push(replica.call("hello", "isReady", json!({})).await.status);
+    }
+    assert_eq!(statuses, [200, 200, 200, 200, 200, 429, 429]);
+}
