@@ -51,6 +51,9 @@ pub fn options(most_bytes: usize) -> Options {
 /// Reads a JSON or YAML document as JSON text. Of repeated keys the last counts, which `warnings` then says.
 pub fn to_json(bytes: &Bytes, most_bytes: usize, warnings: &mut Vec<String>) -> Result<Bytes, String> {
     let text = decode(bytes)?;
+    if text.trim().is_empty() {
+        return Err("the file is empty".into());
+    }
     let json_error = match serde_json::from_str::<de::IgnoredAny>(&text) {
         Ok(_) => {
             return Ok(match text {
@@ -67,9 +70,22 @@ pub fn to_json(bytes: &Bytes, most_bytes: usize, warnings: &mut Vec<String>) -> 
         }
         other => other,
     };
-    converted.map_err(|error| match text.trim_start().starts_with('{') {
-        true => format!("not valid JSON: {json_error}"),
-        false => format!("not valid YAML: {}", describe(&error)),
+    converted.map_err(|error| {
+        let why = match text.trim_start() {
+            start if start.starts_with("//") || start.starts_with("/*") => {
+                "not valid JSON, which has no comments".into()
+            }
+            start if start.starts_with('{') => format!("not valid JSON: {json_error}"),
+            _ => format!("not valid YAML: {}", describe(&error)),
+        };
+        // Text from a web page has these where a space belongs, and no editor shows them.
+        match text
+            .lines()
+            .position(|line| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}'))
+        {
+            Some(index) => format!("{why}; line {} has a no-break space, so replace it by a plain one", index + 1),
+            None => why,
+        }
     })
 }
 
@@ -80,6 +96,10 @@ fn describe(error: &serde_saphyr::Error) -> String {
 fn convert(text: &str, most_bytes: usize, duplicates: DuplicateKeyPolicy) -> Result<Bytes, Box<serde_saphyr::Error>> {
     let mut options = options(most_bytes);
     options.duplicate_keys = duplicates;
+    if let Some(budget) = &mut options.budget {
+        // An anchor is kept with the aliases inside it expanded, at over 100 bytes an event.
+        budget.max_recorded_anchor_events = budget.max_recorded_anchor_events.min(250_000 + text.len() / 8);
+    }
     let mut out = Vec::with_capacity(text.len());
     serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
         Transcoder { out: &mut out, most_bytes }.deserialize(yaml)

@@ -136,7 +136,7 @@ impl<'a> Search<'a> {
         for keyword in ["anyOf", "oneOf"].into_iter().filter(|it| schema[*it].is_array() && !is_dispatched) {
             let outcomes: Vec<_> = json::items(&schema[keyword]).iter().map(|it| self.visit(it, value)).collect();
             match outcomes.iter().filter(|outcome| outcome.is_empty()).count() {
-                0 => faults.extend(self.of_closest_variant(outcomes, value)),
+                0 => faults.extend(self.of_closest_variant(json::items(&schema[keyword]), outcomes, value)),
                 2.. if keyword == "oneOf" => faults.push(self.fault(value, Problem::Ambiguous)),
                 _ => {}
             }
@@ -144,7 +144,7 @@ impl<'a> Search<'a> {
     }
 
     /// The faults of the variant that the value most likely meant to be.
-    fn of_closest_variant(&self, mut outcomes: Vec<Faults<'a>>, value: &'a Value) -> Faults<'a> {
+    fn of_closest_variant(&mut self, variants: &'a [Value], outcomes: Vec<Faults<'a>>, value: &'a Value) -> Faults<'a> {
         let wanted_types = |outcome: &Faults<'a>| {
             outcome.iter().find_map(|fault| match &fault.problem {
                 Problem::Type(types) if ptr::eq(fault.value, value) => Some(types.clone()),
@@ -152,7 +152,11 @@ impl<'a> Search<'a> {
             })
         };
         let types: indexmap::IndexSet<&str> = outcomes.iter().filter_map(wanted_types).flatten().collect();
-        outcomes.retain(|outcome| wanted_types(outcome).is_none());
+        let mut knows_a_key = |variant| self.declared_names(variant).0.iter().any(|name| value.get(name).is_some());
+        let of_its_type = outcomes.into_iter().zip(variants).filter(|(outcome, _)| wanted_types(outcome).is_none());
+        let (related, unrelated): (Vec<_>, Vec<_>) = of_its_type.partition(|(_, variant)| knows_a_key(variant));
+        let candidates = if related.is_empty() { unrelated } else { related };
+        let outcomes: Vec<Faults<'a>> = candidates.into_iter().map(|(outcome, _)| outcome).collect();
         // A tag is the value itself or one of its members.
         let is_tag = |fault: &Fault<'_>| {
             matches!(fault.problem, Problem::Choice(_)) && fault.pointer[self.pointer.len()..].matches('/').count() < 2
@@ -188,7 +192,8 @@ impl<'a> Search<'a> {
             };
             faults.extend(self.visit_inside(&index.to_string(), part, item));
         }
-        let evaluated = (schema["unevaluatedProperties"] == false).then(|| self.evaluated_names(schema)).flatten();
+        let evaluated = (schema["unevaluatedProperties"] == false).then(|| self.declared_names(schema));
+        let evaluated = evaluated.and_then(|(names, is_open)| (!is_open).then_some(names));
         for (name, member) in json::members(value) {
             if !self.goes_on(faults) {
                 return;
@@ -224,19 +229,18 @@ impl<'a> Search<'a> {
         self.patterns.entry(pattern).or_insert_with(compile).as_ref().is_none_or(|it| it.is_valid(&name.into()))
     }
 
-    /// The names that some part of `schema` could evaluate; `None` if that could be any.
-    fn evaluated_names(&mut self, schema: &'a Value) -> Option<HashSet<&'a String>> {
+    /// The properties that some part of `schema` declares, and whether a part takes others too.
+    fn declared_names(&mut self, schema: &'a Value) -> (HashSet<&'a String>, bool) {
         let (mut names, mut seen, mut pending) = (HashSet::default(), HashSet::default(), vec![schema]);
-        while let Some(part) = pending.pop() {
+        let mut is_open = self.steps > MOST_STEPS;
+        while let Some(part) = pending.pop().filter(|_| self.steps <= MOST_STEPS) {
             let open = ["additionalProperties", "patternProperties", "unevaluatedProperties"];
-            if open.iter().any(|keyword| part.get(keyword).is_some_and(|held| *held != false)) {
-                return None;
-            }
+            is_open |= open.iter().any(|keyword| part.get(keyword).is_some_and(|held| *held != false));
             names.extend(json::members(&part["properties"]).map(|(name, _)| name));
             pending.extend(in_place(part).chain(self.target(part)).filter(|it| seen.insert(ptr::from_ref(*it))));
         }
         self.steps += seen.len() + names.len();
-        Some(names)
+        (names, is_open)
     }
 }
 

@@ -11,7 +11,13 @@ async fn each_fault_is_one_line_with_its_cure() {
     let schemas = json!({"Raft": craft("Raft", "logs"), "Canoe": craft("Canoe", "paddles")});
     let crafts = json!([reference("Raft"), reference("Canoe")]);
     let closed = json!({"properties": {"colour": {}}, "patternProperties": {"^x-": {}}, "additionalProperties": false});
+    let message = json!({"properties": {"role": {"enum": ["user"]}}});
     let table = [
+        (
+            json!({"anyOf": [reference("Raft"), message]}),
+            json!({"role": "human"}),
+            r#"`@.role` must be one of: "user""#,
+        ),
         (json!({"type": "integer"}), json!("7"), r#"`@`: "7" is not of type "integer""#),
         (json!({"maxLength": 2}), json!("abc"), r#"`@`: "abc" is longer than 2 characters"#),
         (json!({"enum": ["a", 1]}), json!("b"), r#"`@` must be one of: "a", 1"#),

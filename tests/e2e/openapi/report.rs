@@ -43,6 +43,9 @@ async fn a_file_that_is_no_spec_is_an_error_that_names_the_cause() {
     let world = World::new().await;
     for (content, wanted) in [
         (&b"<html>Sign in</html>"[..], "not an OpenAPI document"),
+        (b" \n", "the file is empty"),
+        (b"// Generated\n{\n\"openapi\": \"3.1.1\"}", "JSON, which has no comments"),
+        (b"openapi:\xc2\xa03.1.1\npaths: {}", "line 1 has a no-break space"),
         (b"openapi: 4.0.0", "version 4.0.0 is not supported"),
         (b"{\"openapi\": \"3.1.1\",\n\"paths\": {", "not valid JSON"),
         (b"openapi: 3.1.1\npaths:\n  /a: [", "not valid YAML"),

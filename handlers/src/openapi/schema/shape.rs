@@ -21,7 +21,7 @@ pub(super) fn add_reference(lowered: &mut Map<String, Value>, reference: Value) 
 
 pub(super) fn finish(mut lowered: Map<String, Value>, original: &Value, direction: Direction) -> Value {
     if direction == Direction::Request {
-        mend_enum(&mut lowered);
+        mend_values(&mut lowered);
         mark_binary(&mut lowered, original);
     }
     let only_member = lowered.get("allOf").and_then(Value::as_array).filter(|all| all.len() == 1);
@@ -54,18 +54,20 @@ fn admit_null(mut schema: Map<String, Value>) -> Map<String, Value> {
     schema
 }
 
-/// As written, these would admit no value at all.
-fn mend_enum(schema: &mut Map<String, Value>) {
+/// As written, an `enum` of the wrong type would admit no value at all, and such a `default` would mislead a model.
+fn mend_values(schema: &mut Map<String, Value>) {
     let kind = schema.get("type").and_then(Value::as_str).unwrap_or_default().to_owned();
-    let Some(Value::Array(options)) = schema.get_mut("enum") else { return };
-    for option in options.iter_mut() {
-        let mended = match (kind.as_str(), &*option) {
-            ("string", Value::Number(_) | Value::Bool(_)) => text_of(option).map(Value::from),
+    let mend = |value: &mut Value| {
+        let mended = match (kind.as_str(), &*value) {
+            ("string", Value::Number(_) | Value::Bool(_)) => text_of(value).map(Value::from),
             ("integer" | "number" | "boolean", Value::String(text)) => serde_json::from_str(text).ok(),
             _ => None,
         };
-        *option = mended.unwrap_or_else(|| option.take());
-    }
+        *value = mended.unwrap_or_else(|| value.take());
+    };
+    schema.get_mut("default").into_iter().for_each(mend);
+    let Some(Value::Array(options)) = schema.get_mut("enum") else { return };
+    options.iter_mut().for_each(mend);
     if kind == "array" && !options.iter().any(Value::is_array) {
         let options = schema.shift_remove("enum").unwrap_or_default();
         if let Some(items) =

@@ -117,7 +117,10 @@ impl Context<'_> {
             Some(described.take("itemEncoding")).filter(|it| it.value.is_object()).map(|it| (String::new(), it));
         let encodings = described.take("encoding").into_members().into_iter().chain(others);
         for (name, encoding) in encodings.chain(positional.map(|(index, it)| (index.to_string(), it))) {
-            fields.insert(name, self.field(encoding)?);
+            let mut field = self.field(encoding)?;
+            // Styles apply to parts only from 3.1 on, but some generators state one for every part.
+            field.styling.take_if(|_| is_multipart && self.is_3_0);
+            fields.insert(name, field);
         }
         for facet in self.requests.definitions().facets(schema, &COMPOSITIONS).into_iter().filter(|_| is_multipart) {
             let named = json::members(&facet["properties"]).map(|(name, property)| (name.clone(), property));

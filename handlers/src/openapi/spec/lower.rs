@@ -22,6 +22,7 @@ use crate::{Tool, ToolSet};
 pub(super) struct Context<'a> {
     pub documents: Documents<'a>,
     pub is_swagger: bool,
+    pub is_3_0: bool,
     /// The top-level members that operations inherit.
     inherited: Value,
     pub api_keys: Vec<(Location, String)>,
@@ -75,6 +76,7 @@ impl<'a> Context<'a> {
             api_keys: api_keys(&mut documents, is_swagger),
             documents,
             is_swagger,
+            is_3_0: !is_swagger && !applies_siblings,
             inherited,
             requests: Lowerer::new(Direction::Request, applies_siblings),
             responses: Lowerer::new(Direction::Response, applies_siblings),
