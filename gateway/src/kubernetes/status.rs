@@ -13,7 +13,8 @@ use toolgate_handlers::json::{self, excerpt};
 use super::cluster::{Scope, api_resource};
 use super::object::Object;
 use crate::dispatch::Gateway;
-use crate::snapshot::{Entry, Origin, ResourceName, server_url};
+use crate::server::server_url;
+use crate::snapshot::{Entry, Origin, ResourceName};
 
 const MOST_LISTED: usize = 20;
 const RETRY: Duration = Duration::from_secs(2);

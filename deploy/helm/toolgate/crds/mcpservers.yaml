@@ -877,7 +877,7 @@ spec:
                       description: Sent when fetching from the spec's origin.
                     refresh:
                       type: string
-                      description: How often a spec URL is checked for changes. The default is 1m.
+                      description: How often a spec URL or an MCP server is checked for changes. The default is 1m.
                       nullable: true
                     tls:
                       type: object
@@ -1056,7 +1056,19 @@ spec:
                           description: Globs over the path as the spec writes it.
                           nullable: true
                       x-kubernetes-preserve-unknown-fields: true
-                      description: The default is all tools.
+                      description: The default is all tools, or none in a rule that names `prompts` or `resources`.
+                      nullable: true
+                    prompts:
+                      type: array
+                      items:
+                        type: string
+                      description: Globs over the names of upstream MCP servers' prompts, prefix included.
+                      nullable: true
+                    resources:
+                      type: array
+                      items:
+                        type: string
+                      description: Globs over the URIs of upstream MCP servers' resources.
                       nullable: true
                     scopes:
                       type: array
@@ -1116,7 +1128,19 @@ spec:
                           description: Globs over the path as the spec writes it.
                           nullable: true
                       x-kubernetes-preserve-unknown-fields: true
-                      description: The default is all tools.
+                      description: The default is all tools, or none in a rule that names `prompts` or `resources`.
+                      nullable: true
+                    prompts:
+                      type: array
+                      items:
+                        type: string
+                      description: Globs over the names of upstream MCP servers' prompts, prefix included.
+                      nullable: true
+                    resources:
+                      type: array
+                      items:
+                        type: string
+                      description: Globs over the URIs of upstream MCP servers' resources.
                       nullable: true
                     scopes:
                       type: array
@@ -1195,6 +1219,31 @@ spec:
                   - per
                   - requests
                   - window
+              page_size:
+                type: integer
+                minimum: 1
+                description: How many tools a page of the listing has. By default there is one page.
+                nullable: true
+              sessions:
+                type: object
+                properties:
+                  idle_timeout:
+                    type: string
+                    description: A session without requests or an open stream ends after this long.
+                  max:
+                    type: integer
+                    minimum: 0
+                    description: How many sessions the server may have, over all replicas that share a `store`.
+                x-kubernetes-preserve-unknown-fields: true
+                description: >-
+                  Gives clients of revisions before 2026-07-28 a session. `{}` turns it on with
+                  the defaults.
+                nullable: true
+              legacy_sse:
+                type: boolean
+                description: >-
+                  Also serves the HTTP+SSE transport of 2024-11-05, at `/server/<serverId>/sse`.
+                  It needs `sessions`.
             x-kubernetes-preserve-unknown-fields: true
             required:
             - sources
