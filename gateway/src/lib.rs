@@ -13,6 +13,7 @@ mod dispatch;
 mod http;
 mod kubernetes;
 mod load;
+mod lock;
 mod mcp;
 mod policy;
 mod seal;

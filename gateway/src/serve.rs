@@ -16,7 +16,7 @@ use crate::dispatch::Gateway;
 use crate::http::{Listener, Router, acceptor};
 use crate::load::{Constants, Event, Events, Input, Loader, LocalEnvironment, Modules};
 use crate::store::{Redis, Store};
-use crate::telemetry::{Audit, Destination, Latencies, Reloads, Telemetry, Tracing};
+use crate::telemetry::{Audit, Destination, Latencies, Recent, Reloads, Telemetry, Tracing};
 
 /// Validating a value takes stack for each of its levels. Only the pages that are used take memory.
 const STACK_BYTES: usize = 64 << 20;
@@ -64,6 +64,7 @@ pub async fn gateway(input: &Input, loader: &Loader, stdout_is_taken: bool) -> R
         audit,
         tracing,
         latencies: config.admin_listen.map(|_| Latencies::default()),
+        recent: config.admin_listen.map(|_| Recent::default()),
         reloads: Reloads::default(),
     };
     Ok(Gateway::new(loader.snapshot(), Store::new(redis), telemetry))
@@ -106,6 +107,7 @@ pub async fn start_loading(mut loader: Loader, gateway: &Arc<Gateway>) -> Result
 /// A gateway that is serving.
 pub struct Serving {
     pub gateway: Arc<Gateway>,
+    pub admin_address: Option<SocketAddr>,
     events: Events,
     signals: Signals,
 }
@@ -113,6 +115,7 @@ pub struct Serving {
 impl Serving {
     pub async fn start(input: Input, modules: Modules) -> Result<Self, String> {
         let signals = Signals::listen().map_err(|error| format!("cannot listen for signals: {error}"))?;
+        allow_many_connections();
         let config = input.config.clone();
         let describe = |key: &'static str| {
             let input = &input;
@@ -132,7 +135,15 @@ impl Serving {
         let admin_address = admin_socket.map(|(socket, address)| {
             // It stays up through a drain, which is when its numbers are wanted.
             let (closing, tasks) = (CancellationToken::new(), TaskTracker::new());
-            tokio::spawn(Listener { service: Admin::new(gateway.clone()), tls: None, closing, tasks }.run(socket));
+            tokio::spawn(
+                Listener {
+                    service: Admin::new(gateway.clone(), address.ip().is_loopback()),
+                    tls: None,
+                    closing,
+                    tasks,
+                }
+                .run(socket),
+            );
             address
         });
         if let Some(kubernetes) = &config.kubernetes {
@@ -152,7 +163,7 @@ impl Serving {
         }
         let admin = admin_address.map(|address| address.to_string());
         tracing::info!(%address, admin, url = snapshot.settings.public_url, "listening; servers are at /server/<serverId>");
-        Ok(Self { gateway, events, signals })
+        Ok(Self { gateway, admin_address, events, signals })
     }
 
     /// Serves until told to stop, and then finishes what is in flight.
@@ -179,6 +190,17 @@ impl Serving {
         }
         self.events.send(Event::Stop);
         gateway.telemetry.send_traces().await;
+    }
+}
+
+/// The usual soft limit of 1,024 open files is there for programs that use `select`.
+fn allow_many_connections() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+        // Where this is refused, the soft limit stays.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     }
 }
 

@@ -7,17 +7,22 @@ use parking_lot::Mutex;
 use toolgate_handlers::catalogue::{Catalogue, Choice, Curation};
 use toolgate_handlers::mcp::McpHandler;
 use toolgate_handlers::openapi::Spec;
+use toolgate_handlers::search::Synonyms;
 use toolgate_handlers::settings::{At, Mistake};
 use toolgate_handlers::{Caller, Handler, ToolSet};
 
 use crate::auth::{Guard, METADATA_PATH};
 use crate::config::{Per, SessionsConfig};
+use crate::lock::Pinned;
 use crate::policy::{Policy, SelectorId, Target, View};
 use crate::store::Quota;
 use crate::telemetry::Stats;
 
 /// How many different listings of upstream MCP servers are kept built.
 const MOST_VARIANTS: usize = 64;
+
+/// What `listing: search` lists.
+pub const SEARCH_TOOLS: [&str; 4] = ["search_tools", "describe_tool", "call_read_tool", "call_write_tool"];
 
 pub struct Server {
     pub profile: Arc<Profile>,
@@ -39,9 +44,17 @@ pub struct Profile {
     pub policy: Policy,
     pub rate_limits: Box<[RateLimit]>,
     pub page_size: Option<usize>,
+    /// Set with `listing: search`.
+    pub search: Option<Search>,
     pub sessions: Option<SessionsConfig>,
     pub has_legacy_sse: bool,
     pub stats: Arc<Stats>,
+}
+
+#[derive(Default)]
+pub struct Search {
+    pub pinned: Option<SelectorId>,
+    pub synonyms: Synonyms,
 }
 
 pub struct RateLimit {
@@ -63,6 +76,8 @@ pub struct Supply {
     pub relay: Option<Arc<McpHandler>>,
     /// `None` while an MCP server has not listed them.
     pub tools: Option<Arc<ToolSet>>,
+    /// The reviewed tools, where a lock applies.
+    pub pinned: Option<Arc<Pinned>>,
 }
 
 pub struct Source {
@@ -85,7 +100,20 @@ impl Source {
         if supply.needs_spec_scopes && catalogue.by_security().next().is_none() {
             return Err(Mistake::new("the spec's `security` gives no served tool a scope").at("scopes_from_spec"));
         }
-        Ok(Self { view: policy.view(catalogue, supply.needs_spec_scopes, is_whole), supply })
+        let mut view = policy.view(catalogue, supply.needs_spec_scopes, is_whole);
+        view.held = supply.pinned.as_ref().map(|pinned| pinned.held(&view.catalogue));
+        let source = Self { view, supply };
+        let held: Vec<String> = source.held_names().take(11).collect();
+        if !held.is_empty() {
+            let (some, more) = (held[..held.len().min(10)].join(", "), if held.len() > 10 { " and more" } else { "" });
+            warnings
+                .push(Mistake::new(format!("held back until `toolgate lock` is run, as new or changed: {some}{more}")));
+        }
+        Ok(source)
+    }
+
+    fn held_names(&self) -> impl Iterator<Item = String> {
+        self.view.held.iter().flat_map(|held| held.ones()).map(|position| self.view.catalogue.name(position))
     }
 }
 
@@ -99,6 +127,12 @@ impl Server {
             check_names(&source.view.catalogue, &sources).at(position).at("sources")?;
             warnings.extend(own_warnings.into_iter().map(|warning| warning.at(position).at("sources")));
             sources.push(source);
+        }
+        let is_taken = |name: &&&str| sources.iter().any(|source| source.view.find(name).is_some());
+        if let Some(name) = profile.search.iter().flat_map(|_| &SEARCH_TOOLS).find(is_taken) {
+            return Err(
+                Mistake::new(format!("a source has a tool named `{name}` too; give it a `prefix`")).at("listing")
+            );
         }
         warnings.extend(profile.policy.check_coverage(&sources.iter().map(|source| &source.view).collect::<Vec<_>>())?);
         Ok(Self { profile, sources: sources.into(), warnings, variants: Mutex::default() })
@@ -132,6 +166,10 @@ impl Server {
             tracing::error!(server = &*self.profile.id, "an upstream's new tools are not served: {mistake}")
         };
         let built = Self::new(self.profile.clone(), supplies.collect()).inspect_err(refuse).ok().map(Arc::new);
+        let is_new = |warning: &&Mistake| self.warnings.iter().all(|known| known.message != warning.message);
+        for warning in built.iter().flat_map(|server| &server.warnings).filter(is_new) {
+            tracing::warn!(server = &*self.profile.id, "{warning}");
+        }
         variants.truncate(MOST_VARIANTS - 1);
         variants.push_front((ids, built.clone()));
         built
@@ -160,7 +198,24 @@ impl Server {
     }
 
     pub fn tool_count(&self) -> usize {
-        self.sources.iter().map(|source| source.view.catalogue.served_positions().count_ones(..)).sum()
+        self.sources.iter().map(|source| source.view.catalogue.served_positions().count_ones(..)).sum::<usize>()
+            - self.held_count()
+    }
+
+    pub fn held_count(&self) -> usize {
+        self.sources.iter().flat_map(|source| &source.view.held).map(|held| held.count_ones(..)).sum()
+    }
+
+    pub fn held_names(&self) -> impl Iterator<Item = String> {
+        self.sources.iter().flat_map(Source::held_names)
+    }
+
+    /// Whether both were built from the same plan, tools and lock.
+    pub fn is_built_like(&self, other: &Self) -> bool {
+        let parts = |Source { supply, .. }: &Source| {
+            (supply.tools.as_ref().map(|it| it.id()), supply.pinned.as_ref().map(Arc::as_ptr))
+        };
+        Arc::ptr_eq(&self.profile, &other.profile) && self.sources.iter().map(parts).eq(other.sources.iter().map(parts))
     }
 
     pub fn skipped(&self) -> impl Iterator<Item = &String> {

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use toolgate_handlers::settings::Mistake;
 use toolgate_handlers::upstream::credential::SigningKeys;
 
+use crate::auth::Guard;
 use crate::config::{Limits, Shutdown, YamlFile};
 use crate::seal::Sealer;
 use crate::server::Server;
@@ -32,6 +33,8 @@ pub struct Settings {
     pub shutdown: Shutdown,
     pub sealer: Sealer,
     pub signing_keys: Option<Arc<SigningKeys>>,
+    /// Who may use the console.
+    pub console: Option<Guard>,
 }
 
 #[derive(Clone)]
@@ -41,6 +44,7 @@ pub struct Entry {
     /// Why the latest definition or spec is not in force.
     pub problem: Option<Arc<str>>,
     /// The latest definition waits for a spec or an upstream to be tried.
+    #[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
     pub is_pending: bool,
     pub origin: Origin,
 }
@@ -67,6 +71,11 @@ impl Origin {
     /// The namespace that answers for the server; `None` where the operator does.
     pub fn namespace(&self) -> Option<&str> {
         if let Self::Resource(resource) = self { Some(&resource.namespace) } else { None }
+    }
+
+    /// Tells one resource from another, and from the operator's files.
+    pub fn owner(&self) -> Option<&str> {
+        if let Self::Resource(resource) = self { Some(&resource.uid) } else { None }
     }
 
     /// `file:line` of `keys` in the definition of the server `id`.

@@ -17,8 +17,10 @@ pub mod requester;
 pub mod result;
 mod revision;
 pub mod schema;
+pub mod search;
 pub mod settings;
 pub mod tool;
+pub mod trim;
 pub mod upstream;
 
 pub use arguments::Arguments;

@@ -5,11 +5,14 @@ use std::sync::{Arc, OnceLock};
 
 use http::Method;
 use serde_json::{Map, Value};
+use tokio::sync::OnceCell;
 
 use crate::catalogue::{Fill, Memo};
 use crate::identity::{digest, hex, unique_id};
 use crate::mirror::Mirrored;
 use crate::schema::Schema;
+use crate::search::Index;
+use crate::trim::Trimming;
 
 /// Immutable once it is in a [`ToolSet`], and shared by every server that uses the same source.
 #[derive(Clone, Debug)]
@@ -34,6 +37,7 @@ pub struct Tool {
     /// As the source declared them, whether or not the client is still asked for them.
     pub(crate) mirrored: Vec<Mirrored>,
     pub(crate) fills: Vec<Fill>,
+    pub(crate) trimming: Option<Arc<Trimming>>,
     listed: OnceLock<Listed>,
 }
 
@@ -115,6 +119,7 @@ impl Tool {
             output: None,
             mirrored: Vec::new(),
             fills: Vec::new(),
+            trimming: None,
             listed: OnceLock::new(),
         }
     }
@@ -190,6 +195,7 @@ impl Tool {
 pub struct ToolSet {
     id: u64,
     tools: Vec<Arc<Tool>>,
+    index: Arc<OnceCell<Option<Index>>>,
     pub(crate) memo: Memo,
 }
 
@@ -206,7 +212,12 @@ impl ToolSet {
                 tool.name += &tool.suffix();
             }
         }
-        Self::of_shared(tools.into_iter().map(Arc::new).collect())
+        Self {
+            id: unique_id(),
+            tools: tools.into_iter().map(Arc::new).collect(),
+            index: Arc::default(),
+            memo: Memo::default(),
+        }
     }
 
     pub fn empty() -> Arc<Self> {
@@ -214,8 +225,27 @@ impl ToolSet {
         EMPTY.get_or_init(|| Arc::new(Self::new(Vec::new()))).clone()
     }
 
-    pub(crate) fn of_shared(tools: Vec<Arc<Tool>>) -> Self {
-        Self { id: unique_id(), tools, memo: Memo::default() }
+    /// This set with changed tools in the same positions. They keep the search index, unless they are worded anew.
+    pub(crate) fn revised(&self, tools: Vec<Arc<Tool>>) -> Self {
+        let is_same =
+            tools.iter().zip(&self.tools).all(|(new, old)| new.name == old.name && new.description == old.description);
+        Self {
+            id: unique_id(),
+            tools,
+            index: if is_same { self.index.clone() } else { Arc::default() },
+            memo: Memo::default(),
+        }
+    }
+
+    /// Built on first use.
+    pub async fn index(&self) -> Option<&Index> {
+        let build = async || {
+            let tools = self.tools.clone();
+            let built =
+                tokio::task::spawn_blocking(move || Index::build(tools.iter().map(|tool| &**tool))).await.ok()?;
+            built.inspect_err(|error| tracing::error!("the tools cannot be indexed: {error}")).ok()
+        };
+        self.index.get_or_init(build).await.as_ref()
     }
 
     /// Differs between any two sets of this process.

@@ -98,10 +98,11 @@ impl Collector for State {
             .filter(is_used)
             .map(|(id, it)| (vec![("server", id)], ConstCounter::new(it.profile.stats.upstream_time().as_secs_f64())));
         family(encoder, ("upstream_seconds", "Time that calls spent in their upstreams"), upstream_time)?;
-        let of_servers: [Reading<Server, usize>; 4] = [
+        let of_servers: [Reading<Server, usize>; 5] = [
             (("open_streams", "Clients that are listening for changes"), |server| server.profile.stats.open_streams()),
             (("calls_in_flight", "Calls that are running"), |server| server.profile.stats.in_flight()),
             (("tools", "Tools that are served"), Server::tool_count),
+            (("held_back_tools", "Tools that differ from the lock"), Server::held_count),
             (("skipped_operations", "Operations that became no tool"), |server| server.skipped().count()),
         ];
         for (name, read) in of_servers {

@@ -17,7 +17,7 @@ pub async fn list(target: Target, identity: Identity, as_json: bool) -> Result<b
     let server = Loaded::for_caller(&server, caller.as_ref().and_then(Option::as_ref)).await?;
     let mut lines = Vec::new();
     for view in server.sources.iter().map(|source| &source.view) {
-        let all = || view.catalogue.served_positions().clone();
+        let all = || view.served();
         let shown = caller.as_ref().map_or_else(all, |caller| server.profile.policy.visible(view, caller.as_deref()));
         for (position, tool) in view.catalogue.served().filter(|(position, _)| shown.contains(*position)) {
             let endpoint = tool.endpoint.as_ref().map(ToString::to_string).unwrap_or_default();

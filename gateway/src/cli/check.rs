@@ -1,7 +1,7 @@
 //! `toolgate check`.
 
 use foldhash::{HashMap, HashSet};
-use toolgate_handlers::settings::{Mistake, Size, WordOr};
+use toolgate_handlers::settings::{At, Mistake, Size, WordOr};
 use toolgate_handlers::tool::OutputForm;
 
 use super::inputs::{Inputs, Loaded};
@@ -11,6 +11,7 @@ use crate::load::Input;
 use crate::serve::{off_thread, redis_settings, tracing};
 use crate::server::Server;
 use crate::snapshot::Origin;
+use crate::store::Redis;
 
 /// Models choose worse well before this, and some model APIs take no more.
 const MOST_TOOLS: usize = 128;
@@ -28,7 +29,9 @@ pub async fn run(inputs: Inputs, needs_secrets: bool) -> Result<bool, String> {
     if needs_secrets {
         errors.extend(off_thread(move || Ok(loader.issuer_problems())).await?);
         errors.extend(audit_folder_problem(&input));
-        errors.extend(redis_settings(&input, true).err().map(|mistake| input.describe(&mistake)));
+        let redis = redis_settings(&input, true)
+            .and_then(|it| it.map_or(Ok(()), |(url, authorities)| Redis::check(url, authorities).at("store")));
+        errors.extend(redis.err().map(|mistake| input.describe(&mistake)));
         let tls = input.config.tls.as_ref().and_then(|tls| crate::http::acceptor(tls, &input.folder()).err());
         errors.extend(tls.map(|why| input.describe(&Mistake::new(why).at("tls"))));
     }
@@ -88,10 +91,10 @@ impl Report {
         }
         lines
             .extend(server.warnings.iter().map(|warning| format!("warning: {}", origin.describe(id, warning.clone()))));
-        if tools > MOST_TOOLS || bytes > MOST_BYTES {
+        if (tools > MOST_TOOLS || bytes > MOST_BYTES) && server.profile.search.is_none() {
             lines.push(format!(
                 "warning: this is too big for a model to choose from well (over {MOST_TOOLS} tools or {}); \
-                 narrow it with `include` or with rules",
+                 narrow it with `include` or with rules, or set `listing: search`",
                 Size(MOST_BYTES)
             ));
         }

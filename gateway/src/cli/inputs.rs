@@ -31,6 +31,8 @@ pub struct Inputs {
     base_url: Option<HttpUrl>,
     #[arg(skip)]
     pub modules: Modules,
+    #[arg(skip)]
+    pub ignores_lock: bool,
 }
 
 impl Inputs {
@@ -43,8 +45,8 @@ impl Inputs {
     }
 
     pub async fn load(self, only: Option<String>, needs_secrets: bool) -> Result<Loaded, String> {
-        let (modules, input) = (self.modules.clone(), self.read(Config::default())?);
-        let constants = Constants { modules, ..Constants::new(&input.config, needs_secrets) };
+        let (modules, ignores_lock, input) = (self.modules.clone(), self.ignores_lock, self.read(Config::default())?);
+        let constants = Constants { modules, ignores_lock, ..Constants::new(&input.config, needs_secrets) };
         let mut loader = Loader::new(input.clone(), constants, only)?;
         let loader = off_thread(move || loader.load_all().map(|()| loader)).await?;
         Ok(Loaded { snapshot: loader.snapshot(), loader, input })

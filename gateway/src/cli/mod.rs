@@ -4,6 +4,7 @@ mod call;
 mod check;
 mod explain;
 mod inputs;
+mod lock;
 mod stdio;
 mod test;
 
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
 use inputs::{CallArguments, Identity, Inputs, Target};
+use lock::LockArguments;
 use toolgate_handlers::Handler;
 use tracing_subscriber::filter::LevelFilter;
 
@@ -100,6 +102,16 @@ enum Command {
         /// The YAML file of callers and cases.
         file: PathBuf,
     },
+    /// Write each server's tools to the lock file, as reviewed.
+    Lock(LockArguments),
+    /// Show how the tools differ from the lock file. Exits 1 if they do.
+    Diff {
+        #[command(flatten)]
+        lock: LockArguments,
+        /// A file of `toolgate test`: also show which of its callers gain or lose a tool.
+        #[arg(long, value_name = "FILE")]
+        tests: Option<PathBuf>,
+    },
     /// Print the configuration's JSON Schema, for editors.
     Schema {
         /// The schema of a file in `servers_dir` instead.
@@ -117,6 +129,7 @@ impl Command {
             Self::Serve { inputs, .. } | Self::Check { inputs, .. } | Self::Test { inputs, .. } => Some(inputs),
             Self::Stdio { target, .. } | Self::Tools { target, .. } => Some(&mut target.inputs),
             Self::Call { call, .. } | Self::Explain(call) => Some(&mut call.target.inputs),
+            Self::Lock(lock) | Self::Diff { lock, .. } => Some(&mut lock.inputs),
             Self::Demo { .. } | Self::Schema { .. } => None,
         }
     }
@@ -197,6 +210,8 @@ fn run(command: Command) -> Result<bool, String> {
         Command::Call { call, json, yes } => briefly(call::call(call, json, yes)),
         Command::Explain(call) => briefly(explain::run(call)),
         Command::Test { inputs, file } => briefly(test::run(inputs, file)),
+        Command::Lock(arguments) => briefly(lock::lock(arguments)),
+        Command::Diff { lock, tests } => briefly(lock::diff(lock, tests)),
         Command::Schema { crd: true, .. } => {
             say!("{}", crate::kubernetes::definition()?.trim_end());
             Ok(true)

@@ -29,8 +29,12 @@ pub struct Config {
     pub public_url: Option<HttpUrl>,
     /// Serves `listen` over TLS. The files are read again when they change.
     pub tls: Option<ListenerTls>,
-    /// The address for `/metrics`. Off by default.
+    /// The address for `/metrics` and the console. Off by default.
     pub admin_listen: Option<SocketAddr>,
+    /// Who may use the console. Without it, the console is served on loopback only.
+    pub console: Option<ConsoleConfig>,
+    /// A file that `toolgate lock` wrote. Tools from a spec URL or an MCP server that differ from it are held back.
+    pub lock: Option<PathBuf>,
     /// Threads that serve requests. The default is the number of CPUs available.
     pub workers: Option<std::num::NonZeroU8>,
     /// Where the audit log goes. The default is `stdout`.
@@ -64,6 +68,8 @@ impl Default for Config {
             public_url: None,
             tls: None,
             admin_listen: None,
+            console: None,
+            lock: None,
             workers: None,
             audit: None,
             state_keys: Vec::new(),
@@ -97,6 +103,13 @@ impl Config {
         ];
         keys.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key).collect()
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConsoleConfig {
+    /// `claims` is required. The default audience is `<public_url>/console`.
+    pub auth: AuthConfig,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

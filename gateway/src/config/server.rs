@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolgate_handlers::catalogue::{Binding, Override, Selector};
-use toolgate_handlers::settings::{HttpUrl, KeyReference, Period, WordOr, not_null};
+use toolgate_handlers::settings::{HttpUrl, KeyReference, Period, Size, WordOr, not_null};
 use toolgate_handlers::upstream::credential::CredentialSettings;
 use toolgate_handlers::upstream::{HeaderSetting, Proxy, Tls};
 
@@ -36,6 +36,12 @@ pub struct ServerConfig {
     pub confirm: Vec<RuleConfig>,
     #[serde(default)]
     pub rate_limits: Vec<RateLimitConfig>,
+    /// `search` lists a few fixed tools, through which a model finds and calls the others.
+    #[serde(default)]
+    pub listing: Listing,
+    /// Only with `listing: search`.
+    #[serde(default)]
+    pub search: Option<Box<SearchConfig>>,
     /// How many tools a page of the listing has. By default there is one page.
     #[serde(default)]
     pub page_size: Option<NonZeroU32>,
@@ -45,6 +51,24 @@ pub struct ServerConfig {
     /// Also serves the HTTP+SSE transport of 2024-11-05, at `/server/<serverId>/sse`. It needs `sessions`.
     #[serde(default)]
     pub legacy_sse: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Listing {
+    #[default]
+    All,
+    Search,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct SearchConfig {
+    /// Tools that are listed as well.
+    #[serde(deserialize_with = "not_null")]
+    pub pinned: Option<Selector>,
+    /// Each word or phrase, with those that mean the same.
+    pub synonyms: IndexMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -136,6 +160,10 @@ pub struct SourceConfig {
     pub output_schema: bool,
     /// Each tool also needs the scopes that the spec's `security` gives it.
     pub scopes_from_spec: bool,
+    /// Gives each tool the argument `_fields`, by which the model picks the fields of the result.
+    pub pick_fields: bool,
+    /// Larger results are cut, and say so. By default nothing is cut.
+    pub max_result_size: Option<Size>,
 }
 
 impl SourceConfig {

@@ -53,6 +53,7 @@ pub async fn start(port: Option<u16>) -> Result<(Serving, TempDir), String> {
 fn guide(serving: &Serving, issuer: &SigningKeys, config_path: &str) -> Result<String, String> {
     let base = serving.gateway.snapshot.load().settings.public_url.clone();
     let (acme, globex) = (format!("{base}/server/acme"), format!("{base}/server/globex"));
+    let console = serving.admin_address.map(|address| format!("http://{address}/")).unwrap_or_default();
     let token = |tenant: &str, subject: &str, scope: &str| {
         issuer.sign(json!({"sub": subject, "aud": format!("{base}/server/{tenant}"), "exp": now() + 24 * 3600, "tenant": tenant, "scope": scope}))
     };
@@ -75,6 +76,7 @@ fn guide(serving: &Serving, issuer: &SigningKeys, config_path: &str) -> Result<S
 
   {acme}      reads, writes and refunds
   {globex}    reads only, under other names
+  {console}    the console
   {config_path}    the configuration; edit it and the change applies
 
 Tokens, good for a day:

@@ -1,5 +1,6 @@
 # Written by `toolgate demo`. Edit it while the demo runs, and the change applies.
 listen: 127.0.0.1:@PORT@
+admin_listen: 127.0.0.1:0
 audit: stderr
 state_keys: [{file: state-key}]
 

@@ -6,6 +6,7 @@ use toolgate_handlers::{Call, Requester, ToolResult};
 use super::Exchange;
 use super::decide::{Decided, Denial, decide};
 use super::rounds::{MOST_ROUNDS, Questions, Rounds, Stage};
+use super::search::{Fixed, no_such_tool};
 use crate::config::Per;
 use crate::mcp::{Answer, Request, ResultWriter, Revision, RpcError, mirror};
 use crate::policy::{Effect, Hidden, Refusal, Target};
@@ -44,6 +45,21 @@ impl Exchange {
         revision: Result<Revision, RpcError>,
     ) -> Result<Answer, RpcError> {
         let name = request.name.take();
+        let fixed = self.server.profile.search.as_ref().and(name.as_deref()).and_then(Fixed::named);
+        match (fixed, revision) {
+            (Some(fixed), Ok(revision)) if !request.has_malformed_arguments => {
+                Box::pin(self.call_fixed(fixed, request, revision)).await
+            }
+            (_, revision) => self.call_named(name, request, revision).await,
+        }
+    }
+
+    pub(super) async fn call_named(
+        &self,
+        name: Option<String>,
+        request: &mut Request,
+        revision: Result<Revision, RpcError>,
+    ) -> Result<Answer, RpcError> {
         let mut record = self.record(name.as_deref());
         record.trace(self.trace_of(request));
         let revision = revision.inspect_err(|_| record.outcome = Outcome::Invalid)?;
@@ -62,6 +78,9 @@ impl Exchange {
             |text| Ok(ResultWriter::tool_result(request.id.as_ref(), revision, &ToolResult::error(text), false));
         let (outcome, answer) = match ended {
             Ok(answer) => return Ok(answer),
+            Err(Stop::Protocol(outcome @ (Outcome::UnknownTool | Outcome::Forbidden), _)) if request.is_wrapped => {
+                (outcome, failure(no_such_tool(name.as_deref().unwrap_or_default())))
+            }
             Err(Stop::Protocol(outcome, error)) => (outcome, Err(error)),
             Err(Stop::Tool(outcome, text)) => (outcome, failure(text)),
             Err(Stop::Ask(questions)) => (Outcome::AwaitingInput, Ok(questions.into_result(request, revision))),
@@ -108,14 +127,14 @@ impl Exchange {
         record: &mut CallRecord<'_>,
     ) -> Result<Answer, Stop> {
         let caller = self.caller.as_deref();
-        let headers = self.headers.as_ref().filter(|_| revision.is_modern());
+        let headers = self.headers.as_ref().filter(|_| revision.is_modern() && !request.is_wrapped);
         let check_mirrors = |tool: &_, arguments: &_| {
             headers.map_or(Ok(()), |headers| mirror::check_parameters(tool, arguments, headers))
         };
         let decided =
             decide(server, caller, name, &mut request.arguments, self.settings.limits.json_depth, check_mirrors);
         record.note_arguments(&request.arguments);
-        let Decided { source, target, grant } = decided.map_err(|denial| {
+        let Decided { source, target, grant, picked } = decided.map_err(|denial| {
             record.rule = denial.rule();
             self.stop_for(denial, name)
         })?;
@@ -146,12 +165,13 @@ impl Exchange {
         };
         let outcome = source.handler.call(call).await;
         record.take_back();
-        let result = outcome.map_err(|interruption| {
+        let mut result = outcome.map_err(|interruption| {
             let stage = if grant.confirm_by.is_some() { Stage::HandlingConfirmed } else { Stage::Handling };
             let questions = rounds.pass_on(interruption, stage, revision);
             questions
                 .map_or_else(|error| Stop::Protocol(Outcome::Error, error), |questions| Stop::Ask(questions.into()))
         })?;
+        target.tool.trim(&mut result, picked.as_ref());
         record.outcome = if result.is_error { Outcome::Error } else { Outcome::Ok };
         record.upstream_status = result.upstream_status;
         Ok(ResultWriter::tool_result(request.id.as_ref(), revision, &result, target.tool.wraps_output()))

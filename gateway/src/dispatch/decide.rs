@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use toolgate_handlers::catalogue::Unfit;
+use toolgate_handlers::trim::Picked;
 use toolgate_handlers::{Arguments, Caller, Tool};
 
 use crate::mcp::RpcError;
@@ -13,6 +14,7 @@ pub struct Decided<'a> {
     pub source: &'a Supply,
     pub target: Target<'a>,
     pub grant: Grant,
+    pub picked: Option<Picked>,
 }
 
 pub enum Denial {
@@ -43,8 +45,9 @@ pub fn decide<'a>(
         Unfit::Arguments(message) => Denial::Invalid(message),
         Unfit::Token(message) => Denial::Unbindable(message),
     })?;
+    let picked = target.tool.take_picked(arguments).map_err(Denial::Invalid)?;
     let grant = policy.judge(target, caller, arguments).map_err(Denial::Refused)?;
-    Ok(Decided { source, target, grant })
+    Ok(Decided { source, target, grant, picked })
 }
 
 impl Denial {

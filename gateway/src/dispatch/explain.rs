@@ -85,7 +85,7 @@ impl Question<'_> {
         let place = |rule: RuleName| {
             origin.map_or_else(|| rule.to_string(), |it| format!("{rule} at {}", it.locate(id, &rule.keys())))
         };
-        let Decided { source, target, grant } =
+        let Decided { source, target, grant, .. } =
             match decide(self.server, caller, self.tool, &mut arguments, self.max_depth, |_, _| Ok(())) {
                 Ok(decided) => decided,
                 Err(denial) => {

@@ -86,6 +86,19 @@ impl Exchange {
         self.server.for_caller(caller)
     }
 
+    /// The server with the tools that are known, once each upstream has been asked for this caller's.
+    pub async fn with_known_tools(&self) -> Arc<Server> {
+        match self
+            .server
+            .relays()
+            .any(|(_, relay)| relay.is_per_caller() && relay.known_tools(self.caller.as_ref()).is_none())
+            && self.caller.is_some()
+        {
+            true => self.with_fresh_tools(None).await,
+            false => self.server.for_caller(self.caller.as_ref()),
+        }
+    }
+
     pub(super) async fn list_tools(
         &self,
         request: &Request,
@@ -97,11 +110,15 @@ impl Exchange {
         } else {
             self.server.clone()
         };
-        let shown = |view| (view, server.profile.policy.visible(view, self.caller.as_deref()));
+        let shown = |view| (view, listed(&server, view, self.caller.as_deref()));
         let mut parts: Vec<(&View, FixedBitSet)> = server.sources.iter().map(|source| shown(&source.view)).collect();
         skip_to_cursor(&mut parts, &request.param("cursor")).ok_or_else(RpcError::invalid_cursor)?;
         let next_cursor = server.profile.page_size.and_then(|size| keep_one_page(&mut parts, size));
         let (tools, mut separator) = (result.member("tools").raw("["), "");
+        if server.profile.search.is_some() && request.param("cursor").is_null() {
+            tools.shared(&super::search::LISTING);
+            separator = ",";
+        }
         for (view, visible) in parts.into_iter().filter(|(_, visible)| !visible.is_clear()) {
             let joined = self.gateway.listings.joined(&view.catalogue, visible, revision.output_form());
             tools.raw(std::mem::replace(&mut separator, ",")).shared(&joined);
@@ -111,6 +128,15 @@ impl Exchange {
             result.member("nextCursor").string(&cursor);
         }
         Ok(result.cacheable(self.caller.is_some()))
+    }
+}
+
+fn listed(server: &Server, view: &View, caller: Option<&Caller>) -> FixedBitSet {
+    let visible = || server.profile.policy.visible(view, caller);
+    match server.profile.search.as_ref().map(|search| search.pinned) {
+        None => visible(),
+        Some(None) => FixedBitSet::new(),
+        Some(pinned) => &visible() & view.selected(pinned),
     }
 }
 
@@ -147,6 +173,6 @@ fn keep_one_page(parts: &mut [(&View, FixedBitSet)], size: usize) -> Option<Stri
 
 /// Changes when the caller's listing does.
 pub(super) fn fingerprint(server: &Server, caller: Option<&Caller>) -> u64 {
-    let of_source = |view: &View| view.catalogue.fingerprint(server.profile.policy.visible(view, caller).ones());
+    let of_source = |view: &View| view.catalogue.fingerprint(listed(server, view, caller).ones());
     server.sources.iter().fold(0, |so_far, source| so_far.wrapping_add(of_source(&source.view)))
 }

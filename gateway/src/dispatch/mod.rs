@@ -9,6 +9,7 @@ mod notices;
 mod peer;
 mod relay;
 mod rounds;
+pub mod search;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

@@ -9,7 +9,8 @@ mod stream;
 mod tls;
 mod watchdog;
 
-pub use body::{Response, respond};
+pub use body::{Response, read as read_body, respond};
+pub use endpoint::{Door, respond as answer_mcp};
 pub use listener::{Listener, Service};
-pub use router::Router;
+pub use router::{Router, names_host};
 pub use tls::acceptor;

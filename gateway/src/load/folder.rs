@@ -24,8 +24,16 @@ impl Folder {
     pub fn has_changed(&self) -> bool {
         match &*self.unreadable.borrow() {
             Some(stamp) => stamp.has_changed(),
-            None => self.stamp.iter().chain(self.files.values().map(|(stamp, _)| stamp)).any(Stamp::has_changed),
+            None => self.stamps().any(Stamp::has_changed),
         }
+    }
+
+    pub fn stamps(&self) -> impl Iterator<Item = &Stamp> {
+        self.stamp.iter().chain(self.files.values().map(|(stamp, _)| stamp))
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        self.unreadable.borrow().is_some()
     }
 
     pub fn read(&self, path: Option<&Path>) -> Result<Self, String> {

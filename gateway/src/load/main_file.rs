@@ -11,8 +11,9 @@ use toolgate_handlers::upstream::Clients;
 use toolgate_handlers::upstream::credential::SigningKeys;
 
 use super::environment::LocalEnvironment;
-use crate::auth::{Issuer, Issuers};
+use crate::auth::{Guard, Issuer, Issuers};
 use crate::config::{Anonymous, Config, ServerConfig, SourceConfig, YamlFile};
+use crate::lock::{Lock, LockFile};
 use crate::seal::Sealer;
 use crate::snapshot::{Origin, Settings};
 
@@ -69,6 +70,8 @@ pub struct Constants {
     pub modules: Modules,
     /// Every client has a session, as over stdio.
     pub has_sessions: bool,
+    /// For the commands that compare tools with the lock.
+    pub ignores_lock: bool,
     /// Seals state where `state_keys` has none.
     pub spare_key: String,
 }
@@ -85,6 +88,7 @@ impl Constants {
             clients: Clients::default(),
             modules: Modules::new(),
             has_sessions: false,
+            ignores_lock: false,
             spare_key: hex(&random::<32>()),
         }
     }
@@ -97,6 +101,7 @@ pub struct Main {
     pub settings: Arc<Settings>,
     pub public_url: Arc<str>,
     pub issuers: Issuers,
+    pub lock: Option<(Arc<Lock>, Stamp)>,
     /// Covers all of this that servers are built from, besides their issuers.
     pub fingerprint: [u8; 32],
     /// The other files that it was built from: those of each issuer under its name, and the rest under none.
@@ -108,10 +113,12 @@ impl Main {
     pub fn build(input: Input, previous: Option<&Self>, constants: &Constants) -> Result<Self, (Mistake, Vec<Stamp>)> {
         let mut stamps = Vec::new();
         let environment = LocalEnvironment::new(input.folder(), constants.needs_secrets);
-        let built = settings(&input.config, &environment, constants)
-            .and_then(|settings| Ok((settings, issuers(&input, previous, constants, &mut stamps)?)));
+        let built = issuers(&input, previous, constants, &mut stamps).and_then(|issuers| {
+            let settings = settings(&input.config, &issuers, &environment, constants)?;
+            Ok((settings, issuers, lock(&input, previous, constants, &mut stamps)?))
+        });
         stamps.extend(environment.into_stamps().into_iter().map(|stamp| (None, stamp)));
-        let (settings, issuers) =
+        let (settings, issuers, lock) =
             built.map_err(|mistake| (mistake, stamps.iter().map(|(_, stamp)| stamp.clone()).collect()))?;
         let keys = settings.signing_keys.as_ref().map_or("", |keys| keys.published());
         let limits = (settings.limits.upstream_reply, settings.limits.upstream_time, settings.limits.spec_size);
@@ -121,6 +128,7 @@ impl Main {
             public_url: settings.public_url.as_str().into(),
             settings: settings.into(),
             issuers,
+            lock,
             fingerprint,
             stamps,
         })
@@ -156,7 +164,39 @@ fn issuers(
     Ok(issuers)
 }
 
-fn settings(config: &Config, environment: &LocalEnvironment, constants: &Constants) -> Result<Settings, Mistake> {
+fn lock(
+    input: &Input,
+    previous: Option<&Main>,
+    constants: &Constants,
+    stamps: &mut Vec<(Option<String>, Stamp)>,
+) -> Result<Option<(Arc<Lock>, Stamp)>, Mistake> {
+    let Some(path) = input.config.lock.as_ref().filter(|_| !constants.ignores_lock) else { return Ok(None) };
+    let stamp = Stamp::of(&input.folder().join(path));
+    stamps.push((None, stamp.clone()));
+    match previous.and_then(|main| main.lock.as_ref()) {
+        Some((lock, read)) if read.path() == stamp.path() && !read.has_changed() => Ok(Some((lock.clone(), stamp))),
+        _ => Ok(Some((Lock::new(&LockFile::read(stamp.path()).at("lock")?).into(), stamp))),
+    }
+}
+
+fn console_guard(config: &Config, issuers: &Issuers, public_url: &str) -> Result<Option<Guard>, Mistake> {
+    let Some(console) = &config.console else { return Ok(None) };
+    if config.admin_listen.is_none() {
+        return Err(Mistake::new("the console is served at `admin_listen`, which is not set"));
+    }
+    let guard = Guard::new(&console.auth, issuers, &format!("{public_url}/console"), Vec::new()).at("auth")?;
+    match guard.states_claims() {
+        true => Ok(Some(guard)),
+        false => Err(Mistake::new("the console shows every tenant, so say with `claims` who may use it").at("auth")),
+    }
+}
+
+fn settings(
+    config: &Config,
+    issuers: &Issuers,
+    environment: &LocalEnvironment,
+    constants: &Constants,
+) -> Result<Settings, Mistake> {
     let Constants { address, .. } = constants;
     let (scheme, is_loopback) = (if constants.is_tls { "https" } else { "http" }, address.ip().is_loopback());
     let public_url = match &config.public_url {
@@ -218,6 +258,7 @@ fn settings(config: &Config, environment: &LocalEnvironment, constants: &Constan
         shutdown: config.shutdown,
         sealer: Sealer::new(&state_keys).at("state_keys")?,
         signing_keys: signing_keys.map(Arc::new),
+        console: console_guard(config, issuers, public_url.trimmed()).at("console")?,
         public_url: public_url.trimmed().to_owned(),
     })
 }

@@ -49,6 +49,7 @@ const LONGEST_POLL: Duration = Duration::from_secs(2);
 const REMOTE_PATIENCE: Duration = Duration::from_secs(1);
 /// A file that is written in place is first cut short. Reading that could drop a `deny` rule.
 const SETTLING: Duration = Duration::from_millis(150);
+const MOST_SETTLINGS: usize = 40;
 
 pub enum Event {
     SpecChanged,
@@ -195,13 +196,25 @@ impl Loader {
             if is_hangup {
                 self.specs.check_all();
             } else if is_main_changed || is_other_changed {
-                std::thread::sleep(SETTLING);
+                self.let_files_settle();
             } else if !has_event {
                 continue;
             }
             let before = self.servers.clone();
             self.reload(is_hangup || is_main_changed || self.refused.is_some(), gateway);
             self.publish(&before, gateway);
+        }
+    }
+
+    fn let_files_settle(&self) {
+        let own = self.main_stamps.iter().chain(self.folder.stamps()).filter(|stamp| stamp.has_changed());
+        let paths: Vec<_> = own.map(Stamp::path).collect();
+        for _ in 0..MOST_SETTLINGS {
+            let stamps: Vec<Stamp> = paths.iter().map(|path| Stamp::of(path)).collect();
+            std::thread::sleep(SETTLING);
+            if !stamps.iter().any(Stamp::has_changed) {
+                break;
+            }
         }
     }
 
@@ -219,8 +232,14 @@ impl Loader {
             self.problem = Some(problem.into());
         }
         match self.read_folder(&self.main) {
+            Ok(folder) if self.folder.is_unreadable() && !reads_main => (self.folder, self.problem) = (folder, None),
             Ok(folder) => self.folder = folder,
-            Err(problem) => tracing::error!("{problem}"),
+            Err(problem) if self.problem.is_none() => {
+                gateway.telemetry.reloads.failed.fetch_add(1, Ordering::Relaxed);
+                tracing::error!("{problem}");
+                self.problem = Some(problem.into());
+            }
+            Err(_) => {}
         }
         self.servers = self.compile(&self.main, &self.folder, REMOTE_PATIENCE);
     }
@@ -303,23 +322,22 @@ impl Loader {
         }
         self.keep_audiences_apart(&mut servers, main);
         let is_new = |tracked: &&Tracked| tracked.assembled.is_none();
-        let slots = || {
-            servers
-                .values()
-                .filter(is_new)
-                .flat_map(|it| &it.plan)
-                .flat_map(|plan| plan.feeds())
-                .filter(|it| it.version() == 0)
-        };
         Handle::current().block_on(async {
-            let all_tried = async |remote: bool| {
-                for slot in slots().filter(|slot| slot.is_remote() == remote) {
-                    slot.tried().await;
+            // Only the operator's own files are waited for without a limit.
+            let all_tried = async |of_others: bool| {
+                for tracked in servers.values().filter(is_new) {
+                    let is_of_others =
+                        |feed: &source::Feed<'_>| feed.is_remote() || tracked.definition.tenancy.is_some();
+                    for feed in tracked.plan.iter().flat_map(|plan| plan.feeds()).filter(|it| it.version() == 0) {
+                        if is_of_others(&feed) == of_others {
+                            feed.tried().await;
+                        }
+                    }
                 }
             };
             let _ = tokio::join!(all_tried(false), tokio::time::timeout(patience, all_tried(true)));
         });
-        servers.values_mut().for_each(Tracked::assemble);
+        servers.values_mut().for_each(|tracked| tracked.assemble(main.lock.as_ref().map(|(lock, _)| &**lock)));
         for Definition { id, origin, .. } in twice {
             let problem = origin
                 .describe(&id, Mistake::new(format!("the server `{id}` is defined twice, and this one is ignored")));
@@ -330,10 +348,8 @@ impl Loader {
 
     fn track(&self, definition: Definition, main: &Main) -> Tracked {
         // Nothing carries over from another owner's server of the same id.
-        let previous = self
-            .servers
-            .get(&definition.id)
-            .filter(|it| it.definition.origin.namespace() == definition.origin.namespace());
+        let previous =
+            self.servers.get(&definition.id).filter(|it| it.definition.origin.owner() == definition.origin.owner());
         if let Some(previous) = previous.filter(|previous| previous.is_current(&definition, main)) {
             return Tracked { definition, double: None, ..previous.clone() };
         }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use toolgate_handlers::search::Synonyms;
 use toolgate_handlers::settings::{At, Environment, Mistake, WordOr};
 use toolgate_handlers::upstream::credential::TokenCache;
 
@@ -12,9 +13,10 @@ use super::source::{Feed, SourcePlan};
 use super::specs::Specs;
 use super::tenancy::Tenancy;
 use crate::auth::Guard;
-use crate::config::{Per, RateLimitConfig, ServerConfig};
+use crate::config::{Listing, Per, RateLimitConfig, ServerConfig};
+use crate::lock::Lock;
 use crate::policy::{Policy, check_selector};
-use crate::server::{Profile, RateLimit, Server, server_url};
+use crate::server::{Profile, RateLimit, Search, Server, server_url};
 use crate::store::{self, Quota};
 use crate::telemetry::Stats;
 
@@ -86,6 +88,7 @@ impl Plan {
             }
             rate_limits.push(rate_limit(id, limit, is_anonymous, &mut policy, &names).at(position).at("rate_limits")?);
         }
+        let search = search(config, &mut policy, &names).at("search")?;
         let public_url = context.main.public_url.clone();
         let guard = match auth {
             WordOr::Word(_) => None,
@@ -103,6 +106,7 @@ impl Plan {
             policy,
             rate_limits: rate_limits.into(),
             page_size: config.page_size.map(|size| size.get() as usize),
+            search,
             sessions: config.sessions,
             has_legacy_sse: config.legacy_sse,
             stats,
@@ -121,11 +125,13 @@ impl Plan {
     }
 
     /// `None` while a spec has never loaded.
-    pub fn assemble(&self) -> Result<Option<Server>, Mistake> {
+    pub fn assemble(&self, lock: Option<&Lock>) -> Result<Option<Server>, Mistake> {
         let (mut supplies, mut warnings) = (Vec::with_capacity(self.sources.len()), Vec::new());
         for (position, source) in self.sources.iter().enumerate() {
-            let Some((supply, warning)) = source.supply().at(position).at("sources")? else { return Ok(None) };
+            let Some((mut supply, warning)) = source.supply().at(position).at("sources")? else { return Ok(None) };
             warnings.extend(warning.map(|warning| warning.at(position).at("sources")));
+            let lock = lock.filter(|_| source.feed().is_some_and(Feed::is_remote));
+            supply.pinned = lock.map(|lock| lock.pinned(&self.profile.id, source.name()));
             supplies.push(supply);
         }
         let mut server = Server::new(self.profile.clone(), supplies)?;
@@ -137,6 +143,18 @@ impl Plan {
 fn is_server_id(id: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
     (1..=128).contains(&id.len()) && id.bytes().all(is_allowed) && !id.starts_with(['-', '.'])
+}
+
+fn search(config: &ServerConfig, policy: &mut Policy, names: &[&str]) -> Result<Option<Search>, Mistake> {
+    match (config.listing, &config.search) {
+        (Listing::All, None) => Ok(None),
+        (Listing::All, Some(_)) => Err(Mistake::new("this is only for a server with `listing: search`")),
+        (Listing::Search, None) => Ok(Some(Search::default())),
+        (Listing::Search, Some(search)) => {
+            let pinned = search.pinned.as_ref().map(|selector| policy.add_selector(selector, names));
+            Ok(Some(Search { pinned: pinned.transpose().at("pinned")?, synonyms: Synonyms::new(&search.synonyms) }))
+        }
+    }
 }
 
 fn rate_limit(

@@ -104,6 +104,7 @@ impl SourcePlan {
         };
         let mut curation = Curation::new(config.overrides.clone(), config.bind.clone(), preset);
         curation.is_for_one_caller = matches!(&kind, Kind::Mcp(slot) if slot.handler.is_per_caller());
+        (curation.is_pickable, curation.max_result_size) = (config.pick_fields, config.max_result_size);
         Ok(Self { kind, curation: curation.into(), choice: choice.into(), needs_spec_scopes: config.scopes_from_spec })
     }
 
@@ -129,6 +130,7 @@ impl SourcePlan {
             needs_spec_scopes: self.needs_spec_scopes,
             spec: None,
             relay: None,
+            pinned: None,
         };
         Ok(Some(match &self.kind {
             Kind::Module(handler) => (supply(handler.clone()), None),
@@ -178,6 +180,10 @@ fn check_keys(config: &SourceConfig, is_anonymous: bool) -> Result<(), Mistake> 
     ];
     if let Some((key, _, kinds)) = limited.iter().find(|(_, is_set, kinds)| *is_set && !kinds.contains(&kind)) {
         return Err(Mistake::new(format!("this is only for a source with `{}`", kinds.join("` or `"))).at(key));
+    }
+    if config.output_schema && (config.pick_fields || config.max_result_size.is_some()) {
+        let why = "with `pick_fields` or `max_result_size`, a result would not fit the schema";
+        return Err(Mistake::new(why).at("output_schema"));
     }
     let needs_caller = [
         ("bind", !config.bind.is_empty()),

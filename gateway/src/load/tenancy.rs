@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -13,7 +14,7 @@ use url::Url;
 use wildmatch::WildMatch;
 
 use super::tracked::Definition;
-use crate::config::{Config, Grant, ServerConfig, SourceConfig, SpecReference};
+use crate::config::{Config, Grant, ServerConfig, SessionsConfig, SourceConfig, SpecReference};
 use crate::snapshot::{Origin, ResourceName};
 
 /// Only Secrets and ConfigMaps with this label are read, so that writing a resource does not open all of a namespace's.
@@ -78,6 +79,12 @@ impl Tenancy {
 
     /// Redirects and references stay within an origin, so the URLs that are checked here are all that is reached.
     pub fn check(&self, config: &ServerConfig, own_url: &str) -> Result<(), Mistake> {
+        let (most, longest) = (SessionsConfig::default().max, Duration::from_secs(24 * 3600));
+        if config.sessions.is_some_and(|sessions| sessions.max > most || sessions.idle_timeout.0 > longest) {
+            return Err(
+                Mistake::new(format!("a resource has at most {most} sessions, idle for at most 24h")).at("sessions")
+            );
+        }
         match &config.auth {
             Some(WordOr::Other(auth)) => {
                 auth.issuers
@@ -126,6 +133,8 @@ impl Tenancy {
             timeout: _,
             output_schema: _,
             scopes_from_spec: _,
+            pick_fields: _,
+            max_result_size: _,
         } = source;
         if command.is_some() || module.is_some() {
             return Err(Mistake::new("a resource cannot run code in the gateway; its sources are `openapi` and `mcp`"));

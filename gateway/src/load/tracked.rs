@@ -10,6 +10,7 @@ use super::plan::Plan;
 use super::tenancy::Tenancy;
 use crate::auth::{Guard, Issuer};
 use crate::config::ServerConfig;
+use crate::lock::Lock;
 use crate::server::Server;
 use crate::snapshot::{Entry, Origin};
 use crate::telemetry::Stats;
@@ -33,8 +34,8 @@ pub struct Tracked {
     pub stamps: Arc<[Stamp]>,
     /// That of the [`Main`] that the plan was made with.
     pub fingerprint: [u8; 32],
-    /// The sum of the specs' versions when the plan was last assembled.
-    pub assembled: Option<u64>,
+    /// The sum of the specs' versions, and the lock's id, when the plan was last assembled.
+    pub assembled: Option<(u64, Option<u64>)>,
     /// Whether one of them had not been tried then.
     pub is_waiting: bool,
     pub server: Option<Arc<Server>>,
@@ -78,16 +79,19 @@ impl Tracked {
         self.problem = Some(self.definition.origin.describe(&self.definition.id, mistake).into());
     }
 
-    /// Builds the server again if a spec has changed.
-    pub fn assemble(&mut self) {
+    /// Builds the server again if a spec or the lock has changed.
+    pub fn assemble(&mut self, lock: Option<&Lock>) {
         let Some(plan) = self.plan.clone() else { return };
         self.is_waiting = plan.feeds().any(|slot| slot.version() == 0);
-        let versions = plan.feeds().map(|slot| slot.version()).sum();
+        let lock = lock.filter(|_| self.has_remote_spec());
+        let versions = (plan.feeds().map(|slot| slot.version()).sum(), lock.map(|lock| lock.id));
         if self.assembled.replace(versions) == Some(versions) {
             return;
         }
         self.problem = None;
-        let assembled = plan.assemble().map(|server| self.server = server.map(Arc::new).or(self.server.take()));
+        let is_new = |new: &Server| !self.server.as_ref().is_some_and(|old| old.is_built_like(new));
+        let assembled = plan.assemble(lock).map(|server| server.filter(is_new));
+        let assembled = assembled.map(|server| self.server = server.map(Arc::new).or(self.server.take()));
         if let Some(mistake) = plan.feed_error().or(assembled.err()) {
             self.fail(mistake);
         }

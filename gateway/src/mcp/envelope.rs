@@ -62,6 +62,8 @@ pub struct Request {
     pub name: Option<String>,
     pub arguments: Arguments,
     pub has_malformed_arguments: bool,
+    /// The call came inside another, so its arguments are not mirrored in headers.
+    pub is_wrapped: bool,
     pub meta: Meta,
     /// The other members of `params`, as JSON text.
     others: Vec<(String, Bytes)>,

@@ -79,6 +79,8 @@ pub struct Policy {
 /// A source's catalogue, with a policy's selectors resolved against it.
 pub struct View {
     pub catalogue: Arc<Catalogue>,
+    /// The tools that differ from the lock, and so are not served.
+    pub held: Option<Arc<FixedBitSet>>,
     selections: Vec<Arc<FixedBitSet>>,
     needs_spec_scopes: bool,
     /// False where the source may have tools that the catalogue lacks.
@@ -101,12 +103,27 @@ impl Target<'_> {
 }
 
 impl View {
-    fn selected(&self, selector: Option<SelectorId>) -> &FixedBitSet {
+    pub fn served(&self) -> FixedBitSet {
+        self.without_held(self.catalogue.served_positions().clone())
+    }
+
+    fn without_held(&self, mut tools: FixedBitSet) -> FixedBitSet {
+        self.held.iter().for_each(|held| tools.difference_with(held));
+        tools
+    }
+
+    pub fn selected(&self, selector: Option<SelectorId>) -> &FixedBitSet {
         selector.map_or(self.catalogue.served_positions(), |SelectorId(index)| &self.selections[index])
     }
 
     pub fn find<'a>(&'a self, name: &'a str) -> Option<Target<'a>> {
-        self.catalogue.find(name).map(|(position, tool)| Target { view: self, position, tool, name })
+        let is_held = |position| self.held.as_ref().is_some_and(|held| held.contains(position));
+        self.catalogue.find(name).filter(|(position, _)| !is_held(*position)).map(|(position, tool)| Target {
+            view: self,
+            position,
+            tool,
+            name,
+        })
     }
 }
 
@@ -198,6 +215,7 @@ impl Policy {
         View {
             selections: self.selectors.iter().map(|it| catalogue.select(it)).collect(),
             catalogue,
+            held: None,
             needs_spec_scopes,
             is_whole,
         }
@@ -229,7 +247,7 @@ impl Policy {
                 view.catalogue.by_security().filter(|(security, _)| !security.iter().any(|all| holds_all(caller, all)));
             unmet.for_each(|(_, tools)| visible.difference_with(tools));
         }
-        visible
+        view.without_held(visible)
     }
 
     /// Agrees with [`Policy::visible`] for one tool, and says why not.

@@ -74,13 +74,17 @@ struct Link {
 impl Redis {
     /// Tries once to connect, and goes on trying in the background.
     pub async fn start(url: SecretValue, authorities: Option<Vec<u8>>) -> Result<Self, Mistake> {
-        let link = Arc::new(Link { url, authorities, connection: ArcSwapOption::empty(), mail: Mail::default() });
-        link.client().map_err(|error| format!("not a usable redis:// or rediss:// URL: {error}")).at("redis_url")?;
+        let link = Arc::new(Link::new(url, authorities)?);
         if let Err(error) = link.connect().await {
             warn_of_outage(&error);
         }
         tokio::spawn(keep_connected(Arc::downgrade(&link)));
         Ok(Self(link))
+    }
+
+    /// Checks the settings without connecting.
+    pub fn check(url: SecretValue, authorities: Option<Vec<u8>>) -> Result<(), Mistake> {
+        Link::new(url, authorities).map(drop)
     }
 
     pub fn is_up(&self) -> bool {
@@ -131,6 +135,12 @@ impl Redis {
 }
 
 impl Link {
+    fn new(url: SecretValue, authorities: Option<Vec<u8>>) -> Result<Self, Mistake> {
+        let link = Self { url, authorities, connection: ArcSwapOption::empty(), mail: Mail::default() };
+        link.client().map_err(|error| format!("not a usable redis:// or rediss:// URL: {error}")).at("redis_url")?;
+        Ok(link)
+    }
+
     /// Made anew for each connection, so that a rotated password is used.
     fn client(&self) -> RedisResult<Client> {
         match &self.authorities {

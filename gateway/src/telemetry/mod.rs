@@ -3,6 +3,7 @@
 mod audit;
 mod export;
 pub mod log;
+mod recent;
 mod record;
 mod sink;
 mod stats;
@@ -11,6 +12,7 @@ pub mod trace;
 pub use audit::Audit;
 pub use export::Tracing;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+pub use recent::Recent;
 pub use record::{CallRecord, Outcome};
 pub use sink::Destination;
 pub use stats::{Place, Reloads, Stats};
@@ -19,6 +21,8 @@ pub struct Telemetry {
     pub audit: Option<Audit>,
     /// Kept only when there is an admin listener to read them.
     pub latencies: Option<Latencies>,
+    /// Likewise.
+    pub recent: Option<Recent>,
     pub tracing: Option<Tracing>,
     pub reloads: Reloads,
 }

@@ -136,7 +136,7 @@ impl<'a> CallRecord<'a> {
 
     pub(super) fn decision(&self) -> &'static str {
         match (self.handed_over, self.outcome) {
-            (Some(_), _) => "allow",
+            (Some(_), _) | (None, Outcome::Ok) => "allow",
             (None, Outcome::AwaitingInput) => "ask",
             (None, _) => "deny",
         }
@@ -147,7 +147,8 @@ impl Drop for CallRecord<'_> {
     fn drop(&mut self) {
         let upstream = self.upstream_time.or_else(|| self.handed_over.map(|since| since.elapsed()));
         let duration = self.started.elapsed();
-        self.stats.count(self.outcome, upstream.unwrap_or_default());
+        self.stats.count(self.outcome, duration, upstream.unwrap_or_default());
+        self.telemetry.recent.iter().for_each(|recent| recent.add(self, duration));
         if let Some(latencies) = &self.telemetry.latencies {
             latencies.gateway.observe(duration.saturating_sub(upstream.unwrap_or_default()).as_secs_f64());
             upstream.inspect(|upstream| latencies.upstream.observe(upstream.as_secs_f64()));

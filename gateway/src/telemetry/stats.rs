@@ -11,6 +11,7 @@ pub struct Stats {
     in_flight: AtomicUsize,
     open_streams: AtomicUsize,
     calls: [AtomicU64; Outcome::ALL.len()],
+    microseconds: AtomicU64,
     upstream_microseconds: AtomicU64,
 }
 
@@ -37,7 +38,8 @@ impl Stats {
         self.open_streams.load(Relaxed)
     }
 
-    pub(super) fn count(&self, outcome: Outcome, upstream: Duration) {
+    pub(super) fn count(&self, outcome: Outcome, total: Duration, upstream: Duration) {
+        self.microseconds.fetch_add(total.as_micros() as u64, Relaxed);
         self.calls[outcome as usize].fetch_add(1, Relaxed);
         self.upstream_microseconds.fetch_add(upstream.as_micros() as u64, Relaxed);
     }
@@ -48,6 +50,10 @@ impl Stats {
 
     pub fn calls(&self, outcome: Outcome) -> u64 {
         self.calls[outcome as usize].load(Relaxed)
+    }
+
+    pub fn total_time(&self) -> Duration {
+        Duration::from_micros(self.microseconds.load(Relaxed))
     }
 
     pub fn upstream_time(&self) -> Duration {

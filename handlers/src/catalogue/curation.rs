@@ -1,17 +1,16 @@
 //! Changing a source's tools without editing the source: overrides, bindings and parameters that the gateway sets.
 
-use std::sync::Arc;
-
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Catalogue;
+use super::draft::Draft;
 use super::reserved::{Reserved, same_name};
-use crate::schema::{Target, withhold};
-use crate::settings::{At, Mistake, nearest};
-use crate::tool::{Location, is_name_character};
+use crate::schema::Target;
+use crate::settings::{At, Mistake, Size, nearest, not_null};
+use crate::tool::Location;
 use crate::{Tool, ToolSet};
 
 /// Changes to one tool.
@@ -28,6 +27,13 @@ pub struct Override {
     pub fixed: IndexMap<String, Value>,
     /// Takes the place of the source's `output_schema` for this tool.
     pub output_schema: Option<bool>,
+    /// Only these fields of a result are shown, as in `items.user.name`. Arrays are passed through; `*` is any key.
+    #[serde(deserialize_with = "not_null")]
+    pub keep_fields: Option<Vec<String>>,
+    /// These fields of a result are never shown. `**.email` is that field at any depth.
+    pub remove_fields: Vec<String>,
+    /// Takes the place of the source's `max_result_size` for this tool.
+    pub max_result_size: Option<Size>,
 }
 
 /// Hints for clients, in MCP's own spelling.
@@ -56,6 +62,16 @@ pub(crate) struct Fill {
     pub value: FillValue,
 }
 
+impl Fill {
+    /// Whether this is a field of the object `argument`, and `key` is how that is written in a query.
+    pub fn is_written_as(&self, argument: &str, key: &str) -> bool {
+        let names: Vec<&str> = self.target.steps.iter().map(|step| step.name.as_str()).collect();
+        names.len() > 1
+            && names[0] == argument
+            && [&names[..], &names[1..]].iter().any(|path| same_name(key, &path.join(".")))
+    }
+}
+
 /// Values are named by position in the [`Curation`], so that servers that differ only in them share their tools.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum FillValue {
@@ -73,6 +89,9 @@ pub struct Curation {
     reserved: Reserved,
     /// The tools are only those that one caller is shown, so an override may rightly match none.
     pub is_for_one_caller: bool,
+    /// Whether the model may pick the fields of a result.
+    pub is_pickable: bool,
+    pub max_result_size: Option<Size>,
 }
 
 impl Curation {
@@ -84,7 +103,7 @@ impl Curation {
         let bound = bindings.keys().map(|key| key.strip_prefix("body.").unwrap_or(key));
         let not_headers = preset.iter().filter(|(location, _)| *location != Location::Header);
         let reserved = bound.chain(not_headers.map(|(_, name)| name.as_str())).map(str::to_owned);
-        Self { reserved: Reserved(reserved.collect()), overrides, bindings, preset, is_for_one_caller: false }
+        Self { reserved: Reserved(reserved.collect()), overrides, bindings, preset, ..Self::default() }
     }
 
     pub fn reserved(&self) -> &Reserved {
@@ -134,12 +153,22 @@ impl Curation {
 
     /// All that [`Curation::apply`] depends on; `None` if it would change nothing.
     pub(super) fn shape(&self) -> Option<String> {
-        if self.overrides.is_empty() && self.bindings.is_empty() && self.preset.is_empty() {
+        let trims = self.is_pickable || self.max_result_size.is_some();
+        if self.overrides.is_empty() && self.bindings.is_empty() && self.preset.is_empty() && !trims {
             return None;
         }
         let mut overrides = self.overrides.clone();
         overrides.values_mut().flat_map(|changes| changes.fixed.values_mut()).for_each(|value| *value = Value::Null);
-        Some(json!([overrides, self.bindings.keys().collect::<Vec<_>>(), self.preset]).to_string())
+        Some(
+            json!([
+                overrides,
+                self.bindings.keys().collect::<Vec<_>>(),
+                self.preset,
+                self.is_pickable,
+                self.max_result_size.map(|size| size.0)
+            ])
+            .to_string(),
+        )
     }
 
     pub(super) fn apply(&self, tools: &ToolSet) -> Result<ToolSet, Mistake> {
@@ -152,7 +181,8 @@ impl Curation {
         let mut used = vec![false; self.overrides.len()];
         let mut curated = Vec::with_capacity(tools.tools().len());
         for tool in tools.tools() {
-            let mut draft = Draft { original: tool, changed: None };
+            let mut draft = Draft::of(tool);
+            draft.trim_as_source(self.is_pickable, self.max_result_size)?;
             for key in [Some(tool.id.clone()), tool.endpoint.as_ref().map(ToString::to_string)].into_iter().flatten() {
                 if let Some((position, _, changes)) = self.overrides.get_full(&key) {
                     used[position] = true;
@@ -170,7 +200,7 @@ impl Curation {
             let message = format!("no tool has this operationId, or this method and path (as in `GET /orders`).{hint}");
             return Err(Mistake::new(message).at(key).at("overrides"));
         }
-        Ok(ToolSet::of_shared(curated))
+        Ok(tools.revised(curated))
     }
 
     /// A fixed value is not validated in a call, so it is here.
@@ -182,9 +212,7 @@ impl Curation {
             let FillValue::Fixed { of_override, position } = fill.value else { continue };
             let Some((key, changes)) = self.overrides.get_index(of_override) else { continue };
             let Some((name, value)) = changes.fixed.get_index(position) else { continue };
-            let Some(Ok(validator)) = original.tools().get(tool.index).map(|tool| tool.input.validator()) else {
-                continue;
-            };
+            let Some(input) = original.tools().get(tool.index).map(|tool| &tool.input) else { continue };
             let (mut sample, mut pointer) = (value.clone(), String::new());
             for (depth, step) in fill.target.steps.iter().rev().enumerate() {
                 let in_array = step.is_array && depth > 0;
@@ -192,10 +220,8 @@ impl Curation {
                 let token = step.name.replace('~', "~0").replace('/', "~1");
                 pointer = format!("/{token}{}{pointer}", if in_array { "/0" } else { "" });
             }
-            if let Some(error) =
-                validator.iter_errors(&sample).find(|e| e.instance_path().as_str().starts_with(&pointer))
-            {
-                return Err(Mistake::new(error.to_string()).at(name).at("fixed").at(key).at("overrides"));
+            if let Some(faults) = input.faults_below(&sample, &pointer) {
+                return Err(Mistake::new(faults).at(name).at("fixed").at(key).at("overrides"));
             }
         }
         Ok(())
@@ -204,108 +230,4 @@ impl Curation {
 
 fn is_bound(tool: &Tool, binding: usize) -> bool {
     tool.fills.iter().any(|fill| fill.value == FillValue::Bound(binding))
-}
-
-/// A tool that is copied only when something about it changes.
-struct Draft<'a> {
-    original: &'a Arc<Tool>,
-    changed: Option<Tool>,
-}
-
-impl Draft<'_> {
-    fn current(&self) -> &Tool {
-        self.changed.as_ref().unwrap_or(self.original)
-    }
-
-    fn edit(&mut self) -> &mut Tool {
-        self.changed.get_or_insert_with(|| self.original.revised())
-    }
-
-    fn finish(self) -> Arc<Tool> {
-        self.changed.map_or_else(|| self.original.clone(), Arc::new)
-    }
-
-    fn apply_override(&mut self, of_override: usize, changes: &Override) -> Result<(), Mistake> {
-        let tool = self.edit();
-        if let Some(name) = &changes.name {
-            if name.is_empty() || !name.chars().all(is_name_character) {
-                return Err(Mistake::new("a tool's name is made of letters, digits, `_` and `-`").at("name"));
-            }
-            tool.name.clone_from(name);
-        }
-        if let Some(description) = &changes.description {
-            tool.description.clone_from(description);
-        }
-        let hints = json!(changes.annotations);
-        let stated = crate::json::members(&hints).filter(|(_, hint)| !hint.is_null());
-        tool.annotations.extend(stated.map(|(key, hint)| (key.clone(), hint.clone())));
-        if changes.output_schema == Some(false) {
-            tool.output = None;
-        }
-        for (position, key) in changes.hidden.iter().enumerate() {
-            if self.take_argument(key, FillValue::LeftOut).at(position).at("hidden")? {
-                let message = format!("`{key}` is required, so it cannot be hidden; give it a value under `fixed`");
-                return Err(Mistake::new(message).at(position).at("hidden"));
-            }
-        }
-        for (position, key) in changes.fixed.keys().enumerate() {
-            self.take_argument(key, FillValue::Fixed { of_override, position }).at(key).at("fixed")?;
-        }
-        Ok(())
-    }
-
-    /// Takes out what an override names, and tells whether it was required.
-    fn take_argument(&mut self, key: &str, value: FillValue) -> Result<bool, String> {
-        let parameters = &self.original.parameters;
-        let named = parameters.iter().find(|parameter| parameter.argument == key);
-        let named = named.or_else(|| parameters.iter().find(|parameter| parameter.wire_name == key));
-        let path = named.map_or_else(|| key.split('.').collect(), |parameter| vec![parameter.argument.as_str()]);
-        let taken = self.take(&path, |a, b| a == b, value)?;
-        if taken.is_empty() {
-            let hint = nearest(key, parameters.iter().map(|parameter| parameter.argument.as_str()));
-            return Err(format!("the tool has no argument `{key}`.{hint}"));
-        }
-        Ok(taken.iter().any(|target| target.is_required))
-    }
-
-    fn bind(&mut self, position: usize, key: &str) -> Result<(), String> {
-        let value = FillValue::Bound(position);
-        for parameter in &self.original.parameters {
-            let argument = parameter.argument.as_str();
-            let inside = key.strip_prefix(&parameter.wire_name).and_then(|rest| rest.strip_prefix('.'));
-            if let Some(rest) = inside {
-                self.take(&[argument].into_iter().chain(rest.split('.')).collect::<Vec<_>>(), same_name, value)?;
-            } else if parameter.location != Location::Body && same_name(&parameter.wire_name, key) {
-                self.take(&[argument], |a, b| a == b, value)?;
-            } else if argument == "body" {
-                // Many frameworks merge the body's fields with the parameters.
-                self.take(&[argument, key], same_name, value)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn drop_preset(&mut self, preset: &[(Location, String)]) -> Result<(), String> {
-        for parameter in &self.original.parameters {
-            let is_it = |(location, name): &(Location, String)| {
-                *location == parameter.location && name.eq_ignore_ascii_case(&parameter.wire_name)
-            };
-            if preset.iter().any(is_it) {
-                self.take(&[&parameter.argument], |a, b| a == b, FillValue::LeftOut)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn take(&mut self, path: &[&str], same: fn(&str, &str) -> bool, value: FillValue) -> Result<Vec<Target>, String> {
-        let input = &self.current().input;
-        let mut root = input.root();
-        let targets = withhold(&mut root, input.definitions(), path, same)?;
-        if !targets.is_empty() {
-            let tool = self.edit();
-            tool.input = tool.input.with_root(&root);
-            tool.fills.extend(targets.iter().map(|target| Fill { target: target.clone(), value }));
-        }
-        Ok(targets)
-    }
 }

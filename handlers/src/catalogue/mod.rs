@@ -4,6 +4,7 @@
 //! cost a server only a bit per tool.
 
 mod curation;
+mod draft;
 mod prepare;
 mod reserved;
 mod selector;
@@ -45,6 +46,10 @@ pub struct Choice {
     pub include: Option<Box<Selector>>,
     pub exclude: Option<Box<Selector>>,
 }
+
+/// Equal for catalogues whose tools differ in nothing but the letters of their prefix.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Content(u64, usize, FixedBitSet);
 
 pub struct Catalogue {
     id: u64,
@@ -109,6 +114,10 @@ impl Catalogue {
     /// Differs between any two catalogues of this process.
     pub fn id(&self) -> u64 {
         self.id
+    }
+
+    pub fn content(&self) -> Content {
+        Content(self.tools.id(), self.prefix().len(), self.served.clone())
     }
 
     /// What about `include` and `exclude` looks like a mistake.

@@ -19,6 +19,11 @@ impl JsonText {
         Some(Self(bytes.slice_ref(trimmed)))
     }
 
+    /// What this crate has put together from checked parts.
+    pub(crate) fn written(bytes: Vec<u8>) -> Self {
+        Self(bytes.into())
+    }
+
     pub fn as_str(&self) -> &str {
         simdutf8::basic::from_utf8(&self.0).unwrap_or("null")
     }

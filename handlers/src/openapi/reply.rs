@@ -26,7 +26,10 @@ pub(super) fn to_result(reply: &Reply, wanted: Wanted) -> ToolResult {
     let is_success = status.is_success() || matches!(status, StatusCode::SEE_OTHER | StatusCode::NOT_MODIFIED);
     let opening = || format!("HTTP {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
     let mut result = match (content_of(reply), is_success) {
-        (None, true) => ToolResult::text(format!("{}: the reply has no content.", opening().trim_end())),
+        (None, true) => {
+            let note = Content::Note(format!("{}: the reply has no content.", opening().trim_end()));
+            ToolResult { content: vec![note], ..ToolResult::default() }
+        }
         (Some(Content::Json(json)), true) => ToolResult::json(json),
         (Some(content), true) => ToolResult { content: vec![content], ..ToolResult::default() },
         (content, false) => {
@@ -46,7 +49,7 @@ pub(super) fn to_result(reply: &Reply, wanted: Wanted) -> ToolResult {
         headers += &format!("\n{name}: {}", String::from_utf8_lossy(value.as_bytes()));
     }
     if !headers.is_empty() {
-        result.content.push(Content::Text(format!("Response headers:{headers}")));
+        result.content.push(Content::Note(format!("Response headers:{headers}")));
     }
     result.upstream_status = Some(status.as_u16());
     result

@@ -24,6 +24,15 @@ pub(crate) fn describe_faults(validator: &Validator, value: &Value, schema: &Sch
     }
 }
 
+impl Schema {
+    /// The first fault of the part of `value` at `pointer`.
+    pub(crate) fn faults_below(&self, value: &Value, pointer: &str) -> Option<String> {
+        let root = self.root();
+        let faults = self.validator().ok()?.faults(&root, value);
+        faults.iter().find(|fault| fault.pointer.starts_with(pointer)).map(|fault| describe(fault, value))
+    }
+}
+
 /// JSON Pointers to the strings that stand where no string may, and that look like an object or an array.
 pub(crate) fn strings_meant_as_json(validator: &Validator, value: &Value) -> Vec<String> {
     if !holds_json_text(value) {

@@ -109,11 +109,6 @@ impl Validator {
         self.compiled.is_valid(value)
     }
 
-    /// Only for values from the configuration: a caller's value can have exponentially many errors.
-    pub fn iter_errors<'a>(&'a self, value: &'a Value) -> jsonschema::ErrorIterator<'a> {
-        self.compiled.iter_errors(value)
-    }
-
     fn root(&self) -> Value {
         parse(&self.root)
     }

@@ -213,6 +213,23 @@ spec:
                             type: boolean
                             description: Takes the place of the source's `output_schema` for this tool.
                             nullable: true
+                          keep_fields:
+                            type: array
+                            items:
+                              type: string
+                            description: >-
+                              Only these fields of a result are shown, as in `items.user.name`. Arrays are
+                              passed through; `*` is any key.
+                            nullable: true
+                          remove_fields:
+                            type: array
+                            items:
+                              type: string
+                            description: These fields of a result are never shown. `**.email` is that field at any depth.
+                          max_result_size:
+                            type: string
+                            description: Takes the place of the source's `max_result_size` for this tool.
+                            nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         description: Changes to one tool.
                       description: Changes to single tools, by `operationId` or as in `GET /orders`.
@@ -1011,6 +1028,15 @@ spec:
                     scopes_from_spec:
                       type: boolean
                       description: Each tool also needs the scopes that the spec's `security` gives it.
+                    pick_fields:
+                      type: boolean
+                      description: >-
+                        Gives each tool the argument `_fields`, by which the model picks the fields of
+                        the result.
+                    max_result_size:
+                      type: string
+                      description: Larger results are cut, and say so. By default nothing is cut.
+                      nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                   description: A source of tools.
               allow:
@@ -1219,6 +1245,61 @@ spec:
                   - per
                   - requests
                   - window
+              listing:
+                type: string
+                enum:
+                - all
+                - search
+                description: "`search` lists a few fixed tools, through which a model finds and calls the others."
+              search:
+                type: object
+                properties:
+                  pinned:
+                    type: object
+                    properties:
+                      names:
+                        type: array
+                        items:
+                          type: string
+                        description: Globs over the served name, prefix included.
+                        nullable: true
+                      sources:
+                        type: array
+                        items:
+                          type: string
+                        description: Names of the server's sources.
+                        nullable: true
+                      tags:
+                        type: array
+                        items:
+                          type: string
+                        description: Tags of the operation.
+                        nullable: true
+                      methods:
+                        type: array
+                        items:
+                          type: string
+                        description: HTTP methods.
+                        nullable: true
+                      paths:
+                        type: array
+                        items:
+                          type: string
+                        description: Globs over the path as the spec writes it.
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Tools that are listed as well.
+                    nullable: true
+                  synonyms:
+                    type: object
+                    additionalProperties:
+                      type: array
+                      items:
+                        type: string
+                    description: Each word or phrase, with those that mean the same.
+                x-kubernetes-preserve-unknown-fields: true
+                description: "Only with `listing: search`."
+                nullable: true
               page_size:
                 type: integer
                 minimum: 1

@@ -129,7 +129,9 @@ fn check_keys(pairs: &[Pair<'_>], parameter: &Parameter, operation: &Operation, 
         let is_others = |other: &Parameter| {
             other.place == parameter.place && !sets(&parameter.name, &other.name) && sets(key, &other.name)
         };
-        if (call.reserved.covers(key) && !is_inside_own)
+        if (call.reserved.covers(key)
+            && !is_inside_own
+            && !call.tool.fills.iter().any(|fill| fill.is_written_as(&parameter.argument, key)))
             || key.eq_ignore_ascii_case(METHOD_OVERRIDE)
             || operation.parameters.iter().any(is_others)
             || operation.foreign_names.iter().any(|name| sets(key, name))

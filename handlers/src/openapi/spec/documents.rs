@@ -167,7 +167,9 @@ impl<'a> Documents<'a> {
         }
         let spec = self.url(0);
         if spec.scheme() != "file" {
-            let is_near = url.origin() == spec.origin() && url.username().is_empty();
+            // Not by `Url::origin`, to which no two URLs of an unknown scheme are alike.
+            let is_near = (url.scheme(), url.host(), url.port()) == (spec.scheme(), spec.host(), spec.port())
+                && url.username().is_empty();
             return is_near.then_some(()).ok_or_else(|| "it leads away from the spec's own origin".to_owned());
         }
         // With links resolved, so that none leads out. A missing file is left for the fetch to report, and to watch.

@@ -12,7 +12,9 @@ use crate::tool::{self, Location};
 use crate::upstream::media::{self, MediaKind};
 
 /// The gateway owns these, or they describe one hop, or they would change the method.
-const NEVER_ARGUMENTS: [&str; 19] = [
+const NEVER_ARGUMENTS: [&str; 21] = [
+    "x-forwarded-host",
+    "forwarded",
     "authorization",
     "accept",
     "content-type",

@@ -1,0 +1,205 @@
+//! The console's JSON API. It changes nothing. POST is only for questions that hold a token.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toolgate_handlers::json::excerpt;
+use toolgate_handlers::tool::OutputForm;
+use toolgate_handlers::{Arguments, Caller};
+
+use crate::auth::Rejection;
+use crate::dispatch::{Exchange, Gateway, Question, search};
+use crate::mcp::RpcError;
+use crate::server::{Server, server_url};
+use crate::snapshot::{Entry, Snapshot};
+use crate::telemetry::Outcome;
+
+const USUAL_PAGE: usize = 100;
+const LARGEST_PAGE: usize = 10_000;
+
+/// What a request says, in its query or in its body.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Query {
+    pub query: String,
+    pub server: Option<String>,
+    offset: usize,
+    limit: Option<usize>,
+    token: Option<String>,
+    claims: Option<Value>,
+    tool: String,
+    arguments: Option<Box<serde_json::value::RawValue>>,
+}
+
+impl Query {
+    pub fn of_url(query: &str) -> Self {
+        let mut parsed = Self::default();
+        for (key, value) in form_urlencoded::parse(query.as_bytes()) {
+            match &*key {
+                "query" => parsed.query = value.into(),
+                "server" => parsed.server = Some(value.into()),
+                "offset" => parsed.offset = value.parse().unwrap_or_default(),
+                "limit" => parsed.limit = value.parse().ok(),
+                _ => {}
+            }
+        }
+        parsed
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit.unwrap_or(USUAL_PAGE).min(LARGEST_PAGE)
+    }
+
+    /// `None` where neither a token nor claims are given.
+    async fn admit(&self, gateway: &Gateway, server: &Server) -> Option<Result<Option<Arc<Caller>>, Rejection>> {
+        let Some(guard) = &server.profile.guard else { return Some(Ok(None)) };
+        let admitted = match (&self.claims, &self.token) {
+            (Some(claims), _) => guard.admit_claims(claims.clone()),
+            (None, token) => guard.admit(token.as_ref()?.trim(), &gateway.tokens).await,
+        };
+        Some(admitted.map(Some))
+    }
+}
+
+fn health(entry: &Entry) -> &'static str {
+    match (&entry.server, &entry.problem) {
+        (Some(_), None) => "ok",
+        (Some(_), Some(_)) => "stale",
+        (None, None) => "loading",
+        (None, Some(_)) => "down",
+    }
+}
+
+fn summary(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
+    let server = entry.server.as_deref();
+    let calls = |server: &Server| Outcome::ALL.iter().map(|outcome| server.profile.stats.calls(*outcome)).sum::<u64>();
+    json!({
+        "id": id,
+        "url": server_url(&snapshot.settings.public_url, id),
+        "health": health(entry),
+        "problem": entry.problem,
+        "tools": server.map(Server::tool_count),
+        "skipped": server.map(|server| server.skipped().count()),
+        "held_back": server.map(Server::held_count),
+        "calls": server.map(calls),
+        "in_flight": server.map(|server| server.profile.stats.in_flight()),
+    })
+}
+
+/// Those that need attention come first.
+pub fn servers(snapshot: &Snapshot, query: &Query) -> Value {
+    let needs_attention =
+        |entry: &Entry| health(entry) != "ok" || entry.server.as_ref().is_some_and(|it| it.held_count() > 0);
+    let wanted = query.query.to_lowercase();
+    let matching = snapshot.servers.iter().filter(|(id, _)| wanted.is_empty() || id.to_lowercase().contains(&wanted));
+    let mut matching: Vec<_> = matching.map(|(id, entry)| (!needs_attention(entry), id, entry)).collect();
+    matching.sort_unstable_by_key(|(is_well, id, _)| (*is_well, *id));
+    let page =
+        matching.iter().skip(query.offset).take(query.limit()).map(|(_, id, entry)| summary(snapshot, id, entry));
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "problem": snapshot.problem,
+        "total": snapshot.servers.len(),
+        "needing_attention": snapshot.servers.values().filter(|entry| needs_attention(entry)).count(),
+        "matching": matching.len(),
+        "servers": page.collect::<Value>(),
+    })
+}
+
+pub fn server(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
+    let mut details = summary(snapshot, id, entry);
+    if let Some(server) = &entry.server {
+        let source = |source: &crate::server::Source| {
+            let (supply, catalogue) = (&source.supply, &source.view.catalogue);
+            let kind = if supply.spec.is_some() {
+                "openapi"
+            } else if supply.relay.is_some() {
+                "mcp"
+            } else {
+                "module"
+            };
+            json!({"name": catalogue.source(), "kind": kind, "prefix": catalogue.prefix(), "tools": source.view.served().count_ones(..)})
+        };
+        details["is_anonymous"] = server.profile.guard.is_none().into();
+        details["instructions"] = json!(server.profile.instructions);
+        details["sources"] = server.sources.iter().map(source).collect();
+        details["skipped_operations"] = server.skipped().map(String::as_str).collect();
+        details["held_back_tools"] = server.held_names().collect();
+        details["warnings"] = server.warnings.iter().map(ToString::to_string).collect();
+    }
+    details
+}
+
+/// All tools, or those that the caller in `query` sees. With a search, the best come first.
+pub async fn tools(mut exchange: Exchange, query: &Query) -> Result<Value, RpcError> {
+    let refused = |it: Rejection| {
+        RpcError::http(StatusCode::UNPROCESSABLE_ENTITY, format!("{}: {}", it.check.fault(), it.detail))
+    };
+    let viewer = query.admit(&exchange.gateway, &exchange.server).await.transpose().map_err(refused)?;
+    exchange.caller = viewer.clone().flatten();
+    let (server, viewer) = (exchange.with_known_tools().await, viewer.as_ref().map(Option::as_deref));
+    let shown = |view| {
+        viewer.map_or_else(|| crate::policy::View::served(view), |caller| server.profile.policy.visible(view, caller))
+    };
+    let all: Vec<(usize, usize)> = server
+        .sources
+        .iter()
+        .enumerate()
+        .flat_map(|(index, it)| shown(&it.view).into_ones().map(move |position| (index, position)))
+        .collect();
+    let (total, found) = (
+        all.len(),
+        if query.query.trim().is_empty() { all } else { search::find(&server, viewer, &query.query, USUAL_PAGE).await },
+    );
+    let describe = |(index, position): &(usize, usize)| {
+        let catalogue = &server.sources[*index].view.catalogue;
+        let tool = catalogue.tool_set().tools().get(*position)?;
+        Some(json!({
+            "name": catalogue.name(*position),
+            "source": catalogue.source(),
+            "summary": excerpt(tool.summary(), 200),
+            "endpoint": tool.endpoint.as_ref().map(ToString::to_string),
+            "is_read_only": tool.is_read_only(),
+        }))
+    };
+    let caller =
+        exchange.caller.as_ref().map(|it| json!({"issuer": it.issuer, "subject": it.subject, "scopes": it.scopes}));
+    let page: Value = found.iter().skip(query.offset).take(query.limit()).filter_map(describe).collect();
+    Ok(json!({"caller": caller, "total": total, "matching": found.len(), "tools": page}))
+}
+
+/// A tool's definition, as a client gets it.
+pub async fn tool(mut exchange: Exchange, query: &Query) -> Result<Value, RpcError> {
+    exchange.caller = query.admit(&exchange.gateway, &exchange.server).await.and_then(Result::ok).flatten();
+    let server = exchange.with_known_tools().await;
+    let (_, target) =
+        server.find(&query.tool).ok_or_else(|| RpcError::http(StatusCode::NOT_FOUND, "There is no such tool"))?;
+    Ok(serde_json::from_str(&target.view.catalogue.definitions([target.position].into_iter(), OutputForm::Any))
+        .unwrap_or_default())
+}
+
+pub async fn explain(mut exchange: Exchange, entry: &Entry, query: Query) -> Result<Value, RpcError> {
+    let invalid = |why: String| RpcError::http(StatusCode::UNPROCESSABLE_ENTITY, why);
+    let admitted = query
+        .admit(&exchange.gateway, &exchange.server)
+        .await
+        .ok_or_else(|| invalid("This server needs a token or claims".into()))?;
+    exchange.caller = admitted.clone().ok().flatten();
+    let (server, origin, max_depth) =
+        (exchange.with_known_tools().await, entry.origin.clone(), exchange.settings.limits.json_depth);
+    let arguments = query.arguments.as_ref().map_or("{}", |text| text.get()).to_owned();
+    let arguments = Arguments::parse(&arguments.into(), max_depth)
+        .map_err(|why| invalid(format!("The arguments must be a JSON object: {why}")))?;
+    // Finding a rule's line reads the whole configuration.
+    let explain = move || {
+        json!(
+            Question { server: &server, admitted: &admitted, tool: &query.tool, max_depth }
+                .explain(arguments, Some(&origin))
+        )
+    };
+    tokio::task::spawn_blocking(explain)
+        .await
+        .map_err(|error| RpcError::http(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+}
