@@ -66,10 +66,6 @@ impl Requester {
         }
     }
 
-    pub(crate) fn can_be_asked(&self) -> bool {
-        self.peer.as_ref().is_some_and(|peer| peer.can_be_asked())
-    }
-
     pub(crate) async fn ask(&self, method: &str, params: Value) -> Result<Value, Value> {
         match self.peer.as_ref().filter(|peer| peer.can_be_asked()) {
             Some(peer) => peer.ask(method, params).await,

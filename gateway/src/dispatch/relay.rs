@@ -1,12 +1,11 @@
 //! Prompts, resources and completions of upstream MCP servers, where a rule grants them.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
-use toolgate_handlers::Interruption;
 use toolgate_handlers::mcp::{ListKind, McpHandler};
+use toolgate_handlers::{Interruption, Requester};
 
 use super::Exchange;
 use super::call::Stop;
@@ -27,8 +26,23 @@ pub(super) struct Offered {
     pub completions: bool,
 }
 
-/// Where a request may go, and its parameters in that upstream's terms.
-type Candidate<'a> = (&'a Arc<McpHandler>, Map<String, Value>);
+/// An upstream that a request may go to.
+struct Candidate<'a> {
+    /// Among the server's upstreams.
+    position: usize,
+    relay: &'a McpHandler,
+    /// The prompt or resource, in the upstream's terms.
+    name: &'a str,
+}
+
+/// What an upstream's lists say of a prompt or resource, from the least promising up.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Claim {
+    Absent,
+    Possible,
+    FitsTemplate,
+    Listed,
+}
 
 impl Exchange {
     pub(super) fn grants(&self, feature: Feature, name: Option<&str>) -> bool {
@@ -105,28 +119,14 @@ impl Exchange {
         let target = target.as_str().ok_or_else(|| RpcError::invalid_params("The prompt or resource is not named"))?;
         let _place = self.admit(None).await.map_err(Stop::into_error)?;
         let candidates = match self.grants(feature, Some(target)) {
-            true => self.candidates(feature, target, request).await,
+            true => self.candidates(feature, target).await,
             false => Vec::new(),
         };
         for _ in 0..MOST_ROUNDS {
             let rounds = Rounds { exchange: self, request, target };
             let mut requester = self.requester(request, revision, &["uri", "ref"]);
             rounds.hand_back(rounds.resume()?.as_ref(), &mut requester);
-            let trace = self.trace_of(request);
-            let mut outcome = None;
-            for (relay, params) in &candidates {
-                // An upstream that does not have it, or is down, leaves it to the next.
-                let is_final = |outcome: &Result<_, _>| {
-                    !matches!(outcome, Err(Interruption::Protocol { code: -32002 | -32603..=-32601, .. }))
-                };
-                if is_final(
-                    outcome.insert(
-                        relay.request(&method, params, &requester, trace.as_ref().map(|it| it.context())).await,
-                    ),
-                ) {
-                    break;
-                }
-            }
+            let outcome = self.ask_in_turn(&candidates, feature, request, requester).await;
             // What is not granted is answered like what is not there.
             let questions = match outcome {
                 Some(Ok(result)) => return Ok(self.relayed_result(request, result, revision)),
@@ -151,41 +151,71 @@ impl Exchange {
         Err(RpcError::internal("The upstream keeps asking for more input"))
     }
 
-    /// The upstreams that list `target` or, for a resource that none lists, all of them.
-    async fn candidates(&self, feature: Feature, target: &str, request: &Request) -> Vec<Candidate<'_>> {
-        let (kind, key) =
-            if feature == Feature::Prompts { (ListKind::Prompts, "name") } else { (ListKind::Resources, "uri") };
-        let own_name =
-            |prefix: &str| if feature == Feature::Prompts { target.strip_prefix(prefix) } else { Some(target) };
-        let possible: Vec<_> =
-            self.server.relays().filter_map(|(prefix, relay)| Some((relay, own_name(prefix)?))).collect();
-        let lists = async |(relay, name): &(&Arc<McpHandler>, &str)| {
-            let listed =
-                tokio::time::timeout(UPSTREAM_PATIENCE, relay.list(kind, self.caller.as_ref(), LOOKUP_GOOD_FOR)).await;
-            listed.ok().and_then(Result::ok).map(|listed| listed.items.iter().any(|item| item[key] == *name))
-        };
-        let is_only_place = feature == Feature::Resources && possible.len() == 1;
-        let listing = if is_only_place { vec![Some(true)] } else { join_all(possible.iter().map(lists)).await };
-        let is_listed = listing.contains(&Some(true));
-        let fits = |lists_it: &Option<bool>| {
-            if is_listed { *lists_it == Some(true) } else { feature == Feature::Resources || lists_it.is_none() }
-        };
-        let params = |name: &str| {
-            let params = match request.method.as_str() {
-                "prompts/get" => json!({"name": name, "arguments": request.arguments.as_value()}),
-                "resources/read" => json!({"uri": name}),
-                _ => {
-                    json!({"ref": {"type": if feature == Feature::Prompts { "ref/prompt" } else { "ref/resource" }, key: name}})
+    /// An upstream that does not have what is asked for, or is down, leaves it to the next.
+    async fn ask_in_turn(
+        &self,
+        candidates: &[Candidate<'_>],
+        feature: Feature,
+        request: &Request,
+        mut requester: Requester,
+    ) -> Option<Result<Map<String, Value>, Interruption>> {
+        // Among several upstreams, the state says which one asked, so that no other is shown the answers.
+        let has_several = self.server.relays().nth(1).is_some();
+        let asker = has_several.then(|| take_asker(&mut requester.params)).flatten();
+        let (trace, mut failure) = (self.trace_of(request), None);
+        for candidate in candidates.iter().filter(|it| asker.is_none_or(|asker| asker == it.position)) {
+            let (params, trace) = (candidate.params(feature, request), trace.as_ref().map(|it| it.context()));
+            match candidate.relay.request(request.method.as_str(), &params, &requester, trace).await {
+                // That one is down says more than that another does not have it.
+                Err(error @ Interruption::Protocol { code: -32603, .. }) => failure = Some(error),
+                Err(error @ Interruption::Protocol { code: -32002 | -32602 | -32601, .. }) => {
+                    failure.get_or_insert(error);
                 }
-            };
-            params.as_object().cloned().unwrap_or_default()
+                Err(Interruption::InputRequired { requests, state }) if has_several => {
+                    let state = Some(json!([candidate.position, state]).to_string());
+                    return Some(Err(Interruption::InputRequired { requests, state }));
+                }
+                outcome => return Some(outcome),
+            }
+        }
+        failure.map(Err)
+    }
+
+    /// The upstreams with the best claim to `target`, so that the others do not learn what is asked for.
+    async fn candidates<'a>(&'a self, feature: Feature, target: &'a str) -> Vec<Candidate<'a>> {
+        let possible = self.server.relays().enumerate().filter_map(|(position, (prefix, relay))| {
+            let name = if feature == Feature::Prompts { target.strip_prefix(prefix)? } else { target };
+            Some(Candidate { position, relay, name })
+        });
+        let possible: Vec<_> = possible.collect();
+        if feature == Feature::Resources && possible.len() == 1 {
+            return possible;
+        }
+        let claims = join_all(possible.iter().map(|candidate| self.claim_of(candidate, feature))).await;
+        let best = claims.iter().copied().fold(Claim::Possible, Ord::max);
+        possible.into_iter().zip(claims).filter(|(_, claim)| *claim == best).map(|(candidate, _)| candidate).collect()
+    }
+
+    async fn claim_of(&self, candidate: &Candidate<'_>, feature: Feature) -> Claim {
+        let has = async |kind, key: &str, fits: fn(&str, &str) -> bool| {
+            let listed = candidate.relay.list(kind, self.caller.as_ref(), LOOKUP_GOOD_FOR);
+            let listed = tokio::time::timeout(UPSTREAM_PATIENCE, listed).await.ok()?.ok()?;
+            Some(listed.items.iter().filter_map(|item| item[key].as_str()).any(|it| fits(it, candidate.name)))
         };
-        possible
-            .into_iter()
-            .zip(listing)
-            .filter(|(_, lists_it)| fits(lists_it))
-            .map(|((relay, name), _)| (relay, params(name)))
-            .collect()
+        if feature == Feature::Prompts {
+            let is_listed = has(ListKind::Prompts, "name", str::eq).await;
+            return is_listed
+                .map_or(Claim::Possible, |is_listed| if is_listed { Claim::Listed } else { Claim::Absent });
+        }
+        let begins_alike = |template: &str, uri: &str| template.split('{').next().is_some_and(|it| uri.starts_with(it));
+        match tokio::join!(
+            has(ListKind::Resources, "uri", str::eq),
+            has(ListKind::Templates, "uriTemplate", begins_alike)
+        ) {
+            (Some(true), _) => Claim::Listed,
+            (_, Some(true)) => Claim::FitsTemplate,
+            _ => Claim::Possible,
+        }
     }
 
     fn relayed_result(&self, request: &Request, mut members: Map<String, Value>, revision: Revision) -> Answer {
@@ -197,4 +227,28 @@ impl Exchange {
         if request.method.as_str() == "resources/read" { result.cacheable_for(ttl, !is_public) } else { result }
             .complete()
     }
+}
+
+impl Candidate<'_> {
+    fn params(&self, feature: Feature, request: &Request) -> Map<String, Value> {
+        let params = match (request.method.as_str(), feature) {
+            ("prompts/get", _) => json!({"name": self.name, "arguments": request.arguments.as_value()}),
+            ("resources/read", _) => json!({"uri": self.name}),
+            (_, Feature::Prompts) => json!({"ref": {"type": "ref/prompt", "name": self.name}}),
+            (_, Feature::Resources) => json!({"ref": {"type": "ref/resource", "uri": self.name}}),
+        };
+        params.as_object().cloned().unwrap_or_default()
+    }
+}
+
+/// The position of the upstream that asked, leaving its own state in `params`. Answers to nobody are taken out.
+fn take_asker(params: &mut Map<String, Value>) -> Option<usize> {
+    let state = params.shift_remove("requestState").unwrap_or_default();
+    let Ok((position, state)) = serde_json::from_str::<(usize, Option<String>)>(state.as_str().unwrap_or_default())
+    else {
+        params.shift_remove("inputResponses");
+        return None;
+    };
+    params.extend(state.map(|state| ("requestState".to_owned(), state.into())));
+    Some(position)
 }

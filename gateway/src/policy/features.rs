@@ -45,14 +45,19 @@ impl Policy {
         let Some(name) = name else {
             return globs(Effect::Allow).next().is_some() && !globs(Effect::Deny).any(is_everything);
         };
-        // An upstream may decode a URI and resolve its dots, so a glob must hold for what it could then mean.
+        // An upstream may decode a URI, strip its white space, resolve its dots and ignore its query, so a glob must
+        // hold for what it could then mean.
         let decoded = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
-        let climbs = feature == Feature::Resources
-            && decoded.split(['/', '\\']).any(|segment| segment == "." || segment == "..");
+        let is_ambiguous = feature == Feature::Resources
+            && (decoded.split(['/', '\\', '?', '#']).any(|segment| segment == "." || segment == "..")
+                || decoded.contains(char::is_control)
+                || decoded.trim() != decoded);
+        let bare = decoded.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
         let is_denied = |glob: &WildMatch| {
-            climbs || glob.matches(name) || WildMatch::new_case_insensitive(&glob.pattern()).matches(&decoded)
+            let loose = WildMatch::new_case_insensitive(&glob.pattern());
+            is_ambiguous || glob.matches(name) || loose.matches(&decoded) || loose.matches(bare)
         };
-        globs(Effect::Allow).any(|glob| is_everything(glob) || (!climbs && glob.matches(name)))
+        globs(Effect::Allow).any(|glob| is_everything(glob) || (!is_ambiguous && glob.matches(name)))
             && !globs(Effect::Deny).any(is_denied)
     }
 }

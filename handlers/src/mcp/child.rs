@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWriteExt};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 use super::message::{Fault, Message};
@@ -21,6 +21,17 @@ use crate::upstream::{Failure, mask};
 
 /// How long a child gets after the end of its input, and then after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
+/// For what a child wrote before it ended. The pipe stays open if a process that it started has it too.
+const LAST_WORDS: Duration = Duration::from_millis(250);
+
+/// Each child holds a receiver until it has ended.
+static STOPPING: LazyLock<watch::Sender<()>> = LazyLock::new(Default::default);
+
+/// Stops every child process in good order, for a program that is about to end. Without this they are killed.
+pub async fn stop_children() {
+    STOPPING.send_replace(());
+    let _ = tokio::time::timeout(3 * GRACE, STOPPING.closed()).await;
+}
 
 pub struct Command {
     pub program: PathBuf,
@@ -96,6 +107,7 @@ impl Child {
         };
         let (input, mut queued) = mpsc::channel::<Bytes>(64);
         let (replies, limit, program) = (input.downgrade(), self.line_limit, self.program());
+        let (generation, group, mut stopping) = (unique_id(), Group(process.id()), STOPPING.subscribe());
         tokio::spawn(log_lines(stderr, secrets.clone(), server.clone()));
         tokio::spawn(async move {
             let write = async {
@@ -116,17 +128,18 @@ impl Child {
             let failure = tokio::select! {
                 written = write => written.err().map(|_| "takes no more input".to_owned()),
                 why = read => Some(why),
+                () = process.wait().then(|_| tokio::time::sleep(LAST_WORDS)) => Some("has ended".to_owned()),
+                _ = stopping.changed() => None,
             };
-            // No new process starts while the queue is open, so only this one's requests are hung up on. Those that
-            // slip in before it closes time out.
-            board.hang_up();
+            // In this order, so that no request can slip in after the hang-up.
             drop((queued, stdin));
-            let status = stop(&mut process).await;
+            board.hang_up(generation);
+            let status = stop(&mut process, group).await;
             failure.inspect(|why| {
                 tracing::warn!(server, program, status, "the MCP server {why}; it will be started again")
             });
         });
-        Ok(Running { generation: unique_id(), input })
+        Ok(Running { generation, input })
     }
 }
 
@@ -155,14 +168,29 @@ async fn log_lines(stderr: impl AsyncRead + Unpin, secrets: Vec<Arc<str>>, serve
     }
 }
 
-async fn stop(process: &mut tokio::process::Child) -> Option<String> {
+/// A child's process group. Whatever is left of it is killed when this is dropped.
+struct Group(Option<u32>);
+
+impl Group {
     #[cfg(unix)]
-    if let Some(group) = process.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
-        for signal in [rustix::process::Signal::TERM, rustix::process::Signal::KILL] {
-            if tokio::time::timeout(GRACE, process.wait()).await.is_err() {
-                let _ = rustix::process::kill_process_group(group, signal);
-            }
-        }
+    fn signal(&self, signal: rustix::process::Signal) {
+        let group = self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?));
+        group.map(|group| rustix::process::kill_process_group(group, signal));
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        self.signal(rustix::process::Signal::KILL);
+    }
+}
+
+/// Returns how the child ended, unless it had to be killed.
+async fn stop(process: &mut tokio::process::Child, group: Group) -> Option<String> {
+    if tokio::time::timeout(GRACE, process.wait()).await.is_err() {
+        #[cfg(unix)]
+        group.signal(rustix::process::Signal::TERM);
     }
     tokio::time::timeout(GRACE, process.wait()).await.ok()?.ok().map(|status| status.to_string())
 }

@@ -1,7 +1,6 @@
 //! One credential's conversation with the server: the handshake, and requests in whichever era it settled on.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 use bytes::Bytes;
@@ -13,6 +12,7 @@ use super::lists::List;
 use super::message::{Fault, Message, push_members, response};
 use super::switchboard::Switchboard;
 use super::transport::{Inbox, Outbound, Ties, Transport};
+use super::turns::Turns;
 use super::watch::Watching;
 use crate::handler::TraceContext;
 use crate::identity::unique_id;
@@ -25,8 +25,6 @@ use crate::{Caller, Requester, Revision, ToolSet, json, mirror};
 const CLIENT_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 /// An older child process may meet the probe with silence.
 const PROBE_PATIENCE: Period = Period::seconds(3);
-/// A failed handshake answers for the ones that follow it this closely.
-const FAILURE_KEPT: Duration = Duration::from_secs(1);
 /// What the gateway can pass between a server and a client.
 const RELAYED_CAPABILITIES: [&str; 3] = ["elicitation", "sampling", "roots"];
 
@@ -42,11 +40,10 @@ pub(super) struct Settings {
 
 pub(super) struct Link {
     pub settings: Arc<Settings>,
-    caller: Option<Arc<Caller>>,
+    pub caller: Option<Arc<Caller>>,
     pub board: Arc<Switchboard>,
     hello: ArcSwapOption<Hello>,
-    /// Held during a handshake. It keeps the last failure.
-    greeting: tokio::sync::Mutex<Option<(Instant, Fault)>>,
+    pub greeting: Turns<Fault>,
     pub lists: [List; 4],
     pub watching: Watching,
 }
@@ -60,6 +57,30 @@ pub(super) struct Hello {
 impl Hello {
     pub fn is_modern(&self) -> bool {
         self.ties.revision.is_some_and(Revision::is_modern)
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        self.ties.revision == other.ties.revision && self.ties.session.is_some() == other.ties.session.is_some()
+    }
+
+    /// Tells a server that has lost its session from one that refuses the request. What is left as a status could be
+    /// a refusal too, or a change of era.
+    pub fn classify(&self, fault: Fault) -> Fault {
+        let has_code = |error: &Value, codes: [i64; 4]| codes.iter().any(|code| error["code"] == *code);
+        match (fault, self.ties.session.is_some()) {
+            (Fault::Status(404, _) | Fault::Status(400, None), true) => Fault::Stale,
+            // Many servers say with a 400 that they do not know a session.
+            (Fault::Status(400, Some(error)), true) if has_code(&error, [-32000, -32001, -32022, -32600]) => {
+                Fault::Stale
+            }
+            (Fault::Status(400, Some(error)), true) => Fault::Error(error),
+            (Fault::Status(400 | 404, Some(error)), false)
+                if self.is_modern() && has_code(&error, [-32020, -32021, -32601, -32602]) =>
+            {
+                Fault::Error(error)
+            }
+            (other, _) => other,
+        }
     }
 }
 
@@ -156,23 +177,40 @@ fn notification(method: &str, params: Value) -> Bytes {
 impl Link {
     pub fn new(settings: Arc<Settings>, caller: Option<Arc<Caller>>) -> Arc<Self> {
         let (board, hello, greeting, lists, watching) =
-            (Switchboard::new(), None.into(), None.into(), Default::default(), Watching::default());
+            (Switchboard::new(), None.into(), Turns::default(), Default::default(), Watching::default());
         Arc::new(Self { settings, caller, board, hello, greeting, lists, watching })
     }
 
     /// Sends a request and returns its result as JSON. It is sent again only if it is known not to have run.
     pub async fn request(self: &Arc<Self>, ask: &Ask<'_>) -> Result<Bytes, Fault> {
-        for _ in 0..2 {
-            let hello = self.hello().await?;
-            let may_be_asked_aside = hello.ties.session.is_some() && ask.requester.can_be_asked();
-            let _session_stream = if may_be_asked_aside { Some(self.watch(Vec::new()).await) } else { None };
-            let outcome = self.exchange(ask, &hello.ties, self.settings.limits.timeout).await;
-            match outcome.map_err(|fault| classify(fault, hello.is_modern())) {
-                Err(Fault::Stale) => self.forget(&hello),
-                outcome => return outcome.map(|(result, _)| result),
-            }
+        let hello = self.hello().await?;
+        let fault = match self.attempt(ask, &hello).await {
+            Err(fault @ (Fault::Stale | Fault::Status(400 | 404 | 405, _))) => fault,
+            outcome => return outcome,
+        };
+        self.forget(&hello);
+        match (fault, self.hello().await) {
+            (Fault::Stale, renewed) => self.attempt(ask, &*renewed?).await,
+            // A server that now speaks otherwise cannot have understood the request.
+            (_, Ok(renewed)) if !renewed.is_like(&hello) => self.attempt(ask, &renewed).await,
+            (Fault::Status(_, Some(error)), _) => Err(Fault::Error(error)),
+            (fault, _) => Err(fault),
         }
-        Err(Fault::Stale)
+    }
+
+    async fn attempt(self: &Arc<Self>, ask: &Ask<'_>, hello: &Hello) -> Result<Bytes, Fault> {
+        // An older server may put its question on the session's own stream, and wait even for a refusal.
+        let may_be_asked_aside = hello.ties.session.is_some() && self.settings.may_ask && ask.has_caller();
+        let _session_stream = if may_be_asked_aside { Some(self.watch(Vec::new()).await) } else { None };
+        let outcome = self.exchange(ask, &hello.ties, self.settings.limits.timeout).await;
+        outcome.map(|(result, _)| result).map_err(|fault| hello.classify(fault))
+    }
+
+    pub async fn ping(self: &Arc<Self>, hello: &Hello) -> Result<(), Fault> {
+        match self.exchange(&Ask::new("ping"), &hello.ties, self.settings.limits.timeout).await {
+            Ok(_) | Err(Fault::Error(_)) => Ok(()),
+            Err(fault) => Err(fault),
+        }
     }
 
     pub fn forget(&self, hello: &Arc<Hello>) {
@@ -266,21 +304,19 @@ impl Link {
         if let Some(hello) = self.hello.load_full() {
             return Ok(hello);
         }
-        let mut failure = self.greeting.lock().await;
-        match (self.hello.load_full(), failure.as_ref().filter(|(when, _)| when.elapsed() < FAILURE_KEPT)) {
-            (Some(hello), _) => Ok(hello),
-            (None, Some((_, fault))) => Err(fault.clone()),
-            (None, None) => {
-                // Whatever went wrong, the caller's own request was not sent.
-                let greeted = Box::pin(self.greet()).await.map(Arc::new).map_err(|fault| match fault {
-                    Fault::NotSent(_) | Fault::Transport(Failure::Unreachable(_)) => fault,
-                    other => Failure::Unreachable(format!("in the handshake, it {}", other.detail())).into(),
-                });
-                self.hello.store(greeted.as_ref().ok().cloned());
-                *failure = greeted.as_ref().err().map(|fault| (Instant::now(), fault.clone()));
-                greeted
+        let greet = async {
+            // Whatever went wrong, the caller's own request was not sent.
+            let hello = Box::pin(self.greet()).await.map(Arc::new).map_err(|fault| match fault {
+                Fault::NotSent(_) | Fault::Transport(Failure::Unreachable(_)) => fault,
+                other => Failure::Unreachable(format!("in the handshake, it {}", other.detail())).into(),
+            })?;
+            if hello.ties.session.is_some() {
+                self.watching.lose_stream();
             }
-        }
+            self.hello.store(Some(hello.clone()));
+            Ok(hello)
+        };
+        self.greeting.take(|| self.hello.load_full(), greet).await
     }
 
     async fn greet(self: &Arc<Self>) -> Result<Hello, Fault> {
@@ -335,18 +371,6 @@ impl Link {
                 .await;
         }
         Ok(Hello { ties, capabilities: result["capabilities"].clone() })
-    }
-}
-
-/// Tells a server that has lost its session, or changed its era, from one that refuses the request.
-pub(super) fn classify(fault: Fault, is_modern: bool) -> Fault {
-    let is_about_request = |error: &Value| {
-        is_modern && error["code"].as_i64().is_some_and(|it| [-32020, -32021, -32601, -32602].contains(&it))
-    };
-    match fault {
-        Fault::Status(400 | 404, Some(error)) if is_about_request(&error) => Fault::Error(error),
-        Fault::Status(400 | 404 | 405, _) => Fault::Stale,
-        other => other,
     }
 }
 

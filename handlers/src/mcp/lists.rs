@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::link::{Ask, Link};
 use super::message::Fault;
+use super::turns::Turns;
 use crate::identity::digest;
 use crate::mirror::Mirrored;
 use crate::schema::Schema;
@@ -17,8 +18,6 @@ use crate::{Tool, ToolSet};
 const MOST_PAGES: usize = 1000;
 const MOST_BYTES: usize = 64 << 20;
 const LONGEST_TTL: Duration = Duration::from_secs(3600);
-/// A failure answers for the requests that follow it this closely.
-const FAILURE_KEPT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ListKind {
@@ -65,8 +64,7 @@ pub struct Listed {
 #[derive(Default)]
 pub(super) struct List {
     latest: ArcSwapOption<Listed>,
-    /// Held during a fetch. It keeps the last failure.
-    fetching: tokio::sync::Mutex<Option<(Instant, String)>>,
+    fetching: Turns<String>,
 }
 
 impl Link {
@@ -82,27 +80,29 @@ impl Link {
         };
         if let Some(listed) = good(&self) {
             return Ok(listed);
+        } else if let Some(why) = self.lists[kind as usize].fetching.failure_being_retried() {
+            return Err(why);
         }
         // In a task, so that the fetch is not lost when a caller stops waiting for it.
-        let refresh = tokio::spawn(async move {
-            let list = &self.lists[kind as usize];
-            let mut failure = list.fetching.lock().await;
-            let recent_failure =
-                failure.as_ref().filter(|(when, _)| when.elapsed() < FAILURE_KEPT).map(|(_, why)| Err(why.clone()));
-            if let Some(outcome) = good(&self).map(Ok).or(recent_failure) {
-                return outcome;
+        let refresh = async move { self.lists[kind as usize].fetching.take(|| good(&self), self.refresh(kind)).await };
+        tokio::spawn(refresh).await.map_err(|error| error.to_string())?
+    }
+
+    async fn refresh(self: &Arc<Self>, kind: ListKind) -> Result<Arc<Listed>, String> {
+        let listed = self.fetch(kind).await.map(Arc::new).map_err(|fault| {
+            let why = format!("the MCP server {}", fault.detail());
+            // The loader reports on the tools that all callers share.
+            if kind != ListKind::Tools || self.caller.is_some() {
+                tracing::warn!(server = self.settings.server, request = kind.method(), "{why}");
             }
-            let fetched =
-                self.fetch(kind).await.map(Arc::new).map_err(|fault| format!("the MCP server {}", fault.detail()));
-            *failure = fetched.as_ref().err().map(|why| (Instant::now(), why.clone()));
-            let before = list.latest.swap(fetched.as_ref().ok().cloned().or(self.known(kind)));
-            let id = |listed: &Listed| listed.tools.as_ref().map(|tools| tools.id());
-            if fetched.as_ref().is_ok_and(|now| id(now) != before.as_deref().and_then(id)) {
-                self.board.tool_changes.send_replace(());
-            }
-            fetched
-        });
-        refresh.await.map_err(|error| error.to_string())?
+            why
+        })?;
+        let before = self.lists[kind as usize].latest.swap(Some(listed.clone()));
+        let id = |listed: &Listed| listed.tools.as_ref().map(|tools| tools.id());
+        if id(&listed) != before.as_deref().and_then(id) {
+            self.board.tool_changes.send_replace(());
+        }
+        Ok(listed)
     }
 
     async fn fetch(self: &Arc<Self>, kind: ListKind) -> Result<Listed, Fault> {
@@ -128,7 +128,9 @@ impl Link {
                     .ok_or(Fault::Malformed("a list without items"))?,
             );
             ttl = ttl.min(Duration::from_millis(page["ttlMs"].as_u64().unwrap_or_default()));
-            cursor = page["nextCursor"].is_string().then(|| format!(r#""cursor":{},"#, page["nextCursor"]));
+            // An empty cursor is a real one, but some servers end their list with it and then start again.
+            let next = page["nextCursor"].is_string().then(|| format!(r#""cursor":{},"#, page["nextCursor"]));
+            cursor = next.filter(|next| *next != members);
         }
         let tools = (kind == ListKind::Tools).then(|| {
             let all = Value::from(std::mem::take(&mut items));

@@ -95,6 +95,9 @@ impl Fault {
         match self {
             Self::NotSent(why) => why.clone(),
             Self::Transport(failure) => failure.explain("MCP server", is_read),
+            Self::Status(500.., _) | Self::Malformed(_) if !is_read => {
+                format!("The MCP server {}. The outcome is unknown, so check before calling again.", self.detail())
+            }
             other => format!("The MCP server {}.", other.detail()),
         }
     }
@@ -118,7 +121,7 @@ pub(super) fn read_result(result: &Bytes) -> Result<Result<Members, Interruption
     }
     let meta = take("_meta").unwrap_or_default();
     let own: Map<_, _> = json::members(&meta)
-        .filter(|(key, _)| !key.ends_with("/serverInfo"))
+        .filter(|(key, _)| *key != "io.modelcontextprotocol/serverInfo")
         .map(|(k, v)| (k.clone(), v.clone()))
         .collect();
     members.extend((!own.is_empty()).then(|| ("_meta".to_owned(), JsonText::from(&Value::from(own)))));

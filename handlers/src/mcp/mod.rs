@@ -9,12 +9,13 @@ mod lists;
 mod message;
 mod switchboard;
 mod transport;
+mod turns;
 mod watch;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use child::Command;
+pub use child::{Command, stop_children};
 pub use events::EventParser;
 use link::{Ask, Link, Settings};
 pub use lists::{ListKind, Listed};
@@ -84,6 +85,9 @@ impl McpHandler {
     /// The server's capabilities; null if it cannot be reached.
     pub async fn capabilities(&self, caller: Option<&Arc<Caller>>) -> Value {
         let link = self.link(caller);
+        if link.greeting.failure_being_retried().is_some() {
+            return Value::Null;
+        }
         // In a task, so that a caller who stops waiting does not undo the handshake.
         let hello = tokio::spawn(async move { link.hello().await.ok() }).await;
         hello.ok().flatten().map(|hello| hello.capabilities.clone()).unwrap_or_default()

@@ -23,13 +23,20 @@ pub enum Notice {
 }
 
 pub(super) struct Switchboard {
-    /// By request id, each with whether a caller is waiting on it.
-    lines: Mutex<HashMap<u64, (mpsc::Sender<Message>, bool)>>,
+    /// By request id.
+    lines: Mutex<HashMap<u64, Waiting>>,
     /// For each kind of list, how often it has been said to have changed.
     epochs: [AtomicU64; ListKind::ALL.len()],
     pub notices: broadcast::Sender<Notice>,
     pub tool_changes: watch::Sender<()>,
     pub losses: watch::Sender<()>,
+}
+
+struct Waiting {
+    messages: mpsc::Sender<Message>,
+    has_caller: bool,
+    /// The generation of the child process that is to answer.
+    process: Option<u64>,
 }
 
 /// The messages for one request.
@@ -52,9 +59,9 @@ impl Switchboard {
         Arc::new(Self { lines: Mutex::default(), epochs: Default::default(), notices, tool_changes, losses })
     }
 
-    pub fn open(self: &Arc<Self>, id: u64, has_caller: bool) -> Line {
+    pub fn open(self: &Arc<Self>, id: u64, has_caller: bool, process: Option<u64>) -> Line {
         let (sender, messages) = mpsc::channel(MOST_QUEUED);
-        self.lines.lock().insert(id, (sender, has_caller));
+        self.lines.lock().insert(id, Waiting { messages: sender, has_caller, process });
         Line { board: self.clone(), id, messages }
     }
 
@@ -74,10 +81,10 @@ impl Switchboard {
         }
     }
 
-    /// Ends every request, because the process that was to answer them has ended.
-    pub fn hang_up(&self) {
-        self.lines.lock().clear();
-        self.invalidate(ListKind::Tools);
+    /// Ends the requests of a process that has ended. The next one may have other lists.
+    pub fn hang_up(&self, process: u64) {
+        self.lines.lock().retain(|_, line| line.process != Some(process));
+        ListKind::ALL.into_iter().for_each(|kind| self.invalidate(kind));
         self.tool_changes.send_replace(());
         self.losses.send_replace(());
     }
@@ -108,7 +115,7 @@ impl Switchboard {
                 }
             },
         };
-        let line = id.and_then(|id| self.lines.lock().get(&id).map(|(line, _)| line.clone()));
+        let line = id.and_then(|id| self.lines.lock().get(&id).map(|line| line.messages.clone()));
         match (line.filter(|line| line.capacity() > 1 || matches!(message, Message::Response { .. })), message) {
             (Some(line), message) => line.try_send(message).ok().and(None),
             (None, Message::Request { id, .. }) => Some(response(
@@ -123,7 +130,7 @@ impl Switchboard {
     /// caller, so it reaches none.
     fn only_call(&self) -> Option<u64> {
         let lines = self.lines.lock();
-        let mut calls = lines.iter().filter(|(_, (_, has_caller))| *has_caller);
+        let mut calls = lines.iter().filter(|(_, line)| line.has_caller);
         calls.next().filter(|_| calls.next().is_none()).map(|(id, _)| *id)
     }
 }

@@ -66,11 +66,12 @@ impl Transport {
     }
 
     pub async fn send(&self, outbound: Outbound<'_>, ties: &Ties, board: &Arc<Switchboard>) -> Result<Inbox, Fault> {
-        let open_line = || outbound.request.map(|(id, has_caller)| board.open(id, has_caller));
+        let open_line = |process| outbound.request.map(|(id, has_caller)| board.open(id, has_caller, process));
         let (url, upstream, limit) = match self {
             Self::Http { url, upstream, limit } => (url, upstream, *limit),
             Self::Child(child) => {
-                let (process, line) = (child.process(ties.generation, board, outbound.identity.server)?, open_line());
+                let process = child.process(ties.generation, board, outbound.identity.server)?;
+                let line = open_line(Some(process.generation));
                 process.send(outbound.body).await?;
                 return Ok(Inbox {
                     ties: Ties { generation: Some(process.generation), ..Ties::default() },
@@ -80,7 +81,7 @@ impl Transport {
             }
         };
         // An older server may send what belongs to this request on the session's own stream.
-        let line = ties.session.as_ref().and_then(|_| open_line());
+        let line = ties.session.as_ref().and_then(|_| open_line(None));
         let mut request = http_request(url, outbound.method, outbound.body);
         request.headers.extend(outbound.headers);
         request.headers.extend(ties.session.clone().map(|session| (SESSION, session)));
@@ -127,6 +128,10 @@ fn http_request(url: &str, method: Method, body: Bytes) -> Outgoing {
 }
 
 impl Inbox {
+    pub fn is_stream(&self) -> bool {
+        self.stream.is_some()
+    }
+
     /// `None` at the end. Nothing is lost if the future is dropped.
     pub async fn next(&mut self) -> Result<Option<Message>, Fault> {
         match (self.whole.take(), &mut self.stream, &mut self.line) {

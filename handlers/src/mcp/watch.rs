@@ -9,7 +9,7 @@ use http::Method;
 use serde_json::json;
 use tokio::sync::{broadcast, watch};
 
-use super::link::{Ask, Hello, Link, Pending, classify};
+use super::link::{Ask, Hello, Link, Pending};
 use super::message::{Fault, Message};
 use super::transport::Inbox;
 use super::{ListKind, Notice};
@@ -34,6 +34,18 @@ struct Interest {
     /// Grows when the server must be told something new.
     generation: u64,
     is_running: bool,
+    /// The stream is open or being opened. If not, the next listener has it opened at once.
+    has_stream: bool,
+}
+
+impl Watching {
+    pub fn lose_stream(&self) {
+        self.interest.send_modify(|interest| interest.has_stream = false);
+    }
+
+    fn stop_waiting_for(&self, generation: u64) {
+        self.told.send_modify(|told| *told = generation.max(*told));
+    }
 }
 
 /// One listener's interest, which ends when it is dropped.
@@ -81,16 +93,19 @@ impl Link {
             let before = interest.uris.len();
             uris.iter().for_each(|uri| *interest.uris.entry(uri.clone()).or_default() += 1);
             interest.listeners += 1;
-            interest.generation += u64::from(interest.uris.len() != before || !interest.is_running);
+            interest.generation +=
+                u64::from(interest.uris.len() != before || !interest.is_running || !interest.has_stream);
             generation = interest.generation;
             if !std::mem::replace(&mut interest.is_running, true) {
                 self.start_watching();
             }
         });
         let watch = Watch { link: self.clone(), uris, notices };
-        let _ =
-            tokio::time::timeout(OPENING_PATIENCE, self.watching.told.subscribe().wait_for(|told| *told >= generation))
-                .await;
+        let mut told = self.watching.told.subscribe();
+        if tokio::time::timeout(OPENING_PATIENCE, told.wait_for(|told| *told >= generation)).await.is_err() {
+            // Some servers send no head until they have an event. That delays one listener, not each.
+            self.watching.stop_waiting_for(generation);
+        }
         watch
     }
 
@@ -103,12 +118,13 @@ impl Link {
         let (mut interest, mut losses) = (self.watching.interest.subscribe(), self.board.losses.subscribe());
         let (mut open, mut has_gap) = (Open::default(), false);
         loop {
+            self.watching.interest.send_modify(|interest| interest.has_stream = true);
             let (generation, uris) = {
                 let interest = interest.borrow();
                 (interest.generation, interest.uris.keys().cloned().collect())
             };
             let opened = tokio::time::timeout(self.settings.limits.timeout.0, self.open_streams(&mut open, uris)).await;
-            self.watching.told.send_replace(generation);
+            self.watching.stop_waiting_for(generation);
             let is_open = matches!(opened, Ok(Ok(())));
             if is_open && std::mem::take(&mut has_gap) {
                 ListKind::ALL.into_iter().for_each(|kind| self.board.announce(kind));
@@ -120,7 +136,9 @@ impl Link {
                 is_wanted = self.interest_moves(&mut interest, generation) => if is_wanted { continue } else { return },
             }
             (open, has_gap) = (Open::default(), true);
-            tokio::time::sleep(RETRY.mul_f64(0.5 + fastrand::f64())).await;
+            self.watching.lose_stream();
+            let has_moved = interest.wait_for(|interest| interest.generation != generation);
+            let _ = tokio::time::timeout(RETRY.mul_f64(0.5 + fastrand::f64()), has_moved).await;
             if self.stop_if_unwanted() {
                 return;
             }
@@ -163,10 +181,14 @@ impl Link {
         } else {
             self.subscribe(open, &hello, uris).await
         };
-        match opened.map_err(|fault| classify(fault, hello.is_modern())) {
+        match opened.map_err(|fault| hello.classify(fault)) {
             // It has nothing to tell.
             Err(Fault::Error(_)) => Ok(()),
-            outcome => outcome.inspect_err(|fault| _ = matches!(fault, Fault::Stale).then(|| self.forget(&hello))),
+            Err(fault @ (Fault::Stale | Fault::Status(400 | 404 | 405, _))) => {
+                self.forget(&hello);
+                Err(fault)
+            }
+            outcome => outcome,
         }
     }
 
@@ -187,7 +209,9 @@ impl Link {
         if open.stream.is_none() && hello.ties.session.is_some() {
             open.stream = match self.send_plain(Method::GET, Bytes::new(), &hello.ties).await {
                 Err(Fault::Status(405, _)) => None,
-                stream => Some(stream?),
+                // A server without a route for GET says the same as one that has lost the session.
+                Err(Fault::Status(400 | 404, _)) => self.ping(hello).await.map(|()| None)?,
+                stream => Some(stream?).filter(Inbox::is_stream),
             };
         }
         let added = uris.difference(&open.subscribed).map(|uri| ("resources/subscribe", uri));
