@@ -1,1 +1,14 @@
 //! Other MCP servers as sources, and the official conformance suite through the gateway.
+
+mod asking;
+#[cfg(target_os = "linux")]
+mod children;
+mod conformance;
+mod failures;
+mod features;
+mod governance;
+mod listings;
+mod mock;
+mod official_servers;
+mod relaying;
+mod support;

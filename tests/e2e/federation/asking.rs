@@ -1,0 +1,93 @@
+//! An upstream's questions to the client, by rounds and by requests of its own.
+
+use serde_json::{Value, json};
+use toolgate_tests::{LEGACY, Rpc, World};
+
+use super::mock::{Era, MockMcp, params, response, result, said, stream};
+use super::support::{Events, Session, assert_has, in_front_of};
+
+/// Asks `who` until its state comes back.
+async fn asking_upstream() -> MockMcp {
+    let upstream = MockMcp::start(Era::Modern).await;
+    upstream.on("tools/call", |seen| {
+        let requests = json!({"who": {"method": "elicitation/create", "params": {"message": "Who?"}}});
+        let question = json!({"resultType": "input_required", "inputRequests": requests, "requestState": "own é"});
+        let is_answered = params(seen)["requestState"] == "own é";
+        result(seen, if is_answered { said(&params(seen)["inputResponses"].to_string()) } else { question })
+    });
+    upstream
+}
+
+fn retry(call: &Rpc, question: &Value, responses: Value) -> Rpc {
+    call.clone().param("requestState", question["requestState"].clone()).param("inputResponses", responses)
+}
+
+#[tokio::test]
+async fn an_upstreams_state_is_sealed_to_the_caller_and_the_call() {
+    let (world, upstream) = (World::new().await, asking_upstream().await);
+    let gateway = world.gateway(json!({"a": world.server(json!({"sources": [upstream.source(json!({}))]}))})).await;
+    let call = |subject: &str, tool: &str, text: &str| {
+        gateway.call("a", tool, json!({"text": text})).token(&world.token("a", json!({"sub": subject})))
+    };
+    let question = call("ann", "echo", "x").await.result();
+    assert_eq!(question["inputRequests"]["who"]["params"]["message"], "Who?");
+    for other in [call("bob", "echo", "x"), call("ann", "wipe", "x"), call("ann", "echo", "y")] {
+        assert_eq!(retry(&other, &question, json!({})).await.error(), (200, -32602));
+    }
+    assert_eq!(call("ann", "echo", "x").param("requestState", json!("own é")).await.error(), (200, -32602));
+    upstream.take_one("tools/call");
+    assert_eq!(retry(&call("ann", "echo", "x"), &question, json!({"who": 1})).await.success(), r#"{"who":1}"#);
+}
+
+#[tokio::test]
+async fn one_confirmation_covers_the_upstreams_rounds_and_runs_them_once() {
+    let (world, upstream) = (World::new().await, asking_upstream().await);
+    let server = json!({"auth": "anonymous", "sources": [upstream.source(json!({}))], "confirm": [{"tools": {"names": ["wipe"]}}]});
+    let gateway = world.gateway(json!({"a": server})).await;
+    let call = gateway.call("a", "wipe", json!({})).capabilities(json!({"elicitation": {}}));
+    let confirmation = call.clone().await.result();
+    assert!(!upstream.has_seen("tools/call"));
+
+    let consent = json!({"confirm": {"action": "accept", "content": {"confirm": true}}});
+    let question = retry(&call, &confirmation, consent).await.result();
+    assert_eq!(params(&upstream.take_one("tools/call"))["inputResponses"], Value::Null);
+    let answer = retry(&call, &question, json!({"who": 1}));
+    assert_eq!(answer.clone().await.success(), r#"{"who":1}"#);
+    assert_has(&answer.await.failure(), "used already");
+    upstream.take_one("tools/call");
+}
+
+#[tokio::test]
+async fn a_modern_upstreams_rounds_reach_an_older_client_only_through_a_session() {
+    let upstream = asking_upstream().await;
+    let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
+    assert_has(&gateway.call("a", "echo", json!({})).revision(LEGACY).await.failure(), "without a session");
+
+    let session = Session::open(&gateway, json!({"elicitation": {}})).await;
+    let mut events = Events::of(session.call("echo")).await;
+    session.tell(json!({"id": events.next().await["id"], "result": {"action": "decline"}})).await;
+    assert_eq!(events.next().await["result"]["content"][0]["text"], r#"{"who":{"action":"decline"}}"#);
+}
+
+#[tokio::test]
+async fn an_older_upstreams_requests_reach_a_client_with_a_session_and_no_other() {
+    let upstream = MockMcp::start(Era::Legacy).await;
+    let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
+    for (method, capability) in [("elicitation/create", "elicitation"), ("sampling/createMessage", "sampling")] {
+        let request = json!({"jsonrpc": "2.0", "id": "q", "method": method, "params": {"novel": 1}});
+        upstream.on("tools/call", move |seen| stream(&[request.clone(), response(seen, said("done"))]));
+        let session = Session::open(&gateway, json!({capability: {}})).await;
+        let mut events = Events::of(session.call("echo")).await;
+        let question = events.next().await;
+        assert_eq!((&question["method"], &question["params"]), (&json!(method), &json!({"novel": 1})));
+        session.tell(json!({"id": question["id"], "result": {"novel": 2}})).await;
+        assert_eq!(events.next().await["result"]["isError"], false);
+        assert_eq!(upstream.take_one("response").json(), json!({"jsonrpc": "2.0", "id": "q", "result": {"novel": 2}}));
+
+        let unable = Session::open(&gateway, json!({})).await;
+        for call in [unable.call("echo"), gateway.call("a", "echo", json!({})).capabilities(json!({capability: {}}))] {
+            assert_eq!(call.await.success(), "done");
+            assert_eq!(upstream.take_one("response").json()["error"]["code"], -32601);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Prompts, resources, subscriptions and completions, and the rules that grant them.
+
+use serde_json::{Value, json};
+use toolgate_tests::{Answer, Gateway, LEGACY, MODERN, World};
+
+use super::mock::{Era, MockMcp, error, notification, params, result, stream};
+use super::support::{Events, assert_has, in_front_of};
+
+/// Answers every request about a prompt or a resource with its parameters, under `asked`.
+async fn library(era: Era, scheme: &str) -> MockMcp {
+    let upstream = MockMcp::start(era).await;
+    let resource = |path| json!({"uri": format!("{scheme}://{path}"), "name": path});
+    upstream.gives("prompts/list", json!({"prompts": [{"name": "brief"}, {"name": "audit"}]}));
+    upstream.gives("resources/list", json!({"resources": [resource("open/a"), resource("pay")]}));
+    let template = json!({"uriTemplate": format!("{scheme}://open/{{id}}"), "name": "any"});
+    upstream.gives("resources/templates/list", json!({"resourceTemplates": [template]}));
+    for method in ["prompts/get", "resources/read", "completion/complete"] {
+        upstream.on(method, |seen| result(seen, json!({"asked": params(seen), "ttlMs": 5, "cacheScope": "public"})));
+    }
+    upstream
+}
+
+async fn ruled(upstream: &MockMcp, mut rules: Value) -> (World, Gateway, String) {
+    let world = World::new().await;
+    rules["sources"] = json!([upstream.source(json!({"prefix": "p_"}))]);
+    let (gateway, token) = (world.gateway(json!({"a": world.server(rules)})).await, world.token("a", json!({})));
+    (world, gateway, token)
+}
+
+fn completion(reference: Value) -> Value {
+    json!({"ref": reference, "argument": {"name": "id", "value": "4"}})
+}
+
+#[tokio::test]
+async fn a_rule_about_tools_opens_nothing_else() {
+    let upstream = library(Era::Modern, "doc").await;
+    let requests = [
+        ("prompts/list", json!({})),
+        ("resources/list", json!({})),
+        ("resources/templates/list", json!({})),
+        ("prompts/get", json!({"name": "p_brief"})),
+        ("resources/read", json!({"uri": "doc://pay"})),
+        ("completion/complete", completion(json!({"type": "ref/prompt", "name": "p_brief"}))),
+    ];
+    for (rules, is_open) in [
+        (json!({"allow": [{"tools": {"names": ["*"]}}]}), false),
+        (json!({"allow": [{}]}), false),
+        (json!({"allow": [{"prompts": ["*"], "resources": ["*"], "scopes": ["read"]}]}), false),
+        (json!({"allow": "all", "deny": [{"claims": {"sub": "user-1"}}]}), false),
+        (json!({"allow": "all"}), true),
+    ] {
+        let (_world, gateway, token) = ruled(&upstream, rules.clone()).await;
+        let offered =
+            gateway.rpc("a", "server/discover", json!({})).token(&token).await.result()["capabilities"].take();
+        assert_eq!(
+            ["prompts", "resources", "completions"].map(|key| offered[key].is_object()),
+            [is_open; 3],
+            "{rules}"
+        );
+        for (method, params) in &requests {
+            let reply = gateway.rpc("a", method, params.clone()).token(&token).await;
+            assert_eq!(
+                (reply.status, upstream.has_seen(method)),
+                (if is_open { 200 } else { 404 }, is_open),
+                "{method}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn globs_choose_the_prompts_and_resources_and_the_rest_look_absent() {
+    for era in [Era::Modern, Era::Legacy] {
+        let upstream = library(era, "doc").await;
+        let rules = json!({"allow": [{"prompts": ["p_b*"], "resources": ["doc://open/*"]}]});
+        let (_world, gateway, token) = ruled(&upstream, rules).await;
+        let rpc = |method, params| gateway.rpc("a", method, params).token(&token);
+        assert_eq!(rpc("prompts/list", json!({})).await.result()["prompts"], json!([{"name": "p_brief"}]));
+        let resources = rpc("resources/list", json!({})).await.result()["resources"].take();
+        assert_eq!(resources, json!([{"uri": "doc://open/a", "name": "open/a"}]));
+
+        let asked =
+            rpc("prompts/get", json!({"name": "p_brief", "arguments": {"x": "1"}})).await.result()["asked"].take();
+        assert_eq!((&asked["name"], &asked["arguments"]), (&json!("brief"), &json!({"x": "1"})));
+        let complete = |name| rpc("completion/complete", completion(json!({"type": "ref/prompt", "name": name})));
+        let asked = complete("p_brief").await.result()["asked"].take();
+        assert_eq!((&asked["ref"]["name"], &asked["argument"]["value"]), (&json!("brief"), &json!("4")));
+        assert_eq!(rpc("resources/read", json!({"uri": "doc://open/7"})).await.result()["cacheScope"], "private");
+
+        let get = |name| rpc("prompts/get", json!({"name": name}));
+        assert_eq!(get("p_audit").await.body, get("p_bogus").await.body);
+        assert_eq!(complete("p_audit").await.error(), (200, -32602));
+        for (revision, code) in [(MODERN, -32602), (LEGACY, -32002)] {
+            assert_eq!(
+                rpc("resources/read", json!({"uri": "doc://pay"})).revision(revision).await.error(),
+                (200, code)
+            );
+        }
+        upstream.take_one("resources/read");
+    }
+}
+
+#[tokio::test]
+async fn another_spelling_of_a_uri_does_not_get_past_a_rule() {
+    let upstream = library(Era::Modern, "doc").await;
+    let beyond = ["doc://open/../pay", "doc://open/%2e%2E/pay", "doc://open/.\t./pay", "doc://open/..?x"];
+    let alike = ["DOC://pay", "doc://p%61y", " doc://pay", "doc://p\nay", "doc://pay?x", "doc://pay#x", "doc://pay/"];
+    for (rules, uris) in [
+        (json!({"allow": [{"resources": ["doc://open/*"]}]}), &beyond[..]),
+        (json!({"allow": "all", "deny": [{"resources": ["doc://pay"]}]}), &alike[..]),
+    ] {
+        let (_world, gateway, token) = ruled(&upstream, rules).await;
+        let read = |uri| gateway.rpc("a", "resources/read", json!({"uri": uri})).token(&token).revision(LEGACY);
+        for uri in uris {
+            assert_eq!(read(*uri).await.error(), (200, -32002), "{uri}");
+        }
+        read("doc://open/a").await.result();
+        upstream.take_one("resources/read");
+    }
+}
+
+#[tokio::test]
+async fn among_several_upstreams_a_read_and_its_answers_go_to_the_one_that_has_the_resource() {
+    let (first, second) = (library(Era::Modern, "doc").await, library(Era::Modern, "wiki").await);
+    let (_world, gateway) = in_front_of(&[first.source(json!({})), second.source(json!({"prefix": "w_"}))]).await;
+    let read = |uri| gateway.rpc("a", "resources/read", json!({"uri": uri}));
+    for uri in ["wiki://pay", "wiki://open/7"] {
+        assert_eq!(read(uri).await.result()["asked"]["uri"], uri);
+    }
+    assert!(!first.has_seen("resources/read"));
+
+    first.on("resources/read", |seen| error(seen, -32602, "Not here"));
+    second.gives("resources/read", json!({"resultType": "input_required", "requestState": "own"}));
+    let state = read("other://x").await.result()["requestState"].take();
+    second.take("resources/read");
+    read("other://x").param("requestState", state).param("inputResponses", json!({"who": 1})).await.result();
+    let sent = params(&second.take_one("resources/read"));
+    assert_eq!((&sent["requestState"], &sent["inputResponses"]), (&json!("own"), &json!({"who": 1})));
+    first.take_one("resources/read");
+
+    first.on("resources/read", |_| Answer::empty(503));
+    second.on("resources/read", |seen| error(seen, -32602, "Not here"));
+    assert_has(&read("other://x").await.body, "HTTP 503");
+}
+
+#[tokio::test]
+async fn a_listener_hears_of_the_granted_resources_that_it_subscribed_to() {
+    for era in [Era::Modern, Era::Legacy] {
+        let upstream = library(era, "doc").await;
+        let updates = ["doc://pay", "doc://open/b", "doc://open/a"]
+            .map(|uri| notification("resources/updated", json!({"uri": uri})));
+        let messages = [&[notification("subscriptions/acknowledged", json!({}))], &updates[..]].concat();
+        let method = if era == Era::Modern { "subscriptions/listen" } else { "GET" };
+        upstream.on(method, move |_| stream(&messages));
+        let (_world, gateway, token) = ruled(&upstream, json!({"allow": [{"resources": ["doc://open/*"]}]})).await;
+        let wanted = json!({"promptsListChanged": true, "resourceSubscriptions": ["doc://open/a", "doc://pay"]});
+        let listen = gateway.rpc("a", "subscriptions/listen", json!({"notifications": wanted})).token(&token);
+        let mut events = Events::of(listen).await;
+        assert_eq!(events.next().await["params"]["notifications"], json!({"resourceSubscriptions": ["doc://open/a"]}));
+        assert_eq!(events.next().await["params"]["uri"], "doc://open/a");
+        let transcript = upstream.transcript();
+        assert!(transcript.contains("doc://open/a") && !transcript.contains("doc://pay"), "{transcript}");
+    }
+}
