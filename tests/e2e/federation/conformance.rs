@@ -8,7 +8,7 @@ use toolgate_tests::{Gateway, LEGACY, MODERN, peer, peer_path};
 use super::support::{open_server, start_server};
 
 const SUITE: &str = "node_modules/@modelcontextprotocol/conformance";
-const HEADER_SCENARIOS: [&str; 2] = ["http-header-validation", "http-custom-header-server-validation"];
+const UNSCORED: [&str; 3] = ["http-header-validation", "http-custom-header-server-validation", "json-schema-2020-12"];
 
 fn scored_scenarios(revision: &str) -> Vec<String> {
     let text = std::fs::read_to_string(peer_path(&format!("{SUITE}/requirements/{revision}.yaml"))).unwrap();
@@ -27,7 +27,7 @@ fn checks_of(scenario: &str, output: &Path) -> Vec<Value> {
 #[tokio::test]
 #[ignore = "needs node"]
 async fn every_scored_scenario_and_both_header_scenarios_pass_without_a_warning() {
-    for (revision, count, unscored) in [(MODERN, 37, &HEADER_SCENARIOS[..]), (LEGACY, 30, &[])] {
+    for (revision, count, unscored) in [(MODERN, 37, &UNSCORED[..]), (LEGACY, 30, &[])] {
         let ((_fixture, url), folder) = (start_server("fixture.ts", 0).await, tempfile::tempdir().unwrap());
         let config = json!({"servers": {"a": open_server(&[json!({"mcp": url})])}});
         let (gateway, output) = (Gateway::start(folder.path(), config, &[]).await, tempfile::tempdir().unwrap());
