@@ -15,6 +15,7 @@ use crate::store::{self, Fields, Lease, Mailbox, Store, Unavailable};
 
 const MOST_SUBSCRIPTIONS: usize = 100;
 const LONGEST_URI: usize = 2048;
+const LONGEST_RENEWAL_INTERVAL: Duration = Duration::from_secs(15);
 
 /// A session as it was when a request began. Its key is made from the server and the caller, so no other finds it.
 #[derive(Clone)]
@@ -152,7 +153,39 @@ impl Session {
 
     /// How often a stream must renew the session to keep it.
     pub fn renewal_interval(&self) -> Duration {
-        self.lease.idle / 3
+        (self.lease.idle / 3).min(LONGEST_RENEWAL_INTERVAL)
+    }
+
+    /// Keeps the session from lapsing while its client is waited for. It returns if the session is ended.
+    pub async fn keep(&self, store: &Store) {
+        loop {
+            tokio::time::sleep(self.renewal_interval()).await;
+            if let Ok(None) = store.renew(&self.lease, None).await {
+                return;
+            }
+        }
+    }
+
+    /// Makes a new stream the session's only one, on whichever replica the last one is.
+    pub async fn with_new_stream(&self, store: &Store) -> Result<Self, RpcError> {
+        let session = self.changed(store, Some(("stream", Some(&hex(&random::<8>()))))).await?;
+        self.post(store, Topic::Change, Bytes::new()).await;
+        Ok(session)
+    }
+
+    /// Differs for each stream that the session has had.
+    pub fn stream(&self) -> Option<&str> {
+        self.fields.get("stream").map(String::as_str)
+    }
+
+    /// Whether it is one that a server's `sessions` brought about.
+    pub fn is_configured(&self) -> bool {
+        !self.lease.is_local
+    }
+
+    /// Whether other replicas know it.
+    pub fn is_shared(&self, store: &Store) -> bool {
+        !self.lease.is_local && store.redis_is_up().is_some()
     }
 
     fn key(&self, topic: Topic<'_>) -> store::Key {

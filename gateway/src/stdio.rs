@@ -4,18 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::StreamExt;
 use http::StatusCode;
 use serde_json::Value;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::sync::{Semaphore, mpsc};
-use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use toolgate_handlers::Caller;
 use toolgate_handlers::json::as_line;
 use toolgate_handlers::settings::SecretValue;
 
+use crate::config::Limits;
 use crate::dispatch::{Exchange, Gateway, Outlet, outlet};
-use crate::mcp::{self, Answer, Incoming, Message, RpcError};
+use crate::mcp::{self, Answer, Incoming, Message, Method, Revision, RpcError};
 use crate::session::Session;
+use crate::telemetry::Outcome;
 
 /// At the end of input, calls that are still running get this long.
 const LAST_CALLS: Duration = Duration::from_secs(5);
@@ -38,50 +40,99 @@ struct Connection {
     outlet: Outlet,
 }
 
-pub async fn serve(gateway: Arc<Gateway>, server: String, credentials: Credentials) -> Result<(), String> {
+/// Serves until the end of input, or until `stop`, which cuts off the calls that are running.
+pub async fn serve(
+    gateway: Arc<Gateway>,
+    server: String,
+    credentials: Credentials,
+    stop: impl Future<Output = ()>,
+) -> Result<(), String> {
     let session = Session::local(&gateway.store).await.map_err(|error| error.0.message)?;
     let (outlet, messages) = outlet();
     let connection = Arc::new(Connection { gateway: gateway.clone(), server, credentials, session, outlet });
-    let first = connection.exchange().await.map_err(|error| error.0.message)?;
-    let (limits, writer) = (first.settings.limits, tokio::spawn(write(messages)));
-    drop(first);
+    let limits = connection.exchange().await.map_err(|(_, error)| error.0.message)?.settings.limits;
     gateway.tasks.spawn(connection.clone().tell_of_changes());
 
-    let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), limits.request_body.0);
-    let (mut lines, places) =
-        (FramedRead::with_capacity(input(), codec, 64 * 1024), Arc::new(Semaphore::new(MOST_AT_ONCE)));
-    // After an error the stream pauses once, and then goes on.
-    let mut has_paused = false;
-    while !connection.outlet.is_closed() {
-        let incoming = match lines.next().await {
-            Some(Ok(line)) if line.trim_ascii().is_empty() => continue,
-            Some(Ok(line)) => mcp::parse(&line, limits.json_depth),
-            Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => {
-                has_paused = true;
-                Err(RpcError::invalid_request(format!("A message is over the limit of {}", limits.request_body)))
-            }
-            None if std::mem::take(&mut has_paused) => continue,
-            _ => break,
-        };
-        let (connection, place) = (connection.clone(), places.clone().acquire_owned().await);
-        gateway.tasks.spawn(async move {
-            if let Some(answer) = connection.answer(incoming).await {
-                let _ = connection.outlet.send(answer.payload.into_vec().into()).await;
-            }
-            drop(place);
-        });
+    let mut calls = JoinSet::new();
+    let read = async {
+        connection.read(limits, &mut calls).await;
+        gateway.closing.cancel();
+        drop(connection);
+        tokio::time::sleep(LAST_CALLS).await;
+    };
+    tokio::select! {
+        () = read => {}
+        // It ends when the last call has let go of the outlet, or when nobody reads any more.
+        _ = tokio::spawn(write(messages)) => {}
+        () = stop => {}
     }
-    gateway.closing.cancel();
-    gateway.tasks.close();
-    drop(connection);
-    // The writer ends when the last call has let go of the outlet.
-    let _ = tokio::time::timeout(LAST_CALLS, writer).await;
+    // A call leaves its audit record when it is dropped, which must be before the log is flushed.
+    calls.shutdown().await;
     Ok(())
 }
 
+/// Why a message is not looked at, with the exchange to record that in if the server is loaded.
+type Refusal = (Option<Box<Exchange>>, RpcError);
+
 impl Connection {
+    /// Messages begin in the order of their lines, so none overtakes the `initialize` or the request that it follows.
+    async fn read(&self, limits: Limits, calls: &mut JoinSet<()>) {
+        let mut input = BufReader::with_capacity(64 * 1024, input());
+        while let Ok(Some(line)) = next_line(&mut input, limits.request_body.0).await {
+            let incoming = match line {
+                Line::Whole(line) if line.trim_ascii().is_empty() => continue,
+                Line::Whole(line) => mcp::parse(&line, limits.json_depth),
+                Line::TooLong => {
+                    Err(RpcError::invalid_request(format!("A message is over the limit of {}", limits.request_body)))
+                }
+            };
+            while calls.try_join_next().is_some() {}
+            if calls.len() >= MOST_AT_ONCE {
+                calls.join_next().await;
+            }
+            let refusal = match (incoming, self.exchange().await) {
+                (Ok(incoming), Ok(exchange)) => {
+                    self.begin(exchange, incoming, calls).await;
+                    continue;
+                }
+                (Ok(incoming), Err((exchange, error))) => {
+                    if let Some(exchange) = exchange {
+                        exchange.record_refused(&incoming, Outcome::Unauthenticated);
+                    }
+                    match incoming {
+                        Incoming::One(Message::Request(request) | Message::Invalid(request, _)) => {
+                            request.id.as_ref().map(|id| Answer::error(Some(id), error))
+                        }
+                        Incoming::One(Message::Response(..)) => None,
+                        Incoming::Batch(_) => Some(Answer::error(None, error)),
+                    }
+                }
+                (Err(error), _) => Some(Answer::error(None, error)),
+            };
+            if let Some(refusal) = refusal {
+                refusal.send_to(&self.outlet).await;
+            }
+        }
+    }
+
+    async fn begin(&self, mut exchange: Exchange, incoming: Incoming, calls: &mut JoinSet<()>) {
+        let method = if let Incoming::One(Message::Request(it)) = &incoming { Some(&it.method) } else { None };
+        let is_opening = method == Some(&Method::Initialize);
+        // An older client may ping before it initializes.
+        if method.is_some_and(|method| method.as_str() == "ping") {
+            exchange.legacy.get_or_insert(Revision::NEWEST_LEGACY);
+        }
+        let outlet = self.outlet.clone();
+        let answer = Box::pin(async move {
+            if let Some(answer) = exchange.respond(incoming).await {
+                answer.send_to(&outlet).await
+            }
+        });
+        if is_opening { answer.await } else { drop(calls.spawn(answer)) }
+    }
+
     /// With the server, the token and the session as they are now.
-    async fn exchange(&self) -> Result<Exchange, RpcError> {
+    async fn exchange(&self) -> Result<Exchange, Refusal> {
         let snapshot = self.gateway.snapshot.load_full();
         let entry = snapshot.servers.get(&*self.server);
         let problem = || {
@@ -89,26 +140,16 @@ impl Connection {
         };
         let server = entry.and_then(|entry| entry.server.clone());
         let server = server.ok_or_else(|| {
-            RpcError::http(StatusCode::SERVICE_UNAVAILABLE, format!("The server is not loaded: {}", problem()))
+            (None, RpcError::http(StatusCode::SERVICE_UNAVAILABLE, format!("The server is not loaded: {}", problem())))
         })?;
-        let admitted = match (&server.profile.guard, &self.credentials) {
-            (None, _) => Ok(None),
-            (Some(guard), Credentials::Token(token)) => {
-                guard.admit(&token.expose(), &self.gateway.tokens).await.map(Some)
-            }
-            (Some(guard), Credentials::Claims(claims)) => guard.admit_claims(claims.clone()).map(Some),
-            (Some(_), Credentials::None) => {
-                return Err(RpcError::http(
-                    StatusCode::UNAUTHORIZED,
-                    "This server needs a caller; set TOOLGATE_TOKEN, or give --token",
-                ));
-            }
+        let exchange = Exchange::new(self.gateway.clone(), snapshot.settings.clone(), server, None);
+        let caller = match self.caller(&exchange).await {
+            Ok(caller) => caller,
+            Err(why) => return Err((Some(exchange.into()), RpcError::http(StatusCode::UNAUTHORIZED, why))),
         };
-        let caller = admitted
-            .map_err(|it| RpcError::http(StatusCode::UNAUTHORIZED, format!("{}: {}", it.check.fault(), it.detail)))?;
-        let session = self.session.renewed(&self.gateway.store).await?;
-        let exchange = Exchange::new(self.gateway.clone(), snapshot.settings.clone(), server, caller);
+        let session = self.session.renewed(&self.gateway.store).await.map_err(|error| (None, error))?;
         Ok(Exchange {
+            caller,
             legacy: session.revision(),
             session: Some(session),
             outlet: Some(self.outlet.clone()),
@@ -116,14 +157,16 @@ impl Connection {
         })
     }
 
-    async fn answer(&self, incoming: Result<Incoming, RpcError>) -> Option<Answer> {
-        match (incoming, self.exchange().await) {
-            (Ok(incoming), Ok(exchange)) => exchange.respond(incoming).await,
-            (Ok(Incoming::One(Message::Request(request))), Err(error)) => {
-                request.id.as_ref().map(|id| Answer::error(Some(id), error))
+    async fn caller(&self, exchange: &Exchange) -> Result<Option<Arc<Caller>>, String> {
+        let Some(guard) = &exchange.server.profile.guard else { return Ok(None) };
+        let admitted = match &self.credentials {
+            Credentials::Token(token) => {
+                guard.admit(token.expose().trim_start_matches("Bearer "), &self.gateway.tokens).await
             }
-            (Err(error), _) | (_, Err(error)) => Some(Answer::error(None, error)),
-        }
+            Credentials::Claims(claims) => guard.admit_claims(claims.clone()),
+            Credentials::None => return Err("This server needs a caller; set TOOLGATE_TOKEN, or give --token".into()),
+        };
+        admitted.map(Some).map_err(|rejection| format!("{}: {}", rejection.check.fault(), rejection.detail))
     }
 
     /// For an older client. It starts again with each new token.
@@ -140,6 +183,24 @@ impl Connection {
     }
 }
 
+enum Line {
+    Whole(Bytes),
+    /// It has been skipped, and was never held whole.
+    TooLong,
+}
+
+/// `None` at the end of input. The last line needs no line break.
+async fn next_line(input: &mut (impl AsyncBufRead + Unpin), limit: usize) -> std::io::Result<Option<Line>> {
+    let (mut line, mut is_too_long) = (Vec::new(), false);
+    while input.take((limit as u64).saturating_add(1)).read_until(b'\n', &mut line).await? > limit
+        && !line.ends_with(b"\n")
+    {
+        is_too_long = true;
+        line.clear();
+    }
+    Ok(if is_too_long { Some(Line::TooLong) } else { (!line.is_empty()).then(|| Line::Whole(line.into())) })
+}
+
 async fn write(mut messages: mpsc::Receiver<Bytes>) -> std::io::Result<()> {
     let (mut output, mut batch) = (output(), Vec::new());
     while messages.recv_many(&mut batch, 64).await > 0 {
@@ -149,25 +210,45 @@ async fn write(mut messages: mpsc::Receiver<Bytes>) -> std::io::Result<()> {
     Ok(())
 }
 
-/// A pipe is polled like a socket. Anything else goes through a thread, which costs each message two wake-ups.
+/// Pipes are polled, and so are sockets, which Node gives its children. Anything else goes through a thread, which
+/// costs each message two wake-ups.
 fn input() -> Box<dyn AsyncRead + Unpin + Send> {
     #[cfg(unix)]
-    if let Ok(pipe) = std::os::fd::AsFd::as_fd(&std::io::stdin())
-        .try_clone_to_owned()
-        .and_then(tokio::net::unix::pipe::Receiver::from_owned_fd)
-    {
+    if let Ok(pipe) = polled::copy(std::io::stdin()).and_then(polled::Receiver::from_owned_fd) {
         return Box::new(pipe);
+    } else if let Ok(socket) = polled::socket(std::io::stdin()) {
+        return Box::new(socket);
     }
     Box::new(tokio::io::stdin())
 }
 
 fn output() -> Box<dyn AsyncWrite + Unpin + Send> {
     #[cfg(unix)]
-    if let Ok(pipe) = std::os::fd::AsFd::as_fd(&std::io::stdout())
-        .try_clone_to_owned()
-        .and_then(tokio::net::unix::pipe::Sender::from_owned_fd)
-    {
+    if let Ok(pipe) = polled::copy(std::io::stdout()).and_then(polled::Sender::from_owned_fd) {
         return Box::new(pipe);
+    } else if let Ok(socket) = polled::socket(std::io::stdout()) {
+        return Box::new(socket);
     }
     Box::new(tokio::io::stdout())
+}
+
+#[cfg(unix)]
+mod polled {
+    use std::io::Result;
+    use std::os::fd::{AsFd, OwnedFd};
+
+    use tokio::net::UnixStream;
+    pub use tokio::net::unix::pipe::{Receiver, Sender};
+
+    pub fn copy(stream: impl AsFd) -> Result<OwnedFd> {
+        stream.as_fd().try_clone_to_owned()
+    }
+
+    pub fn socket(stream: impl AsFd) -> Result<UnixStream> {
+        let socket = std::os::unix::net::UnixStream::from(copy(stream)?);
+        // This fails for anything but a Unix socket.
+        socket.local_addr()?;
+        socket.set_nonblocking(true)?;
+        UnixStream::from_std(socket)
+    }
 }

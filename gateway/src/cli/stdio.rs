@@ -20,9 +20,24 @@ pub async fn run(target: Target, identity: Identity) -> Result<bool, String> {
     while gateway.snapshot.load().servers.get(&*id).is_some_and(|entry| entry.server.is_none() && entry.is_pending) {
         let _ = published.changed().await;
     }
-    let served = crate::stdio::serve(gateway.clone(), id, credentials).await;
+    let served = crate::stdio::serve(gateway.clone(), id, credentials, stop_signal()).await;
     events.send(Event::Stop);
     gateway.telemetry.send_traces().await;
     gateway.telemetry.flush();
     served.map(|()| true)
+}
+
+/// Clients send SIGTERM soon after they close standard input, and the audit log must outlast that.
+async fn stop_signal() {
+    let terminated = async {
+        #[cfg(unix)]
+        return tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()).ok()?.recv().await;
+        #[cfg(not(unix))]
+        None
+    };
+    tokio::select! {
+        Some(()) = terminated => {}
+        Ok(()) = tokio::signal::ctrl_c() => {}
+        else => std::future::pending().await,
+    }
 }

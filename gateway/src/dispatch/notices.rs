@@ -167,8 +167,12 @@ impl Listener {
         };
         let mut has_other_upstreams = is_first || !Arc::ptr_eq(&server.profile, &self.exchange.server.profile);
         let has_other_tools = !Arc::ptr_eq(&server, &std::mem::replace(&mut self.exchange.server, server.clone()));
-        if let Some(session) = self.session() {
-            match session.renewed(&gateway.store).await {
+        if let Some(own) = self.session() {
+            if own.is_configured() && server.profile.sessions.is_none() {
+                return false;
+            }
+            match own.renewed(&gateway.store).await {
+                Ok(session) if session.stream() != own.stream() => return false,
                 Ok(session) => {
                     let is_on = session.revision().is_some();
                     let uris = session.subscriptions().map(str::to_owned).collect();

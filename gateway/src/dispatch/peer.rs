@@ -11,8 +11,9 @@ use toolgate_handlers::requester::{Peer, log_rank};
 use toolgate_handlers::{BoxFuture, Requester, json};
 
 use super::{Exchange, Gateway};
-use crate::mcp::{Request, Revision};
+use crate::mcp::{Answer, Incoming, Message, Method, Request, Revision};
 use crate::session::{Session, Topic};
+use crate::telemetry::Outcome;
 
 /// As long as a confirmation is good for.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(300);
@@ -22,6 +23,13 @@ pub type Outlet = mpsc::Sender<Bytes>;
 
 pub fn outlet() -> (Outlet, mpsc::Receiver<Bytes>) {
     mpsc::channel(16)
+}
+
+impl Answer {
+    /// It is lost if the client has gone.
+    pub async fn send_to(self, outlet: &Outlet) {
+        let _ = outlet.send(self.payload.into_vec().into()).await;
+    }
 }
 
 pub(super) fn notification(method: &str, params: Value) -> Bytes {
@@ -54,13 +62,17 @@ impl Peer for Client {
             let session =
                 session.ok_or_else(|| error(-32601, "The client has not declared that it takes this request"))?;
             let id = json!(hex(&random::<12>()));
-            let mut answers = session.mailbox(&self.gateway.store, Topic::Answer(id.to_string().as_bytes()));
+            let store = &self.gateway.store;
+            let mut answers = session.mailbox(store, Topic::Answer(id.to_string().as_bytes()));
             let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": if params.is_null() { json!({}) } else { params }});
             let _ = self.outlet.send(request.to_string().into()).await;
             let answer = tokio::select! {
+                biased;
                 answer = answers.next() => answer,
                 () = self.outlet.closed() => None,
-                () = tokio::time::sleep(ANSWER_PATIENCE) => None,
+                _ = tokio::time::timeout(ANSWER_PATIENCE, session.keep(store)) => None,
+                // In a drain, an answer can come only by way of another replica.
+                () = self.gateway.closing.cancelled(), if !session.is_shared(store) => None,
             };
             let mut answer: Value = answer
                 .and_then(|text| serde_json::from_slice(&text).ok())
@@ -71,6 +83,21 @@ impl Peer for Client {
 }
 
 impl Exchange {
+    /// Audits the calls in a message that its transport refuses as a whole.
+    pub fn record_refused(&self, incoming: &Incoming, outcome: Outcome) {
+        let messages = match incoming {
+            Incoming::One(message) => std::slice::from_ref(message),
+            Incoming::Batch(messages) => messages,
+        };
+        for message in messages {
+            if let Message::Request(request) | Message::Invalid(request, _) = message
+                && request.method == Method::CallTool
+            {
+                self.record(request.name.as_deref()).outcome = outcome;
+            }
+        }
+    }
+
     pub(super) fn client(&self, revision: Revision) -> Option<Client> {
         let session = self.session.clone().filter(|_| !revision.is_modern());
         self.outlet.clone().map(|outlet| Client { gateway: self.gateway.clone(), outlet, session })

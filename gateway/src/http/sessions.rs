@@ -1,5 +1,7 @@
 //! Sessions over HTTP: the `Mcp-Session-Id` of Streamable HTTP, and the HTTP+SSE transport of 2024-11-05.
 
+use std::time::Duration;
+
 use http::{HeaderName, Method, StatusCode, Uri};
 
 use super::body::{Response, events};
@@ -8,8 +10,11 @@ use crate::config::SessionsConfig;
 use crate::dispatch::{Exchange, outlet};
 use crate::mcp::{self, Incoming, Message, Revision, RpcError};
 use crate::session::{Session, Topic};
+use crate::telemetry::Outcome;
 
 pub(super) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+/// How often a stream of HTTP+SSE that is waiting looks at whether it should end.
+const TICK: Duration = Duration::from_millis(100);
 
 async fn find(exchange: &Exchange, id: &[u8], config: &SessionsConfig) -> Result<Session, RpcError> {
     Session::find(&exchange.gateway.store, &exchange.server.profile.id, exchange.caller.as_deref(), id, config).await
@@ -37,7 +42,8 @@ pub(super) async fn post(
     } else if let Some(id) =
         stated_id(&exchange).filter(|_| exchange.legacy.is_some() && request.is_none_or(|it| it.meta.version.is_none()))
     {
-        let session = find(&exchange, id, config).await?;
+        let session =
+            find(&exchange, id, config).await.inspect_err(|_| exchange.record_refused(&incoming, Outcome::Invalid))?;
         (exchange.legacy, exchange.session) = (session.revision().or(exchange.legacy), Some(session));
     }
     let may_stream = may_stream && (exchange.session.is_some() || needs_stream(&exchange, &incoming));
@@ -62,8 +68,8 @@ pub(super) async fn manage(
     if method == Method::DELETE {
         return session.end(&exchange.gateway.store).await.map(|()| stream::empty(StatusCode::OK));
     }
-    (exchange.session, exchange.headers) = (Some(session), None);
     exchange.check_room_for_stream()?;
+    (exchange.session, exchange.headers) = (Some(session.with_new_stream(&exchange.gateway.store).await?), None);
     let (outlet, messages) = outlet();
     exchange.gateway.tasks.clone().spawn(async move { exchange.tell_session(outlet).await });
     Ok(events(None, messages))
@@ -81,21 +87,28 @@ pub(super) async fn open_sse(mut exchange: Exchange, config: &SessionsConfig) ->
     let mut outbound = session.mailbox(&gateway.store, Topic::Outbound);
     gateway.tasks.clone().spawn(async move {
         let forward = async {
-            while let Some(message) = outbound.next().await
-                && outlet.send(message).await.is_ok()
-            {}
+            // A reader that has fallen too far behind may never make room again, so that is not waited for.
+            while !outbound.is_closed() {
+                match tokio::time::timeout(TICK, outlet.reserve()).await {
+                    Ok(room) => room.ok()?.send(outbound.next().await?),
+                    Err(_) => continue,
+                }
+            }
+            Some(())
         };
         // In a drain, the answers to calls in flight still need the stream.
         let listen = async {
             let _ = exchange.tell_session(outlet.clone()).await;
-            while gateway.closing.is_cancelled() && !outlet.is_closed() && exchange.server.profile.stats.in_flight() > 0
-            {
-                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            let mut is_busy = gateway.closing.is_cancelled();
+            while is_busy {
+                // One more tick after the last call, whose answer is still on its way.
+                is_busy = !outlet.is_closed() && exchange.server.profile.stats.in_flight() > 0;
+                tokio::time::sleep(TICK).await;
             }
         };
         tokio::select! {
             biased;
-            () = forward => {}
+            _ = forward => {}
             () = listen => {}
         }
         session.end(&gateway.store).await
@@ -111,7 +124,9 @@ pub(super) async fn post_sse(
     config: &SessionsConfig,
 ) -> Result<Response, RpcError> {
     let id = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).find(|(key, _)| key == "session");
-    let session = find(&exchange, id.unwrap_or_default().1.as_bytes(), config).await?;
+    let session = find(&exchange, id.unwrap_or_default().1.as_bytes(), config).await.inspect_err(|_| {
+        incoming.iter().for_each(|incoming| exchange.record_refused(incoming, Outcome::Invalid));
+    })?;
     let (outlet, mut messages) = outlet();
     exchange.legacy = session.revision().or(Some(Revision::V2024_11_05));
     (exchange.session, exchange.headers, exchange.outlet) = (Some(session.clone()), None, Some(outlet.clone()));

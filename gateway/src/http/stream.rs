@@ -49,7 +49,7 @@ pub(super) async fn respond(mut exchange: Exchange, incoming: Incoming, may_stre
 
 pub(super) async fn send(outlet: &Outlet, answer: Option<Answer>) {
     if let Some(answer) = answer {
-        let _ = outlet.send(answer.payload.into_vec().into()).await;
+        answer.send_to(outlet).await;
     }
 }
 

@@ -47,6 +47,11 @@ impl Mailbox {
     pub async fn next(&mut self) -> Option<Bytes> {
         self.messages.recv().await
     }
+
+    /// Messages may be left in it all the same.
+    pub fn is_closed(&self) -> bool {
+        self.messages.is_closed()
+    }
 }
 
 impl Drop for Mailbox {

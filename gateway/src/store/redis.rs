@@ -172,17 +172,40 @@ impl Link {
 
     /// Delivers other replicas' messages. The subscription and its connection are given up together.
     async fn receive(self: Arc<Self>, subscription: PubSub, connection: Weak<MultiplexedConnection>) {
-        let mut messages = subscription.into_on_message();
+        let (mut commands, mut messages) = subscription.split();
         while connection.strong_count() > 0 {
-            match tokio::time::timeout(CHECK_INTERVAL, messages.next()).await {
+            let is_alive = match tokio::time::timeout(CHECK_INTERVAL, messages.next()).await {
                 Ok(Some(message)) => {
-                    let Some((key, content)) = message.get_payload_bytes().split_first_chunk() else { continue };
-                    self.mail.deliver(*key, bytes::Bytes::copy_from_slice(content), false).await;
+                    if let Some((key, content)) = message.get_payload_bytes().split_first_chunk() {
+                        self.mail.deliver(*key, bytes::Bytes::copy_from_slice(content), false).await;
+                    }
+                    true
                 }
-                Ok(None) => return drop(self.connection.compare_and_swap(&connection.upgrade(), None)),
-                Err(_) => {}
+                Ok(None) => false,
+                // A firewall may drop a silent connection and tell neither end.
+                Err(_) => {
+                    matches!(tokio::time::timeout(CONNECT_TIMEOUT, commands.ping::<redis::Value>()).await, Ok(Ok(_)))
+                }
+            };
+            if !is_alive {
+                let _ = self.give_up(connection.upgrade(), &"the subscription has ended");
+                return;
             }
         }
+    }
+
+    /// Only the first of the failures of one connection gives it up.
+    fn give_up(&self, connection: Option<Arc<MultiplexedConnection>>, error: &dyn std::fmt::Display) -> Unavailable {
+        if let Some(connection) = connection
+            && self
+                .connection
+                .compare_and_swap(&connection, None)
+                .as_ref()
+                .is_some_and(|it| Arc::ptr_eq(it, &connection))
+        {
+            warn_of_outage(error);
+        }
+        Unavailable
     }
 
     async fn run<T, F: Future<Output = RedisResult<T>>>(
@@ -190,22 +213,11 @@ impl Link {
         command: impl FnOnce(MultiplexedConnection) -> F,
     ) -> Result<T, Unavailable> {
         let connection = self.connection.load_full().ok_or(Unavailable)?;
-        command((*connection).clone()).await.map_err(|error| {
-            // Only the first of the commands that fail on one connection gives it up.
-            if self
-                .connection
-                .compare_and_swap(&connection, None)
-                .as_ref()
-                .is_some_and(|it| Arc::ptr_eq(it, &connection))
-            {
-                warn_of_outage(&error);
-            }
-            Unavailable
-        })
+        command((*connection).clone()).await.map_err(|error| self.give_up(Some(connection), &error))
     }
 }
 
-fn warn_of_outage(error: &redis::RedisError) {
+fn warn_of_outage(error: &dyn std::fmt::Display) {
     tracing::warn!(%error, "Redis is unavailable; until it is back, limits are kept per replica, and confirmations and sessions are refused");
 }
 
