@@ -1,6 +1,6 @@
 //! Rust functions as tools.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -27,7 +27,14 @@ pub struct Module {
 #[derive(Clone)]
 pub struct Context {
     server: String,
+    caller: Option<Arc<Caller>>,
+    /// Gone with the call, so that a context which is kept neither holds a stream open nor reports after the result.
+    reporter: Weak<Reporter>,
+}
+
+struct Reporter {
     requester: Requester,
+    done: tokio::sync::Mutex<f64>,
 }
 
 impl Context {
@@ -38,15 +45,19 @@ impl Context {
 
     /// `None` on an anonymous server.
     pub fn caller(&self) -> Option<&Caller> {
-        self.requester.caller.as_deref()
+        self.caller.as_deref()
     }
 
-    /// Tells the client how far the work is, if it asked. `done` must grow from one report to the next.
+    /// Tells the client how far the work is, if it asked. A report is dropped unless `done` has grown since the last.
     pub async fn progress(&self, done: f64, total: Option<f64>) {
-        let figures = [("progress", Some(done)), ("total", total)];
-        self.requester
-            .progress(figures.into_iter().filter_map(|(key, figure)| Some((key.to_owned(), json!(figure?)))).collect())
-            .await;
+        let Some(reporter) = self.reporter.upgrade() else { return };
+        let mut last = reporter.done.lock().await;
+        if done.is_finite() && done > *last {
+            *last = done;
+            let figures = [("progress", Some(done)), ("total", total.filter(|total| total.is_finite()))];
+            let given = figures.into_iter().filter_map(|(key, figure)| Some((key.to_owned(), json!(figure?))));
+            reporter.requester.progress(given.collect()).await;
+        }
     }
 }
 
@@ -55,7 +66,7 @@ impl Module {
         Self::default()
     }
 
-    /// Adds a tool that may change things. `A` is a struct of its arguments, and the model reads its error.
+    /// Adds a tool that may change things. `A` is a struct of its arguments, or `()`, and the model reads its error.
     pub fn tool<A, R, E, F>(
         mut self,
         name: &str,
@@ -70,8 +81,9 @@ impl Module {
     {
         let (mut input, input_definitions) = schema_of::<A>(SchemaSettings::draft2020_12().for_deserialize());
         let is_composed = ["allOf", "anyOf", "oneOf"].iter().any(|keyword| input.contains_key(*keyword));
+        let (takes_anything, takes_nothing) = (input.is_empty(), input.get("type").is_some_and(|kind| kind == "null"));
         input.insert("type".into(), "object".into());
-        if !is_composed {
+        if !is_composed && !takes_anything {
             input.entry("additionalProperties").or_insert(false.into());
         }
         let mut tool = Tool::new(name, description, &input.into());
@@ -82,6 +94,7 @@ impl Module {
         }
         self.tools.push(tool);
         self.functions.push(Box::new(move |arguments, context| {
+            let arguments = if takes_nothing { b"null" } else { arguments };
             let running = function(serde_json::from_slice(arguments).map_err(|error| error.to_string())?, context);
             Ok(Box::pin(async move {
                 let written = running.await.map_err(|error| error.to_string());
@@ -108,6 +121,11 @@ impl Module {
 fn schema_of<T: JsonSchema>(settings: SchemaSettings) -> (Map<String, Value>, Arc<Definitions>) {
     let mut generator = settings.into_generator();
     let mut root = T::json_schema(&mut generator).as_object().cloned().unwrap_or_default();
+    // A newtype is only a reference to what it wraps.
+    let wrapped = root.get("$ref").and_then(Value::as_str).and_then(|to| to.strip_prefix("#/$defs/"));
+    if let Some(wrapped) = wrapped.and_then(|name| generator.definitions().get(name)?.as_object()) {
+        root = wrapped.clone();
+    }
     root.shift_remove("title");
     let schemas =
         json::members(&generator.take_definitions(true).into()).map(|(name, it)| (name.clone(), it.clone())).collect();
@@ -123,7 +141,9 @@ impl Handler for Module {
         Box::pin(async move {
             let mut arguments = Vec::new();
             call.arguments.write(&mut arguments);
-            let context = Context { server: call.server.to_owned(), requester: call.requester.clone() };
+            let reporter = Arc::new(Reporter { requester: call.requester.clone(), done: f64::NEG_INFINITY.into() });
+            let (server, caller) = (call.server.to_owned(), call.requester.caller.clone());
+            let context = Context { server, caller, reporter: Arc::downgrade(&reporter) };
             let function = self.functions.get(call.tool.index).ok_or_else(|| "there is no such function".to_owned());
             Ok(match function.and_then(|function| function(&arguments, context)) {
                 Ok(running) => running.await,
@@ -164,5 +184,94 @@ impl Handler for Guarded {
 
     fn needs_requester(&self) -> bool {
         self.handler.needs_requester()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parking_lot::Mutex;
+    use serde::Deserialize;
+
+    use super::*;
+    use crate::requester::Peer;
+    use crate::settings::Period;
+    use crate::{Arguments, Content};
+
+    #[derive(Default)]
+    struct Reports(Mutex<Vec<Value>>);
+
+    impl Peer for Reports {
+        fn notify<'a>(&'a self, _: &'a str, params: Value) -> BoxFuture<'a, ()> {
+            Box::pin(async move { self.0.lock().push(params["progress"].clone()) })
+        }
+
+        fn can_be_asked(&self) -> bool {
+            false
+        }
+
+        fn ask<'a>(&'a self, _: &'a str, _: Value) -> BoxFuture<'a, Result<Value, Value>> {
+            Box::pin(async { Err(Value::Null) })
+        }
+    }
+
+    /// Calls the module's first tool without arguments, as the gateway would.
+    async fn call(module: Module, requester: &Requester) -> ToolResult {
+        let guarded = Guarded { handler: Arc::new(module), timeout: Period::seconds(30) };
+        let (tools, arguments) = (guarded.tools(), Arguments::parse(&"{}".into(), 8).unwrap());
+        let (tool, reserved) = (&tools.tools()[0], &Default::default());
+        let call = Call {
+            server: "a",
+            name: "t",
+            tool,
+            arguments: &arguments,
+            caller: None,
+            trace: None,
+            reserved,
+            requester,
+        };
+        guarded.call(call).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_panic_is_an_error_result_that_does_not_repeat_its_message() {
+        async fn broken((): (), _: Context) -> Result<(), String> {
+            panic!("a secret")
+        }
+        let result = call(Module::new().tool("t", "Breaks.", broken), Requester::nobody()).await;
+        let said = "The tool failed unexpectedly. Its outcome is unknown.";
+        assert!(result.is_error && matches!(&result.content[..], [Content::Text(text)] if text == said), "{result:?}");
+    }
+
+    #[tokio::test]
+    async fn progress_only_grows_and_ends_with_the_call() {
+        let (reports, kept) = (Arc::new(Reports::default()), Arc::new(Mutex::new(None)));
+        let keeper = kept.clone();
+        let module = Module::new().tool("t", "Reports.", move |(): (), context: Context| {
+            *keeper.lock() = Some(context.clone());
+            async move {
+                for done in [0.0, 2.0, 2.0, 1.0, f64::NAN, 3.0] {
+                    context.progress(done, None).await;
+                }
+                Ok::<_, String>(())
+            }
+        });
+        let requester =
+            Requester { progress_token: Some(1.into()), peer: Some(reports.clone()), ..Requester::default() };
+        assert!(!call(module, &requester).await.is_error);
+        let context = kept.lock().take().unwrap();
+        context.progress(4.0, None).await;
+        assert_eq!(*reports.0.lock(), [0.0, 2.0, 3.0]);
+    }
+
+    #[test]
+    fn a_newtype_has_the_arguments_of_what_it_wraps() {
+        #[derive(Serialize, Deserialize, JsonSchema)]
+        struct Inner {
+            a: i64,
+        }
+        #[derive(Serialize, Deserialize, JsonSchema)]
+        struct Outer(Inner);
+        let module = Module::new().tool("t", "Echoes.", async |given: Outer, _| Ok::<_, String>(given));
+        assert_eq!(module.tools[0].parameters.iter().map(|it| &*it.argument).collect::<Vec<_>>(), ["a"]);
     }
 }
