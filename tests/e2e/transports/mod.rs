@@ -1,1 +1,13 @@
-//! Every way in: stdio, sessions, HTTP+SSE, listening for changes, pages, and Rust modules.
+//! Every way in besides one stateless POST: stdio, streams of notices, pages, batches, sessions, HTTP+SSE and modules.
+
+mod batches;
+mod legacy_sse;
+mod listening;
+mod modules;
+mod official_clients;
+mod pages;
+mod replicas;
+mod sessions;
+mod stdio;
+mod stdio_streams;
+mod support;

@@ -1,10 +1,18 @@
 // The official TypeScript client, 2.x, in either era.
 
-import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { Client, SSEClientTransport, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
-import { job, requestInit, run } from "./job.ts";
+import { agree, balanced, capabilities, child, job, requestInit, run } from "./job.ts";
+
+function connection() {
+  if (child) return new StdioClientTransport(child);
+  const OverHttp = job.url.endsWith("/sse") ? SSEClientTransport : StreamableHTTPClientTransport;
+  return new OverHttp(new URL(job.url), { requestInit, fetch: balanced });
+}
 
 const mode = job.era === "modern" ? "auto" : "legacy";
-const client = new Client({ name: "sdk2", version: "1" }, { versionNegotiation: { mode } });
-await client.connect(new StreamableHTTPClientTransport(new URL(job.url), { requestInit }));
+const client = new Client({ name: "sdk2", version: "1" }, { capabilities, versionNegotiation: { mode } });
+if (job.confirms) client.setRequestHandler("elicitation/create", agree);
+await client.connect(connection());
 await run(client, client.getNegotiatedProtocolVersion());
