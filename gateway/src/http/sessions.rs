@@ -54,7 +54,7 @@ pub(super) async fn post(
 
 /// Whether there can be messages before the answer, even without a session.
 pub(super) fn needs_stream(exchange: &Exchange, incoming: &Incoming) -> bool {
-    let is_listen = matches!(incoming, Incoming::One(Message::Request(request)) if request.method.as_str() == "subscriptions/listen");
+    let is_listen = matches!(incoming, Incoming::One(Message::Request(request)) if stream::is_listen(request));
     is_listen || exchange.server.may_stream()
 }
 

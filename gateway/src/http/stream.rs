@@ -3,19 +3,26 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::StatusCode;
+use http::{HeaderValue, StatusCode};
 use tokio_util::task::TaskTracker;
 
 use super::body::{Response, events};
 use crate::dispatch::{Exchange, Outlet, outlet};
-use crate::mcp::{Answer, Incoming};
+use crate::mcp::{Answer, Incoming, Message, Request, mirror};
 
 type Work = BoxFuture<'static, Option<Answer>>;
 
 /// Answers as JSON, or as a stream if `may_stream` and a message comes before the answer.
 /// A modern client cancels by hanging up. An older one does not mean that.
-pub(super) async fn respond(mut exchange: Exchange, incoming: Incoming, may_stream: bool) -> Response {
+pub(super) async fn respond(mut exchange: Exchange, mut incoming: Incoming, may_stream: bool) -> Response {
+    if may_stream
+        && let Incoming::One(Message::Request(request)) = &mut incoming
+        && is_listen(request)
+    {
+        keep_little(&mut exchange, request);
+    }
     let channel = may_stream.then(outlet);
     exchange.outlet = channel.as_ref().map(|(outlet, _)| outlet.clone());
     let tasks = exchange.gateway.tasks.clone();
@@ -45,6 +52,25 @@ pub(super) async fn respond(mut exchange: Exchange, incoming: Incoming, may_stre
         send(&outlet, answer).await;
     });
     events(Some(("message", &first)), messages)
+}
+
+pub(super) fn is_listen(request: &Request) -> bool {
+    request.method.as_str() == "subscriptions/listen"
+}
+
+/// A request and its headers are slices of the connection's buffer. A listener stays for hours, so it takes copies of
+/// the little that it needs, and the buffer can be used again.
+fn keep_little(exchange: &mut Exchange, request: &mut Request) {
+    let (copy, whole) = (|text: &Bytes| Bytes::copy_from_slice(text), std::mem::take(request));
+    request.set_param("notifications", &whole.param("notifications"));
+    (request.id, request.meta.capabilities) = (whole.id.as_ref().map(copy), whole.meta.capabilities.as_ref().map(copy));
+    (request.method, request.meta.version) = (whole.method, whole.meta.version);
+    exchange.headers = exchange.headers.take().map(|headers| {
+        let mirrors = headers.iter().filter(|(name, _)| [mirror::VERSION, mirror::METHOD].contains(name));
+        mirrors
+            .filter_map(|(name, value)| Some((name.clone(), HeaderValue::from_bytes(value.as_bytes()).ok()?)))
+            .collect()
+    });
 }
 
 pub(super) async fn send(outlet: &Outlet, answer: Option<Answer>) {
