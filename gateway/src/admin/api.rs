@@ -34,18 +34,22 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn of_url(query: &str) -> Self {
+    /// A URL cannot hold a caller, because URLs end up in logs.
+    pub fn of_url(query: &str) -> Result<Self, RpcError> {
         let mut parsed = Self::default();
         for (key, value) in form_urlencoded::parse(query.as_bytes()) {
+            let refuse = |why| RpcError::http(StatusCode::BAD_REQUEST, format!("`{}` {why}", excerpt(&key, 64)));
+            let number = || value.parse().map_err(|_| refuse("must be a whole number"));
             match &*key {
                 "query" => parsed.query = value.into(),
                 "server" => parsed.server = Some(value.into()),
-                "offset" => parsed.offset = value.parse().unwrap_or_default(),
-                "limit" => parsed.limit = value.parse().ok(),
-                _ => {}
+                "tool" => parsed.tool = value.into(),
+                "offset" => parsed.offset = number()?,
+                "limit" => parsed.limit = Some(number()?),
+                _ => return Err(refuse("is not a parameter of a URL; a token goes in the body of a POST")),
             }
         }
-        parsed
+        Ok(parsed)
     }
 
     pub fn limit(&self) -> usize {
@@ -61,6 +65,18 @@ impl Query {
         };
         Some(admitted.map(Some))
     }
+
+    /// The server with the tools that its upstreams list for `caller`. Claims prove nothing, so no upstream is asked
+    /// in their name: that would have the gateway vouch for whoever the console's user cares to describe.
+    async fn server_for(&self, mut exchange: Exchange, caller: Option<Arc<Caller>>) -> Arc<Server> {
+        exchange.caller = caller.filter(|_| self.claims.is_none());
+        exchange.with_known_tools().await
+    }
+}
+
+/// With what its upstream MCP servers have listed since it was loaded.
+fn current(entry: &Entry) -> Option<Arc<Server>> {
+    entry.server.as_ref().map(|server| server.for_caller(None))
 }
 
 fn health(entry: &Entry) -> &'static str {
@@ -73,7 +89,8 @@ fn health(entry: &Entry) -> &'static str {
 }
 
 fn summary(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
-    let server = entry.server.as_deref();
+    let server = current(entry);
+    let server = server.as_deref();
     let calls = |server: &Server| Outcome::ALL.iter().map(|outcome| server.profile.stats.calls(*outcome)).sum::<u64>();
     json!({
         "id": id,
@@ -90,9 +107,8 @@ fn summary(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
 
 /// Those that need attention come first.
 pub fn servers(snapshot: &Snapshot, query: &Query) -> Value {
-    let needs_attention =
-        |entry: &Entry| health(entry) != "ok" || entry.server.as_ref().is_some_and(|it| it.held_count() > 0);
-    let wanted = query.query.to_lowercase();
+    let needs_attention = |entry: &Entry| health(entry) != "ok" || current(entry).is_some_and(|it| it.held_count() > 0);
+    let wanted = query.query.trim().to_lowercase();
     let matching = snapshot.servers.iter().filter(|(id, _)| wanted.is_empty() || id.to_lowercase().contains(&wanted));
     let mut matching: Vec<_> = matching.map(|(id, entry)| (!needs_attention(entry), id, entry)).collect();
     matching.sort_unstable_by_key(|(is_well, id, _)| (*is_well, *id));
@@ -110,7 +126,7 @@ pub fn servers(snapshot: &Snapshot, query: &Query) -> Value {
 
 pub fn server(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
     let mut details = summary(snapshot, id, entry);
-    if let Some(server) = &entry.server {
+    if let Some(server) = current(entry) {
         let source = |source: &crate::server::Source| {
             let (supply, catalogue) = (&source.supply, &source.view.catalogue);
             let kind = if supply.spec.is_some() {
@@ -133,13 +149,13 @@ pub fn server(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
 }
 
 /// All tools, or those that the caller in `query` sees. With a search, the best come first.
-pub async fn tools(mut exchange: Exchange, query: &Query) -> Result<Value, RpcError> {
+pub async fn tools(exchange: Exchange, query: &Query) -> Result<Value, RpcError> {
     let refused = |it: Rejection| {
         RpcError::http(StatusCode::UNPROCESSABLE_ENTITY, format!("{}: {}", it.check.fault(), it.detail))
     };
     let viewer = query.admit(&exchange.gateway, &exchange.server).await.transpose().map_err(refused)?;
-    exchange.caller = viewer.clone().flatten();
-    let (server, viewer) = (exchange.with_known_tools().await, viewer.as_ref().map(Option::as_deref));
+    let caller = viewer.clone().flatten();
+    let (server, viewer) = (query.server_for(exchange, caller.clone()).await, viewer.as_ref().map(Option::as_deref));
     let shown = |view| {
         viewer.map_or_else(|| crate::policy::View::served(view), |caller| server.profile.policy.visible(view, caller))
     };
@@ -164,31 +180,28 @@ pub async fn tools(mut exchange: Exchange, query: &Query) -> Result<Value, RpcEr
             "is_read_only": tool.is_read_only(),
         }))
     };
-    let caller =
-        exchange.caller.as_ref().map(|it| json!({"issuer": it.issuer, "subject": it.subject, "scopes": it.scopes}));
+    let caller = caller.map(|it| json!({"issuer": it.issuer, "subject": it.subject, "scopes": it.scopes}));
     let page: Value = found.iter().skip(query.offset).take(query.limit()).filter_map(describe).collect();
     Ok(json!({"caller": caller, "total": total, "matching": found.len(), "tools": page}))
 }
 
 /// A tool's definition, as a client gets it.
-pub async fn tool(mut exchange: Exchange, query: &Query) -> Result<Value, RpcError> {
-    exchange.caller = query.admit(&exchange.gateway, &exchange.server).await.and_then(Result::ok).flatten();
-    let server = exchange.with_known_tools().await;
+pub async fn tool(exchange: Exchange, query: &Query) -> Result<String, RpcError> {
+    let caller = query.admit(&exchange.gateway, &exchange.server).await.and_then(Result::ok).flatten();
+    let server = query.server_for(exchange, caller).await;
     let (_, target) =
         server.find(&query.tool).ok_or_else(|| RpcError::http(StatusCode::NOT_FOUND, "There is no such tool"))?;
-    Ok(serde_json::from_str(&target.view.catalogue.definitions([target.position].into_iter(), OutputForm::Any))
-        .unwrap_or_default())
+    Ok(target.view.catalogue.definitions([target.position].into_iter(), OutputForm::Any))
 }
 
-pub async fn explain(mut exchange: Exchange, entry: &Entry, query: Query) -> Result<Value, RpcError> {
+pub async fn explain(exchange: Exchange, entry: &Entry, query: Query) -> Result<Value, RpcError> {
     let invalid = |why: String| RpcError::http(StatusCode::UNPROCESSABLE_ENTITY, why);
     let admitted = query
         .admit(&exchange.gateway, &exchange.server)
         .await
         .ok_or_else(|| invalid("This server needs a token or claims".into()))?;
-    exchange.caller = admitted.clone().ok().flatten();
-    let (server, origin, max_depth) =
-        (exchange.with_known_tools().await, entry.origin.clone(), exchange.settings.limits.json_depth);
+    let (origin, max_depth) = (entry.origin.clone(), exchange.settings.limits.json_depth);
+    let server = query.server_for(exchange, admitted.clone().ok().flatten()).await;
     let arguments = query.arguments.as_ref().map_or("{}", |text| text.get()).to_owned();
     let arguments = Arguments::parse(&arguments.into(), max_depth)
         .map_err(|why| invalid(format!("The arguments must be a JSON object: {why}")))?;

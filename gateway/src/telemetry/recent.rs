@@ -17,6 +17,7 @@ const KEPT: usize = 1000;
 pub struct Recent(Mutex<VecDeque<RecentCall>>);
 
 /// Never arguments or results, whatever the audit log records.
+#[derive(Clone)]
 struct RecentCall {
     time: Timestamp,
     server: Box<str>,
@@ -59,12 +60,9 @@ impl Recent {
                 "duration_ms": call.duration.as_micros() as f64 / 1000.0,
             })
         };
-        self.0
-            .lock()
-            .iter()
-            .filter(|call| server.is_none_or(|id| *id == *call.server))
-            .take(limit)
-            .map(describe)
-            .collect()
+        let is_wanted = |call: &&RecentCall| server.is_none_or(|id| *id == *call.server);
+        // Every call waits for this lock, so the JSON is built without it.
+        let calls: Vec<RecentCall> = self.0.lock().iter().filter(is_wanted).take(limit).cloned().collect();
+        calls.iter().map(describe).collect()
     }
 }

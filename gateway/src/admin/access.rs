@@ -1,0 +1,46 @@
+//! Who may use the console.
+
+use http::header::{AUTHORIZATION, HOST, ORIGIN};
+use http::{HeaderMap, HeaderValue, Request, StatusCode};
+
+use crate::auth::{Check, Guard, VerifiedTokens};
+use crate::http::names_host;
+use crate::mcp::RpcError;
+
+/// By the realm, the page tells a refusal of its own token from that of a caller's in a tried call.
+const CHALLENGE: &str = r#"Bearer realm="toolgate console""#;
+
+/// Without a token to prove it, a request must show that it comes from this machine and from no other page.
+pub fn check_local<B>(request: &Request<B>, is_loopback: bool) -> Result<(), RpcError> {
+    if !is_loopback {
+        return Err(RpcError::http(StatusCode::NOT_FOUND, "Off loopback, the console needs `console.auth`"));
+    }
+    let headers = request.headers();
+    let is_own = |origin: &HeaderValue| {
+        let host = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
+        host.zip(headers.get(HOST)).is_some_and(|((_, host), own)| own == host)
+    };
+    match names_host(request, "") && headers.get_all(ORIGIN).iter().all(is_own) {
+        true => Ok(()),
+        false => {
+            Err(RpcError::http(StatusCode::FORBIDDEN, "The console answers only its own page, on a loopback host"))
+        }
+    }
+}
+
+pub async fn check_token(headers: &HeaderMap, guard: &Guard, tokens: &VerifiedTokens) -> Result<(), RpcError> {
+    let refuse = |status, why: &str| RpcError::http(status, why).with_challenge(CHALLENGE);
+    let stated = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let Some((_, token)) = stated.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+        return Err(refuse(StatusCode::UNAUTHORIZED, "The console needs a token"));
+    };
+    guard.admit(token.trim(), tokens).await.map(drop).map_err(|rejection| {
+        tracing::debug!("a token for the console was refused: {}", rejection.detail);
+        match rejection.check {
+            Check::Provider => RpcError::http(StatusCode::SERVICE_UNAVAILABLE, rejection.check.fault()).retry_after(5),
+            Check::Claims => refuse(StatusCode::FORBIDDEN, "The token lacks the claims that the console asks for"),
+            Check::Audience => refuse(StatusCode::UNAUTHORIZED, "The token is not meant for the console"),
+            check => refuse(StatusCode::UNAUTHORIZED, check.fault()),
+        }
+    })
+}
