@@ -1,0 +1,75 @@
+// Draws the page that the URL names, and puts the focus where a reader would go on.
+
+import * as api from "./api.js";
+import { activityPage } from "./calls.js";
+import { html, swap } from "./dom.js";
+import { current, link, redraw } from "./route.js";
+import { serverPage } from "./server.js";
+import { serversPage } from "./servers.js";
+import { signInPage, signOut } from "./sign-in.js";
+import { button, empty, failure, pageHeading } from "./widgets.js";
+
+const view = /** @type {HTMLElement} */ (document.getElementById("view"));
+const sections = /** @type {HTMLElement} */ (document.getElementById("sections"));
+let [latest, shownPath] = [0, ""];
+
+/** @param {string[]} path */
+async function page([section, id, tab]) {
+  try {
+    // One request finds out whether a sign-in is needed, before a page makes several.
+    await api.servers({ query: "", offset: 0, limit: 0 });
+    if (section === "activity") return await activityPage();
+    if (section === "servers" && id) return await serverPage(id, tab);
+    if (!section || section === "servers") return await serversPage();
+    return [pageHeading("Not found"), empty("There is no such page")];
+  } catch (error) {
+    if (error instanceof api.SignInNeeded) return signInPage(error.message);
+    return [
+      pageHeading(id ?? "Console"),
+      failure("This page could not be loaded", error),
+      html("p", {}, button("Try again", redraw)),
+    ];
+  }
+}
+
+/** @param {string[]} path */
+function drawSections([section]) {
+  const isActivity = section === "activity";
+  const leave = () => {
+    signOut();
+    redraw();
+  };
+  swap(
+    sections,
+    html("a", { href: link([]), "aria-current": !isActivity && "page" }, "Servers"),
+    html("a", { href: link(["activity"]), "aria-current": isActivity && "page" }, "Activity"),
+    api.isSignedIn() && button("Sign out", leave, { class: "small" }),
+  );
+}
+
+/** @param {boolean} isFirstPage */
+function placeFocus(isFirstPage) {
+  const kept = view.contains(document.activeElement) ? document.activeElement : null;
+  kept?.closest(".pager")?.closest(".card")?.scrollIntoView();
+  const heading = kept || isFirstPage ? null : (view.querySelector(".pane h2") ?? view.querySelector("h1"));
+  const target = view.querySelector(".sign-in input") ?? heading;
+  if (target instanceof HTMLElement) target.focus();
+}
+
+/** The old page stays until the new one is whole, so nothing flickers. */
+async function draw() {
+  const [own, { path }] = [++latest, current()];
+  view.ariaBusy = "true";
+  const parts = await page(path);
+  if (own !== latest) return;
+  swap(view, ...parts);
+  drawSections(path);
+  view.ariaBusy = null;
+  document.title = `${view.querySelector("h1")?.textContent} · toolgate`;
+  if (shownPath !== (shownPath = path.slice(0, 2).join("/"))) scrollTo(0, 0);
+  placeFocus(own === 1);
+}
+
+addEventListener("hashchange", draw);
+addEventListener("redraw", draw);
+await draw();

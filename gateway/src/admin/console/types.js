@@ -1,0 +1,97 @@
+// What the JSON API answers. Only the type checker reads this file.
+
+/**
+ * @typedef {object} Summary
+ * @property {string} id
+ * @property {string} url
+ * @property {"ok" | "stale" | "loading" | "down"} health
+ * @property {string | null} problem
+ * @property {number | null} tools
+ * @property {number | null} skipped
+ * @property {number | null} held_back
+ * @property {number | null} calls
+ */
+
+/**
+ * @typedef {object} Servers
+ * @property {string} version
+ * @property {string | null} problem
+ * @property {number} total
+ * @property {number} needing_attention
+ * @property {number} matching
+ * @property {Summary[]} servers
+ */
+
+/**
+ * @typedef {object} Details What only a server that is loaded has.
+ * @property {boolean} is_anonymous
+ * @property {string | null} instructions
+ * @property {{name: string, kind: string, prefix: string, tools: number}[]} sources
+ * @property {string[]} skipped_operations
+ * @property {string[]} held_back_tools
+ * @property {string[]} warnings
+ */
+
+/** @typedef {Summary & Partial<Details>} Server */
+
+/**
+ * @typedef {object} Tools
+ * @property {{issuer: string, subject: string, scopes: string[]} | null} caller
+ * @property {number} total
+ * @property {number} matching
+ * @property {{name: string, summary: string, endpoint: string | null, is_read_only: boolean}[]} tools
+ */
+
+/**
+ * @typedef {{
+ *   $ref?: string, $defs?: Record<string, Schema>, type?: string | string[], description?: string, enum?: unknown[],
+ *   default?: unknown, minimum?: number, properties?: Record<string, Schema>, required?: string[],
+ *   "x-mcp-header"?: string,
+ * }} Schema
+ */
+
+/**
+ * @typedef {object} Definition
+ * @property {string} name
+ * @property {string} [description]
+ * @property {Schema} inputSchema
+ * @property {{readOnlyHint?: boolean, destructiveHint?: boolean}} [annotations]
+ */
+
+/**
+ * @typedef {object} Explanation
+ * @property {{name: string, fault: string | null}[]} token_checks
+ * @property {"allow" | "confirm" | "deny" | "invalid" | "unknown"} decision
+ * @property {string} reason
+ * @property {string[]} rules
+ * @property {{argument: string, value: unknown, claim: string | null}[]} filled
+ * @property {string | null} request
+ */
+
+/**
+ * @typedef {object} CallResult
+ * @property {string} [resultType]
+ * @property {boolean} [isError]
+ * @property {{type: string, text?: string, mimeType?: string}[]} [content]
+ * @property {Record<string, {params?: {message?: string, requestedSchema?: Schema}}>} [inputRequests]
+ * @property {string} [requestState]
+ */
+
+/**
+ * @typedef {object} Call
+ * @property {string} time
+ * @property {string} server
+ * @property {string | null} tool
+ * @property {string | null} subject
+ * @property {string} outcome
+ * @property {string | null} rule
+ * @property {number | null} status
+ * @property {number} duration_ms
+ */
+
+/** @typedef {{calls: number, failures: number, mean_ms: number | null}} Point */
+/** @typedef {{step_seconds: number, steps: number, points: Point[]}} History */
+
+/** @typedef {{token?: string, claims?: unknown}} Caller Empty where none is given. */
+
+export {};
