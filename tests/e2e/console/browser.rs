@@ -1,0 +1,61 @@
+//! The page in Chromium. The steps and their assertions are in `tests/peers/console`.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+use toolgate_tests::{Answer, World, merged, run_peer};
+
+use super::support::{Console, MARKUP, for_platform_team};
+
+async fn browse(console: &Console, script: &str, given: Value) {
+    let tokens = json!({"reader": console.acme_token("read"), "writer": console.acme_token("read write")});
+    run_peer(&format!("console/{script}.ts"), &merged(merged(json!({"url": console.url}), tokens), given)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs node and chromium"]
+async fn an_operator_finds_what_is_wrong_and_sees_markup_as_text() {
+    let console = Console::start(json!({})).await;
+    console.world.api.answer(Answer::bytes("text/html", MARKUP));
+    let token = console.world.token("acme", json!({"sub": MARKUP}));
+    console.gateway.call("acme", "<b>tool</b>", json!({})).token(&token).await;
+
+    browse(&console, "servers", json!({"markup": MARKUP})).await;
+}
+
+#[tokio::test]
+#[ignore = "needs node and chromium"]
+async fn an_operator_signs_in_views_as_a_caller_and_tries_calls() {
+    let console = Console::start(json!({"console": for_platform_team()})).await;
+    console.world.api.answer(Answer::json(json!({"id": 9_007_199_254_740_993_u64})));
+
+    browse(&console, "calls", json!({"operator": console.console_token("platform")})).await;
+
+    let sent: Vec<_> = console.world.api.take().iter().map(|it| format!("{} {}", it.method, it.target)).collect();
+    assert_eq!(sent, ["GET /tenants/acme/orders/9007199254740993", "DELETE /tenants/acme/orders/2"]);
+}
+
+#[tokio::test]
+#[ignore = "needs node and chromium"]
+async fn a_thousand_servers_are_paged_and_filtered() {
+    let world = World::new().await;
+    let servers: Map<_, _> = (0..1000).map(|it| (format!("tenant-{it:03}"), world.open_server(json!({})))).collect();
+
+    browse(&Console::start_with(world, json!({"servers": servers})).await, "fleet", json!({})).await;
+}
+
+#[tokio::test]
+#[ignore = "needs node, chromium and published specs"]
+async fn githubs_catalogue_is_paged_and_searched() {
+    let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/specs");
+    let folder = std::env::var_os("TOOLGATE_SPECS").map_or(beside, PathBuf::from);
+    let Ok(packed) = std::fs::File::open(folder.join("github.json.gz")) else {
+        return eprintln!("skipped: there is no github.json.gz in ../shared/specs or $TOOLGATE_SPECS");
+    };
+    let (world, mut spec) = (World::new().await, Vec::new());
+    flate2::read::GzDecoder::new(packed).read_to_end(&mut spec).unwrap();
+    let servers = json!({"github": world.open_server(json!({"openapi": world.write("github.json", spec)}))});
+
+    browse(&Console::start_with(world, json!({"servers": servers})).await, "catalogue", json!({})).await;
+}
