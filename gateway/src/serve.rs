@@ -189,7 +189,7 @@ impl Serving {
             tracing::warn!("stopping with requests still in flight");
         }
         self.events.send(Event::Stop);
-        gateway.telemetry.send_traces().await;
+        tokio::join!(gateway.telemetry.send_traces(), toolgate_handlers::mcp::stop_children());
     }
 }
 

@@ -44,7 +44,6 @@ pub struct Entry {
     /// Why the latest definition or spec is not in force.
     pub problem: Option<Arc<str>>,
     /// The latest definition waits for a spec or an upstream to be tried.
-    #[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
     pub is_pending: bool,
     pub origin: Origin,
 }

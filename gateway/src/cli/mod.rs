@@ -228,7 +228,8 @@ fn run(command: Command) -> Result<bool, String> {
 fn briefly(command: impl Future<Output = Result<bool, String>>) -> Result<bool, String> {
     let runtime = runtime(Some(1))?;
     let outcome = runtime.block_on(command);
-    // Long enough for child processes to be told to end, and for no read of standard input to hold it up.
+    runtime.block_on(toolgate_handlers::mcp::stop_children());
+    // A read of standard input must not hold it up.
     runtime.shutdown_timeout(std::time::Duration::from_millis(50));
     outcome
 }

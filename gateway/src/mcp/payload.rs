@@ -6,9 +6,6 @@ use bytes::Bytes;
 use serde_json::Value;
 use toolgate_handlers::json;
 
-/// Below this, copying costs less than another entry in a vectored write.
-const SHARED_FROM: usize = 16 * 1024;
-
 #[derive(Debug, Default)]
 pub struct Payload {
     done: VecDeque<Bytes>,
@@ -16,6 +13,9 @@ pub struct Payload {
 }
 
 impl Payload {
+    /// Below this, copying costs less than another entry in a vectored write.
+    pub const SHARED_FROM: usize = 16 * 1024;
+
     pub fn with_capacity(bytes: usize) -> Self {
         Self { done: VecDeque::new(), open: Vec::with_capacity(bytes) }
     }
@@ -28,7 +28,7 @@ impl Payload {
 
     /// As [`Payload::raw`], for text that may be large.
     pub fn shared(&mut self, text: &Bytes) -> &mut Self {
-        if text.len() < SHARED_FROM {
+        if text.len() < Self::SHARED_FROM {
             return self.raw(text);
         }
         self.done.extend([std::mem::take(&mut self.open).into(), text.clone()]);
@@ -37,6 +37,11 @@ impl Payload {
 
     pub fn string(&mut self, text: &str) -> &mut Self {
         json::push_string(&mut self.open, text);
+        self
+    }
+
+    pub fn quoted(&mut self, text: &json::JsonText) -> &mut Self {
+        text.push_quoted(&mut self.open);
         self
     }
 

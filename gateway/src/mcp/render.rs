@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::Value;
-use toolgate_handlers::json::{self, JsonText};
+use toolgate_handlers::json::JsonText;
 use toolgate_handlers::result::Media;
 use toolgate_handlers::tool::OutputForm;
 use toolgate_handlers::{Content, Revision, ToolResult};
@@ -133,7 +133,11 @@ impl ResultWriter {
     /// `wraps` where the tool's `outputSchema` is that of `{"result": ...}` for revisions that need an object.
     pub fn tool_result(id: Option<&Bytes>, revision: Revision, result: &ToolResult, wraps: bool) -> Answer {
         let size = result.structured.as_ref().map_or(0, |json| json.bytes().len());
-        let mut writer = Self::with_capacity(id, revision, 512 + json::room_for_string(size));
+        let mut writer = Self::with_capacity(
+            id,
+            revision,
+            512 + size + size / 3 + if size < Payload::SHARED_FROM { size } else { 0 },
+        );
         let payload = writer.member("content").raw("[");
         for (position, content) in result.content.iter().enumerate() {
             write_content(payload.raw(if position == 0 { "" } else { "," }), content, revision);
@@ -165,7 +169,7 @@ fn write_content(payload: &mut Payload, content: &Content, revision: Revision) {
             }
         }
         Content::Text(text) | Content::Note(text) => payload.raw(r#"{"type":"text","text":"#).string(text).raw("}"),
-        Content::Json(json) => payload.raw(r#"{"type":"text","text":"#).string(json.as_str()).raw("}"),
+        Content::Json(json) => payload.raw(r#"{"type":"text","text":"#).quoted(json).raw("}"),
         Content::Image(image) => media(payload, r#"{"type":"image""#, "data", image),
         Content::Audio(audio) if revision > Revision::V2024_11_05 => {
             media(payload, r#"{"type":"audio""#, "data", audio)

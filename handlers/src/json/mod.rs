@@ -1,5 +1,6 @@
 //! JSON as the gateway reads and passes it: strictly from callers, unchanged from upstreams.
 
+mod quote;
 mod reader;
 mod text;
 pub mod yaml;
@@ -26,11 +27,6 @@ pub fn push_string(out: &mut Vec<u8>, text: &str) {
         out[seam] = covered;
         rest = after;
     }
-}
-
-/// The capacity with which [`push_string`] seldom has to grow its buffer, for JSON text of this length.
-pub fn room_for_string(length: usize) -> usize {
-    length + length / 3 + 6 * length.min(ESCAPED_AT_ONCE)
 }
 
 /// Appends `value` as compact JSON.

@@ -41,12 +41,22 @@ pub struct Reader<'a> {
     /// The keys of the objects that are open.
     keys: Vec<Cow<'a, str>>,
     rounded_numbers: usize,
+    /// Objects in a row mostly have one shape, so this is how much room the next is given.
+    last_object_size: usize,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(bytes: &'a [u8], max_depth: usize) -> Result<Self, JsonError> {
         let text = simdutf8::basic::from_utf8(bytes).map_err(|_| JsonError::Syntax("the text is not UTF-8".into()))?;
-        Ok(Self { text, parser: Jiter::new(bytes), depth: 0, max_depth, keys: Vec::new(), rounded_numbers: 0 })
+        Ok(Self {
+            text,
+            parser: Jiter::new(bytes),
+            depth: 0,
+            max_depth,
+            keys: Vec::new(),
+            rounded_numbers: 0,
+            last_object_size: 0,
+        })
     }
 
     /// Checks that nothing follows the value that was read.
@@ -154,7 +164,7 @@ impl<'a> Reader<'a> {
     /// Like [`Reader::members`], but the map that is being built finds the duplicates.
     fn object(&mut self) -> Result<Map<String, Value>, JsonError> {
         self.descend()?;
-        let mut object = Map::new();
+        let mut object = Map::with_capacity(std::mem::take(&mut self.last_object_size));
         let mut next = self.parser.known_object()?.map(str::to_owned);
         while let Some(key) = next {
             match object.entry(key) {
@@ -164,6 +174,7 @@ impl<'a> Reader<'a> {
             next = self.parser.next_key()?.map(str::to_owned);
         }
         self.depth -= 1;
+        self.last_object_size = object.len();
         Ok(object)
     }
 

@@ -21,6 +21,8 @@ const TEXT_WEIGHT: f32 = 0.35;
 const SYNONYM_WEIGHT: f32 = 0.6;
 /// For a word that is the beginning of another, as `config` is of `configuration`.
 const ABBREVIATION_WEIGHT: f32 = 0.6;
+/// A question is more likely answered by a tool that reads.
+const READ_WEIGHT: f32 = 1.3;
 /// Later paragraphs are mostly about permissions and caveats, which many tools have in common.
 const DESCRIPTION_BYTES: usize = 500;
 const MOST_QUERY_WORDS: usize = 32;
@@ -62,6 +64,7 @@ pub struct Index {
     title: Field,
     text: Field,
     initials: Field,
+    reads: FixedBitSet,
 }
 
 impl Index {
@@ -75,7 +78,9 @@ impl Index {
         let builder = tantivy::Index::builder().schema(schema.build());
         let (mut writer, mut words) =
             (builder.single_segment_index_writer(RamDirectory::create(), 1 << 20)?, Words::new());
-        for tool in tools {
+        let mut reads = FixedBitSet::new();
+        for (position, tool) in tools.enumerate() {
+            reads.extend(tool.is_read_only().then_some(position));
             let summary = excerpt(tool.summary(), 160);
             let path =
                 tool.endpoint.iter().flat_map(|endpoint| endpoint.path.split('/')).filter(|it| !it.starts_with('{'));
@@ -92,7 +97,7 @@ impl Index {
             writer.add_document(document)?;
         }
         let searcher = writer.finalize()?.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?.searcher();
-        Ok(Self { searcher, title, text, initials })
+        Ok(Self { searcher, title, text, initials, reads })
     }
 
     /// The best `limit` of the tools at the positions `among`, best first, each with its score.
@@ -103,10 +108,13 @@ impl Index {
         let capitals = query.split(|it: char| !it.is_alphabetic()).map(|word| word.trim_end_matches('s'));
         let capitals: Vec<String> =
             capitals.filter(|it| it.chars().all(char::is_uppercase)).map(str::to_lowercase).collect();
+        // "Remove the lock" is "unlock".
+        let is_undoing = stems.iter().any(|stem| ["remov", "delet", "cancel", "stop", "undo"].contains(&stem.as_str()));
         let mut scores = Scores::new(among.len());
         for (position, stem) in stems.iter().enumerate().filter(|(position, stem)| !stems[..*position].contains(stem)) {
             // A word counts once, in whichever of its forms fits a tool best.
-            let abbreviations = self.abbreviations(stem);
+            let mut abbreviations = self.abbreviations(stem);
+            abbreviations.extend(is_undoing.then(|| format!("un{stem}")));
             let own = synonyms.of(&stems[position..]).map(|phrase| (&phrase[..], 1.0));
             let common = COMMON.of(&stems[position..]).map(|phrase| (&phrase[..], SYNONYM_WEIGHT));
             let shortened = abbreviations.iter().map(|word| (std::slice::from_ref(word), ABBREVIATION_WEIGHT));
@@ -124,6 +132,14 @@ impl Index {
                 scores.end_form();
             }
             scores.end_word();
+        }
+        if words::is_question(&query) {
+            scores
+                .total
+                .iter_mut()
+                .enumerate()
+                .filter(|(it, _)| self.reads.contains(*it))
+                .for_each(|(_, score)| *score *= READ_WEIGHT);
         }
         let mut found: Vec<(usize, f32)> =
             among.ones().map(|position| (position, scores.total[position])).filter(|it| it.1 > 0.0).collect();

@@ -16,13 +16,19 @@ pub(super) const COMMON_SYNONYMS: [&str; 14] = [
     "delete, remove, drop, erase, destroy",
     "search, find, look up, query",
     "cancel, stop, abort",
-    "enable, turn on, activate",
+    "enable, activate",
     "disable, turn off, deactivate",
     "restore, undelete, recover",
     "download, export",
     "user, person, people, someone, account",
     "authenticated user, current user, my, mine",
 ];
+
+pub(super) fn is_question(query: &str) -> bool {
+    const OPENINGS: [&str; 12] =
+        ["what", "which", "who", "whose", "when", "where", "is", "are", "does", "did", "has", "was"];
+    split(query).next().is_some_and(|first| OPENINGS.contains(&first.as_str()))
+}
 
 pub(super) struct Words(TextAnalyzer);
 

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::header::CONTENT_ENCODING;
 use http::{HeaderMap, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::Body;
 
-use super::Failure;
+use super::{Failure, Reply};
 use crate::settings::Size;
 
 /// A reply whose body has yet to be read.
@@ -46,43 +48,56 @@ impl Streaming {
 
     /// The body, without the request's secrets.
     pub async fn whole(mut self, limit: Size) -> Result<Bytes, Failure> {
-        self.read_all(limit).await.map(|body| self.masked(body))
+        let secrets = std::mem::take(&mut self.secrets);
+        let mut reply = self.into_reply(limit).await?;
+        decompress(&mut reply, limit).await.map(|()| super::mask(reply.body, &secrets))
     }
 
-    pub(super) async fn read_all(&mut self, limit: Size) -> Result<Bytes, Failure> {
-        let body = self.collect(limit).await?;
-        decompress(&self.headers, body, limit).await
-    }
-
-    async fn collect(&mut self, limit: Size) -> Result<Bytes, Failure> {
-        let announced = self.body.content_length().unwrap_or_default();
-        if announced > limit.0 as u64 {
-            return Err(Failure::TooLarge(limit));
-        }
-        let mut all = Vec::new();
-        while let Some(chunk) = self.chunk().await? {
-            if all.is_empty() && chunk.len() as u64 == announced {
-                return Ok(chunk);
-            }
-            if all.len() + chunk.len() > limit.0 {
-                return Err(Failure::TooLarge(limit));
-            }
-            all.reserve((announced as usize).saturating_sub(all.len()));
-            all.extend_from_slice(&chunk);
-        }
-        Ok(all.into())
+    /// The body is as it came.
+    pub(super) async fn into_reply(self, limit: Size) -> Result<Reply, Failure> {
+        Ok(Reply {
+            status: self.status,
+            headers: self.headers,
+            body: collect(reqwest::Body::from(self.body), limit).await?,
+        })
     }
 }
 
-/// The gateway asks for no compression, which would cost both sides CPU, but some APIs compress anyway.
-async fn decompress(headers: &HeaderMap, body: Bytes, limit: Size) -> Result<Bytes, Failure> {
-    if body.is_empty() || !headers.contains_key(CONTENT_ENCODING) {
-        return Ok(body);
+pub(super) async fn collect<B>(mut body: B, limit: Size) -> Result<Bytes, Failure>
+where
+    B: Body<Data = Bytes, Error: std::error::Error + 'static> + Unpin,
+{
+    let announced = body.size_hint().exact().unwrap_or_default();
+    if announced > limit.0 as u64 {
+        return Err(Failure::TooLarge(limit));
     }
-    let listed = headers.get_all(CONTENT_ENCODING).iter().flat_map(|value| value.to_str().unwrap_or("?").split(','));
+    let mut all = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let Ok(chunk) = frame.map_err(|error| Failure::Broken(Failure::cause(&error)))?.into_data() else { continue };
+        if all.is_empty() && chunk.len() as u64 == announced {
+            return Ok(chunk);
+        }
+        if all.len() + chunk.len() > limit.0 {
+            return Err(Failure::TooLarge(limit));
+        }
+        all.reserve((announced as usize).saturating_sub(all.len()));
+        all.extend_from_slice(&chunk);
+    }
+    Ok(all.into())
+}
+
+/// The gateway asks for no compression, which would cost both sides CPU, but some APIs compress anyway.
+pub(super) async fn decompress(reply: &mut Reply, limit: Size) -> Result<(), Failure> {
+    if reply.body.is_empty() || !reply.headers.contains_key(CONTENT_ENCODING) {
+        return Ok(());
+    }
+    let listed =
+        reply.headers.get_all(CONTENT_ENCODING).iter().flat_map(|value| value.to_str().unwrap_or("?").split(','));
     let codings: Vec<String> = listed.map(|coding| coding.trim().to_ascii_lowercase()).take(4).collect();
+    let body = std::mem::take(&mut reply.body);
     let undo_all = move || codings.iter().rev().try_fold(body, |body, coding| undo(coding, body, limit));
-    tokio::task::spawn_blocking(undo_all).await.map_err(|error| Failure::Broken(error.to_string()))?
+    reply.body = tokio::task::spawn_blocking(undo_all).await.map_err(|error| Failure::Broken(error.to_string()))??;
+    Ok(())
 }
 
 fn undo(coding: &str, body: Bytes, limit: Size) -> Result<Bytes, Failure> {

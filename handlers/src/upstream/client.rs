@@ -1,69 +1,24 @@
-//! Pooled HTTP connections, and the rules for sending a request again.
-
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
+//! Sending a request, and the rules for sending it again.
 
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Streaming;
-use crate::identity::digest;
-use crate::interner::Interner;
-use crate::settings::{At, Environment, HttpUrl, Mistake, Period, Secret, Size};
+use super::body::decompress;
+use super::pool::{IDLE_TIMEOUT, Pool};
+use crate::settings::{HttpUrl, Period, Size};
 
 const MOST_REDIRECTS: usize = 5;
-/// Under the 60 s and 75 s after which common proxies close an idle connection.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 const AGENT: HeaderValue = HeaderValue::from_static(concat!("toolgate/", env!("CARGO_PKG_VERSION")));
 
-/// TLS towards a service. Certificates are PEM.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Tls {
-    /// Authorities to trust in place of the system's.
-    pub ca_file: Option<PathBuf>,
-    /// The same as `ca_file`, kept as a secret.
-    pub ca: Option<Secret>,
-    /// A client certificate chain.
-    pub cert_file: Option<PathBuf>,
-    /// The client certificate's private key.
-    pub key_file: Option<PathBuf>,
-    /// The same as `cert_file`, kept as a secret.
-    pub cert: Option<Secret>,
-    /// The same as `key_file`, kept as a secret.
-    pub key: Option<Secret>,
-    /// Trusts the system's authorities as well.
-    #[serde(skip)]
-    pub keeps_system_authorities: bool,
+pub struct Client {
+    /// For what goes through a proxy, and for replies that are read as they come.
+    general: reqwest::Client,
+    /// For all else. `None` with a proxy.
+    direct: Option<Pool>,
 }
-
-impl Tls {
-    pub fn has_client_certificate(&self) -> bool {
-        self.cert_file.is_some() || self.cert.is_some()
-    }
-}
-
-/// An HTTP proxy. Without one, connections are direct whatever the environment says.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Proxy {
-    pub url: HttpUrl,
-    #[serde(default)]
-    pub username: Option<String>,
-    #[serde(default)]
-    pub password: Option<Secret>,
-}
-
-/// Connections are shared only where TLS and proxy settings are the same.
-#[derive(Default)]
-pub struct Clients(Interner<[u8; 32], Client>);
-
-pub struct Client(reqwest::Client);
 
 #[derive(Clone, Debug)]
 pub struct Outgoing {
@@ -116,9 +71,11 @@ impl Failure {
     }
 
     /// The innermost error: the outer ones repeat the URL, whose query may hold a key.
-    pub(super) fn cause(error: &reqwest::Error) -> String {
-        let innermost = std::iter::successors(std::error::Error::source(error), |error| error.source()).last();
-        innermost.map_or_else(|| "no further detail".to_owned(), ToString::to_string)
+    pub(super) fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+        let innermost = std::iter::successors(Some(error), |error| error.source()).last();
+        innermost
+            .filter(|it| !it.is::<reqwest::Error>())
+            .map_or_else(|| "no further detail".to_owned(), ToString::to_string)
     }
 }
 
@@ -145,81 +102,44 @@ pub(crate) fn is_read(method: &Method) -> bool {
     matches!(method.as_str(), "GET" | "HEAD" | "OPTIONS" | "QUERY")
 }
 
-impl Clients {
-    pub fn get(&self, tls: &Tls, proxy: Option<&Proxy>, environment: &dyn Environment) -> Result<Arc<Client>, Mistake> {
-        let pem = |name: &str, file: &Option<PathBuf>, secret: &Option<Secret>| match (file, secret) {
-            (Some(_), Some(_)) => Err(Mistake::new(format!("give either `{name}` or `{name}_file`")).at("tls")),
-            (Some(file), None) | (None, Some(Secret::File(file))) => environment.file(file).at("tls"),
-            (None, Some(secret)) => Ok(environment.secret(secret).at(name).at("tls")?.expose().as_bytes().to_vec()),
-            (None, None) => Ok(Vec::new()),
-        };
-        let authorities = pem("ca", &tls.ca_file, &tls.ca)?;
-        let (chain, key) = (pem("cert", &tls.cert_file, &tls.cert)?, pem("key", &tls.key_file, &tls.key)?);
-        let password = proxy.and_then(|proxy| proxy.password.as_ref()).map(|secret| environment.secret(secret));
-        let password = password.transpose().at("password").at("proxy")?.map(|secret| secret.expose());
-        let route = format!(
-            "{proxy:?} {password:?} {} {}",
-            tls.ca_file.is_some(),
-            tls.keeps_system_authorities && !authorities.is_empty()
-        );
-        self.0.get_or_try(digest(&[&authorities, &chain, &key, route.as_bytes()]), || {
-            let mut builder = reqwest::Client::builder()
-                .no_proxy()
-                .redirect(reqwest::redirect::Policy::none())
-                .retry(reqwest::retry::never())
-                .pool_idle_timeout(IDLE_TIMEOUT);
-            if tls.ca_file.is_some() || tls.ca.is_some() {
-                let certificates =
-                    reqwest::Certificate::from_pem_bundle(&authorities).ok().filter(|all| !all.is_empty());
-                let certificates = certificates.ok_or("the CA holds no PEM certificate".to_owned()).at("tls")?;
-                builder = match tls.keeps_system_authorities {
-                    true => builder.tls_certs_merge(certificates),
-                    false => builder.tls_certs_only(certificates),
-                };
-            }
-            if !(chain.is_empty() && key.is_empty()) {
-                let identity = reqwest::Identity::from_pem(&[&chain[..], b"\n", &key].concat());
-                let incomplete = "a client certificate needs both a PEM certificate and its PEM private key";
-                builder = builder.identity(identity.map_err(|_| incomplete.to_owned()).at("tls")?);
-            }
-            if let Some(proxy) = proxy {
-                let mut route =
-                    reqwest::Proxy::all(proxy.url.0.clone()).map_err(|error| error.to_string()).at("proxy")?;
-                if proxy.username.is_some() || password.is_some() {
-                    let username = proxy.username.as_deref().unwrap_or_default();
-                    route = route.basic_auth(username, password.as_deref().unwrap_or_default());
-                }
-                builder = builder.proxy(route);
-            }
-            builder.build().map(Client).map_err(|error| Failure::cause(&error)).at("tls")
-        })
-    }
-}
-
 impl Client {
+    pub(super) fn new(mut tls: rustls::ClientConfig, proxy: Option<reqwest::Proxy>) -> Result<Self, String> {
+        let direct = proxy.is_none().then(|| Pool::new(tls.clone()));
+        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        let builder = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .tls_backend_preconfigured(tls);
+        let general = proxy.into_iter().fold(builder, reqwest::ClientBuilder::proxy).build();
+        Ok(Self { general: general.map_err(|error| Failure::cause(&error))?, direct })
+    }
+
     /// Sends `request` and reads the reply. A read follows redirects within its origin, and is tried once more when
     /// its connection fails. A write is sent at most once.
-    pub async fn exchange(&self, request: Outgoing, limit: Size, timeout: Period) -> Result<Reply, Failure> {
-        let exchange =
-            async { if request.is_read() { self.read(request, limit).await } else { self.once(request, limit).await } };
+    pub async fn exchange(&self, mut request: Outgoing, limit: Size, timeout: Period) -> Result<Reply, Failure> {
+        complete(&mut request);
+        let exchange = async {
+            let (mut may_retry, mut redirects) = (true, 0);
+            loop {
+                match self.once(&request, limit).await {
+                    outcome if !request.is_read() => return outcome,
+                    Err(Failure::Unreachable(_) | Failure::Broken(_)) if may_retry => may_retry = false,
+                    Ok(reply) if redirects < MOST_REDIRECTS && follow(&mut request, &reply) => redirects += 1,
+                    outcome => return outcome,
+                }
+            }
+        };
         tokio::time::timeout(timeout.0, exchange).await.unwrap_or(Err(Failure::TimedOut(timeout)))
     }
 
-    async fn read(&self, mut request: Outgoing, limit: Size) -> Result<Reply, Failure> {
-        let (mut may_retry, mut redirects) = (true, 0);
-        loop {
-            match self.once(request.clone(), limit).await {
-                Err(Failure::Unreachable(_) | Failure::Broken(_)) if may_retry => may_retry = false,
-                Ok(reply) if redirects < MOST_REDIRECTS && follow(&mut request, &reply) => redirects += 1,
-                outcome => return outcome,
-            }
-        }
-    }
-
-    async fn once(&self, request: Outgoing, limit: Size) -> Result<Reply, Failure> {
-        let mut reply = self.open(request).await?;
-        let body = reply.read_all(limit).await?;
-        Ok(Reply { status: reply.status, headers: reply.headers, body })
+    async fn once(&self, request: &Outgoing, limit: Size) -> Result<Reply, Failure> {
+        let mut reply = match &self.direct {
+            Some(pool) => pool.send(request, limit).await?,
+            None => Box::pin(async { self.open(request.clone()).await?.into_reply(limit).await }).await?,
+        };
+        decompress(&mut reply, limit).await.map(|()| reply)
     }
 
     pub(super) async fn open(&self, mut request: Outgoing) -> Result<Streaming, Failure> {
@@ -229,7 +149,7 @@ impl Client {
         let mut request = reqwest::Request::new(method, url);
         *request.headers_mut() = headers;
         *request.body_mut() = (!body.is_empty()).then(|| body.into());
-        self.0.execute(request).await.map(Streaming::from).map_err(|error| match error.is_connect() {
+        self.general.execute(request).await.map(Streaming::from).map_err(|error| match error.is_connect() {
             true => Failure::Unreachable(Failure::cause(&error)),
             false => Failure::Broken(Failure::cause(&error)),
         })

@@ -87,9 +87,10 @@ async fn a_child_outlives_a_reload_of_other_servers_and_ends_with_its_source() {
 
 #[tokio::test]
 async fn a_child_and_what_it_started_end_with_the_gateway() {
-    let (_world, mut gateway) = start("").await;
+    let (world, mut gateway) = start("").await;
     let running = processes(&gateway).await;
     gateway.signal("TERM");
     assert!(gateway.ended().await.success());
+    assert!(world.folder().join("input-ended").exists());
     all_end(&running).await;
 }

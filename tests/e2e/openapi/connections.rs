@@ -6,6 +6,8 @@ use http::Version;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use rustls::server::WebPkiClientVerifier;
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::sync::mpsc;
 use toolgate_tests::{Answer, Gateway, MockApi, Rpc, World};
 
 use super::assert_has;
@@ -131,5 +133,40 @@ async fn only_a_read_follows_redirects_at_most_five_and_within_its_origin() {
         assert_has(&text, "The gateway did not follow this redirect");
         assert_has(&text, &format!("location: {location}"));
         assert_eq!((world.api.take().len(), elsewhere.count()), (requests, 0));
+    }
+}
+
+/// An API that gives each connection two replies, in many chunks, and then closes it without notice. It tells the
+/// number of each connection that it has closed.
+async fn two_replies_a_connection() -> (String, mpsc::UnboundedReceiver<usize>) {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (url, (closed, receiver)) = (format!("http://{}", listener.local_addr().unwrap()), mpsc::unbounded_channel());
+    tokio::spawn(async move {
+        for number in 0.. {
+            let mut stream = BufReader::new(listener.accept().await.unwrap().0);
+            for _ in 0..2 {
+                while stream.read_line(&mut String::new()).await.unwrap() > 2 {}
+                let chunks = format!("1\r\n{number}\r\n").repeat(1000);
+                let reply = format!(
+                    "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\ntransfer-encoding: chunked\r\n\r\n{chunks}0\r\n\r\n"
+                );
+                stream.write_all(reply.as_bytes()).await.unwrap();
+            }
+            stream.shutdown().await.unwrap();
+            closed.send(number).unwrap();
+        }
+    });
+    (url, receiver)
+}
+
+#[tokio::test]
+async fn a_connection_is_used_again_unless_the_api_has_closed_it() {
+    let (world, (url, mut closed)) = (World::new().await, two_replies_a_connection().await);
+    let gateway = serve_orders(&world, json!({"base_url": url})).await;
+    for number in 0..3 {
+        for _ in 0..2 {
+            assert_eq!(write(&gateway, "s").await.success(), number.to_string().repeat(1000));
+        }
+        assert_eq!(closed.recv().await, Some(number));
     }
 }
