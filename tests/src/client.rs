@@ -98,6 +98,15 @@ impl Rpc {
         headers
     }
 
+    /// In HTTP/1.1, for a connection of the test's own.
+    pub fn on_the_wire(&self) -> Vec<u8> {
+        let (url, headers, body) = (url::Url::parse(&self.url).unwrap(), self.headers(), self.body().to_string());
+        let headers: String =
+            headers.iter().map(|(name, value)| format!("{name}: {}\r\n", value.to_str().unwrap())).collect();
+        let (path, length) = (url.path(), body.len());
+        format!("POST {path} HTTP/1.1\r\nhost: localhost\r\n{headers}content-length: {length}\r\n\r\n{body}").into()
+    }
+
     /// The response before its body has been read, for streams and for failures that are expected.
     pub async fn open(self) -> reqwest::Result<reqwest::Response> {
         let body = self.raw_body.clone().unwrap_or_else(|| self.body().to_string().into());

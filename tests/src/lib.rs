@@ -1,19 +1,23 @@
 //! The harness of the end-to-end tests and benchmarks: the real gateway as a process, and mock peers on loopback.
 
 mod api;
+mod certificates;
 mod client;
 mod gateway;
 mod issuer;
 mod peer;
+mod redis_server;
 mod world;
 
 use std::time::{Duration, Instant};
 
 pub use api::{Answer, MockApi, Seen};
+pub use certificates::Authority;
 pub use client::{LEGACY, MODERN, Reply, Rpc};
 pub use gateway::{Gateway, Output, binary, run};
 pub use issuer::Issuer;
 pub use peer::{peer, peer_path, run_peer};
+pub use redis_server::RedisServer;
 pub use world::{ORDERS_SPEC, PUBLIC_URL, World, merged};
 
 /// Long enough for a busy machine. Nothing that passes waits for it.

@@ -82,7 +82,7 @@ async fn a_request_that_is_not_finished_in_time_loses_its_connection() {
     let world = World::new().await;
     let limits = json!({"request_head_time": "1s", "request_body_time": "1s", "idle_time": "1h"});
     let gateway = open_gateway(&world, json!({"limits": limits})).await;
-    let whole = on_the_wire(&get_order(&gateway, "a"));
+    let whole = get_order(&gateway, "a").on_the_wire();
     let cases = [(&[][..], ""), (&whole[..30], ""), (&whole[..whole.len() - 1], "HTTP/1.1 408")];
     let unfinished = cases.map(async |(sent, reply)| {
         let mut stream = connect(&gateway.base).await;
@@ -110,12 +110,12 @@ async fn idle_and_unread_connections_are_closed_but_not_one_that_waits_for_the_a
 
     let idle = async {
         let mut stream = connect(&gateway.base).await;
-        stream.write_all(&on_the_wire(&gateway.list("a"))).await.unwrap();
+        stream.write_all(&gateway.list("a").on_the_wire()).await.unwrap();
         assert!(until_closed(stream).await.starts_with("HTTP/1.1 200"));
     };
     let unread = async {
         let mut stream = connect(&gateway.base).await;
-        stream.write_all(&on_the_wire(&call)).await.unwrap();
+        stream.write_all(&call.on_the_wire()).await.unwrap();
         eventually("the connection is closed", async || stream.write_all(b"\n").await.is_err()).await;
     };
     let multiplexed = [65_535, 0].map(async |window| {

@@ -48,7 +48,7 @@ async fn a_call_that_outlasts_the_timeout_is_cut_off_and_still_audited() {
     let mut gateway = open_gateway(&world, json!({"shutdown": {"timeout": "200ms"}})).await;
     world.api.answer(Answer::empty(200).after(FOREVER));
     let mut call = connect(&gateway.base).await;
-    call.write_all(&on_the_wire(&get_order(&gateway, "a"))).await.unwrap();
+    call.write_all(&get_order(&gateway, "a").on_the_wire()).await.unwrap();
     eventually("the API has the call", async || world.api.count() == 1).await;
 
     stop(&mut gateway).await;

@@ -1,19 +1,16 @@
 //! What the tests of operations share.
 
-mod certificates;
 mod http2;
-mod redis_server;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use certificates::Authority;
 pub use http2::RawHttp2;
-pub use redis_server::RedisServer;
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
 use toolgate_tests::{Answer, Gateway, MockApi, Reply, Rpc, World, eventually, merged};
+pub use toolgate_tests::{Authority, RedisServer};
 
 /// Longer than any test.
 pub const FOREVER: Duration = Duration::from_secs(3600);
@@ -63,15 +60,6 @@ pub async fn answers(call: Rpc, status: u16) {
 
 pub async fn connect(url: &str) -> TcpStream {
     TcpStream::connect(url.trim_start_matches("http://")).await.unwrap()
-}
-
-/// A request to the server `a`, in HTTP/1.1.
-pub fn on_the_wire(request: &Rpc) -> Vec<u8> {
-    let (headers, body) = (request.headers(), request.body().to_string());
-    let headers: String =
-        headers.iter().map(|(name, value)| format!("{name}: {}\r\n", value.to_str().unwrap())).collect();
-    format!("POST /server/a HTTP/1.1\r\nhost: localhost\r\n{headers}content-length: {}\r\n\r\n{body}", body.len())
-        .into()
 }
 
 /// Each series, written as in `calls_total{server="a",outcome="ok"}`, with its value.

@@ -2,18 +2,15 @@
 
 mod events;
 mod piped;
-#[allow(clippy::duplicate_mod, dead_code)]
-#[path = "../../operations/support/redis_server.rs"]
-mod redis_server;
 mod session;
 
 use std::time::Duration;
 
 pub use events::Events;
 pub use piped::{Piped, stdio_command};
-pub use redis_server::RedisServer;
 use serde_json::{Value, json};
 pub use session::{Session, SseClient};
+pub use toolgate_tests::RedisServer;
 use toolgate_tests::{Answer, Gateway, LEGACY, MODERN, World, merged};
 
 pub const TOOLS_CHANGED: &str = "notifications/tools/list_changed";

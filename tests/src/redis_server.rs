@@ -5,7 +5,8 @@ use std::process::Stdio;
 
 use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
-use toolgate_tests::{eventually, free_port};
+
+use crate::{eventually, free_port};
 
 /// Killed when dropped.
 pub struct RedisServer {

@@ -4,6 +4,12 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
+impl Default for Authority {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Authority {
     pub fn new() -> Self {
         let mut params = CertificateParams::default();
@@ -26,6 +32,6 @@ impl Authority {
     /// A client that trusts only this authority.
     pub fn client(&self) -> reqwest::ClientBuilder {
         let own = reqwest::Certificate::from_pem(self.pem().as_bytes()).unwrap();
-        reqwest::Client::builder().no_proxy().timeout(toolgate_tests::PATIENCE).tls_certs_only([own])
+        reqwest::Client::builder().no_proxy().timeout(crate::PATIENCE).tls_certs_only([own])
     }
 }

@@ -1,0 +1,46 @@
+//! What each feature costs the gateway's process: `cargo bench --bench gateway [FILTER...]`. It needs Linux.
+//!
+//! `docs/performance.md` describes the method and holds the tables that this prints.
+
+mod calls;
+mod catalogues;
+mod commands;
+mod connections;
+mod fastmcp;
+mod load;
+mod plan;
+mod process;
+mod reload;
+mod report;
+mod serving;
+mod specs;
+mod startup;
+mod stdio;
+mod tenants;
+
+use std::process::ExitCode;
+
+// The clients and the mock API share one thread, which leaves the gateway a core of its own.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let (flags, filters): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|it| it.starts_with("--"));
+    // `cargo test --all-targets` starts this too, but without the flag.
+    if !flags.iter().any(|flag| flag == "--bench") {
+        return ExitCode::SUCCESS;
+    }
+    let mut report = report::Report::new(filters);
+    serving::table(&mut report, "Calls", calls::CALLS).await;
+    report.row("Read over stdio, one at a time", stdio::read()).await;
+    report.row("FastMCP on the same read", fastmcp::read()).await;
+    serving::table(&mut report, "Bodies", calls::BODIES).await;
+    serving::table(&mut report, "Tokens and rules", calls::RULES).await;
+    serving::table(&mut report, "Credentials", calls::CREDENTIALS).await;
+    serving::table(&mut report, "Many tools and tenants", catalogues::CALLS).await;
+    serving::table(&mut report, "Listings and search", catalogues::LISTINGS).await;
+    serving::table(&mut report, "The admin listener", catalogues::ADMIN).await;
+    startup::table(&mut report).await;
+    reload::table(&mut report).await;
+    connections::table(&mut report).await;
+    commands::table(&mut report).await;
+    report.finish()
+}

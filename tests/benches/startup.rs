@@ -1,0 +1,45 @@
+//! From starting the process until every server is loaded.
+
+use std::time::Instant;
+
+use serde_json::json;
+use toolgate_tests::World;
+
+use crate::plan::{KIB, answer};
+use crate::process::{CpuMark, Process};
+use crate::report::{Report, Row, size, time};
+use crate::serving::{CONFIG_FILE, config, prepare, start};
+use crate::specs::item;
+use crate::tenants::Tenants::{self, Alike, Curated, Overriding, OwnSpecs};
+
+const WORKLOADS: &[(Tenants, usize)] = &[
+    (Alike(1000), 1),
+    (Alike(10_000), 1),
+    (Alike(1000), 1000),
+    (Alike(1000), 10_000),
+    (Curated(1000), 1000),
+    (Curated(1000), 10_000),
+    (Overriding(1000), 100),
+    (Overriding(1000), 1000),
+    (OwnSpecs(50), 100),
+    (OwnSpecs(50), 1000),
+];
+
+pub async fn table(report: &mut Report) {
+    report.table("Starting", &["Ready after", "CPU", "Memory", "Peak memory"]);
+    for (tenants, count) in WORKLOADS {
+        report.row(&tenants.describe(*count), run(*tenants, *count)).await;
+    }
+}
+
+async fn run(tenants: Tenants, count: usize) -> Row {
+    let world = World::new().await;
+    answer(&world.api, &item(KIB));
+    world.write(CONFIG_FILE, config(&world, tenants.servers(&world, count), json!({})));
+    let started = Instant::now();
+    let gateway = start(&world, None).await;
+    let (ready, process) = (started.elapsed(), Process(gateway.pid()));
+    let cpu = process.cpu_since(&CpuMark::default());
+    prepare(&world, &gateway, tenants.read(count - 1), None).send(&gateway.http).await;
+    Ok(vec![time(ready), time(cpu), size(process.memory()), size(process.peak_memory().unwrap())])
+}
