@@ -97,6 +97,8 @@ impl<S: Service> Listener<S> {
             let busy = requests.begin_request(version == Version::HTTP_2);
             async move {
                 let mut response = listener.service.respond(request).await;
+                // Under load, replies then leave in bursts, for which their reader is woken once.
+                tokio::task::yield_now().await;
                 if listener.closing.is_cancelled() && version < Version::HTTP_2 {
                     response.headers_mut().insert(http::header::CONNECTION, http::HeaderValue::from_static("close"));
                 }

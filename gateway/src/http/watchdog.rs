@@ -19,6 +19,8 @@ use crate::config::Limits;
 
 /// A reply is making progress while so many bytes go out in each `idle_time`. HTTP/2's own frames are far fewer.
 const PROGRESS_BYTES: u64 = 16 * 1024;
+/// Copying this much costs less than the system takes for a vectored write.
+const JOINED_UP_TO: usize = 4096;
 
 #[derive(Default)]
 pub struct Activity {
@@ -179,6 +181,12 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
         context: &mut Context<'_>,
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        let length = slices.iter().map(|slice| slice.len()).sum();
+        if length <= JOINED_UP_TO {
+            let mut joined = Vec::with_capacity(length);
+            slices.iter().for_each(|slice| joined.extend_from_slice(slice));
+            return self.poll_write(context, &joined);
+        }
         let written = Pin::new(&mut self.0).poll_write_vectored(context, slices);
         self.note_write(written)
     }
