@@ -134,6 +134,11 @@ impl Server {
                 Mistake::new(format!("a source has a tool named `{name}` too; give it a `prefix`")).at("listing")
             );
         }
+        let pinned = profile.search.as_ref().and_then(|search| search.pinned);
+        if pinned.is_some() && sources.iter().all(|it| it.supply.tools.is_some() && it.view.selected(pinned).is_clear())
+        {
+            warnings.push(Mistake::new("this matches no tool").at("pinned").at("search"));
+        }
         warnings.extend(profile.policy.check_coverage(&sources.iter().map(|source| &source.view).collect::<Vec<_>>())?);
         Ok(Self { profile, sources: sources.into(), warnings, variants: Mutex::default() })
     }

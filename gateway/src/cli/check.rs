@@ -69,8 +69,11 @@ impl Report {
             *self.sizes.entry(it.id()).or_insert_with(|| it.definitions_size(OutputForm::Any))
         };
         let bytes: usize = catalogues.map(size).sum();
-        let mut lines =
-            vec![format!("{id}: {tools} tools, {} skipped, a listing of {}", server.skipped().count(), Size(bytes))];
+        let listing = match server.profile.search {
+            Some(_) => format!("{} of definitions behind search", Size(bytes)),
+            None => format!("a listing of {}", Size(bytes)),
+        };
+        let mut lines = vec![format!("{id}: {tools} tools, {} skipped, {listing}", server.skipped().count())];
         for source in &server.sources {
             let (catalogue, name) = (&source.view.catalogue, source.view.catalogue.source());
             if let Some(spec) = source

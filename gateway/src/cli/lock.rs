@@ -45,11 +45,12 @@ impl LockArguments {
             // A source that is down would otherwise look as if it had lost its tools.
             entry.problem.as_ref().map_or(Ok(()), |problem| Err(format!("server {id}: {problem}")))?;
             let (mut server, _) = loaded.server(Some(id))?;
-            if self.identity.is_given()
-                && server.relays().any(|(_, relay)| relay.is_per_caller())
-                && let Ok(caller) = self.identity.admit(&server).await?
-            {
-                server = Loaded::for_caller(&server, caller.as_ref()).await?;
+            if self.identity.is_given() && server.relays().any(|(_, relay)| relay.is_per_caller()) {
+                // One token is seldom good for every server.
+                match self.identity.caller(&server).await {
+                    Ok(caller) => server = Loaded::for_caller(&server, caller.as_ref()).await?,
+                    Err(why) => eprintln!("note: {id} refuses this caller. {}", printable(&why)),
+                }
             }
             for source in &server.sources {
                 let (catalogue, name) = (&source.view.catalogue, source.view.catalogue.source());

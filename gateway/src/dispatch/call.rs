@@ -6,7 +6,7 @@ use toolgate_handlers::{Call, Requester, ToolResult};
 use super::Exchange;
 use super::decide::{Decided, Denial, decide};
 use super::rounds::{MOST_ROUNDS, Questions, Rounds, Stage};
-use super::search::{Fixed, no_such_tool};
+use super::search::{Fixed, no_such_tool, refuse_write};
 use crate::config::Per;
 use crate::mcp::{Answer, Request, ResultWriter, Revision, RpcError, mirror};
 use crate::policy::{Effect, Hidden, Refusal, Target};
@@ -127,6 +127,9 @@ impl Exchange {
         record: &mut CallRecord<'_>,
     ) -> Result<Answer, Stop> {
         let caller = self.caller.as_deref();
+        if request.must_only_read {
+            refuse_write(server, caller, name).map_err(|why| Stop::Tool(Outcome::Invalid, why))?;
+        }
         let headers = self.headers.as_ref().filter(|_| revision.is_modern() && !request.is_wrapped);
         let check_mirrors = |tool: &_, arguments: &_| {
             headers.map_or(Ok(()), |headers| mirror::check_parameters(tool, arguments, headers))
@@ -165,7 +168,8 @@ impl Exchange {
         };
         let outcome = source.handler.call(call).await;
         record.take_back();
-        let mut result = outcome.map_err(|interruption| {
+        let mut result = outcome.map_err(|mut interruption| {
+            target.tool.trim_interruption(&mut interruption);
             let stage = if grant.confirm_by.is_some() { Stage::HandlingConfirmed } else { Stage::Handling };
             let questions = rounds.pass_on(interruption, stage, revision);
             questions

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolgate_handlers::Arguments;
+use toolgate_handlers::json::is_invisible;
 
 use super::Exchange;
 use super::call::Stop;
@@ -126,6 +127,5 @@ fn shorten(value: &mut Value) {
 
 /// Escapes the characters that would hide or reorder what the person reads.
 fn made_visible(text: &str) -> String {
-    let is_invisible = |it: char| matches!(it, '\u{7f}'..='\u{9f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
     text.chars().map(|it| if is_invisible(it) { it.escape_unicode().to_string() } else { it.to_string() }).collect()
 }

@@ -137,6 +137,9 @@ impl Question<'_> {
         let as_unknown = "The caller is told that there is no such tool.";
         let reason = match denial {
             Denial::UnknownTool => {
+                if self.server.held_names().any(|name| name == self.tool) {
+                    return (Decision::Unknown, "The tool differs from the lock, and is held back.".into());
+                }
                 let catalogues = self.server.sources.iter().map(|source| &source.view.catalogue);
                 let names: Vec<String> =
                     catalogues.flat_map(|it| it.served().map(|(position, _)| it.name(position))).collect();

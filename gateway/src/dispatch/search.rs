@@ -11,6 +11,7 @@ use toolgate_handlers::{Arguments, Caller, Tool, ToolResult};
 
 use super::Exchange;
 use crate::mcp::{Answer, Request, ResultWriter, Revision, RpcError};
+use crate::policy::Target;
 use crate::server::{SEARCH_TOOLS, Server};
 use crate::telemetry::Outcome;
 
@@ -89,16 +90,30 @@ impl Fixed {
 }
 
 /// Makes `request` the call that it wraps, and returns that tool's name.
-fn unwrap(request: &mut Request, max_depth: usize) -> Result<String, String> {
+fn unwrap(wrapper: Fixed, request: &mut Request, max_depth: usize) -> Result<String, String> {
     let name = request.arguments.as_value()["name"].as_str().unwrap_or_default().to_owned();
     let inner = request.arguments.text("arguments").map(|text| Arguments::parse(&text, max_depth));
     request.arguments = inner.transpose().map_err(|error| error.to_string())?.unwrap_or_default();
-    request.is_wrapped = true;
+    (request.is_wrapped, request.must_only_read) = (true, wrapper == Fixed::CallRead);
     Ok(name)
 }
 
 pub(super) fn no_such_tool(name: &str) -> String {
     format!("There is no tool `{}`. Find one with {}.", excerpt(name, 128), SEARCH_TOOLS[0])
+}
+
+/// Says nothing of a tool that `caller` does not see.
+pub(super) fn refuse_write(server: &Server, caller: Option<&Caller>, name: &str) -> Result<(), String> {
+    match shown(server, caller, name).filter(|target| !target.tool.is_read_only()) {
+        Some(target) => {
+            Err(format!("`{name}` may change things, so nothing was sent. Call it with {}.", way_to_call(target.tool)))
+        }
+        None => Ok(()),
+    }
+}
+
+fn shown<'a>(server: &'a Server, caller: Option<&Caller>, name: &'a str) -> Option<Target<'a>> {
+    server.find(name).map(|(_, target)| target).filter(|target| server.profile.policy.shows(*target, caller).is_ok())
 }
 
 fn way_to_call(tool: &Tool) -> &'static str {
@@ -141,30 +156,25 @@ impl Exchange {
         revision: Revision,
     ) -> Result<Answer, RpcError> {
         let max_depth = self.settings.limits.json_depth;
-        let outcome = match (fixed.validate(&mut request.arguments, max_depth), fixed) {
+        let mut checked = fixed.validate(&mut request.arguments, max_depth);
+        if checked.is_ok() && matches!(fixed, Fixed::CallRead | Fixed::CallWrite) {
+            match unwrap(fixed, request, max_depth) {
+                Ok(name) => return self.call_named(Some(name), request, Ok(revision)).await,
+                Err(why) => checked = Err(why),
+            }
+        }
+        let mut record = self.record(Some(SEARCH_TOOLS[fixed as usize]));
+        record.trace(self.trace_of(request));
+        record.note_arguments(&request.arguments);
+        let outcome = match (checked, fixed) {
             (Err(faults), _) => Err(faults),
             (Ok(()), Fixed::Search) => Ok(self.search_tools(request.arguments.as_value()).await),
-            (Ok(()), Fixed::Describe) => Ok(self.describe_tool(request.arguments.as_value(), revision).await),
-            (Ok(()), Fixed::CallRead | Fixed::CallWrite) => match unwrap(request, max_depth) {
-                Ok(name) if fixed == Fixed::CallRead && self.is_seen_to_write(&name).await => Err(format!(
-                    "`{name}` may change things, so nothing was sent. Call it with {}.",
-                    SEARCH_TOOLS[Fixed::CallWrite as usize]
-                )),
-                Ok(name) => return self.call_named(Some(name), request, Ok(revision)).await,
-                Err(why) => Err(why),
-            },
+            (Ok(()), _) => Ok(self.describe_tool(request.arguments.as_value(), revision).await),
         };
-        let mut record = self.record(Some(SEARCH_TOOLS[fixed as usize]));
         record.outcome = outcome
             .as_ref()
             .map_or(Outcome::Invalid, |it| if it.is_error { Outcome::UnknownTool } else { Outcome::Ok });
         Ok(ResultWriter::tool_result(request.id.as_ref(), revision, &outcome.unwrap_or_else(ToolResult::error), false))
-    }
-
-    async fn is_seen_to_write(&self, name: &str) -> bool {
-        let server = self.with_fresh_tools(Some(name)).await;
-        let is_shown = |target| server.profile.policy.shows(target, self.caller.as_deref()).is_ok();
-        server.find(name).is_some_and(|(_, target)| !target.tool.is_read_only() && is_shown(target))
     }
 
     async fn search_tools(&self, arguments: &Value) -> ToolResult {
@@ -185,10 +195,7 @@ impl Exchange {
     async fn describe_tool(&self, arguments: &Value, revision: Revision) -> ToolResult {
         let name = arguments["name"].as_str().unwrap_or_default();
         let server = self.with_fresh_tools(Some(name)).await;
-        let shown = server
-            .find(name)
-            .filter(|(_, target)| server.profile.policy.shows(*target, self.caller.as_deref()).is_ok());
-        let definition = shown.and_then(|(_, target)| {
+        let definition = shown(&server, self.caller.as_deref(), name).and_then(|target| {
             let mut text = target.view.catalogue.definitions([target.position].into_iter(), revision.output_form());
             text.insert_str(text.len() - 1, &format!(r#","call_with":"{}""#, way_to_call(target.tool)));
             JsonText::check(&text.into())

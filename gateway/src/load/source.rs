@@ -185,6 +185,11 @@ fn check_keys(config: &SourceConfig, is_anonymous: bool) -> Result<(), Mistake> 
         let why = "with `pick_fields` or `max_result_size`, a result would not fit the schema";
         return Err(Mistake::new(why).at("output_schema"));
     }
+    let mut trimmed = config.overrides.iter().filter(|(_, it)| it.trims() && it.output_schema.is_none());
+    if let Some((key, _)) = trimmed.next().filter(|_| config.output_schema) {
+        let why = "a trimmed result would not fit the source's `output_schema`; add `output_schema: false` here";
+        return Err(Mistake::new(why).at(key).at("overrides"));
+    }
     let needs_caller = [
         ("bind", !config.bind.is_empty()),
         ("credential", config.credential.as_ref().is_some_and(|credential| credential.carries_caller())),

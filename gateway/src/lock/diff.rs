@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use toolgate_handlers::json::{self, excerpt};
 
-use super::Tools;
+use super::{Tools, with_escapes};
 
-const MOST_DETAILS: usize = 12;
-const SHOWN_BYTES: usize = 400;
+const MOST_DETAILS: usize = 50;
+const SHOWN_BYTES: usize = 4000;
+/// How much is shown on either side of what differs in a value.
+const CONTEXT_BYTES: usize = 60;
 
 #[derive(Default)]
 pub struct Difference {
@@ -33,7 +35,7 @@ pub fn compare(before: &Tools, after: &Tools) -> Difference {
     let only_in = |these: &Tools, not: &Tools| these.keys().filter(|name| !not.contains_key(*name)).cloned().collect();
     let changed = after.iter().filter_map(|(name, new)| {
         let mut details = Vec::new();
-        describe(before.get(name).filter(|old| *old != new)?, new, "", &mut details);
+        describe([Some(before.get(name).filter(|old| *old != new)?), Some(new)], "", &mut details);
         let more = details.len().saturating_sub(MOST_DETAILS);
         details.splice(details.len() - more.., (more > 0).then(|| format!("and {more} more")));
         Some((name.clone(), details))
@@ -46,8 +48,8 @@ pub fn compare(before: &Tools, after: &Tools) -> Difference {
     }
 }
 
-fn describe(old: &Value, new: &Value, path: &str, details: &mut Vec<String>) {
-    if let (Value::Object(before), Value::Object(after)) = (old, new) {
+fn describe(sides: [Option<&Value>; 2], path: &str, details: &mut Vec<String>) {
+    if let [Some(Value::Object(before)), Some(Value::Object(after))] = sides {
         for key in before
             .keys()
             .chain(after.keys())
@@ -56,15 +58,19 @@ fn describe(old: &Value, new: &Value, path: &str, details: &mut Vec<String>) {
             .filter(|key| before.get(*key) != after.get(*key))
         {
             let inner = if path.is_empty() || path == "definition" { key.clone() } else { format!("{path}.{key}") };
-            describe(&old[key], &new[key], &inner, details);
+            describe([before.get(key), after.get(key)], &inner, details);
         }
         return;
     }
-    let [old, new] = [old, new].map(|value| if value.is_null() { "(absent)".to_owned() } else { value.to_string() });
-    // From shortly before the first difference, so that one at the end of a long text is seen.
-    let same = old.bytes().zip(new.bytes()).take_while(|(a, b)| a == b).count();
-    let start = old.floor_char_boundary(same.saturating_sub(60));
-    let [old, new] = [&old, &new]
-        .map(|text| format!("{}{}", if start > 0 { "…" } else { "" }, excerpt(&text[start..], SHOWN_BYTES)));
-    details.push(format!("{path}:\n  - {old}\n  + {new}"));
+    let [old, new] = sides.map(|value| value.map_or_else(|| "(absent)".to_owned(), Value::to_string));
+    let is_same = |(a, b): &(u8, u8)| a == b;
+    let head = old.bytes().zip(new.bytes()).take_while(is_same).count();
+    let tail = old.bytes().skip(head).rev().zip(new.bytes().skip(head).rev()).take_while(is_same).count();
+    let [old, new] = [&old, &new].map(|text| {
+        let start = text.floor_char_boundary(head.saturating_sub(CONTEXT_BYTES));
+        let end = text.floor_char_boundary(text.len() - tail + CONTEXT_BYTES);
+        let [before, after] = [start > 0, end < text.len()].map(|is_cut| if is_cut { "…" } else { "" });
+        format!("{before}{}{after}", excerpt(&text[start..end], SHOWN_BYTES))
+    });
+    details.push(with_escapes(&format!("{path}:\n  - {old}\n  + {new}")));
 }

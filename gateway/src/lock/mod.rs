@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolgate_handlers::catalogue::Catalogue;
 use toolgate_handlers::files;
-use toolgate_handlers::json::yaml;
+use toolgate_handlers::json::{is_invisible, yaml};
 use toolgate_handlers::tool::OutputForm;
 
 const VERSION: u64 = 1;
@@ -59,10 +59,14 @@ impl LockFile {
         }
         let bytes = files::read(path, 1 << 30).map_err(|why| format!("{why}; write it with `toolgate lock`"))?;
         let (text, name) = (yaml::decode(&bytes)?, path.display());
-        let malformed = |error: serde_json::Error| format!("{name} is not a lock file: {error}");
+        let malformed = |error: serde_json::Error| {
+            format!("{name} is not a lock file: {error}; mend it, or remove it and run `toolgate lock`")
+        };
         let Versioned { version } = serde_json::from_str(&text).map_err(malformed)?;
         if version != VERSION {
-            return Err(format!("{name} is a lock file of version {version}, which takes a later toolgate"));
+            return Err(format!(
+                "{name} is a lock file of version {version}, and this toolgate reads version {VERSION}"
+            ));
         }
         let Written { servers, .. } = serde_json::from_str(&text).map_err(malformed)?;
         let resolve = |source: &WrittenSource| {
@@ -101,9 +105,11 @@ impl LockFile {
             };
             servers.entry(id.clone()).or_default().insert(name.clone(), written);
         }
-        let text = serde_json::to_string_pretty(&Written { version: VERSION, servers })
-            .map_err(|error| error.to_string())?
-            + "\n";
+        let text = serde_json::to_string_pretty(&Written { version: VERSION, servers });
+        let text = with_escapes(&text.map_err(|error| error.to_string())?) + "\n";
+        // An upstream's schema can be just shallow enough to be listed, and too deep to be read from this file.
+        serde_json::from_str::<Written>(&text)
+            .map_err(|error| format!("the file could not be read again ({error}); `exclude` the deepest tool"))?;
         let draft = path.with_added_extension("draft");
         std::fs::write(&draft, text)
             .and_then(|()| std::fs::rename(&draft, path))
@@ -115,12 +121,24 @@ impl LockFile {
     }
 }
 
+/// JSON text in which a reviewer sees every character that a model would read.
+fn with_escapes(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        match is_invisible(character) {
+            true => shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+            false => shown.push(character),
+        }
+    }
+    shown
+}
+
 /// What is reviewed of each served tool: what a model reads, where a call goes, and what rules select by.
 pub fn records(catalogue: &Catalogue) -> impl Iterator<Item = (usize, String, Value)> {
     catalogue.served().map(|(position, tool)| {
         let definition = catalogue.definitions([position].into_iter(), OutputForm::Any);
         let mut definition: serde_json::Map<String, Value> = serde_json::from_str(&definition).unwrap_or_default();
-        let name = definition.shift_remove("name").unwrap_or_default();
+        definition.shift_remove("name");
         let sent_as = tool.parameters.iter().map(|it| (&it.argument, format!("{:?} {}", it.location, it.wire_name)));
         let mut record = match &tool.endpoint {
             Some(endpoint) => json!({"endpoint": endpoint.to_string(), "parameters": sent_as.collect::<Value>()}),
@@ -133,6 +151,6 @@ pub fn records(catalogue: &Catalogue) -> impl Iterator<Item = (usize, String, Va
             record[key] = list;
         }
         record["definition"] = definition.into();
-        (position, name.as_str().unwrap_or_default()[catalogue.prefix().len()..].to_owned(), record)
+        (position, catalogue.name(position).split_off(catalogue.prefix().len()), record)
     })
 }

@@ -64,6 +64,8 @@ pub struct Request {
     pub has_malformed_arguments: bool,
     /// The call came inside another, so its arguments are not mirrored in headers.
     pub is_wrapped: bool,
+    /// That other call is one that clients approve as only reading.
+    pub must_only_read: bool,
     pub meta: Meta,
     /// The other members of `params`, as JSON text.
     others: Vec<(String, Bytes)>,

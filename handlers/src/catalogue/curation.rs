@@ -30,10 +30,17 @@ pub struct Override {
     /// Only these fields of a result are shown, as in `items.user.name`. Arrays are passed through; `*` is any key.
     #[serde(deserialize_with = "not_null")]
     pub keep_fields: Option<Vec<String>>,
-    /// These fields of a result are never shown. `**.email` is that field at any depth.
+    /// These fields of a result are never shown, at any depth and in any letter case.
     pub remove_fields: Vec<String>,
     /// Takes the place of the source's `max_result_size` for this tool.
     pub max_result_size: Option<Size>,
+}
+
+impl Override {
+    /// Whether the tool's results may differ from what its source gave.
+    pub fn trims(&self) -> bool {
+        self.keep_fields.is_some() || !self.remove_fields.is_empty() || self.max_result_size.is_some()
+    }
 }
 
 /// Hints for clients, in MCP's own spelling.

@@ -19,11 +19,13 @@ const SMALLEST_RESULT: usize = 256;
 pub(super) struct Draft<'a> {
     original: &'a Arc<Tool>,
     changed: Option<Tool>,
+    /// Whether an override has asked for the output schema.
+    wants_output: bool,
 }
 
 impl<'a> Draft<'a> {
     pub fn of(original: &'a Arc<Tool>) -> Self {
-        Self { original, changed: None }
+        Self { original, changed: None, wants_output: false }
     }
 
     fn current(&self) -> &Tool {
@@ -88,7 +90,8 @@ impl<'a> Draft<'a> {
         if let Some(size) = changes.max_result_size {
             self.trimming().max_size = Some(checked(size)?);
         }
-        if changes.output_schema == Some(true) && self.current().trimming.is_some() {
+        self.wants_output |= changes.output_schema == Some(true);
+        if self.wants_output && self.current().trimming.is_some() {
             return Err(Mistake::new("a trimmed result would not fit the schema").at("output_schema"));
         }
         for (position, key) in changes.hidden.iter().enumerate() {

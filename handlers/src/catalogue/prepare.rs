@@ -7,6 +7,7 @@ use super::reserved::{Reserved, same_name, sets};
 use crate::json::{self, Reader, excerpt};
 use crate::schema::{Step, describe_faults, strings_meant_as_json};
 use crate::tool::Location;
+use crate::trim::PICK;
 use crate::{Arguments, Caller, Tool};
 
 /// JSON in a string may itself hold JSON in a string.
@@ -99,6 +100,9 @@ impl Curation {
 fn drop_nulls(tool: &Tool, arguments: &mut Arguments) {
     if !json::members(arguments.as_value()).any(|(_, value)| value.is_null()) {
         return;
+    }
+    if tool.trimming.as_ref().is_some_and(|it| it.is_pickable) && arguments.get(PICK).is_some_and(Value::is_null) {
+        arguments.remove(PICK);
     }
     for parameter in &tool.parameters {
         let keeps_null =

@@ -44,6 +44,11 @@ pub fn as_line(json: &[u8]) -> Vec<u8> {
     line
 }
 
+/// Whether `character` could hide or reorder what a person reads.
+pub fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{7f}'..='\u{9f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
+}
+
 /// The length of `value` as compact JSON.
 pub fn size_of(value: &Value) -> usize {
     struct Counter(usize);

@@ -43,6 +43,7 @@ pub struct Reader<'a> {
     rounded_numbers: usize,
     /// Objects in a row mostly have one shape, so this is how much room the next is given.
     last_object_size: usize,
+    allows_repeats: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -56,7 +57,13 @@ impl<'a> Reader<'a> {
             keys: Vec::new(),
             rounded_numbers: 0,
             last_object_size: 0,
+            allows_repeats: false,
         })
+    }
+
+    /// For an upstream's JSON: [`Reader::members`] gives a repeated key each time that it comes.
+    pub(crate) fn allowing_repeats(self) -> Self {
+        Self { allows_repeats: true, ..self }
     }
 
     /// Checks that nothing follows the value that was read.
@@ -113,7 +120,9 @@ impl<'a> Reader<'a> {
         let mut next = self.parser.next_object()?.map(|key| reborrow(text, key));
         while let Some(key) = next {
             each(self, &key)?;
-            self.keys.push(key);
+            if !self.allows_repeats {
+                self.keys.push(key);
+            }
             next = self.parser.next_key()?.map(|key| reborrow(text, key));
         }
         let keys = &mut self.keys[first..];

@@ -98,6 +98,10 @@ impl Fault {
             Self::Status(500.., _) | Self::Malformed(_) if !is_read => {
                 format!("The MCP server {}. The outcome is unknown, so check before calling again.", self.detail())
             }
+            // Its words and data have not been through the tool's trimming.
+            Self::Error(error) => {
+                format!("The MCP server answered with the error {}.", error["code"].as_i64().unwrap_or_default())
+            }
             other => format!("The MCP server {}.", other.detail()),
         }
     }

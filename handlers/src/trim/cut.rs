@@ -5,12 +5,14 @@ use crate::json::{self, JsonText};
 /// Each level is read once more, so there is an end to the levels that are looked into.
 const DEEPEST: usize = 16;
 const MOST_REMARKS: usize = 5;
+const SHOWN_PATH: usize = 80;
 
 /// Returns what fits in `budget` bytes, and remarks on what was left out.
 pub(super) fn cut(json: &JsonText, budget: usize) -> (JsonText, Vec<String>) {
     let mut cutter = Cutter { out: Vec::with_capacity(budget), remarks: Vec::new() };
     if !cutter.value(json, budget, "", 0) {
         cutter.out.extend_from_slice(b"null");
+        cutter.remark("", "is left out".into());
     }
     cutter.remarks.truncate(MOST_REMARKS);
     (JsonText::written(cutter.out), cutter.remarks)
@@ -40,7 +42,8 @@ impl Cutter {
     }
 
     fn remark(&mut self, path: &str, what: String) {
-        let subject = if path.is_empty() { "the result".to_owned() } else { format!("`{}`", json::excerpt(path, 80)) };
+        let subject =
+            if path.is_empty() { "the result".to_owned() } else { format!("`{}`", json::excerpt(path, SHOWN_PATH)) };
         self.remarks.push(format!("{subject} {what}"));
     }
 
@@ -83,7 +86,8 @@ impl Cutter {
         self.out.push(b'{');
         let mut dropped = 0;
         for (((name, value), key), share) in members.iter().zip(&keys).zip(shares) {
-            let (before, inner) = (self.out.len(), format!("{path}{}{name}", if path.is_empty() { "" } else { "." }));
+            let (before, dot) = (self.out.len(), if path.is_empty() { "" } else { "." });
+            let inner = format!("{path}{dot}{}", json::excerpt(name, SHOWN_PATH));
             self.out.extend_from_slice(key.as_bytes());
             if self.value(value, share.saturating_sub(key.len() + 1), &inner, depth + 1) {
                 self.out.push(b',');

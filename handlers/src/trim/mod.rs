@@ -5,18 +5,24 @@ mod project;
 
 use std::sync::LazyLock;
 
+use indexmap::IndexSet;
 pub(crate) use project::FieldPath;
-use project::project;
+use project::{json_in, project};
 use serde_json::{Value, json};
 
+use crate::handler::Interruption;
 use crate::json::{self, JsonText};
 use crate::settings::Size;
+use crate::tool::{Location, Parameter};
 use crate::{Arguments, Content, Tool, ToolResult};
 
 /// The argument by which the model picks fields.
 pub(crate) const PICK: &str = "_fields";
 const WITHHELD: &str =
     "(Content that is not JSON is withheld, because only some fields of this tool's results may be shown.)";
+/// In less room than this, a block would say nothing.
+const SMALLEST_BLOCK: usize = 32;
+const MOST_REMARKS: usize = 6;
 
 /// Where errors usually say what went wrong. They are shown whatever else is kept.
 static OF_ERRORS: LazyLock<Vec<FieldPath>> = LazyLock::new(|| {
@@ -49,12 +55,15 @@ impl Trimming {
         self.keep.is_some() || !self.remove.is_empty()
     }
 
+    fn room(&self) -> usize {
+        self.max_size.map_or(usize::MAX, |size| size.0)
+    }
+
     fn allowed(&self, json: &JsonText, is_error: bool) -> Option<JsonText> {
         let with_errors = self.keep.as_ref().filter(|_| is_error).map(|keep| [&keep[..], &OF_ERRORS].concat());
-        if self.hides_fields() {
-            project(json, with_errors.as_deref().or(self.keep.as_deref()), &self.remove)
-        } else {
-            Some(json.clone())
+        match self.hides_fields() {
+            true => project(json, with_errors.as_deref().or(self.keep.as_deref()), &self.remove),
+            false => Some(json.clone()),
         }
     }
 }
@@ -74,36 +83,50 @@ impl Tool {
     }
 
     pub fn trim(&self, result: &mut ToolResult, picked: Option<&Picked>) {
-        let Some(trimming) = &self.trimming else { return };
-        let mut trimmer = Trimmer {
-            trimming,
-            picked: picked.filter(|_| !result.is_error),
-            is_error: result.is_error,
-            remarks: Vec::new(),
-        };
-        let (whole, is_of_api) = (result.structured.take(), result.upstream_status.is_some());
-        result.structured = whole.as_ref().and_then(|json| trimmer.json(json));
-        let mut room = trimming.max_size.map_or(usize::MAX, |size| size.0);
+        let Some(trimming) = self.trimming.as_deref() else { return };
+        let mut trimmer = Trimmer::new(trimming, picked, result.is_error);
+        let (whole, is_of_api, mut room) =
+            (result.structured.take(), result.upstream_status.is_some(), trimming.room());
+        result.structured = whole.as_ref().and_then(|json| trimmer.json(json, room));
+        let mut is_withheld = false;
         for content in std::mem::take(&mut result.content) {
+            if room < SMALLEST_BLOCK && size_of(&content) > room {
+                trimmer.remarks.insert("later blocks of content are left out".into());
+                continue;
+            }
             let trimmed = match content {
                 Content::Json(json) if Some(&json) == whole.as_ref() => result.structured.clone().map(Content::Json),
                 other => trimmer.content(other, is_of_api, room),
             };
-            let trimmed = trimmed.unwrap_or_else(|| Content::Note(WITHHELD.into()));
-            room = room.saturating_sub(size_of(&trimmed));
-            let is_repeat = matches!((&trimmed, result.content.last()), (Content::Note(new), Some(Content::Note(old))) if new == old);
-            result.content.extend((!is_repeat).then_some(trimmed));
+            is_withheld |= trimmed.is_none() && trimming.hides_fields();
+            room = room.saturating_sub(trimmed.as_ref().map_or(0, size_of));
+            result.content.extend(trimmed);
         }
-        result.others.retain(|_| !trimming.hides_fields());
-        if let Some(size) = trimming.max_size.filter(|_| !trimmer.remarks.is_empty()) {
-            let remarks: Vec<String> =
-                trimmer.remarks.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().take(6).collect();
-            result.content.push(Content::Note(format!(
-                "This result was cut to {size}: {}. {}",
-                remarks.join("; "),
-                self.way_to_the_rest(trimming)
-            )));
+        let others_size: usize = result.others.iter().map(|(key, value)| key.len() + value.bytes().len()).sum();
+        if trimming.hides_fields() || others_size > trimming.room() {
+            result.others.clear();
         }
+        let cut = trimming.max_size.filter(|_| !trimmer.remarks.is_empty()).map(|size| {
+            let remarks: Vec<&str> = trimmer.remarks.iter().take(MOST_REMARKS).map(String::as_str).collect();
+            format!("This result was cut to {size}: {}. {}", remarks.join("; "), self.way_to_the_rest(trimming))
+        });
+        let missed =
+            trimmer.has_missed.then(|| format!("No path in `{PICK}` is in this result, so it is not narrowed."));
+        let notes = [is_withheld.then(|| WITHHELD.to_owned()), missed, cut];
+        result.content.extend(notes.into_iter().flatten().map(Content::Note));
+    }
+
+    /// An upstream's protocol error can hold the same data as its results.
+    pub fn trim_interruption(&self, interruption: &mut Interruption) {
+        let (Some(trimming), Interruption::Protocol { message, data, .. }) = (self.trimming.as_deref(), interruption)
+        else {
+            return;
+        };
+        let (mut trimmer, room) = (Trimmer::new(trimming, None, true), trimming.room());
+        *message = trimmer.text(message, room).unwrap_or_else(|| WITHHELD.to_owned());
+        let trimmed = data.take().filter(|it| it.is_object() || it.is_array() || !trimming.hides_fields());
+        let trimmed = trimmed.and_then(|data| trimmer.json(&(&data).into(), room));
+        *data = trimmed.and_then(|json| serde_json::from_slice(json.bytes()).ok());
     }
 
     fn way_to_the_rest(&self, trimming: &Trimming) -> String {
@@ -116,8 +139,13 @@ impl Tool {
                 .iter()
                 .any(|it| name.to_lowercase().contains(it))
         };
-        let paging: Vec<&str> =
-            self.parameters.iter().map(|parameter| parameter.argument.as_str()).filter(is_paging).take(6).collect();
+        let is_offered = |parameter: &&Parameter| {
+            let mut taken = self.fills.iter().map(|fill| &fill.target.steps[..]);
+            parameter.location != Location::Path
+                && !taken.any(|it| matches!(it, [only] if only.name == parameter.argument))
+        };
+        let offered = self.parameters.iter().filter(is_offered).map(|parameter| parameter.argument.as_str());
+        let paging: Vec<&str> = offered.filter(is_paging).take(6).collect();
         let narrower = if paging.is_empty() {
             "with narrower arguments".to_owned()
         } else {
@@ -141,67 +169,90 @@ struct Trimmer<'a> {
     trimming: &'a Trimming,
     picked: Option<&'a Picked>,
     is_error: bool,
-    remarks: Vec<String>,
+    /// On what was cut.
+    remarks: IndexSet<String>,
+    /// Whether the model picked only fields that are not there.
+    has_missed: bool,
 }
 
-impl Trimmer<'_> {
-    fn json(&mut self, json: &JsonText) -> Option<JsonText> {
-        self.json_within(json, self.trimming.max_size.map_or(usize::MAX, |size| size.0))
+impl<'a> Trimmer<'a> {
+    fn new(trimming: &'a Trimming, picked: Option<&'a Picked>, is_error: bool) -> Self {
+        Self { trimming, picked: picked.filter(|_| !is_error), is_error, remarks: IndexSet::new(), has_missed: false }
     }
 
-    /// The model picks only among what the operator has left.
-    fn json_within(&mut self, json: &JsonText, room: usize) -> Option<JsonText> {
-        let allowed = self.trimming.allowed(json, self.is_error)?;
-        let picked = self.picked.and_then(|picked| project(&allowed, Some(&picked.0), &[])).unwrap_or(allowed);
+    fn json(&mut self, json: &JsonText, room: usize) -> Option<JsonText> {
+        // The model picks only among what the operator has left.
+        let picked = self.pick(self.trimming.allowed(json, self.is_error)?);
         if picked.bytes().len() <= room {
             return Some(picked);
         }
-        let (json, remarks) = cut::cut(&picked, room);
-        self.remarks.extend(if remarks.is_empty() { vec!["some of it is left out".into()] } else { remarks });
+        // Indentation is the first thing to go.
+        let (json, remarks) = cut::cut(&project(&picked, None, &[]).unwrap_or(picked), room);
+        self.remarks.extend(remarks);
         Some(json)
     }
 
-    /// `None` for what could hold a field that the operator removed.
+    /// A wrong guess at the paths would leave nothing, and a write cannot be repeated to try again.
+    fn pick(&mut self, json: JsonText) -> JsonText {
+        let Some(picked) = self.picked.and_then(|picked| project(&json, Some(&picked.0), &[])) else { return json };
+        let has_fields = |json: &JsonText| json.bytes().contains(&b':');
+        let has_missed = has_fields(&json) && !has_fields(&picked);
+        self.has_missed |= has_missed;
+        if has_missed { json } else { picked }
+    }
+
+    /// `None` for what does not fit, or could hold a field that the operator removed.
     fn content(&mut self, content: Content, is_of_api: bool, room: usize) -> Option<Content> {
-        let text_of = |block: &JsonText| {
-            serde_json::from_str::<Value>(block.as_str()).ok()?.get("text")?.as_str().map(str::to_owned)
-        };
         match content {
             Content::Note(_) => Some(content),
-            Content::Json(json) => self.json_within(&json, room).map(Content::Json),
+            Content::Json(json) => self.json(&json, room).map(Content::Json),
             // An API's error is its status, and then its body.
-            Content::Text(text) if is_of_api && self.is_error && text.starts_with("HTTP ") => {
-                let (status, body) = text.split_once('\n').unwrap_or((&text, ""));
-                let body = if body.is_empty() {
-                    String::new()
-                } else {
-                    self.text(body.to_owned(), room).unwrap_or(WITHHELD.into())
-                };
-                Some(Content::Text(format!("{status}\n{body}")))
+            Content::Text(ref text) if is_of_api && self.is_error && text.starts_with("HTTP ") => {
+                let Some((status, body)) = text.split_once('\n') else { return Some(content) };
+                let body = self.text(body, room.saturating_sub(status.len() + 1));
+                Some(Content::Text(format!("{status}\n{}", body.as_deref().unwrap_or(WITHHELD))))
             }
-            // The gateway's own account of a failure.
-            Content::Text(_) if !is_of_api && self.is_error => Some(content),
-            Content::Text(text) => self.text(text, room).map(Content::Text),
-            other => match if let Content::Block(block) = &other { text_of(block) } else { None } {
-                Some(text) => self.text(text, room).map(Content::Text),
-                None if self.trimming.hides_fields() => None,
-                None if size_of(&other) <= room => Some(other),
-                None => {
-                    self.remarks.push(format!("content of {} that is not text is left out", Size(size_of(&other))));
-                    Some(Content::Note("(Content is left out here.)".into()))
+            // The gateway's own account of a failure, or that of a module.
+            Content::Text(ref text) if !is_of_api && self.is_error && json_in(text).is_none() => {
+                Some(Content::Text(self.start_of(text, room)))
+            }
+            Content::Text(text) => self.text(&text, room).map(Content::Text),
+            other => {
+                let may_stay = !self.trimming.hides_fields() && size_of(&other) <= room;
+                match text_of(&other) {
+                    Some(text) => {
+                        let trimmed = self.text(&text, room)?;
+                        Some(if may_stay && trimmed == text { other } else { Content::Text(trimmed) })
+                    }
+                    None if may_stay => Some(other),
+                    None if self.trimming.hides_fields() => None,
+                    None => {
+                        self.remarks
+                            .insert(format!("content of {} that is not text is left out", Size(size_of(&other))));
+                        None
+                    }
                 }
-            },
+            }
         }
     }
 
-    fn text(&mut self, text: String, room: usize) -> Option<String> {
-        let bytes = bytes::Bytes::from(text);
-        if let Some(json) = JsonText::check(&bytes).filter(|json| json.bytes().starts_with(b"[") || json.is_object()) {
-            return self.json_within(&json, room).map(|json| json.as_str().to_owned());
+    fn text(&mut self, text: &str, room: usize) -> Option<String> {
+        match json_in(text) {
+            Some(json) => self.json(&json, room).map(|json| json.as_str().to_owned()),
+            None => (!self.trimming.hides_fields()).then(|| self.start_of(text, room)),
         }
-        let text = String::from_utf8_lossy(&bytes);
-        self.remarks
-            .extend((text.len() > room).then(|| format!("the text has only the start of its {} bytes", text.len())));
-        (!self.trimming.hides_fields()).then(|| text[..text.floor_char_boundary(room)].to_owned())
     }
+
+    fn start_of(&mut self, text: &str, room: usize) -> String {
+        if text.len() > room {
+            self.remarks.insert(format!("the text has only the start of its {} bytes", text.len()));
+        }
+        text[..text.floor_char_boundary(room)].to_owned()
+    }
+}
+
+/// The text of another MCP server's text block.
+fn text_of(content: &Content) -> Option<String> {
+    let Content::Block(block) = content else { return None };
+    serde_json::from_slice(block.members()?.get("text")?.bytes()).ok()
 }

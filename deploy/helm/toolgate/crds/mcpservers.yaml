@@ -225,7 +225,7 @@ spec:
                             type: array
                             items:
                               type: string
-                            description: These fields of a result are never shown. `**.email` is that field at any depth.
+                            description: These fields of a result are never shown, at any depth and in any letter case.
                           max_result_size:
                             type: string
                             description: Takes the place of the source's `max_result_size` for this tool.
