@@ -116,3 +116,6 @@ pub(super) struct Field {
     /// Further headers of a part, each ending in a line break.
     pub headers: String,
 }
+
+/// The name of the one part of a multipart body whose whole schema is a file.
+pub(super) const LONE_PART: &str = "file";

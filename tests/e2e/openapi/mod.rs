@@ -7,6 +7,7 @@ mod curation;
 mod expected;
 mod faults;
 mod gitea;
+mod mirrors;
 mod outputs;
 mod portable;
 mod published;

@@ -13,7 +13,7 @@ use crate::Call;
 use crate::arguments::too_many_digits;
 use crate::identity::{hex, random};
 use crate::json::{self, excerpt};
-use crate::openapi::operation::{Body, BodyKind, Field, Fields, Style, Styling};
+use crate::openapi::operation::{Body, BodyKind, Field, Fields, LONE_PART, Style, Styling};
 use crate::upstream::media::{self, MediaKind};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -124,6 +124,9 @@ struct Parts {
 impl Parts {
     fn add_all(&mut self, value: &Value, fields: &Fields, call: Call<'_>) -> Result<(), String> {
         let plain = Field::default();
+        if let Some(field) = fields.get(LONE_PART).filter(|field| field.is_binary && value.is_string()) {
+            return self.add_value(Some(LONE_PART), value, field).map_err(|fault| format!("`body` {fault}"));
+        }
         if !(value.is_object() || value.is_array()) {
             return Err("`body` is sent in parts, so it must be an object".into());
         }

@@ -7,7 +7,7 @@ use super::lower::Context;
 use super::parameters::{Argument, query_style, styling};
 use super::{Located, is_true, text_of};
 use crate::json;
-use crate::openapi::operation::{Body, BodyKind, Field, Fields};
+use crate::openapi::operation::{Body, BodyKind, Field, Fields, LONE_PART};
 use crate::openapi::schema::{add_note, binary_schema};
 use crate::tool::{Location, Parameter};
 use crate::upstream::media::{self, MediaKind};
@@ -70,8 +70,14 @@ impl Context<'_> {
         let as_bytes = || {
             (binary_schema(), stated_or("application/octet-stream"), BodyKind::Bytes { is_typed_by_caller: is_range })
         };
+        let multipart_type = || if is_range { "multipart/form-data" } else { &essence }.to_owned();
         let kind = self.requests.definitions().type_of(&schema);
         Ok(match preference(media_type).0 {
+            // The spec names no part, and a multipart body must have one.
+            MediaKind::Multipart if self.is_binary(&schema) => {
+                let fields = [(LONE_PART.to_owned(), Field { is_binary: true, ..Field::default() })].into_iter();
+                (binary_schema(), multipart_type(), BodyKind::Multipart(fields.collect()))
+            }
             _ if self.is_binary(&schema) => as_bytes(),
             MediaKind::Json => (schema, stated_or("application/json"), BodyKind::Json),
             MediaKind::Form if kind.as_ref().is_none_or(|kind| kind != "string") => {
@@ -80,7 +86,7 @@ impl Context<'_> {
             }
             MediaKind::Multipart => {
                 let fields = self.fields(&schema, described, true)?;
-                (schema, if is_range { "multipart/form-data".to_owned() } else { essence }, BodyKind::Multipart(fields))
+                (schema, multipart_type(), BodyKind::Multipart(fields))
             }
             MediaKind::Text | MediaKind::Form => {
                 let is_scalar =

@@ -10,6 +10,7 @@ use url::Url;
 use super::template::Template;
 use super::{Documents, Located, Outputs, Place, Spec, is_true, method_of, names, swagger, text_of};
 use crate::json;
+use crate::mirror::Mirrored;
 use crate::openapi::operation::Operation;
 use crate::openapi::request::Routes;
 use crate::openapi::schema::{Direction, Lowerer};
@@ -181,6 +182,7 @@ impl<'a> Context<'a> {
             let words = format!("{} {}", method.as_str().to_ascii_lowercase(), item.key);
             tool.name = replace_runs(&words, is_name_character).trim_end_matches('_').to_owned();
         }
+        tool.mirrored = Mirrored::all_in(&input).unwrap_or_default();
         tool.annotations = annotations(method);
         tool.endpoint = Some(endpoint);
         tool.tags = json::items(&operation.value["tags"]).iter().filter_map(text_of).collect();
@@ -231,6 +233,10 @@ impl<'a> Context<'a> {
             drafts.into_iter().map(|it| (it.tool, it.operation)).unzip();
         for tool in &mut tools {
             tool.input.refer_to(&requests);
+            if !tool.mirrored.is_empty() {
+                // A client sends only the headers that it is shown, and a large schema is not shown whole.
+                tool.mirrored = Mirrored::all_in(&tool.input.advertised()).unwrap_or_default();
+            }
             tool.output.iter_mut().for_each(|output| output.refer_to(&responses));
         }
         let server = self.inherited["servers"].get(0).map(with_defaults);

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::lower::Context;
 use super::template::{Template, bare_name};
 use super::{Located, is_true, swagger, text_of};
+use crate::mirror::{self, Mirrored};
 use crate::openapi::operation::{self, Encoding, Place, Style, Styling};
 use crate::tool::{self, Location};
 use crate::upstream::media::{self, MediaKind};
@@ -67,7 +68,26 @@ impl Context<'_> {
                 lowered.push(self.parameter(parameter).map_err(|why| format!("the parameter `{name}`: {why}"))?);
             }
         }
+        self.drop_invalid_mirrors(&mut lowered);
         Ok(lowered)
+    }
+
+    /// Clients drop a tool over one `x-mcp-header` that is not valid.
+    fn drop_invalid_mirrors(&mut self, parameters: &mut [Lowered]) {
+        let mut valid = json!({"properties": {}});
+        for (position, Lowered { argument, wire }) in parameters.iter_mut().enumerate() {
+            let Some(header) = argument.schema.get(mirror::KEYWORD) else { continue };
+            let mut with_it = valid.clone();
+            with_it["properties"][position.to_string()] =
+                json!({"type": argument.schema["type"], mirror::KEYWORD: header});
+            match Mirrored::all_in(&with_it) {
+                Ok(_) => valid = with_it,
+                Err(why) => {
+                    self.warn(format!("the parameter `{}` is not mirrored: {why}", wire.name));
+                    argument.schema.as_object_mut().map(|schema| schema.shift_remove(mirror::KEYWORD));
+                }
+            }
+        }
     }
 
     fn match_template(&mut self, declared: &mut Vec<Located>, template: &mut Template) {
@@ -109,6 +129,7 @@ impl Context<'_> {
             swagger::parameter(&mut declared.value);
         }
         let (name, location, place, styling) = self.skeleton(&declared.value)?;
+        let mut mirrored_as = None;
         let (mut schema, encoding) = match declared.take("content").into_members().into_iter().next() {
             Some((media_type, described)) => {
                 let mut described = self.documents.follow(described)?;
@@ -122,9 +143,21 @@ impl Context<'_> {
                 };
                 (schema, encoding)
             }
-            None => (self.requests.lower(&mut self.documents, &declared.take("schema"))?, Encoding::Styled(styling)),
+            None => {
+                let schema = declared.take("schema");
+                let lowered = self.requests.lower(&mut self.documents, &schema)?;
+                mirrored_as = schema.value.get(mirror::KEYWORD).cloned();
+                if mirrored_as.is_none() && schema.value.get("$ref").is_some() {
+                    let target = self.documents.follow(schema).ok();
+                    mirrored_as = target.and_then(|target| target.value.get(mirror::KEYWORD).cloned());
+                }
+                (lowered, Encoding::Styled(styling))
+            }
         };
         self.requests.make_argument(&mut schema, text_of(&declared.value["description"]));
+        if let Some(header) = mirrored_as {
+            schema[mirror::KEYWORD] = header;
+        }
         if is_true(&declared.value["deprecated"]) {
             schema["deprecated"] = true.into();
         }
