@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_handlers::Revision;
 use toolgate_handlers::json::{self as json_text, excerpt};
+use toolgate_handlers::settings::nearest;
 use toolgate_handlers::tool::OutputForm;
 
 use super::inputs::{CallArguments, Identity, Loaded, Target, parse_arguments};
@@ -67,7 +68,15 @@ pub async fn call(call: CallArguments, as_json: bool, agrees: bool) -> Result<bo
     }
     exchange.gateway.telemetry.send_traces().await;
     exchange.gateway.telemetry.flush();
-    let (result, parts) = outcome?;
+    let with_hint = |why: String| {
+        if why != mcp::RpcError::unknown_tool(&call.tool).0.message {
+            return why;
+        }
+        let server = exchange.server.for_caller(exchange.caller.as_ref());
+        let names: Vec<String> = server.names_seen_by(exchange.caller.as_deref()).collect();
+        format!("{why}.{}", nearest(&call.tool, names.iter().map(String::as_str)))
+    };
+    let (result, parts) = outcome.map_err(with_hint)?;
     if parts.result_type == "input_required" {
         let questions =
             json_text::members(&parts.input_requests).filter_map(|(_, it)| it["params"]["message"].as_str());

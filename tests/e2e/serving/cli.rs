@@ -74,9 +74,10 @@ async fn call_prints_the_result_and_exits_1_unless_it_is_a_success() {
     let failure = call("getOrder", &reader).await;
     assert_eq!((failure.code, &*failure.stdout), (1, "HTTP 404 Not Found\n"));
 
-    let refusals: [(_, &[&str], _); 3] = [
+    let refusals: [(_, &[&str], _); 4] = [
         ("getOrder", &[], "give --token or --claims"),
         ("getOrder", &["--token", "opaque"], "The token is malformed"),
+        ("getOrdr", &reader, "Unknown tool: getOrdr. Did you mean `getOrder`?"),
         ("createOrder", &reader, "needs the scopes: read write"),
     ];
     for (tool, options, why) in refusals {
