@@ -1,6 +1,7 @@
 //! End-to-end tests, linked as one binary. Those marked `ignore` need other programs, and `.ci/run` runs them.
 
 mod authority;
+mod catalogues;
 mod console;
 mod federation;
 mod kubernetes;

@@ -10,5 +10,5 @@ mod reload;
 mod reload_files;
 mod soak;
 mod spec_urls;
-mod support;
+pub mod support;
 mod traces;

@@ -1,0 +1,166 @@
+//! `keep_fields`, `remove_fields` and `_fields`.
+
+use serde_json::{Value, json};
+use toolgate_tests::{Answer, LEGACY, MODERN, MockApi, World, merged};
+
+use super::support::*;
+
+const SECRET: &str = "ann@example.com";
+
+fn trimmed(changes: Value) -> Value {
+    json!({"pick_fields": true, "overrides": {"listOrders": changes}})
+}
+
+#[tokio::test]
+async fn a_removed_field_is_gone_however_it_is_written_and_the_rest_is_exact() {
+    let (world, gateway) = orders(trimmed(json!({"remove_fields": ["email", "card.number", "@odata.context"]}))).await;
+    for (sent, shown) in [
+        (
+            r#"{"id": 123456789012345678901234567890, "email": 1, "total": 1.10}"#,
+            r#"{"id":123456789012345678901234567890,"total":1.10}"#,
+        ),
+        (r#"[[{"user": {"EMAIL": {"a": 1}, "id": 1e400}}], "é"]"#, r#"[[{"user":{"id":1e400}}],"é"]"#),
+        (r#"{"\u0065mail": 1, "id": 1, "email": 2, "id": 2}"#, r#"{"id":1,"id":2}"#),
+        (
+            r#"{"number": 1, "data": {"card": [{"number": 2, "kind": 3}]}}"#,
+            r#"{"number":1,"data":{"card":[{"kind":3}]}}"#,
+        ),
+        (r#"{"user.email": 1, "card.number": 2, "@odata.context": 3, "@odata.count": 4}"#, r#"{"@odata.count":4}"#),
+        (r#"{"a": "{\"email\": 1, \"id\": 2}", "b": "{\"id\": 2}"}"#, r#"{"a":"{\"id\":2}","b":"{\"id\": 2}"}"#),
+    ] {
+        let reply = list_orders(&world, &gateway, json_answer(sent), json!({})).await;
+        assert_has(&reply.body, &format!(r#""structuredContent":{shown},"#));
+        assert_has(&reply.body, &format!(r#""content":[{}]"#, text_block(shown)));
+    }
+}
+
+#[tokio::test]
+async fn no_argument_and_no_kind_of_reply_brings_a_field_back() {
+    let body = json!({"id": 1, "message": "No such order", "user": {"email": SECRET}});
+    let in_strings = (0..6).fold(body.clone(), |inner, _| json!({"id": 1, "user": inner.to_string()}));
+    for changes in [json!({"remove_fields": ["user.email"]}), json!({"keep_fields": ["id", "user.name"]})] {
+        let (world, gateway) = orders(trimmed(changes)).await;
+        for answer in [
+            Answer::json(body.clone()),
+            Answer::json(body.to_string().into()),
+            Answer::json(in_strings.clone()),
+            Answer::bytes("text/plain", format!("\u{feff} {body}")),
+            json_answer(format!("{body}\n{body}")),
+            Answer::bytes("text/csv", format!("email\n{SECRET}")),
+            Answer::bytes("application/pdf", SECRET),
+        ] {
+            for fields in [json!([]), json!(["user.email"]), json!(["user"]), json!(["*"]), json!(["*.*"])] {
+                for status in [200, 404] {
+                    let reply =
+                        list_orders(&world, &gateway, answer.clone().status(status), json!({"_fields": fields})).await;
+                    assert!(!reply.body.contains(SECRET) && !texts(&reply).contains(&"(not text)".into()), "{reply:?}");
+                }
+            }
+        }
+        let error = list_orders(&world, &gateway, Answer::json(body.clone()).status(404), json!({})).await;
+        assert_eq!(error.failure(), "HTTP 404 Not Found\n{\"id\":1,\"message\":\"No such order\",\"user\":{}}");
+        assert_has(
+            &list_orders(&world, &gateway, Answer::bytes("text/csv", "a"), json!({})).await.success(),
+            "withheld",
+        );
+    }
+}
+
+#[tokio::test]
+async fn nothing_that_an_mcp_server_answers_has_a_removed_field() {
+    let (world, host) = (World::new().await, MockApi::start().await);
+    let tools = json!([merged(
+        mcp_tool("who", "Who it is."),
+        json!({"outputSchema": {"type": "object", "required": ["email"]}})
+    )]);
+    serve_mcp(&host, tools.clone(), json!({}));
+    let source = json!({"mcp": host.url, "overrides": {"who": {"remove_fields": ["email"]}}});
+    let gateway = world.gateway(json!({"a": {"auth": "anonymous", "sources": [source]}})).await;
+    assert!(!gateway.list("a").await.body.contains("outputSchema"));
+
+    let user = json!({"name": "Ann", "email": SECRET});
+    let marked = merged(text_block(&user), json!({"_meta": user}));
+    let resource = json!({"type": "resource", "resource": {"uri": "user://1", "text": user.to_string()}});
+    for (outcome, shown) in [
+        (json!({"result": {"content": [marked], "structuredContent": user, "_meta": user, "more": user}}), "Ann"),
+        (json!({"result": {"content": [], "structuredContent": {"result": user.to_string()}}}), "Ann"),
+        (json!({"result": {"content": [text_block(&user)], "isError": true}}), "Ann"),
+        (json!({"result": {"content": [text_block(format!("Found {user}")), resource]}}), "withheld"),
+        (json!({"error": {"code": -32000, "message": format!("Bad {user}"), "data": user}}), "Ann"),
+        (json!({"error": {"code": -32600, "message": "Bad", "data": user}}), "-32600"),
+    ] {
+        serve_mcp(&host, tools.clone(), outcome);
+        for revision in [MODERN, LEGACY] {
+            let body = gateway.call("a", "who", json!({})).revision(revision).await.body;
+            assert!(body.contains(shown) && !body.contains(SECRET), "{body}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_model_picks_among_the_fields_that_are_kept() {
+    let (world, gateway) = orders(trimmed(json!({"keep_fields": ["items.id", "items.user", "@odata.nextLink"]}))).await;
+    let answer =
+        Answer::json(json!({"items": [{"id": 1, "user": {"name": "a"}, "cost": 2}], "@odata.nextLink": "n", "x": 1}));
+    let kept = json!({"items": [{"id": 1, "user": {"name": "a"}}], "@odata.nextLink": "n"});
+    for (fields, expected, blocks) in [
+        (Value::Null, kept.clone(), 1),
+        (json!(["items[].id", "items.cost", "x"]), json!({"items": [{"id": 1}]}), 1),
+        (json!(r#"["*.user.name"]"#), json!({"items": [{"user": {"name": "a"}}]}), 1),
+        (json!(["id"]), kept, 2),
+    ] {
+        let reply = list_orders(&world, &gateway, answer.clone(), json!({"_fields": fields})).await;
+        assert_eq!((&reply.result()["structuredContent"], texts(&reply).len()), (&expected, blocks));
+        assert_eq!(world.api.take_one().target, "/tenants/t/orders");
+    }
+    let refused = list_orders(&world, &gateway, answer, json!({"_fields": ["items[0].id"]})).await;
+    assert_has(&refused.failure(), "In `_fields`, `items[0].id` is not a path");
+    assert_eq!(world.api.count(), 0);
+}
+
+#[tokio::test]
+async fn removal_agrees_with_a_plain_walk_of_any_json() {
+    fn without_email(value: &Value) -> Value {
+        match value {
+            Value::Array(items) => items.iter().map(without_email).collect(),
+            Value::Object(members) => {
+                let others = members.iter().filter(|(key, _)| !key.eq_ignore_ascii_case("email"));
+                others.map(|(key, inner)| (key, without_email(inner))).collect()
+            }
+            scalar => scalar.clone(),
+        }
+    }
+    let (world, gateway) = orders(trimmed(json!({"remove_fields": ["email"]}))).await;
+    for seed in 0..150 {
+        let whole = random_json(&mut fastrand::Rng::with_seed(seed), 4);
+        let reply = list_orders(&world, &gateway, json_answer(format!("{whole:#}")), json!({})).await;
+        assert_eq!(reply.success(), without_email(&whole).to_string(), "seed {seed}");
+    }
+}
+
+#[tokio::test]
+async fn trimming_that_could_not_work_as_written_is_refused() {
+    let world = World::new().await;
+    let of_tool = |changes: Value| json!({"overrides": {"getOrder": changes}});
+    let with_schemas = |source| merged(source, json!({"output_schema": true}));
+    let twice =
+        json!({"getOrder": {"output_schema": true}, "GET /tenants/{tenant}/orders/{id}": {"keep_fields": ["id"]}});
+    for (source, why) in [
+        (of_tool(json!({"remove_fields": ["**.email"]})), "is not a path"),
+        (of_tool(json!({"max_result_size": "100B"})), "at least 256 bytes"),
+        (of_tool(json!({"keep_fields": ["id"], "output_schema": true})), "would not fit"),
+        (json!({"overrides": twice}), "would not fit"),
+        (with_schemas(json!({"pick_fields": true})), "would not fit"),
+        (with_schemas(json!({"max_result_size": "1KiB"})), "would not fit"),
+        (with_schemas(of_tool(json!({"remove_fields": ["id"]}))), "add `output_schema: false`"),
+    ] {
+        let output = world.run(&world.config(json!({"a": world.open_server(source)}), json!({})), "check", &[]).await;
+        assert_has(&output.stderr, why);
+    }
+    let (_world, gateway) =
+        orders(with_schemas(of_tool(json!({"remove_fields": ["id"], "output_schema": false})))).await;
+    let tools = gateway.list("a").await.result()["tools"].take();
+    let has_schema =
+        |name| tools.as_array().unwrap().iter().any(|it| it["name"] == name && it["outputSchema"].is_object());
+    assert_eq!(["getOrder", "listOrders"].map(has_schema), [false, true]);
+}

@@ -1,0 +1,88 @@
+//! What a lock file holds, and which files open.
+
+use serde_json::{Value, json};
+use toolgate_tests::{Answer, MockApi, World, merged};
+
+use super::support::*;
+
+/// As the first release wrote it. It is never regenerated: every later release must open it.
+const VERSION_1: &str = include_str!("version-1.lock");
+
+fn spec() -> Value {
+    let id = json!({"name": "id", "in": "path", "required": true, "schema": {"type": "integer"}});
+    let get = json!({"operationId": "getNote", "summary": "Gets a note.", "tags": ["notes"], "parameters": [id], "security": [{"oauth": ["read"]}]});
+    json!({"openapi": "3.1.0", "paths": {"/notes/{id}": {"get": get}}})
+}
+
+/// Two tenants of one spec URL, one of which has an MCP server too.
+async fn tenants() -> (World, MockApi, Value) {
+    let (world, desk) = (World::new().await, MockApi::start().await);
+    world.api.answer(Answer::json(spec()));
+    serve_mcp(&desk, json!([mcp_tool("close.ticket", "Closes a ticket.")]), json!({}));
+    let notes = |prefix| world.source(json!({"openapi": world.api.url, "name": "notes", "prefix": prefix}));
+    let server = |sources: Value| json!({"auth": "anonymous", "sources": sources});
+    let servers = json!({"a": server(json!([notes("a_"), {"mcp": desk.url, "name": "desk"}])), "b": server(json!([notes("b_")]))});
+    let config = world.config(servers, json!({"lock": "toolgate.lock"}));
+    (world, desk, config)
+}
+
+#[tokio::test]
+async fn a_lock_of_version_1_opens_however_an_editor_saved_it() {
+    let (world, _desk, config) = tenants().await;
+    let mut sorted: Value = serde_json::from_str(VERSION_1).unwrap();
+    sorted.sort_all_objects();
+    for text in [VERSION_1.to_owned(), format!("\u{feff}{}", VERSION_1.replace('\n', "\r\n")), sorted.to_string()] {
+        world.write("toolgate.lock", text);
+        let diff = world.run(&config, "diff", &[]).await;
+        assert_eq!(diff.code, 0, "{diff:?}");
+        let report = world.run(&config, "check", &[]).await.stdout;
+        assert!(report.contains("a: 2 tools") && report.contains("b: 1 tools"), "{report}");
+    }
+}
+
+#[tokio::test]
+async fn what_tenants_share_is_written_and_shown_once() {
+    let (world, _desk, config) = tenants().await;
+    world.run(&config, "lock", &[]).await;
+    assert_eq!(std::fs::read_to_string(world.folder().join("toolgate.lock")).unwrap(), VERSION_1);
+    for (from, to, place) in [
+        ("/notes/{id}", "/admin/{id}", "endpoint:"),
+        ("integer", "string", "inputSchema.properties.id.type:"),
+        (r#"["notes"]"#, r#"["public"]"#, "tags:"),
+        (r#"["read"]"#, "[]", "scopes:"),
+    ] {
+        world.api.answer(json_answer(spec().to_string().replace(from, to)));
+        let diff = world.run(&config, "diff", &[]).await.stdout;
+        assert_has(&diff, &format!("~ a_getNote\n      {place}"));
+        assert_has(&diff, "b\n  ~ notes has changed as a/notes has");
+        assert_has(&world.run(&config, "check", &[]).await.stdout, "b: 0 tools");
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_is_no_lock_is_neither_used_nor_overwritten() {
+    let (world, _desk, config) = tenants().await;
+    for (text, why) in [
+        (format!("<<<<<<< HEAD\n{VERSION_1}"), "is not a lock file"),
+        (json!({"version": 2, "other": 1}).to_string(), "of version 2"),
+        (VERSION_1.replace("a/notes", "c/notes"), "a valid `same_as`"),
+    ] {
+        let path = world.write("toolgate.lock", &text);
+        for command in ["check", "diff", "lock"] {
+            assert_has(&world.run(&config, command, &[]).await.stderr, why);
+        }
+        assert_eq!(std::fs::read_to_string(path).unwrap(), text);
+    }
+}
+
+#[tokio::test]
+async fn the_operators_own_spec_files_are_compared_but_not_held_back() {
+    let world = World::new().await;
+    let config = world.config(json!({"a": world.open_server(json!({}))}), json!({}));
+    assert_has(&world.run(&config, "diff", &[]).await.stderr, "write it with `toolgate lock`");
+    world.run(&config, "lock", &[]).await;
+    world.write("orders.yaml", toolgate_tests::ORDERS_SPEC.replace("Get one order.", "Get an order."));
+    assert_has(&world.run(&config, "diff", &[]).await.stdout, "~ getOrder");
+    let locked = merged(config, json!({"lock": "toolgate.lock"}));
+    assert_has(&world.run(&locked, "check", &[]).await.stdout, "a: 5 tools");
+}

@@ -1,0 +1,9 @@
+//! Catalogues that fit a model and stay under review: search, trimmed results and the lock file.
+
+mod cutting;
+mod fields;
+mod lock_files;
+mod locking;
+mod searching;
+mod support;
+mod wrapped_calls;
