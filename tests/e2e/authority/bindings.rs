@@ -124,6 +124,41 @@ async fn no_argument_sets_a_bound_name() {
 }
 
 #[tokio::test]
+async fn a_property_of_an_object_parameter_is_filled_and_beyond_reach() {
+    let world = World::new().await;
+    let text = json!({"type": "string"});
+    let with = |name: &str, place: &str, style: &str| {
+        let schema = object(json!({"org": text, "tenant_id": text, "q": text}));
+        get(name, json!([{"name": "filter", "in": place, "style": style, "explode": true, "schema": schema}]))
+    };
+    let paths = json!({"/deep": with("deep", "query", "deepObject"), "/flat": with("flat", "query", "form"), "/jar": with("jar", "cookie", "form")});
+    let bind = json!({"filter.org": {"claim": "sub"}, "tenant_id": {"claim": "tenant"}});
+    let server = world.server(json!({"sources": [source_of(&world, paths, json!({"bind": bind}))]}));
+    let gateway = world.gateway(json!({"a": server})).await;
+    let token = world.token("a", json!({"sub": "ann", "tenant": "acme"}));
+    let listing = gateway.list("a").token(&token).await.body;
+    assert!(!listing.contains("\"org") && !listing.contains("tenant"), "{listing}");
+
+    for (tool, sent) in [
+        ("deep", "/deep?filter[org]=ann&filter[tenant_id]=acme"),
+        ("flat", "/flat?org=ann&tenant_id=acme"),
+        ("jar", "org=ann; tenant_id=acme"),
+    ] {
+        gateway.call("a", tool, json!({})).token(&token).await.success();
+        let seen = world.api.take_one();
+        assert_eq!(seen.header("cookie").unwrap_or(&seen.target).replace("%5B", "[").replace("%5D", "]"), sent);
+        for key in ["org", "ORG", " org", "org[]", "org][", "org.x", "[org]", "tenant_id", "tenantId", "tenant_id[0]"] {
+            for arguments in
+                [json!({"filter": {key: "x"}}), json!({"filter": json!({key: "x"}).to_string()}), json!({key: "x"})]
+            {
+                let result = gateway.call("a", tool, arguments.clone()).token(&token).await.result();
+                assert!(result["isError"] == true, "{tool} {arguments}: {:?}", world.api.take());
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_claim_is_sent_as_the_parameters_type_or_the_call_is_refused() {
     let (world, gateway, _) = start().await;
     let cases = [

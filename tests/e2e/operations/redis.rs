@@ -119,3 +119,16 @@ async fn tls_is_verified_against_the_given_authority() {
         assert_eq!(metrics(&doubter).await["store_up"], 0.0);
     }
 }
+
+#[tokio::test]
+async fn check_refuses_a_url_that_is_not_of_redis_without_showing_it() {
+    let world = World::new().await;
+    let config = world
+        .config(json!({"a": world.open_server(json!({}))}), json!({"store": {"redis_url": {"file": "redis.url"}}}));
+    let address = world.api.url.trim_start_matches("http://");
+    for (scheme, code) in [("redis", 0), ("postgres", 1)] {
+        world.write("redis.url", format!("{scheme}://user:hunter2@{address}"));
+        let output = world.run(&config, "check", &[]).await;
+        assert!(output.code == code && !output.stderr.contains("hunter2"), "{output:?}");
+    }
+}

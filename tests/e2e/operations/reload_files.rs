@@ -118,16 +118,18 @@ async fn a_servers_dir_that_goes_away_keeps_its_servers_and_is_reported_once() {
     world.write("spec.json", spec(&["one"]));
     let server = world.open_server(json!({"openapi": "../spec.json"})).to_string();
     world.write("servers/a.yaml", &server);
-    let mut gateway = world.gateway_with(json!({}), json!({"servers_dir": "servers"})).await;
+    let mut gateway = world.gateway_with(json!({}), with_admin(json!({"servers_dir": "servers"}))).await;
     let (usual, away) = (world.folder().join("servers"), world.folder().join("away"));
 
     std::fs::rename(&usual, &away).unwrap();
     gateway.log_with("cannot read the folder").await;
+    metric_becomes(&gateway, "config_stale", 1.0).await;
     tokio::time::sleep(std::time::Duration::from_millis(1500)).await;
     serves(&gateway, "a", &["one"]).await;
     world.write("away/b.yaml", &server);
     std::fs::rename(away, usual).unwrap();
     serves(&gateway, "b", &["one"]).await;
+    metric_becomes(&gateway, "config_stale", 0.0).await;
     assert_eq!(gateway.log().matches("cannot read the folder").count(), 1);
 }
 

@@ -110,6 +110,8 @@ impl Scene {
         let audience = format!("{PUBLIC_URL}/server/operators");
         specs.extend([
             (json!({"auth": "anonymous"}), "not granted `anonymous`"),
+            (json!({"sessions": {"max": 1_000_000}}), "sessions, idle for at most 24h"),
+            (json!({"sessions": {"idle_timeout": "25h"}}), "sessions, idle for at most 24h"),
             (json!({"auth": {"issuers": ["staff"]}}), "is not among the `issuers`"),
             (json!({"auth": {"issuers": ["corp"], "audiences": [audience]}}), "is not among the `audiences`"),
             (json!({"auth": {"issuers": ["corp"], "claims": {"tenant": null}}}), "spec.auth.claims"),

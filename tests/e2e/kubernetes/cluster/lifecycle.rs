@@ -19,6 +19,7 @@ async fn replicas_follow_resources_and_what_they_refer_to() {
     release.install(json!({"namespaces": {"team-a": grant}})).await;
     let scene = Scene { replicas: [release.replica().await, release.replica().await], release, spec_host };
     scene.a_resource_is_created_changed_broken_and_deleted().await;
+    scene.a_resource_that_is_made_anew_has_no_last_good_state().await;
     scene.a_spec_follows_its_config_map().await;
     scene.a_spec_follows_its_url().await;
     scene.a_credential_follows_its_secret().await;
@@ -65,6 +66,21 @@ impl Scene {
         }
     }
 
+    async fn a_resource_that_is_made_anew_has_no_last_good_state(&self) {
+        let (release, id) = (&self.release, "team-a.anew");
+        release.settle(&release.server(id, json!({"include": {"names": ["getOrder"]}}))).await;
+        self.all_serve(id, &["getOrder"]).await;
+        // Paused, they get the deletion and the creation together.
+        self.replicas.iter().for_each(|replica| replica.signal("STOP"));
+        let broken = release.server(id, json!({"openapi": {"inline": "[not a spec"}}));
+        release.cluster.try_kubectl("replace --force --filename=-", &broken.to_string()).await.unwrap();
+        self.replicas.iter().for_each(|replica| replica.signal("CONT"));
+        assert_eq!(readiness(&release.status(&broken).await), ("False", "NotServing"));
+        for replica in &self.replicas {
+            eventually("the server is off", async || release.call(replica, id).await.status == 503).await;
+        }
+    }
+
     async fn a_spec_follows_its_config_map(&self) {
         let (release, id) = (&self.release, "team-a.mapped");
         let server = release.server(id, json!({"openapi": {"config_map": {"name": "specs", "key": "api.json"}}}));
@@ -73,7 +89,7 @@ impl Scene {
         assert!(text(&status["error"]).contains("no ConfigMap `specs`"), "{status}");
 
         let publish = async |paths| {
-            let data = json!({"api.json": spec_of(paths).to_string()});
+            let data = json!({"api.json": spec_of(paths).to_string(), "page.yaml": "{name: page, in: query}"});
             release.cluster.apply(&[config_map("team-a", "specs", data)]).await;
         };
         publish(json!({"first": {}, "broken": {"parameters": [{"$ref": "#/nothing"}]}})).await;
@@ -82,7 +98,7 @@ impl Scene {
         assert!(text(&status["skippedOperations"][0]).contains("broken"), "{status}");
         assert_eq!(self.row(id).await[3..], ["1", "1"]);
 
-        publish(json!({"first": {}, "second": {}})).await;
+        publish(json!({"first": {}, "second": {"parameters": [{"$ref": "page.yaml"}]}})).await;
         self.all_serve(id, &["first", "second"]).await;
         let status = release.status_once(&server, |status| status["tools"] == 2).await;
         assert_eq!((&status["skipped"], &status["skippedOperations"]), (&json!(0), &Value::Null));
