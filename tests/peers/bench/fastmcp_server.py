@@ -1,4 +1,4 @@
-"""FastMCP in front of an OpenAPI service, checking each request's token and scope, without sessions or an access log."""
+"""FastMCP in front of an OpenAPI service. It checks each token and its scope, and keeps no sessions or access log."""
 
 import json
 import sys
