@@ -28,6 +28,8 @@ pub struct Body {
     payload: Payload,
     /// Messages to send as events after the payload, and when to send a comment if there is none.
     events: Option<(mpsc::Receiver<Bytes>, Pin<Box<Sleep>>)>,
+    /// The client is only listening, and may be for hours.
+    pub(super) is_lasting: bool,
     /// Keeps the connection from counting as idle until the body has been handed over.
     pub(super) busy: Option<Busy>,
 }

@@ -37,7 +37,7 @@ pub async fn respond(mut exchange: Exchange, door: Door, request: Request<Incomi
         ),
         Err(error) => (None, Some((Outcome::Unauthenticated, error))),
     };
-    let sessions = profile.sessions;
+    let (sessions, is_get) = (profile.sessions, head.method == Method::GET);
     (exchange.caller, exchange.legacy, exchange.headers) =
         (caller, mirror::legacy_revision(&head.headers), Some(head.headers));
     if let Some((outcome, error)) = refusal {
@@ -70,7 +70,9 @@ pub async fn respond(mut exchange: Exchange, door: Door, request: Request<Incomi
             Box::pin(sessions::post(exchange, incoming, may_stream, &config)).await
         }
     };
-    answered.unwrap_or_else(Response::from)
+    let mut response = answered.unwrap_or_else(Response::from);
+    response.body_mut().is_lasting |= is_get && response.status() == StatusCode::OK;
+    response
 }
 
 async fn authenticate(

@@ -1,7 +1,9 @@
 //! Accepting connections and serving HTTP/1.1 and HTTP/2 on them.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use http::{Request, Version};
@@ -9,6 +11,7 @@ use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
@@ -16,8 +19,8 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::Response;
 use super::watchdog::{Activity, Watched, WatchedBody};
+use super::{Response, lasting};
 use crate::config::Limits;
 
 /// A request that a client sent just as its idle connection is closed would be lost, so a drain first lets it in.
@@ -67,18 +70,18 @@ impl<S: Service> Listener<S> {
 
     async fn accept(self: Arc<Self>, stream: TcpStream) {
         let _ = stream.set_nodelay(true);
-        let (limits, activity) = (self.service.limits(), Arc::new(Activity::default()));
+        let limits = self.service.limits();
         match self.tls.clone() {
             // Boxed, or every connection would have room for a TLS session.
             Some(tls) => {
                 let secure = async move {
                     if let Ok(Ok(stream)) = tokio::time::timeout(limits.request_head_time.0, tls.accept(stream)).await {
-                        self.serve(Watched(stream, activity), limits).await;
+                        self.serve(Watched::new(stream), limits).await;
                     }
                 };
                 Box::pin(secure).await;
             }
-            None => self.serve(Watched(stream, activity), limits).await,
+            None => self.serve(Watched::new(stream), limits).await,
         }
     }
 
@@ -87,22 +90,45 @@ impl<S: Service> Listener<S> {
         stream: Watched<impl AsyncRead + AsyncWrite + Unpin + Send + 'static>,
         limits: Limits,
     ) {
-        let (listener, activity) = (self.clone(), stream.1.clone());
         // In a task of its own, so that serving a request polls no timer and no shared token.
         let (verdict, mut overstayed) = oneshot::channel();
-        tokio::spawn(watch(activity.clone(), limits, self.closing.clone(), verdict));
-        let requests = activity.clone();
+        tokio::spawn(watch(stream.1.clone(), limits, self.closing.clone(), verdict));
+        // Boxed, so that its memory is free again when a lasting reply is left.
+        if let Some(body) = Box::pin(self.answer_requests(stream.share(), &limits, &mut overstayed)).await {
+            tokio::select! {
+                _ = lasting::send_chunks(stream, body) => {}
+                Ok(Ending::Abrupt) = overstayed => {}
+            }
+        }
+    }
+
+    /// Ends with the connection, or with the body of a lasting reply whose head has been sent.
+    async fn answer_requests(
+        self: Arc<Self>,
+        stream: Watched<impl AsyncRead + AsyncWrite + Unpin + Send + 'static>,
+        limits: &Limits,
+        overstayed: &mut oneshot::Receiver<Ending>,
+    ) -> Option<WatchedBody> {
+        let (activity, lasting) = (stream.1.clone(), Arc::new(Mutex::new(None)));
+        let (requests, shared) = (activity.clone(), Arc::new((self, lasting.clone())));
         let service = service_fn(move |request: Request<Incoming>| {
-            let (listener, version) = (listener.clone(), request.version());
+            let (shared, version) = (shared.clone(), request.version());
             let busy = requests.begin_request(version == Version::HTTP_2);
             async move {
-                let mut response = listener.service.respond(request).await;
-                // Under load, replies then leave in bursts, for which their reader is woken once.
-                tokio::task::yield_now().await;
-                if listener.closing.is_cancelled() && version < Version::HTTP_2 {
+                let (listener, lasting) = &*shared;
+                let response = listener.service.respond(request).await;
+                let is_closing = listener.closing.is_cancelled();
+                let is_lasting = response.body().is_lasting && version == Version::HTTP_11 && !is_closing;
+                let mut response = response.map(|body| WatchedBody::new(body, busy));
+                if (is_closing || is_lasting) && version < Version::HTTP_2 {
                     response.headers_mut().insert(http::header::CONNECTION, http::HeaderValue::from_static("close"));
                 }
-                Ok::<_, Infallible>(response.map(|body| WatchedBody::new(body, busy)))
+                // Under load, replies then leave in bursts, for which their reader is woken once.
+                tokio::task::yield_now().await;
+                if is_lasting {
+                    *lasting.lock() = Some(std::mem::take(response.body_mut()));
+                }
+                Ok::<_, Infallible>(response)
             }
         });
         let mut builder = Builder::new(TokioExecutor::new());
@@ -113,18 +139,24 @@ impl<S: Service> Listener<S> {
             .max_header_list_size(MOST_HEAD_BYTES)
             .keep_alive_interval(limits.idle_time.0);
         let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+        let served = poll_fn(|context| match connection.as_mut().poll(context) {
+            Poll::Ready(_) => Poll::Ready(None),
+            Poll::Pending if activity.is_write_blocked() => Poll::Pending,
+            Poll::Pending => lasting.lock().take().map_or(Poll::Pending, |body| Poll::Ready(Some(body))),
+        });
         let ending = tokio::select! {
             biased;
-            _ = &mut connection => return,
-            ending = &mut overstayed => ending,
+            body = served => return body,
+            ending = overstayed => ending,
         };
         if ending == Ok(Ending::Graceful) {
             connection.as_mut().graceful_shutdown();
             tokio::select! {
                 _ = connection => {}
-                _ = Box::pin(activity.overstayed(&limits, LONGEST_GOODBYE)) => {}
+                _ = Box::pin(activity.overstayed(limits, LONGEST_GOODBYE)) => {}
             }
         }
+        None
     }
 }
 

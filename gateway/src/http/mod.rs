@@ -2,6 +2,7 @@
 
 mod body;
 mod endpoint;
+mod lasting;
 mod listener;
 mod router;
 mod sessions;

@@ -17,11 +17,13 @@ type Work = BoxFuture<'static, Option<Answer>>;
 /// Answers as JSON, or as a stream if `may_stream` and a message comes before the answer.
 /// A modern client cancels by hanging up. An older one does not mean that.
 pub(super) async fn respond(mut exchange: Exchange, mut incoming: Incoming, may_stream: bool) -> Response {
+    let mut is_lasting = false;
     if may_stream
         && let Incoming::One(Message::Request(request)) = &mut incoming
         && is_listen(request)
     {
         keep_little(&mut exchange, request);
+        is_lasting = true;
     }
     let channel = may_stream.then(outlet);
     exchange.outlet = channel.as_ref().map(|(outlet, _)| outlet.clone());
@@ -51,7 +53,9 @@ pub(super) async fn respond(mut exchange: Exchange, mut incoming: Incoming, may_
         };
         send(&outlet, answer).await;
     });
-    events(Some(("message", &first)), messages)
+    let mut response = events(Some(("message", &first)), messages);
+    response.body_mut().is_lasting = is_lasting;
+    response
 }
 
 pub(super) fn is_listen(request: &Request) -> bool {

@@ -12,6 +12,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use hyper::body::{Frame, SizeHint};
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::body::Body;
@@ -62,10 +63,14 @@ impl Activity {
         self.requests.load(Relaxed) > 0
     }
 
+    pub fn is_write_blocked(&self) -> bool {
+        self.is_write_blocked.load(Relaxed)
+    }
+
     fn phase(&self) -> Phase {
         let (requests, progress) = (self.requests.load(Relaxed), self.bytes_written.load(Relaxed) / PROGRESS_BYTES);
         let is_multiplexed = self.is_multiplexed.load(Relaxed);
-        if self.is_write_blocked.load(Relaxed) {
+        if self.is_write_blocked() {
             Phase::Unread { progress }
         } else if self.open_requests.load(Relaxed) > 0 {
             Phase::Working
@@ -111,13 +116,16 @@ impl Drop for Busy {
 
 /// A reply that counts as work only while its next part is not ready. An HTTP/2 client can leave a reply unread
 /// without ever blocking a write, by granting it no window.
-pub struct WatchedBody(Body);
+///
+/// The default is a body that never comes, for when something else sends it.
+#[derive(Default)]
+pub struct WatchedBody(Option<Body>);
 
 impl WatchedBody {
     pub fn new(mut body: Body, mut busy: Busy) -> Self {
         busy.set_working(false);
         body.busy = Some(busy);
-        Self(body)
+        Self(Some(body))
     }
 }
 
@@ -129,24 +137,33 @@ impl hyper::body::Body for WatchedBody {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Self::Data>, Self::Error>>> {
-        let frame = Pin::new(&mut self.0).poll_frame(context);
-        self.0.busy.iter_mut().for_each(|busy| busy.set_working(frame.is_pending()));
+        let Some(body) = &mut self.0 else { return Poll::Pending };
+        let frame = Pin::new(&mut *body).poll_frame(context);
+        body.busy.iter_mut().for_each(|busy| busy.set_working(frame.is_pending()));
         frame
     }
 
     fn is_end_stream(&self) -> bool {
-        self.0.is_end_stream()
+        self.0.as_ref().is_some_and(Body::is_end_stream)
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.0.size_hint()
+        self.0.as_ref().map(Body::size_hint).unwrap_or_default()
     }
 }
 
-/// A stream that reports to an [`Activity`].
-pub struct Watched<S>(pub S, pub Arc<Activity>);
+/// A stream that reports to an [`Activity`]. It is shared, since hyper does not give back what it is handed.
+pub struct Watched<S>(Arc<Mutex<S>>, pub Arc<Activity>);
 
 impl<S> Watched<S> {
+    pub fn new(stream: S) -> Self {
+        Self(Arc::new(stream.into()), Arc::default())
+    }
+
+    pub fn share(&self) -> Self {
+        Self(self.0.clone(), self.1.clone())
+    }
+
     fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         self.1.is_write_blocked.store(written.is_pending(), Relaxed);
         if let Poll::Ready(Ok(count)) = written {
@@ -157,12 +174,8 @@ impl<S> Watched<S> {
 }
 
 impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let read = Pin::new(&mut self.0).poll_read(context, buffer);
+    fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let read = Pin::new(&mut *self.0.lock()).poll_read(context, buffer);
         if read.is_ready() && self.1.open_requests.load(Relaxed) == 0 {
             self.1.has_partial_head.store(true, Relaxed);
         }
@@ -171,13 +184,13 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
 }
 
 impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.0).poll_write(context, bytes);
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut *self.0.lock()).poll_write(context, bytes);
         self.note_write(written)
     }
 
     fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
@@ -187,19 +200,19 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
             slices.iter().for_each(|slice| joined.extend_from_slice(slice));
             return self.poll_write(context, &joined);
         }
-        let written = Pin::new(&mut self.0).poll_write_vectored(context, slices);
+        let written = Pin::new(&mut *self.0.lock()).poll_write_vectored(context, slices);
         self.note_write(written)
     }
 
     fn is_write_vectored(&self) -> bool {
-        self.0.is_write_vectored()
+        self.0.lock().is_write_vectored()
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(context)
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.0.lock()).poll_flush(context)
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(context)
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.0.lock()).poll_shutdown(context)
     }
 }
