@@ -227,13 +227,16 @@ impl ToolSet {
 
     /// This set with changed tools in the same positions. They keep the search index, unless they are worded anew.
     pub(crate) fn revised(&self, tools: Vec<Arc<Tool>>) -> Self {
-        let is_same =
-            tools.iter().zip(&self.tools).all(|(new, old)| new.name == old.name && new.description == old.description);
+        let changed = || tools.iter().zip(&self.tools).filter(|(new, old)| !Arc::ptr_eq(new, old));
+        let keeps_names = changed().all(|(new, old)| new.name == old.name);
+        let keeps_words = keeps_names
+            && changed()
+                .all(|(new, old)| new.description == old.description && new.is_read_only() == old.is_read_only());
         Self {
             id: unique_id(),
+            index: if keeps_words { self.index.clone() } else { Arc::default() },
+            memo: if keeps_names { self.memo.with_same_names() } else { Memo::default() },
             tools,
-            index: if is_same { self.index.clone() } else { Arc::default() },
-            memo: Memo::default(),
         }
     }
 

@@ -15,7 +15,7 @@ use toolgate_handlers::{Tool, ToolSet};
 use super::inputs::{Identity, Inputs, Loaded};
 use super::test::{Suite, admit};
 use super::{counted, printable, say};
-use crate::lock::{Difference, LockFile, LockedSource, Tools, compare, records};
+use crate::lock::{Difference, LockFile, LockedSource, Tools, compare, record};
 use crate::server::Server;
 
 type Sources = BTreeMap<String, LockedSource>;
@@ -40,7 +40,7 @@ impl LockArguments {
         let usual = || loaded.input.folder().join(loaded.input.config.lock.clone().unwrap_or("toolgate.lock".into()));
         let path = self.lock.unwrap_or_else(usual);
         let before = path.exists().then(|| LockFile::read(&path)).transpose()?;
-        let (mut now, mut shared) = (LockFile::default(), HashMap::default());
+        let (mut now, mut shared, mut records) = (LockFile::default(), HashMap::default(), HashMap::default());
         for (id, entry) in &loaded.snapshot.servers {
             // A source that is down would otherwise look as if it had lost its tools.
             entry.problem.as_ref().map_or(Ok(()), |problem| Err(format!("server {id}: {problem}")))?;
@@ -54,7 +54,12 @@ impl LockArguments {
             }
             for source in &server.sources {
                 let (catalogue, name) = (&source.view.catalogue, source.view.catalogue.source());
-                let tools = || Arc::new(records(catalogue).map(|(_, name, record)| (name, record)).collect::<Tools>());
+                let entry = |(position, tool): (usize, &Tool)| {
+                    let record =
+                        records.entry((catalogue.tool_set().id(), position)).or_insert_with(|| Arc::new(record(tool)));
+                    (catalogue.stem(position).to_owned(), record.clone())
+                };
+                let tools = || Arc::new(catalogue.served().map(entry).collect::<Tools>());
                 let tools = match source.supply.tools {
                     Some(_) => shared.entry(catalogue.content()).or_insert_with(tools).clone(),
                     None => {
@@ -203,7 +208,7 @@ impl Report {
 
 /// Locked tools, with as much as rules look at.
 fn rebuild(tools: &Tools) -> ToolSet {
-    let tool = |(name, record): (&String, &serde_json::Value)| {
+    let tool = |(name, record): (&String, &Arc<serde_json::Value>)| {
         let mut tool = Tool::new(name, "", &json!({}));
         let endpoint = record["endpoint"].as_str().and_then(|text| text.split_once(' '));
         tool.endpoint =

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use toolgate_handlers::json::{self, excerpt};
 
-use super::{Tools, with_escapes};
+use super::Tools;
+use super::file::with_escapes;
 
 const MOST_DETAILS: usize = 50;
 const SHOWN_BYTES: usize = 4000;

@@ -1,156 +1,58 @@
 //! The lock file: each server's tools as they were reviewed.
 
 mod diff;
+mod file;
 mod pinned;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 pub use diff::{Difference, compare};
+pub use file::{LockFile, LockedSource};
+use foldhash::HashMap;
 pub use pinned::{Lock, Pinned};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use toolgate_handlers::catalogue::Catalogue;
-use toolgate_handlers::files;
-use toolgate_handlers::json::{is_invisible, yaml};
+use toolgate_handlers::Tool;
+use toolgate_handlers::identity::digest;
 use toolgate_handlers::tool::OutputForm;
 
-const VERSION: u64 = 1;
+/// Each [`record`], by its tool's name without the source's prefix.
+pub type Tools = BTreeMap<String, Arc<Value>>;
 
-/// By a tool's name without its source's prefix.
-pub type Tools = BTreeMap<String, Value>;
+/// What is reviewed of a tool: what a model reads, where a call goes, and what rules select by.
+pub fn record(tool: &Tool) -> Value {
+    let members = tool.listed(OutputForm::Any).concat();
+    let definition: Value =
+        serde_json::from_str(&format!("{{{}}}", members.trim_start_matches(','))).unwrap_or(members.into());
+    let sent_as = tool.parameters.iter().map(|it| (&it.argument, format!("{:?} {}", it.location, it.wire_name)));
+    let mut record = match &tool.endpoint {
+        Some(endpoint) => json!({"endpoint": endpoint.to_string(), "parameters": sent_as.collect::<Value>()}),
+        None => json!({"upstream_name": tool.id}),
+    };
+    for (key, list) in [("tags", json!(tool.tags)), ("scopes", json!(tool.security))]
+        .into_iter()
+        .filter(|(_, list)| *list != json!([]))
+    {
+        record[key] = list;
+    }
+    record["definition"] = definition;
+    record
+}
 
-/// By server id and then by source name. Sources with the same tools share them.
+type Digest = [u8; 32];
+
+/// The order of keys is no change.
+fn digest_of(mut record: Value) -> Digest {
+    record.sort_all_objects();
+    digest(&[record.to_string().as_bytes()])
+}
+
+/// The digests of one file's records, each worked out once however many tenants share it.
 #[derive(Default)]
-pub struct LockFile(pub BTreeMap<String, BTreeMap<String, LockedSource>>);
+struct Digests(HashMap<*const Value, Digest>);
 
-#[derive(Clone, Default)]
-pub struct LockedSource {
-    pub prefix: String,
-    pub tools: Arc<Tools>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Written {
-    version: u64,
-    servers: BTreeMap<String, BTreeMap<String, WrittenSource>>,
-}
-
-/// Tools are written out once, so that a change is reviewed once however many tenants have it.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct WrittenSource {
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    prefix: String,
-    /// `<server>/<source>`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    same_as: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    tools: Option<Arc<Tools>>,
-}
-
-impl LockFile {
-    pub fn read(path: &Path) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u64,
-        }
-        let bytes = files::read(path, 1 << 30).map_err(|why| format!("{why}; write it with `toolgate lock`"))?;
-        let (text, name) = (yaml::decode(&bytes)?, path.display());
-        let malformed = |error: serde_json::Error| {
-            format!("{name} is not a lock file: {error}; mend it, or remove it and run `toolgate lock`")
-        };
-        let Versioned { version } = serde_json::from_str(&text).map_err(malformed)?;
-        if version != VERSION {
-            return Err(format!(
-                "{name} is a lock file of version {version}, and this toolgate reads version {VERSION}"
-            ));
-        }
-        let Written { servers, .. } = serde_json::from_str(&text).map_err(malformed)?;
-        let resolve = |source: &WrittenSource| {
-            let other = || {
-                source
-                    .same_as
-                    .as_ref()?
-                    .split_once('/')
-                    .and_then(|(server, name)| servers.get(server)?.get(name)?.tools.clone())
-            };
-            let tools = source
-                .tools
-                .clone()
-                .or_else(other)
-                .ok_or_else(|| format!("{name} has a source with neither `tools` nor a valid `same_as`"))?;
-            Ok::<_, String>(LockedSource { prefix: source.prefix.clone(), tools })
-        };
-        let of_server = |sources: &BTreeMap<String, WrittenSource>| {
-            sources.iter().map(|(name, it)| Ok((name.clone(), resolve(it)?))).collect::<Result<_, String>>()
-        };
-        servers.iter().map(|(id, sources)| Ok((id.clone(), of_server(sources)?))).collect::<Result<_, _>>().map(Self)
+impl Digests {
+    fn of(&mut self, record: &Arc<Value>) -> Digest {
+        *self.0.entry(Arc::as_ptr(record)).or_insert_with(|| digest_of(Value::clone(record)))
     }
-
-    /// Replaces the file in one step, since a gateway may be watching it.
-    pub fn write(&self, path: &Path) -> Result<(), String> {
-        let mut first_places = foldhash::HashMap::default();
-        let mut servers = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for (id, name, source) in self.sources() {
-            let place = format!("{id}/{name}");
-            let same_as = Some(first_places.entry(Arc::as_ptr(&source.tools)).or_insert(place.clone()).clone())
-                .filter(|first| *first != place);
-            let written = WrittenSource {
-                prefix: source.prefix.clone(),
-                tools: same_as.is_none().then(|| source.tools.clone()),
-                same_as,
-            };
-            servers.entry(id.clone()).or_default().insert(name.clone(), written);
-        }
-        let text = serde_json::to_string_pretty(&Written { version: VERSION, servers });
-        let text = with_escapes(&text.map_err(|error| error.to_string())?) + "\n";
-        // An upstream's schema can be just shallow enough to be listed, and too deep to be read from this file.
-        serde_json::from_str::<Written>(&text)
-            .map_err(|error| format!("the file could not be read again ({error}); `exclude` the deepest tool"))?;
-        let draft = path.with_added_extension("draft");
-        std::fs::write(&draft, text)
-            .and_then(|()| std::fs::rename(&draft, path))
-            .map_err(|error| format!("cannot write {}: {error}", path.display()))
-    }
-
-    pub fn sources(&self) -> impl Iterator<Item = (&String, &String, &LockedSource)> {
-        self.0.iter().flat_map(|(id, sources)| sources.iter().map(move |(name, source)| (id, name, source)))
-    }
-}
-
-/// JSON text in which a reviewer sees every character that a model would read.
-fn with_escapes(json: &str) -> String {
-    let mut shown = String::with_capacity(json.len());
-    for character in json.chars() {
-        match is_invisible(character) {
-            true => shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
-            false => shown.push(character),
-        }
-    }
-    shown
-}
-
-/// What is reviewed of each served tool: what a model reads, where a call goes, and what rules select by.
-pub fn records(catalogue: &Catalogue) -> impl Iterator<Item = (usize, String, Value)> {
-    catalogue.served().map(|(position, tool)| {
-        let definition = catalogue.definitions([position].into_iter(), OutputForm::Any);
-        let mut definition: serde_json::Map<String, Value> = serde_json::from_str(&definition).unwrap_or_default();
-        definition.shift_remove("name");
-        let sent_as = tool.parameters.iter().map(|it| (&it.argument, format!("{:?} {}", it.location, it.wire_name)));
-        let mut record = match &tool.endpoint {
-            Some(endpoint) => json!({"endpoint": endpoint.to_string(), "parameters": sent_as.collect::<Value>()}),
-            None => json!({"upstream_name": tool.id}),
-        };
-        for (key, list) in [("tags", json!(tool.tags)), ("scopes", json!(tool.security))]
-            .into_iter()
-            .filter(|(_, list)| *list != json!([]))
-        {
-            record[key] = list;
-        }
-        record["definition"] = definition.into();
-        (position, catalogue.name(position).split_off(catalogue.prefix().len()), record)
-    })
 }

@@ -1,15 +1,16 @@
 //! Holding back the tools that differ from the lock.
 
-use std::sync::Arc;
+use std::convert::Infallible;
+use std::sync::{Arc, LazyLock};
 
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
-use serde_json::Value;
+use quick_cache::sync::Cache;
 use toolgate_handlers::catalogue::{Catalogue, Content};
-use toolgate_handlers::identity::{digest, unique_id};
+use toolgate_handlers::identity::unique_id;
 use toolgate_handlers::interner::Interner;
 
-use super::{LockFile, records};
+use super::{Digest, Digests, LockFile, digest_of, record};
 
 /// A lock file as it is needed for serving.
 pub struct Lock {
@@ -23,22 +24,19 @@ pub struct Lock {
 /// The reviewed tools of one source.
 #[derive(Default)]
 pub struct Pinned {
-    digests: HashMap<String, [u8; 32]>,
+    digests: HashMap<String, Digest>,
     held: Interner<Content, FixedBitSet>,
 }
 
-/// The order of keys is no change.
-fn digest_of(mut record: Value) -> [u8; 32] {
-    record.sort_all_objects();
-    digest(&[record.to_string().as_bytes()])
-}
+/// By the id of a tool set and a position in it, since tenants with different selections have the same tools.
+static OF_SERVED: LazyLock<Cache<(u64, usize), Digest>> = LazyLock::new(|| Cache::new(100_000));
 
 impl Lock {
     pub fn new(file: &LockFile) -> Self {
-        let mut shared = HashMap::<_, Arc<Pinned>>::default();
+        let (mut shared, mut digests) = (HashMap::<_, Arc<Pinned>>::default(), Digests::default());
         let sources = file.sources().map(|(id, name, source)| {
-            let pin = || Pinned {
-                digests: source.tools.iter().map(|(name, it)| (name.clone(), digest_of(it.clone()))).collect(),
+            let mut pin = || Pinned {
+                digests: source.tools.iter().map(|(name, it)| (name.clone(), digests.of(it))).collect(),
                 ..Pinned::default()
             };
             (
@@ -59,8 +57,12 @@ impl Pinned {
     pub fn held(&self, catalogue: &Catalogue) -> Arc<FixedBitSet> {
         self.held.get_or_make(catalogue.content(), || {
             let mut held = FixedBitSet::with_capacity(catalogue.served_positions().len());
-            for (position, name, record) in records(catalogue) {
-                held.set(position, self.digests.get(&name).is_none_or(|known| *known != digest_of(record)));
+            for (position, tool) in catalogue.served() {
+                let work_out = || Ok::<_, Infallible>(digest_of(record(tool)));
+                let is_reviewed = |known: &Digest| {
+                    OF_SERVED.get_or_insert_with(&(catalogue.tool_set().id(), position), work_out) == Ok(*known)
+                };
+                held.set(position, !self.digests.get(catalogue.stem(position)).is_some_and(is_reviewed));
             }
             held
         })

@@ -33,8 +33,15 @@ const MAX_PREFIX_LENGTH: usize = 40;
 #[derive(Default)]
 pub(crate) struct Memo {
     curated: Interner<String, ToolSet>,
-    names: Interner<usize, Names>,
+    names: Arc<Interner<usize, Names>>,
     catalogues: Interner<Choice, Catalogue>,
+}
+
+impl Memo {
+    /// For tools that have the same names in the same positions.
+    pub fn with_same_names(&self) -> Self {
+        Self { names: self.names.clone(), ..Self::default() }
+    }
 }
 
 /// Which of a source's tools are served, and how their names begin.
@@ -158,7 +165,8 @@ impl Catalogue {
         &self.choice.prefix
     }
 
-    fn stem(&self, position: usize) -> &str {
+    /// The name without the prefix.
+    pub fn stem(&self, position: usize) -> &str {
         self.names.by_position.get(position).map_or("", |name| name)
     }
 

@@ -86,3 +86,22 @@ async fn the_operators_own_spec_files_are_compared_but_not_held_back() {
     let locked = merged(config, json!({"lock": "toolgate.lock"}));
     assert_has(&world.run(&locked, "check", &[]).await.stdout, "a: 5 tools");
 }
+
+#[tokio::test]
+async fn a_tool_is_written_once_for_tenants_with_different_selections() {
+    let world = World::new().await;
+    world.api.answer(Answer::bytes("application/yaml", toolgate_tests::ORDERS_SPEC));
+    let tenant = |names: &[&str]| world.open_server(json!({"openapi": world.api.url, "include": {"names": names}}));
+    let servers = json!({"a": tenant(&["getOrder", "listOrders"]), "b": tenant(&["getOrder", "deleteOrder"])});
+    let config = world.config(servers, json!({"lock": "toolgate.lock"}));
+    world.run(&config, "lock", &[]).await;
+    let text = std::fs::read_to_string(world.folder().join("toolgate.lock")).unwrap();
+    let of_b = &serde_json::from_str::<Value>(&text).unwrap()["servers"]["b"]["source1"]["tools"];
+    assert!(of_b["getOrder"] == "a/source1" && of_b["deleteOrder"].is_object(), "{of_b}");
+    assert_has(&world.run(&config, "check", &[]).await.stdout, "b: 2 tools");
+
+    world.write("toolgate.lock", text.replace("Get one order.", "Get an order."));
+    assert_has(&world.run(&config, "check", &[]).await.stdout, "b: 1 tools");
+    world.write("toolgate.lock", text.replace("a/source1", "b/source1"));
+    assert_has(&world.run(&config, "check", &[]).await.stderr, "no record for a tool `getOrder`");
+}
