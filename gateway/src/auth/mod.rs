@@ -177,6 +177,13 @@ impl Guard {
     }
 }
 
+/// The token in an `Authorization` header, if its scheme is `Bearer`. It is empty where there is no usable one.
+pub fn bearer_token(header: &http::HeaderValue) -> Option<&str> {
+    let (scheme, rest) = header.as_bytes().split_at_checked("bearer".len())?;
+    let is_bearer = scheme.eq_ignore_ascii_case(b"bearer") && rest.first().is_none_or(|next| *next == b' ');
+    is_bearer.then(|| str::from_utf8(rest).unwrap_or_default().trim_ascii())
+}
+
 /// Points out a difference that is easy to miss.
 fn slash_hint<'a>(mut accepted: impl Iterator<Item = &'a str>, stated: &Value) -> &'static str {
     let is_near = |own: &str| json::strings(stated).any(|it| it.trim_end_matches('/') == own.trim_end_matches('/'));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use http::header::{ACCEPT, ALLOW, AUTHORIZATION, CONTENT_TYPE};
+use http::request::Parts;
 use http::{HeaderMap, Method, Request, StatusCode};
 use hyper::body::Incoming;
 use toolgate_handlers::Caller;
@@ -10,7 +11,7 @@ use toolgate_handlers::upstream::media;
 
 use super::sessions::{self, SESSION_ID};
 use super::{Response, body, stream};
-use crate::auth::Check;
+use crate::auth::{Check, bearer_token};
 use crate::dispatch::{Exchange, Gateway};
 use crate::mcp::{self, RpcError, mirror};
 use crate::server::Profile;
@@ -30,7 +31,7 @@ pub enum Door {
 pub async fn respond(mut exchange: Exchange, door: Door, request: Request<Incoming>) -> Response {
     let (head, body) = request.into_parts();
     let (profile, limits) = (&exchange.server.profile, &exchange.settings.limits);
-    let (caller, refusal) = match authenticate(&exchange.gateway, profile, &head.headers).await {
+    let (caller, refusal) = match authenticate(&exchange.gateway, profile, &head).await {
         Ok(caller) => (
             caller,
             check_head(door, &head.method, &head.headers, profile).err().map(|error| (Outcome::Invalid, error)),
@@ -75,36 +76,26 @@ pub async fn respond(mut exchange: Exchange, door: Door, request: Request<Incomi
     response
 }
 
-async fn authenticate(
-    gateway: &Gateway,
-    profile: &Profile,
-    headers: &HeaderMap,
-) -> Result<Option<Arc<Caller>>, RpcError> {
+async fn authenticate(gateway: &Gateway, profile: &Profile, head: &Parts) -> Result<Option<Arc<Caller>>, RpcError> {
     let Some(guard) = &profile.guard else { return Ok(None) };
     let challenge = |status, code: Option<&str>, why: &str| {
         RpcError::http(status, why).with_challenge(&profile.challenge(code.map(|code| (code, why)), guard.scopes()))
     };
-    let mut stated = headers.get_all(AUTHORIZATION).into_iter();
-    let bearer = stated
-        .next()
-        .and_then(|value| value.as_bytes().split_at_checked(6))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer"));
-    let Some((_, rest)) = bearer else {
+    let mut stated = head.headers.get_all(AUTHORIZATION).into_iter();
+    let Some(token) = stated.next().and_then(bearer_token) else {
         return Err(challenge(StatusCode::UNAUTHORIZED, None, "This server needs a bearer token"));
     };
-    let token = std::str::from_utf8(rest).ok().and_then(|rest| rest.strip_prefix(' ')).map(str::trim_ascii);
-    let Some(token) = token.filter(|token| !token.is_empty() && stated.next().is_none()) else {
-        return Err(challenge(
-            StatusCode::BAD_REQUEST,
-            Some("invalid_request"),
-            "Send one Authorization header, with one token",
-        ));
-    };
+    let is_in_query = |query: &str| form_urlencoded::parse(query.as_bytes()).any(|(key, _)| key == "access_token");
+    if token.is_empty() || stated.next().is_some() || head.uri.query().is_some_and(is_in_query) {
+        let cure = "Send one token, in one Authorization header and nowhere else";
+        return Err(challenge(StatusCode::BAD_REQUEST, Some("invalid_request"), cure));
+    }
     guard.admit(token, &gateway.tokens).await.map(Some).map_err(|rejection| {
         tracing::debug!(server = &*profile.id, "a token was refused: {}", rejection.detail);
         let fault = rejection.check.fault();
         match rejection.check {
-            Check::Claims => RpcError::http(StatusCode::FORBIDDEN, fault),
+            // RFC 6750 wants a challenge here too. It has no error code, since each would make a client sign in again.
+            Check::Claims => RpcError::http(StatusCode::FORBIDDEN, fault).with_challenge(&profile.challenge(None, &[])),
             Check::Provider => RpcError::http(StatusCode::SERVICE_UNAVAILABLE, fault).retry_after(5),
             _ => challenge(StatusCode::UNAUTHORIZED, Some("invalid_token"), fault),
         }
@@ -134,12 +125,23 @@ fn check_head(door: Door, method: &Method, headers: &HeaderMap, profile: &Profil
     }
 }
 
+/// As in RFC 9110, the most specific range that covers `media_type` decides, and a weight of 0 refuses.
 fn accepts(headers: &HeaderMap, media_type: &str) -> bool {
+    let major = media_type.split('/').next().unwrap_or_default();
+    let verdict = |range: &str| {
+        let mut parts = range.split(';').map(str::trim_ascii);
+        let specificity = match parts.next()? {
+            name if name.eq_ignore_ascii_case(media_type) => 2,
+            name if name.strip_suffix("/*").is_some_and(|own| own.eq_ignore_ascii_case(major)) => 1,
+            "*/*" => 0,
+            _ => return None,
+        };
+        let weight = parts.find_map(|part| part.strip_prefix(['q', 'Q'])?.strip_prefix('=')?.parse::<f32>().ok());
+        Some((specificity, weight != Some(0.0)))
+    };
     let ranges = headers.get_all(ACCEPT).into_iter().flat_map(|value| value.to_str().unwrap_or_default().split(','));
-    let mut ranges = ranges.map(|range| range.split(';').next().unwrap_or_default().trim()).peekable();
-    let covers =
-        |range: &str| range.strip_suffix('*').is_some_and(|major| major == "*/" || media_type.starts_with(major));
-    ranges.peek().is_none() || ranges.any(|range| range.eq_ignore_ascii_case(media_type) || covers(range))
+    let mut ranges = ranges.peekable();
+    ranges.peek().is_none() || ranges.filter_map(verdict).max().is_some_and(|(_, is_wanted)| is_wanted)
 }
 
 /// Refuses a POST whose body was not understood. Unless its headers rule that out, it may have been a call.

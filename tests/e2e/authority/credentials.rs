@@ -139,6 +139,18 @@ async fn each_grant_asks_as_its_standard_says() {
 }
 
 #[tokio::test]
+async fn only_an_access_token_is_taken_from_an_exchange() {
+    let setup = Setup::new("token_exchange").await;
+    for (kind, calls) in [("access_token", 1), ("jwt", 1), ("refresh_token", 0), ("id_token", 0)] {
+        let issued_type = format!("urn:ietf:params:oauth:token-type:{kind}");
+        let issued = json!({"access_token": "issued", "token_type": "Bearer", "issued_token_type": issued_type});
+        setup.provider.answer_with(move |_| Answer::json(issued.clone()));
+        setup.call("a", &setup.token(json!({"sub": kind}))).await.result();
+        assert_eq!(setup.world.api.take().len(), calls, "{kind}");
+    }
+}
+
+#[tokio::test]
 async fn a_fetched_token_is_kept_for_those_it_was_fetched_for() {
     for (kind, expected) in [
         ("token_exchange", [1, 2, 3, 4, 1, 2]),

@@ -13,7 +13,13 @@ async fn each_way_for_protection_to_lapse_is_a_load_error() {
     let when = |condition: &str| json!({"deny": [{"when": condition}]});
     let untagged = source_of(&world, json!({"/run": post("run", "text/plain", json!({}))}), json!({"name": "jobs"}));
     let bound = json!({"tenant": {"claim": "org"}});
+    let exchange = |resource: &str| {
+        let request = json!({"token_url": world.api.url, "client_id": "gate", "client_secret": {"file": "secret"}, "resource": resource});
+        source(json!({"credential": {"token_exchange": request}}))
+    };
     let cases = [
+        (exchange("orders"), "give a plain name as `audience`"),
+        (exchange("https://api.example/#orders"), "without a fragment"),
         (json!({"auth": null}), "`auth` is missing"),
         (json!({"allow": null}), "`allow` is missing"),
         (json!({"deny": [{"tools": {"names": ["getOrder", "deleteOrdr"]}}]}), "Did you mean `deleteOrder`?"),

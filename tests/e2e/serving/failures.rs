@@ -29,7 +29,10 @@ async fn what_is_not_a_json_post_is_refused_by_status() {
         ("accept", Some("application/json"), 200),
         ("accept", Some("text/html, application/*;q=0.5"), 200),
         ("accept", Some("*/*"), 200),
+        ("accept", Some("*/*;q=0, Application/*"), 200),
         ("accept", Some("text/html"), 406),
+        ("accept", Some("application/json;q=0"), 406),
+        ("accept", Some("*/*, application/json; Q=0.000"), 406),
     ];
     for (name, value, status) in cases {
         let request = gateway.list("a").without_header(name);

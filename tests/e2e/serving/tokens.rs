@@ -20,6 +20,7 @@ async fn a_challenge_leads_to_the_servers_metadata() {
         gateway.rpc("a", "initialize", json!({})).revision(LEGACY),
         gateway.list("a").raw_body("not even JSON"),
         gateway.list("a").header("authorization", "Basic YTpi"),
+        gateway.list("a").header("authorization", "BearerToken abc"),
         Rpc::new(&gateway.http, &in_query, "tools/list", json!({})),
     ];
     for request in without_token {
@@ -29,9 +30,11 @@ async fn a_challenge_leads_to_the_servers_metadata() {
         assert_has(challenge, &format!(r#"resource_metadata="{PUBLIC_URL}{METADATA_PATH}""#));
         assert_has(challenge, r#"scope="read write""#);
     }
-    let empty = gateway.list("a").header("authorization", "Bearer").await;
-    assert_eq!(empty.status, 400);
-    assert_has(empty.header("www-authenticate"), r#"error="invalid_request""#);
+    let twice = Rpc::new(&gateway.http, &in_query, "tools/list", json!({})).token(&world.token("a", json!({})));
+    for malformed in [gateway.list("a").header("authorization", "Bearer").await, twice.await] {
+        assert_eq!(malformed.status, 400);
+        assert_has(malformed.header("www-authenticate"), r#"error="invalid_request""#);
+    }
 
     let expected = json!({
         "resource": format!("{PUBLIC_URL}/server/a"),
@@ -110,6 +113,8 @@ async fn a_cached_token_is_judged_again_by_each_server() {
     for (server, status) in [("a", 200), ("b", 403), ("c", 401), ("a", 200)] {
         assert_eq!(gateway.list(server).token(&token).await.status, status, "{server}");
     }
+    let challenge = format!(r#"Bearer resource_metadata="{PUBLIC_URL}/.well-known/oauth-protected-resource/server/b""#);
+    assert_eq!(gateway.list("b").token(&token).await.header("www-authenticate"), challenge);
 }
 
 #[tokio::test]

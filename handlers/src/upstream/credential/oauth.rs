@@ -15,6 +15,7 @@ use crate::upstream::{Client, Failure, Outgoing, Reply};
 
 const TIMEOUT: Period = Period::seconds(10);
 const ACCESS_TOKEN_TYPE: &str = "urn:ietf:params:oauth:token-type:access_token";
+const JWT_TYPE: &str = "urn:ietf:params:oauth:token-type:jwt";
 /// For a reply without `expires_in`.
 const ASSUMED_LIFETIME_SECONDS: u64 = 60;
 const LONGEST_LIFETIME_SECONDS: u64 = 24 * 3600;
@@ -64,6 +65,12 @@ pub(super) struct TokenSource {
 
 impl TokenSource {
     pub fn new(grant: Grant, settings: &TokenRequest, context: &CredentialContext<'_>) -> Result<Self, Mistake> {
+        // The other grants are used with Entra ID's older endpoint too, whose `resource` may be an application's id.
+        let is_unfit = |resource: &str| !url::Url::parse(resource).is_ok_and(|uri| uri.fragment().is_none());
+        if grant == Grant::TokenExchange && settings.resource.as_deref().is_some_and(is_unfit) {
+            let cure = "a resource is an absolute URI without a fragment; give a plain name as `audience`";
+            return Err(Mistake::new(cure).at("resource"));
+        }
         let usual_auth = if grant == Grant::OnBehalfOf { ClientAuth::Post } else { ClientAuth::Basic };
         let client = OAuthClient {
             client: context.clients.get(&settings.tls, settings.proxy.as_ref(), context.environment)?,
@@ -124,6 +131,10 @@ fn read_token(reply: &Reply, caller: Option<&Caller>) -> Result<Issued, String> 
     let token = token.ok_or("the authorization server's reply holds no access token")?;
     if answer["token_type"].as_str().is_some_and(|kind| !kind.eq_ignore_ascii_case("bearer")) {
         return Err("the authorization server issued something other than a bearer token".into());
+    }
+    // RFC 8693 has `access_token` hold whatever was issued, be it a refresh token or an ID token.
+    if answer["issued_token_type"].as_str().is_some_and(|kind| ![ACCESS_TOKEN_TYPE, JWT_TYPE].contains(&kind)) {
+        return Err("the authorization server issued something other than an access token".into());
     }
     if caller.is_some_and(|caller| caller.token() == token) {
         return Err("the authorization server gave back the caller's own token, which never goes to an API".into());
