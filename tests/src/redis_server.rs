@@ -38,6 +38,12 @@ impl RedisServer {
         self.process.take().unwrap().kill().await.unwrap();
     }
 
+    /// Runs a command whose words are separated by spaces, and returns the reply.
+    pub async fn command(&self, words: &str) -> String {
+        let output = Command::new("redis-cli").args(["-u", &self.url()]).args(words.split(' ')).output().await;
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    }
+
     /// `name` is as in `STOP` or `CONT`.
     pub async fn signal(&self, name: &str) {
         let pid = self.process.as_ref().unwrap().id().unwrap();

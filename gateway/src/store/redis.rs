@@ -6,7 +6,8 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 use futures_util::StreamExt;
 use redis::aio::{MultiplexedConnection, PubSub};
-use redis::{AsyncConnectionConfig, Client, RedisResult, Script, TlsCertificates};
+use redis::io::tcp::TcpSettings;
+use redis::{AsyncConnectionConfig, Client, IntoConnectionInfo, RedisResult, Script, TlsCertificates};
 use toolgate_handlers::identity::hex;
 use toolgate_handlers::settings::{At, Mistake, SecretValue};
 
@@ -143,12 +144,14 @@ impl Link {
 
     /// Made anew for each connection, so that a rotated password is used.
     fn client(&self) -> RedisResult<Client> {
+        // The crate leaves Nagle's algorithm on, under which a command waits for the reply to the one before it.
+        let address =
+            self.url.expose().into_connection_info()?.set_tcp_settings(TcpSettings::default().set_nodelay(true));
         match &self.authorities {
-            Some(pem) => Client::build_with_tls(
-                &*self.url.expose(),
-                TlsCertificates { client_tls: None, root_cert: Some(pem.clone()) },
-            ),
-            None => Client::open(&*self.url.expose()),
+            Some(pem) => {
+                Client::build_with_tls(address, TlsCertificates { client_tls: None, root_cert: Some(pem.clone()) })
+            }
+            None => Client::open(address),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, World, merged};
+use toolgate_tests::{Gateway, World, eventually, merged};
 
 use super::support::*;
 
@@ -131,4 +131,20 @@ async fn check_refuses_a_url_that_is_not_of_redis_without_showing_it() {
         let output = world.run(&config, "check", &[]).await;
         assert!(output.code == code && !output.stderr.contains("hunter2"), "{output:?}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_subscription_is_kept_busy_and_its_loss_is_noticed() {
+    let world = World::new().await;
+    let mut redis = RedisServer::new(world.folder());
+    redis.start("").await;
+    let mut replica = replica(&world, &redis.url(), json!({})).await;
+    let is_pinged = async || redis.command("client list type pubsub").await.contains("cmd=ping");
+    eventually("the subscription is checked", is_pinged).await;
+    assert!(!replica.log().contains("Redis is unavailable"));
+
+    redis.command("client kill type pubsub").await;
+    replica.log_with("the subscription has ended").await;
+    eventually("there is a new subscription", is_pinged).await;
 }
