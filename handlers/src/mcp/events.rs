@@ -9,6 +9,8 @@ pub struct EventParser {
     data: Vec<u8>,
     /// The last line ended in a carriage return, so a line feed that follows belongs to it.
     is_after_return: bool,
+    /// A byte order mark, until the first line has been read.
+    mark: &'static [u8],
     limit: usize,
 }
 
@@ -18,7 +20,8 @@ pub struct TooLarge;
 impl EventParser {
     /// No event may be larger than `limit`.
     pub fn new(limit: usize) -> Self {
-        Self { buffer: Vec::new(), consumed: 0, searched: 0, data: Vec::new(), is_after_return: false, limit }
+        let mark = "\u{feff}".as_bytes();
+        Self { buffer: Vec::new(), consumed: 0, searched: 0, data: Vec::new(), is_after_return: false, mark, limit }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -38,12 +41,13 @@ impl EventParser {
                     Ok(None)
                 };
             };
-            let (line, ending) = (rest[..end].strip_prefix("\u{feff}".as_bytes()).unwrap_or(&rest[..end]), rest[end]);
+            let (line, ending) =
+                (rest[..end].strip_prefix(std::mem::take(&mut self.mark)).unwrap_or(&rest[..end]), rest[end]);
             (self.consumed, self.searched) = (self.consumed + end + 1, 0);
             if std::mem::replace(&mut self.is_after_return, ending == b'\r') && end == 0 && ending == b'\n' {
                 continue;
             }
-            if let Some(value) = line.strip_prefix(b"data:") {
+            if let Some(value) = line.strip_prefix(b"data:").or((line == b"data").then_some(b"")) {
                 self.data.extend_from_slice(value.strip_prefix(b" ").unwrap_or(value));
                 self.data.push(b'\n');
             }
@@ -77,6 +81,13 @@ mod tests {
             }
             assert_eq!(events, [&b"a\nb"[..], b" c"], "in chunks of {size}");
         }
+    }
+
+    #[test]
+    fn a_field_needs_no_colon_and_only_the_first_line_has_a_byte_order_mark() {
+        let mut parser = EventParser::new(64);
+        parser.feed("data: a\ndata\n\u{feff}\n\u{feff}data: x\ndata: b\n\n".as_bytes());
+        assert_eq!(parser.next_event().unwrap().unwrap(), b"a\n\nb");
     }
 
     #[test]
