@@ -28,3 +28,10 @@ mod telemetry;
 pub use cli::{Toolgate, main};
 pub use toolgate_handlers as handlers;
 pub use toolgate_handlers::{Context, Module};
+
+/// The private parsers that the targets in `fuzz/` exercise.
+#[cfg(fuzzing)]
+pub mod fuzzing {
+    pub use crate::mcp::{Incoming, Message, mirror, parse};
+    pub use crate::seal::Sealer;
+}

@@ -5,6 +5,8 @@ pub mod arguments;
 pub mod caller;
 pub mod catalogue;
 pub mod files;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 pub mod handler;
 pub mod identity;
 pub mod interner;

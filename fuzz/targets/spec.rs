@@ -1,0 +1,20 @@
+//! Any spec loads or is refused, references stay at its origin, and each tool can be listed and can validate.
+#![no_main]
+
+use serde_json::{Value, json};
+use toolgate::handlers::Handler;
+use toolgate::handlers::tool::OutputForm;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let Ok(handler) = toolgate_fuzz::load_spec(input) else { return };
+    for tool in handler.tools().tools() {
+        let listed = format!(r#"{{"name":"tool"{}}}"#, tool.listed(OutputForm::Object).concat());
+        let listed: Value = serde_json::from_str(&listed).unwrap();
+        assert_eq!(listed["inputSchema"]["type"], "object");
+        assert!(listed.get("outputSchema").is_none_or(|schema| schema["type"] == "object"));
+        for value in [json!("text"), json!({"name": [1, {}]})] {
+            let arguments = tool.parameters.iter().map(|it| (it.argument.clone(), value.clone())).collect();
+            tool.input.faults_in(&arguments);
+        }
+    }
+});
