@@ -5,6 +5,7 @@ mod catalogues;
 mod console;
 mod federation;
 mod kubernetes;
+mod manual;
 mod openapi;
 mod operations;
 mod serving;
