@@ -18,7 +18,7 @@ pub struct Mirrored {
 
 impl Mirrored {
     /// Those that an input schema declares. Clients drop a tool over one that is not valid.
-    pub(crate) fn all_in(schema: &Value) -> Result<Vec<Self>, String> {
+    pub fn all_in(schema: &Value) -> Result<Vec<Self>, String> {
         let mut all = Vec::new();
         collect(schema, Some(&[]), &mut all).map(|()| all)
     }

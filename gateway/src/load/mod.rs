@@ -4,6 +4,7 @@
 //! Anything else that goes wrong affects one server, which keeps its last good state.
 
 mod audiences;
+mod compile;
 mod environment;
 mod folder;
 mod main_file;
@@ -14,18 +15,17 @@ mod specs;
 mod tenancy;
 mod tracked;
 mod upstreams;
+mod watch;
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use audiences::Audiences;
 pub use environment::LocalEnvironment;
 use folder::Folder;
 use indexmap::IndexMap;
 use main_file::Main;
 pub use main_file::{Constants, Input, Modules};
-use plan::{Context, Plan};
 use specs::Specs;
 pub use tenancy::Resource;
 use tenancy::Tenancy;
@@ -33,23 +33,16 @@ use tenancy::Tenancy;
 pub use tenancy::{Attachments, READABLE_LABEL};
 use tokio::runtime::Handle;
 use toolgate_handlers::files::Stamp;
-use toolgate_handlers::settings::{Environment, Mistake};
+use toolgate_handlers::settings::Mistake;
 use toolgate_handlers::upstream::credential::TokenCache;
-use tracked::{Definition, Tracked};
+use tracked::Tracked;
 
 use crate::config::Config;
 use crate::dispatch::Gateway;
 use crate::snapshot::{Entry, Origin, Snapshot};
 
-const POLL: Duration = Duration::from_millis(500);
-/// Looking at ten thousand files takes a while, so the pause grows with the time that a look took.
-const PAUSE_PER_LOOK: u32 = 100;
-const LONGEST_POLL: Duration = Duration::from_secs(2);
 /// How long other servers wait for a spec URL, so that usually all appear together.
 const REMOTE_PATIENCE: Duration = Duration::from_secs(1);
-/// A file that is written in place is first cut short. Reading that could drop a `deny` rule.
-const SETTLING: Duration = Duration::from_millis(150);
-const MOST_SETTLINGS: usize = 40;
 
 pub enum Event {
     SpecChanged,
@@ -170,104 +163,6 @@ impl Loader {
         Ok(())
     }
 
-    /// Applies changes until told to stop.
-    pub fn watch(mut self, gateway: &Gateway) {
-        let mut pause = POLL;
-        loop {
-            self.note_readiness(gateway);
-            let is_waiting = !gateway.has_loaded.load(Ordering::Relaxed);
-            let first = self.events.1.recv_timeout(if is_waiting { Duration::from_millis(10) } else { pause }).ok();
-            let (mut is_hangup, mut has_event) = (false, false);
-            for event in first.into_iter().chain(self.events.1.try_iter()) {
-                match event {
-                    Event::Stop => return,
-                    Event::Hangup => is_hangup = true,
-                    Event::SpecChanged => has_event = true,
-                    Event::Resources(resources) => (self.resources, has_event) = (Some(resources), true),
-                }
-            }
-            let looking = Instant::now();
-            let is_main_changed = self.main_stamps.iter().any(Stamp::has_changed);
-            let has_changed =
-                |servers: &Servers| servers.values().flat_map(|it| it.stamps.iter()).any(Stamp::has_changed);
-            let is_other_changed =
-                self.folder.has_changed() || self.refused.iter().chain([&self.servers]).any(has_changed);
-            pause = (looking.elapsed() * PAUSE_PER_LOOK).clamp(POLL, LONGEST_POLL);
-            if is_hangup {
-                self.specs.check_all();
-            } else if is_main_changed || is_other_changed {
-                self.let_files_settle();
-            } else if !has_event {
-                continue;
-            }
-            let before = self.servers.clone();
-            self.reload(is_hangup || is_main_changed || self.refused.is_some(), gateway);
-            self.publish(&before, gateway);
-        }
-    }
-
-    fn let_files_settle(&self) {
-        let own = self.main_stamps.iter().chain(self.folder.stamps()).filter(|stamp| stamp.has_changed());
-        let paths: Vec<_> = own.map(Stamp::path).collect();
-        for _ in 0..MOST_SETTLINGS {
-            let stamps: Vec<Stamp> = paths.iter().map(|path| Stamp::of(path)).collect();
-            std::thread::sleep(SETTLING);
-            if !stamps.iter().any(Stamp::has_changed) {
-                break;
-            }
-        }
-    }
-
-    fn reload(&mut self, reads_main: bool, gateway: &Gateway) {
-        let path = self.main.input.file.as_ref().map(|(_, stamp)| stamp.path().to_owned()).filter(|_| reads_main);
-        if let Some(path) = path {
-            let Err(problem) = self.reload_main(&path) else {
-                self.problem = None;
-                return;
-            };
-            if self.problem.as_deref() != Some(&problem) {
-                gateway.telemetry.reloads.failed.fetch_add(1, Ordering::Relaxed);
-                tracing::error!("the changed configuration is refused, and the last good one stays: {problem}");
-            }
-            self.problem = Some(problem.into());
-        }
-        match self.read_folder(&self.main) {
-            Ok(folder) if self.folder.is_unreadable() && !reads_main => (self.folder, self.problem) = (folder, None),
-            Ok(folder) => self.folder = folder,
-            Err(problem) if self.problem.is_none() => {
-                gateway.telemetry.reloads.failed.fetch_add(1, Ordering::Relaxed);
-                tracing::error!("{problem}");
-                self.problem = Some(problem.into());
-            }
-            Err(_) => {}
-        }
-        self.servers = self.compile(&self.main, &self.folder, REMOTE_PATIENCE);
-    }
-
-    fn reload_main(&mut self, path: &std::path::Path) -> Result<(), String> {
-        // Held until the attempt is over, so that the specs which it shares with the last one stay loaded.
-        let _refused = self.refused.take();
-        self.main_stamps = vec![Stamp::of(path)];
-        let input = Input::read(path)?;
-        let built = Main::build(input.clone(), Some(&self.main), &self.constants);
-        self.main_stamps.extend(built.as_ref().map_or_else(|(_, stamps)| stamps.clone(), Main::stamps));
-        self.main_stamps.extend(
-            input
-                .config
-                .servers_dir
-                .iter()
-                .map(|it| input.folder().join(it))
-                .filter(|it| !it.is_dir())
-                .map(|it| Stamp::of(&it)),
-        );
-        let needing_restart = self.at_start.changes_needing_restart(&input.config);
-        self.adopt(built.map_err(|(mistake, _)| input.describe(&mistake))?)?;
-        if !needing_restart.is_empty() {
-            tracing::warn!("the change of `{}` takes effect only after a restart", needing_restart.join("`, `"));
-        }
-        Ok(())
-    }
-
     /// Takes `main` on, unless one of its own servers is newly wrong for a reason that waiting would not cure.
     fn adopt(&mut self, main: Main) -> Result<(), String> {
         let folder = self.read_folder(&main)?;
@@ -295,131 +190,6 @@ impl Loader {
     fn read_folder(&self, main: &Main) -> Result<Folder, String> {
         let path = main.input.config.servers_dir.as_ref().map(|path| main.input.folder().join(path));
         self.folder.read(path.as_deref()).map_err(|why| main.input.describe(&Mistake::new(why).at("servers_dir")))
-    }
-
-    /// What the servers would be under `main`. Those that have not changed are the ones that there are.
-    fn compile(&self, main: &Main, folder: &Folder, patience: Duration) -> Servers {
-        let own = main.input.config.servers.iter();
-        let own = own.map(|(id, config)| Definition {
-            id: id.as_str().into(),
-            config: Ok(config.clone()),
-            origin: main.input.origin(),
-            tenancy: None,
-        });
-        let mut servers = Servers::with_capacity(self.servers.len());
-        let mut twice = Vec::new();
-        for definition in
-            own.chain(folder.definitions()).filter(|it| self.only.as_ref().is_none_or(|only| **only == *it.id))
-        {
-            match servers.contains_key(&definition.id) {
-                true => twice.push(definition),
-                false => _ = servers.insert(definition.id.clone(), self.track(definition, main)),
-            }
-        }
-        for definition in self.resources.iter().flatten().filter_map(|resource| resource.definition(&main.input.config))
-        {
-            servers.entry(definition.id.clone()).or_insert_with(|| self.track(definition, main));
-        }
-        self.keep_audiences_apart(&mut servers, main);
-        let is_new = |tracked: &&Tracked| tracked.assembled.is_none();
-        Handle::current().block_on(async {
-            // Only the operator's own files are waited for without a limit.
-            let all_tried = async |of_others: bool| {
-                for tracked in servers.values().filter(is_new) {
-                    let is_of_others =
-                        |feed: &source::Feed<'_>| feed.is_remote() || tracked.definition.tenancy.is_some();
-                    for feed in tracked.plan.iter().flat_map(|plan| plan.feeds()).filter(|it| it.version() == 0) {
-                        if is_of_others(&feed) == of_others {
-                            feed.tried().await;
-                        }
-                    }
-                }
-            };
-            let _ = tokio::join!(all_tried(false), tokio::time::timeout(patience, all_tried(true)));
-        });
-        servers.values_mut().for_each(|tracked| tracked.assemble(main.lock.as_ref().map(|(lock, _)| &**lock)));
-        for Definition { id, origin, .. } in twice {
-            let problem = origin
-                .describe(&id, Mistake::new(format!("the server `{id}` is defined twice, and this one is ignored")));
-            servers.entry(id).and_modify(|first| first.double = Some(problem.into()));
-        }
-        servers
-    }
-
-    fn track(&self, definition: Definition, main: &Main) -> Tracked {
-        // Nothing carries over from another owner's server of the same id.
-        let previous =
-            self.servers.get(&definition.id).filter(|it| it.definition.origin.owner() == definition.origin.owner());
-        if let Some(previous) = previous.filter(|previous| previous.is_current(&definition, main)) {
-            return Tracked { definition, double: None, ..previous.clone() };
-        }
-        let mut tracked = Tracked {
-            plan: None,
-            stats: previous.map(|previous| previous.stats.clone()).unwrap_or_default(),
-            stamps: Arc::default(),
-            fingerprint: main.fingerprint,
-            assembled: None,
-            is_waiting: false,
-            double: None,
-            server: previous.and_then(|previous| previous.last_good(&definition, main)),
-            problem: definition.config.as_ref().err().cloned(),
-            definition,
-        };
-        let Ok(config) = &tracked.definition.config else { return tracked };
-        let folder = match &tracked.definition.origin {
-            Origin::OwnFile(file) => file.folder(),
-            _ => main.input.folder(),
-        };
-        let environment = LocalEnvironment::new(folder.clone(), self.constants.needs_secrets);
-        let (Self { constants, specs, tokens, .. }, tenancy) = (self, tracked.definition.tenancy.as_ref());
-        let context = Context {
-            main,
-            constants,
-            specs,
-            tokens,
-            environment: tenancy.map_or(&environment, |it| it as &dyn Environment),
-            folder: &folder,
-            tenancy,
-            events: &self.events.0,
-        };
-        match Plan::new(&tracked.definition.id, config, tracked.stats.clone(), &context) {
-            Ok(plan) => tracked.plan = Some(plan.into()),
-            Err(mistake) => tracked.fail(mistake),
-        }
-        tracked.stamps = environment.into_stamps().into();
-        tracked
-    }
-
-    /// The main file's servers come first, then those that are unchanged, then the rest.
-    fn keep_audiences_apart(&self, servers: &mut Servers, main: &Main) {
-        let mut in_order: Vec<&mut Tracked> = servers.values_mut().collect();
-        in_order.sort_by_key(|it| {
-            (
-                !main.input.config.servers.contains_key(&*it.definition.id),
-                it.assembled.is_none(),
-                it.has_own_audiences(),
-            )
-        });
-        let mut audiences = Audiences::default();
-        for tracked in in_order {
-            let id = tracked.definition.id.clone();
-            let planned = tracked.plan.as_ref().and_then(|plan| plan.profile.guard.as_ref());
-            if let Some(why) = planned.and_then(|guard| audiences.claim(&id, guard).err()) {
-                tracked.plan = None;
-                tracked.fail(Mistake::new(why).at("auth"));
-            }
-            // A last good state that is served in the plan's place must not share an audience either.
-            let serving = tracked
-                .server
-                .as_ref()
-                .filter(|it| !tracked.plan.as_ref().is_some_and(|plan| Arc::ptr_eq(&plan.profile, &it.profile)));
-            if serving
-                .and_then(|server| server.profile.guard.as_ref())
-                .is_some_and(|guard| audiences.claim(&id, guard).is_err())
-            {
-                tracked.server = None;
-            }
-        }
     }
 
     fn publish(&self, before: &Servers, gateway: &Gateway) {

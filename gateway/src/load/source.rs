@@ -5,6 +5,7 @@ use std::sync::Arc;
 use toolgate_handlers::Handler;
 use toolgate_handlers::catalogue::{Choice, Curation};
 use toolgate_handlers::mcp::{Address, Command, McpHandler};
+use toolgate_handlers::mirror::Mirrored;
 use toolgate_handlers::module::Guarded;
 use toolgate_handlers::openapi::OpenApiHandler;
 use toolgate_handlers::settings::{At, HttpUrl, Mistake, WordOr, nearest};
@@ -90,6 +91,11 @@ impl SourcePlan {
             let unknown =
                 || format!("this program has no module `{name}`.{}", nearest(name, modules.keys().map(String::as_str)));
             let handler = modules.get(name).ok_or_else(unknown).at("module")?.clone();
+            for tool in handler.tools().tools() {
+                Mirrored::all_in(&tool.input.advertised())
+                    .map_err(|why| format!("the tool `{}`: {why}", tool.id))
+                    .at("module")?;
+            }
             Kind::Module(Arc::new(Guarded { handler, timeout: limits(config, context)?.timeout }))
         } else {
             let upstream = Arc::new(upstream(config, config.base_url.as_ref(), context)?);
