@@ -6,6 +6,14 @@ use toolgate_tests::{Answer, Issuer, MODERN, MockApi, World, eventually};
 
 use super::support::{Console, MARKUP, SECRET, column};
 
+/// Makes `upstream` an MCP server with these tools.
+fn list_tools(upstream: &MockApi, names: &[&str]) {
+    let tools: Value = names.iter().map(|name| json!({"name": name, "inputSchema": {"type": "object"}})).collect();
+    let result = json!({"supportedVersions": [MODERN], "capabilities": {"tools": {}}, "tools": tools});
+    upstream
+        .answer_with(move |seen| Answer::json(json!({"jsonrpc": "2.0", "id": seen.json()["id"], "result": result})));
+}
+
 #[tokio::test]
 async fn servers_that_need_attention_come_first_and_can_be_filtered_and_paged() {
     let console = Console::start(json!({})).await;
@@ -44,6 +52,22 @@ async fn a_server_names_what_is_skipped_and_what_is_held_back() {
     let held = console.get("/api/servers/held").await.message();
     assert!(held["held_back_tools"].as_array().unwrap().contains(&json!("getOrder")), "{held}");
     assert_eq!(console.get("/api/servers/held/tools").await.message()["total"], 0);
+}
+
+#[tokio::test]
+async fn a_tool_that_an_upstream_adds_later_is_shown_as_held_back() {
+    let upstream = MockApi::start().await;
+    list_tools(&upstream, &[]);
+    let servers = json!({"a": {"auth": "anonymous", "sources": [{"mcp": upstream.url}]}});
+    let console = Console::start(json!({"servers": servers})).await;
+
+    list_tools(&upstream, &["new"]);
+    eventually("the tool is held back", async || {
+        console.gateway.list("a").await;
+        console.get("/api/servers/a").await.message()["held_back_tools"] == json!(["new"])
+    })
+    .await;
+    assert_eq!(console.get("/api/servers").await.message()["needing_attention"], 1);
 }
 
 #[tokio::test]
@@ -124,11 +148,7 @@ async fn no_secret_appears() {
 #[tokio::test]
 async fn no_upstream_is_asked_in_the_name_of_mere_claims() {
     let (world, upstream) = (World::new().await, MockApi::start().await);
-    upstream.answer_with(|seen| {
-        let tools = json!([{"name": "echo", "inputSchema": {"type": "object"}}]);
-        let result = json!({"supportedVersions": [MODERN], "capabilities": {"tools": {}}, "tools": tools});
-        Answer::json(json!({"jsonrpc": "2.0", "id": seen.json()["id"], "result": result}))
-    });
+    list_tools(&upstream, &["echo"]);
     world.write("signing.pem", Issuer::new("", jsonwebtoken::Algorithm::ES256).pem);
     let server = world.server(json!({"sources": [{"mcp": upstream.url, "credential": {"signed_identity": {}}}]}));
     let changes = json!({"servers": {"a": server}, "signing_keys": [{"file": "signing.pem"}], "lock": null});

@@ -28,6 +28,16 @@ async fn a_tried_call_passes_the_same_checks_as_any_other() {
 }
 
 #[tokio::test]
+async fn during_a_drain_the_console_shows_but_starts_no_call() {
+    let mut console = Console::start(json!({"shutdown": {"delay": "5m"}})).await;
+    console.gateway.signal("TERM");
+    console.gateway.log_with("draining").await;
+
+    assert_eq!(console.get("/api/servers").await.status, 200);
+    assert_eq!((console.try_call("odd", "marked", json!({})).await.status, console.world.api.count()), (503, 0));
+}
+
+#[tokio::test]
 async fn recent_calls_are_listed_without_their_content_and_counted_for_the_charts() {
     let console = Console::start(json!({})).await;
     let (gateway, token) = (&console.gateway, console.acme_token("read"));

@@ -4,6 +4,7 @@ import { html } from "./dom.js";
 
 /** Past this, colours would make the page slow. */
 const LONGEST_COLOURED = 200_000;
+const DEEPEST_INDENT = 32;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/g;
 
 /** @param {number | null} value */
@@ -48,7 +49,7 @@ export function codeBlock(text) {
   }
   const tokens = text.match(JSON_TOKEN) ?? [];
   let depth = 0;
-  const newLine = (change = 0) => `\n${"  ".repeat((depth += change))}`;
+  const newLine = (change = 0) => `\n${"  ".repeat(Math.min((depth += change), DEEPEST_INDENT))}`;
   for (const [index, token] of tokens.entries()) {
     const kind = tokens[index + 1] === ":" ? "key" : token.startsWith('"') ? "string" : "literal";
     if (token === "{" || token === "[") block.append(token + newLine(1));

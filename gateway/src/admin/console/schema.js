@@ -2,7 +2,7 @@
 
 /** @import { Schema } from "./types.js" */
 
-const DEEPEST_EXAMPLE = 4;
+const DEEPEST_EXAMPLE = 2;
 
 /**
  * The members of an object, each with one level of `$ref` followed.
