@@ -109,8 +109,10 @@ fn summary(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
 pub fn servers(snapshot: &Snapshot, query: &Query) -> Value {
     let needs_attention = |entry: &Entry| health(entry) != "ok" || current(entry).is_some_and(|it| it.held_count() > 0);
     let wanted = query.query.trim().to_lowercase();
-    let matching = snapshot.servers.iter().filter(|(id, _)| wanted.is_empty() || id.to_lowercase().contains(&wanted));
-    let mut matching: Vec<_> = matching.map(|(id, entry)| (!needs_attention(entry), id, entry)).collect();
+    let mut matching: Vec<_> =
+        snapshot.servers.iter().map(|(id, entry)| (!needs_attention(entry), id, entry)).collect();
+    let needing_attention = matching.iter().filter(|(is_well, ..)| !is_well).count();
+    matching.retain(|(_, id, _)| wanted.is_empty() || id.to_lowercase().contains(&wanted));
     matching.sort_unstable_by_key(|(is_well, id, _)| (*is_well, *id));
     let page =
         matching.iter().skip(query.offset).take(query.limit()).map(|(_, id, entry)| summary(snapshot, id, entry));
@@ -118,7 +120,7 @@ pub fn servers(snapshot: &Snapshot, query: &Query) -> Value {
         "version": env!("CARGO_PKG_VERSION"),
         "problem": snapshot.problem,
         "total": snapshot.servers.len(),
-        "needing_attention": snapshot.servers.values().filter(|entry| needs_attention(entry)).count(),
+        "needing_attention": needing_attention,
         "matching": matching.len(),
         "servers": page.collect::<Value>(),
     })

@@ -52,7 +52,9 @@ await browse([404, 502], async (page) => {
   await page.goto(`${job.url}/#/servers/nobody`);
   await shows(page.getByRole("alert"), "Not found");
 
-  await page.route("**/api/servers", (route) => route.fulfill({ status: 502, body: "Bad gateway" }), { times: 1 });
+  await page.route("**/api/calls?limit=0", (route) => route.fulfill({ status: 502, body: "Bad gateway" }), {
+    times: 1,
+  });
   await link("Servers").click();
   await shows(page.getByRole("alert"), "HTTP 502");
   await page.getByRole("button", { name: "Try again" }).click();

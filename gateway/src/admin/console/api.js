@@ -57,6 +57,9 @@ export const serverPath = (id) => `servers/${encodeURIComponent(id)}`;
 /** @param {string} [id] */
 const ofServer = (id) => (id ? `?server=${encodeURIComponent(id)}` : "");
 
+/** The cheapest question that there is. */
+export const checkAccess = () => ask("calls?limit=0");
+
 /** @typedef {{query: string, offset: number, limit: number}} Page */
 
 /** @type {(page: Page) => Promise<Servers>} */

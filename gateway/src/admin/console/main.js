@@ -17,7 +17,7 @@ let [latest, shownPath] = [0, ""];
 async function page([section, id, tab]) {
   try {
     // One request finds out whether a sign-in is needed, before a page makes several.
-    await api.servers({ query: "", offset: 0, limit: 0 });
+    await api.checkAccess();
     if (section === "activity") return await activityPage();
     if (section === "servers" && id) return await serverPage(id, tab);
     if (!section || section === "servers") return await serversPage();
