@@ -185,7 +185,10 @@ fn console_guard(config: &Config, issuers: &Issuers, public_url: &str) -> Result
         return Err(Mistake::new("the console is served at `admin_listen`, which is not set"));
     }
     let guard = Guard::new(&console.auth, issuers, &format!("{public_url}/console"), Vec::new()).at("auth")?;
-    match guard.states_claims() {
+    // Another audience may be that of the tenants' own tokens.
+    let is_open_to_tenants =
+        console.auth.audiences.is_some() && console.auth.claims.as_ref().is_some_and(|it| it.is_empty());
+    match guard.states_claims() && !is_open_to_tenants {
         true => Ok(Some(guard)),
         false => Err(Mistake::new("the console shows every tenant, so say with `claims` who may use it").at("auth")),
     }
