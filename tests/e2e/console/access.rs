@@ -104,9 +104,11 @@ async fn the_consoles_token_is_never_the_callers() {
 #[tokio::test]
 async fn auth_that_cannot_work_or_names_nobody_is_refused() {
     let world = World::new().await;
+    let of_any_tenant = json!({"issuers": ["corp"], "audiences": ["api://tools"], "claims": {}});
     let cases = [
         (json!({"console": for_platform_team()}), "`admin_listen`"),
         (json!({"admin_listen": "127.0.0.1:0", "console": {"auth": {"issuers": ["corp"]}}}), "`claims`"),
+        (json!({"admin_listen": "127.0.0.1:0", "console": {"auth": of_any_tenant}}), "`claims`"),
     ];
     for (changes, fragment) in cases {
         let output = world.run(&world.config(json!({"a": world.server(json!({}))}), changes), "check", &[]).await;
