@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 
 use toolgate_handlers::files::Stamp;
@@ -14,7 +15,8 @@ use crate::snapshot::Origin;
 /// Only files that have changed are read again.
 #[derive(Clone, Default)]
 pub struct Folder {
-    files: BTreeMap<PathBuf, (Stamp, Definition)>,
+    /// By path, as text, which is much quicker to compare.
+    files: BTreeMap<OsString, (Stamp, Definition)>,
     stamp: Option<Stamp>,
     /// The folder when it could not be read, so that it is tried and reported once for each change.
     unreadable: RefCell<Option<Stamp>>,
@@ -55,9 +57,9 @@ impl Folder {
                 .rsplit_once('.')
                 .filter(|(id, kind)| ["yaml", "yml", "json"].contains(kind) && !id.starts_with('.'));
             let Some((id, _)) = id else { continue };
-            let known = self.files.get(&path).filter(|(stamp, _)| !stamp.has_changed()).cloned();
+            let known = self.files.get(path.as_os_str()).filter(|(stamp, _)| !stamp.has_changed()).cloned();
             let file = known.unwrap_or_else(|| (Stamp::of(&path), define(id, &path)));
-            folder.files.insert(path.clone(), file);
+            folder.files.insert(path.into_os_string(), file);
         }
         Ok(folder)
     }
