@@ -17,6 +17,8 @@ use toolgate_handlers::{Arguments, Caller};
 use super::Target;
 
 const VARIABLES: [&str; 3] = ["args", "claims", "tool"];
+/// CEL's way to name the variable even where a loop has one of the same name.
+const ABSOLUTE_ARGS: &str = ".args";
 const TYPE_NAMES: [&str; 11] =
     ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type", "optional"];
 /// Arguments decide how long a comprehension runs, so it has an end.
@@ -43,9 +45,11 @@ struct Compiled {
     uses: [bool; 3],
     /// The fields below `args` that it reads.
     fields: BTreeSet<FieldPath>,
+    /// The parts of `args` that it can reach. Only these are converted, since a body may be large.
+    reach: Vec<FieldPath>,
 }
 
-/// What conditions may look at in one call. Each variable is converted when first needed.
+/// What conditions may look at in one call. `claims` and `tool` are converted when first needed.
 pub(super) struct Facts<'a> {
     target: Target<'a>,
     caller: Option<&'a Caller>,
@@ -58,9 +62,11 @@ impl<'a> Facts<'a> {
         Self { target, caller, arguments, converted: Default::default() }
     }
 
-    fn variable(&self, index: usize) -> cel::Value {
+    fn variable(&self, index: usize, reach: &[FieldPath]) -> cel::Value {
+        if VARIABLES[index] == "args" {
+            return parts_to_cel(self.arguments.as_value(), &reach.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        }
         let convert = || match VARIABLES[index] {
-            "args" => to_cel(self.arguments.as_value()),
             "claims" => to_cel(self.caller.map_or(&json!({}), |caller| &caller.claims)),
             _ => {
                 let Target { tool, name, view, .. } = self.target;
@@ -86,7 +92,7 @@ impl Condition {
     }
 
     pub fn evaluate(&self, facts: &Facts<'_>) -> Result<bool, String> {
-        let Compiled { source, program, uses, fields } = &*self.0;
+        let Compiled { source, program, uses, fields, reach } = &*self.0;
         if uses[0] && facts.arguments.has_rounded_numbers() {
             return Err("an argument is a number with too many digits to compare exactly".into());
         }
@@ -104,7 +110,7 @@ impl Condition {
         }
         let mut context = Context::with_env(ENVIRONMENT.clone());
         for (index, name) in VARIABLES.into_iter().enumerate().filter(|(index, _)| uses[*index]) {
-            context.add_variable_from_value(name, facts.variable(index));
+            context.add_variable_from_value(name, facts.variable(index, reach));
         }
         match without_panic(|| program.execute(&context))? {
             Ok(cel::Value::Bool(holds)) => Ok(holds),
@@ -132,8 +138,9 @@ impl Compiled {
         }
         let uses = VARIABLES.map(|name| references.has_variable(name));
         let mut fields = BTreeSet::new();
-        note_fields(program.expression(), &[("args", Vec::new())], &mut fields);
-        Ok(Self { source: source.to_owned(), program, uses, fields })
+        note_fields(program.expression(), &[("args", Vec::new()), (ABSOLUTE_ARGS, Vec::new())], &mut fields);
+        let reach = reach(program.expression());
+        Ok(Self { source: source.to_owned(), program, uses, fields, reach })
     }
 }
 
@@ -190,6 +197,42 @@ fn note_fields(
     Some(path)
 }
 
+/// Each chain such as `args.body.lines` in `expression`. Whatever is done with one stays within its value.
+fn reach(expression: &IdedExpr) -> Vec<FieldPath> {
+    fn chain(expression: &IdedExpr) -> Option<FieldPath> {
+        match &expression.expr {
+            Expr::Ident(name) if name == "args" || name == ABSOLUTE_ARGS => Some(Vec::new()),
+            Expr::Select(select) => Some([chain(&select.operand)?, vec![select.field.clone()]].concat()),
+            _ => None,
+        }
+    }
+    if let Some(path) = chain(expression) {
+        return vec![path];
+    }
+    let parts: Vec<&IdedExpr> = match &expression.expr {
+        Expr::Ident(_) | Expr::Literal(_) => Vec::new(),
+        Expr::Select(select) => vec![&select.operand],
+        Expr::Call(call) => call.args.iter().chain(call.target.as_deref()).collect(),
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Comprehension(it) => vec![&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result],
+        // These are rare, and reaching everything is never wrong.
+        Expr::Map(_) | Expr::Struct(_) | Expr::Unspecified => return vec![Vec::new()],
+    };
+    parts.into_iter().flat_map(reach).collect()
+}
+
+/// `value` without the members that none of `paths` leads to.
+fn parts_to_cel(value: &Value, paths: &[&[String]]) -> cel::Value {
+    let Some(members) = value.as_object().filter(|_| paths.iter().all(|path| !path.is_empty())) else {
+        return to_cel(value);
+    };
+    let reached = members.iter().filter_map(|(key, member)| {
+        let below: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix(std::slice::from_ref(key))).collect();
+        (!below.is_empty()).then(|| (Key::String(key.clone().into()), parts_to_cel(member, &below)))
+    });
+    cel::Value::Map(Map { map: Arc::new(reached.collect()) })
+}
+
 /// A key that an API could take for the field at `path`, and that field's name. `declared` keys at the top are exempt.
 fn find_respelling<'a>(
     value: &'a Value,
@@ -231,11 +274,32 @@ mod tests {
     fn the_fields_that_a_condition_reads_are_known() {
         for (source, expected) in [
             ("args.body.amount < claims.limit", "body body.amount"),
+            (".args.body.amount < 5", "body body.amount"),
             ("'force' in args['body'] || has(args.a.b)", "a a.b body body.force"),
             ("args.lines.filter(it, it.a).all(it, it.b) && args.lines[0].c", "lines lines.a lines.b lines.c"),
         ] {
             let fields: Vec<String> = Compiled::new(source).unwrap().fields.iter().map(|it| it.join(".")).collect();
             assert_eq!(fields.join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn a_condition_gets_all_that_it_can_reach_and_no_more() {
+        let whole = json!({"id": 1, "body": {"amount": 2, "lines": [{"a": 3, "b": 4}]}});
+        for (source, expected) in [
+            ("args.body.amount < 5 && has(args.absent.a)", &json!({"body": {"amount": 2}})),
+            ("has(args.id) || args.id.a.b in [args.body.amount]", &json!({"id": 1, "body": {"amount": 2}})),
+            ("args.body.lines.all(it, it.a > args.id)", &json!({"id": 1, "body": {"lines": whole["body"]["lines"]}})),
+            ("args.body.size() > args.body.amount", &json!({"body": whole["body"]})),
+            ("args.body[claims.field].a", &json!({"body": whole["body"]})),
+            ("args.id > 0 && 'force' in args", &whole),
+            ("has(.args.id)", &json!({"id": 1})),
+            ("[args].all(it, it.id > 0)", &whole),
+            ("{'k': args.id}.k > 0", &whole),
+        ] {
+            let reach = Compiled::new(source).unwrap().reach;
+            let paths: Vec<_> = reach.iter().map(Vec::as_slice).collect();
+            assert_eq!(parts_to_cel(&whole, &paths), to_cel(expected), "{source}");
         }
     }
 
