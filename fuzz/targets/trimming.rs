@@ -5,7 +5,7 @@ use bytes::Bytes;
 use serde_json::Value;
 use toolgate::handlers::ToolResult;
 use toolgate::handlers::fuzzing::trimming_tool;
-use toolgate::handlers::json::JsonText;
+use toolgate::handlers::json::{JsonText, Reader};
 use toolgate::handlers::settings::Size;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -22,7 +22,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some(trimmed) = result.structured else { return assert!(keep.is_some() || remove.is_some()) };
     let value: Value = serde_json::from_str(trimmed.as_str()).unwrap();
     assert!(size.is_none_or(|size| trimmed.bytes().len() <= size.0), "{value}");
-    assert!(value.is_null() || is_part(&value, &whole), "{value}");
+    // Of a repeated key, a `Value` has only the last, and the result may have another.
+    let has_repeats = Reader::new(text.as_bytes(), 256).and_then(|mut reader| reader.skip()).is_err();
+    assert!(has_repeats || value.is_null() || is_part(&value, &whole), "{value}");
     let removed_key = remove.filter(|path| !path.contains(['.', '*', '[']));
     assert!(removed_key.is_none_or(|key| !has_key(&value, key)), "{value}");
 });
@@ -36,6 +38,8 @@ fn is_part(part: &Value, whole: &Value) -> bool {
             let mut rest = whole.iter();
             part.iter().all(|item| rest.any(|own| is_part(item, own)))
         }
+        // Fields are removed from JSON inside a string too, which is then written anew.
+        (Value::String(_), Value::String(whole)) if whole.contains('{') => true,
         (Value::String(part), Value::String(whole)) => {
             part == whole || part.strip_suffix('…').is_some_and(|start| whole.starts_with(start))
         }
