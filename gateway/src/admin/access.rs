@@ -3,7 +3,7 @@
 use http::header::{AUTHORIZATION, HOST, ORIGIN};
 use http::{HeaderMap, HeaderValue, Request, StatusCode};
 
-use crate::auth::{Check, Guard, VerifiedTokens};
+use crate::auth::{Check, Guard, VerifiedTokens, bearer_token};
 use crate::http::names_host;
 use crate::mcp::RpcError;
 
@@ -30,11 +30,10 @@ pub fn check_local<B>(request: &Request<B>, is_loopback: bool) -> Result<(), Rpc
 
 pub async fn check_token(headers: &HeaderMap, guard: &Guard, tokens: &VerifiedTokens) -> Result<(), RpcError> {
     let refuse = |status, why: &str| RpcError::http(status, why).with_challenge(CHALLENGE);
-    let stated = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let Some((_, token)) = stated.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+    let Some(token) = headers.get(AUTHORIZATION).and_then(bearer_token) else {
         return Err(refuse(StatusCode::UNAUTHORIZED, "The console needs a token"));
     };
-    guard.admit(token.trim(), tokens).await.map(drop).map_err(|rejection| {
+    guard.admit(token, tokens).await.map(drop).map_err(|rejection| {
         tracing::debug!("a token for the console was refused: {}", rejection.detail);
         match rejection.check {
             Check::Provider => RpcError::http(StatusCode::SERVICE_UNAVAILABLE, rejection.check.fault()).retry_after(5),

@@ -75,7 +75,6 @@ spec:
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
-                        description: Serde's untagged enums would hide why the structure is wrong, and where.
                       description: The environment of `command`. It inherits nothing but `PATH`.
                     module:
                       type: string
@@ -884,13 +883,11 @@ spec:
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
-                        description: Serde's untagged enums would hide why the structure is wrong, and where.
                       description: Sent with every call.
                     spec_headers:
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
-                        description: Serde's untagged enums would hide why the structure is wrong, and where.
                       description: Sent when fetching from the spec's origin.
                     refresh:
                       type: string
