@@ -61,3 +61,21 @@ pub enum Interruption {
     /// A JSON-RPC error.
     Protocol { code: i64, message: String, data: Option<Value> },
 }
+
+#[cfg(test)]
+impl<'a> Call<'a> {
+    /// By an anonymous caller, to a source that reserves no names.
+    pub(crate) fn plain(tool: &'a Tool, arguments: &'a Arguments) -> Self {
+        static NONE: Reserved = Reserved(Vec::new());
+        Self {
+            server: "s",
+            name: "t",
+            tool,
+            arguments,
+            caller: None,
+            trace: None,
+            reserved: &NONE,
+            requester: Requester::nobody(),
+        }
+    }
+}

@@ -218,17 +218,7 @@ mod tests {
     async fn call(module: Module, requester: &Requester) -> ToolResult {
         let guarded = Guarded { handler: Arc::new(module), timeout: Period::seconds(30) };
         let (tools, arguments) = (guarded.tools(), Arguments::parse(&"{}".into(), 8).unwrap());
-        let (tool, reserved) = (&tools.tools()[0], &Default::default());
-        let call = Call {
-            server: "a",
-            name: "t",
-            tool,
-            arguments: &arguments,
-            caller: None,
-            trace: None,
-            reserved,
-            requester,
-        };
+        let call = Call { requester, ..Call::plain(&tools.tools()[0], &arguments) };
         guarded.call(call).await.unwrap()
     }
 

@@ -9,11 +9,10 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::catalogue::Reserved;
 use crate::openapi::{Fetch, Lowering, Outputs, Spec};
 use crate::settings::{Mistake, Size};
 use crate::upstream::Outgoing;
-use crate::{Arguments, Call, Requester};
+use crate::{Arguments, Call};
 
 impl Fetch for Value {
     fn fetch(&mut self, _: &Url, _: Size) -> Result<Bytes, Mistake> {
@@ -40,17 +39,7 @@ fn spec(location: &str, style: &str, explode: bool, allow_reserved: bool) -> Spe
 
 fn build(spec: &Spec, value: &Value) -> Result<Outgoing, String> {
     let arguments = Arguments::parse(&json!({"p": value, "other": "o"}).to_string().into(), 8).unwrap();
-    let (tool, reserved) = (&spec.tools.tools()[0], &Reserved::default());
-    let call = Call {
-        server: "s",
-        name: "t",
-        tool,
-        arguments: &arguments,
-        caller: None,
-        trace: None,
-        reserved,
-        requester: Requester::nobody(),
-    };
+    let call = Call::plain(&spec.tools.tools()[0], &arguments);
     super::build(&spec.operations[0], &spec.routes, "https://api.example/base", call)
 }
 
