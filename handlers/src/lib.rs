@@ -2,6 +2,7 @@
 //! themselves. Nothing here knows about listeners, tokens or rules; the `toolgate` crate brings those.
 
 pub mod arguments;
+pub mod bursts;
 pub mod caller;
 pub mod catalogue;
 pub mod files;

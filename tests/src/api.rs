@@ -22,6 +22,10 @@ pub struct Seen {
     /// The path and query, as they were sent.
     pub target: String,
     pub version: Version,
+    /// Counted from 0, in the order in which they were opened.
+    pub connection: usize,
+    /// That of HTTP/2, or of a request to a proxy.
+    pub authority: Option<String>,
     pub headers: HeaderMap,
     pub body: Bytes,
 }
@@ -113,10 +117,11 @@ impl MockApi {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
                 let (state, tls, _) = (shared.clone(), tls.clone(), stream.set_nodelay(true));
+                let number = connections.len();
                 connections.spawn(async move {
                     match tls {
-                        Some(tls) => serve(tls.accept(stream).await.ok()?, state).await,
-                        None => serve(stream, state).await,
+                        Some(tls) => serve(tls.accept(stream).await.ok()?, number, state).await,
+                        None => serve(stream, number, state).await,
                     }
                 });
             }
@@ -156,13 +161,18 @@ impl Drop for MockApi {
     }
 }
 
-async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, state: Arc<Mutex<State>>) -> Option<()> {
-    let service = service_fn(move |request| respond(request, state.clone()));
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    number: usize,
+    state: Arc<Mutex<State>>,
+) -> Option<()> {
+    let service = service_fn(move |request| respond(request, number, state.clone()));
     Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await.ok()
 }
 
 async fn respond(
     request: http::Request<Incoming>,
+    connection: usize,
     state: Arc<Mutex<State>>,
 ) -> Result<http::Response<Full<Bytes>>, &'static str> {
     let (head, body) = request.into_parts();
@@ -170,6 +180,8 @@ async fn respond(
         method: head.method.to_string(),
         target: head.uri.path_and_query().map(ToString::to_string).unwrap_or_else(|| head.uri.to_string()),
         version: head.version,
+        connection,
+        authority: head.uri.authority().map(ToString::to_string),
         headers: head.headers,
         body: body.collect().await.map_err(|_| "the body is incomplete")?.to_bytes(),
     };

@@ -18,6 +18,8 @@ pub struct Verified {
     /// In seconds since 1970, exclusive.
     pub good_until: u64,
     pub key: Option<Arc<Key>>,
+    /// The guard that it was first shown to, if that admitted it. No other guard takes this as a verdict.
+    pub admitted_by: Option<u64>,
 }
 
 /// By issuer and token. A changed issuer is a new one, and so starts with nothing.
@@ -49,14 +51,12 @@ impl Default for VerifiedTokens {
 }
 
 impl VerifiedTokens {
-    pub(super) fn get(&self, issuer: &Issuer, token: &str) -> Option<Arc<Caller>> {
-        let verified = self.0.get(&Lookup(issuer.id(), token))?;
-        (now() < verified.good_until && !verified.key.is_some_and(|key| key.is_withdrawn())).then_some(verified.caller)
+    pub(super) fn get(&self, issuer: &Issuer, token: &str) -> Option<Verified> {
+        let is_good = |it: &Verified| now() < it.good_until && !it.key.as_ref().is_some_and(|key| key.is_withdrawn());
+        self.0.get(&Lookup(issuer.id(), token)).filter(is_good)
     }
 
-    pub(super) fn insert(&self, issuer: &Issuer, token: &str, verified: Verified) -> Arc<Caller> {
-        let caller = verified.caller.clone();
+    pub(super) fn insert(&self, issuer: &Issuer, token: &str, verified: Verified) {
         self.0.insert((issuer.id(), token.into()), verified);
-        caller
     }
 }

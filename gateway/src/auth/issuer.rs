@@ -85,14 +85,14 @@ impl Issuer {
         }
         let key = self.keys.verify(token, &header).await?;
         let good_until = self.check_claims(header.typ.as_deref(), &claims)?;
-        Ok(Verified { caller: Arc::new(Caller::new(claims, token)), good_until, key: Some(key) })
+        Ok(Verified { caller: Arc::new(Caller::new(claims, token)), good_until, key: Some(key), admitted_by: None })
     }
 
     pub(super) async fn introspect(&self, token: &str) -> Result<Verified, Rejection> {
         let introspection = self.introspection.as_ref().ok_or_else(|| Check::Form.fails("the token is not a JWT"))?;
         let (claims, fresh_until) = introspection.claims_of(token, self.url()).await?;
         let good_until = self.check_claims(None, &claims)?.min(fresh_until);
-        Ok(Verified { caller: Arc::new(Caller::new(claims, token)), good_until, key: None })
+        Ok(Verified { caller: Arc::new(Caller::new(claims, token)), good_until, key: None, admitted_by: None })
     }
 
     /// Returns when the token stops being good.

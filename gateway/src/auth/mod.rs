@@ -9,6 +9,7 @@ mod rejection;
 
 use std::sync::Arc;
 
+use cache::Verified;
 pub use cache::VerifiedTokens;
 pub use claims::ClaimTests;
 use indexmap::IndexMap;
@@ -16,6 +17,7 @@ pub use issuer::Issuer;
 pub use rejection::{Check, Rejection};
 use serde_json::{Value, json};
 use toolgate_handlers::caller::now;
+use toolgate_handlers::identity::unique_id;
 use toolgate_handlers::settings::{At, Mistake, nearest};
 use toolgate_handlers::{Caller, json};
 
@@ -29,6 +31,7 @@ pub type Issuers = IndexMap<String, Arc<Issuer>>;
 
 /// What one server asks of every caller.
 pub struct Guard {
+    id: u64,
     issuers: Vec<Arc<Issuer>>,
     /// Their names in the configuration.
     issuer_names: Vec<String>,
@@ -73,6 +76,7 @@ impl Guard {
         check_scopes(&scopes).at("advertised_scopes")?;
         scopes.retain(|scope| scope != "offline_access");
         Ok(Self {
+            id: unique_id(),
             issuers,
             issuer_names: config.issuers.clone(),
             audiences,
@@ -82,16 +86,15 @@ impl Guard {
     }
 
     pub async fn admit(&self, token: &str, cache: &VerifiedTokens) -> Result<Arc<Caller>, Rejection> {
-        // Only the signature's verdict is cached. What this server asks is checked each time.
-        let known = self.issuers.iter().find_map(|issuer| Some((issuer, cache.get(issuer, token)?)));
-        let (issuer, caller) = match known {
-            Some(known) => known,
-            None => Box::pin(self.verify(token, cache)).await?,
-        };
-        self.check(issuer, &caller).map(|()| caller)
+        match self.issuers.iter().find_map(|issuer| Some((issuer, cache.get(issuer, token)?))) {
+            // Neither a guard nor a token ever changes.
+            Some((_, known)) if known.admitted_by == Some(self.id) => Ok(known.caller),
+            Some((issuer, known)) => self.check(issuer, &known.caller).map(|()| known.caller),
+            None => Box::pin(self.admit_unknown(token, cache)).await,
+        }
     }
 
-    async fn verify(&self, token: &str, cache: &VerifiedTokens) -> Result<(&Arc<Issuer>, Arc<Caller>), Rejection> {
+    async fn admit_unknown(&self, token: &str, cache: &VerifiedTokens) -> Result<Arc<Caller>, Rejection> {
         if token.len() > LONGEST_TOKEN {
             return Err(Check::Form.fails("the token is longer than 32 KiB"));
         }
@@ -107,7 +110,9 @@ impl Guard {
                 (issuer, issuer.introspect(token).await?)
             }
         };
-        Ok((issuer, cache.insert(issuer, token, verified)))
+        let verdict = self.check(issuer, &verified.caller).map(|()| verified.caller.clone());
+        cache.insert(issuer, token, Verified { admitted_by: verdict.is_ok().then_some(self.id), ..verified });
+        verdict
     }
 
     /// Admits a caller who is described by claims alone, for trying rules out. Standard claims may be left out.

@@ -1,13 +1,14 @@
 //! Bodies, in and out.
 
 use std::convert::Infallible;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE};
-use http::{HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Frame, Incoming, SizeHint};
 use tokio::sync::mpsc;
@@ -22,6 +23,8 @@ pub type Response = http::Response<Body>;
 
 /// Proxies close a stream that stays silent.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// Hyper reads the next request's headers into a reply's map.
+const ROOM_FOR_HEADERS: usize = 12;
 
 #[derive(Default)]
 pub struct Body {
@@ -83,7 +86,7 @@ pub fn events(first: Option<(&str, &[u8])>, messages: mpsc::Receiver<Bytes>) -> 
 
 pub fn respond(status: StatusCode, content_type: &'static str, payload: impl Into<Payload>) -> Response {
     let mut response = Response::new(Body { payload: payload.into(), ..Body::default() });
-    *response.status_mut() = status;
+    (*response.status_mut(), *response.headers_mut()) = (status, HeaderMap::with_capacity(ROOM_FOR_HEADERS));
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
@@ -112,7 +115,7 @@ pub async fn read(mut body: Incoming, limits: &Limits) -> Result<Bytes, RpcError
         discard(body, limits);
         return Err(too_large());
     }
-    let collect = async {
+    let mut collect = pin!(async {
         // Memory grows with what arrives, not with what is announced.
         let mut all = Vec::new();
         while let Some(frame) = body.frame().await {
@@ -129,7 +132,11 @@ pub async fn read(mut body: Incoming, limits: &Limits) -> Result<Bytes, RpcError
             all.extend_from_slice(&chunk);
         }
         Ok(all.into())
-    };
+    });
+    // Mostly it came with the head, and needs no timer.
+    if let Some(outcome) = collect.as_mut().now_or_never() {
+        return outcome;
+    }
     let too_slow =
         |_| refuse(StatusCode::REQUEST_TIMEOUT, format!("The request's body took over {}", limits.request_body_time));
     tokio::time::timeout(limits.request_body_time.0, collect).await.map_err(too_slow)?

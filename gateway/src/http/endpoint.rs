@@ -127,6 +127,10 @@ fn check_head(door: Door, method: &Method, headers: &HeaderMap, profile: &Profil
 
 /// As in RFC 9110, the most specific range that covers `media_type` decides, and a weight of 0 refuses.
 fn accepts(headers: &HeaderMap, media_type: &str) -> bool {
+    // What nearly every client sends.
+    if headers.get(ACCEPT).is_some_and(|ranges| ranges == "application/json, text/event-stream") {
+        return true;
+    }
     let major = media_type.split('/').next().unwrap_or_default();
     let verdict = |range: &str| {
         let mut parts = range.split(';').map(str::trim_ascii);

@@ -18,6 +18,7 @@ use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use toolgate_handlers::bursts::{Joining, join_the_queue};
 
 use super::watchdog::{Activity, Watched, WatchedBody};
 use super::{Response, lasting};
@@ -76,25 +77,25 @@ impl<S: Service> Listener<S> {
             Some(tls) => {
                 let secure = async move {
                     if let Ok(Ok(stream)) = tokio::time::timeout(limits.request_head_time.0, tls.accept(stream)).await {
-                        self.serve(Watched::new(stream), limits).await;
+                        self.serve(stream, limits).await;
                     }
                 };
                 Box::pin(secure).await;
             }
-            None => self.serve(Watched::new(stream), limits).await,
+            None => self.serve(stream, limits).await,
         }
     }
 
-    async fn serve(
-        self: Arc<Self>,
-        stream: Watched<impl AsyncRead + AsyncWrite + Unpin + Send + 'static>,
-        limits: Limits,
-    ) {
+    async fn serve(self: Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, limits: Limits) {
+        let (stream, activity) = (Arc::new(stream.into()), Arc::<Activity>::default());
         // In a task of its own, so that serving a request polls no timer and no shared token.
         let (verdict, mut overstayed) = oneshot::channel();
-        tokio::spawn(watch(stream.1.clone(), limits, self.closing.clone(), verdict));
+        tokio::spawn(watch(activity.clone(), limits, self.closing.clone(), verdict));
+        let lent = Watched::borrow(&stream, &activity).await;
         // Boxed, so that its memory is free again when a lasting reply is left.
-        if let Some(body) = Box::pin(self.answer_requests(stream.share(), &limits, &mut overstayed)).await {
+        let lasting = Box::pin(self.answer_requests(lent, &limits, &mut overstayed)).await;
+        if let Some(body) = lasting {
+            let stream = Watched::borrow(&stream, &activity).await;
             tokio::select! {
                 _ = lasting::send_chunks(stream, body) => {}
                 Ok(Ending::Abrupt) = overstayed => {}
@@ -123,8 +124,7 @@ impl<S: Service> Listener<S> {
                 if (is_closing || is_lasting) && version < Version::HTTP_2 {
                     response.headers_mut().insert(http::header::CONNECTION, http::HeaderValue::from_static("close"));
                 }
-                // Under load, replies then leave in bursts, for which their reader is woken once.
-                tokio::task::yield_now().await;
+                join_the_queue().await;
                 if is_lasting {
                     *lasting.lock() = Some(std::mem::take(response.body_mut()));
                 }
@@ -138,7 +138,7 @@ impl<S: Service> Listener<S> {
             .timer(TokioTimer::new())
             .max_header_list_size(MOST_HEAD_BYTES)
             .keep_alive_interval(limits.idle_time.0);
-        let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+        let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(Joining(stream)), service));
         let served = poll_fn(|context| match connection.as_mut().poll(context) {
             Poll::Ready(_) => Poll::Ready(None),
             Poll::Pending if activity.is_write_blocked() => Poll::Pending,

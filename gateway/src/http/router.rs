@@ -1,10 +1,12 @@
 //! From a request's host, origin and path to what answers it.
 
 use std::convert::Infallible;
+use std::future::ready;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_util::future::Either;
 use http::header::{ALLOW, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
@@ -43,16 +45,17 @@ impl Router {
         Self { gateway, cors }
     }
 
-    async fn route(&self, request: Request<Incoming>) -> Response {
-        let route = self.find(&self.gateway.snapshot.load(), &request);
-        match route {
+    /// Not `async`, nor is [`Router::respond`]: each such layer would copy the request, and all the futures below it.
+    fn route(&self, request: Request<Incoming>) -> impl Future<Output = Response> {
+        match self.find(&self.gateway.snapshot.load(), &request) {
             Ok(Route::Mcp(settings, server, door)) => {
-                endpoint::respond(Exchange::new(self.gateway.clone(), settings, server, None), door, request).await
+                let exchange = Exchange::new(self.gateway.clone(), settings, server, None);
+                Either::Left(endpoint::respond(exchange, door, request))
             }
-            Ok(Route::Done(response)) => response,
+            Ok(Route::Done(response)) => Either::Right(ready(response)),
             Err(error) => {
                 super::body::discard(request.into_body(), &self.limits());
-                error.into()
+                Either::Right(ready(error.into()))
             }
         }
     }
@@ -107,10 +110,10 @@ impl Router {
 }
 
 impl Service for Router {
-    async fn respond(&self, request: Request<Incoming>) -> Response {
+    fn respond(&self, request: Request<Incoming>) -> impl Future<Output = Response> + Send {
         match request.headers().contains_key(ORIGIN) {
-            true => Box::pin(self.route_for_browser(request)).await,
-            false => self.route(request).await,
+            true => Either::Left(Box::pin(self.route_for_browser(request))),
+            false => Either::Right(self.route(request)),
         }
     }
 
@@ -133,7 +136,8 @@ fn server<'a>(snapshot: &'a Snapshot, path: &str) -> Result<(&'a Arc<Server>, Do
         ("", _) => Ok((server, Door::Streamable)),
         ("sse", true) => Ok((server, Door::Events)),
         ("messages", true) => Ok((server, Door::Messages)),
-        _ => Err(not_found("This server has no such URL; HTTP+SSE needs `legacy_sse`")),
+        ("sse" | "messages", false) => Err(not_found("HTTP+SSE is off for this server; `legacy_sse` turns it on")),
+        _ => Err(not_found("A server's URL is /server/<serverId>, with nothing after it")),
     }
 }
 

@@ -27,13 +27,9 @@ pub(super) async fn respond(mut exchange: Exchange, mut incoming: Incoming, may_
     }
     let channel = may_stream.then(outlet);
     exchange.outlet = channel.as_ref().map(|(outlet, _)| outlet.clone());
-    let tasks = exchange.gateway.tasks.clone();
-    let is_legacy = exchange.legacy.is_some();
-    let mut work = Running {
-        work: Some(Box::pin(async move { exchange.respond(incoming).await })),
-        outlives_client: is_legacy,
-        tasks,
-    };
+    let (tasks, outlives_client) = (exchange.gateway.tasks.clone(), exchange.legacy.is_some());
+    let work = Some(Box::pin(async move { exchange.respond(incoming).await }) as Work);
+    let mut work = Running { work, outlives_client, tasks };
     let Some((outlet, mut messages)) = channel else { return plain(work.await) };
     let (first, answer) = tokio::select! {
         biased;

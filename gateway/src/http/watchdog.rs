@@ -12,16 +12,14 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use hyper::body::{Frame, SizeHint};
-use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::body::Body;
 use crate::config::Limits;
 
 /// A reply is making progress while so many bytes go out in each `idle_time`. HTTP/2's own frames are far fewer.
 const PROGRESS_BYTES: u64 = 16 * 1024;
-/// Copying this much costs less than the system takes for a vectored write.
-const JOINED_UP_TO: usize = 4096;
 
 #[derive(Default)]
 pub struct Activity {
@@ -152,16 +150,13 @@ impl hyper::body::Body for WatchedBody {
     }
 }
 
-/// A stream that reports to an [`Activity`]. It is shared, since hyper does not give back what it is handed.
-pub struct Watched<S>(Arc<Mutex<S>>, pub Arc<Activity>);
+/// A stream that reports to an [`Activity`]. It is lent, since hyper does not give back what it is handed.
+pub struct Watched<S>(OwnedMutexGuard<S>, pub Arc<Activity>);
 
 impl<S> Watched<S> {
-    pub fn new(stream: S) -> Self {
-        Self(Arc::new(stream.into()), Arc::default())
-    }
-
-    pub fn share(&self) -> Self {
-        Self(self.0.clone(), self.1.clone())
+    /// Waits until the last borrower has been dropped.
+    pub async fn borrow(stream: &Arc<Mutex<S>>, activity: &Arc<Activity>) -> Self {
+        Self(stream.clone().lock_owned().await, activity.clone())
     }
 
     fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
@@ -174,8 +169,12 @@ impl<S> Watched<S> {
 }
 
 impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
-    fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        let read = Pin::new(&mut *self.0.lock()).poll_read(context, buffer);
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let read = Pin::new(&mut *self.0).poll_read(context, buffer);
         if read.is_ready() && self.1.open_requests.load(Relaxed) == 0 {
             self.1.has_partial_head.store(true, Relaxed);
         }
@@ -184,35 +183,29 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
 }
 
 impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
-    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut *self.0.lock()).poll_write(context, bytes);
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut *self.0).poll_write(context, bytes);
         self.note_write(written)
     }
 
     fn poll_write_vectored(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let length = slices.iter().map(|slice| slice.len()).sum();
-        if length <= JOINED_UP_TO {
-            let mut joined = Vec::with_capacity(length);
-            slices.iter().for_each(|slice| joined.extend_from_slice(slice));
-            return self.poll_write(context, &joined);
-        }
-        let written = Pin::new(&mut *self.0.lock()).poll_write_vectored(context, slices);
+        let written = Pin::new(&mut *self.0).poll_write_vectored(context, slices);
         self.note_write(written)
     }
 
     fn is_write_vectored(&self) -> bool {
-        self.0.lock().is_write_vectored()
+        self.0.is_write_vectored()
     }
 
-    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.0.lock()).poll_flush(context)
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.0).poll_flush(context)
     }
 
-    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.0.lock()).poll_shutdown(context)
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.0).poll_shutdown(context)
     }
 }

@@ -15,8 +15,9 @@ pub const NAME: HeaderName = HeaderName::from_static("mcp-name");
 
 /// The revision that a request's headers name, if it is not the modern one. Without the header it is 2025-03-26.
 pub fn legacy_revision(headers: &HeaderMap) -> Option<Revision> {
-    match headers.get(VERSION) {
-        Some(_) if headers.get_all(VERSION).iter().nth(1).is_some() => None,
+    let mut all = headers.get_all(VERSION).into_iter();
+    match all.next() {
+        Some(_) if all.next().is_some() => None,
         Some(stated) => Revision::parse(stated.as_bytes().trim_ascii()).filter(|revision| !revision.is_modern()),
         None => Some(Revision::V2025_03_26),
     }

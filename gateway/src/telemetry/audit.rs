@@ -1,6 +1,5 @@
 //! The audit log: one line of JSON for each tool call.
 
-use std::io::Write;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -35,12 +34,15 @@ impl Audit {
         text(&mut line, r#","tool":"#, record.tool.map(|name| excerpt(name, 128)).as_deref());
         text(&mut line, r#","issuer":"#, record.caller.map(|caller| caller.issuer.as_str()));
         text(&mut line, r#","subject":"#, record.caller.map(|caller| caller.subject.as_str()));
-        text(&mut line, r#","decision":"#, Some(record.decision()));
-        let _ = match record.rule {
-            Some(rule) => write!(line, r#","rule":"{rule}""#),
-            None => line.write_all(br#","rule":null"#),
-        };
-        text(&mut line, r#","outcome":"#, Some(record.outcome.as_str()));
+        let words =
+            |line: &mut Vec<u8>, words: &[&str]| words.iter().for_each(|it| line.extend_from_slice(it.as_bytes()));
+        words(&mut line, &[r#","decision":""#, record.decision(), r#"","rule":"#]);
+        match record.rule.map(|rule| (rule.list(), rule.1)) {
+            Some((list, Some(position))) => words(&mut line, &["\"", list, "[", digits.format(position), "]\""]),
+            Some((list, None)) => words(&mut line, &["\"", list, "\""]),
+            None => words(&mut line, &["null"]),
+        }
+        words(&mut line, &[r#","outcome":""#, record.outcome.as_str(), "\""]);
         line.extend_from_slice(br#","status":"#);
         line.extend_from_slice(record.upstream_status.map_or("null", |status| digits.format(status)).as_bytes());
         line.extend_from_slice(br#","duration_ms":"#);

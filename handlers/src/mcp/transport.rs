@@ -90,10 +90,10 @@ impl Transport {
         let reply = upstream.open(request, outbound.identity, outbound.trace).await.map_err(Fault::NotSent)??;
 
         // Copied, because a header's value would keep the connection's whole buffer alive.
-        let session = reply.headers.get(SESSION).and_then(|session| HeaderValue::from_bytes(session.as_bytes()).ok());
+        let session = reply.headers().get(SESSION).and_then(|session| HeaderValue::from_bytes(session.as_bytes()).ok());
         let mut inbox = Inbox { ties: Ties { session, ..Ties::default() }, line, ..Inbox::default() };
         let (status, content_type) =
-            (reply.status, reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()));
+            (reply.status(), reply.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()));
         if status.is_success() && content_type.is_some_and(|it| media::essence(it) == "text/event-stream") {
             inbox.stream = Some((reply, EventParser::new(limit.0), limit));
             return Ok(inbox);

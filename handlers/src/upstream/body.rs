@@ -5,40 +5,43 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::CONTENT_ENCODING;
-use http::{HeaderMap, StatusCode};
-use http_body_util::BodyExt;
+use http::{HeaderMap, Response, StatusCode};
+use http_body_util::{BodyExt, Either};
 use hyper::body::Body;
 
+use super::pool::PooledBody;
 use super::{Failure, Reply};
 use crate::settings::Size;
 
+/// Of a direct connection, or of one through a proxy.
+pub(super) type ReplyBody = Either<PooledBody, reqwest::Body>;
+
 /// A reply whose body has yet to be read.
 pub struct Streaming {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    body: reqwest::Response,
+    response: Response<ReplyBody>,
     secrets: Vec<Arc<str>>,
 }
 
-impl From<reqwest::Response> for Streaming {
-    fn from(mut response: reqwest::Response) -> Self {
-        Self {
-            status: response.status(),
-            headers: std::mem::take(response.headers_mut()),
-            body: response,
-            secrets: Vec::new(),
-        }
-    }
-}
-
 impl Streaming {
+    pub(super) fn new(response: Response<ReplyBody>) -> Self {
+        Self { response, secrets: Vec::new() }
+    }
+
     pub(super) fn hiding(self, secrets: Vec<Arc<str>>) -> Self {
         Self { secrets, ..self }
     }
 
+    pub fn status(&self) -> StatusCode {
+        self.response.status()
+    }
+
+    pub fn headers(&self) -> &HeaderMap {
+        self.response.headers()
+    }
+
     /// Nothing is lost if the future is dropped.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
-        self.body.chunk().await.map_err(|error| Failure::Broken(Failure::cause(&error)))
+        next_chunk(self.response.body_mut()).await
     }
 
     /// A whole message from this reply, without the request's secrets.
@@ -47,57 +50,53 @@ impl Streaming {
     }
 
     /// The body, without the request's secrets.
-    pub async fn whole(mut self, limit: Size) -> Result<Bytes, Failure> {
-        let secrets = std::mem::take(&mut self.secrets);
-        let mut reply = self.into_reply(limit).await?;
-        decompress(&mut reply, limit).await.map(|()| super::mask(reply.body, &secrets))
-    }
-
-    /// The body is as it came.
-    pub(super) async fn into_reply(self, limit: Size) -> Result<Reply, Failure> {
-        Ok(Reply {
-            status: self.status,
-            headers: self.headers,
-            body: collect(reqwest::Body::from(self.body), limit).await?,
-        })
+    pub async fn whole(self, limit: Size) -> Result<Bytes, Failure> {
+        Ok(super::mask(read(self.response, limit).await?.body, &self.secrets))
     }
 }
 
-pub(super) async fn collect<B>(mut body: B, limit: Size) -> Result<Bytes, Failure>
-where
-    B: Body<Data = Bytes, Error: std::error::Error + 'static> + Unpin,
-{
+async fn next_chunk(body: &mut ReplyBody) -> Result<Option<Bytes>, Failure> {
+    while let Some(frame) = body.frame().await {
+        if let Ok(chunk) = frame.map_err(|error| Failure::Broken(Failure::cause(&*error)))?.into_data() {
+            return Ok(Some(chunk));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) async fn read(mut response: Response<ReplyBody>, limit: Size) -> Result<Reply, Failure> {
+    let mut body = collect(response.body_mut(), limit).await?;
+    if !body.is_empty() && response.headers().contains_key(CONTENT_ENCODING) {
+        body = decompress(body, response.headers(), limit).await?;
+    }
+    Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
+}
+
+async fn collect(body: &mut ReplyBody, limit: Size) -> Result<Bytes, Failure> {
     let announced = body.size_hint().exact().unwrap_or_default();
     if announced > limit.0 as u64 {
         return Err(Failure::TooLarge(limit));
     }
-    let mut all = Vec::new();
-    while let Some(frame) = body.frame().await {
-        let Ok(chunk) = frame.map_err(|error| Failure::Broken(Failure::cause(&error)))?.into_data() else { continue };
-        if all.is_empty() && chunk.len() as u64 == announced {
-            return Ok(chunk);
-        }
-        if all.len() + chunk.len() > limit.0 {
+    let (mut whole, mut all) = (None, Vec::new());
+    while let Some(chunk) = next_chunk(body).await? {
+        if announced > 0 && chunk.len() as u64 == announced {
+            whole = Some(chunk);
+        } else if all.len() + chunk.len() > limit.0 {
             return Err(Failure::TooLarge(limit));
+        } else {
+            all.reserve((announced as usize).saturating_sub(all.len()));
+            all.extend_from_slice(&chunk);
         }
-        all.reserve((announced as usize).saturating_sub(all.len()));
-        all.extend_from_slice(&chunk);
     }
-    Ok(all.into())
+    Ok(whole.unwrap_or_else(|| all.into()))
 }
 
 /// The gateway asks for no compression, which would cost both sides CPU, but some APIs compress anyway.
-pub(super) async fn decompress(reply: &mut Reply, limit: Size) -> Result<(), Failure> {
-    if reply.body.is_empty() || !reply.headers.contains_key(CONTENT_ENCODING) {
-        return Ok(());
-    }
-    let listed =
-        reply.headers.get_all(CONTENT_ENCODING).iter().flat_map(|value| value.to_str().unwrap_or("?").split(','));
+async fn decompress(body: Bytes, headers: &HeaderMap, limit: Size) -> Result<Bytes, Failure> {
+    let listed = headers.get_all(CONTENT_ENCODING).iter().flat_map(|value| value.to_str().unwrap_or("?").split(','));
     let codings: Vec<String> = listed.map(|coding| coding.trim().to_ascii_lowercase()).take(4).collect();
-    let body = std::mem::take(&mut reply.body);
     let undo_all = move || codings.iter().rev().try_fold(body, |body, coding| undo(coding, body, limit));
-    reply.body = tokio::task::spawn_blocking(undo_all).await.map_err(|error| Failure::Broken(error.to_string()))??;
-    Ok(())
+    tokio::task::spawn_blocking(undo_all).await.map_err(|error| Failure::Broken(error.to_string()))?
 }
 
 fn undo(coding: &str, body: Bytes, limit: Size) -> Result<Bytes, Failure> {

@@ -2,22 +2,22 @@
 
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION, USER_AGENT};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
 use url::Url;
 
 use super::Streaming;
-use super::body::decompress;
-use super::pool::{IDLE_TIMEOUT, Pool};
+use super::body::{ReplyBody, read};
+use super::pool::{CONNECT_TIMEOUT, IDLE_TIMEOUT, Pool};
 use crate::settings::{HttpUrl, Period, Size};
 
 const MOST_REDIRECTS: usize = 5;
 const AGENT: HeaderValue = HeaderValue::from_static(concat!("toolgate/", env!("CARGO_PKG_VERSION")));
 
-pub struct Client {
-    /// For what goes through a proxy, and for replies that are read as they come.
-    general: reqwest::Client,
-    /// For all else. `None` with a proxy.
-    direct: Option<Pool>,
+pub struct Client(Route);
+
+enum Route {
+    Direct(Pool),
+    Proxied(reqwest::Client),
 }
 
 #[derive(Clone, Debug)]
@@ -104,16 +104,18 @@ pub(crate) fn is_read(method: &Method) -> bool {
 
 impl Client {
     pub(super) fn new(mut tls: rustls::ClientConfig, proxy: Option<reqwest::Proxy>) -> Result<Self, String> {
-        let direct = proxy.is_none().then(|| Pool::new(tls.clone()));
-        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        let Some(proxy) = proxy else { return Ok(Self(Route::Direct(Pool::new(tls)))) };
+        // Over HTTP/2, reqwest would queue all tenants' calls on one connection.
+        tls.alpn_protocols = vec![b"http/1.1".to_vec()];
         let builder = reqwest::Client::builder()
             .no_proxy()
+            .proxy(proxy)
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
+            .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(IDLE_TIMEOUT)
             .tls_backend_preconfigured(tls);
-        let general = proxy.into_iter().fold(builder, reqwest::ClientBuilder::proxy).build();
-        Ok(Self { general: general.map_err(|error| Failure::cause(&error))?, direct })
+        builder.build().map(|client| Self(Route::Proxied(client))).map_err(|error| Failure::cause(&error))
     }
 
     /// Sends `request` and reads the reply. A read follows redirects within its origin, and is tried once more when
@@ -123,7 +125,8 @@ impl Client {
         let exchange = async {
             let (mut may_retry, mut redirects) = (true, 0);
             loop {
-                match self.once(&request, limit).await {
+                // The other connections to a service are likely to have failed in the same way.
+                match self.once(&request, may_retry, limit).await {
                     outcome if !request.is_read() => return outcome,
                     Err(Failure::Unreachable(_) | Failure::Broken(_)) if may_retry => may_retry = false,
                     Ok(reply) if redirects < MOST_REDIRECTS && follow(&mut request, &reply) => redirects += 1,
@@ -134,25 +137,35 @@ impl Client {
         tokio::time::timeout(timeout.0, exchange).await.unwrap_or(Err(Failure::TimedOut(timeout)))
     }
 
-    async fn once(&self, request: &Outgoing, limit: Size) -> Result<Reply, Failure> {
-        let mut reply = match &self.direct {
-            Some(pool) => pool.send(request, limit).await?,
-            None => Box::pin(async { self.open(request.clone()).await?.into_reply(limit).await }).await?,
-        };
-        decompress(&mut reply, limit).await.map(|()| reply)
+    async fn once(&self, request: &Outgoing, may_reuse: bool, limit: Size) -> Result<Reply, Failure> {
+        let response = self.send(request, may_reuse).await?;
+        read(response, limit).await
     }
 
+    /// Sends `request` once, and leaves its reply to be read.
     pub(super) async fn open(&self, mut request: Outgoing) -> Result<Streaming, Failure> {
         complete(&mut request);
-        let Outgoing { method, url, headers, body } = request;
-        let url = Url::parse(&url).map_err(|error| Failure::Unreachable(error.to_string()))?;
-        let mut request = reqwest::Request::new(method, url);
-        *request.headers_mut() = headers;
-        *request.body_mut() = (!body.is_empty()).then(|| body.into());
-        self.general.execute(request).await.map(Streaming::from).map_err(|error| match error.is_connect() {
-            true => Failure::Unreachable(Failure::cause(&error)),
-            false => Failure::Broken(Failure::cause(&error)),
-        })
+        self.send(&request, true).await.map(Streaming::new)
+    }
+
+    async fn send(&self, request: &Outgoing, may_reuse: bool) -> Result<Response<ReplyBody>, Failure> {
+        match &self.0 {
+            Route::Direct(pool) => Ok(pool.send(request, may_reuse).await?.map(ReplyBody::Left)),
+            Route::Proxied(client) => Box::pin(send_through_proxy(client, request.clone())).await,
+        }
+    }
+}
+
+async fn send_through_proxy(client: &reqwest::Client, request: Outgoing) -> Result<Response<ReplyBody>, Failure> {
+    let Outgoing { method, url, headers, body } = request;
+    let url = Url::parse(&url).map_err(|error| Failure::Unreachable(error.to_string()))?;
+    let mut request = reqwest::Request::new(method, url);
+    *request.headers_mut() = headers;
+    *request.body_mut() = (!body.is_empty()).then(|| body.into());
+    match client.execute(request).await {
+        Ok(response) => Ok(Response::from(response).map(ReplyBody::Right)),
+        Err(error) if error.is_connect() => Err(Failure::Unreachable(Failure::cause(&error))),
+        Err(error) => Err(Failure::Broken(Failure::cause(&error))),
     }
 }
 

@@ -73,7 +73,13 @@ impl Clients {
         };
         let authorities = pem("ca", &tls.ca_file, &tls.ca)?;
         let (chain, key) = (pem("cert", &tls.cert_file, &tls.cert)?, pem("key", &tls.key_file, &tls.key)?);
-        let password = proxy.and_then(|proxy| proxy.password.as_ref()).map(|secret| environment.secret(secret));
+        let password = proxy.and_then(|proxy| proxy.password.as_ref()).map(|secret| {
+            if let Secret::File(file) = secret {
+                // The password is built into the client, which reading its file this way renews on a change.
+                let _ = environment.file(file);
+            }
+            environment.secret(secret)
+        });
         let password = password.transpose().at("password").at("proxy")?.map(|secret| secret.expose());
         let route = format!(
             "{proxy:?} {password:?} {} {}",

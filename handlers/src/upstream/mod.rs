@@ -4,6 +4,7 @@ mod body;
 mod breaker;
 mod client;
 mod clients;
+mod connection;
 pub mod credential;
 pub mod media;
 mod pool;

@@ -104,7 +104,7 @@ impl Upstream {
     ) -> Result<Result<Streaming, Failure>, String> {
         let secrets = self.prepare(&mut request, identity, trace).await?;
         let outcome = self.client.open(request).await;
-        self.note(outcome.as_ref().map(|reply| reply.status), identity);
+        self.note(outcome.as_ref().map(Streaming::status), identity);
         Ok(outcome.map(|reply| reply.hiding(secrets)))
     }
 

@@ -1,6 +1,7 @@
 //! How a call reaches its API: headers, TLS, a proxy, retries and redirects.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::Version;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
@@ -8,7 +9,7 @@ use rustls::server::WebPkiClientVerifier;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
-use toolgate_tests::{Answer, Gateway, MockApi, Rpc, World};
+use toolgate_tests::{Answer, Gateway, MockApi, Rpc, Seen, World, eventually, merged};
 
 use super::assert_has;
 
@@ -83,6 +84,54 @@ async fn a_private_api_needs_its_authority_and_a_certificate_and_gets_http_2_if_
         }
         assert_eq!(api.count(), 0);
     }
+}
+
+#[tokio::test]
+async fn an_http_2_connection_has_one_call_at_a_time_and_ends_with_one_that_is_given_up() {
+    let world = World::new().await;
+    let api = private_api(&world, "h2").await;
+    let tls = json!({"ca_file": "ca.pem", "cert_file": "client.pem", "key_file": "client.key"});
+    let server = |more| world.open_server(merged(json!({"base_url": api.url, "tls": tls}), more));
+    let servers =
+        json!({"slow": server(json!({"timeout": "1s"})), "named": server(json!({"headers": {"Host": "api.test"}}))});
+    let gateway = world.gateway(servers).await;
+    let (hour, is_slow) = (Duration::from_secs(3600), |seen: &Seen| seen.method == "DELETE");
+    api.answer_with(move |seen| Answer::empty(200).after(if is_slow(seen) { hour } else { Duration::ZERO }));
+    let other = async {
+        eventually("the slow call arrives", async || api.count() == 1).await;
+        read(&gateway, "named").await.success();
+    };
+    let (slow, ()) = tokio::join!(async { write(&gateway, "slow").await }, other);
+    assert_has(&slow.failure(), "did not answer within 1s");
+    read(&gateway, "named").await.success();
+    let seen = api.take();
+    assert_eq!(seen.iter().map(|seen| seen.connection).collect::<Vec<_>>(), [0, 1, 1]);
+    assert_eq!((seen[2].authority.as_deref(), seen[2].header("host")), (Some("api.test"), None));
+}
+
+#[tokio::test]
+async fn a_read_is_tried_again_on_a_new_connection() {
+    let world = World::new().await;
+    let gateway = serve_orders(&world, json!({})).await;
+    world.api.answer(Answer::empty(200).after(Duration::from_millis(300)));
+    tokio::join!(async { read(&gateway, "s").await }, async { read(&gateway, "s").await });
+    let kept = world.api.take().iter().map(|seen| seen.connection).max().unwrap();
+    world.api.answer_with(move |seen| if seen.connection <= kept { Answer::hang_up() } else { Answer::empty(200) });
+    read(&gateway, "s").await.success();
+}
+
+#[tokio::test]
+async fn a_proxy_password_follows_its_file() {
+    let (world, proxy) = (World::new().await, MockApi::start().await);
+    world.write("password", "old");
+    let settings = json!({"url": proxy.url, "username": "me", "password": {"file": "password"}});
+    let gateway = serve_orders(&world, json!({"proxy": settings})).await;
+    world.write("password", "pw");
+    let is_rotated = async || {
+        read(&gateway, "s").await.success();
+        proxy.take_one().header("proxy-authorization") == Some("Basic bWU6cHc=")
+    };
+    eventually("the new password is sent", is_rotated).await;
 }
 
 #[tokio::test]

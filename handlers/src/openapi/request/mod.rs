@@ -35,7 +35,6 @@ pub(super) fn build(
     url.push_str(base_url);
     path::write(&mut url, operation, routes, call)?;
     let mut request = Outgoing::new(operation.method.clone(), url);
-    request.headers.reserve(4);
     request.headers.insert(ACCEPT, operation.accept.clone());
 
     let (mut query, mut cookies) = (operation.fixed_query.clone(), String::new());

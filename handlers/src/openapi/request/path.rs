@@ -2,7 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::routes::{Routes, Written, rank};
+use super::routes::{Few, Routes, Written, rank};
 use super::style::{self, Escape};
 use super::{Given, check_keys};
 use crate::Call;
@@ -10,7 +10,7 @@ use crate::openapi::operation::{Operation, Part, Place, Style};
 
 pub(super) fn write(url: &mut String, operation: &Operation, routes: &Routes, call: Call<'_>) -> Result<(), String> {
     // Where each segment lies in `url`, how specific its template is, and the last argument in it.
-    let mut segments = Vec::with_capacity(operation.path.len());
+    let mut segments = Few::new();
     for template in &operation.path {
         url.push('/');
         let (start, mut argument) = (url.len(), None);
@@ -29,9 +29,9 @@ pub(super) fn write(url: &mut String, operation: &Operation, routes: &Routes, ca
     }
 
     // Many servers and proxies decode a path before they split it, so it is checked that way.
-    let decoded: Vec<_> =
+    let decoded: Few<_> =
         segments.iter().map(|(range, ..)| percent_decode_str(&url[range.clone()]).decode_utf8_lossy()).collect();
-    let mut written = Vec::with_capacity(segments.len());
+    let mut written = Few::new();
     for ((range, rank, argument), text) in segments.iter().zip(&decoded) {
         if let Some(argument) = argument {
             let is_dots = |piece: &str| matches!(piece.split(';').next(), Some("." | ".."));

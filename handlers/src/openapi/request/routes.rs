@@ -1,11 +1,17 @@
 //! Every path of a spec, served or not, to find the values that would land on another operation.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 use http::Method;
 use percent_encoding::percent_decode_str;
+use smallvec::{SmallVec, smallvec};
 use wildmatch::WildMatch;
 
 use crate::openapi::operation::{Part, Segment};
+
+/// A list that needs no allocation for a path of usual length.
+pub(super) type Few<T> = SmallVec<[T; 6]>;
 
 /// Paths are compared without regard to case or a trailing slash, as the most lenient routers do.
 #[derive(Default)]
@@ -85,22 +91,24 @@ impl Routes {
     /// The argument whose value is a fixed part of the path of another operation with this method.
     pub(super) fn more_specific<'a>(&self, method: &Method, path: &[Written<'a>]) -> Option<&'a str> {
         // Each state is a node, whether it is inside a value that spans segments, and the argument to blame.
-        let mut states: Vec<(usize, bool, Option<&str>)> = vec![(0, false, None)];
-        let (mut next, mut lower) = (Vec::new(), String::new());
+        let mut states: Few<(usize, bool, Option<&str>)> = smallvec![(0, false, None)];
         for segment in path {
-            lower.clear();
-            lower.extend(segment.text.chars().flat_map(char::to_lowercase));
-            for (index, is_spanning, blamed) in states.drain(..) {
+            let lower = match segment.text.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii()) {
+                true => Cow::Owned(segment.text.chars().flat_map(char::to_lowercase).collect()),
+                false => Cow::Borrowed(segment.text),
+            };
+            let mut next = Few::new();
+            for &(index, is_spanning, blamed) in &states {
                 let blame = |rank: usize| blamed.or(segment.argument.filter(|_| rank > segment.rank));
                 let node = self.nodes.get(index)?;
                 next.extend(is_spanning.then_some((index, true, blamed)));
-                next.extend(node.literals.get(&lower).map(|child| (*child, false, blame(usize::MAX))));
+                next.extend(node.literals.get(&*lower).map(|child| (*child, false, blame(usize::MAX))));
                 let fitting = node.patterns.iter().filter(|pattern| pattern.rank == 0 || pattern.glob.matches(&lower));
                 next.extend(fitting.map(|pattern| (pattern.node, pattern.spans_segments, blame(pattern.rank))));
             }
             next.sort_unstable();
             next.dedup();
-            std::mem::swap(&mut states, &mut next);
+            states = next;
         }
         // Servers answer HEAD with their GET handlers.
         let answers = |own: &Method| own == method || (method == Method::HEAD && own == Method::GET);

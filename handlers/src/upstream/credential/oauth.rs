@@ -45,7 +45,12 @@ impl OAuthClient {
                 request
             }
         };
-        self.client.exchange(request, Size::mebibytes(1), TIMEOUT).await
+        let ask = || self.client.exchange(request.clone(), Size::mebibytes(1), TIMEOUT);
+        // Asking for a token, or about one, is a POST that is safe to repeat.
+        match ask().await {
+            Err(Failure::Broken(_)) => ask().await,
+            outcome => outcome,
+        }
     }
 }
 
