@@ -97,7 +97,7 @@ impl Connection {
                 }
                 (Ok(incoming), Err((exchange, error))) => {
                     if let Some(exchange) = exchange {
-                        exchange.record_refused(&incoming, Outcome::Unauthenticated);
+                        exchange.record_refused(incoming.messages(), Outcome::Unauthenticated);
                     }
                     match incoming {
                         Incoming::One(Message::Request(request) | Message::Invalid(request, _)) => {
@@ -116,7 +116,7 @@ impl Connection {
     }
 
     async fn begin(&self, mut exchange: Exchange, incoming: Incoming, calls: &mut JoinSet<()>) {
-        let method = if let Incoming::One(Message::Request(it)) = &incoming { Some(&it.method) } else { None };
+        let method = incoming.request().map(|request| &request.method);
         let is_opening = method == Some(&Method::Initialize);
         // An older client may ping before it initializes.
         if method.is_some_and(|method| method.as_str() == "ping") {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Number, Value};
 
 use crate::handler::Interruption;
 use crate::json::{self, JsonText};
@@ -29,12 +29,7 @@ pub struct Context {
     server: String,
     caller: Option<Arc<Caller>>,
     /// Gone with the call, so that a context which is kept neither holds a stream open nor reports after the result.
-    reporter: Weak<Reporter>,
-}
-
-struct Reporter {
-    requester: Requester,
-    done: tokio::sync::Mutex<f64>,
+    requester: Weak<Requester>,
 }
 
 impl Context {
@@ -50,14 +45,10 @@ impl Context {
 
     /// Tells the client how far the work is, if it asked. A report is dropped unless `done` has grown since the last.
     pub async fn progress(&self, done: f64, total: Option<f64>) {
-        let Some(reporter) = self.reporter.upgrade() else { return };
-        let mut last = reporter.done.lock().await;
-        if done.is_finite() && done > *last {
-            *last = done;
-            let figures = [("progress", Some(done)), ("total", total.filter(|total| total.is_finite()))];
-            let given = figures.into_iter().filter_map(|(key, figure)| Some((key.to_owned(), json!(figure?))));
-            reporter.requester.progress(given.collect()).await;
-        }
+        let Some(requester) = self.requester.upgrade() else { return };
+        let figures = [("progress", Some(done)), ("total", total)];
+        let given = figures.into_iter().filter_map(|(key, it)| Some((key.to_owned(), Number::from_f64(it?)?.into())));
+        requester.progress(given.collect()).await;
     }
 }
 
@@ -141,9 +132,9 @@ impl Handler for Module {
         Box::pin(async move {
             let mut arguments = Vec::new();
             call.arguments.write(&mut arguments);
-            let reporter = Arc::new(Reporter { requester: call.requester.clone(), done: f64::NEG_INFINITY.into() });
+            let requester = Arc::new(call.requester.clone());
             let (server, caller) = (call.server.to_owned(), call.requester.caller.clone());
-            let context = Context { server, caller, reporter: Arc::downgrade(&reporter) };
+            let context = Context { server, caller, requester: Arc::downgrade(&requester) };
             let function = self.functions.get(call.tool.index).ok_or_else(|| "there is no such function".to_owned());
             Ok(match function.and_then(|function| function(&arguments, context)) {
                 Ok(running) => running.await,

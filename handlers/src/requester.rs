@@ -29,10 +29,16 @@ pub struct Requester {
     /// The request's other parameters, such as `inputResponses` and the handler's own `requestState`.
     pub params: Map<String, Value>,
     pub progress_token: Option<Value>,
+    /// Shared by the rounds of one request.
+    pub progress: Arc<Progress>,
     /// The lowest level of log message that the client wants, as by [`log_rank`].
     pub log_rank: Option<usize>,
     pub peer: Option<Arc<dyn Peer>>,
 }
+
+/// The latest progress that was reported.
+#[derive(Default)]
+pub struct Progress(tokio::sync::Mutex<Option<f64>>);
 
 /// The position of one of MCP's log levels, from `debug` up.
 pub fn log_rank(level: &str) -> Option<usize> {
@@ -50,9 +56,11 @@ impl Requester {
         LOG_LEVELS.get(self.log_rank?).copied().filter(|_| self.peer.is_some())
     }
 
-    /// Sends `notifications/progress` with these parameters, if the client asked for progress.
+    /// Sends `notifications/progress` with these parameters, if the client asked for progress and it has grown.
     pub async fn progress(&self, mut params: Map<String, Value>) {
-        if let (Some(peer), Some(token)) = (&self.peer, &self.progress_token) {
+        let (mut last, done) = (self.progress.0.lock().await, params.get("progress").and_then(Value::as_f64));
+        if let (Some(peer), Some(token), true) = (&self.peer, &self.progress_token, done > *last) {
+            *last = done;
             params.insert("progressToken".into(), token.clone());
             peer.notify("notifications/progress", params.into()).await;
         }

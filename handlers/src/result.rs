@@ -47,6 +47,15 @@ impl ToolResult {
         Self { content: vec![Content::Json(json.clone())], structured: Some(json), ..Self::default() }
     }
 
+    /// Whether it has a text block besides the gateway's own notes.
+    pub fn has_text(&self) -> bool {
+        self.content.iter().any(|content| match content {
+            Content::Text(_) | Content::Json(_) => true,
+            Content::Block(block) => block.members().is_some_and(|members| members.contains_key("text")),
+            _ => false,
+        })
+    }
+
     /// A failure that the model can read and act on.
     pub fn error(text: impl Into<String>) -> Self {
         Self { is_error: true, ..Self::text(text) }

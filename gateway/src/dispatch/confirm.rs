@@ -8,6 +8,7 @@ use toolgate_handlers::json::is_invisible;
 
 use super::Exchange;
 use super::call::Stop;
+use super::peer::takes;
 use super::rounds::{LIFETIME, Questions, Resumed, Rounds, Stage, canonical};
 use crate::mcp::{Revision, RpcError};
 use crate::store::{Key, Unavailable};
@@ -15,6 +16,7 @@ use crate::telemetry::Outcome;
 
 /// Replicas' clocks differ, so a state is remembered as spent for longer than it is good.
 const SPENT_FOR: Duration = LIFETIME.saturating_add(Duration::from_secs(120));
+const METHOD: &str = "elicitation/create";
 const QUESTION_KEY: &str = "confirm";
 const LONGEST_SHOWN_TEXT: usize = 2000;
 
@@ -28,7 +30,7 @@ impl Rounds<'_> {
     /// The answer that the request carries, or else the question.
     pub fn confirmation(&self, resumed: Option<&Resumed>, revision: Revision) -> Result<Confirmation, Stop> {
         let Self { exchange, request, target } = self;
-        match (can_fill_forms(&exchange.capabilities(request, revision)), revision.is_modern()) {
+        match (takes(&exchange.capabilities(request, revision), METHOD, &Value::Null), revision.is_modern()) {
             (true, _) => {}
             (false, true) => {
                 return Err(Stop::Protocol(Outcome::Unconfirmed, RpcError::missing_capability("elicitation")));
@@ -47,8 +49,7 @@ impl Rounds<'_> {
         };
         verdict.zip(resumed).map(|(is_accepted, resumed)| Confirmation { state: resumed.id, is_accepted }).ok_or_else(
             || {
-                let question =
-                    json!({"method": "elicitation/create", "params": exchange.question(target, &request.arguments)});
+                let question = json!({"method": METHOD, "params": exchange.question(target, &request.arguments)});
                 Stop::Ask(
                     Questions {
                         requests: json!({QUESTION_KEY: question}),
@@ -93,13 +94,6 @@ impl Exchange {
             "requestedSchema": {"type": "object", "properties": {QUESTION_KEY: field}, "required": [QUESTION_KEY]},
         })
     }
-}
-
-/// An empty `elicitation` means forms alone.
-fn can_fill_forms(capabilities: &Value) -> bool {
-    capabilities["elicitation"]
-        .as_object()
-        .is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))
 }
 
 /// Whether the person agreed; `None` if that is not said.

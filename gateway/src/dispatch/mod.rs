@@ -13,13 +13,14 @@ pub mod search;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 pub use explain::{Decision, Question};
 use http::HeaderMap;
 pub use listing::Listings;
 pub use peer::{Outlet, outlet};
+use relay::Offered;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -120,16 +121,12 @@ impl Exchange {
     }
 
     async fn answer(&self, message: Message) -> Option<Answer> {
+        if !matches!(&message, Message::Request(request) if request.id.is_some()) {
+            self.record_refused(std::slice::from_ref(&message), Outcome::Invalid);
+        }
         let mut request = match (message, &self.session) {
             (Message::Request(request), None) if request.id.is_some() => request,
-            (Message::Invalid(request, error), _) => {
-                self.note_refusal(&request);
-                return Some(Answer::error(request.id.as_ref(), error));
-            }
-            (Message::Request(request), _) if request.id.is_none() && request.method == Method::CallTool => {
-                self.note_refusal(&request);
-                return None;
-            }
+            (Message::Invalid(request, error), _) => return Some(Answer::error(request.id.as_ref(), error)),
             (message, Some(session)) => return Box::pin(self.answer_in_session(message, session)).await,
             // Without a session, the id in a cancellation or a response could be any client's.
             (Message::Request(_), None) => return None,
@@ -178,11 +175,7 @@ impl Exchange {
     /// A batch of 2025-03-26. Each element is authorized and limited by itself.
     async fn answer_batch(&self, messages: Vec<Message>) -> Option<Answer> {
         if self.legacy.is_none_or(|revision| revision > Revision::V2025_03_26) {
-            for message in &messages {
-                if let Message::Request(request) | Message::Invalid(request, _) = message {
-                    self.note_refusal(request);
-                }
-            }
+            self.record_refused(&messages, Outcome::Invalid);
             return Some(Answer::error(None, RpcError::invalid_request("Only revision 2025-03-26 has batches")));
         }
         let mut payload = Payload::default();
@@ -215,15 +208,16 @@ impl Exchange {
             ("tools/list", ..) => self.list_tools(request, result, revision).await?,
             ("server/discover", true, _) => {
                 let result = result.with("supportedVersions", &json!(Revision::ALL.map(Revision::as_str)));
-                self.introduce(result, revision).await.cacheable(self.caller.is_some())
+                let offered = Box::pin(self.offered()).await;
+                let ttl = if offered.is_uncertain { Duration::ZERO } else { Duration::MAX };
+                self.introduce(result, offered, revision).cacheable_for(ttl, self.caller.is_some())
             }
             ("initialize", false, _) => {
                 if let Some(session) = session {
                     session.initialize(store, revision, &request.param("capabilities")).await?;
                 }
-                self.introduce(result.with("protocolVersion", &json!(revision.as_str())), revision)
-                    .await
-                    .with_server_info()
+                let result = result.with("protocolVersion", &json!(revision.as_str()));
+                self.introduce(result, Box::pin(self.offered()).await, revision).with_server_info()
             }
             ("ping", false, _) => result,
             ("logging/setLevel", false, _) => {
@@ -261,8 +255,8 @@ impl Exchange {
         Ok(result.complete())
     }
 
-    async fn introduce(&self, result: ResultWriter, revision: Revision) -> ResultWriter {
-        let (offered, can_be_told) = (Box::pin(self.offered()).await, revision.is_modern() || self.session.is_some());
+    fn introduce(&self, result: ResultWriter, offered: Offered, revision: Revision) -> ResultWriter {
+        let can_be_told = revision.is_modern() || self.session.is_some();
         let list = || if can_be_told { json!({"listChanged": true}) } else { json!({}) };
         let mut resources = list();
         if can_be_told && offered.subscriptions {
@@ -285,10 +279,14 @@ impl Exchange {
         }
     }
 
-    /// A call is audited even when it is too malformed to be looked at.
-    fn note_refusal(&self, request: &Request) {
-        if request.method == Method::CallTool {
-            self.record(request.name.as_deref()).outcome = Outcome::Invalid;
+    /// Audits the calls among messages that are refused without being looked at.
+    pub fn record_refused(&self, messages: &[Message], outcome: Outcome) {
+        for message in messages {
+            if let Message::Request(request) | Message::Invalid(request, _) = message
+                && request.method == Method::CallTool
+            {
+                self.record(request.name.as_deref()).outcome = outcome;
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use toolgate_handlers::json;
 use toolgate_handlers::mcp::{ListKind, Notice, Watch};
 
 use super::peer::{Outlet, notification};
+use super::relay::Offered;
 use super::{Exchange, listing};
 use crate::auth::Check;
 use crate::mcp::{Answer, Request, ResultWriter, Revision, RpcError};
@@ -165,7 +166,8 @@ impl Listener {
                 .is_none_or(|rejection| rejection.check == Check::Provider),
             (guard, caller) => guard.is_some() == caller.is_some(),
         };
-        let mut has_other_upstreams = is_first || !Arc::ptr_eq(&server.profile, &self.exchange.server.profile);
+        let has_other_rules = !Arc::ptr_eq(&server.profile, &self.exchange.server.profile);
+        let mut has_other_upstreams = is_first || has_other_rules;
         let has_other_tools = !Arc::ptr_eq(&server, &std::mem::replace(&mut self.exchange.server, server.clone()));
         if let Some(own) = self.session() {
             if own.is_configured() && server.profile.sessions.is_none() {
@@ -175,8 +177,9 @@ impl Listener {
                 Ok(session) if session.stream() != own.stream() => return false,
                 Ok(session) => {
                     let is_on = session.revision().is_some();
+                    let offered = if is_on { self.exchange.offered().await } else { Offered::default() };
                     let uris = session.subscriptions().map(str::to_owned).collect();
-                    let wanted = Wanted { tools: is_on, prompts: is_on, resources: is_on, uris };
+                    let wanted = Wanted { tools: is_on, prompts: offered.prompts, resources: offered.resources, uris };
                     has_other_upstreams |= std::mem::replace(&mut self.wanted, wanted) != self.wanted;
                 }
                 Err(error) if error.0.status == StatusCode::NOT_FOUND => return false,
@@ -193,6 +196,10 @@ impl Listener {
         if is_admitted && (has_other_tools || is_first) {
             self.compare_tools(is_first).await;
         }
+        if is_admitted && has_other_rules && !is_first {
+            self.tell_of(ListKind::Prompts).await;
+            self.tell_of(ListKind::Resources).await;
+        }
         is_admitted
     }
 
@@ -205,27 +212,44 @@ impl Listener {
         }
     }
 
+    async fn tell_of(&mut self, kind: ListKind) {
+        let is_wanted = match kind {
+            ListKind::Tools => return self.compare_tools(false).await,
+            ListKind::Prompts => self.wanted.prompts && self.exchange.grants(Feature::Prompts, None),
+            ListKind::Resources => self.wanted.resources && self.exchange.grants(Feature::Resources, None),
+            // They have the notice of resources.
+            ListKind::Templates => false,
+        };
+        if is_wanted {
+            self.send(kind.change_notice(), json!({})).await;
+        }
+    }
+
+    async fn tell_of_update(&self, uri: &str) {
+        if self.exchange.grants(Feature::Resources, Some(uri)) {
+            self.send("notifications/resources/updated", json!({"uri": uri})).await;
+        }
+    }
+
     async fn pass_on(&mut self, notice: Notice) {
-        let grants = |feature, name| self.exchange.grants(feature, name);
         match notice {
-            Notice::ListChanged(ListKind::Tools) => self.compare_tools(false).await,
-            Notice::ListChanged(kind @ ListKind::Prompts) if self.wanted.prompts && grants(Feature::Prompts, None) => {
-                self.send(kind.change_notice(), json!({})).await;
+            Notice::ListChanged(kind) => self.tell_of(kind).await,
+            Notice::Missed => {
+                for kind in ListKind::ALL {
+                    self.tell_of(kind).await;
+                }
+                for uri in &self.wanted.uris {
+                    self.tell_of_update(uri).await;
+                }
             }
-            Notice::ListChanged(kind @ ListKind::Resources)
-                if self.wanted.resources && grants(Feature::Resources, None) =>
-            {
-                self.send(kind.change_notice(), json!({})).await;
-            }
-            Notice::ListChanged(_) => {}
             Notice::Updated(params) => {
                 // An update may be of something inside what was subscribed to.
                 let is_within = |uri: &str, own: &String| {
                     uri.strip_prefix(own.trim_end_matches('/')).is_some_and(|it| it.is_empty() || it.starts_with('/'))
                 };
                 let uri = params["uri"].as_str().filter(|uri| self.wanted.uris.iter().any(|own| is_within(uri, own)));
-                if let Some(uri) = uri.filter(|uri| self.exchange.grants(Feature::Resources, Some(uri))) {
-                    self.send("notifications/resources/updated", json!({"uri": uri})).await;
+                if let Some(uri) = uri {
+                    self.tell_of_update(uri).await;
                 }
             }
         }

@@ -11,9 +11,8 @@ use toolgate_handlers::requester::{Peer, log_rank};
 use toolgate_handlers::{BoxFuture, Requester, json};
 
 use super::{Exchange, Gateway};
-use crate::mcp::{Answer, Incoming, Message, Method, Request, Revision};
+use crate::mcp::{Answer, Request, Revision};
 use crate::session::{Session, Topic};
-use crate::telemetry::Outcome;
 
 /// As long as a confirmation is good for.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(300);
@@ -52,19 +51,21 @@ impl Peer for Client {
         self.session.is_some()
     }
 
-    fn ask<'a>(&'a self, method: &'a str, params: Value) -> BoxFuture<'a, Result<Value, Value>> {
+    fn ask<'a>(&'a self, method: &'a str, mut params: Value) -> BoxFuture<'a, Result<Value, Value>> {
         Box::pin(async move {
             let error = |code: i64, message: &str| json!({"code": code, "message": message});
-            let capability =
-                ["elicitation/create", "sampling/createMessage", "roots/list"].iter().find(|known| **known == method);
-            let capability = capability.and_then(|method| method.split('/').next()).unwrap_or_default();
-            let session = self.session.as_ref().filter(|session| session.capabilities().get(capability).is_some());
+            let session = self.session.as_ref().filter(|session| takes(&session.capabilities(), method, &params));
             let session =
                 session.ok_or_else(|| error(-32601, "The client has not declared that it takes this request"))?;
             let id = json!(hex(&random::<12>()));
+            if params["mode"] == "url" && params["elicitationId"].is_null() {
+                // Only 2025-11-25 has it, and requires it.
+                params["elicitationId"] = id.clone();
+            }
             let store = &self.gateway.store;
             let mut answers = session.mailbox(store, Topic::Answer(id.to_string().as_bytes()));
-            let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": if params.is_null() { json!({}) } else { params }});
+            let params = if params.is_null() { json!({}) } else { params };
+            let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
             let _ = self.outlet.send(request.to_string().into()).await;
             let answer = tokio::select! {
                 biased;
@@ -74,6 +75,9 @@ impl Peer for Client {
                 // In a drain, an answer can come only by way of another replica.
                 () = self.gateway.closing.cancelled(), if !session.is_shared(store) => None,
             };
+            if answer.is_none() {
+                self.notify("notifications/cancelled", json!({"requestId": id})).await;
+            }
             let mut answer: Value = answer
                 .and_then(|text| serde_json::from_slice(&text).ok())
                 .ok_or_else(|| error(-32603, "The client did not answer"))?;
@@ -82,22 +86,23 @@ impl Peer for Client {
     }
 }
 
-impl Exchange {
-    /// Audits the calls in a message that its transport refuses as a whole.
-    pub fn record_refused(&self, incoming: &Incoming, outcome: Outcome) {
-        let messages = match incoming {
-            Incoming::One(message) => std::slice::from_ref(message),
-            Incoming::Batch(messages) => messages,
-        };
-        for message in messages {
-            if let Message::Request(request) | Message::Invalid(request, _) = message
-                && request.method == Method::CallTool
-            {
-                self.record(request.name.as_deref()).outcome = outcome;
-            }
+/// Whether a client with these capabilities may be sent this request.
+pub(super) fn takes(capabilities: &Value, method: &str, params: &Value) -> bool {
+    let (elicitation, sampling) = (&capabilities["elicitation"], &capabilities["sampling"]);
+    match method {
+        "elicitation/create" if params["mode"] == "url" => elicitation.get("url").is_some(),
+        // An empty `elicitation` means forms alone.
+        "elicitation/create" => {
+            elicitation.as_object().is_some_and(|it| it.contains_key("form") || !it.contains_key("url"))
         }
+        "sampling/createMessage" if params.get("tools").is_some() => sampling.get("tools").is_some(),
+        "sampling/createMessage" => sampling.is_object(),
+        "roots/list" => capabilities["roots"].is_object(),
+        _ => false,
     }
+}
 
+impl Exchange {
     pub(super) fn client(&self, revision: Revision) -> Option<Client> {
         let session = self.session.clone().filter(|_| !revision.is_modern());
         self.outlet.clone().map(|outlet| Client { gateway: self.gateway.clone(), outlet, session })
@@ -128,7 +133,7 @@ impl Exchange {
                     .is_some_and(|(prefix, _)| matches!(prefix.split('.').nth(1), Some("mcp" | "modelcontextprotocol")))
         };
         let log_rank = match revision.is_modern() {
-            true => meta["io.modelcontextprotocol/logLevel"].as_str().and_then(log_rank),
+            true => request.meta.log_rank.flatten(),
             false => self.session.as_ref().and_then(Session::log_rank).or(log_rank("info")),
         };
         let mut params = request.params();
@@ -149,6 +154,7 @@ impl Exchange {
                 .filter(|(key, _)| !is_protocol_s(key))
                 .map(|(key, value)| (key.clone(), value.clone()))
                 .collect(),
+            progress: request.progress.get_or_init(Arc::default).clone(),
             params,
             log_rank,
             peer: self.client(revision).map(|client| Arc::new(client) as Arc<dyn Peer>),

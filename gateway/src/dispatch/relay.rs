@@ -11,7 +11,7 @@ use super::Exchange;
 use super::call::Stop;
 use super::listing::UPSTREAM_PATIENCE;
 use super::rounds::{MOST_ROUNDS, Rounds, Stage};
-use crate::mcp::{Answer, Request, ResultWriter, Revision, RpcError};
+use crate::mcp::{Answer, Request, ResultWriter, Revision, RpcError, downgraded};
 use crate::policy::Feature;
 
 /// A name that is not known may be new, but does not cause a fetch more often than this.
@@ -24,6 +24,8 @@ pub(super) struct Offered {
     pub resources: bool,
     pub subscriptions: bool,
     pub completions: bool,
+    /// An upstream did not answer, and may have more.
+    pub is_uncertain: bool,
 }
 
 /// An upstream that a request may go to.
@@ -55,7 +57,7 @@ impl Exchange {
         let relays = self.server.relays().filter(|_| prompts || resources);
         let asked =
             relays.map(|(_, relay)| tokio::time::timeout(UPSTREAM_PATIENCE, relay.capabilities(self.caller.as_ref())));
-        let all: Vec<Value> = join_all(asked).await.into_iter().flatten().collect();
+        let all: Vec<Value> = join_all(asked).await.into_iter().map(Result::unwrap_or_default).collect();
         let any =
             |pointer: &str| all.iter().any(|capabilities| capabilities.pointer(pointer).is_some_and(|it| *it != false));
         Offered {
@@ -64,6 +66,7 @@ impl Exchange {
             subscriptions: resources && any("/resources/subscribe"),
             // Before 2025-03-26 there was no capability for them, and some servers still leave it out.
             completions: any("/completions") || (prompts && any("/prompts")),
+            is_uncertain: all.iter().any(Value::is_null),
         }
     }
 
@@ -81,7 +84,10 @@ impl Exchange {
         };
         let offered = self.offered().await;
         if !(if feature == Feature::Prompts { offered.prompts } else { offered.resources }) {
-            return Err(RpcError::unknown_method(kind.method(), revision));
+            return Err(match offered.is_uncertain && self.grants(feature, None) {
+                true => RpcError::internal("An MCP server behind the gateway does not answer; try again later"),
+                false => RpcError::unknown_method(kind.method(), revision),
+            });
         } else if !request.param("cursor").is_null() {
             return Err(RpcError::invalid_cursor());
         }
@@ -89,9 +95,11 @@ impl Exchange {
             tokio::time::timeout(UPSTREAM_PATIENCE, relay.list(kind, self.caller.as_ref(), Duration::ZERO))
         });
         let (mut items, mut seen, mut ttl) = (Vec::new(), foldhash::HashSet::default(), Duration::MAX);
+        let mut is_private = self.caller.is_some();
         for ((prefix, _), listed) in self.server.relays().zip(join_all(lists).await) {
             let listed = listed.ok().and_then(Result::ok);
             ttl = ttl.min(listed.as_ref().map_or(Duration::ZERO, |listed| listed.ttl));
+            is_private |= listed.as_ref().is_some_and(|listed| listed.is_private);
             for item in listed.iter().flat_map(|listed| &listed.items) {
                 let Some(name) = item[key].as_str() else { continue };
                 let name = [if feature == Feature::Prompts { prefix } else { "" }, name].concat();
@@ -101,7 +109,7 @@ impl Exchange {
             }
         }
         let result = ResultWriter::new(request.id.as_ref(), revision).with(kind.key(), &items.into());
-        Ok(result.cacheable_for(ttl, self.caller.is_some()).complete())
+        Ok(result.cacheable_for(ttl, is_private).complete())
     }
 
     /// `prompts/get`, `resources/read` or `completion/complete`.
@@ -117,6 +125,9 @@ impl Exchange {
             return Err(RpcError::unknown_method(&method, revision));
         }
         let target = target.as_str().ok_or_else(|| RpcError::invalid_params("The prompt or resource is not named"))?;
+        if request.has_malformed_arguments {
+            return Err(RpcError::invalid_params("`arguments` must be an object"));
+        }
         let _place = self.admit(None).await.map_err(Stop::into_error)?;
         let candidates = match self.grants(feature, Some(target)) {
             true => self.candidates(feature, target).await,
@@ -129,7 +140,12 @@ impl Exchange {
             let outcome = self.ask_in_turn(&candidates, feature, request, requester).await;
             // What is not granted is answered like what is not there.
             let questions = match outcome {
-                Some(Ok(result)) => return Ok(self.relayed_result(request, result, revision)),
+                Some(Ok(mut result)) => {
+                    if feature == Feature::Resources {
+                        self.keep_granted(&mut result, target, &request.param("argument"));
+                    }
+                    return Ok(self.relayed_result(request, result, revision));
+                }
                 Some(Err(Interruption::Protocol { code: -32002 | -32602 | -32601, .. })) | None
                     if method == "resources/read" =>
                 {
@@ -218,10 +234,32 @@ impl Exchange {
         }
     }
 
+    /// Reading a folder gives the resources in it, and completing a template gives their names.
+    fn keep_granted(&self, result: &mut Map<String, Value>, target: &str, argument: &Value) {
+        let grants = |uri: &str| self.grants(Feature::Resources, Some(uri));
+        if let Some(Value::Array(contents)) = result.get_mut("contents") {
+            contents.retain(|content| content["uri"].as_str().is_none_or(grants));
+        }
+        let Some(Value::Object(completion)) = result.get_mut("completion") else { return };
+        let Some(Value::Array(values)) = completion.get_mut("values") else { return };
+        let (name, count) = (argument["name"].as_str().unwrap_or_default(), values.len());
+        let spellings = ["{NAME}", "{+NAME}", "{NAME*}"].map(|spelling| spelling.replace("NAME", name));
+        let filled = |value: &str| spellings.iter().fold(target.to_owned(), |uri, it| uri.replace(it, value));
+        values.retain(|value| grants(&filled(value.as_str().unwrap_or_default())));
+        if values.len() < count {
+            completion.shift_remove("total");
+        }
+    }
+
     fn relayed_result(&self, request: &Request, mut members: Map<String, Value>, revision: Revision) -> Answer {
         let ttl = Duration::from_millis(members.shift_remove("ttlMs").and_then(|ttl| ttl.as_u64()).unwrap_or_default());
         let is_public =
             members.shift_remove("cacheScope").is_some_and(|scope| scope == "public") && self.caller.is_none();
+        for message in members.get_mut("messages").and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Some(text) = downgraded(&message["content"], revision) {
+                message["content"] = json!({"type": "text", "text": text});
+            }
+        }
         let mut result = ResultWriter::new(request.id.as_ref(), revision);
         members.iter().for_each(|(key, value)| result.relayed_member(key, &value.into()));
         if request.method.as_str() == "resources/read" { result.cacheable_for(ttl, !is_public) } else { result }

@@ -8,7 +8,7 @@ use super::body::{Response, events};
 use super::stream;
 use crate::config::SessionsConfig;
 use crate::dispatch::{Exchange, outlet};
-use crate::mcp::{self, Incoming, Message, Revision, RpcError};
+use crate::mcp::{self, Incoming, Revision, RpcError};
 use crate::session::{Session, Topic};
 use crate::telemetry::Outcome;
 
@@ -35,15 +35,16 @@ pub(super) async fn post(
     may_stream: bool,
     config: &SessionsConfig,
 ) -> Result<Response, RpcError> {
-    let request = if let Incoming::One(Message::Request(request)) = &incoming { Some(request) } else { None };
+    let request = incoming.request();
     let mut new_id = None;
     if request.is_some_and(|it| it.meta.version.is_none() && it.method == mcp::Method::Initialize && it.id.is_some()) {
         (exchange.session, new_id) = create(&exchange, config).await.map(|(session, id)| (Some(session), Some(id)))?;
     } else if let Some(id) =
         stated_id(&exchange).filter(|_| exchange.legacy.is_some() && request.is_none_or(|it| it.meta.version.is_none()))
     {
-        let session =
-            find(&exchange, id, config).await.inspect_err(|_| exchange.record_refused(&incoming, Outcome::Invalid))?;
+        let session = find(&exchange, id, config)
+            .await
+            .inspect_err(|_| exchange.record_refused(incoming.messages(), Outcome::Invalid))?;
         (exchange.legacy, exchange.session) = (session.revision().or(exchange.legacy), Some(session));
     }
     let may_stream = may_stream && (exchange.session.is_some() || needs_stream(&exchange, &incoming));
@@ -54,8 +55,7 @@ pub(super) async fn post(
 
 /// Whether there can be messages before the answer, even without a session.
 pub(super) fn needs_stream(exchange: &Exchange, incoming: &Incoming) -> bool {
-    let is_listen = matches!(incoming, Incoming::One(Message::Request(request)) if stream::is_listen(request));
-    is_listen || exchange.server.may_stream()
+    incoming.request().is_some_and(stream::is_listen) || exchange.server.may_stream()
 }
 
 /// GET opens a session's stream of notices, and DELETE ends the session.
@@ -125,7 +125,7 @@ pub(super) async fn post_sse(
 ) -> Result<Response, RpcError> {
     let id = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).find(|(key, _)| key == "session");
     let session = find(&exchange, id.unwrap_or_default().1.as_bytes(), config).await.inspect_err(|_| {
-        incoming.iter().for_each(|incoming| exchange.record_refused(incoming, Outcome::Invalid));
+        incoming.iter().for_each(|incoming| exchange.record_refused(incoming.messages(), Outcome::Invalid));
     })?;
     let (outlet, mut messages) = outlet();
     exchange.legacy = session.revision().or(Some(Revision::V2024_11_05));

@@ -25,6 +25,7 @@ pub(super) async fn respond(mut exchange: Exchange, mut incoming: Incoming, may_
         keep_little(&mut exchange, request);
         is_lasting = true;
     }
+    let is_owed_answer = may_stream && incoming.request().is_some_and(|request| request.id.is_some());
     let channel = may_stream.then(outlet);
     exchange.outlet = channel.as_ref().map(|(outlet, _)| outlet.clone());
     let (tasks, outlives_client) = (exchange.gateway.tasks.clone(), exchange.legacy.is_some());
@@ -36,6 +37,8 @@ pub(super) async fn respond(mut exchange: Exchange, mut incoming: Incoming, may_
         Some(first) = messages.recv() => (first, None),
         answer = &mut work => match messages.try_recv() {
             Ok(first) => (first, Some(answer)),
+            // A request that was cancelled has no answer, which only a stream can say.
+            Err(_) if answer.is_none() && is_owed_answer => return events(None, messages),
             Err(_) => return plain(answer),
         },
     };

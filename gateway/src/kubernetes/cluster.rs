@@ -17,7 +17,7 @@ use super::object::{Data, Object, Watched};
 use super::{GROUP, KIND, PLURAL, VERSION, status};
 use crate::config::KubernetesConfig;
 use crate::dispatch::Gateway;
-use crate::load::{Attachments, Event, Events, READABLE_LABEL, Resource};
+use crate::load::{Attachments, Event, Events, READABLE_LABEL, Resource, with_jitter};
 
 /// Changes come in bursts, as from one `kubectl apply`.
 const GATHERING: Duration = Duration::from_millis(50);
@@ -130,7 +130,7 @@ impl Watch {
                 *mirror.lock() = Some(BTreeMap::new());
                 self.changed.notify_one();
             }
-            tokio::time::sleep(pause.mul_f64(0.75 + 0.5 * fastrand::f64())).await;
+            tokio::time::sleep(with_jitter(pause)).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }

@@ -79,7 +79,8 @@ impl SourcePlan {
         let mut preset = Vec::new();
         let relay = |address| {
             let may_ask = server.1.sessions.is_some() || context.constants.has_sessions;
-            let handler = McpHandler::new(address, server.0, limits(config, context)?, may_ask);
+            let handler =
+                McpHandler::new(address, server.0, limits(config, context)?, config.refresh_interval(), may_ask);
             Ok::<_, Mistake>(Kind::Mcp(UpstreamSlot::start(handler, config.refresh_interval(), context.events.clone())))
         };
         let kind = if let Some(url) = &config.mcp {

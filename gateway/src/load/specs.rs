@@ -20,7 +20,7 @@ use toolgate_handlers::settings::{At, Mistake, Size};
 use toolgate_handlers::upstream::{Outgoing, Upstream};
 use url::Url;
 
-use super::{Event, Events};
+use super::{Event, Events, with_jitter};
 use crate::serve::off_thread;
 
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(3);
@@ -182,9 +182,8 @@ impl Watcher {
                 loop {
                     let pause = if has_failed { retry.min(refresh) } else { refresh };
                     retry = if has_failed { (retry * 2).min(LONGEST_RETRY) } else { FIRST_RETRY };
-                    // With jitter, so that replicas and tenants do not all ask at once.
-                    let pause = pause.mul_f64(0.85 + 0.3 * fastrand::f64());
-                    if let Ok(Err(_loader_is_gone)) = tokio::time::timeout(pause, hangups.changed()).await {
+                    if let Ok(Err(_loader_is_gone)) = tokio::time::timeout(with_jitter(pause), hangups.changed()).await
+                    {
                         return std::future::pending().await;
                     }
                     let polled = self.poll(&mut inputs).await;

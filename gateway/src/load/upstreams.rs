@@ -6,9 +6,10 @@ use std::time::Duration;
 use tokio::sync::watch;
 use toolgate_handlers::mcp::{ListKind, McpHandler};
 
-use super::{Event, Events};
+use super::{Event, Events, with_jitter};
 
-const RETRY: Duration = Duration::from_secs(2);
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(8);
 /// A server that keeps announcing changes is still listed at most this often.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 
@@ -50,24 +51,25 @@ impl UpstreamSlot {
 }
 
 async fn keep_listed(slot: Weak<UpstreamSlot>, mut changes: watch::Receiver<()>, refresh: Duration, events: Events) {
-    // Woken by a change, it takes the listing that a caller has just fetched.
-    let mut good_for = Duration::ZERO;
+    let (mut good_for, mut retry) = (Duration::ZERO, FIRST_RETRY);
     while let Some(slot) = slot.upgrade() {
         let listed = slot.handler.list(ListKind::Tools, None, good_for).await;
         let outcome = listed.map(|listed| listed.tools.as_ref().map_or(0, |tools| tools.id()));
-        let pause = if outcome.is_ok() { refresh } else { refresh.min(RETRY) };
+        let has_failed = outcome.is_err();
         if slot.state.borrow().outcome.as_ref() != Some(&outcome) {
             slot.state.send_modify(|state| *state = State { outcome: Some(outcome), version: state.version + 1 });
             events.send(Event::SpecChanged);
         }
-        let has_failed = slot.error().is_some();
         drop(slot);
-        tokio::time::sleep(if has_failed { pause } else { SHORTEST_PAUSE }).await;
-        let wait = if has_failed { Duration::ZERO } else { pause.mul_f64(0.85 + 0.3 * fastrand::f64()) };
-        good_for = if tokio::time::timeout(wait, changes.changed()).await.is_ok() && !has_failed {
-            refresh
+        if has_failed {
+            tokio::time::sleep(with_jitter(retry.min(refresh))).await;
+            changes.mark_unchanged();
+            (good_for, retry) = (Duration::ZERO, (retry * 2).min(LONGEST_RETRY));
         } else {
-            Duration::ZERO
-        };
+            tokio::time::sleep(SHORTEST_PAUSE).await;
+            // Woken by a change, it takes the listing that a caller has just fetched.
+            let is_woken = tokio::time::timeout(with_jitter(refresh), changes.changed()).await.is_ok();
+            (good_for, retry) = (if is_woken { refresh } else { Duration::ZERO }, FIRST_RETRY);
+        }
     }
 }

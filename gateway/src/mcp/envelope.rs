@@ -1,10 +1,12 @@
 //! Reading a JSON-RPC message in one pass. Only what every call needs is picked out; the rest stays text.
 
 use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use serde_json::Value;
 use toolgate_handlers::json::{JsonError, Kind, Reader};
+use toolgate_handlers::requester::{Progress, log_rank};
 use toolgate_handlers::{Arguments, Revision};
 
 use super::RpcError;
@@ -14,6 +16,20 @@ const MOST_IN_BATCH: usize = 100;
 pub enum Incoming {
     One(Message),
     Batch(Vec<Message>),
+}
+
+impl Incoming {
+    pub fn messages(&self) -> &[Message] {
+        match self {
+            Self::One(message) => std::slice::from_ref(message),
+            Self::Batch(messages) => messages,
+        }
+    }
+
+    /// The message, if it is a lone request or notification.
+    pub fn request(&self) -> Option<&Request> {
+        if let Self::One(Message::Request(request)) = self { Some(request) } else { None }
+    }
 }
 
 pub enum Message {
@@ -67,6 +83,7 @@ pub struct Request {
     /// That other call is one that clients approve as only reading.
     pub must_only_read: bool,
     pub meta: Meta,
+    pub progress: OnceLock<Arc<Progress>>,
     /// The other members of `params`, as JSON text.
     others: Vec<(String, Bytes)>,
 }
@@ -77,6 +94,8 @@ pub struct Meta {
     pub version: Option<Result<Revision, String>>,
     /// An object, as JSON text.
     pub capabilities: Option<Bytes>,
+    /// As by [`log_rank`]; the inner `None` where it is not a level.
+    pub log_rank: Option<Option<usize>>,
     pub traceparent: Option<String>,
     pub tracestate: Option<String>,
     text: Bytes,
@@ -194,6 +213,7 @@ fn read_meta(reader: &mut Reader<'_>, input: &Bytes, meta: &mut Meta) -> Result<
                 meta.capabilities =
                     Some(reader.raw()?).filter(|it| it.starts_with('{')).map(|it| input.slice_ref(it.as_bytes()));
             }
+            "io.modelcontextprotocol/logLevel" => meta.log_rank = Some(reader.string()?.as_deref().and_then(log_rank)),
             "traceparent" => meta.traceparent = reader.string()?.map(Cow::into_owned),
             "tracestate" => meta.tracestate = reader.string()?.map(Cow::into_owned),
             _ => reader.skip()?,

@@ -56,7 +56,10 @@ pub fn revision_of(
         };
         name.map_or(Ok(()), |name| expect(headers, &NAME, &name))?;
     }
-    Ok(revision)
+    match request.meta.log_rank {
+        Some(None) => Err(RpcError::invalid_params("`io.modelcontextprotocol/logLevel` is not a log level")),
+        _ => Ok(revision),
+    }
 }
 
 /// The offered revision if it is one that has `initialize`, else the newest that has.

@@ -9,5 +9,5 @@ mod render;
 pub use envelope::{Incoming, Message, Method, Request, parse};
 pub use error::RpcError;
 pub use payload::Payload;
-pub use render::{Answer, ResultWriter};
+pub use render::{Answer, ResultWriter, downgraded};
 pub use toolgate_handlers::Revision;

@@ -139,7 +139,10 @@ impl ResultWriter {
             512 + size + size / 3 + if size < Payload::SHARED_FROM { size } else { 0 },
         );
         let payload = writer.member("content").raw("[");
-        for (position, content) in result.content.iter().enumerate() {
+        // An MCP server need not repeat its structured content as text, which is all that these clients get.
+        let is_lost = revision.output_form() == OutputForm::Unstructured && !result.has_text();
+        let as_text = result.structured.as_ref().filter(|_| is_lost).cloned().map(Content::Json);
+        for (position, content) in as_text.iter().chain(&result.content).enumerate() {
             write_content(payload.raw(if position == 0 { "" } else { "," }), content, revision);
         }
         payload.raw("]");
@@ -163,7 +166,8 @@ fn write_content(payload: &mut Payload, content: &Content, revision: Revision) {
     }
     match content {
         Content::Block(block) => {
-            match (revision < Revision::V2025_06_18).then(|| downgraded(block, revision)).flatten() {
+            let as_words = || downgraded(&serde_json::from_slice(block.bytes()).ok()?, revision);
+            match (revision < Revision::V2025_06_18).then(as_words).flatten() {
                 Some(text) => payload.raw(r#"{"type":"text","text":"#).string(&text).raw("}"),
                 None => payload.shared(block.bytes()),
             }
@@ -182,11 +186,12 @@ fn write_content(payload: &mut Payload, content: &Content, revision: Revision) {
 }
 
 /// Words for a block of a kind that `revision` does not have.
-fn downgraded(block: &JsonText, revision: Revision) -> Option<String> {
-    let block: Value = serde_json::from_slice(block.bytes()).ok()?;
+pub fn downgraded(block: &Value, revision: Revision) -> Option<String> {
     let text = |key: &str| block[key].as_str().unwrap_or_default();
     match text("type") {
-        "resource_link" => Some(format!("Resource {}: {}", text("name"), text("uri"))),
+        "resource_link" if revision < Revision::V2025_06_18 => {
+            Some(format!("Resource {}: {}", text("name"), text("uri")))
+        }
         "audio" if revision == Revision::V2024_11_05 => {
             Some(format!("(audio of type {}, which this client cannot take)", text("mimeType")))
         }

@@ -8,6 +8,8 @@ pub mod yaml;
 pub use reader::{JsonError, Kind, Reader};
 pub use text::JsonText;
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 /// The escaper reserves six bytes for each that it is given, so long text is given to it in pieces.
@@ -81,8 +83,19 @@ pub fn strings(value: &Value) -> impl Iterator<Item = &str> {
     value.as_str().into_iter().chain(items(value).iter().filter_map(Value::as_str))
 }
 
+/// A value where only text fits. An array or an object is written as JSON.
+pub(crate) fn as_text(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::String(text) => text.into(),
+        Value::Null => "".into(),
+        // Unlike JSON, this writes 2.0 as 2 and never uses an exponent.
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string().into(),
+        other => other.to_string().into(),
+    }
+}
+
 /// The start of `text`, for quoting other people's words in a message.
-pub fn excerpt(text: &str, most_bytes: usize) -> std::borrow::Cow<'_, str> {
+pub fn excerpt(text: &str, most_bytes: usize) -> Cow<'_, str> {
     if text.len() <= most_bytes {
         return text.into();
     }

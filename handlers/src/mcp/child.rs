@@ -120,8 +120,9 @@ impl Child {
                 let mut lines = lines(stdout, limit.0);
                 while let Some(line) = lines.next().await {
                     let Ok(line) = line else { return format!("sent a line over the limit of {limit}") };
-                    let reply = Message::parse(&mask(line, &secrets)).and_then(|message| board.route(message));
-                    reply.zip(replies.upgrade()).map(|(reply, input)| input.try_send(reply));
+                    for message in Message::parse_all(&mask(line, &secrets)) {
+                        board.route(message).zip(replies.upgrade()).map(|(reply, input)| input.try_send(reply));
+                    }
                 }
                 "has ended".to_owned()
             };

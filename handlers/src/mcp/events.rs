@@ -1,6 +1,9 @@
 //! Reading a stream of server-sent events.
 
-/// Gives each event's data. Other fields, comments and empty events are passed over.
+use std::time::Duration;
+
+/// Gives each event's data. Comments and empty events are passed over.
+#[derive(Default)]
 pub struct EventParser {
     buffer: Vec<u8>,
     /// How much of `buffer` has been read, and how much of the rest is known to hold no line end.
@@ -12,6 +15,16 @@ pub struct EventParser {
     /// A byte order mark, until the first line has been read.
     mark: &'static [u8],
     limit: usize,
+    /// That of the event that is being read.
+    id: Option<Vec<u8>>,
+    pub(super) bookmark: Bookmark,
+}
+
+/// What a stream has said about opening it again.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Bookmark {
+    pub last_id: Option<Vec<u8>>,
+    pub retry: Option<Duration>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -20,8 +33,7 @@ pub struct TooLarge;
 impl EventParser {
     /// No event may be larger than `limit`.
     pub fn new(limit: usize) -> Self {
-        let mark = "\u{feff}".as_bytes();
-        Self { buffer: Vec::new(), consumed: 0, searched: 0, data: Vec::new(), is_after_return: false, mark, limit }
+        Self { mark: "\u{feff}".as_bytes(), limit, ..Self::default() }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -47,14 +59,26 @@ impl EventParser {
             if std::mem::replace(&mut self.is_after_return, ending == b'\r') && end == 0 && ending == b'\n' {
                 continue;
             }
-            if let Some(value) = line.strip_prefix(b"data:").or((line == b"data").then_some(b"")) {
-                self.data.extend_from_slice(value.strip_prefix(b" ").unwrap_or(value));
-                self.data.push(b'\n');
+            let (field, value) =
+                memchr::memchr(b':', line).map_or((line, &[][..]), |at| (&line[..at], &line[at + 1..]));
+            match (field, value.strip_prefix(b" ").unwrap_or(value)) {
+                (b"data", value) => {
+                    self.data.extend_from_slice(value);
+                    self.data.push(b'\n');
+                }
+                (b"id", value) => self.id = Some(value.to_vec()),
+                (b"retry", value) => {
+                    let milliseconds = str::from_utf8(value).ok().and_then(|digits| digits.parse::<u32>().ok());
+                    self.bookmark.retry =
+                        milliseconds.map(|it| Duration::from_millis(it.into())).or(self.bookmark.retry);
+                }
+                _ => {}
             }
             if self.data.len() > self.limit.saturating_add(1) {
                 return Err(TooLarge);
             }
             if line.is_empty() {
+                self.bookmark.last_id = self.id.take().or(self.bookmark.last_id.take()).filter(|id| !id.is_empty());
                 let mut data = std::mem::take(&mut self.data);
                 data.pop();
                 if !data.trim_ascii().is_empty() {
@@ -88,6 +112,14 @@ mod tests {
         let mut parser = EventParser::new(64);
         parser.feed("data: a\ndata\n\u{feff}\n\u{feff}data: x\ndata: b\n\n".as_bytes());
         assert_eq!(parser.next_event().unwrap().unwrap(), b"a\n\nb");
+    }
+
+    #[test]
+    fn only_a_whole_event_moves_the_bookmark() {
+        let mut parser = EventParser::new(64);
+        parser.feed(b"id: 1\nretry: 250\n\nretry: soon\n\nid: 2\ndata: cut\n");
+        assert_eq!(parser.next_event(), Ok(None));
+        assert_eq!(parser.bookmark, Bookmark { last_id: Some(b"1".into()), retry: Some(Duration::from_millis(250)) });
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! One credential's conversation with the server: the handshake, and requests in whichever era it settled on.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 use bytes::Bytes;
@@ -8,9 +9,10 @@ use http::{HeaderName, HeaderValue, Method};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::events::Bookmark;
 use super::lists::List;
 use super::message::{Fault, Message, push_members, response};
-use super::switchboard::Switchboard;
+use super::switchboard::{Asker, Switchboard};
 use super::transport::{Inbox, Outbound, Ties, Transport};
 use super::turns::Turns;
 use super::watch::Watching;
@@ -25,6 +27,7 @@ use crate::{Caller, Requester, Revision, ToolSet, json, mirror};
 const CLIENT_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 /// An older child process may meet the probe with silence.
 const PROBE_PATIENCE: Period = Period::seconds(3);
+const SHORTEST_RETRY: Duration = Duration::from_millis(100);
 /// What the gateway can pass between a server and a client.
 const RELAYED_CAPABILITIES: [&str; 3] = ["elicitation", "sampling", "roots"];
 
@@ -34,6 +37,8 @@ pub(super) struct Settings {
     pub server: String,
     pub limits: UpstreamLimits,
     pub may_ask: bool,
+    /// Changes are heard of only while a client listens, so no listing is kept for longer than this.
+    pub refresh: Duration,
     /// By their content, so that callers who are shown the same tools share what is built from them.
     pub tool_sets: Interner<[u8; 32], ToolSet>,
 }
@@ -170,6 +175,11 @@ impl Drop for Pending {
     }
 }
 
+/// Of these, 2025-11-25 has only the one that asks for a URL to be opened.
+fn is_of_protocol(code: i64) -> bool {
+    (-32099..=-32020).contains(&code) && code != -32042
+}
+
 fn notification(method: &str, params: Value) -> Bytes {
     json!({"jsonrpc": "2.0", "method": method, "params": params}).to_string().into()
 }
@@ -203,7 +213,14 @@ impl Link {
         let may_be_asked_aside = hello.ties.session.is_some() && self.settings.may_ask && ask.has_caller();
         let _session_stream = if may_be_asked_aside { Some(self.watch(Vec::new()).await) } else { None };
         let outcome = self.exchange(ask, &hello.ties, self.settings.limits.timeout).await;
-        outcome.map(|(result, _)| result).map_err(|fault| hello.classify(fault))
+        outcome.map(|(result, _)| result).map_err(|fault| match hello.classify(fault) {
+            // These codes were an older server's to choose, and now mean something in the protocol.
+            Fault::Error(mut error) if !hello.is_modern() && error["code"].as_i64().is_some_and(is_of_protocol) => {
+                error["code"] = (-32603).into();
+                Fault::Error(error)
+            }
+            other => other,
+        })
     }
 
     pub async fn ping(self: &Arc<Self>, hello: &Hello) -> Result<(), Fault> {
@@ -228,8 +245,11 @@ impl Link {
         let must_be_told = ties.generation.is_some() || ties.session.is_some();
         let mut pending =
             Pending { link: self.clone(), id, to_cancel: must_be_told.then(|| ties.clone()), inbox: Inbox::default() };
-        let (request, body, identity) =
-            (Some((id, ask.has_caller())), ask.body(id, is_modern), self.identity(ask.tool));
+        let (request, body, identity) = (
+            Some((id, ask.has_caller().then(|| Asker::of(ask.requester.caller.as_deref())))),
+            ask.body(id, is_modern),
+            self.identity(ask.tool),
+        );
         let outbound = Outbound { request, method: Method::POST, body, headers, identity, trace: ask.trace };
         pending.inbox = self
             .settings
@@ -247,7 +267,16 @@ impl Link {
         let mut pending = tokio::time::timeout_at(deadline, self.begin(ask, ties)).await.map_err(timed_out)??;
         loop {
             let step = async {
-                match pending.inbox.next().await?.ok_or_else(|| Failure::Broken("it ended without an answer".into()))? {
+                let message = match pending.inbox.next().await {
+                    Ok(Some(message)) => message,
+                    ended @ (Ok(None) | Err(Fault::Transport(Failure::Broken(_)))) => {
+                        let silence = || Failure::Broken("it ended without an answer".into()).into();
+                        let resumed = Box::pin(self.resume(&mut pending.inbox, ties)).await;
+                        return resumed.map(|()| None).ok_or_else(|| ended.err().unwrap_or_else(silence));
+                    }
+                    Err(fault) => return Err(fault),
+                };
+                match message {
                     Message::Notification { method, params: Value::Object(params) }
                         if method == "notifications/progress" =>
                     {
@@ -278,6 +307,19 @@ impl Link {
         }
     }
 
+    /// An older server may close a request's stream, and leave the rest to be fetched from its last event.
+    async fn resume(&self, inbox: &mut Inbox, ties: &Ties) -> Option<()> {
+        let Bookmark { last_id, retry } = inbox.bookmark();
+        let last_id = last_id.filter(|_| !ties.revision.is_some_and(Revision::is_modern))?;
+        let headers = vec![(HeaderName::from_static("last-event-id"), HeaderValue::from_bytes(&last_id).ok()?)];
+        tokio::time::sleep(retry.unwrap_or_default().max(SHORTEST_RETRY)).await;
+        let ties = Ties { session: ties.session.clone().or(inbox.ties.session.clone()), ..ties.clone() };
+        let outbound = Outbound { headers, ..self.plain(Method::GET, Bytes::new()) };
+        let rest = self.settings.transport.send(outbound, &ties, &self.board).await.ok().filter(Inbox::is_stream)?;
+        inbox.take_over(rest);
+        Some(())
+    }
+
     /// Deals with a message that is not about the request whose stream it came on.
     pub async fn pass_on(&self, message: Message, ties: &Ties) {
         if let Some(reply) = self.board.route(message) {
@@ -291,9 +333,11 @@ impl Link {
     }
 
     pub async fn send_plain(&self, method: Method, body: Bytes, ties: &Ties) -> Result<Inbox, Fault> {
-        let outbound =
-            Outbound { request: None, method, body, headers: Vec::new(), identity: self.identity(""), trace: None };
-        self.settings.transport.send(outbound, ties, &self.board).await
+        self.settings.transport.send(self.plain(method, body), ties, &self.board).await
+    }
+
+    fn plain(&self, method: Method, body: Bytes) -> Outbound<'_> {
+        Outbound { request: None, method, body, headers: Vec::new(), identity: self.identity(""), trace: None }
     }
 
     fn identity<'a>(&'a self, tool: &'a str) -> Identity<'a> {

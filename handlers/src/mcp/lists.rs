@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
 use super::link::{Ask, Link};
@@ -17,7 +17,6 @@ use crate::{Tool, ToolSet};
 
 const MOST_PAGES: usize = 1000;
 const MOST_BYTES: usize = 64 << 20;
-const LONGEST_TTL: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ListKind {
@@ -57,6 +56,8 @@ pub struct Listed {
     pub items: Vec<Value>,
     pub tools: Option<Arc<ToolSet>>,
     pub ttl: Duration,
+    /// The server says that no shared cache may keep it.
+    pub is_private: bool,
     fetched: Instant,
     epoch: u64,
 }
@@ -106,8 +107,9 @@ impl Link {
     }
 
     async fn fetch(self: &Arc<Self>, kind: ListKind) -> Result<Listed, Fault> {
-        let (epoch, mut items, mut ttl) = (self.board.epoch(kind), Vec::new(), LONGEST_TTL);
+        let (epoch, mut items, mut ttl) = (self.board.epoch(kind), Vec::new(), self.settings.refresh);
         let (mut cursor, mut pages, mut bytes) = (Some(String::new()), 0, 0);
+        let mut is_private = false;
         if self.hello().await?.capabilities.get(kind.capability()).is_none() && kind != ListKind::Tools {
             (cursor, ttl) = (None, Duration::ZERO);
         }
@@ -128,6 +130,7 @@ impl Link {
                     .ok_or(Fault::Malformed("a list without items"))?,
             );
             ttl = ttl.min(Duration::from_millis(page["ttlMs"].as_u64().unwrap_or_default()));
+            is_private |= page["cacheScope"] == "private";
             // An empty cursor is a real one, but some servers end their list with it and then start again.
             let next = page["nextCursor"].is_string().then(|| format!(r#""cursor":{},"#, page["nextCursor"]));
             cursor = next.filter(|next| *next != members);
@@ -136,7 +139,7 @@ impl Link {
             let all = Value::from(std::mem::take(&mut items));
             self.settings.tool_sets.get_or_make(digest(&[all.to_string().as_bytes()]), || self.tool_set(all))
         });
-        Ok(Listed { items, tools, ttl, fetched: Instant::now(), epoch })
+        Ok(Listed { items, tools, ttl, is_private, fetched: Instant::now(), epoch })
     }
 
     fn tool_set(&self, all: Value) -> ToolSet {
@@ -160,7 +163,7 @@ impl Link {
 fn tool_of(definition: &Value) -> Result<Tool, String> {
     let mut others = definition.as_object().cloned().unwrap_or_default();
     let mut take = |key: &str| others.shift_remove(key).unwrap_or_default();
-    let (name, description, mut input, output, annotations) =
+    let (name, description, mut input, mut output, annotations) =
         (take("name"), take("description"), take("inputSchema"), take("outputSchema"), take("annotations"));
     // Tasks are not relayed.
     if take("execution")["taskSupport"] == "required" {
@@ -172,9 +175,20 @@ fn tool_of(definition: &Value) -> Result<Tool, String> {
         return Err("its inputSchema is not that of an object".into());
     }
     Mirrored::all_in(&input)?;
+    [&mut input, &mut output].into_iter().for_each(spell_out_boolean_properties);
     let mut tool = Tool::new(name, description.as_str().filter(|text| !text.is_empty()).unwrap_or(name), &input);
     tool.output = output.is_object().then(|| Schema::verbatim(&output));
     tool.annotations = annotations.as_object().cloned().unwrap_or_default();
     tool.extra = others;
     Ok(tool)
+}
+
+/// Before 2026-07-28, each property's schema is an object, and a client refuses the whole listing over one that is not.
+fn spell_out_boolean_properties(schema: &mut Value) {
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut);
+    for property in properties {
+        if let Value::Bool(admits) = *property {
+            *property = if admits { json!({}) } else { json!({"not": {}}) };
+        }
+    }
 }

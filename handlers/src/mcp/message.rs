@@ -1,5 +1,7 @@
 //! What an upstream MCP server sends, and what can go wrong with it.
 
+use std::collections::VecDeque;
+
 use bytes::Bytes;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -18,7 +20,15 @@ pub(super) enum Message {
 }
 
 impl Message {
-    pub fn parse(bytes: &Bytes) -> Option<Self> {
+    /// One message, or those of a batch. What is not a message is left out.
+    pub fn parse_all(bytes: &Bytes) -> VecDeque<Self> {
+        match bytes.trim_ascii_start().starts_with(b"[").then(|| JsonText::check(bytes)?.items()).flatten() {
+            Some(batch) => batch.iter().filter_map(|message| Self::parse(message.bytes())).collect(),
+            None => Self::parse(bytes).into_iter().collect(),
+        }
+    }
+
+    fn parse(bytes: &Bytes) -> Option<Self> {
         #[derive(Deserialize)]
         struct Fields<'a> {
             id: Option<Value>,

@@ -47,11 +47,11 @@ pub struct McpHandler {
 
 impl McpHandler {
     /// `may_ask` where callers can have a session, through which an older server's questions could reach them.
-    pub fn new(address: Address, server: &str, limits: UpstreamLimits, may_ask: bool) -> Self {
+    pub fn new(address: Address, server: &str, limits: UpstreamLimits, refresh: Duration, may_ask: bool) -> Self {
         let is_per_caller = matches!(&address, Address::Url(_, upstream) if upstream.carries_caller());
         let transport = Transport::new(address, limits.reply);
         let settings =
-            Settings { transport, server: server.to_owned(), limits, may_ask, tool_sets: Default::default() };
+            Settings { transport, server: server.to_owned(), limits, may_ask, refresh, tool_sets: Default::default() };
         Self { shared: Link::new(settings.into(), None), of_callers: is_per_caller.then(|| Cache::new(MOST_CALLERS)) }
     }
 
@@ -146,9 +146,8 @@ impl McpHandler {
         call.arguments.write(&mut members);
         members.push(b',');
         let send = async |mirrored: &[mirror::Mirrored]| {
-            let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             let header = |it: &mirror::Mirrored| {
-                Some((it.header.clone(), mirror::encode(&text(it.value_in(call.arguments.as_value())?))))
+                Some((it.header.clone(), mirror::encode(&json::as_text(it.value_in(call.arguments.as_value())?))))
             };
             let headers: Vec<_> = mirrored.iter().filter_map(header).collect();
             let (name, requester, trace) = (Some(call.tool.id.as_str()), call.requester, call.trace);
@@ -169,7 +168,11 @@ impl McpHandler {
             link.board.invalidate(ListKind::Tools);
             let listed =
                 link.clone().list(ListKind::Tools, Duration::ZERO).await.ok().and_then(|listed| listed.tools.clone());
-            if let Some(tool) = listed.iter().flat_map(|set| set.tools()).find(|tool| tool.id == call.tool.id) {
+            if let Some(tool) = listed
+                .iter()
+                .flat_map(|set| set.tools())
+                .find(|it| it.id == call.tool.id && it.mirrored != call.tool.mirrored)
+            {
                 result = send(&tool.mirrored).await;
             }
         }

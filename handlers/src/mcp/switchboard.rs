@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -11,20 +12,38 @@ use tokio::sync::{broadcast, mpsc, watch};
 
 use super::ListKind;
 use super::message::{Message, response};
+use crate::Caller;
+use crate::identity::digest;
 
 /// A request's notifications are dropped past this. Its response never is.
 const MOST_QUEUED: usize = 256;
+/// How long a server may be at work on a request after it was cancelled.
+const MAY_GO_ON_FOR: Duration = Duration::from_secs(300);
+
+/// Tells one caller from another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Asker([u8; 32]);
+
+impl Asker {
+    pub fn of(caller: Option<&Caller>) -> Self {
+        Self(caller.map(|it| digest(&[it.issuer.as_bytes(), it.subject.as_bytes()])).unwrap_or_default())
+    }
+}
 
 #[derive(Clone, Debug)]
 pub enum Notice {
     ListChanged(ListKind),
     /// The parameters of `notifications/resources/updated`.
     Updated(Arc<Value>),
+    /// The listener fell behind, so anything may have changed.
+    Missed,
 }
 
 pub(super) struct Switchboard {
     /// By request id.
     lines: Mutex<HashMap<u64, Waiting>>,
+    /// When each caller last left a request unanswered.
+    given_up: Mutex<HashMap<Asker, Instant>>,
     /// For each kind of list, how often it has been said to have changed.
     epochs: [AtomicU64; ListKind::ALL.len()],
     pub notices: broadcast::Sender<Notice>,
@@ -34,7 +53,7 @@ pub(super) struct Switchboard {
 
 struct Waiting {
     messages: mpsc::Sender<Message>,
-    has_caller: bool,
+    asker: Option<Asker>,
     /// The generation of the child process that is to answer.
     process: Option<u64>,
 }
@@ -43,12 +62,26 @@ struct Waiting {
 pub(super) struct Line {
     board: Arc<Switchboard>,
     id: u64,
+    /// Until the request is answered.
+    asker: Option<Asker>,
     pub messages: mpsc::Receiver<Message>,
+}
+
+impl Line {
+    /// For a request that has been answered.
+    pub fn close(mut self) {
+        self.asker = None;
+    }
 }
 
 impl Drop for Line {
     fn drop(&mut self) {
-        self.board.lines.lock().remove(&self.id);
+        let mut lines = self.board.lines.lock();
+        if let (Some(_), Some(asker)) = (lines.remove(&self.id), self.asker) {
+            let mut given_up = self.board.given_up.lock();
+            given_up.retain(|_, when| when.elapsed() < MAY_GO_ON_FOR);
+            given_up.insert(asker, Instant::now());
+        }
     }
 }
 
@@ -56,13 +89,20 @@ impl Switchboard {
     pub fn new() -> Arc<Self> {
         let (notices, tool_changes, losses) =
             (broadcast::Sender::new(64), watch::Sender::new(()), watch::Sender::new(()));
-        Arc::new(Self { lines: Mutex::default(), epochs: Default::default(), notices, tool_changes, losses })
+        Arc::new(Self {
+            lines: Mutex::default(),
+            given_up: Mutex::default(),
+            epochs: Default::default(),
+            notices,
+            tool_changes,
+            losses,
+        })
     }
 
-    pub fn open(self: &Arc<Self>, id: u64, has_caller: bool, process: Option<u64>) -> Line {
+    pub fn open(self: &Arc<Self>, id: u64, asker: Option<Asker>, process: Option<u64>) -> Line {
         let (sender, messages) = mpsc::channel(MOST_QUEUED);
-        self.lines.lock().insert(id, Waiting { messages: sender, has_caller, process });
-        Line { board: self.clone(), id, messages }
+        self.lines.lock().insert(id, Waiting { messages: sender, asker, process });
+        Line { board: self.clone(), id, asker, messages }
     }
 
     pub fn epoch(&self, kind: ListKind) -> u64 {
@@ -84,6 +124,7 @@ impl Switchboard {
     /// Ends the requests of a process that has ended. The next one may have other lists.
     pub fn hang_up(&self, process: u64) {
         self.lines.lock().retain(|_, line| line.process != Some(process));
+        self.given_up.lock().clear();
         ListKind::ALL.into_iter().for_each(|kind| self.invalidate(kind));
         self.tool_changes.send_replace(());
         self.losses.send_replace(());
@@ -102,6 +143,12 @@ impl Switchboard {
                 "progress" => params["progressToken"].as_u64(),
                 "subscriptions/acknowledged" => params["_meta"]["io.modelcontextprotocol/subscriptionId"].as_u64(),
                 "message" => self.only_call(),
+                // This is how a child ends a subscription.
+                "cancelled" => {
+                    let is_own = |id: &u64, line: &Waiting| params["requestId"] == *id && line.asker.is_none();
+                    self.lines.lock().retain(|id, line| !is_own(id, line));
+                    None
+                }
                 "resources/updated" => {
                     let _ = self.notices.send(Notice::Updated(params.clone().into()));
                     None
@@ -126,11 +173,37 @@ impl Switchboard {
         }
     }
 
-    /// A message that names no request is taken to be for the call in flight. With several, it could reach the wrong
-    /// caller, so it reaches none.
+    /// A message that names no request is taken to be for the call in flight. With several, or with another caller's
+    /// that was given up and may still be running, it could reach the wrong caller, so it reaches none.
     fn only_call(&self) -> Option<u64> {
         let lines = self.lines.lock();
-        let mut calls = lines.iter().filter(|(_, line)| line.has_caller);
-        calls.next().filter(|_| calls.next().is_none()).map(|(id, _)| *id)
+        let mut calls = lines.iter().filter_map(|(id, line)| Some((*id, line.asker?)));
+        let (id, asker) = calls.next().filter(|_| calls.next().is_none())?;
+        let is_clear = |(other, when): (&Asker, &Instant)| *other == asker || when.elapsed() >= MAY_GO_ON_FOR;
+        self.given_up.lock().iter().all(is_clear).then_some(id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_told(board: &Arc<Switchboard>, asker: Asker) -> bool {
+        let mut line = board.open(9, Some(asker), None);
+        board.route(Message::Notification { method: "notifications/message".into(), params: Value::Null });
+        let is_told = line.messages.try_recv().is_ok();
+        line.close();
+        is_told
+    }
+
+    #[test]
+    fn what_an_abandoned_call_may_have_caused_reaches_no_other_caller() {
+        let (board, [one, other]) = (Switchboard::new(), [Asker([1; 32]), Asker([2; 32])]);
+        board.open(1, Some(one), Some(7)).close();
+        assert!(is_told(&board, other));
+        drop(board.open(2, Some(one), Some(7)));
+        assert!(is_told(&board, one) && !is_told(&board, other));
+        board.hang_up(7);
+        assert!(is_told(&board, other));
     }
 }

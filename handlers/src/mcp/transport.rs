@@ -1,5 +1,6 @@
 //! Getting a message to the server, and the messages that it causes back.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -9,9 +10,9 @@ use serde_json::Value;
 
 use super::Address;
 use super::child::Child;
-use super::events::EventParser;
+use super::events::{Bookmark, EventParser};
 use super::message::{Fault, Message};
-use super::switchboard::{Line, Switchboard};
+use super::switchboard::{Asker, Line, Switchboard};
 use crate::handler::TraceContext;
 use crate::settings::Size;
 use crate::upstream::credential::Identity;
@@ -35,8 +36,8 @@ pub(super) struct Ties {
 }
 
 pub(super) struct Outbound<'a> {
-    /// The request's id, and whether a caller is waiting on it.
-    pub request: Option<(u64, bool)>,
+    /// The request's id, and the caller who is waiting on it.
+    pub request: Option<(u64, Option<Asker>)>,
     pub method: Method,
     pub body: Bytes,
     pub headers: Vec<(HeaderName, HeaderValue)>,
@@ -48,7 +49,8 @@ pub(super) struct Outbound<'a> {
 pub(super) struct Inbox {
     /// As the reply gave them.
     pub ties: Ties,
-    whole: Option<Message>,
+    /// Those that have been read and not yet taken.
+    read: VecDeque<Message>,
     stream: Option<(Streaming, EventParser, Size)>,
     line: Option<Line>,
 }
@@ -66,7 +68,7 @@ impl Transport {
     }
 
     pub async fn send(&self, outbound: Outbound<'_>, ties: &Ties, board: &Arc<Switchboard>) -> Result<Inbox, Fault> {
-        let open_line = |process| outbound.request.map(|(id, has_caller)| board.open(id, has_caller, process));
+        let open_line = |process| outbound.request.map(|(id, asker)| board.open(id, asker, process));
         let (url, upstream, limit) = match self {
             Self::Http { url, upstream, limit } => (url, upstream, *limit),
             Self::Child(child) => {
@@ -98,10 +100,13 @@ impl Transport {
             inbox.stream = Some((reply, EventParser::new(limit.0), limit));
             return Ok(inbox);
         }
-        (inbox.whole, inbox.line) = (Message::parse(&reply.whole(limit).await?), None);
-        match inbox.whole {
+        inbox.read = Message::parse_all(&reply.whole(limit).await?);
+        inbox.line.take().into_iter().for_each(Line::close);
+        match inbox.read.front() {
             _ if status.is_success() => Ok(inbox),
-            Some(Message::Response { outcome: Err(error), .. }) => Err(Fault::Status(status.as_u16(), Some(error))),
+            Some(Message::Response { outcome: Err(error), .. }) => {
+                Err(Fault::Status(status.as_u16(), Some(error.clone())))
+            }
             _ => Err(Fault::Status(status.as_u16(), None)),
         }
     }
@@ -132,23 +137,37 @@ impl Inbox {
         self.stream.is_some()
     }
 
+    pub fn bookmark(&self) -> Bookmark {
+        self.stream.as_ref().map(|(_, parser, _)| parser.bookmark.clone()).unwrap_or_default()
+    }
+
+    /// Goes on with the stream of `successor`, from where this one was.
+    pub fn take_over(&mut self, successor: Self) {
+        let bookmark = self.bookmark();
+        self.stream = successor.stream;
+        self.stream.iter_mut().for_each(|(_, parser, _)| parser.bookmark = bookmark.clone());
+    }
+
     /// `None` at the end. Nothing is lost if the future is dropped.
     pub async fn next(&mut self) -> Result<Option<Message>, Fault> {
-        match (self.whole.take(), &mut self.stream, &mut self.line) {
-            (Some(message), ..) => Ok(Some(message)),
-            (None, Some(stream), Some(line)) => tokio::select! {
-                biased;
-                Some(message) = line.messages.recv() => Ok(Some(message)),
-                next = next_in_stream(stream) => next,
-            },
-            (None, Some(stream), None) => next_in_stream(stream).await,
-            (None, None, Some(line)) => Ok(line.messages.recv().await),
-            (None, None, None) => Ok(None),
+        if self.read.is_empty() {
+            self.read = match (&mut self.stream, &mut self.line) {
+                (Some(stream), Some(line)) => tokio::select! {
+                    biased;
+                    Some(message) = line.messages.recv() => return Ok(Some(message)),
+                    next = next_in_stream(stream) => next?,
+                },
+                (Some(stream), None) => next_in_stream(stream).await?,
+                (None, Some(line)) => return Ok(line.messages.recv().await),
+                (None, None) => return Ok(None),
+            };
         }
+        Ok(self.read.pop_front())
     }
 
     /// Reads a finished stream to its end in the background, so that its connection can be used again.
     pub fn release(self) {
+        self.line.into_iter().for_each(Line::close);
         if let Some((mut reply, ..)) = self.stream {
             let drain = async move { while let Ok(Some(_)) = reply.chunk().await {} };
             tokio::spawn(tokio::time::timeout(std::time::Duration::from_secs(1), drain));
@@ -156,17 +175,21 @@ impl Inbox {
     }
 }
 
-async fn next_in_stream((reply, parser, limit): &mut (Streaming, EventParser, Size)) -> Result<Option<Message>, Fault> {
+/// The messages of the next event that has any; none at the end.
+async fn next_in_stream(
+    (reply, parser, limit): &mut (Streaming, EventParser, Size),
+) -> Result<VecDeque<Message>, Fault> {
     loop {
         match parser.next_event().map_err(|_| Failure::TooLarge(*limit))? {
             Some(data) => {
-                if let Some(message) = Message::parse(&reply.masked(data.into())) {
-                    return Ok(Some(message));
+                let messages = Message::parse_all(&reply.masked(data.into()));
+                if !messages.is_empty() {
+                    return Ok(messages);
                 }
             }
             None => match reply.chunk().await? {
                 Some(chunk) => parser.feed(&chunk),
-                None => return Ok(None),
+                None => return Ok(VecDeque::new()),
             },
         }
     }

@@ -58,8 +58,7 @@ pub struct Watch {
 impl Watch {
     /// Notices of all listeners' resources arrive here, so the receiver must pick its own.
     pub async fn next(&mut self) -> Notice {
-        // One that has fallen behind has at least missed something.
-        self.notices.recv().await.unwrap_or(Notice::ListChanged(ListKind::Tools))
+        self.notices.recv().await.unwrap_or(Notice::Missed)
     }
 }
 
@@ -135,10 +134,15 @@ impl Link {
                 () = std::future::ready(()), if !is_open => {}
                 is_wanted = self.interest_moves(&mut interest, generation) => if is_wanted { continue } else { return },
             }
+            let asked_for = open.stream.as_ref().and_then(|stream| stream.bookmark().retry);
             (open, has_gap) = (Open::default(), true);
             self.watching.lose_stream();
             let has_moved = interest.wait_for(|interest| interest.generation != generation);
-            let _ = tokio::time::timeout(RETRY.mul_f64(0.5 + fastrand::f64()), has_moved).await;
+            let _ = tokio::time::timeout(
+                RETRY.mul_f64(0.5 + fastrand::f64()).max(asked_for.unwrap_or_default()),
+                has_moved,
+            )
+            .await;
             if self.stop_if_unwanted() {
                 return;
             }

@@ -121,6 +121,7 @@ impl Validator {
 /// The schema of `{"result": value}`, given that of the value.
 pub(crate) fn wrap_as_result(mut schema: Value) -> Value {
     let mut wrapper = json!({"type": "object", "required": ["result"]});
+    refer_below_result(&mut schema);
     for key in ["$schema", "$defs", "definitions"] {
         if let Some(lifted) = schema.as_object_mut().and_then(|schema| schema.shift_remove(key)) {
             wrapper[key] = lifted;
@@ -128,4 +129,23 @@ pub(crate) fn wrap_as_result(mut schema: Value) -> Value {
     }
     wrapper["properties"] = json!({"result": schema});
     wrapper
+}
+
+/// Definitions stay at the top, and all else that a local reference can point to moves down.
+fn refer_below_result(schema: &mut Value) {
+    if let Some(Value::String(to)) = schema.get_mut("$ref")
+        && (to == "#" || to.starts_with("#/"))
+        && !["#/$defs/", "#/definitions/"].iter().any(|lifted| to.starts_with(lifted))
+    {
+        to.insert_str(1, "/properties/result");
+    }
+    subschemas_mut(schema).into_iter().for_each(refer_below_result);
+    for key in ["$defs", "definitions"] {
+        schema
+            .get_mut(key)
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flat_map(|all| all.values_mut())
+            .for_each(refer_below_result);
+    }
 }

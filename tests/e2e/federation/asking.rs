@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_tests::{LEGACY, Rpc, World};
 
-use super::mock::{Era, MockMcp, params, response, result, said, stream};
+use super::mock::{Era, MockMcp, notification, params, response, result, said, stream};
 use super::support::{Events, Session, assert_has, in_front_of};
 
 /// Asks `who` until its state comes back.
@@ -90,4 +90,31 @@ async fn an_older_upstreams_requests_reach_a_client_with_a_session_and_no_other(
             assert_eq!(upstream.take_one("response").json()["error"]["code"], -32601);
         }
     }
+}
+
+#[tokio::test]
+async fn an_older_client_is_asked_only_in_a_mode_that_it_has_and_its_progress_never_falls() {
+    let upstream = MockMcp::start(Era::Modern).await;
+    upstream.on("tools/call", |seen| {
+        let token = &params(seen)["_meta"]["progressToken"];
+        let progress = |done: u8| notification("progress", json!({"progressToken": token, "progress": done}));
+        let requests =
+            json!({"q": {"method": "elicitation/create", "params": {"mode": "url", "url": "https://a.test"}}});
+        let question = json!({"resultType": "input_required", "inputRequests": requests});
+        match params(seen)["inputResponses"].is_null() {
+            true => stream(&[progress(1), response(seen, question)]),
+            false => stream(&[progress(1), progress(2), response(seen, said("done"))]),
+        }
+    });
+    let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
+    let with_forms = Session::open(&gateway, json!({"elicitation": {}})).await;
+    assert_has(&with_forms.call("echo").await.failure(), "has not declared");
+
+    let session = Session::open(&gateway, json!({"elicitation": {"url": {}}})).await;
+    let mut events = Events::of(session.call("echo").param("_meta", json!({"progressToken": 1}))).await;
+    assert_eq!(events.next().await["params"]["progress"], 1);
+    let question = events.next().await;
+    assert!(question["params"]["elicitationId"].is_string(), "{question}");
+    session.tell(json!({"id": question["id"], "result": {"action": "accept"}})).await;
+    assert_eq!(events.next().await["params"]["progress"], 2);
 }

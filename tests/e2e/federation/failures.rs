@@ -3,7 +3,7 @@
 use serde_json::json;
 use toolgate_tests::{Answer, Seen, World, eventually, free_port};
 
-use super::mock::{Era, MockMcp, error, listing, result, stream};
+use super::mock::{Era, MockMcp, error, listing, notification, response, result, said, stream};
 use super::support::{Events, FOR_EVER, assert_has, in_front_of, names, open_server};
 
 #[tokio::test]
@@ -29,7 +29,7 @@ async fn a_dead_or_hanging_upstream_leaves_the_others_working_and_joins_when_it_
 #[tokio::test]
 async fn a_call_that_may_have_run_is_never_sent_again() {
     type Failure = fn(&Seen) -> Answer;
-    let failures: [(Failure, &str); 9] = [
+    let failures: [(Failure, &str); 10] = [
         (|_| Answer::hang_up(), "outcome is unknown"),
         (|_| stream(&[]), "outcome is unknown"),
         (|_| Answer::empty(200).after(FOR_EVER), "did not answer within 1s"),
@@ -38,6 +38,7 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
         (|_| Answer::bytes("text/html", "<p>"), "outcome is unknown"),
         (|seen| result(seen, json!({"resultType": "task"})), "cannot be relayed"),
         (|seen| result(seen, json!({"padding": "x".repeat(9000)})), "over the limit of 8"),
+        (|seen| error(seen, -32020, "Refused"), "error"),
         (|seen| error(seen, 4711, "Half of it was done").status(400), "Half of it was done"),
     ];
     for era in [Era::Modern, Era::Legacy, Era::Sessionless] {
@@ -52,6 +53,32 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
             assert_eq!(upstream.take("tools/call").len(), 1, "{era:?}: {words}");
         }
     }
+}
+
+#[tokio::test]
+async fn an_older_upstreams_own_codes_do_not_pass_for_those_of_the_protocol() {
+    let upstream = MockMcp::start(Era::Legacy).await;
+    upstream.on("tools/call", |seen| error(seen, -32021, "Out of stock"));
+    let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
+    assert_eq!(gateway.call("a", "echo", json!({})).await.error(), (200, -32603));
+}
+
+#[tokio::test]
+async fn a_stream_that_an_older_upstream_closes_is_resumed_from_its_last_event() {
+    let upstream = MockMcp::start(Era::Legacy).await;
+    let (answer, answers) = std::sync::mpsc::channel();
+    upstream.on("tools/call", move |seen| {
+        answer.send(stream(&[json!([notification("message", json!({})), response(seen, said("done"))])])).unwrap();
+        Answer::bytes("text/event-stream", "id: first\nretry: 10\ndata:\n\n")
+    });
+    upstream.on("GET", move |seen| match seen.header("last-event-id") {
+        Some("first") => Answer::bytes("text/event-stream", "id: second\n\n"),
+        Some("second") => answers.recv().unwrap(),
+        _ => Answer::empty(405),
+    });
+    let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
+    assert_eq!(gateway.call("a", "wipe", json!({})).await.success(), "done");
+    upstream.take_one("tools/call");
 }
 
 #[tokio::test]

@@ -1,10 +1,10 @@
 //! Prompts, resources, subscriptions and completions, and the rules that grant them.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, LEGACY, MODERN, World};
+use toolgate_tests::{Answer, Gateway, LEGACY, MODERN, World, free_port};
 
 use super::mock::{Era, MockMcp, error, notification, params, result, stream};
-use super::support::{Events, assert_has, in_front_of};
+use super::support::{Events, FOR_EVER, assert_has, in_front_of};
 
 /// Answers every request about a prompt or a resource with its parameters, under `asked`.
 async fn library(era: Era, scheme: &str) -> MockMcp {
@@ -161,4 +161,69 @@ async fn a_listener_hears_of_the_granted_resources_that_it_subscribed_to() {
         let transcript = upstream.transcript();
         assert!(transcript.contains("doc://open/a") && !transcript.contains("doc://pay"), "{transcript}");
     }
+}
+
+#[tokio::test]
+async fn a_denied_resource_is_left_out_of_its_folder_and_of_completions() {
+    let upstream = library(Era::Modern, "doc").await;
+    let contents = ["doc://open/a", "doc://open/pay"].map(|uri| json!({"uri": uri, "text": uri}));
+    upstream.gives("resources/read", json!({"contents": contents}));
+    upstream.gives("completion/complete", json!({"completion": {"values": ["a", "pay"], "total": 2}}));
+    let rules = json!({"allow": "all", "deny": [{"resources": ["doc://open/pay"]}]});
+    let (_world, gateway, token) = ruled(&upstream, rules).await;
+    let read = gateway.rpc("a", "resources/read", json!({"uri": "doc://open"})).token(&token).await;
+    assert_eq!(read.result()["contents"], json!([contents[0]]));
+    let template = completion(json!({"type": "ref/resource", "uri": "doc://open/{id}"}));
+    let completed = gateway.rpc("a", "completion/complete", template).token(&token).await;
+    assert_eq!(completed.result()["completion"], json!({"values": ["a"]}));
+}
+
+#[tokio::test]
+async fn a_prompt_needs_an_object_of_arguments_and_is_written_for_the_clients_revision() {
+    let upstream = library(Era::Modern, "doc").await;
+    let link = json!({"type": "resource_link", "name": "n", "uri": "doc://pay"});
+    upstream.gives("prompts/get", json!({"messages": [{"role": "user", "content": link}]}));
+    let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
+    let get = gateway.rpc("a", "prompts/get", json!({"name": "brief"}));
+    assert_eq!(get.clone().param("arguments", json!("x")).await.error(), (200, -32602));
+    let words = json!({"type": "text", "text": "Resource n: doc://pay"});
+    for (revision, content) in [(LEGACY, link), ("2025-03-26", words)] {
+        assert_eq!(get.clone().revision(revision).await.result()["messages"][0]["content"], content);
+    }
+}
+
+#[tokio::test]
+async fn what_an_upstream_keeps_private_or_cannot_say_is_not_cached_for_others() {
+    let upstream = library(Era::Modern, "doc").await;
+    upstream.gives("prompts/list", json!({"prompts": [], "cacheScope": "private"}));
+    let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
+    assert_eq!(gateway.rpc("a", "prompts/list", json!({})).await.result()["cacheScope"], "private");
+
+    let (_world, gateway) = in_front_of(&[json!({"mcp": format!("http://127.0.0.1:{}", free_port())})]).await;
+    assert_eq!(gateway.rpc("a", "server/discover", json!({})).await.result()["ttlMs"], 0);
+    assert_eq!(gateway.rpc("a", "prompts/list", json!({})).await.error(), (200, -32603));
+}
+
+#[tokio::test]
+async fn a_listener_is_told_when_the_rules_change_and_when_it_has_missed_updates() {
+    let upstream = library(Era::Modern, "doc").await;
+    let update = |uri: String| notification("resources/updated", json!({"uri": uri}));
+    let flood = (0..500).map(|number| update(format!("doc://other/{number}")));
+    let batch: Value = [update("doc://open/a".into())].into_iter().chain(flood).collect();
+    let mut answers = [stream(&[notification("subscriptions/acknowledged", json!({})), batch])].into_iter();
+    upstream.on("subscriptions/listen", move |_| answers.next().unwrap_or(Answer::empty(200).after(FOR_EVER)));
+    let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
+    let listen = |wanted| Events::of(gateway.rpc("a", "subscriptions/listen", json!({"notifications": wanted})));
+    let mut events = listen(json!({"resourceSubscriptions": ["doc://open/a"]})).await;
+    events.next().await;
+    assert_eq!(events.next().await["params"]["uri"], "doc://open/a");
+
+    let upstream = library(Era::Modern, "doc").await;
+    let (world, gateway, token) = ruled(&upstream, json!({"allow": [{"prompts": ["p_brief"]}]})).await;
+    let wanted = json!({"notifications": {"promptsListChanged": true}});
+    let mut events = Events::of(gateway.rpc("a", "subscriptions/listen", wanted).token(&token)).await;
+    events.next().await;
+    let server = world.server(json!({"sources": [upstream.source(json!({}))], "allow": "all"}));
+    gateway.rewrite_config(world.config(json!({"a": server}), json!({})));
+    assert_eq!(events.next().await["method"], "notifications/prompts/list_changed");
 }

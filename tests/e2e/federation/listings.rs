@@ -1,13 +1,22 @@
 //! How an upstream's tools are listed, and for whom the listing is kept.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, World, merged};
+use toolgate_tests::{Answer, World, eventually, merged};
 
 use super::mock::{Era, MockMcp, listing, notification, params, response, result, said, stream};
 use super::support::{in_front_of, names};
 
 fn lasting(names: &[&str]) -> Value {
     merged(listing(names), json!({"ttlMs": 600_000, "cacheScope": "public"}))
+}
+
+#[tokio::test]
+async fn no_hint_keeps_a_listing_for_longer_than_refresh() {
+    let upstream = MockMcp::start(Era::Modern).await;
+    upstream.gives("tools/list", lasting(&["old"]));
+    let (_world, gateway) = in_front_of(&[upstream.source(json!({"refresh": "200ms"}))]).await;
+    upstream.gives("tools/list", lasting(&["new"]));
+    eventually("the new tool is listed", async || names(&gateway.list("a").await) == "new").await;
 }
 
 #[tokio::test]

@@ -126,6 +126,7 @@ async fn mirror_headers_are_checked_from_the_client_and_written_for_the_upstream
         ("string", json!("eu"), "eu"),
         ("string", json!(" é"), "=?base64?IMOp?="),
         ("integer", json!(-4), "-4"),
+        ("integer", json!(42.0), "42"),
         ("boolean", json!(true), "true"),
     ] {
         let call = gateway.call("a", &format!("p_{kind}"), json!({"zone": zone}));
@@ -160,4 +161,21 @@ async fn an_upstreams_session_is_ended_when_its_source_is_removed() {
     let gateway = world.gateway(json!({"a": open_server(&[upstream.source(json!({}))])})).await;
     gateway.rewrite_config(world.config(json!({"a": world.open_server(json!({}))}), json!({})));
     eventually("the session is ended", async || upstream.has_seen("DELETE")).await;
+}
+
+#[tokio::test]
+async fn an_older_client_gets_schemas_and_results_that_it_can_use() {
+    let upstream = MockMcp::start(Era::Modern).await;
+    let input = json!({"type": "object", "properties": {"any": true, "none": false}});
+    let output = json!({"type": "array", "items": {"anyOf": [{"$ref": "#"}, {"$ref": "#/$defs/a"}]}, "$defs": {"a": {"type": "integer"}}});
+    upstream.gives("tools/list", json!({"tools": [{"name": "echo", "inputSchema": input, "outputSchema": output}]}));
+    upstream.gives("tools/call", json!({"content": [], "structuredContent": [1, [2]]}));
+    let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
+    let tool = gateway.list("a").revision(LEGACY).await.result()["tools"][0].take();
+    assert_eq!(tool["inputSchema"]["properties"], json!({"any": {}, "none": {"not": {}}}));
+    let call = gateway.call("a", "echo", json!({}));
+    let structured = call.clone().revision(LEGACY).await.result()["structuredContent"].take();
+    assert!(jsonschema::is_valid(&tool["outputSchema"], &structured), "{tool}");
+    assert_eq!(call.clone().revision("2025-03-26").await.success(), "[1,[2]]");
+    assert_eq!(call.param("_meta", json!({"io.modelcontextprotocol/logLevel": "loud"})).await.error(), (200, -32602));
 }

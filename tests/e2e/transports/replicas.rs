@@ -32,10 +32,10 @@ async fn any_replica_takes_a_session_s_requests_answers_cancellations_stream_and
     assert_eq!(Session { token: token_of(&world, "bob"), ..session.clone() }.post(&second, ping()).await.status, 404);
     confirm(&session, &second, &first).await;
 
-    let stuck = tokio::spawn(session.post(&first, call(STUCK, "getOrder")).into_future());
+    let stuck = tokio::spawn(session.post(&first, call(STUCK, "getOrder")).open());
     eventually("the API has the call", async || world.api.count() == 2).await;
     session.post(&second, cancel(STUCK)).await;
-    assert_eq!(stuck.await.unwrap().body, "");
+    Events::of(stuck.await.unwrap()).ends().await;
 
     let older = session.listen(&first).await;
     let newer = session.listen(&second).await;

@@ -58,10 +58,10 @@ async fn an_older_client_confirms_and_no_other_session_can_answer_for_it() {
 #[tokio::test]
 async fn a_call_is_cancelled_by_a_notification() {
     let (world, gateway, session) = start(json!({})).await;
-    let stuck = tokio::spawn(session.post(&gateway, call(STUCK, "getOrder")).into_future());
+    let stuck = tokio::spawn(session.post(&gateway, call(STUCK, "getOrder")).open());
     eventually("the API has the call", async || world.api.count() == 1).await;
     assert_eq!(session.post(&gateway, cancel(STUCK)).await.status, 202);
-    assert_eq!(stuck.await.unwrap().body, "");
+    Events::of(stuck.await.unwrap()).ends().await;
     assert_eq!(audited(&gateway.audit(1).await), ["getOrder cancelled"]);
 }
 
@@ -123,7 +123,7 @@ async fn a_session_lapses_when_idle_but_not_with_an_open_stream_or_question() {
     let _stream = listening.listen(&gateway).await;
     let asked = Session::open(&gateway, &idle.token).await;
     let mut events = asked.stream(&gateway, call(1, "deleteOrder")).await;
-    events.next().await;
+    let question = events.next().await;
 
     // Polling would count as activity.
     tokio::time::sleep(Duration::from_millis(2500)).await;
@@ -131,6 +131,7 @@ async fn a_session_lapses_when_idle_but_not_with_an_open_stream_or_question() {
         assert_eq!(session.post(&gateway, ping()).await.status, status);
     }
     assert_eq!(asked.delete(&gateway).await, 200);
+    assert_eq!(events.next().await, cancel(question["id"].as_str().unwrap()));
     assert_eq!((outcome(&events.next().await), world.api.count()), ((1, false), 0));
 }
 
@@ -140,6 +141,7 @@ async fn a_drain_does_not_wait_for_an_answer_that_cannot_come() {
     let mut events = session.stream(&gateway, call(1, "deleteOrder")).await;
     events.next().await;
     gateway.signal("TERM");
+    assert_eq!(events.next().await["method"], "notifications/cancelled");
     assert_eq!(outcome(&events.next().await), (1, false));
     assert_eq!(gateway.ended().await.code(), Some(0));
 }

@@ -58,8 +58,9 @@ async fn a_client_of_either_era_is_asked_to_confirm() {
     }
 
     // At the end of input nobody can answer, so the call is refused without being waited for.
-    client.ask(call(3, "deleteOrder")).await;
-    assert_eq!(client.finish().await.iter().map(outcome).collect::<Vec<_>>(), [(3, false)]);
+    let question = client.ask(call(3, "deleteOrder")).await;
+    let [withdrawal, refusal] = client.finish().await.try_into().unwrap();
+    assert_eq!((&withdrawal["params"]["requestId"], outcome(&refusal)), (&question["id"], (3, false)));
 }
 
 #[tokio::test]

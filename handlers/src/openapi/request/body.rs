@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::METHOD_OVERRIDE;
-use super::style::{self, Escape, Pair, text_of};
+use super::style::{self, Escape, Pair};
 use crate::Call;
 use crate::arguments::too_many_digits;
 use crate::identity::{hex, random};
@@ -29,7 +29,7 @@ pub(super) fn encode(body: &Body, call: Call<'_>) -> Result<Option<(HeaderValue,
     let bytes = match &body.kind {
         BodyKind::Json => call.arguments.text("body").unwrap_or_default(),
         _ if call.arguments.is_rounded("body") => return Err(too_many_digits("body")),
-        BodyKind::Text => text_of(value).into_owned().into(),
+        BodyKind::Text => json::as_text(value).into_owned().into(),
         BodyKind::Form(fields) => {
             let mut form = String::new();
             style::join(&mut form, &form_pairs(value, fields, call).map_err(blame)?, "&", Escape::Everything)
@@ -45,7 +45,7 @@ pub(super) fn encode(body: &Body, call: Call<'_>) -> Result<Option<(HeaderValue,
             parts.finish()
         }
         BodyKind::Bytes { is_typed_by_caller } => {
-            let file = File::decode(&text_of(value)).map_err(blame)?;
+            let file = File::decode(&json::as_text(value)).map_err(blame)?;
             let stated = file.media_type.filter(|_| *is_typed_by_caller);
             content_type = stated.and_then(|stated| HeaderValue::try_from(stated).ok()).unwrap_or(content_type);
             file.bytes.into()
@@ -171,7 +171,7 @@ impl Parts {
                 let media_type = stated.filter(|_| field.is_json()).unwrap_or("application/json");
                 self.add(name, None, Some(media_type), field, value.to_string().as_bytes());
             }
-            scalar => self.add(name, None, stated, field, text_of(scalar).as_bytes()),
+            scalar => self.add(name, None, stated, field, json::as_text(scalar).as_bytes()),
         }
         Ok(())
     }

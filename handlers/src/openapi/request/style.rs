@@ -6,6 +6,7 @@ use percent_encoding::{AsciiSet, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::Call;
+use crate::json::as_text;
 use crate::openapi::operation::{Style, Styling};
 use crate::upstream::credential::COMPONENT;
 
@@ -95,17 +96,6 @@ pub(in crate::openapi) fn keeping_escapes(text: &str, set: &'static AsciiSet) ->
     escaped
 }
 
-/// A value where only text fits. No style defines nested values, so they are written as JSON.
-pub(super) fn text_of(value: &Value) -> Cow<'_, str> {
-    match value {
-        Value::String(text) => text.into(),
-        Value::Null => "".into(),
-        // Unlike JSON, this writes 2.0 as 2 and never uses an exponent.
-        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string().into(),
-        other => other.to_string().into(),
-    }
-}
-
 /// A name and a value of a query, a form or a cookie header.
 #[derive(Debug)]
 pub(super) struct Pair<'a> {
@@ -123,7 +113,7 @@ fn present_items(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn escaped(value: &Value, escape: Escape) -> Result<Cow<'_, str>, String> {
-    match text_of(value) {
+    match as_text(value) {
         Cow::Borrowed(text) => escape.apply(text),
         Cow::Owned(text) => Ok(escape.apply(&text)?.into_owned().into()),
     }
@@ -132,12 +122,12 @@ fn escaped(value: &Value, escape: Escape) -> Result<Cow<'_, str>, String> {
 /// An array's items or an object's keys and values, with `delimiter` between them. `None` if there are none.
 fn list(value: &Value, delimiter: char, assigns: bool, escape: Escape) -> Result<Option<String>, String> {
     let item = |text: &str| escape.apply_to_item(text, delimiter).map(Cow::into_owned);
-    let mut pieces = present_items(value).map(|value| item(&text_of(value))).collect::<Result<Vec<_>, _>>()?;
+    let mut pieces = present_items(value).map(|value| item(&as_text(value))).collect::<Result<Vec<_>, _>>()?;
     for (key, value) in present(value) {
         if assigns && key.contains('=') && !escape.is_percent() {
             return Err("has a key that holds `=`".into());
         }
-        let (key, value) = (item(key)?.replace('=', if assigns { "%3D" } else { "=" }), item(&text_of(value))?);
+        let (key, value) = (item(key)?.replace('=', if assigns { "%3D" } else { "=" }), item(&as_text(value))?);
         if assigns { pieces.push(format!("{key}={value}")) } else { pieces.extend([key, value]) }
     }
     Ok((!pieces.is_empty()).then(|| pieces.join(&escape.delimiter(delimiter))))
