@@ -121,7 +121,10 @@ impl Serving {
             let input = &input;
             move |why: String| input.describe(&Mistake::new(why).at(key))
         };
-        let (socket, address) = bind(config.listen).map_err(describe("listen"))?;
+        let (socket, address) = bind(config.listen).map_err(|why| match input.file {
+            Some(_) => describe("listen")(why),
+            None => format!("{why}; give another address with --listen"),
+        })?;
         let admin_socket = config.admin_listen.map(bind).transpose().map_err(describe("admin_listen"))?;
         let tls = config.tls.as_ref().map(|tls| acceptor(tls, &input.folder())).transpose().map_err(describe("tls"))?;
         let loader = Loader::new(input.clone(), Constants { address, modules, ..Constants::new(&config, true) }, None)?;
@@ -154,8 +157,7 @@ impl Serving {
         let snapshot = gateway.snapshot.load();
         if config.state_keys.is_empty() {
             let note = "there are no `state_keys`, so a key was made for this process; that suits one replica only";
-            let mut servers = snapshot.servers.values().flat_map(|entry| &entry.server);
-            if servers.any(|server| server.profile.policy.has_confirmations()) {
+            if snapshot.loaded().any(|server| server.profile.policy.has_confirmations()) {
                 tracing::warn!("{note}")
             } else {
                 tracing::info!("{note}")
@@ -185,7 +187,7 @@ impl Serving {
             has_finished = drain => has_finished,
             () = impatience => false,
         };
-        if !has_finished {
+        if !has_finished && gateway.snapshot.load().loaded().any(|server| server.profile.stats.in_flight() > 0) {
             tracing::warn!("stopping with requests still in flight");
         }
         self.events.send(Event::Stop);

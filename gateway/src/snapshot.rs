@@ -17,8 +17,13 @@ pub struct Snapshot {
     /// Why the latest change of the configuration is not in force.
     pub problem: Option<Arc<str>>,
     /// The resources that have no server id to be served under, and why.
-    #[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
     pub turned_away: Vec<Entry>,
+}
+
+impl Snapshot {
+    pub fn loaded(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.servers.values().flat_map(|entry| &entry.server)
+    }
 }
 
 /// What holds for every server.
@@ -92,7 +97,7 @@ impl Origin {
             Self::Main(file) => file.describe(&mistake.at(id).at("servers")),
             Self::OwnFile(file) => file.describe(&mistake),
             Self::Resource(_) => mistake.at("spec").to_string(),
-            Self::CommandLine => mistake.message,
+            Self::CommandLine => mistake.message.replace("`base_url`", "--base-url"),
         }
     }
 }

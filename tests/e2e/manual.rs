@@ -16,6 +16,11 @@ fn read(path: &Path) -> String {
     std::fs::read_to_string(path).unwrap()
 }
 
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let files = [root(), root().join("docs")].into_iter().flat_map(|folder| folder.read_dir().unwrap());
+    files.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "md"))
+}
+
 /// Each key's default, by the schema definition that the comment above its table names.
 fn documented_keys(page: &str) -> BTreeMap<&str, BTreeMap<&str, &str>> {
     let tables = page.split("<!-- schema: ").skip(1).map(|part| {
@@ -65,6 +70,47 @@ async fn the_configuration_reference_has_exactly_the_keys_and_defaults_of_the_sc
     assert!(tables.is_empty(), "not in the schema: {:?}", tables.keys());
 }
 
+/// The top-level entries of a YAML example. Some repeat a key, to show its forms.
+fn entries(example: &str) -> Vec<(String, Value)> {
+    let mut texts = Vec::<String>::new();
+    for line in example.lines() {
+        match texts.last_mut().filter(|_| !line.starts_with(char::is_alphabetic)) {
+            Some(text) => *text += &format!("\n{line}"),
+            None => texts.push(line.to_owned()),
+        }
+    }
+    let parse = |text: &String| serde_saphyr::from_str::<Value>(text).unwrap_or_else(|why| panic!("{why}: {text}"));
+    texts.iter().map(parse).flat_map(|entry| entry.as_object().cloned().unwrap_or_default()).collect()
+}
+
+#[tokio::test]
+async fn every_example_of_configuration_fits_the_schema() {
+    let schema: Value = serde_json::from_str(&run(&root(), &["schema"], &[]).await.stdout).unwrap();
+    let fits = |part: &Value, value: &Value| {
+        let whole = serde_json::json!({"allOf": [part], "$defs": schema["$defs"]});
+        !part.is_null() && jsonschema::is_valid(&whole, value)
+    };
+    let levels =
+        [&schema, &schema["$defs"]["ServerConfig"], &schema["$defs"]["SourceConfig"], &schema["$defs"]["RuleConfig"]];
+    let mut checked = 0;
+    for path in pages() {
+        for example in read(&path).split("```yaml\n").skip(1).flat_map(|rest| rest.split("```").next()) {
+            let entries = entries(example);
+            let is_other = |(key, _): &(String, Value)| ["callers", "overlay", "publicUrl"].contains(&key.as_str());
+            for (key, value) in entries.iter().filter(|_| !entries.iter().any(is_other)) {
+                let is_valid = match key.as_str() {
+                    "apiVersion" | "kind" | "metadata" => continue,
+                    "spec" => fits(levels[1], value),
+                    _ => levels.iter().any(|level| fits(&level["properties"][key], value)),
+                };
+                assert!(is_valid, "{}: {key}: {value}", path.display());
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked > 50, "only {checked} were found");
+}
+
 /// The lines outside fenced code.
 fn prose(page: &str) -> impl Iterator<Item = &str> {
     page.split("```").step_by(2).flat_map(str::lines)
@@ -79,10 +125,8 @@ fn anchors(page: &str) -> BTreeSet<String> {
 
 #[test]
 fn every_relative_link_leads_to_a_file_and_a_heading() {
-    let files = [root(), root().join("docs")].into_iter().flat_map(|folder| folder.read_dir().unwrap());
-    let pages = files.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "md"));
     let mut broken = Vec::new();
-    for path in pages {
+    for path in pages() {
         let page = read(&path);
         let links = prose(&page).flat_map(|line| line.split("](").skip(1)).filter_map(|rest| rest.split(')').next());
         for link in links.filter(|link| !link.contains("://")) {

@@ -14,7 +14,6 @@ use crate::dispatch::{Exchange, Gateway, Question, search};
 use crate::mcp::RpcError;
 use crate::server::{Server, server_url};
 use crate::snapshot::{Entry, Snapshot};
-use crate::telemetry::Outcome;
 
 const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 10_000;
@@ -91,7 +90,6 @@ fn health(entry: &Entry) -> &'static str {
 fn summary(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
     let server = current(entry);
     let server = server.as_deref();
-    let calls = |server: &Server| Outcome::ALL.iter().map(|outcome| server.profile.stats.calls(*outcome)).sum::<u64>();
     json!({
         "id": id,
         "url": server_url(&snapshot.settings.public_url, id),
@@ -100,7 +98,7 @@ fn summary(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
         "tools": server.map(Server::tool_count),
         "skipped": server.map(|server| server.skipped().count()),
         "held_back": server.map(Server::held_count),
-        "calls": server.map(calls),
+        "calls": server.map(|server| server.profile.stats.all_calls()),
         "in_flight": server.map(|server| server.profile.stats.in_flight()),
     })
 }

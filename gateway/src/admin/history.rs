@@ -25,7 +25,7 @@ type Step = Vec<(Arc<str>, Counts)>;
 pub struct History(Mutex<VecDeque<Step>>);
 
 fn counts(stats: &Stats) -> Counts {
-    let calls: u64 = Outcome::ALL.iter().map(|outcome| stats.calls(*outcome)).sum();
+    let calls = stats.all_calls();
     [
         calls,
         calls.saturating_sub(stats.calls(Outcome::Ok) + stats.calls(Outcome::AwaitingInput)),

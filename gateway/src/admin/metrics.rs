@@ -82,8 +82,7 @@ impl Collector for State {
         let flag = |holds: bool| gauge(holds.into());
 
         // A server that has had a call gets its usual outcomes at once, so that a first error shows as an increase.
-        let is_used =
-            |(_, server): &(&str, &Server)| Outcome::ALL.iter().any(|outcome| server.profile.stats.calls(*outcome) > 0);
+        let is_used = |(_, server): &(&str, &Server)| server.profile.stats.all_calls() > 0;
         let calls = servers().filter(is_used).flat_map(|(id, server)| {
             let counts = Outcome::ALL.map(|outcome| (outcome, server.profile.stats.calls(outcome)));
             let shown = counts

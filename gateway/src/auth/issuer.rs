@@ -34,6 +34,11 @@ impl Issuer {
         if config.url.is_empty() {
             return Err(Mistake::new("give the `iss` of the issuer's tokens").at("url"));
         }
+        if config.url.contains("/.well-known/") {
+            return Err(
+                Mistake::new("give the `iss` of the tokens, which is what stands before `/.well-known/`").at("url")
+            );
+        }
         let client = || clients.get(&config.tls, config.proxy.as_ref(), environment);
         let introspection = config
             .introspection

@@ -13,7 +13,7 @@ use crate::mcp;
 
 pub async fn list(target: Target, identity: Identity, as_json: bool) -> Result<bool, String> {
     let loaded = target.inputs.load(target.server.clone(), false).await?;
-    let (server, _) = loaded.server(target.server.as_deref())?;
+    let (server, _) = loaded.server_to_use(target.server.as_deref())?;
     let caller = if identity.is_given() { Some(identity.caller(&server).await?) } else { None };
     let server = Loaded::for_caller(&server, caller.as_ref().and_then(Option::as_ref)).await?;
     let mut lines = Vec::new();
@@ -37,7 +37,7 @@ pub async fn list(target: Target, identity: Identity, as_json: bool) -> Result<b
 
 pub async fn call(call: CallArguments, as_json: bool, agrees: bool) -> Result<bool, String> {
     let loaded = call.target.inputs.load(call.target.server.clone(), true).await?;
-    let (server, _) = loaded.server(call.target.server.as_deref())?;
+    let (server, _) = loaded.server_to_use(call.target.server.as_deref())?;
     let settings = loaded.snapshot.settings.clone();
     let mut arguments = Vec::new();
     parse_arguments(&call.arguments, settings.limits.json_depth)?.write(&mut arguments);

@@ -18,7 +18,7 @@ const MOST_TOOLS: usize = 128;
 /// About 25,000 tokens.
 const MOST_BYTES: usize = 100 * 1024;
 
-pub async fn run(inputs: Inputs, needs_secrets: bool) -> Result<bool, String> {
+pub async fn run(inputs: Inputs, needs_secrets: bool, is_strict: bool) -> Result<bool, String> {
     let Loaded { input, loader, snapshot } = inputs.load(None, needs_secrets).await?;
     let (mut report, mut errors) = (Report::default(), Vec::new());
     for (id, entry) in loader.ids().filter_map(|id| snapshot.servers.get_key_value(id)) {
@@ -29,6 +29,9 @@ pub async fn run(inputs: Inputs, needs_secrets: bool) -> Result<bool, String> {
     if needs_secrets {
         errors.extend(off_thread(move || Ok(loader.issuer_problems())).await?);
         errors.extend(audit_folder_problem(&input));
+        let unwatched =
+            input.config.kubernetes.as_ref().and_then(|_| crate::kubernetes::check_build().at("kubernetes").err());
+        errors.extend(unwatched.map(|mistake| input.describe(&mistake)));
         let redis = redis_settings(&input, true)
             .and_then(|it| it.map_or(Ok(()), |(url, authorities)| Redis::check(url, authorities).at("store")));
         errors.extend(redis.err().map(|mistake| input.describe(&mistake)));
@@ -42,7 +45,7 @@ pub async fn run(inputs: Inputs, needs_secrets: bool) -> Result<bool, String> {
         counted(errors.len(), "error")
     );
     errors.iter().for_each(|error| eprintln!("error: {}", printable(error)));
-    Ok(errors.is_empty())
+    Ok(errors.is_empty() && !(is_strict && report.has_warnings))
 }
 
 /// Checking must not create the file.
@@ -56,6 +59,7 @@ fn audit_folder_problem(input: &Input) -> Option<String> {
 #[derive(Default)]
 struct Report {
     text: String,
+    has_warnings: bool,
     sizes: HashMap<u64, usize>,
     described_specs: HashSet<usize>,
     described_catalogues: HashSet<u64>,
@@ -73,7 +77,8 @@ impl Report {
             Some(_) => format!("{} of definitions behind search", Size(bytes)),
             None => format!("a listing of {}", Size(bytes)),
         };
-        let mut lines = vec![format!("{id}: {tools} tools, {} skipped, {listing}", server.skipped().count())];
+        let mut lines =
+            vec![format!("{id}: {}, {} skipped, {listing}", counted(tools, "tool"), server.skipped().count())];
         for source in &server.sources {
             let (catalogue, name) = (&source.view.catalogue, source.view.catalogue.source());
             if let Some(spec) = source
@@ -101,6 +106,8 @@ impl Report {
                 Size(MOST_BYTES)
             ));
         }
+        self.has_warnings |=
+            lines.iter().skip(1).any(|line| line.starts_with("warning") || line.starts_with("skipped"));
         self.text += &(lines.join("\n  ") + "\n");
     }
 }

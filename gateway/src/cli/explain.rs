@@ -7,7 +7,7 @@ use crate::dispatch::{Decision, Question};
 
 pub async fn run(call: CallArguments) -> Result<bool, String> {
     let loaded = call.target.inputs.load(call.target.server.clone(), false).await?;
-    let (server, origin) = loaded.server(call.target.server.as_deref())?;
+    let (server, origin) = loaded.server_to_use(call.target.server.as_deref())?;
     let max_depth = loaded.snapshot.settings.limits.json_depth;
     let admitted = call.identity.admit(&server).await?;
     let question = Question { server: &server, admitted: &admitted, tool: &call.tool, max_depth };

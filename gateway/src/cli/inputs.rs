@@ -9,12 +9,14 @@ use toolgate_handlers::mcp::ListKind;
 use toolgate_handlers::settings::{HttpUrl, SecretValue, nearest};
 use toolgate_handlers::{Arguments, Caller, files, json};
 
+use super::printable;
 use crate::auth::{Rejection, VerifiedTokens};
 use crate::config::Config;
+use crate::kubernetes::manifests;
 use crate::load::{Constants, Input, Loader, Modules};
 use crate::serve::off_thread;
 use crate::server::Server;
-use crate::snapshot::{Origin, Snapshot};
+use crate::snapshot::{Entry, Origin, Snapshot};
 use crate::stdio::Credentials;
 
 #[derive(Args)]
@@ -29,6 +31,9 @@ pub struct Inputs {
     /// With --openapi, where the API is.
     #[arg(long, value_name = "URL", conflicts_with = "config", value_parser = |text: &str| HttpUrl::try_from(text.to_owned()))]
     base_url: Option<HttpUrl>,
+    /// Not for `serve` or `stdio`: McpServer resources, with their ConfigMaps and Secrets, as `kubectl` takes or prints them.
+    #[arg(long, value_name = "FILE", conflicts_with = "openapi")]
+    resources: Vec<PathBuf>,
     #[arg(skip)]
     pub modules: Modules,
     #[arg(skip)]
@@ -36,20 +41,34 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    pub fn has_resources(&self) -> bool {
+        !self.resources.is_empty()
+    }
+
     /// `around` is the configuration that a lone spec is put in.
     pub fn read(self, around: Config) -> Result<Input, String> {
         match (self.config, self.openapi) {
+            _ if !self.resources.is_empty() => {
+                Err("--resources is not for serving; resources come from the cluster".into())
+            }
             (Some(path), _) => Input::read(&path),
             (None, spec) => Ok(Input::of_spec(&spec.unwrap_or_default(), self.base_url, around)),
         }
     }
 
-    pub async fn load(self, only: Option<String>, needs_secrets: bool) -> Result<Loaded, String> {
+    pub async fn load(mut self, only: Option<String>, needs_secrets: bool) -> Result<Loaded, String> {
+        let resources = manifests::read(&std::mem::take(&mut self.resources), needs_secrets)?;
         let (modules, ignores_lock, input) = (self.modules.clone(), self.ignores_lock, self.read(Config::default())?);
         let constants = Constants { modules, ignores_lock, ..Constants::new(&input.config, needs_secrets) };
         let mut loader = Loader::new(input.clone(), constants, only)?;
-        let loader = off_thread(move || loader.load_all().map(|()| loader)).await?;
-        Ok(Loaded { snapshot: loader.snapshot(), loader, input })
+        let loader = off_thread(move || loader.load_all(resources).map(|()| loader)).await?;
+        let snapshot = loader.snapshot();
+        let refusal =
+            |it: &Entry| format!("{}: {}", it.origin.locate("", &[]), it.problem.as_deref().unwrap_or_default());
+        match snapshot.turned_away.iter().map(refusal).collect::<Vec<_>>() {
+            refusals if refusals.is_empty() => Ok(Loaded { snapshot, loader, input }),
+            refusals => Err(refusals.join("\n")),
+        }
     }
 }
 
@@ -66,6 +85,15 @@ impl Loaded {
             relay.list(ListKind::Tools, caller, Duration::ZERO).await?;
         }
         Ok(server.for_caller(caller))
+    }
+
+    /// As [`Loaded::server`], and says if one of its sources is down.
+    pub fn server_to_use(&self, id: Option<&str>) -> Result<(Arc<Server>, &Origin), String> {
+        let (server, origin) = self.server(id)?;
+        if let Some(problem) = self.snapshot.servers.get(&server.profile.id).and_then(|entry| entry.problem.as_ref()) {
+            eprintln!("warning: {}", printable(problem));
+        }
+        Ok((server, origin))
     }
 
     /// The server `id`, or the only one.

@@ -36,7 +36,11 @@ impl LockArguments {
     /// The file's path, the file if there is one, and what it would now be.
     async fn survey(mut self) -> Result<(PathBuf, Option<LockFile>, LockFile, Loaded), String> {
         self.inputs.ignores_lock = true;
+        let has_resources = self.inputs.has_resources();
         let loaded = self.inputs.load(None, false).await?;
+        if loaded.input.config.kubernetes.is_some() && !has_resources {
+            eprintln!("note: McpServer resources are left out; give them with --resources");
+        }
         let usual = || loaded.input.folder().join(loaded.input.config.lock.clone().unwrap_or("toolgate.lock".into()));
         let path = self.lock.unwrap_or_else(usual);
         let before = path.exists().then(|| LockFile::read(&path)).transpose()?;

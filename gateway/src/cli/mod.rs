@@ -71,6 +71,9 @@ enum Command {
         /// Go on without the secrets that are absent, and without the issuers' keys, as in CI.
         #[arg(long)]
         no_secrets: bool,
+        /// Also exit 1 on a warning or a skipped operation.
+        #[arg(long)]
+        strict: bool,
     },
     /// List a server's tools: all of them, or those that a caller sees.
     Tools {
@@ -205,7 +208,7 @@ fn run(command: Command) -> Result<bool, String> {
             })
         }
         Command::Stdio { target, identity } => briefly(stdio::run(target, identity)),
-        Command::Check { inputs, no_secrets } => briefly(check::run(inputs, !no_secrets)),
+        Command::Check { inputs, no_secrets, strict } => briefly(check::run(inputs, !no_secrets, strict)),
         Command::Tools { target, identity, json } => briefly(call::list(target, identity, json)),
         Command::Call { call, json, yes } => briefly(call::call(call, json, yes)),
         Command::Explain(call) => briefly(explain::run(call)),

@@ -43,10 +43,18 @@ impl YamlFile {
         if self.text.lines().all(|line| matches!(line.trim(), "" | "---") || line.trim_start().starts_with('#')) {
             return Err(format!("{}: the file is empty", self.path.display()));
         }
-        serde_saphyr::from_str_with_options(&self.text, yaml::options(MOST_BYTES)).map_err(|error| {
-            let line = error.locations().map(|both| both.defined_location).or(error.location()).map(|it| it.line());
-            format!("{}: {}", self.place(line.filter(|line| *line > 0)), explain(error.original_error()))
-        })
+        serde_saphyr::from_str_with_options(&self.text, yaml::options(MOST_BYTES)).map_err(|error| self.blame(&error))
+    }
+
+    /// For a file of several documents.
+    pub fn parse_each<T: DeserializeOwned>(&self) -> Result<Vec<T>, String> {
+        serde_saphyr::from_multiple_with_options(&self.text, yaml::options(MOST_BYTES))
+            .map_err(|error| self.blame(&error))
+    }
+
+    fn blame(&self, error: &Error) -> String {
+        let line = error.locations().map(|both| both.defined_location).or(error.location()).map(|it| it.line());
+        format!("{}: {}", self.place(line.filter(|line| *line > 0)), explain(error.original_error()))
     }
 
     /// `file:line` of the deepest of `keys` that the file has.
@@ -74,6 +82,9 @@ fn explain(error: &Error) -> String {
         format!("unknown {what} `{given}`.{} Valid here: {}", nearest(given, valid.iter().copied()), valid.join(", "))
     };
     match error {
+        Error::SerdeUnknownField { field, .. } if field == "apiVersion" => {
+            "this is a Kubernetes object; give it as --resources, beside the gateway's own --config".into()
+        }
         Error::SerdeUnknownField { field, expected, .. } => choices("key", field, expected),
         Error::SerdeUnknownVariant { variant, expected, .. } => choices("value", variant, expected),
         Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
@@ -89,7 +100,7 @@ const NEEDS_LIST: &str = "a list belongs here; write it as in [a, b], or begin e
 const NEEDS_MAPPING: &str = "a mapping belongs here; write it as in {key: value}, or indent `key: value` lines";
 
 /// Parts of the libraries' messages for common mistakes, which speak of Rust's types and name no cure.
-const PLAIN_WORDS: [(&str, &str); 11] = [
+const PLAIN_WORDS: [(&str, &str); 12] = [
     ("expected sequence start", NEEDS_LIST),
     ("expected a sequence", NEEDS_LIST),
     ("expected mapping start", NEEDS_MAPPING),
@@ -99,6 +110,7 @@ const PLAIN_WORDS: [(&str, &str); 11] = [
         "invalid socket address",
         "this is not an IP address with a port; write it as in 127.0.0.1:8080 or \"[::1]:8080\"",
     ),
+    ("expected string scalar", "plain text belongs here; only secrets can come from the environment or a file"),
     ("invalid u64", "a whole number belongs here, without a sign or a unit"),
     ("expected a nonzero", "this number must be at least 1"),
     ("reference to unknown value", "no anchor has this name; put a pattern that begins with `*` in quotes"),

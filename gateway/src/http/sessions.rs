@@ -10,6 +10,7 @@ use crate::config::SessionsConfig;
 use crate::dispatch::{Exchange, outlet};
 use crate::mcp::{self, Incoming, Revision, RpcError};
 use crate::session::{Session, Topic};
+use crate::store::LARGEST_MAIL;
 use crate::telemetry::Outcome;
 
 pub(super) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -131,12 +132,19 @@ pub(super) async fn post_sse(
     exchange.legacy = session.revision().or(Some(Revision::V2024_11_05));
     (exchange.session, exchange.headers, exchange.outlet) = (Some(session.clone()), None, Some(outlet.clone()));
     let gateway = exchange.gateway.clone();
+    let (is_shared, id) = (session.is_shared(&gateway.store), incoming.iter().find_map(|it| it.request()?.id.clone()));
     gateway.tasks.clone().spawn(async move {
         let work = async move {
             let answer = match incoming {
                 Ok(incoming) => exchange.respond(incoming).await,
                 Err(error) => Some(mcp::Answer::error(None, error)),
             };
+            let too_large =
+                || RpcError::internal(format!("This ran, but HTTP+SSE carries results of at most {LARGEST_MAIL}"));
+            let answer = answer.map(|answer| match is_shared && answer.payload.len() > LARGEST_MAIL.0 {
+                true => mcp::Answer::error(id.as_ref(), too_large()),
+                false => answer,
+            });
             stream::send(&outlet, answer).await;
         };
         let forward = async {

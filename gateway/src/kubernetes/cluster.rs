@@ -7,17 +7,20 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{Api, ApiResource, GroupVersionKind};
+use kube::client::ClientBuilder;
 use kube::runtime::watcher::{self, Event as Change};
 use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
+use tower::limit::RateLimitLayer;
 
-use super::object::{Data, Object, Watched};
+use super::object::{Object, Watched};
+use super::spec::{Data, Key};
 use super::{GROUP, KIND, PLURAL, VERSION, status};
 use crate::config::KubernetesConfig;
 use crate::dispatch::Gateway;
-use crate::load::{Attachments, Event, Events, READABLE_LABEL, Resource, with_jitter};
+use crate::load::{Event, Events, READABLE_LABEL, Resource, with_jitter};
 
 /// Changes come in bursts, as from one `kubectl apply`.
 const GATHERING: Duration = Duration::from_millis(50);
@@ -25,13 +28,13 @@ const GATHERING: Duration = Duration::from_millis(50);
 const WATCH_SECONDS: u32 = 60;
 /// Ends a list that hangs. It is over a quiet watch plus the 90 s that its connection may have spent in the pool.
 const LONGEST_SILENCE: Duration = Duration::from_secs(180);
+/// For each scope. Kube opens a watch that has ended without an error again at once, however soon it ended.
+const REQUESTS_A_SECOND: u64 = 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 /// An API server that is starting refuses everyone for a moment, so one refusal settles nothing.
 const MOST_REFUSALS: u32 = 4;
 
-/// A namespace and a name.
-type Key = (String, String);
 /// `None` until the first list is complete.
 type Mirror<T> = Arc<Mutex<Option<BTreeMap<Key, T>>>>;
 
@@ -47,9 +50,10 @@ pub(super) fn api_resource() -> ApiResource {
 }
 
 pub async fn start(config: &KubernetesConfig, gateway: &Arc<Gateway>, events: Events) -> Result<(), String> {
-    let client = connect().await.map_err(|error| format!("cannot find the cluster: {error}"))?;
     let changed = Arc::new(Notify::new());
     let namespaces = config.watched_namespaces().map_or_else(|| vec![None], |all| all.into_iter().map(Some).collect());
+    let (client, writer) =
+        connect(namespaces.len()).await.map_err(|error| format!("cannot find the cluster: {error}"))?;
     let scope = |namespace: Option<String>| {
         let watch = |kind: ApiResource, label: Option<&str>| Watch {
             api: match &namespace {
@@ -70,7 +74,7 @@ pub async fn start(config: &KubernetesConfig, gateway: &Arc<Gateway>, events: Ev
     };
     let scopes: Arc<[Scope]> = namespaces.into_iter().map(scope).collect();
     changed.notify_one();
-    tokio::spawn(status::keep_current(client.clone(), scopes.clone(), gateway.clone()));
+    tokio::spawn(status::keep_current(writer, scopes.clone(), gateway.clone()));
     tokio::spawn(async move {
         let mut sent = None;
         loop {
@@ -85,10 +89,12 @@ pub async fn start(config: &KubernetesConfig, gateway: &Arc<Gateway>, events: Ev
     Ok(())
 }
 
-async fn connect() -> Result<Client, kube::Error> {
+/// A client for watching, and one for writing.
+async fn connect(scopes: usize) -> Result<(Client, Client), kube::Error> {
     let mut config = kube::Config::infer().await.map_err(kube::Error::InferConfig)?;
     config.read_timeout = Some(LONGEST_SILENCE);
-    Client::try_from(config)
+    let pace = RateLimitLayer::new(REQUESTS_A_SECOND * scopes.max(1) as u64, Duration::from_secs(1));
+    Ok((ClientBuilder::try_from(config.clone())?.with_layer(&pace).build(), Client::try_from(config)?))
 }
 
 /// Of one kind of object.
@@ -160,20 +166,7 @@ fn resources(scopes: &[Scope]) -> Option<Vec<Resource>> {
     for scope in scopes {
         let (servers, secrets, config_maps) = (scope.servers.lock(), scope.secrets.lock(), scope.config_maps.lock());
         let (secrets, config_maps) = (secrets.as_ref()?, config_maps.as_ref()?);
-        for ((namespace, _), watched) in servers.as_ref()? {
-            let attach = |names: &[String], from: &BTreeMap<Key, Data>| -> Attachments {
-                names
-                    .iter()
-                    .filter_map(|name| Some((name.clone(), from.get(&(namespace.clone(), name.clone()))?.clone())))
-                    .collect()
-            };
-            let (secrets, config_maps) =
-                (attach(&watched.secret_names, secrets), attach(&watched.config_map_names, config_maps));
-            all.push((
-                watched.created,
-                Resource { name: watched.name.clone(), config: watched.config.clone(), secrets, config_maps },
-            ));
-        }
+        all.extend(servers.as_ref()?.values().map(|it| (it.created, it.spec.resource(secrets, config_maps))));
     }
     all.sort_by_key(|(created, _)| *created);
     Some(all.into_iter().map(|(_, resource)| resource).collect())

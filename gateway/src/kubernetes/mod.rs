@@ -5,8 +5,10 @@
 #[cfg(feature = "kubernetes")]
 mod cluster;
 mod crd;
+pub mod manifests;
 #[cfg(feature = "kubernetes")]
 mod object;
+mod spec;
 #[cfg(feature = "kubernetes")]
 mod status;
 
@@ -19,11 +21,17 @@ const VERSION: &str = "v1alpha1";
 const KIND: &str = "McpServer";
 const PLURAL: &str = "mcpservers";
 
+/// Whether this build can watch a cluster.
+pub fn check_build() -> Result<(), String> {
+    let cure = "this build cannot watch resources; use the image, or build with `--features kubernetes`";
+    cfg!(feature = "kubernetes").then_some(()).ok_or_else(|| cure.into())
+}
+
 #[cfg(not(feature = "kubernetes"))]
 pub async fn start(
     _: &crate::config::KubernetesConfig,
     _: &std::sync::Arc<crate::dispatch::Gateway>,
     _: crate::load::Events,
 ) -> Result<(), String> {
-    Err("this build cannot watch resources; use the image, or build with `--features kubernetes`".into())
+    check_build()
 }

@@ -87,7 +87,7 @@ fn observed(scopes: &[Scope], name: &ResourceName) -> Option<Observed> {
     let key = (name.namespace.clone(), name.name.clone());
     scopes.iter().find_map(|scope| {
         let servers = scope.servers.lock();
-        let watched = servers.as_ref()?.get(&key).filter(|it| *it.name == *name)?;
+        let watched = servers.as_ref()?.get(&key).filter(|it| *it.spec.name == *name)?;
         Some(Observed { status: watched.status.clone(), resource_version: watched.resource_version.clone() })
     })
 }

@@ -77,7 +77,7 @@ impl Loader {
             stamps: Arc::default(),
             fingerprint: main.fingerprint,
             assembled: None,
-            is_waiting: false,
+            is_pending: false,
             double: None,
             server: previous.and_then(|previous| previous.last_good(&definition, main)),
             problem: definition.config.as_ref().err().cloned(),

@@ -7,7 +7,7 @@ use toolgate_handlers::files::{self, Stamp};
 use toolgate_handlers::settings::{Environment, Mistake, Secret, SecretValue};
 
 /// Stands in for a secret that a command does not need.
-const PLACEHOLDER: &str = "a-secret-that-is-not-available-here";
+pub const ABSENT_SECRET: &str = "a-secret-that-is-not-available-here";
 
 pub struct LocalEnvironment {
     folder: PathBuf,
@@ -30,7 +30,7 @@ impl LocalEnvironment {
         if let Secret::File(path) = secret {
             self.watch(path);
         }
-        Ok(Some(self.secret(secret)?.expose().to_string()).filter(|text| text != PLACEHOLDER))
+        Ok(Some(self.secret(secret)?.expose().to_string()).filter(|text| text != ABSENT_SECRET))
     }
 
     pub fn into_stamps(self) -> Vec<Stamp> {
@@ -48,7 +48,7 @@ impl Environment for LocalEnvironment {
                 return Err(Mistake::new("`secret` is for McpServer resources; here, use `env` or `file`"));
             }
         };
-        found.or_else(|mistake| if self.needs_secrets { Err(mistake) } else { SecretValue::fixed(PLACEHOLDER, "") })
+        found.or_else(|mistake| if self.needs_secrets { Err(mistake) } else { SecretValue::fixed(ABSENT_SECRET, "") })
     }
 
     fn file(&self, path: &Path) -> Result<Vec<u8>, Mistake> {

@@ -206,6 +206,9 @@ fn settings(
         Some(url) if url.0.query().is_some() || url.0.fragment().is_some() => {
             Err("it has no query and no fragment".to_owned())
         }
+        Some(url) if config.servers.keys().any(|id| url.trimmed().ends_with(&format!("/server/{id}"))) => {
+            Err("this is one server's URL; give what stands before `/server/`".to_owned())
+        }
         Some(url) => Ok(url.clone()),
         None if is_loopback => HttpUrl::try_from(format!("{scheme}://{address}")),
         None => {
@@ -230,6 +233,9 @@ fn settings(
     );
     if !(4..=DEEPEST_JSON).contains(&config.limits.json_depth) {
         return Err(Mistake::new(format!("give a depth from 4 to {DEEPEST_JSON}")).at("json_depth").at("limits"));
+    }
+    if config.admin_listen.is_some_and(|admin| admin == config.listen && admin.port() != 0) {
+        return Err(Mistake::new("`listen` has this address; give another port").at("admin_listen"));
     }
     let limits = &config.limits;
     let zero = [

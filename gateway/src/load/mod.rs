@@ -21,16 +21,14 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-pub use environment::LocalEnvironment;
+pub use environment::{ABSENT_SECRET, LocalEnvironment};
 use folder::Folder;
 use indexmap::IndexMap;
 use main_file::Main;
 pub use main_file::{Constants, Input, Modules};
 use specs::Specs;
-pub use tenancy::Resource;
 use tenancy::Tenancy;
-#[cfg(feature = "kubernetes")]
-pub use tenancy::{Attachments, READABLE_LABEL};
+pub use tenancy::{Attachments, READABLE_LABEL, Resource};
 use tokio::runtime::Handle;
 use toolgate_handlers::files::Stamp;
 use toolgate_handlers::settings::Mistake;
@@ -145,7 +143,9 @@ impl Loader {
     }
 
     /// Loads every server, however long that takes. The problems of each are in the snapshot.
-    pub fn load_all(&mut self) -> Result<(), String> {
+    pub fn load_all(&mut self, resources: Vec<Resource>) -> Result<(), String> {
+        let is_wanted = |resource: &Resource| self.only.as_ref().is_none_or(|only| *only == resource.name.name);
+        self.resources = Some(resources.into_iter().filter(is_wanted).collect());
         self.folder = self.read_folder(&self.main)?;
         self.servers = self.compile(&self.main, &self.folder, Duration::MAX);
         Ok(())
@@ -238,7 +238,7 @@ impl Loader {
             let has_resources = self.at_start.kubernetes.is_none() || self.resources.is_some();
             gateway
                 .has_loaded
-                .store(has_keys && has_resources && !self.servers.values().any(Tracked::is_pending), Ordering::Relaxed);
+                .store(has_keys && has_resources && !self.servers.values().any(|it| it.is_pending), Ordering::Relaxed);
         }
     }
 }

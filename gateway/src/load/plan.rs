@@ -37,6 +37,8 @@ pub struct Context<'a> {
 pub struct Plan {
     pub profile: Arc<Profile>,
     sources: Box<[SourcePlan]>,
+    /// Anyone who can reach the listener may use a credential of its.
+    is_exposed: bool,
 }
 
 impl Plan {
@@ -111,7 +113,10 @@ impl Plan {
             has_legacy_sse: config.legacy_sse,
             stats,
         };
-        Ok(Self { profile: profile.into(), sources: sources.into() })
+        let is_exposed = is_anonymous
+            && !context.constants.address.ip().is_loopback()
+            && config.sources.iter().any(|source| source.credential.is_some());
+        Ok(Self { profile: profile.into(), sources: sources.into(), is_exposed })
     }
 
     pub fn feeds(&self) -> impl Iterator<Item = Feed<'_>> {
@@ -134,6 +139,8 @@ impl Plan {
             supply.pinned = lock.map(|lock| lock.pinned(&self.profile.id, source.name()));
             supplies.push(supply);
         }
+        let exposure = "`listen` is not loopback, so anyone who can reach it acts with this server's credential";
+        warnings.extend(self.is_exposed.then(|| Mistake::new(exposure).at("auth")));
         let mut server = Server::new(self.profile.clone(), supplies)?;
         server.warnings.extend(warnings);
         Ok(Some(server))

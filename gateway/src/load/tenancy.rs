@@ -62,6 +62,13 @@ impl Tenancy {
         tenancy.require("servers", &tenancy.grant.servers, &[name]).map(|()| tenancy)
     }
 
+    pub fn lacks_a_secret_of(&self, earlier: &Self) -> bool {
+        let has_all = |name: &String, data: &BTreeMap<String, Bytes>| {
+            self.secrets.get(name).is_some_and(|own| data.keys().all(|key| own.contains_key(key)))
+        };
+        !earlier.secrets.iter().all(|(name, data)| has_all(name, data))
+    }
+
     /// Requires one of `spellings` to match one of `globs`, which stand under `key` in the grant.
     fn require(&self, key: &str, globs: &[String], spellings: &[&str]) -> Result<(), String> {
         let globs: Vec<String> = globs.iter().map(|glob| glob.replace("{namespace}", &self.namespace)).collect();

@@ -37,7 +37,7 @@ pub struct Tracked {
     /// The sum of the specs' versions, and the lock's id, when the plan was last assembled.
     pub assembled: Option<(u64, Option<u64>)>,
     /// Whether one of them had not been tried then.
-    pub is_waiting: bool,
+    pub is_pending: bool,
     pub server: Option<Arc<Server>>,
     pub problem: Option<Arc<str>>,
     /// Says that another file defines the same server, and is ignored.
@@ -54,15 +54,16 @@ impl Tracked {
             && !self.stamps.iter().any(Stamp::has_changed)
     }
 
-    /// The last good state, unless it would go on with an issuer or a grant that is no longer as it was.
+    /// The last good state, unless it would go on with an issuer, a grant or a Secret that has been taken away.
     pub fn last_good(&self, successor: &Definition, main: &Main) -> Option<Arc<Server>> {
-        let grant = |definition: &Definition| definition.tenancy.as_ref().map(|tenancy| tenancy.grant.clone());
+        let is_withdrawn = match (&self.definition.tenancy, &successor.tenancy) {
+            (Some(old), Some(new)) => {
+                old.grant != new.grant || (self.definition.config == successor.config && new.lacks_a_secret_of(old))
+            }
+            (old, new) => old.is_some() != new.is_some(),
+        };
         let is_trusted = |server: &Arc<Server>| has_current_issuers(server.profile.guard.as_ref(), main);
-        self.server.clone().filter(|server| is_trusted(server) && grant(&self.definition) == grant(successor))
-    }
-
-    pub fn is_pending(&self) -> bool {
-        self.is_waiting
+        self.server.clone().filter(|server| is_trusted(server) && !is_withdrawn)
     }
 
     /// Whether it names its audiences, and so could be naming another server's URL.
@@ -82,7 +83,7 @@ impl Tracked {
     /// Builds the server again if a spec or the lock has changed.
     pub fn assemble(&mut self, lock: Option<&Lock>) {
         let Some(plan) = self.plan.clone() else { return };
-        self.is_waiting = plan.feeds().any(|slot| slot.version() == 0);
+        self.is_pending = plan.feeds().any(|slot| slot.version() == 0);
         let lock = lock.filter(|_| self.has_remote_spec());
         let versions = (plan.feeds().map(|slot| slot.version()).sum(), lock.map(|lock| lock.id));
         if self.assembled.replace(versions) == Some(versions) {
@@ -105,7 +106,7 @@ impl Tracked {
         Entry {
             server: self.server.clone(),
             problem: self.any_problem().cloned(),
-            is_pending: self.is_pending(),
+            is_pending: self.is_pending,
             origin: self.definition.origin.clone(),
         }
     }

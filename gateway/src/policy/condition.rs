@@ -91,6 +91,11 @@ impl Condition {
         &self.0.source
     }
 
+    /// The top-level arguments that it reads by name.
+    pub fn arguments(&self) -> impl Iterator<Item = &str> {
+        self.0.fields.iter().filter(|path| path.len() == 1).map(|path| path[0].as_str())
+    }
+
     pub fn evaluate(&self, facts: &Facts<'_>) -> Result<bool, String> {
         let Compiled { source, program, uses, fields, reach } = &*self.0;
         if uses[0] && facts.arguments.has_rounded_numbers() {

@@ -4,7 +4,7 @@ use toolgate_handlers::Tool;
 use toolgate_handlers::catalogue::Selector;
 use toolgate_handlers::settings::{Mistake, nearest};
 
-use super::{Effect, Policy, SelectorId, View};
+use super::{Effect, Policy, Rule, SelectorId, View};
 
 /// The keys of a selector, each with a way to reach its values.
 type Key = (&'static str, fn(&mut Selector) -> &mut Option<Vec<String>>);
@@ -51,6 +51,7 @@ impl Policy {
     pub fn check_coverage(&self, views: &[&View]) -> Result<Vec<Mistake>, Mistake> {
         let mut warnings = Vec::new();
         for rule in &self.rules {
+            warnings.extend(unknown_argument(rule, views).map(|mistake| rule.name.blame(mistake.at("when"))));
             let Some(SelectorId(index)) = rule.tools else { continue };
             let selector = &self.selectors[index];
             let blame = |mistake: Mistake| rule.name.blame(mistake.at("tools"));
@@ -71,6 +72,18 @@ impl Policy {
         }
         Ok(warnings)
     }
+}
+
+/// `has(args.amount) && ...` is never true where the amount is in the body, and so a `deny` rule would never apply.
+fn unknown_argument(rule: &Rule, views: &[&View]) -> Option<Mistake> {
+    let tools = || {
+        views.iter().flat_map(|view| view.selected(rule.tools).ones().map(|it| &view.catalogue.tool_set().tools()[it]))
+    };
+    let has = |name: &str| tools().flat_map(|tool| &tool.parameters).any(|parameter| parameter.argument == name);
+    let when = rule.when.as_ref().filter(|_| views.iter().all(|view| view.is_whole) && tools().next().is_some())?;
+    let name = when.arguments().find(|name| !has(name))?;
+    let hint = if has("body") { format!("; a field of the body is `args.body.{name}`") } else { String::new() };
+    Some(Mistake::new(format!("no tool of this rule has the argument `{name}`{hint}")))
 }
 
 fn unmatched_values(selector: &Selector, key: Key, views: &[&View]) -> Vec<Mistake> {

@@ -13,6 +13,10 @@ pub use mail::Mailbox;
 use memory::Memory;
 use records::Records;
 pub use redis::Redis;
+use toolgate_handlers::settings::Size;
+
+/// Between replicas. Redis drops every subscriber that has 32 MB waiting.
+pub const LARGEST_MAIL: Size = Size::mebibytes(16);
 
 pub type Key = [u8; 16];
 
@@ -122,7 +126,7 @@ impl Store {
     /// Sends to the mailbox of `key`, on whichever replica it is. Without one, the message is lost.
     pub async fn post(&self, key: Key, message: Bytes, is_local: bool) {
         if !self.mail.deliver(key, message.clone(), true).await
-            && let Some(redis) = self.shared(is_local)
+            && let Some(redis) = self.shared(is_local).filter(|_| message.len() <= LARGEST_MAIL.0)
         {
             let _ = redis.publish(key, &message).await;
         }

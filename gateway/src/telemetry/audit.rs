@@ -50,6 +50,9 @@ impl Audit {
         line.push(b'.');
         line.extend_from_slice(&digits.format(1000 + duration.subsec_micros() % 1000).as_bytes()[1..]);
         text(&mut line, r#","trace_id":"#, record.trace.as_ref().map(|trace| trace.id()));
+        if record.caller.is_some_and(|caller| caller.token().is_empty()) {
+            line.extend_from_slice(br#","unverified":true"#);
+        }
         if let Some(arguments) = &record.arguments {
             line.extend_from_slice(br#","arguments":"#);
             // In JSON, a raw line break can only be white space.

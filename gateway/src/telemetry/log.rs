@@ -29,11 +29,11 @@ pub fn start(level: LevelFilter, is_for_a_person: bool) -> Result<Log, String> {
 /// What `wish` does not mention stays as it is, so that an empty or misspelt one cannot silence the log.
 fn filter(level: LevelFilter, wish: &str) -> Result<Targets, String> {
     let usual = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("toolgate", level);
-    if wish.trim().is_empty() {
-        return Ok(usual);
-    }
-    let wish: Targets = wish.parse().map_err(|error| format!("TOOLGATE_LOG is not valid: {error}"))?;
-    Ok(if wish.default_level().is_some() { wish } else { usual.with_targets(wish) })
+    let wish = if wish.trim().is_empty() { Ok(Targets::new()) } else { wish.parse::<Targets>() };
+    let wish = wish.map_err(|error| format!("TOOLGATE_LOG is not valid: {error}"))?;
+    let filter = if wish.default_level().is_some() { wish } else { usual.with_targets(wish) };
+    // It logs a reply that it cannot parse in full, and that may be a list of Secrets.
+    Ok(filter.with_target("kube_client::client", LevelFilter::ERROR))
 }
 
 impl Drop for Log {
@@ -73,6 +73,7 @@ mod tests {
             let levels = [Level::TRACE, Level::DEBUG, Level::INFO, Level::WARN, Level::ERROR];
             let finest = |target| levels.into_iter().find(|level| filter.would_enable(target, level));
             assert_eq!((finest("toolgate::load"), finest("kube")), (Some(own), Some(of_kube)), "{wish}");
+            assert_eq!(finest("kube_client::client"), Some(Level::ERROR));
         }
     }
 }

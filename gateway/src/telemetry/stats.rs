@@ -52,6 +52,10 @@ impl Stats {
         self.calls[outcome as usize].load(Relaxed)
     }
 
+    pub fn all_calls(&self) -> u64 {
+        self.calls.iter().map(|count| count.load(Relaxed)).sum()
+    }
+
     pub fn total_time(&self) -> Duration {
         Duration::from_micros(self.microseconds.load(Relaxed))
     }

@@ -128,6 +128,11 @@ impl Curation {
         else {
             return Ok(());
         };
+        if catalogue.served().next().is_none() {
+            return Err(Mistake::new(
+                "this source serves no tools, so nothing is bound; check `include` and `exclude`",
+            ));
+        }
         let names =
             catalogue.served().flat_map(|(_, tool)| &tool.parameters).map(|parameter| parameter.wire_name.as_str());
         Err(Mistake::new(format!("no served tool has this parameter or field.{}", nearest(key, names)))

@@ -75,6 +75,9 @@ pub fn to_json(bytes: &Bytes, most_bytes: usize, warnings: &mut Vec<String>) -> 
             start if start.starts_with("//") || start.starts_with("/*") => {
                 "not valid JSON, which has no comments".into()
             }
+            start if start.starts_with('<') => {
+                "a web page, and not a spec; give the JSON or YAML that the page loads".into()
+            }
             start if start.starts_with('{') => format!("not valid JSON: {json_error}"),
             _ => format!("not valid YAML: {}", describe(&error)),
         };

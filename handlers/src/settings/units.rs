@@ -88,6 +88,9 @@ impl TryFrom<String> for HttpUrl {
 
     // The messages do not repeat the text, which may hold a password.
     fn try_from(text: String) -> Result<Self, String> {
+        if text.contains("${") {
+            return Err("variables are not expanded; write the URL out".into());
+        }
         let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or("this is not a whole URL; write it as in https://api.example.com/v1")?;
         if !url.username().is_empty() || url.password().is_some() {

@@ -41,6 +41,15 @@ async fn an_opaque_token_is_asked_about_once_and_opens_only_its_own_server() {
 }
 
 #[tokio::test]
+async fn one_dropped_connection_does_not_refuse_a_good_token() {
+    let world = World::new().await;
+    let (provider, gateway) = start(&world, "1h").await;
+    let mut answers = [Answer::hang_up(), Answer::json(active(json!({})))].into_iter();
+    provider.answer_with(move |_| answers.next().unwrap());
+    assert_eq!(status(&gateway, "a", "opaque").await, 200);
+}
+
+#[tokio::test]
 async fn the_issuers_answer_is_checked_like_a_tokens_claims() {
     let world = World::new().await;
     let (provider, gateway) = start(&world, "1h").await;

@@ -36,7 +36,7 @@ async fn a_lock_of_version_1_opens_however_an_editor_saved_it() {
         let diff = world.run(&config, "diff", &[]).await;
         assert_eq!(diff.code, 0, "{diff:?}");
         let report = world.run(&config, "check", &[]).await.stdout;
-        assert!(report.contains("a: 2 tools") && report.contains("b: 1 tools"), "{report}");
+        assert!(report.contains("a: 2 tools") && report.contains("b: 1 tool,"), "{report}");
     }
 }
 
@@ -101,7 +101,7 @@ async fn a_tool_is_written_once_for_tenants_with_different_selections() {
     assert_has(&world.run(&config, "check", &[]).await.stdout, "b: 2 tools");
 
     world.write("toolgate.lock", text.replace("Get one order.", "Get an order."));
-    assert_has(&world.run(&config, "check", &[]).await.stdout, "b: 1 tools");
+    assert_has(&world.run(&config, "check", &[]).await.stdout, "b: 1 tool,");
     world.write("toolgate.lock", text.replace("a/source1", "b/source1"));
     assert_has(&world.run(&config, "check", &[]).await.stderr, "no record for a tool `getOrder`");
 }

@@ -79,7 +79,7 @@ async fn a_change_is_held_back_shown_and_released_without_a_restart() {
         metric_becomes(&gateway, HELD, 2.0).await;
         let check = scene.run("check", &[]).await;
         assert!(
-            check.code == 0 && check.stdout.contains("a: 1 tools") && check.stdout.contains("held back"),
+            check.code == 0 && check.stdout.contains("a: 1 tool,") && check.stdout.contains("held back"),
             "{check:?}"
         );
         assert_has(&scene.run("explain", &["changes"]).await.stdout, "held back");

@@ -5,5 +5,6 @@ mod chart;
 mod cluster;
 mod compose;
 mod image;
+mod manifests;
 mod monitoring;
 mod programs;

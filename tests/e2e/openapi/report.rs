@@ -17,7 +17,7 @@ async fn it_counts_the_tools_and_names_what_was_skipped_or_ignored() {
     let output = check(&world, json!({"openapi": "api.json", "name": "shop"})).await;
     assert_eq!(output.code, 0);
     for wanted in [
-        "s: 1 tools, 1 skipped, a listing of ",
+        "s: 1 tool, 1 skipped, a listing of ",
         "skipped in shop: PUT /broken (mend): the parameter `p`: its location \"nowhere\" is not valid",
         "warning in shop: GET /fine/{id}: the path's `{id}` is not declared",
         "warning in shop: GET /fine/{id}: the pattern `([a-` cannot be compiled",

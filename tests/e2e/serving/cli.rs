@@ -38,6 +38,32 @@ async fn check_reports_every_server_and_needs_secrets_unless_told_not_to() {
 }
 
 #[tokio::test]
+async fn check_warns_of_protection_that_is_missing_and_fails_on_it_when_strict() {
+    let world = World::new().await;
+    let refunds = |when| json!([{"tools": {"names": ["refundOrder"]}, "when": when}]);
+    let exposed = world.open_server(json!({"credential": {"bearer": {"env": "NEVER_SET"}}}));
+    for (server, warning) in [
+        (world.server(json!({"deny": refunds("has(args.amount) && args.amount > 5")})), Some("`args.body.amount`")),
+        (world.server(json!({"deny": refunds("args.id > 0 && args.body.amount > 5")})), None),
+        (exposed, Some("anyone who can reach it")),
+    ] {
+        let config = world.config(json!({"a": server}), json!({"listen": "0.0.0.0:8080"}));
+        let output = world.run(&config, "check", &["--no-secrets", "--strict"]).await;
+        assert_eq!(output.code, i32::from(warning.is_some()), "{output:?}");
+        assert_has(&output.stdout, warning.unwrap_or("0 errors"));
+        assert_eq!(world.run(&config, "check", &["--no-secrets"]).await.code, 0);
+    }
+}
+
+#[tokio::test]
+async fn tools_says_that_a_source_is_down() {
+    let world = World::new().await;
+    let sources = json!([world.source(json!({})), {"command": ["./absent"]}]);
+    let config = world.config(json!({"a": world.server(json!({"sources": sources}))}), json!({}));
+    assert_has(&world.run(&config, "tools", &[]).await.stderr, "cannot start");
+}
+
+#[tokio::test]
 async fn tools_lists_what_the_gateway_would() {
     let world = World::new().await;
     let servers = json!({"a": scoped_server(&world), "b": world.server(json!({}))});
@@ -67,6 +93,7 @@ async fn call_prints_the_result_and_exits_1_unless_it_is_a_success() {
     world.api.answer(Answer::json(json!({"id": 7})));
     let success = call("getOrder", &reader).await;
     assert_eq!((success.code, &*success.stdout), (0, "{\"id\":7}\n"));
+    assert_has(&success.stderr, r#""unverified":true"#);
     let whole = call("getOrder", &[reader[0], reader[1], "--json"]).await.stdout;
     assert_eq!(serde_json::from_str::<Value>(&whole).unwrap()["structuredContent"], json!({"id": 7}));
 

@@ -19,6 +19,14 @@ async fn each_mistake_gets_its_line_and_a_cure() {
     let cases = [
         ("listen: 8080".into(), 1, "as in 127.0.0.1:8080"),
         ("listen: 0.0.0.0:8080".into(), 1, "`public_url`"),
+        ("admin_listen: 127.0.0.1:8080".into(), 1, "another port"),
+        (format!("{OPEN}public_url: https://a.example/server/a"), 6, "before `/server/`"),
+        (
+            "issuers: {a: {url: 'https://a.example/.well-known/openid-configuration'}}".into(),
+            1,
+            "before `/.well-known/`",
+        ),
+        ("apiVersion: toolgate.dev/v1alpha1".into(), 1, "--resources"),
         ("workers: 0".into(), 1, "at least 1"),
         ("limits: {calls_in_flight: -1}".into(), 1, "a whole number"),
         ("limits: {request_body: 8 megs}".into(), 1, "8MiB"),
@@ -30,6 +38,9 @@ async fn each_mistake_gets_its_line_and_a_cure() {
         (OPEN.replace("orders.yaml", "absent.yaml"), 5, "absent.yaml"),
         (in_source("baseUrl: https://api.example"), 6, "Did you mean `base_url`?"),
         (in_source("base_url: api.example"), 6, "as in https://"),
+        (in_source("base_url: ${API}"), 6, "not expanded"),
+        (in_source("base_url: {env: API}"), 6, "only secrets"),
+        (OPEN.replace("orders.yaml", "page.html"), 5, "a web page"),
         (in_source("timeout: 30"), 6, "30s"),
         (in_source("include: {methods: GET}"), 6, "a list belongs here"),
         (in_source("include: {names: [*Order]}"), 6, "in quotes"),
@@ -45,6 +56,7 @@ async fn each_mistake_gets_its_line_and_a_cure() {
         (in_server(&["auth: {issuers: [corp]}", "allow: [{scopes: [read write]}]"]), 7, "list each by itself"),
     ];
     let world = World::new().await;
+    world.write("page.html", "<!doctype html>\n<script>\n  url: a: b\n</script>");
     let mut unhelpful = Vec::new();
     for (text, line, cure) in cases {
         world.write("gate.yaml", &text);

@@ -1,7 +1,7 @@
 //! Sessions that replicas share through a real Redis.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, World, eventually};
+use toolgate_tests::{Answer, Gateway, World, eventually};
 
 use super::support::*;
 
@@ -95,4 +95,17 @@ async fn an_outage_suspends_sessions_and_leaves_stateless_calls_alone() {
     redis.start("").await;
     becomes(404).await;
     confirm(&Session::open(&first, &session.token).await, &second, &first).await;
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_result_too_large_for_redis_is_an_error_and_the_stream_goes_on() {
+    let (world, _redis, [holder, other]) = start(json!({})).await;
+    let (client, mut events) = SseClient::open(&holder, &token_of(&world, "ann")).await;
+    // Each quote is escaped.
+    world.api.answer(Answer::bytes("text/plain", "\"".repeat(9 << 20)));
+    client.send(&other, call(1, "getOrder")).await;
+    assert!(events.next().await["error"]["message"].as_str().unwrap().contains("at most 16"));
+    client.send(&other, ping()).await;
+    assert_eq!(events.next().await["result"], json!({}));
 }

@@ -134,8 +134,13 @@ impl Scene {
         }
         release.cluster.kubectl("delete -n team-a secret/api").await;
         let status = release.status_once(&server, |status| status["error"].is_string()).await;
-        assert_eq!(readiness(&status), ("False", "ServingLastGood"));
-        all_send("the-second-token").await;
+        assert_eq!(readiness(&status), ("False", "NotServing"));
+        for replica in &self.replicas {
+            eventually("the Secret is out of use", async || release.call(replica, id).await.status == 503).await;
+        }
+        release.world.api.take();
+        release.cluster.apply(&[secret("team-a", "api", "the-third-token")]).await;
+        all_send("the-third-token").await;
         assert!(self.replicas.iter().all(|replica| !replica.log().contains("-token")));
     }
 

@@ -1,0 +1,71 @@
+//! Resources in files: checked, explained and locked without a cluster.
+
+use serde_json::{Value, json};
+use toolgate_tests::{Answer, ORDERS_SPEC, World, merged};
+
+fn object(kind: &str, name: &str, content: Value) -> Value {
+    let metadata = json!({"name": name, "namespace": "team", "labels": {"toolgate.dev/readable": "true"}});
+    merged(json!({"kind": kind, "metadata": metadata}), content)
+}
+
+fn server(world: &World, name: &str, source: Value) -> Value {
+    object("McpServer", name, json!({"spec": world.server(json!({"sources": [world.source(source)]}))}))
+}
+
+fn granting(world: &World) -> Value {
+    world.config(json!({}), json!({"kubernetes": {"namespaces": {"team": {"hosts": ["127.0.0.1"]}}}}))
+}
+
+#[tokio::test]
+async fn a_resource_is_called_with_the_config_map_and_the_secret_beside_it() {
+    let world = World::new().await;
+    let source = json!({
+        "openapi": {"config_map": {"name": "specs", "key": "orders.yaml"}},
+        "credential": {"bearer": {"secret": {"name": "api", "key": "token"}}},
+    });
+    let spec = object("ConfigMap", "specs", json!({"data": {"orders.yaml": ORDERS_SPEC}}));
+    let other = object("Deployment", "orders", json!({"spec": {"replicas": 2}}));
+    world.write("team.yaml", format!("{}\n---\n{spec}\n---\n{other}\n---\n", server(&world, "team.orders", source)));
+    let secret = object("Secret", "api", json!({"stringData": {"token": "the-token"}}));
+    world.write("secrets.json", json!({"kind": "List", "items": [secret]}).to_string());
+
+    let checked = world.run(&granting(&world), "check", &["--no-secrets", "--resources", "team.yaml"]).await;
+    assert!(checked.code == 0 && checked.stdout.starts_with("team.orders: 5 tools"), "{checked:?}");
+    let call = ["listOrders", r#"{"tenant":"t"}"#, "--claims", "{}", "--resources", "team.yaml"];
+    let refused = world.run(&granting(&world), "call", &call).await;
+    assert!(refused.stderr.contains("no Secret `api`"), "{refused:?}");
+    world.run(&granting(&world), "call", &[&call[..], &["--resources", "secrets.json"]].concat()).await;
+    assert_eq!(world.api.take_one().header("authorization"), Some("Bearer the-token"));
+}
+
+#[tokio::test]
+async fn a_resource_in_a_file_gets_no_more_than_its_grant() {
+    let world = World::new().await;
+    let inline = json!({"openapi": {"inline": ORDERS_SPEC}});
+    for (resource, why) in [
+        (server(&world, "other", inline.clone()), "team/other: `other` is not among the `servers`"),
+        (server(&world, "team", json!({})), "cannot name the gateway's files"),
+        (server(&world, "team", merged(inline.clone(), json!({"base_url": "http://a.test"}))), "not among the `hosts`"),
+        (merged(server(&world, "team", inline), json!({"metadata": {"name": "team"}})), "no `metadata.namespace`"),
+    ] {
+        world.write("team.yaml", resource.to_string());
+        let output = world.run(&granting(&world), "check", &["--no-secrets", "--resources", "team.yaml"]).await;
+        assert!(output.code == 1 && output.stderr.contains(why), "{output:?}");
+    }
+    let served = world.run(&granting(&world), "serve", &["--resources", "team.yaml"]).await;
+    assert!(served.code == 1 && served.stderr.contains("not for serving"), "{served:?}");
+}
+
+#[tokio::test]
+async fn locking_a_resource_releases_its_remote_tools() {
+    let world = World::new().await;
+    world.api.answer(Answer::bytes("text/yaml", ORDERS_SPEC));
+    world.write("team.yaml", server(&world, "team", json!({"openapi": world.api.url})).to_string());
+    let (config, resources) =
+        (merged(granting(&world), json!({"lock": "toolgate.lock"})), ["--resources", "team.yaml"]);
+    for (options, tools) in [(&[][..], 0), (&resources, 5)] {
+        let locked = world.run(&config, "lock", options).await;
+        assert_eq!(locked.stderr.contains("--resources"), options.is_empty());
+        assert_eq!(world.run(&config, "tools", &resources).await.stdout.lines().count(), tools);
+    }
+}
