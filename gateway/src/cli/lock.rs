@@ -15,7 +15,7 @@ use toolgate_handlers::{Tool, ToolSet};
 use super::inputs::{Identity, Inputs, Loaded};
 use super::test::{Suite, admit};
 use super::{counted, printable, say};
-use crate::lock::{Difference, LockFile, LockedSource, Tools, compare, record};
+use crate::lock::{Difference, LockFile, LockedSource, Record, Tools, compare, listing_size};
 use crate::server::Server;
 
 type Sources = BTreeMap<String, LockedSource>;
@@ -59,8 +59,9 @@ impl LockArguments {
             for source in &server.sources {
                 let (catalogue, name) = (&source.view.catalogue, source.view.catalogue.source());
                 let entry = |(position, tool): (usize, &Tool)| {
-                    let record =
-                        records.entry((catalogue.tool_set().id(), position)).or_insert_with(|| Arc::new(record(tool)));
+                    let record = records
+                        .entry((catalogue.tool_set().id(), position))
+                        .or_insert_with(|| Arc::new(Record::of(tool)));
                     (catalogue.stem(position).to_owned(), record.clone())
                 };
                 let tools = || Arc::new(catalogue.served().map(entry).collect::<Tools>());
@@ -130,6 +131,7 @@ pub async fn diff(arguments: LockArguments, tests: Option<PathBuf>) -> Result<bo
 struct Report {
     /// By the addresses of the tools before and after, each with the source that it was first shown for.
     differences: HashMap<[usize; 2], (Difference, String)>,
+    sizes: HashMap<usize, usize>,
     rebuilt: HashMap<usize, Arc<ToolSet>>,
     no_tools: LockedSource,
 }
@@ -140,17 +142,13 @@ fn address(tools: &Arc<Tools>) -> usize {
 
 impl Report {
     fn server(&mut self, id: &str, before: &Sources, after: &Sources) -> Vec<String> {
-        let (mut lines, mut bytes) = (Vec::new(), [0, 0]);
+        let mut lines = Vec::new();
         for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
             let ([old, new], place) =
                 ([before, after].map(|it| it.get(name).unwrap_or(&self.no_tools)), format!("{id}/{name}"));
             let compared = || (compare(&old.tools, &new.tools), place.clone());
             let (difference, first_place) =
                 self.differences.entry([address(&old.tools), address(&new.tools)]).or_insert_with(compared);
-            [old, new]
-                .iter()
-                .enumerate()
-                .for_each(|(when, it)| bytes[when] += difference.bytes[when] + it.prefix.len() * it.tools.len());
             if old.prefix != new.prefix && !old.tools.is_empty() && !new.tools.is_empty() {
                 lines.push(format!("~ the prefix of {name} is {:?}, and was {:?}", new.prefix, old.prefix));
             }
@@ -158,8 +156,9 @@ impl Report {
                 lines.extend((!difference.is_empty()).then(|| format!("~ {name} has changed as {first_place} has")));
                 continue;
             }
-            let endpoint =
-                |tool: &String| new.tools[tool]["endpoint"].as_str().map(|it| format!(" ({it})")).unwrap_or_default();
+            let endpoint = |tool: &String| {
+                new.tools[tool].tree()["endpoint"].as_str().map(|it| format!(" ({it})")).unwrap_or_default()
+            };
             lines.extend(difference.added.iter().map(|tool| format!("+ {}{tool}{}", new.prefix, endpoint(tool))));
             lines.extend(difference.removed.iter().map(|tool| format!("- {}{tool}", old.prefix)));
             let change = |(tool, details): &(String, Vec<String>)| {
@@ -167,11 +166,15 @@ impl Report {
             };
             lines.extend(difference.changed.iter().map(change));
         }
-        let growth = bytes[1] as i64 - bytes[0] as i64;
-        lines.extend(
-            (!lines.is_empty())
-                .then(|| format!("the listing goes from {} to {} ({growth:+} bytes)", Size(bytes[0]), Size(bytes[1]))),
-        );
+        if !lines.is_empty() {
+            let mut size = |source: &LockedSource| {
+                let tools = self.sizes.entry(address(&source.tools)).or_insert_with(|| listing_size(&source.tools));
+                *tools + source.prefix.len() * source.tools.len()
+            };
+            let [old, new]: [usize; 2] = [before, after].map(|sources| sources.values().map(&mut size).sum());
+            let growth = new as i64 - old as i64;
+            lines.push(format!("the listing goes from {} to {} ({growth:+} bytes)", Size(old), Size(new)));
+        }
         lines
     }
 
@@ -212,8 +215,8 @@ impl Report {
 
 /// Locked tools, with as much as rules look at.
 fn rebuild(tools: &Tools) -> ToolSet {
-    let tool = |(name, record): (&String, &Arc<serde_json::Value>)| {
-        let mut tool = Tool::new(name, "", &json!({}));
+    let tool = |(name, record): (&String, &Arc<Record>)| {
+        let (mut tool, record) = (Tool::new(name, "", &json!({})), record.tree());
         let endpoint = record["endpoint"].as_str().and_then(|text| text.split_once(' '));
         tool.endpoint =
             endpoint.and_then(|(method, path)| Some(Endpoint { method: method.parse().ok()?, path: path.to_owned() }));

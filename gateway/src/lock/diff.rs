@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use toolgate_handlers::json::{self, excerpt};
+use toolgate_handlers::json::excerpt;
 
 use super::Tools;
 use super::file::with_escapes;
@@ -19,8 +19,6 @@ pub struct Difference {
     pub removed: Vec<String>,
     /// Each with a line for each place where it differs.
     pub changed: Vec<(String, Vec<String>)>,
-    /// The size of the definitions before and after, without prefixes.
-    pub bytes: [usize; 2],
 }
 
 impl Difference {
@@ -29,24 +27,21 @@ impl Difference {
     }
 }
 
+/// The size of the definitions, without prefixes.
+pub fn listing_size(tools: &Tools) -> usize {
+    tools.iter().map(|(name, record)| r#""name":"",,"#.len() + name.len() + record.definition_size()).sum()
+}
+
 pub fn compare(before: &Tools, after: &Tools) -> Difference {
-    let size = |tools: &Tools| {
-        tools.iter().map(|(name, it)| r#""name":"",,"#.len() + name.len() + json::size_of(&it["definition"])).sum()
-    };
     let only_in = |these: &Tools, not: &Tools| these.keys().filter(|name| !not.contains_key(*name)).cloned().collect();
     let changed = after.iter().filter_map(|(name, new)| {
         let mut details = Vec::new();
-        describe([Some(before.get(name).filter(|old| *old != new)?), Some(new)], "", &mut details);
+        describe([Some(&before.get(name).filter(|old| *old != new)?.tree()), Some(&new.tree())], "", &mut details);
         let more = details.len().saturating_sub(MOST_DETAILS);
         details.splice(details.len() - more.., (more > 0).then(|| format!("and {more} more")));
         Some((name.clone(), details))
     });
-    Difference {
-        added: only_in(after, before),
-        removed: only_in(before, after),
-        changed: changed.collect(),
-        bytes: [size(before), size(after)],
-    }
+    Difference { added: only_in(after, before), removed: only_in(before, after), changed: changed.collect() }
 }
 
 fn describe(sides: [Option<&Value>; 2], path: &str, details: &mut Vec<String>) {

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use toolgate_handlers::files;
 use toolgate_handlers::json::{is_invisible, yaml};
 
-use super::{Digests, Tools};
+use super::{Record, Tools};
 
 const VERSION: u64 = 1;
 
@@ -41,8 +42,8 @@ struct WrittenSource {
     /// `<server>/<source>`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     same_as: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     /// In place of a record, `<server>/<source>` says where the same tool is written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     tools: Option<Tools>,
 }
 
@@ -72,11 +73,9 @@ impl LockFile {
             let written = source.tools.as_ref().or_else(|| written_at(source.same_as.as_ref()?));
             let written =
                 written.ok_or_else(|| format!("{name} has a source with neither `tools` nor a valid `same_as`"))?;
-            let follow = |(tool, entry): (&String, &Arc<Value>)| {
-                let record = entry
-                    .as_str()
-                    .map_or(Some(entry), |place| written_at(place)?.get(tool))
-                    .filter(|it| it.is_object());
+            let follow = |(tool, entry): (&String, &Arc<Record>)| {
+                let record = entry.place().map_or(Some(entry), |place| written_at(&place)?.get(tool));
+                let record = record.filter(|it| it.is_whole());
                 Ok((tool.clone(), record.ok_or_else(|| format!("{name} has no record for a tool `{tool}`"))?.clone()))
             };
             let tools = match resolved.entry(written) {
@@ -95,43 +94,58 @@ impl LockFile {
 
     /// Replaces the file in one step, since a gateway may be watching it.
     pub fn write(&self, path: &Path) -> Result<(), String> {
-        let (mut first_places, mut first_records, mut digests) =
-            (HashMap::default(), HashMap::default(), Digests::default());
+        let draft = path.with_added_extension("draft");
+        let write = || {
+            let mut out = Reviewable(BufWriter::new(File::create(&draft)?));
+            serde_json::to_writer_pretty(&mut out, &self.written())?;
+            writeln!(out).and_then(|()| out.flush()).and_then(|()| std::fs::rename(&draft, path))
+        };
+        write().map_err(|error| {
+            let _ = std::fs::remove_file(&draft);
+            // An upstream's schema can be just shallow enough to be listed, and too deep for its record.
+            let cure = if error.kind() == io::ErrorKind::InvalidData { "; `exclude` the deepest tool" } else { "" };
+            format!("cannot write {}: {error}{cure}", path.display())
+        })
+    }
+
+    fn written(&self) -> Written {
+        let (mut first_sources, mut first_records) = (HashMap::default(), HashMap::default());
         let mut servers = BTreeMap::<_, BTreeMap<_, _>>::new();
         for (id, name, source) in self.sources() {
             let place = format!("{id}/{name}");
-            let same_as = Some(first_places.entry(Arc::as_ptr(&source.tools)).or_insert(place.clone()).clone())
-                .filter(|first| *first != place);
-            let reference = Arc::new(Value::from(place));
-            let entry = |(tool, record): (&String, &Arc<Value>)| match first_records
-                .entry((tool.clone(), digests.of(record)))
-            {
-                Entry::Occupied(first) => (tool.clone(), Arc::clone(first.get())),
-                Entry::Vacant(first) => {
-                    first.insert(reference.clone());
-                    (tool.clone(), record.clone())
-                }
-            };
-            let written = WrittenSource {
-                prefix: source.prefix.clone(),
-                tools: same_as.is_none().then(|| source.tools.iter().map(entry).collect()),
-                same_as,
-            };
+            let first = first_sources.entry(Arc::as_ptr(&source.tools)).or_insert(place.clone());
+            let same_as = (*first != place).then(|| first.clone());
+            let (pointer, mut tools) = (Arc::new(Record::pointing_to(&place)), Tools::new());
+            for (tool, record) in source.tools.iter().take_while(|_| same_as.is_none()) {
+                let first: &Arc<Record> = first_records.entry((tool, record.text())).or_insert_with(|| pointer.clone());
+                tools.insert(tool.clone(), if Arc::ptr_eq(first, &pointer) { record } else { first }.clone());
+            }
+            let written =
+                WrittenSource { prefix: source.prefix.clone(), tools: same_as.is_none().then_some(tools), same_as };
             servers.entry(id.clone()).or_default().insert(name.clone(), written);
         }
-        let text = serde_json::to_string_pretty(&Written { version: VERSION, servers });
-        let text = with_escapes(&text.map_err(|error| error.to_string())?) + "\n";
-        // An upstream's schema can be just shallow enough to be listed, and too deep to be read from this file.
-        serde_json::from_str::<Written>(&text)
-            .map_err(|error| format!("the file could not be read again ({error}); `exclude` the deepest tool"))?;
-        let draft = path.with_added_extension("draft");
-        std::fs::write(&draft, text)
-            .and_then(|()| std::fs::rename(&draft, path))
-            .map_err(|error| format!("cannot write {}: {error}", path.display()))
+        Written { version: VERSION, servers }
     }
 
     pub fn sources(&self) -> impl Iterator<Item = (&String, &String, &LockedSource)> {
         self.0.iter().flat_map(|(id, sources)| sources.iter().map(move |(name, source)| (id, name, source)))
+    }
+}
+
+/// Writes [`with_escapes`]. The serializer never splits a character between two writes.
+struct Reviewable<W>(W);
+
+impl<W: Write> Write for Reviewable<W> {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        match json.iter().all(|byte| *byte < 0x7f) {
+            true => self.0.write_all(json)?,
+            false => self.0.write_all(with_escapes(&String::from_utf8_lossy(json)).as_bytes())?,
+        }
+        Ok(json.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

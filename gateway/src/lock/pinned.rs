@@ -10,7 +10,8 @@ use toolgate_handlers::catalogue::{Catalogue, Content};
 use toolgate_handlers::identity::unique_id;
 use toolgate_handlers::interner::Interner;
 
-use super::{Digest, Digests, LockFile, digest_of, record};
+use super::LockFile;
+use super::record::{Digest, Record};
 
 /// A lock file as it is needed for serving.
 pub struct Lock {
@@ -33,10 +34,12 @@ static OF_SERVED: LazyLock<Cache<(u64, usize), Digest>> = LazyLock::new(|| Cache
 
 impl Lock {
     pub fn new(file: &LockFile) -> Self {
-        let (mut shared, mut digests) = (HashMap::<_, Arc<Pinned>>::default(), Digests::default());
+        let (mut shared, mut digests) = (HashMap::<_, Arc<Pinned>>::default(), HashMap::default());
+        // Tenants with different selections share their records.
+        let mut digest = |record: &Arc<Record>| *digests.entry(Arc::as_ptr(record)).or_insert_with(|| record.digest());
         let sources = file.sources().map(|(id, name, source)| {
             let mut pin = || Pinned {
-                digests: source.tools.iter().map(|(name, it)| (name.clone(), digests.of(it))).collect(),
+                digests: source.tools.iter().map(|(name, it)| (name.clone(), digest(it))).collect(),
                 ..Pinned::default()
             };
             (
@@ -58,7 +61,7 @@ impl Pinned {
         self.held.get_or_make(catalogue.content(), || {
             let mut held = FixedBitSet::with_capacity(catalogue.served_positions().len());
             for (position, tool) in catalogue.served() {
-                let work_out = || Ok::<_, Infallible>(digest_of(record(tool)));
+                let work_out = || Ok::<_, Infallible>(Record::of(tool).digest());
                 let is_reviewed = |known: &Digest| {
                     OF_SERVED.get_or_insert_with(&(catalogue.tool_set().id(), position), work_out) == Ok(*known)
                 };

@@ -1,12 +1,10 @@
 //! A rule's `when`: CEL over the arguments, the claims and the tool.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
 use cel::common::ast::{EntryExpr, Expr, IdedExpr, LiteralValue, operators};
-use cel::objects::{Key, Map};
 use cel::{Context, Env, Program, RuntimeOptions};
 use serde_json::{Value, json};
 use toolgate_handlers::catalogue::Reserved;
@@ -15,6 +13,7 @@ use toolgate_handlers::json::{self, excerpt};
 use toolgate_handlers::{Arguments, Caller};
 
 use super::Target;
+use super::values::parts_to_cel;
 
 const VARIABLES: [&str; 3] = ["args", "claims", "tool"];
 /// CEL's way to name the variable even where a loop has one of the same name.
@@ -41,44 +40,28 @@ pub(super) struct Condition(Arc<Compiled>);
 struct Compiled {
     source: String,
     program: Program,
-    /// For each of [`VARIABLES`], whether it is used.
-    uses: [bool; 3],
     /// The fields below `args` that it reads.
     fields: BTreeSet<FieldPath>,
-    /// The parts of `args` that it can reach. Only these are converted, since a body may be large.
-    reach: Vec<FieldPath>,
+    /// For each of [`VARIABLES`], the parts that it can reach. Only these are converted, since a body may be large.
+    reach: [Vec<FieldPath>; 3],
 }
 
-/// What conditions may look at in one call. `claims` and `tool` are converted when first needed.
+/// What conditions may look at in one call.
 pub(super) struct Facts<'a> {
-    target: Target<'a>,
-    caller: Option<&'a Caller>,
-    arguments: &'a Arguments,
-    converted: [OnceCell<cel::Value>; 3],
+    pub target: Target<'a>,
+    pub caller: Option<&'a Caller>,
+    pub arguments: &'a Arguments,
 }
 
-impl<'a> Facts<'a> {
-    pub fn new(target: Target<'a>, caller: Option<&'a Caller>, arguments: &'a Arguments) -> Self {
-        Self { target, caller, arguments, converted: Default::default() }
-    }
-
-    fn variable(&self, index: usize, reach: &[FieldPath]) -> cel::Value {
-        if VARIABLES[index] == "args" {
-            return parts_to_cel(self.arguments.as_value(), &reach.iter().map(Vec::as_slice).collect::<Vec<_>>());
+impl Facts<'_> {
+    fn of_tool(&self) -> Value {
+        let Target { tool, name, view, .. } = self.target;
+        let mut facts = json!({"name": name, "source": view.catalogue.source(), "tags": tool.tags});
+        // Absent and not empty for a tool without them, so that a condition on them fails closed.
+        if let Some(endpoint) = &tool.endpoint {
+            (facts["method"], facts["path"]) = (endpoint.method.as_str().into(), endpoint.path.as_str().into());
         }
-        let convert = || match VARIABLES[index] {
-            "claims" => to_cel(self.caller.map_or(&json!({}), |caller| &caller.claims)),
-            _ => {
-                let Target { tool, name, view, .. } = self.target;
-                let mut facts = json!({"name": name, "source": view.catalogue.source(), "tags": tool.tags});
-                // Absent and not empty for a tool without them, so that a condition on them fails closed.
-                if let Some(endpoint) = &tool.endpoint {
-                    (facts["method"], facts["path"]) = (endpoint.method.as_str().into(), endpoint.path.as_str().into());
-                }
-                to_cel(&facts)
-            }
-        };
-        self.converted[index].get_or_init(convert).clone()
+        facts
     }
 }
 
@@ -97,8 +80,9 @@ impl Condition {
     }
 
     pub fn evaluate(&self, facts: &Facts<'_>) -> Result<bool, String> {
-        let Compiled { source, program, uses, fields, reach } = &*self.0;
-        if uses[0] && facts.arguments.has_rounded_numbers() {
+        let Compiled { source, program, fields, reach } = &*self.0;
+        let [uses_arguments, uses_claims, uses_tool] = reach.each_ref().map(|paths| !paths.is_empty());
+        if uses_arguments && facts.arguments.has_rounded_numbers() {
             return Err("an argument is a number with too many digits to compare exactly".into());
         }
         // The condition would judge `amount`, while an API that ignores case acts on `Amount`.
@@ -109,13 +93,16 @@ impl Condition {
         }
         // `has(claims.groups) && ...` would otherwise take a list that was left out for an empty one.
         if let Some(name) =
-            facts.caller.filter(|_| uses[1]).and_then(|it| it.withheld_claims().find(|name| source.contains(name)))
+            facts.caller.filter(|_| uses_claims).and_then(|it| it.withheld_claims().find(|name| source.contains(name)))
         {
             return Err(format!("the issuer left the claim `{name}` out of the token"));
         }
+        let (no_claims, tool) = (json!({}), if uses_tool { facts.of_tool() } else { Value::Null });
+        let values = [facts.arguments.as_value(), facts.caller.map_or(&no_claims, |caller| &caller.claims), &tool];
         let mut context = Context::with_env(ENVIRONMENT.clone());
-        for (index, name) in VARIABLES.into_iter().enumerate().filter(|(index, _)| uses[*index]) {
-            context.add_variable_from_value(name, facts.variable(index, reach));
+        for ((name, value), paths) in VARIABLES.into_iter().zip(values).zip(reach).filter(|(_, it)| !it.is_empty()) {
+            context
+                .add_variable_as_val(name, parts_to_cel(value, &paths.iter().map(Vec::as_slice).collect::<Vec<_>>()));
         }
         match without_panic(|| program.execute(&context))? {
             Ok(cel::Value::Bool(holds)) => Ok(holds),
@@ -141,11 +128,12 @@ impl Compiled {
         if let Some(unknown) = references.functions().into_iter().find(|name| !is_defined(name)) {
             return Err(format!("CEL has no function `{unknown}`"));
         }
-        let uses = VARIABLES.map(|name| references.has_variable(name));
         let mut fields = BTreeSet::new();
         note_fields(program.expression(), &[("args", Vec::new()), (ABSOLUTE_ARGS, Vec::new())], &mut fields);
-        let reach = reach(program.expression());
-        Ok(Self { source: source.to_owned(), program, uses, fields, reach })
+        let reach_of =
+            |name| if references.has_variable(name) { reach(program.expression(), name) } else { Vec::new() };
+        let reach = VARIABLES.map(reach_of);
+        Ok(Self { source: source.to_owned(), program, fields, reach })
     }
 }
 
@@ -202,16 +190,16 @@ fn note_fields(
     Some(path)
 }
 
-/// Each chain such as `args.body.lines` in `expression`. Whatever is done with one stays within its value.
-fn reach(expression: &IdedExpr) -> Vec<FieldPath> {
-    fn chain(expression: &IdedExpr) -> Option<FieldPath> {
+/// Each chain from `variable`, such as `args.body.lines`. Whatever is done with one stays within its value.
+fn reach(expression: &IdedExpr, variable: &str) -> Vec<FieldPath> {
+    fn chain(expression: &IdedExpr, variable: &str) -> Option<FieldPath> {
         match &expression.expr {
-            Expr::Ident(name) if name == "args" || name == ABSOLUTE_ARGS => Some(Vec::new()),
-            Expr::Select(select) => Some([chain(&select.operand)?, vec![select.field.clone()]].concat()),
+            Expr::Ident(name) if name.trim_start_matches('.') == variable => Some(Vec::new()),
+            Expr::Select(select) => Some([chain(&select.operand, variable)?, vec![select.field.clone()]].concat()),
             _ => None,
         }
     }
-    if let Some(path) = chain(expression) {
+    if let Some(path) = chain(expression, variable) {
         return vec![path];
     }
     let parts: Vec<&IdedExpr> = match &expression.expr {
@@ -223,19 +211,7 @@ fn reach(expression: &IdedExpr) -> Vec<FieldPath> {
         // These are rare, and reaching everything is never wrong.
         Expr::Map(_) | Expr::Struct(_) | Expr::Unspecified => return vec![Vec::new()],
     };
-    parts.into_iter().flat_map(reach).collect()
-}
-
-/// `value` without the members that none of `paths` leads to.
-fn parts_to_cel(value: &Value, paths: &[&[String]]) -> cel::Value {
-    let Some(members) = value.as_object().filter(|_| paths.iter().all(|path| !path.is_empty())) else {
-        return to_cel(value);
-    };
-    let reached = members.iter().filter_map(|(key, member)| {
-        let below: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix(std::slice::from_ref(key))).collect();
-        (!below.is_empty()).then(|| (Key::String(key.clone().into()), parts_to_cel(member, &below)))
-    });
-    cel::Value::Map(Map { map: Arc::new(reached.collect()) })
+    parts.into_iter().flat_map(|part| reach(part, variable)).collect()
 }
 
 /// A key that an API could take for the field at `path`, and that field's name. `declared` keys at the top are exempt.
@@ -251,23 +227,6 @@ fn find_respelling<'a>(
             .map(|(key, _)| (key.as_str(), name.as_str())),
         (_, [name, rest @ ..]) => find_respelling(value.get(name)?, rest, &|_| false),
         (_, []) => None,
-    }
-}
-
-/// Whole numbers become `int`, which is what literals are; the library's own conversion makes them `uint`.
-fn to_cel(value: &Value) -> cel::Value {
-    match value {
-        Value::Null => cel::Value::Null,
-        Value::Bool(flag) => cel::Value::Bool(*flag),
-        Value::Number(number) => (number.as_i64().map(cel::Value::Int))
-            .or(number.as_u64().map(cel::Value::UInt))
-            .unwrap_or(cel::Value::Float(number.as_f64().unwrap_or(f64::NAN))),
-        Value::String(text) => cel::Value::String(text.clone().into()),
-        Value::Array(items) => cel::Value::List(Arc::new(items.iter().map(to_cel).collect())),
-        Value::Object(members) => {
-            let map = members.iter().map(|(key, value)| (Key::String(key.clone().into()), to_cel(value))).collect();
-            cel::Value::Map(Map { map: Arc::new(map) })
-        }
     }
 }
 
@@ -302,9 +261,9 @@ mod tests {
             ("[args].all(it, it.id > 0)", &whole),
             ("{'k': args.id}.k > 0", &whole),
         ] {
-            let reach = Compiled::new(source).unwrap().reach;
+            let [reach, ..] = Compiled::new(source).unwrap().reach;
             let paths: Vec<_> = reach.iter().map(Vec::as_slice).collect();
-            assert_eq!(parts_to_cel(&whole, &paths), to_cel(expected), "{source}");
+            assert!(parts_to_cel(&whole, &paths).equals(&*parts_to_cel(expected, &[&[]])), "{source}");
         }
     }
 

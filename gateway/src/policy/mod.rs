@@ -5,6 +5,7 @@
 mod condition;
 mod coverage;
 mod features;
+mod values;
 
 use std::sync::Arc;
 
@@ -20,10 +21,10 @@ use toolgate_handlers::{Arguments, Caller, Tool};
 use crate::auth::{ClaimTests, check_scopes};
 use crate::config::{RuleConfig, ServerConfig};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
-    Allow,
     Deny,
+    Allow,
     Confirm,
 }
 
@@ -72,6 +73,7 @@ struct Rule {
 pub struct SelectorId(usize);
 
 pub struct Policy {
+    /// By effect, and then as they are written.
     rules: Vec<Rule>,
     selectors: Vec<Selector>,
 }
@@ -175,6 +177,7 @@ impl Policy {
                 policy.add(name, rule, source_names).map_err(|mistake| name.blame(mistake))?;
             }
         }
+        policy.rules.sort_by_key(|rule| rule.name.0);
         policy.rules.shrink_to_fit();
         Ok(policy)
     }
@@ -223,7 +226,8 @@ impl Policy {
 
     /// The rules about tools.
     fn rules(&self, effect: Effect) -> impl Iterator<Item = &Rule> {
-        self.rules.iter().filter(move |rule| rule.name.0 == effect && rule.is_about_tools)
+        let from_first = &self.rules[self.rules.partition_point(|rule| rule.name.0 < effect)..];
+        from_first.iter().take_while(move |rule| rule.name.0 == effect).filter(|rule| rule.is_about_tools)
     }
 
     /// The scopes that `allow` rules name, each once.
@@ -258,8 +262,10 @@ impl Policy {
         }
         let lacking =
             |scopes: &[String]| scopes.iter().filter(|scope| !caller.is_some_and(|it| it.has_scope(scope))).count();
-        let candidates = about_it(Effect::Allow).filter(|rule| rule.claims.hold(caller, false));
-        let nearest = candidates.min_by_key(|rule| lacking(&rule.scopes)).ok_or(Hidden::NotGranted)?;
+        let candidates = || about_it(Effect::Allow).filter(|rule| rule.claims.hold(caller, false));
+        let fitting = candidates().find(|rule| holds_all(caller, &rule.scopes));
+        let nearest =
+            fitting.or_else(|| candidates().min_by_key(|rule| lacking(&rule.scopes))).ok_or(Hidden::NotGranted)?;
         let security = target.tool.security.iter().filter(|_| target.view.needs_spec_scopes);
         let of_spec = security.min_by_key(|scopes| lacking(scopes)).map_or(&[][..], Vec::as_slice);
         if lacking(&nearest.scopes) + lacking(of_spec) == 0 {
@@ -271,7 +277,7 @@ impl Policy {
 
     /// Decides a call of a tool that [`Policy::shows`].
     pub fn judge(&self, target: Target<'_>, caller: Option<&Caller>, arguments: &Arguments) -> Result<Grant, Refusal> {
-        let facts = Facts::new(target, caller, arguments);
+        let facts = Facts { target, caller, arguments };
         let applying = |effect| self.rules(effect).filter(move |rule| target.is_in(rule.tools) && rule.fits(caller));
         let evaluate = |rule: &Rule| rule.when.as_ref().map_or(Ok(true), |when| when.evaluate(&facts));
         let refusal = |rule: &Rule, outcome: Result<bool, String>| Refusal {

@@ -2,7 +2,9 @@
 
 /// Whether an API could read the two as one name: frameworks ignore case, and mix `_`, `-`, `.` and brackets up.
 pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    essence(a).eq(essence(b))
+    // Most names are told apart by their first letter, and a large body has many.
+    let initial = |name: &str| name.bytes().next().filter(u8::is_ascii_alphanumeric).map(|it| it.to_ascii_lowercase());
+    initial(a).zip(initial(b)).is_none_or(|(a, b)| a == b) && (a == b || essence(a).eq(essence(b)))
 }
 
 fn essence(name: &str) -> impl Iterator<Item = char> {

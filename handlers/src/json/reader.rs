@@ -6,6 +6,8 @@ use std::ops::Range;
 use jiter::{Jiter, JiterError, Peek};
 use serde_json::{Map, Number, Value};
 
+use super::JsonText;
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum JsonError {
     #[error("not JSON: {0}")]
@@ -62,8 +64,10 @@ impl<'a> Reader<'a> {
     }
 
     /// For an upstream's JSON: [`Reader::members`] gives a repeated key each time that it comes.
-    pub(crate) fn allowing_repeats(self) -> Self {
-        Self { allows_repeats: true, ..self }
+    pub(crate) fn of_checked(json: &'a JsonText) -> Result<Self, JsonError> {
+        /// As deep as JSON that has been checked can be.
+        const MAX_DEPTH: usize = 256;
+        Ok(Self { allows_repeats: true, ..Self::new(json.bytes(), MAX_DEPTH)? })
     }
 
     /// Checks that nothing follows the value that was read.
@@ -149,6 +153,7 @@ impl<'a> Reader<'a> {
 
     pub fn skip(&mut self) -> Result<(), JsonError> {
         match self.parser.peek()? {
+            any if self.allows_repeats => Ok(self.parser.known_skip(any)?),
             Peek::Object => self.members(|reader, _| reader.skip()),
             Peek::Array => self.items(Self::skip),
             scalar => Ok(self.parser.known_skip(scalar)?),

@@ -3,7 +3,8 @@
 use bytes::Bytes;
 use indexmap::IndexMap;
 use serde_json::Value;
-use serde_json::value::RawValue;
+
+use super::{JsonError, Reader};
 
 /// One well-formed JSON value in UTF-8, without whitespace around it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,18 +35,26 @@ impl JsonText {
 
     /// An object's members. Of repeated keys, the last counts.
     pub fn members(&self) -> Option<IndexMap<String, Self>> {
-        let members: IndexMap<String, &RawValue> = serde_json::from_str(self.as_str()).ok()?;
-        Some(members.into_iter().map(|(key, raw)| (key, self.part(raw))).collect())
+        let mut members = IndexMap::new();
+        let each =
+            |reader: &mut Reader<'_>, key: &str| self.part(reader).map(|it| _ = members.insert(key.to_owned(), it));
+        Reader::of_checked(self).and_then(|mut reader| reader.members(each)).ok().map(|()| members)
+    }
+
+    /// The members of the one object that `value` is, which are checked as they are found.
+    pub(crate) fn members_in(value: &Bytes) -> Option<IndexMap<String, Self>> {
+        Self(value.clone()).members()
     }
 
     /// An array's items.
     pub fn items(&self) -> Option<Vec<Self>> {
-        let items: Vec<&RawValue> = serde_json::from_str(self.as_str()).ok()?;
-        Some(items.into_iter().map(|raw| self.part(raw)).collect())
+        let mut items = Vec::new();
+        let each = |reader: &mut Reader<'_>| self.part(reader).map(|item| items.push(item));
+        Reader::of_checked(self).and_then(|mut reader| reader.items(each)).ok().map(|()| items)
     }
 
-    fn part(&self, raw: &RawValue) -> Self {
-        Self(self.0.slice_ref(raw.get().as_bytes()))
+    fn part(&self, reader: &mut Reader<'_>) -> Result<Self, JsonError> {
+        Ok(Self(self.0.slice(reader.spanned(Reader::skip)?.1)))
     }
 
     pub fn is_object(&self) -> bool {

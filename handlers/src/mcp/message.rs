@@ -122,7 +122,7 @@ pub(super) type Members = IndexMap<String, JsonText>;
 
 pub(super) fn read_result(result: &Bytes) -> Result<Result<Members, Interruption>, Fault> {
     let malformed = || Fault::Malformed("a result that is not a JSON object");
-    let mut members: Members = JsonText::check(result).and_then(|json| json.members()).ok_or_else(malformed)?;
+    let mut members = JsonText::members_in(result).ok_or_else(malformed)?;
     let mut take =
         |key: &str| members.shift_remove(key).and_then(|text| serde_json::from_slice::<Value>(text.bytes()).ok());
     match take("resultType").as_ref().map(Value::as_str) {

@@ -187,7 +187,9 @@ impl<'a> Trimmer<'a> {
             return Some(picked);
         }
         // Indentation is the first thing to go.
-        let (json, remarks) = cut::cut(&project(&picked, None, &[]).unwrap_or(picked), room);
+        let is_spaced = [&b"\n"[..], b"\": "].iter().any(|sign| memchr::memmem::find(picked.bytes(), sign).is_some());
+        let (json, remarks) =
+            cut::cut(&is_spaced.then(|| project(&picked, None, &[])).flatten().unwrap_or(picked), room);
         self.remarks.extend(remarks);
         Some(json)
     }

@@ -4,8 +4,6 @@ use bytes::Bytes;
 
 use crate::json::{self, JsonError, JsonText, Kind, Reader};
 
-/// As deep as JSON that has been checked can be.
-const MAX_DEPTH: usize = 256;
 /// JSON in a string is read once more for each string around it, so deeper strings are left out.
 const MOST_STRINGS_AROUND: usize = 3;
 
@@ -59,6 +57,7 @@ struct Projector<'a> {
 fn below<'a>(path: Rest<'a>, key: &str, is_same: fn(&str, &str) -> bool) -> Option<Rest<'a>> {
     match path.split_first()? {
         (first, rest) if first == "*" => Some(rest),
+        (first, rest) if !key.bytes().any(|byte| byte == b'.') => is_same(first, key).then_some(rest),
         _ => path
             .iter()
             .zip(key.split('.'))
@@ -72,8 +71,7 @@ impl<'a> Projector<'a> {
     }
 
     fn whole(&mut self, json: &JsonText, keep: Option<&[Rest<'_>]>, removing: &[Rest<'a>]) -> bool {
-        let reader = Reader::new(json.bytes(), MAX_DEPTH).map(Reader::allowing_repeats);
-        reader.and_then(|mut reader| self.value(&mut reader, keep, removing)) == Ok(true)
+        Reader::of_checked(json).and_then(|mut reader| self.value(&mut reader, keep, removing)) == Ok(true)
     }
 
     /// Returns whether anything was written. `keep` is `None` where all of the value is kept.
@@ -152,6 +150,9 @@ impl<'a> Projector<'a> {
 
     /// A removal may begin at any part of a flattened key: `email` is in `user.email`.
     fn removing_below(&self, key: &str, removing: &[Rest<'a>]) -> Vec<Rest<'a>> {
+        if self.remove.is_empty() {
+            return Vec::new();
+        }
         let is_same = str::eq_ignore_ascii_case;
         let mut rests: Vec<Rest<'a>> = removing.iter().filter_map(|path| below(path, key, is_same)).collect();
         for tail in std::iter::successors(Some(key), |tail| Some(tail.split_once('.')?.1)) {

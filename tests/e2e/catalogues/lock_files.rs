@@ -60,6 +60,16 @@ async fn what_tenants_share_is_written_and_shown_once() {
 }
 
 #[tokio::test]
+async fn whatever_is_deep_enough_to_be_locked_can_be_read_again() {
+    let (world, desk) = (World::new().await, MockApi::start().await);
+    let config = world.config(json!({"a": {"auth": "anonymous", "sources": [{"mcp": desk.url}]}}), json!({}));
+    let deep = (0..120).fold(json!(1), |inner, _| json!([inner]));
+    serve_mcp(&desk, json!([merged(mcp_tool("deep", "Nests."), json!({"_meta": {"a": deep}}))]), json!({}));
+    assert_has(&world.run(&config, "lock", &[]).await.stdout, "1 tool of");
+    assert_has(&world.run(&config, "diff", &[]).await.stdout, "No difference");
+}
+
+#[tokio::test]
 async fn a_file_that_is_no_lock_is_neither_used_nor_overwritten() {
     let (world, _desk, config) = tenants().await;
     for (text, why) in [
