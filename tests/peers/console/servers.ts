@@ -18,6 +18,7 @@ await browse([404, 502], async (page) => {
 
   await link("5 held back on held").click();
   await shows(main, /Held-back tools \(5\).*getOrder/);
+  assert.equal(await link(/^Status/).locator(".tally").innerText(), "5");
   await fits(page, "status");
   await page.goBack();
   await link("down").click();
