@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use toolgate_tests::{PATIENCE, World};
+use toolgate_tests::{PATIENCE, World, connect};
 
 use crate::load::{IN_FLIGHT, WINDOW, drive};
 use crate::plan::{Plan, SERVER, answer};
@@ -42,7 +41,7 @@ async fn run(clients: usize, listens: bool) -> Row {
     let request = rpc.token(&world.token(SERVER, json!({"scope": "read"}))).on_the_wire();
     let streams = RefCell::new(Vec::new());
     let open = async |_| {
-        let mut stream = TcpStream::connect(gateway.base.trim_start_matches("http://")).await.unwrap();
+        let mut stream = connect(&gateway.base).await;
         stream.write_all(&request).await.unwrap();
         let mut reply = Vec::with_capacity(4096);
         while !String::from_utf8_lossy(&reply).contains(awaited) {

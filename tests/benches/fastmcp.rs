@@ -6,9 +6,9 @@ use std::rc::Rc;
 use serde_json::json;
 use tokio::net::TcpStream;
 use tokio::process::Command;
-use toolgate_tests::{Answer, MockApi, PUBLIC_URL, Rpc, World, eventually, free_port, peer};
+use toolgate_tests::{Answer, MockApi, PUBLIC_URL, Rpc, World, eventually, free_port, http_client, peer};
 
-use crate::load::{Expect, Figures, IN_FLIGHT, Prepared, client, drive, for_a_window};
+use crate::load::{Expect, Figures, IN_FLIGHT, Prepared, drive, for_a_window};
 use crate::plan::{KIB, SERVER, answer};
 use crate::process::Process;
 use crate::report::Row;
@@ -33,7 +33,7 @@ pub async fn read() -> Row {
     let server = peer("bench/fastmcp_server.py").arg(given.to_string()).current_dir(world.folder()).spawn().unwrap();
     eventually("FastMCP listens", async || TcpStream::connect(("127.0.0.1", port)).await.is_ok()).await;
 
-    let (http, url) = (client(), format!("http://127.0.0.1:{port}/mcp"));
+    let (http, url) = (http_client().build().unwrap(), format!("http://127.0.0.1:{port}/mcp"));
     let rpc = Rpc::new(&http, &url, "tools/call", json!({"name": "getItem", "arguments": arguments(json!({}))}));
     let rpc = rpc.token(&world.token(SERVER, json!({"scope": "read"})));
     let read = Prepared::rpc(&url, &rpc, Expect::Content(Rc::new(item(KIB))));

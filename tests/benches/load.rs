@@ -24,10 +24,6 @@ pub static WINDOW: LazyLock<Duration> = LazyLock::new(|| {
 /// The CPU time of the plain read, unless it was filtered out.
 pub static PLAIN_READ: OnceLock<Duration> = OnceLock::new();
 
-pub fn client() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().timeout(toolgate_tests::PATIENCE).tls_certs_only([]).build().unwrap()
-}
-
 /// What a right reply holds.
 #[derive(Clone)]
 pub enum Expect {

@@ -1,14 +1,11 @@
 //! Carrying out a [`Plan`] against a gateway.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jsonwebtoken::Algorithm;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 use toolgate_tests::{
-    Authority, Gateway, Issuer, LEGACY, MockApi, RedisServer, Seen, World, binary, eventually, merged,
+    Authority, Gateway, Issuer, LEGACY, MockApi, RedisServer, Seen, World, binary, eventually, merged, server_tls,
 };
 
 use crate::load::{COLUMNS, Figures, PLAIN_READ, Prepared, drive, for_a_window};
@@ -128,7 +125,7 @@ async fn arrange(world: &mut World, plan: Plan) -> Result<(Plan, Around), &'stat
         Setting::Tls => {
             let authority = around.authority.insert(Authority::new());
             let (certificate, key) = authority.issue();
-            world.api = MockApi::start_at(0, Some(acceptor(&certificate, &key))).await;
+            world.api = MockApi::with_tls(server_tls(&authority.issue(), None)).await;
             for (name, pem) in [("ca.pem", authority.pem()), ("cert.pem", certificate), ("key.pem", key)] {
                 world.write(name, pem);
             }
@@ -138,10 +135,8 @@ async fn arrange(world: &mut World, plan: Plan) -> Result<(Plan, Around), &'stat
         }
         Setting::Redis => {
             std::process::Command::new("redis-server").arg("--version").output().or(Err("needs redis-server"))?;
-            let redis = around.redis.insert(RedisServer::new(world.folder()));
-            redis.start("").await;
-            world.write("redis.url", redis.url());
-            plan.config(json!({"store": {"redis_url": {"file": "redis.url"}}}))
+            let redis = around.redis.insert(RedisServer::running(world.folder()).await);
+            plan.config(json!({"store": world.store(&redis.url())}))
         }
         // The upstream MCP server is a second gateway, whose CPU time is not counted.
         Setting::RelayOverHttp => {
@@ -154,11 +149,4 @@ async fn arrange(world: &mut World, plan: Plan) -> Result<(Plan, Around), &'stat
         }
     };
     Ok((plan, around))
-}
-
-fn acceptor(certificate: &str, key: &str) -> tokio_rustls::TlsAcceptor {
-    let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
-    let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    Arc::new(tls.with_single_cert(chain, PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap()).unwrap()).into()
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 use tokio::sync::Mutex;
-use toolgate_tests::{PATIENCE, Rpc, World, binary};
+use toolgate_tests::{PATIENCE, Rpc, World, binary, http_client};
 
 use crate::load::{Figures, drive, for_a_window};
 use crate::plan::{Plan, SERVER, answer};
@@ -29,7 +29,7 @@ pub async fn read() -> Row {
     let pipes = Mutex::new((child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines()));
 
     let params = json!({"name": "getItem", "arguments": arguments(json!({}))});
-    let request = format!("{}\n", Rpc::new(&crate::load::client(), "", "tools/call", params).body());
+    let request = format!("{}\n", Rpc::new(&http_client().build().unwrap(), "", "tools/call", params).body());
     let send = async |_| {
         let ((input, output), started) = (&mut *pipes.lock().await, Instant::now());
         input.write_all(request.as_bytes()).await.unwrap();

@@ -1,5 +1,6 @@
 //! An HTTP server that records what it gets and answers as it is told.
 
+use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -102,12 +103,16 @@ pub struct MockApi {
 
 impl MockApi {
     pub async fn start() -> Self {
-        Self::start_at(0, None).await
+        Self::listen(None).await
     }
 
-    /// With `tls`, its URL is `https://localhost:<port>`.
-    pub async fn start_at(port: u16, tls: Option<TlsAcceptor>) -> Self {
-        let listener = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
+    /// Its URL is `https://localhost:<port>`.
+    pub async fn with_tls(tls: rustls::ServerConfig) -> Self {
+        Self::listen(Some(Arc::new(tls).into())).await
+    }
+
+    async fn listen(tls: Option<TlsAcceptor>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let origin = if tls.is_some() { "https://localhost" } else { "http://127.0.0.1" };
         let url = format!("{origin}:{}", listener.local_addr().unwrap().port());
         let script: Script = Box::new(|_| Answer::json(serde_json::json!({})));
@@ -198,4 +203,10 @@ async fn respond(
     (!answer.hangs_up)
         .then(|| response.status(answer.status).body(answer.body.into()).unwrap())
         .ok_or("told to hang up")
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
 }

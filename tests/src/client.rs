@@ -6,20 +6,27 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName};
 use serde_json::{Value, json};
 
+use crate::{Events, PATIENCE};
+
 pub const MODERN: &str = "2026-07-28";
 pub const LEGACY: &str = "2025-11-25";
+
+/// A client for loopback, which takes no proxy from the environment and loads no certificates.
+pub fn http_client() -> reqwest::ClientBuilder {
+    reqwest::Client::builder().no_proxy().timeout(PATIENCE).tls_certs_only([])
+}
 
 /// A well-formed request, to be changed and then awaited.
 #[derive(Clone)]
 pub struct Rpc {
-    pub(crate) http: reqwest::Client,
-    pub(crate) url: String,
-    pub(crate) method: String,
-    pub(crate) params: Value,
-    pub(crate) revision: String,
-    pub(crate) capabilities: Value,
-    pub(crate) headers: Vec<(String, Option<String>)>,
-    pub(crate) raw_body: Option<Bytes>,
+    http: reqwest::Client,
+    url: String,
+    method: String,
+    params: Value,
+    revision: String,
+    capabilities: Value,
+    headers: Vec<(String, Option<String>)>,
+    raw_body: Option<Bytes>,
 }
 
 impl Rpc {
@@ -112,6 +119,11 @@ impl Rpc {
         let body = self.raw_body.clone().unwrap_or_else(|| self.body().to_string().into());
         self.http.post(&self.url).headers(self.headers()).body(body).send().await
     }
+
+    /// The reply, which must be a stream.
+    pub async fn events(self) -> Events {
+        Events::of(self.open().await)
+    }
 }
 
 impl IntoFuture for Rpc {
@@ -191,4 +203,13 @@ impl Reply {
             .map(|tool| tool["name"].as_str().unwrap().to_owned())
             .collect()
     }
+}
+
+/// Has `call` ask its question, and returns what adds the consent to it.
+pub async fn consented(call: Rpc) -> impl Fn(Rpc) -> Rpc {
+    let able = |call: Rpc| call.capabilities(json!({"elicitation": {}}));
+    let state = able(call).await.result()["requestState"].take();
+    assert!(state.is_string());
+    let consent = json!({"confirm": {"action": "accept", "content": {"confirm": true}}});
+    move |call| able(call).param("requestState", state.clone()).param("inputResponses", consent.clone())
 }

@@ -5,7 +5,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::{PATIENCE, Reply, Rpc, eventually};
+use crate::{PATIENCE, Reply, Rpc, eventually, http_client, signal};
 
 /// `$TOOLGATE`, or the one that was built beside the running test.
 pub fn binary() -> PathBuf {
@@ -60,7 +60,7 @@ impl Gateway {
         let mut command = Command::new(binary());
         command.current_dir(folder).args(arguments).envs(variables.iter().copied()).stdin(Stdio::null());
         let process = command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn().unwrap();
-        let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).tls_certs_only([]).build().unwrap();
+        let http = http_client().build().unwrap();
         let mut gateway =
             Self { base: String::new(), admin: None, config_file: PathBuf::new(), http, process, stdout, stderr };
         let log = gateway.log_with("listening").await;
@@ -129,7 +129,7 @@ impl Gateway {
 
     /// `name` is as in `TERM` or `HUP`.
     pub fn signal(&self, name: &str) {
-        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.pid())]).status().unwrap().success());
+        signal(self.pid(), name);
     }
 
     pub async fn ended(&mut self) -> ExitStatus {

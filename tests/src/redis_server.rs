@@ -6,7 +6,7 @@ use std::process::Stdio;
 use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
 
-use crate::{eventually, free_port};
+use crate::{eventually, free_port, signal};
 
 /// Killed when dropped.
 pub struct RedisServer {
@@ -19,6 +19,12 @@ impl RedisServer {
     /// Not yet running. Its files are looked for in `folder`.
     pub fn new(folder: &Path) -> Self {
         Self { port: free_port(), folder: folder.to_owned(), process: None }
+    }
+
+    pub async fn running(folder: &Path) -> Self {
+        let mut redis = Self::new(folder);
+        redis.start("").await;
+        redis
     }
 
     pub fn url(&self) -> String {
@@ -45,8 +51,7 @@ impl RedisServer {
     }
 
     /// `name` is as in `STOP` or `CONT`.
-    pub async fn signal(&self, name: &str) {
-        let pid = self.process.as_ref().unwrap().id().unwrap();
-        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status().await.unwrap().success());
+    pub fn signal(&self, name: &str) {
+        signal(self.process.as_ref().unwrap().id().unwrap(), name);
     }
 }

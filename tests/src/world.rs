@@ -70,6 +70,12 @@ impl World {
         merged(json!({"public_url": PUBLIC_URL, "workers": 1, "issuers": issuers, "servers": servers}), changes)
     }
 
+    /// Writes `url` as `redis.url`, and gives the `store` that names that file.
+    pub fn store(&self, url: &str) -> Value {
+        self.write("redis.url", url);
+        json!({"redis_url": {"file": "redis.url"}})
+    }
+
     pub async fn gateway(&self, servers: Value) -> Gateway {
         self.gateway_with(servers, json!({})).await
     }

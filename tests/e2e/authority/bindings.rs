@@ -1,9 +1,9 @@
 //! `bind`: filled from the token, hidden from the model, and beyond the reach of any argument.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, World, merged};
+use toolgate_tests::{Gateway, World, assert_has, merged};
 
-use super::support::{assert_has, post, source_of};
+use super::support::{post, source_of};
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";

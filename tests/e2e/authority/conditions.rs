@@ -1,9 +1,9 @@
 //! A rule's `when`, which fails closed.
 
 use serde_json::{Value, json};
-use toolgate_tests::World;
+use toolgate_tests::{World, assert_has, refund};
 
-use super::support::{assert_has, post, refund, source_of};
+use super::support::{post, source_of};
 
 /// Each condition is tried as an `allow`, a `deny` and a `confirm` rule. `None` is for one that cannot be evaluated.
 async fn assert_outcomes(cases: &[(&str, Value, Option<bool>)]) {

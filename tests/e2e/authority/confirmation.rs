@@ -2,9 +2,7 @@
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, LEGACY, Rpc, World, merged};
-
-use super::support::{assert_has, order, refund};
+use toolgate_tests::{Gateway, LEGACY, Rpc, World, assert_has, merged, order, refund};
 
 const INVALID_STATE: &str = "`requestState` is not valid";
 

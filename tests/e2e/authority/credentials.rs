@@ -5,9 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use toolgate_handlers::caller::now;
-use toolgate_tests::{Answer, Gateway, MockApi, Rpc, World, eventually, merged};
-
-use super::support::{assert_has, order};
+use toolgate_tests::{Answer, Gateway, MockApi, Rpc, World, assert_has, eventually, merged, order};
 
 const SECRET: &str = "very+secret/1";
 const FOR_BOTH: [&str; 2] = ["https://mcp.example/server/a", "https://mcp.example/server/b"];

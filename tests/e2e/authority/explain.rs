@@ -1,9 +1,7 @@
 //! `toolgate explain` and `toolgate test`, which decide as the gateway does and send nothing.
 
 use serde_json::json;
-use toolgate_tests::{Output, World, run};
-
-use super::support::assert_has;
+use toolgate_tests::{Output, World, assert_has, run};
 
 const CONFIG: &str = "\
 public_url: https://mcp.example

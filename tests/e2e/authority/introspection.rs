@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use toolgate_handlers::caller::now;
-use toolgate_tests::{Answer, Gateway, MockApi, World, eventually, merged};
+use toolgate_tests::{Answer, Gateway, MockApi, World, eventually, merged, order};
 
-use super::support::{order, status};
+use super::support::status;
 
 async fn start(world: &World, cache: &str) -> (MockApi, Gateway) {
     let provider = MockApi::start().await;

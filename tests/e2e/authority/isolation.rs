@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, MockApi, World};
-
-use super::support::refund;
+use toolgate_tests::{Answer, Gateway, MockApi, World, refund};
 
 const SEEDS: u64 = 8;
 const TENANTS: usize = 4;

@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use jsonwebtoken::Algorithm;
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, Issuer, MockApi, World, eventually, merged};
+use toolgate_tests::{Answer, Gateway, Issuer, MockApi, World, assert_has, eventually, merged};
 
-use super::support::{assert_has, status};
+use super::support::status;
 
 struct Setup {
     world: World,

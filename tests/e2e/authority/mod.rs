@@ -13,5 +13,5 @@ mod providers;
 mod refused_configuration;
 mod rules;
 mod signed_identity;
-pub mod support;
+mod support;
 mod tokens;

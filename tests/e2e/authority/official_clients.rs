@@ -4,10 +4,10 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use toolgate_tests::{PATIENCE, World, peer, run_peer};
+use toolgate_tests::{PATIENCE, World, assert_has, order, peer, run_peer};
 
 use super::confirmation::replica;
-use super::support::{assert_has, order, status};
+use super::support::status;
 
 #[tokio::test]
 #[ignore = "needs node"]

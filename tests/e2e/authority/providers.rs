@@ -2,9 +2,9 @@
 
 use jsonwebtoken::Algorithm;
 use serde_json::{Value, json};
-use toolgate_tests::{Issuer, World, merged};
+use toolgate_tests::{Issuer, UNKNOWN_TOOL, World, assert_has, merged, names, order};
 
-use super::support::{UNKNOWN_TOOL, assert_has, names, order, status};
+use super::support::status;
 
 struct Provider {
     url: &'static str,

@@ -1,9 +1,9 @@
 //! A configuration whose protection would not hold does not load.
 
 use serde_json::json;
-use toolgate_tests::World;
+use toolgate_tests::{World, assert_has};
 
-use super::support::{assert_has, post, source_of};
+use super::support::{post, source_of};
 
 #[tokio::test]
 async fn each_way_for_protection_to_lapse_is_a_load_error() {

@@ -1,9 +1,9 @@
 //! `allow` and `deny`, with selectors, scopes and claims.
 
 use serde_json::json;
-use toolgate_tests::World;
+use toolgate_tests::{UNKNOWN_TOOL, World, assert_has, names, order, refund};
 
-use super::support::{UNKNOWN_TOOL, assert_has, names, order, refund, source_of};
+use super::support::source_of;
 
 #[tokio::test]
 async fn a_selector_needs_every_key_and_any_value_of_each() {

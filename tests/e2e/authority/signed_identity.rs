@@ -4,9 +4,7 @@ use jsonwebtoken::jwk::JwkSet;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde_json::{Value, json};
 use toolgate_handlers::caller::now;
-use toolgate_tests::{Gateway, Issuer, PUBLIC_URL, World};
-
-use super::support::order;
+use toolgate_tests::{Gateway, Issuer, PUBLIC_URL, World, order};
 
 async fn start(world: &World, algorithms: &[Algorithm], settings: Value) -> Gateway {
     let write = |algorithm: &Algorithm| json!({"file": world.write(&format!("{algorithm:?}.pem"), Issuer::new("", *algorithm).pem)});

@@ -1,19 +1,7 @@
 //! What the tests of this folder share.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, Reply, World};
-
-/// The answer to a call of a tool that does not exist, or that the caller must not learn of.
-pub const UNKNOWN_TOOL: (u16, i64) = (200, -32602);
-
-/// The arguments of a tool about one order.
-pub fn order() -> Value {
-    json!({"tenant": "acme", "id": 7})
-}
-
-pub fn refund(amount: impl Into<Value>) -> Value {
-    json!({"tenant": "acme", "id": 7, "body": {"amount": amount.into()}})
-}
+use toolgate_tests::{Gateway, World};
 
 /// Writes a spec of these paths, and returns a source that serves it.
 pub fn source_of(world: &World, paths: Value, changes: Value) -> Value {
@@ -30,18 +18,7 @@ pub fn post(name: &str, media_type: &str, schema: Value) -> Value {
     json!({"post": {"operationId": name, "requestBody": {"content": {media_type: {"schema": schema}}}}})
 }
 
-/// The listed tools, sorted and joined by spaces.
-#[track_caller]
-pub fn names(listing: &Reply) -> String {
-    Vec::from_iter(listing.tool_names()).join(" ")
-}
-
 /// The HTTP status that a server gives a token.
 pub async fn status(gateway: &Gateway, server: &str, token: &str) -> u16 {
     gateway.list(server).token(token).await.status
-}
-
-#[track_caller]
-pub fn assert_has(text: &str, fragment: &str) {
-    assert!(text.contains(fragment), "{fragment:?} is not in: {text}");
 }

@@ -4,9 +4,9 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::{Value, json};
 use toolgate_handlers::caller::now;
-use toolgate_tests::{Issuer, World, eventually, merged};
+use toolgate_tests::{Issuer, World, assert_has, eventually, merged};
 
-use super::support::{assert_has, status};
+use super::support::status;
 
 const AUDIENCE: &str = "https://mcp.example/server/a";
 

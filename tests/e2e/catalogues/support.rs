@@ -1,28 +1,11 @@
 //! What the tests of this folder share.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, MODERN, MockApi, Reply, Rpc, World, merged};
+use toolgate_tests::{Answer, Gateway, Reply, Rpc, World, merged, spec_with};
 
-pub use crate::authority::support::{UNKNOWN_TOOL, assert_has, names, order, refund};
-pub use crate::operations::support::{consented, metric_becomes, serves, with_admin};
-
-/// Has `host` be an MCP server with these tools. `outcome` is the `result` or `error` member of each call's answer.
-pub fn serve_mcp(host: &MockApi, tools: Value, outcome: Value) {
-    host.answer_with(move |seen| {
-        let request = seen.json();
-        let outcome = match request["method"].as_str().unwrap() {
-            "server/discover" => json!({"result": {"supportedVersions": [MODERN], "capabilities": {"tools": {}}}}),
-            "tools/list" => json!({"result": {"tools": tools}}),
-            "tools/call" => outcome.clone(),
-            _ => json!({"error": {"code": -32601, "message": "Method not found"}}),
-        };
-        Answer::json(merged(json!({"jsonrpc": "2.0", "id": request["id"]}), outcome))
-    });
-}
-
-pub fn mcp_tool(name: &str, description: &str) -> Value {
-    json!({"name": name, "description": description, "inputSchema": {"type": "object"}})
-}
+pub use toolgate_tests::{
+    UNKNOWN_TOOL, assert_has, consented, mcp_tool, metric_becomes, names, order, refund, serve_mcp, serves, with_admin,
+};
 
 pub fn text_block(text: impl ToString) -> Value {
     json!({"type": "text", "text": text.to_string()})
@@ -30,10 +13,8 @@ pub fn text_block(text: impl ToString) -> Value {
 
 /// A spec with a `GET /<name>` for each member of `descriptions`.
 pub fn spec_of(descriptions: Value) -> Value {
-    let path = |(name, text): (&String, &Value)| {
-        (format!("/{name}"), json!({"get": {"operationId": name, "description": text}}))
-    };
-    json!({"openapi": "3.1.0", "paths": descriptions.as_object().unwrap().iter().map(path).collect::<Value>()})
+    let operations = descriptions.as_object().unwrap().iter();
+    spec_with(operations.map(|(name, text)| (name, json!({"description": text}))).collect())
 }
 
 /// An anonymous server `a` of the orders spec, with these changes to its source.

@@ -1,12 +1,10 @@
 //! Who gets to the console, and what its replies ask of a browser.
 
 use std::path::Path;
-use std::process::Stdio;
 
 use http::Method;
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use toolgate_tests::{PATIENCE, Reply, World, binary};
+use toolgate_tests::{Reply, World};
 
 use super::support::{Console, for_platform_team};
 
@@ -140,21 +138,4 @@ async fn every_file_of_the_page_is_served_under_a_strict_policy() {
     }
     assert_eq!(console.send(Method::POST, "/", &[], "").await.status, 405);
     assert_eq!(console.gateway.get("/api/servers").await.status, 404);
-}
-
-#[tokio::test]
-async fn the_demo_prints_the_address_of_its_console() {
-    let (mut command, folder) = (tokio::process::Command::new(binary()), tempfile::tempdir().unwrap());
-    command.args(["demo", "--port", "0"]).env("TMPDIR", folder.path()).kill_on_drop(true);
-    let mut demo = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut lines = BufReader::new(demo.stdout.as_mut().unwrap()).lines();
-    let url = loop {
-        let line = tokio::time::timeout(PATIENCE, lines.next_line()).await.unwrap().unwrap().unwrap();
-        if let Some(url) = line.strip_suffix("the console") {
-            break url.trim().to_owned();
-        }
-    };
-    let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).tls_certs_only([]).build().unwrap();
-    let page = Reply::read(http.get(url).send().await.unwrap()).await;
-    assert!(page.status == 200 && page.body.contains("<title>toolgate</title>"), "{page:?}");
 }

@@ -2,16 +2,13 @@
 
 use http::Method;
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Issuer, MODERN, MockApi, World, eventually};
+use toolgate_tests::{Issuer, MockApi, World, eventually, mcp_tool, serve_mcp};
 
 use super::support::{Console, MARKUP, SECRET, column};
 
 /// Makes `upstream` an MCP server with these tools.
 fn list_tools(upstream: &MockApi, names: &[&str]) {
-    let tools: Value = names.iter().map(|name| json!({"name": name, "inputSchema": {"type": "object"}})).collect();
-    let result = json!({"supportedVersions": [MODERN], "capabilities": {"tools": {}}, "tools": tools});
-    upstream
-        .answer_with(move |seen| Answer::json(json!({"jsonrpc": "2.0", "id": seen.json()["id"], "result": result})));
+    serve_mcp(upstream, names.iter().map(|name| mcp_tool(name, "A tool.")).collect(), json!({}));
 }
 
 #[tokio::test]

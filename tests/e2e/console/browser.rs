@@ -1,10 +1,7 @@
 //! The page in Chromium. The steps and their assertions are in `tests/peers/console`.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
-
 use serde_json::{Map, Value, json};
-use toolgate_tests::{Answer, World, merged, run_peer};
+use toolgate_tests::{Answer, World, merged, published, run_peer};
 
 use super::support::{Console, MARKUP, for_platform_team};
 
@@ -46,15 +43,9 @@ async fn a_thousand_servers_are_paged_and_filtered() {
 }
 
 #[tokio::test]
-#[ignore = "needs node, chromium and published specs"]
+#[ignore = "needs node, chromium and TOOLGATE_SPECS"]
 async fn githubs_catalogue_is_paged_and_searched() {
-    let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/specs");
-    let folder = std::env::var_os("TOOLGATE_SPECS").map_or(beside, PathBuf::from);
-    let Ok(packed) = std::fs::File::open(folder.join("github.json.gz")) else {
-        return eprintln!("skipped: there is no github.json.gz in ../shared/specs or $TOOLGATE_SPECS");
-    };
-    let (world, mut spec) = (World::new().await, Vec::new());
-    flate2::read::GzDecoder::new(packed).read_to_end(&mut spec).unwrap();
+    let (world, spec) = (World::new().await, published("github.json.gz"));
     let servers = json!({"github": world.open_server(json!({"openapi": world.write("github.json", spec)}))});
 
     browse(&Console::start_with(world, json!({"servers": servers})).await, "catalogue", json!({})).await;

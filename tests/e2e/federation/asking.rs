@@ -1,10 +1,10 @@
 //! An upstream's questions to the client, by rounds and by requests of its own.
 
 use serde_json::{Value, json};
-use toolgate_tests::{LEGACY, Rpc, World};
+use toolgate_tests::{LEGACY, Rpc, Session, World, assert_has};
 
 use super::mock::{Era, MockMcp, notification, params, response, result, said, stream};
-use super::support::{Events, Session, assert_has, in_front_of};
+use super::support::in_front_of;
 
 /// Asks `who` until its state comes back.
 async fn asking_upstream() -> MockMcp {
@@ -63,9 +63,9 @@ async fn a_modern_upstreams_rounds_reach_an_older_client_only_through_a_session(
     let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
     assert_has(&gateway.call("a", "echo", json!({})).revision(LEGACY).await.failure(), "without a session");
 
-    let session = Session::open(&gateway, json!({"elicitation": {}})).await;
-    let mut events = Events::of(session.call("echo")).await;
-    session.tell(json!({"id": events.next().await["id"], "result": {"action": "decline"}})).await;
+    let session = Session::anonymous(&gateway, json!({"elicitation": {}})).await;
+    let mut events = session.call(&gateway, "echo").events().await;
+    session.tell(&gateway, json!({"id": events.next().await["id"], "result": {"action": "decline"}})).await;
     assert_eq!(events.next().await["result"]["content"][0]["text"], r#"{"who":{"action":"decline"}}"#);
 }
 
@@ -76,16 +76,18 @@ async fn an_older_upstreams_requests_reach_a_client_with_a_session_and_no_other(
     for (method, capability) in [("elicitation/create", "elicitation"), ("sampling/createMessage", "sampling")] {
         let request = json!({"jsonrpc": "2.0", "id": "q", "method": method, "params": {"novel": 1}});
         upstream.on("tools/call", move |seen| stream(&[request.clone(), response(seen, said("done"))]));
-        let session = Session::open(&gateway, json!({capability: {}})).await;
-        let mut events = Events::of(session.call("echo")).await;
+        let session = Session::anonymous(&gateway, json!({capability: {}})).await;
+        let mut events = session.call(&gateway, "echo").events().await;
         let question = events.next().await;
         assert_eq!((&question["method"], &question["params"]), (&json!(method), &json!({"novel": 1})));
-        session.tell(json!({"id": question["id"], "result": {"novel": 2}})).await;
+        session.tell(&gateway, json!({"id": question["id"], "result": {"novel": 2}})).await;
         assert_eq!(events.next().await["result"]["isError"], false);
         assert_eq!(upstream.take_one("response").json(), json!({"jsonrpc": "2.0", "id": "q", "result": {"novel": 2}}));
 
-        let unable = Session::open(&gateway, json!({})).await;
-        for call in [unable.call("echo"), gateway.call("a", "echo", json!({})).capabilities(json!({capability: {}}))] {
+        let unable = Session::anonymous(&gateway, json!({})).await;
+        for call in
+            [unable.call(&gateway, "echo"), gateway.call("a", "echo", json!({})).capabilities(json!({capability: {}}))]
+        {
             assert_eq!(call.await.success(), "done");
             assert_eq!(upstream.take_one("response").json()["error"]["code"], -32601);
         }
@@ -107,14 +109,14 @@ async fn an_older_client_is_asked_only_in_a_mode_that_it_has_and_its_progress_ne
         }
     });
     let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
-    let with_forms = Session::open(&gateway, json!({"elicitation": {}})).await;
-    assert_has(&with_forms.call("echo").await.failure(), "has not declared");
+    let with_forms = Session::anonymous(&gateway, json!({"elicitation": {}})).await;
+    assert_has(&with_forms.call(&gateway, "echo").await.failure(), "has not declared");
 
-    let session = Session::open(&gateway, json!({"elicitation": {"url": {}}})).await;
-    let mut events = Events::of(session.call("echo").param("_meta", json!({"progressToken": 1}))).await;
+    let session = Session::anonymous(&gateway, json!({"elicitation": {"url": {}}})).await;
+    let mut events = session.call(&gateway, "echo").param("_meta", json!({"progressToken": 1})).events().await;
     assert_eq!(events.next().await["params"]["progress"], 1);
     let question = events.next().await;
     assert!(question["params"]["elicitationId"].is_string(), "{question}");
-    session.tell(json!({"id": question["id"], "result": {"action": "accept"}})).await;
+    session.tell(&gateway, json!({"id": question["id"], "result": {"action": "accept"}})).await;
     assert_eq!(events.next().await["params"]["progress"], 2);
 }

@@ -1,9 +1,9 @@
 //! Upstreams that are child processes.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, World, eventually};
+use toolgate_tests::{Gateway, World, assert_has, eventually};
 
-use super::support::{assert_has, open_server};
+use super::support::open_server;
 
 /// An older server. It starts a helper that keeps its output open, and notes the end of its input in a file.
 const SERVER: &str = r#"

@@ -1,15 +1,15 @@
 //! Upstreams that are down, hang, restart or answer wrongly.
 
 use serde_json::json;
-use toolgate_tests::{Answer, Seen, World, eventually, free_port};
+use toolgate_tests::{Answer, FOREVER, Seen, World, assert_has, eventually, free_port, names};
 
 use super::mock::{Era, MockMcp, error, listing, notification, response, result, said, stream};
-use super::support::{Events, FOR_EVER, assert_has, in_front_of, names, open_server};
+use super::support::{in_front_of, open_server};
 
 #[tokio::test]
 async fn a_dead_or_hanging_upstream_leaves_the_others_working_and_joins_when_it_answers() {
     let (healthy, hanging) = (MockMcp::start(Era::Modern).await, MockMcp::start(Era::Modern).await);
-    hanging.on("tools/list", |_| Answer::empty(200).after(FOR_EVER));
+    hanging.on("tools/list", |_| Answer::empty(200).after(FOREVER));
     let (_world, gateway) = in_front_of(&[
         json!({"mcp": format!("http://127.0.0.1:{}", free_port()), "prefix": "dead_"}),
         json!({"command": ["./absent"], "prefix": "absent_"}),
@@ -32,7 +32,7 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
     let failures: [(Failure, &str); 10] = [
         (|_| Answer::hang_up(), "outcome is unknown"),
         (|_| stream(&[]), "outcome is unknown"),
-        (|_| Answer::empty(200).after(FOR_EVER), "did not answer within 1s"),
+        (|_| Answer::empty(200).after(FOREVER), "did not answer within 1s"),
         (|_| Answer::empty(500), "HTTP 500. The outcome is unknown"),
         (|_| Answer::empty(307).header("location", "/elsewhere"), "HTTP 307"),
         (|_| Answer::bytes("text/html", "<p>"), "outcome is unknown"),
@@ -98,7 +98,7 @@ async fn a_server_without_a_route_for_get_keeps_its_session() {
     upstream.on("GET", |_| Answer::empty(404));
     let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
     let listen = gateway.rpc("a", "subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
-    let _listening = Events::of(listen).await;
+    let _listening = listen.events().await;
     gateway.call("a", "echo", json!({})).await.success();
     assert_eq!((upstream.take("GET").len(), upstream.take("initialize").len()), (1, 1));
 }

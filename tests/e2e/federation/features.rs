@@ -1,10 +1,10 @@
 //! Prompts, resources, subscriptions and completions, and the rules that grant them.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, LEGACY, MODERN, World, free_port};
+use toolgate_tests::{Answer, FOREVER, Gateway, LEGACY, MODERN, World, assert_has, free_port};
 
 use super::mock::{Era, MockMcp, error, notification, params, result, stream};
-use super::support::{Events, FOR_EVER, assert_has, in_front_of};
+use super::support::in_front_of;
 
 /// Answers every request about a prompt or a resource with its parameters, under `asked`.
 async fn library(era: Era, scheme: &str) -> MockMcp {
@@ -155,7 +155,7 @@ async fn a_listener_hears_of_the_granted_resources_that_it_subscribed_to() {
         let (_world, gateway, token) = ruled(&upstream, json!({"allow": [{"resources": ["doc://open/*"]}]})).await;
         let wanted = json!({"promptsListChanged": true, "resourceSubscriptions": ["doc://open/a", "doc://pay"]});
         let listen = gateway.rpc("a", "subscriptions/listen", json!({"notifications": wanted})).token(&token);
-        let mut events = Events::of(listen).await;
+        let mut events = listen.events().await;
         assert_eq!(events.next().await["params"]["notifications"], json!({"resourceSubscriptions": ["doc://open/a"]}));
         assert_eq!(events.next().await["params"]["uri"], "doc://open/a");
         let transcript = upstream.transcript();
@@ -211,9 +211,9 @@ async fn a_listener_is_told_when_the_rules_change_and_when_it_has_missed_updates
     let flood = (0..500).map(|number| update(format!("doc://other/{number}")));
     let batch: Value = [update("doc://open/a".into())].into_iter().chain(flood).collect();
     let mut answers = [stream(&[notification("subscriptions/acknowledged", json!({})), batch])].into_iter();
-    upstream.on("subscriptions/listen", move |_| answers.next().unwrap_or(Answer::empty(200).after(FOR_EVER)));
+    upstream.on("subscriptions/listen", move |_| answers.next().unwrap_or(Answer::empty(200).after(FOREVER)));
     let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
-    let listen = |wanted| Events::of(gateway.rpc("a", "subscriptions/listen", json!({"notifications": wanted})));
+    let listen = |wanted| gateway.rpc("a", "subscriptions/listen", json!({"notifications": wanted})).events();
     let mut events = listen(json!({"resourceSubscriptions": ["doc://open/a"]})).await;
     events.next().await;
     assert_eq!(events.next().await["params"]["uri"], "doc://open/a");
@@ -221,7 +221,7 @@ async fn a_listener_is_told_when_the_rules_change_and_when_it_has_missed_updates
     let upstream = library(Era::Modern, "doc").await;
     let (world, gateway, token) = ruled(&upstream, json!({"allow": [{"prompts": ["p_brief"]}]})).await;
     let wanted = json!({"notifications": {"promptsListChanged": true}});
-    let mut events = Events::of(gateway.rpc("a", "subscriptions/listen", wanted).token(&token)).await;
+    let mut events = gateway.rpc("a", "subscriptions/listen", wanted).token(&token).events().await;
     events.next().await;
     let server = world.server(json!({"sources": [upstream.source(json!({}))], "allow": "all"}));
     gateway.rewrite_config(world.config(json!({"a": server}), json!({})));

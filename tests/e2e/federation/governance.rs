@@ -1,10 +1,9 @@
 //! Curation, rules, credentials, limits and audit apply to an upstream's tools as to any others.
 
 use serde_json::json;
-use toolgate_tests::{Answer, World, merged};
+use toolgate_tests::{Answer, World, assert_has, merged, names};
 
 use super::mock::{Era, MockMcp, listing, params};
-use super::support::{assert_has, names};
 
 #[tokio::test]
 async fn a_relayed_tool_is_curated_authorized_bound_limited_and_audited() {

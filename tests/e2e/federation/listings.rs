@@ -1,10 +1,10 @@
 //! How an upstream's tools are listed, and for whom the listing is kept.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, World, eventually, merged};
+use toolgate_tests::{Answer, World, eventually, merged, names};
 
 use super::mock::{Era, MockMcp, listing, notification, params, response, result, said, stream};
-use super::support::{in_front_of, names};
+use super::support::in_front_of;
 
 fn lasting(names: &[&str]) -> Value {
     merged(listing(names), json!({"ttlMs": 600_000, "cacheScope": "public"}))

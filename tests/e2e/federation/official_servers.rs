@@ -1,9 +1,9 @@
 //! Upstreams that are built on the official SDKs, over HTTP and as child processes.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, LEGACY, MODERN, eventually, peer_path};
+use toolgate_tests::{Gateway, LEGACY, MODERN, Session, assert_has, eventually, names, peer_path, signal};
 
-use super::support::{Events, Session, assert_has, in_front_of, names, start_server};
+use super::support::{in_front_of, start_server};
 
 async fn serves_every_client(gateway: &Gateway) {
     assert_eq!(names(&gateway.list("a").await), "echo greet stall");
@@ -12,23 +12,22 @@ async fn serves_every_client(gateway: &Gateway) {
         // One of the upstreams wants its argument in a header too.
         assert_eq!(call.header("mcp-param-text", "=?base64?w6kK?=").await.success(), "é\n");
     }
-    let session = Session::open(gateway, json!({"elicitation": {}})).await;
-    let mut events = Events::of(session.call("greet")).await;
+    let session = Session::anonymous(gateway, json!({"elicitation": {}})).await;
+    let mut events = session.call(gateway, "greet").events().await;
     let question = events.next().await;
     assert_eq!(question["params"]["message"], "Who is there?");
-    session.tell(json!({"id": question["id"], "result": {"action": "accept", "content": {"name": "Ann"}}})).await;
+    session
+        .tell(gateway, json!({"id": question["id"], "result": {"action": "accept", "content": {"name": "Ann"}}}))
+        .await;
     assert_eq!(events.next().await["result"]["content"][0]["text"], "Ann");
 }
 
 /// The upstream tells its process id as the call's progress.
 async fn kill_in_a_call(gateway: &Gateway) {
-    let mut events =
-        Events::of(gateway.call("a", "stall", json!({})).param("_meta", json!({"progressToken": 1}))).await;
+    let mut events = gateway.call("a", "stall", json!({})).param("_meta", json!({"progressToken": 1})).events().await;
     let process = events.next().await["params"]["progress"].as_f64().unwrap();
     assert!(process > 1.0);
-    assert!(
-        std::process::Command::new("sh").args(["-c", &format!("kill -KILL {process}")]).status().unwrap().success()
-    );
+    signal(process as u32, "KILL");
     let result: Value = events.next().await["result"].take();
     assert_eq!(result["isError"], true);
     assert_has(&result.to_string(), "closed the connection before its reply was complete. The outcome is unknown");

@@ -1,10 +1,10 @@
 //! What passes between a client and an upstream, whatever their eras.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, LEGACY, MODERN, World, eventually, merged};
+use toolgate_tests::{Answer, FOREVER, LEGACY, MODERN, Session, World, eventually, merged, names};
 
 use super::mock::{Era, MockMcp, error, notification, params, response, result, said, stream};
-use super::support::{Events, FOR_EVER, Session, in_front_of, names, open_server};
+use super::support::{in_front_of, open_server};
 
 #[tokio::test]
 async fn any_era_of_client_reaches_any_era_of_upstream() {
@@ -80,7 +80,7 @@ async fn progress_and_log_messages_reach_a_client_that_asks_for_them() {
         let meta = json!({"progressToken": "mine", "io.modelcontextprotocol/logLevel": "info"});
         for revision in [MODERN, LEGACY] {
             let call = gateway.call("a", "echo", json!({})).revision(revision);
-            let mut events = Events::of(call.param("_meta", meta.clone())).await;
+            let mut events = call.param("_meta", meta.clone()).events().await;
             assert_eq!(events.next().await["params"], json!({"progressToken": "mine", "progress": 1}));
             assert_eq!(events.next().await["params"]["data"], "trouble");
             assert_eq!(events.next().await["result"]["content"][0]["text"], "done");
@@ -92,17 +92,18 @@ async fn progress_and_log_messages_reach_a_client_that_asks_for_them() {
 #[tokio::test]
 async fn a_cancellation_of_either_era_reaches_an_older_upstream_through_a_modern_one() {
     let upstream = MockMcp::start(Era::Legacy).await;
-    upstream.on("tools/call", |seen| result(seen, said("late")).after(FOR_EVER));
+    upstream.on("tools/call", |seen| result(seen, said("late")).after(FOREVER));
     let (_world, inner) = in_front_of(&[upstream.source(json!({}))]).await;
     let (_world, gateway) = in_front_of(&[json!({"mcp": inner.url("a")})]).await;
-    let session = Session::open(&gateway, json!({})).await;
+    let session = Session::anonymous(&gateway, json!({})).await;
     for is_modern in [true, false] {
-        let call =
-            tokio::spawn(if is_modern { gateway.call("a", "echo", json!({})) } else { session.call("echo") }.open());
+        let call = tokio::spawn(
+            if is_modern { gateway.call("a", "echo", json!({})) } else { session.call(&gateway, "echo") }.open(),
+        );
         eventually("the call arrives", async || upstream.has_seen("tools/call")).await;
         match is_modern {
             true => call.abort(),
-            false => session.tell(notification("cancelled", json!({"requestId": 7}))).await,
+            false => session.tell(&gateway, notification("cancelled", json!({"requestId": 7}))).await,
         }
         eventually("it is cancelled", async || upstream.has_seen("notifications/cancelled")).await;
         let cancelled = params(&upstream.take_one("notifications/cancelled"));

@@ -1,24 +1,16 @@
 //! The Compose file's configuration, run as processes on loopback.
 
-use std::process::Stdio;
-
 use serde_json::json;
-use tokio::net::TcpStream;
-use tokio::process::Command;
-use toolgate_tests::{Gateway, World, eventually, free_port, merged};
+use toolgate_tests::{Gateway, RedisServer, World, merged};
 
 use super::programs::{deploy_path, read_yaml};
 
 #[tokio::test]
 #[ignore = "needs redis-server"]
 async fn two_replicas_of_the_compose_configuration_share_a_limit() {
-    let (world, port) = (World::new().await, free_port());
-    let mut redis = Command::new("redis-server");
-    redis.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""]).current_dir(world.folder());
-    let _redis = redis.stdout(Stdio::null()).kill_on_drop(true).spawn().unwrap();
-    eventually("Redis listens", async || TcpStream::connect(("127.0.0.1", port)).await.is_ok()).await;
-
-    let (key, url) = ("k".repeat(32), format!("redis://127.0.0.1:{port}"));
+    let world = World::new().await;
+    let redis = RedisServer::running(world.folder()).await;
+    let (key, url) = ("k".repeat(32), redis.url());
     let variables = [("TOOLGATE_STATE_KEY", key.as_str()), ("REDIS_URL", url.as_str())];
     let services = &read_yaml(deploy_path("compose/compose.yaml"))["services"];
     world.write("hello.yaml", std::fs::read(deploy_path("compose/config/hello.yaml")).unwrap());

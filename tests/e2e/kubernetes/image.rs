@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use tokio::process::Command;
-use toolgate_tests::{Rpc, World, binary, eventually, free_port, merged};
+use toolgate_tests::{Rpc, World, binary, eventually, free_port, http_client, merged};
 
 use super::programs::{deploy_path, output_of};
 
@@ -62,7 +62,7 @@ async fn the_image_answers_a_call_without_being_root() {
     let mut run = buildah(folder, &["run", &volume, "gateway", "--"]);
     let mut running = run.args(words.filter_map(Value::as_str)).stdout(std::process::Stdio::null()).spawn().unwrap();
 
-    let (http, base) = (reqwest::Client::builder().no_proxy().build().unwrap(), format!("http://127.0.0.1:{port}"));
+    let (http, base) = (http_client().build().unwrap(), format!("http://127.0.0.1:{port}"));
     eventually("the gateway is ready", async || {
         assert_eq!(running.try_wait().unwrap(), None);
         http.get(format!("{base}/readyz")).send().await.is_ok_and(|reply| reply.status() == 200)

@@ -1,7 +1,7 @@
 //! The dashboard and the alerts ask for what the gateway exports.
 
 use serde_json::{Value, json};
-use toolgate_tests::{World, free_port};
+use toolgate_tests::{RedisServer, World, with_admin};
 
 use super::programs::{CHART, read_yaml};
 
@@ -9,8 +9,7 @@ use super::programs::{CHART, read_yaml};
 async fn the_dashboard_and_the_alerts_name_only_metrics_that_exist() {
     let world = World::new().await;
     // A store has its metric whether or not it answers.
-    world.write("redis-url", format!("redis://127.0.0.1:{}", free_port()));
-    let changes = json!({"admin_listen": "127.0.0.1:0", "store": {"redis_url": {"file": "redis-url"}}});
+    let changes = with_admin(json!({"store": world.store(&RedisServer::new(world.folder()).url())}));
     let gateway = world.gateway_with(json!({"a": world.open_server(json!({}))}), changes).await;
     gateway.call("a", "listOrders", json!({"tenant": "t"})).await.success();
     gateway.audit(1).await;

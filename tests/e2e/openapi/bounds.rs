@@ -1,9 +1,10 @@
 //! Deep, dense and explosive specs and values are served or refused, and never take the gateway down.
 
 use serde_json::{Value, json};
-use toolgate_tests::World;
+use toolgate_tests::{World, assert_has};
 
-use super::{assert_has, check, portable, reference, serve, spec_taking};
+use super::portable;
+use super::support::{check, reference, serve, spec_taking};
 
 /// Schemas `0` to `length`, each made of a reference to the next, and an object at the end.
 fn chain(length: usize, link: impl Fn(Value) -> Value) -> Value {

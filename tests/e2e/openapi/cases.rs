@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 use toolgate_handlers::json::{items, members, yaml};
-use toolgate_tests::{Answer, Gateway, MockApi, merged};
+use toolgate_tests::{Answer, Gateway, MockApi, gzip, merged};
 
 use super::expected::{bytes_of, check_listing, check_request, check_result};
-use super::{gzip, portable};
+use super::portable;
+use super::support::tool_in;
 
 #[tokio::test]
 async fn every_case_holds() {
@@ -64,7 +65,7 @@ async fn run(gateway: Arc<Gateway>, server: String, case: Value, api: MockApi) {
     check_listing(&listing, &case["tools"]);
     for call in items(&case["calls"]) {
         let name = call["tool"].as_str().unwrap();
-        let tool = super::tool_in(&listing, name);
+        let tool = tool_in(&listing, name);
         let described = members(&call["by_wire_name"]).map(|(wire, value)| (described_as(&tool, wire), value));
         let arguments = members(&call["arguments"]).chain(described);
         let arguments: Value = arguments.map(|(name, value)| (name.clone(), value.clone())).collect();

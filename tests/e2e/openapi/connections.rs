@@ -1,24 +1,18 @@
 //! How a call reaches its API: headers, TLS, a proxy, retries and redirects.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use http::Version;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
-use rustls::server::WebPkiClientVerifier;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
-use toolgate_tests::{Answer, Gateway, MockApi, Rpc, Seen, World, eventually, merged};
+use toolgate_tests::{
+    Answer, Authority, FOREVER, Gateway, MockApi, Rpc, World, assert_has, eventually, get_order, merged, order,
+    server_tls,
+};
 
-use super::assert_has;
-
-fn read(gateway: &Gateway, server: &str) -> Rpc {
-    gateway.call(server, "getOrder", json!({"tenant": "t", "id": 7}))
-}
-
-fn write(gateway: &Gateway, server: &str) -> Rpc {
-    gateway.call(server, "deleteOrder", json!({"tenant": "t", "id": 7}))
+fn delete_order(gateway: &Gateway, server: &str) -> Rpc {
+    gateway.call(server, "deleteOrder", order())
 }
 
 async fn serve_orders(world: &World, source: Value) -> Gateway {
@@ -31,7 +25,7 @@ async fn configured_headers_are_sent_and_the_callers_are_not() {
     world.write("key", "long-enough-secret\n");
     let gateway = serve_orders(&world, json!({"headers": {"X-Version": "2", "X-Key": {"file": "key"}}})).await;
     world.api.answer(Answer::bytes("text/plain", "bad key long-enough-secret").status(403));
-    let text = read(&gateway, "s").header("cookie", "a=b").header("x-version", "9").await.failure();
+    let text = get_order(&gateway, "s").header("cookie", "a=b").header("x-version", "9").await.failure();
     assert_eq!(text, "HTTP 403 Forbidden\nbad key [secret]");
     let seen = world.api.take_one();
     let sent = ["x-version", "x-key", "cookie"].map(|name| seen.header(name));
@@ -41,27 +35,14 @@ async fn configured_headers_are_sent_and_the_callers_are_not() {
 
 /// Writes `ca.pem`, `client.pem` and `client.key`, and starts an API that demands that certificate.
 async fn private_api(world: &World, protocol: &str) -> MockApi {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(rcgen::DnType::CommonName, "Private authority");
-    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-    let [(server, server_key), (client, client_key)] = ["localhost", "gateway"].map(|name| {
-        let key = KeyPair::generate().unwrap();
-        (CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &authority).unwrap(), key)
-    });
-    world.write("ca.pem", authority.pem());
-    world.write("client.pem", client.pem());
-    world.write("client.key", client_key.serialize_pem());
-
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add(authority.der().clone()).unwrap();
-    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
-    let builder = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
-    let key = server_key.serialize_der().try_into().unwrap();
-    let mut config = builder.with_client_cert_verifier(verifier).with_single_cert(vec![server.into()], key).unwrap();
-    config.alpn_protocols = vec![protocol.into()];
-    MockApi::start_at(0, Some(Arc::new(config).into())).await
+    let authority = Authority::new();
+    let (certificate, key) = authority.issue();
+    for (name, pem) in [("ca.pem", authority.pem()), ("client.pem", certificate), ("client.key", key)] {
+        world.write(name, pem);
+    }
+    let mut tls = server_tls(&authority.issue(), Some(&authority));
+    tls.alpn_protocols = vec![protocol.into()];
+    MockApi::with_tls(tls).await
 }
 
 #[tokio::test]
@@ -76,11 +57,11 @@ async fn a_private_api_needs_its_authority_and_a_certificate_and_gets_http_2_if_
             "no-certificate": server(json!({"ca_file": "ca.pem"})),
         });
         let gateway = world.gateway(servers).await;
-        read(&gateway, "both").await.success();
+        get_order(&gateway, "both").await.success();
         assert_eq!(api.take_one().version, version);
         // After the success, so that a connection is there to be wrongly shared.
         for server in ["no-authority", "no-certificate"] {
-            assert!(!read(&gateway, server).await.failure().contains("localhost"));
+            assert!(!get_order(&gateway, server).await.failure().contains("localhost"));
         }
         assert_eq!(api.count(), 0);
     }
@@ -95,15 +76,17 @@ async fn an_http_2_connection_has_one_call_at_a_time_and_ends_with_one_that_is_g
     let servers =
         json!({"slow": server(json!({"timeout": "1s"})), "named": server(json!({"headers": {"Host": "api.test"}}))});
     let gateway = world.gateway(servers).await;
-    let (hour, is_slow) = (Duration::from_secs(3600), |seen: &Seen| seen.method == "DELETE");
-    api.answer_with(move |seen| Answer::empty(200).after(if is_slow(seen) { hour } else { Duration::ZERO }));
+
+    api.answer_with(move |seen| {
+        Answer::empty(200).after(if seen.method == "DELETE" { FOREVER } else { Duration::ZERO })
+    });
     let other = async {
         eventually("the slow call arrives", async || api.count() == 1).await;
-        read(&gateway, "named").await.success();
+        get_order(&gateway, "named").await.success();
     };
-    let (slow, ()) = tokio::join!(async { write(&gateway, "slow").await }, other);
+    let (slow, ()) = tokio::join!(async { delete_order(&gateway, "slow").await }, other);
     assert_has(&slow.failure(), "did not answer within 1s");
-    read(&gateway, "named").await.success();
+    get_order(&gateway, "named").await.success();
     let seen = api.take();
     assert_eq!(seen.iter().map(|seen| seen.connection).collect::<Vec<_>>(), [0, 1, 1]);
     assert_eq!((seen[2].authority.as_deref(), seen[2].header("host")), (Some("api.test"), None));
@@ -114,10 +97,10 @@ async fn a_read_is_tried_again_on_a_new_connection() {
     let world = World::new().await;
     let gateway = serve_orders(&world, json!({})).await;
     world.api.answer(Answer::empty(200).after(Duration::from_millis(300)));
-    tokio::join!(async { read(&gateway, "s").await }, async { read(&gateway, "s").await });
+    tokio::join!(async { get_order(&gateway, "s").await }, async { get_order(&gateway, "s").await });
     let kept = world.api.take().iter().map(|seen| seen.connection).max().unwrap();
     world.api.answer_with(move |seen| if seen.connection <= kept { Answer::hang_up() } else { Answer::empty(200) });
-    read(&gateway, "s").await.success();
+    get_order(&gateway, "s").await.success();
 }
 
 #[tokio::test]
@@ -128,7 +111,7 @@ async fn a_proxy_password_follows_its_file() {
     let gateway = serve_orders(&world, json!({"proxy": settings})).await;
     world.write("password", "pw");
     let is_rotated = async || {
-        read(&gateway, "s").await.success();
+        get_order(&gateway, "s").await.success();
         proxy.take_one().header("proxy-authorization") == Some("Basic bWU6cHc=")
     };
     eventually("the new password is sent", is_rotated).await;
@@ -142,9 +125,9 @@ async fn only_a_configured_proxy_is_used() {
     let variables = [("PASSWORD", "pw"), ("HTTP_PROXY", &proxy.url), ("NO_PROXY", ""), ("no_proxy", "")];
     let gateway = Gateway::start(world.folder(), world.config(servers, json!({})), &variables).await;
 
-    read(&gateway, "direct").await.success();
+    get_order(&gateway, "direct").await.success();
     assert_eq!((world.api.take().len(), proxy.count()), (1, 0));
-    read(&gateway, "via").await.success();
+    get_order(&gateway, "via").await.success();
     let seen = proxy.take_one();
     assert_eq!(seen.header("host"), world.api.url.strip_prefix("http://"));
     assert_eq!((seen.header("proxy-authorization"), world.api.count()), (Some("Basic bWU6cHc="), 0));
@@ -156,16 +139,16 @@ async fn a_read_is_tried_once_more_when_its_connection_fails_and_a_write_never_i
     let gateway = serve_orders(&world, json!({})).await;
     let mut answers = [Answer::hang_up(), Answer::json(json!({"id": 7}))].into_iter();
     world.api.answer_with(move |_| answers.next().unwrap());
-    assert_eq!((read(&gateway, "s").await.success(), world.api.take().len()), (r#"{"id":7}"#.into(), 2));
+    assert_eq!((get_order(&gateway, "s").await.success(), world.api.take().len()), (r#"{"id":7}"#.into(), 2));
 
     world.api.answer(Answer::hang_up());
-    assert_has(&read(&gateway, "s").await.failure(), "Try again later");
+    assert_has(&get_order(&gateway, "s").await.failure(), "Try again later");
     assert_eq!(world.api.take().len(), 2);
-    assert_has(&write(&gateway, "s").await.failure(), "The outcome is unknown");
+    assert_has(&delete_order(&gateway, "s").await.failure(), "The outcome is unknown");
     assert_eq!(world.api.take().len(), 1);
 
     world.api.answer(Answer::empty(503));
-    assert_has(&read(&gateway, "s").await.failure(), "HTTP 503");
+    assert_has(&get_order(&gateway, "s").await.failure(), "HTTP 503");
     assert_eq!(world.api.take().len(), 1);
 }
 
@@ -174,8 +157,11 @@ async fn only_a_read_follows_redirects_at_most_five_and_within_its_origin() {
     let (world, elsewhere) = (World::new().await, MockApi::start().await);
     let gateway = serve_orders(&world, json!({})).await;
     let away = format!("{}/next", elsewhere.url);
-    let table =
-        [(read(&gateway, "s"), "/next", 6), (read(&gateway, "s"), &away, 1), (write(&gateway, "s"), "/next", 1)];
+    let table = [
+        (get_order(&gateway, "s"), "/next", 6),
+        (get_order(&gateway, "s"), &away, 1),
+        (delete_order(&gateway, "s"), "/next", 1),
+    ];
     for (call, location, requests) in table {
         world.api.answer(Answer::empty(307).header("location", location));
         let text = call.await.failure();
@@ -214,7 +200,7 @@ async fn a_connection_is_used_again_unless_the_api_has_closed_it() {
     let gateway = serve_orders(&world, json!({"base_url": url})).await;
     for number in 0..3 {
         for _ in 0..2 {
-            assert_eq!(write(&gateway, "s").await.success(), number.to_string().repeat(1000));
+            assert_eq!(delete_order(&gateway, "s").await.success(), number.to_string().repeat(1000));
         }
         assert_eq!(closed.recv().await, Some(number));
     }

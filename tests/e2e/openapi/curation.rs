@@ -1,9 +1,9 @@
 //! Changing tools without editing the spec: overrides and overlays.
 
 use serde_json::json;
-use toolgate_tests::World;
+use toolgate_tests::{World, assert_has};
 
-use super::{assert_has, check, tool_in};
+use super::support::{check, tool_in};
 
 #[tokio::test]
 async fn overrides_rename_describe_hide_and_fix() {

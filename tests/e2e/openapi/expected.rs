@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use toolgate_handlers::json::{items, members, strings};
-use toolgate_tests::{Reply, Seen, merged};
+use toolgate_tests::{Reply, Seen, assert_has, merged};
 
-use super::{assert_has, tool_in};
+use super::support::tool_in;
 
 /// Content that is given as `json`, `text` or `base64`.
 pub fn bytes_of(described: &Value) -> Option<Vec<u8>> {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_tests::World;
 
-use super::{reference, serve, spec_taking};
+use super::support::{reference, serve, spec_taking};
 
 #[tokio::test]
 async fn each_fault_is_one_line_with_its_cure() {

@@ -8,9 +8,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
-use toolgate_tests::{World, eventually, free_port};
+use toolgate_tests::{World, assert_has, eventually, free_port};
 
-use super::{assert_has, portable};
+use super::portable;
 
 const NOBODY: u32 = 65534;
 

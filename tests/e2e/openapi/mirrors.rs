@@ -1,9 +1,9 @@
 //! `x-mcp-header` in a parameter's schema.
 
 use serde_json::{Value, json};
-use toolgate_tests::{LEGACY, World};
+use toolgate_tests::{LEGACY, World, assert_has};
 
-use super::{assert_has, check, reference, serve, tool_in};
+use super::support::{check, reference, serve, tool_in};
 
 #[tokio::test]
 async fn a_valid_one_is_advertised_and_checked_and_any_other_is_dropped_with_a_warning() {

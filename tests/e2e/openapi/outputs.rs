@@ -1,10 +1,10 @@
 //! `output_schema`: who gets one, its shape in each revision, and results that never make a client throw.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, LEGACY, MODERN, World};
+use toolgate_tests::{Answer, LEGACY, MODERN, World, assert_has};
 
 use super::expected::check_listing;
-use super::{assert_has, check, reference, tool_in};
+use super::support::{check, reference, tool_in};
 
 #[tokio::test]
 async fn a_source_or_a_single_tool_asks_for_it() {

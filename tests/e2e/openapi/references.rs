@@ -1,9 +1,9 @@
 //! References of every kind, in local and remote specs, and where they may not lead.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, MockApi, World};
+use toolgate_tests::{Answer, MockApi, World, assert_has};
 
-use super::{assert_has, check, serve, spec_taking, tool_in};
+use super::support::{check, serve, spec_taking, tool_in};
 
 #[tokio::test]
 async fn every_kind_of_reference_finds_its_schema() {

@@ -1,11 +1,11 @@
 //! A result follows what the API actually sent.
 
+use std::io::Read;
+
 use flate2::Compression;
 use flate2::read::ZlibEncoder;
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, World};
-
-use super::{assert_has, gzip, read_all};
+use toolgate_tests::{Answer, World, assert_has, get_order, gzip};
 
 const JSON: &[u8] = br#"{"a":1}"#;
 
@@ -43,7 +43,7 @@ async fn each_kind_of_reply_becomes_its_kind_of_block() {
         (bytes("application/pdf", b"\0\xff"), vec![json!({"type": "resource", "resource": resource})], Value::Null),
         (paged, vec![no_content, text("Response headers:\nx-total-count: 3\nlink: </2>")], Value::Null),
     ];
-    let call = || gateway.call("s", "getOrder", json!({"tenant": "t", "id": 7}));
+    let call = || get_order(&gateway, "s");
     for (answer, content, structured) in successes {
         world.api.answer(answer);
         let result = call().await.result();
@@ -76,9 +76,10 @@ async fn each_content_coding_is_undone_within_the_limit() {
     let gateway = world.gateway_with(json!({"s": world.open_server(json!({}))}), limits).await;
     let call = |coding: &str, body: Vec<u8>| {
         world.api.answer(Answer::bytes("application/json", body).header("content-encoding", coding));
-        gateway.call("s", "getOrder", json!({"tenant": "t", "id": 7}))
+        get_order(&gateway, "s")
     };
-    let deflated = read_all(ZlibEncoder::new(JSON, Compression::fast()));
+    let mut deflated = Vec::new();
+    ZlibEncoder::new(JSON, Compression::fast()).read_to_end(&mut deflated).unwrap();
     // Brotli and Zstandard frames that hold their seven bytes uncompressed.
     let brotli = [b"\x0b\x03\x80", JSON, b"\x03"].concat();
     let zstandard = [b"\x28\xb5\x2f\xfd\x20\x07\x39\0\0", JSON].concat();

@@ -1,9 +1,9 @@
 //! What `toolgate check` says about a spec.
 
 use serde_json::{Value, json};
-use toolgate_tests::World;
+use toolgate_tests::{World, assert_has};
 
-use super::{assert_has, check};
+use super::support::check;
 
 #[tokio::test]
 async fn it_counts_the_tools_and_names_what_was_skipped_or_ignored() {

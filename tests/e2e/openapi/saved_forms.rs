@@ -1,8 +1,6 @@
 //! A spec and a configuration give the same tools however an editor saved them.
 
-use toolgate_tests::{ORDERS_SPEC, World, run};
-
-use super::assert_has;
+use toolgate_tests::{ORDERS_SPEC, World, assert_has, run};
 
 const CONFIG: &str = r#"servers:
   shop:

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use serde_json::{Value, json};
-use toolgate_tests::{World, eventually, merged};
+use toolgate_tests::{World, eventually, get_order, merged, metrics};
 
 use super::support::*;
 

@@ -6,18 +6,12 @@ use futures_util::future::join_all;
 use http::Version;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::time::timeout;
-use toolgate_tests::{Answer, Gateway, PATIENCE, Reply, World, eventually, merged};
+use toolgate_tests::{
+    Answer, Authority, Gateway, PATIENCE, Reply, World, connect, eventually, get_order, merged, until_closed,
+};
 
 use super::support::*;
-
-/// What the gateway sends before it closes the connection.
-async fn until_closed(mut stream: TcpStream) -> String {
-    let mut reply = Vec::new();
-    let _ = timeout(PATIENCE, stream.read_to_end(&mut reply)).await.unwrap();
-    String::from_utf8(reply).unwrap()
-}
 
 fn install(world: &World, (certificate, key): (String, String)) {
     world.write("cert.pem", certificate);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use toolgate_tests::{Answer, Gateway, World, eventually};
+use toolgate_tests::{Answer, FOREVER, Gateway, World, connect, eventually, get_order, http_client, metrics};
 
 use super::support::*;
 
@@ -33,7 +33,7 @@ async fn calls_in_flight_finish_and_are_audited_in_both_versions_of_http() {
     // Longer than an idle connection is given to say goodbye.
     let time = Duration::from_secs(5);
     let old = slow_call(&world.api, get_order(&gateway, "a"), time).await;
-    gateway.http = Authority::new().client().http2_prior_knowledge().build().unwrap();
+    gateway.http = http_client().http2_prior_knowledge().build().unwrap();
     let new = slow_call(&world.api, get_order(&gateway, "a"), time).await;
 
     stop(&mut gateway).await;

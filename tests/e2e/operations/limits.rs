@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, World, eventually, merged};
+use toolgate_tests::{Answer, FOREVER, World, eventually, get_order, merged, metrics, with_admin};
 
 use super::support::*;
 

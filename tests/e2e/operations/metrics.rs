@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::json;
-use toolgate_tests::{Answer, World};
+use toolgate_tests::{Answer, World, get_order, metric_becomes, metrics, with_admin};
 
 use super::support::*;
 

@@ -10,5 +10,5 @@ mod reload;
 mod reload_files;
 mod soak;
 mod spec_urls;
-pub mod support;
+mod support;
 mod traces;

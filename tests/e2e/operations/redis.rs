@@ -2,19 +2,19 @@
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, World, eventually, merged};
-
-use super::support::*;
+use toolgate_tests::{
+    Authority, Gateway, RedisServer, World, consented, eventually, get_order, merged, metric_becomes, metrics,
+    with_admin,
+};
 
 /// `limited` takes three calls an hour from each caller, and `asking` has every call confirmed.
 async fn replica(world: &World, url: &str, store: Value) -> Gateway {
-    world.write("redis.url", url);
     world.write("state.key", "one key for all replicas, of some length");
     let servers = json!({
         "limited": world.server(json!({"rate_limits": [{"per": "caller", "requests": 3, "window": "1h"}]})),
         "asking": merged(world.open_server(json!({})), json!({"confirm": [{}]})),
     });
-    let store = merged(json!({"redis_url": {"file": "redis.url"}}), store);
+    let store = merged(world.store(url), store);
     world.gateway_with(servers, with_admin(json!({"store": store, "state_keys": [{"file": "state.key"}]}))).await
 }
 
@@ -39,8 +39,7 @@ async fn store_becomes(replicas: &[Gateway; 2], is_up: bool) {
 #[ignore = "needs redis-server"]
 async fn limits_and_spent_confirmations_are_shared() {
     let world = World::new().await;
-    let mut redis = RedisServer::new(world.folder());
-    redis.start("").await;
+    let redis = RedisServer::running(world.folder()).await;
     let replicas = replicas(&world, &redis.url(), json!({})).await;
     assert_eq!(allowance(&world, &replicas).await, 3);
     assert_eq!(world.api.take().len(), 3);
@@ -61,7 +60,7 @@ async fn while_redis_is_away_limits_are_per_replica_and_confirmations_are_refuse
     let call = get_order(&replicas[0], "asking");
     for outage in ["not yet started", "frozen", "killed"] {
         match outage {
-            "frozen" => redis.signal("STOP").await,
+            "frozen" => redis.signal("STOP"),
             "killed" => redis.stop().await,
             _ => {}
         }
@@ -72,7 +71,7 @@ async fn while_redis_is_away_limits_are_per_replica_and_confirmations_are_refuse
         assert_eq!(replicas[0].get("/readyz").await.status, 200);
 
         match outage {
-            "frozen" => redis.signal("CONT").await,
+            "frozen" => redis.signal("CONT"),
             _ => redis.start("").await,
         }
         store_becomes(&replicas, true).await;
@@ -123,11 +122,10 @@ async fn tls_is_verified_against_the_given_authority() {
 #[tokio::test]
 async fn check_refuses_a_url_that_is_not_of_redis_without_showing_it() {
     let world = World::new().await;
-    let config = world
-        .config(json!({"a": world.open_server(json!({}))}), json!({"store": {"redis_url": {"file": "redis.url"}}}));
     let address = world.api.url.trim_start_matches("http://");
     for (scheme, code) in [("redis", 0), ("postgres", 1)] {
-        world.write("redis.url", format!("{scheme}://user:hunter2@{address}"));
+        let store = world.store(&format!("{scheme}://user:hunter2@{address}"));
+        let config = world.config(json!({"a": world.open_server(json!({}))}), json!({"store": store}));
         let output = world.run(&config, "check", &[]).await;
         assert!(output.code == code && !output.stderr.contains("hunter2"), "{output:?}");
     }
@@ -137,8 +135,7 @@ async fn check_refuses_a_url_that_is_not_of_redis_without_showing_it() {
 #[ignore = "needs redis-server"]
 async fn a_subscription_is_kept_busy_and_its_loss_is_noticed() {
     let world = World::new().await;
-    let mut redis = RedisServer::new(world.folder());
-    redis.start("").await;
+    let redis = RedisServer::running(world.folder()).await;
     let mut replica = replica(&world, &redis.url(), json!({})).await;
     let is_pinged = async || redis.command("client list type pubsub").await.contains("cmd=ping");
     eventually("the subscription is checked", is_pinged).await;

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
-use toolgate_tests::{Answer, MockApi, ORDERS_SPEC, World, merged};
+use toolgate_tests::{
+    Answer, MockApi, ORDERS_SPEC, World, connect, get_order, merged, metric_becomes, metrics, serves, with_admin,
+};
 
 use super::support::*;
 

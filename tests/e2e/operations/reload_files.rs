@@ -5,7 +5,10 @@ use std::os::unix::fs::symlink;
 
 use jsonwebtoken::Algorithm;
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, Issuer, PUBLIC_URL, World, eventually, merged};
+use toolgate_tests::{
+    Gateway, Issuer, PUBLIC_URL, World, consented, eventually, get_order, merged, metric_becomes, metrics, serves,
+    with_admin,
+};
 
 use super::support::*;
 

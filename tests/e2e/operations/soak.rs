@@ -7,7 +7,10 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, MockApi, ORDERS_SPEC, Reply, Rpc, World, eventually};
+use toolgate_tests::{
+    Answer, Gateway, MockApi, ORDERS_SPEC, RedisServer, Reply, Rpc, World, eventually, metric_becomes, metrics,
+    with_admin,
+};
 
 use super::support::*;
 
@@ -141,8 +144,7 @@ async fn two_replicas_lose_no_call_no_record_and_no_memory() {
     let began = Instant::now();
     let site = Site { world: World::new().await, shaky_api: MockApi::start().await, load: Arc::default() };
     let (world, load) = (&site.world, &site.load);
-    let mut redis = RedisServer::new(world.folder());
-    redis.start("").await;
+    let mut redis = RedisServer::running(world.folder()).await;
     world.write("redis.url", redis.url());
     let mut replicas = [site.start(0).await, site.start(1).await];
     let callers = (0..CALLERS).map(|caller| {

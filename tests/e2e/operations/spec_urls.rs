@@ -1,7 +1,9 @@
 //! Specs that come from a URL are polled, and outlast their hosts.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, MockApi, World, eventually};
+use toolgate_tests::{
+    Answer, FOREVER, Gateway, MockApi, World, eventually, get_order, metric_becomes, serves, with_admin,
+};
 
 use super::support::*;
 

@@ -1,7 +1,7 @@
 //! Trace context on its way to the API, and spans on theirs to a collector.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, MockApi, World, eventually, merged};
+use toolgate_tests::{Answer, Gateway, MockApi, World, eventually, get_order, merged};
 
 use super::support::*;
 

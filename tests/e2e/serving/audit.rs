@@ -1,9 +1,9 @@
 //! Each call, refused or not, leaves one line.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, World, eventually, merged};
+use toolgate_tests::{Answer, World, eventually, get_order, merged, order};
 
-use super::{TRACEPARENT, create_order, get_order, open_gateway, order, scoped_server};
+use super::support::{TRACEPARENT, create_order, open_gateway, scoped_server};
 
 #[tokio::test]
 async fn a_line_says_who_called_what_and_how_it_ended() {
@@ -11,20 +11,20 @@ async fn a_line_says_who_called_what_and_how_it_ended() {
     let gateway = world.gateway(json!({"a": scoped_server(&world)})).await;
     let token = world.token("a", json!({"scope": "read"}));
     gateway.list("a").token(&token).await.result();
-    get_order(&gateway).token(&token).header("traceparent", TRACEPARENT).await.success();
+    get_order(&gateway, "a").token(&token).header("traceparent", TRACEPARENT).await.success();
     world.api.answer(Answer::empty(500));
     let others = [
-        (get_order(&gateway), json!(["getOrder", "allow", "allow[0]", "error", 500])),
+        (get_order(&gateway, "a"), json!(["getOrder", "allow", "allow[0]", "error", 500])),
         (create_order(&gateway), json!(["createOrder", "deny", "allow[1]", "insufficient_scope", null])),
         (gateway.call("a", "deleteOrder", order()), json!(["deleteOrder", "deny", null, "forbidden", null])),
         (gateway.call("a", "no\"ne", order()), json!(["no\"ne", "deny", null, "unknown_tool", null])),
         (gateway.call("a", "getOrder", json!({})), json!(["getOrder", "deny", null, "invalid", null])),
-        (get_order(&gateway).without_header("mcp-name"), json!(["getOrder", "deny", null, "invalid", null])),
+        (get_order(&gateway, "a").without_header("mcp-name"), json!(["getOrder", "deny", null, "invalid", null])),
     ];
     for (call, _) in &others {
         call.clone().token(&token).await;
     }
-    get_order(&gateway).await;
+    get_order(&gateway, "a").await;
 
     let lines = gateway.audit(others.len() + 2).await;
     let [first, middle @ .., last] = &lines[..] else { panic!("{lines:?}") };

@@ -2,9 +2,9 @@
 
 use http::Method;
 use serde_json::json;
-use toolgate_tests::{LEGACY, MODERN, PUBLIC_URL, World};
+use toolgate_tests::{LEGACY, MODERN, PUBLIC_URL, World, assert_has};
 
-use super::{assert_has, bodiless, open_gateway};
+use super::support::{bodiless, open_gateway};
 
 const APP: &str = "https://app.example";
 

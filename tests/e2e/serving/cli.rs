@@ -1,9 +1,9 @@
 //! `serve --openapi`, `check`, `tools`, `call` and `schema`.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, World, run};
+use toolgate_tests::{Answer, Gateway, World, assert_has, order, run};
 
-use super::{ALL_TOOLS, assert_has, order, scoped_server, set};
+use super::support::{ALL_TOOLS, scoped_server, set};
 
 #[tokio::test]
 async fn a_lone_spec_is_served_without_tokens_and_only_on_loopback() {
@@ -12,7 +12,7 @@ async fn a_lone_spec_is_served_without_tokens_and_only_on_loopback() {
     let mut gateway = Gateway::launch(world.folder(), &serve("127.0.0.1:0"), &[]).await;
     assert_eq!(gateway.list("default").await.tool_names(), set(&ALL_TOOLS));
     gateway.call("default", "getOrder", order()).await.success();
-    assert_eq!(world.api.take_one().target, "/tenants/t/orders/7");
+    assert_eq!(world.api.take_one().target, "/tenants/acme/orders/7");
     gateway.signal("TERM");
     assert!(gateway.ended().await.success());
 

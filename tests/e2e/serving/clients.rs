@@ -5,9 +5,9 @@ use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, LEGACY, MODERN, World, run_peer};
+use toolgate_tests::{Answer, Gateway, LEGACY, MODERN, World, assert_has, order, run_peer};
 
-use super::{ALL_TOOLS, assert_has, order};
+use super::support::ALL_TOOLS;
 
 fn anvil() -> Value {
     json!({"id": 7, "item": "Anvil", "total": 89.5, "status": "open"})
@@ -17,8 +17,8 @@ fn anvil() -> Value {
 async fn prepare() -> (World, Gateway, Value) {
     let world = World::new().await;
     world.api.answer_with(|seen| match &*seen.target {
-        "/tenants/t/orders" => Answer::json(json!([anvil()])),
-        "/tenants/t/orders/7" => Answer::json(anvil()),
+        "/tenants/acme/orders" => Answer::json(json!([anvil()])),
+        "/tenants/acme/orders/7" => Answer::json(anvil()),
         _ => Answer::json(json!({"message": "There is no such order."})).status(404),
     });
     // With output schemas, which make the clients validate results.
@@ -26,8 +26,8 @@ async fn prepare() -> (World, Gateway, Value) {
     let gateway = world.gateway(json!({"a": world.server(server)})).await;
     let calls = json!([
         {"name": "getOrder", "arguments": order()},
-        {"name": "listOrders", "arguments": {"tenant": "t"}},
-        {"name": "getOrder", "arguments": {"tenant": "t", "id": 8}},
+        {"name": "listOrders", "arguments": {"tenant": "acme"}},
+        {"name": "getOrder", "arguments": {"tenant": "acme", "id": 8}},
         {"name": "nothing"},
     ]);
     let job = json!({"url": gateway.url("a"), "token": world.token("a", json!({})), "calls": calls});

@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use toolgate_tests::{World, run};
-
-use super::assert_has;
+use toolgate_tests::{World, assert_has, run};
 
 /// Five lines, which a case continues.
 const OPEN: &str = "servers:\n  a:\n    auth: anonymous\n    sources:\n      - openapi: orders.yaml\n";

@@ -5,9 +5,9 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
-use toolgate_tests::{PATIENCE, Reply, Rpc, binary};
+use toolgate_tests::{PATIENCE, Reply, Rpc, assert_has, binary, http_client};
 
-use super::{assert_has, set};
+use super::support::set;
 
 struct Demo {
     guide: Vec<String>,
@@ -27,7 +27,7 @@ impl Demo {
             let line = tokio::time::timeout(PATIENCE, lines.next_line()).await.unwrap().unwrap();
             guide.push(line.expect("the demo ended").trim().to_owned());
         }
-        let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).tls_certs_only([]).build().unwrap();
+        let http = http_client().build().unwrap();
         Self { guide, http, _process: process, _folder: folder }
     }
 
@@ -84,4 +84,12 @@ async fn its_api_keeps_state_and_its_tenants_apart() {
 
     assert_eq!(globex("tools/list", json!({})).await.tool_names(), set(&["globex_getOrder", "globex_listOrders"]));
     assert_has(&globex("tools/call", call("globex_getOrder", json!({"id": id}))).await.failure(), "HTTP 404");
+}
+
+#[tokio::test]
+async fn it_prints_the_address_of_its_console() {
+    let demo = Demo::start().await;
+    let url = demo.guide.iter().find_map(|line| line.strip_suffix("the console")).unwrap().trim();
+    let page = Reply::read(demo.http.get(url).send().await.unwrap()).await;
+    assert!(page.status == 200 && page.body.contains("<title>toolgate</title>"), "{page:?}");
 }

@@ -3,9 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use serde_json::{Value, json};
-use toolgate_tests::{LEGACY, MODERN, World, merged};
+use toolgate_tests::{LEGACY, MODERN, World, assert_has, get_order, merged, order};
 
-use super::{assert_has, bodiless, get_order, open_gateway, order};
+use super::support::{bodiless, open_gateway};
 
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -72,7 +72,7 @@ async fn a_bad_envelope_is_refused_with_its_id_where_that_is_readable() {
 #[tokio::test]
 async fn each_fault_of_a_request_has_its_status_and_code() {
     let (world, gateway) = open_gateway(json!({})).await;
-    let (call, method) = (|| get_order(&gateway), |name| gateway.rpc("a", name, json!({})));
+    let (call, method) = (|| get_order(&gateway, "a"), |name| gateway.rpc("a", name, json!({})));
     let with_meta = |meta: Value| {
         let mut body = call().body();
         body["params"] = merged(body["params"].take(), json!({"_meta": meta}));
@@ -119,9 +119,9 @@ async fn each_fault_of_a_request_has_its_status_and_code() {
 #[tokio::test]
 async fn mirror_headers_may_be_encoded_but_not_repeated() {
     let (_world, gateway) = open_gateway(json!({})).await;
-    get_order(&gateway).header("mcp-name", &encoded("getOrder")).header("mcp-param-unknown", "x").await.success();
+    get_order(&gateway, "a").header("mcp-name", &encoded("getOrder")).header("mcp-param-unknown", "x").await.success();
 
-    let call = get_order(&gateway);
+    let call = get_order(&gateway, "a");
     let request = gateway.http.post(gateway.url("a")).headers(call.headers()).header("mcp-name", "getOrder");
     let reply = toolgate_tests::Reply::read(request.body(call.body().to_string()).send().await.unwrap()).await;
     assert_eq!(reply.error(), (400, -32020));
@@ -130,7 +130,7 @@ async fn mirror_headers_may_be_encoded_but_not_repeated() {
 #[tokio::test]
 async fn a_legacy_request_is_routed_by_its_body_alone() {
     let (world, gateway) = open_gateway(json!({})).await;
-    get_order(&gateway).revision(LEGACY).header("mcp-name", "deleteOrder").await.success();
+    get_order(&gateway, "a").revision(LEGACY).header("mcp-name", "deleteOrder").await.success();
     assert_eq!(world.api.take_one().method, "GET");
 }
 
@@ -160,8 +160,8 @@ async fn confirmations_and_rate_limits_have_errors_of_their_own() {
     let with_bad_state = delete().capabilities(json!({"elicitation": {}})).param("requestState", json!("made-up"));
     assert_eq!(with_bad_state.await.error(), (200, -32602));
 
-    get_order(&gateway).await.success();
-    let limited = get_order(&gateway).await;
+    get_order(&gateway, "a").await.success();
+    let limited = get_order(&gateway, "a").await;
     assert_eq!(limited.error(), (429, 429));
     assert!((1..=3600).contains(&limited.header("retry-after").parse::<u32>().unwrap()));
     assert_eq!(world.api.count(), 1);

@@ -1,23 +1,21 @@
 //! Each limit, set small, and what happens past it.
 
-use std::io::Write;
-
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use toolgate_tests::{Answer, Gateway, LEGACY, MockApi, PATIENCE, World, eventually};
+use tokio::io::AsyncWriteExt;
+use toolgate_tests::{
+    Answer, Gateway, LEGACY, MockApi, PATIENCE, World, assert_has, connect, eventually, get_order, gzip, order,
+    until_closed,
+};
 
-use super::{assert_has, create_order, get_order, open_gateway, order};
+use super::support::{create_order, open_gateway};
 
 const HEAD: &str = "POST /server/a HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n";
 
 /// Writes `bytes` to the gateway, and returns all that it says before it closes the connection.
-async fn until_closed(gateway: &Gateway, bytes: &str) -> String {
-    let mut stream = TcpStream::connect(gateway.base.trim_start_matches("http://")).await.unwrap();
+async fn said_to(gateway: &Gateway, bytes: &str) -> String {
+    let mut stream = connect(&gateway.base).await;
     stream.write_all(bytes.as_bytes()).await.unwrap();
-    let mut said = String::new();
-    tokio::time::timeout(PATIENCE, stream.read_to_string(&mut said)).await.expect("it stays open").unwrap();
-    said
+    until_closed(stream).await
 }
 
 #[tokio::test]
@@ -31,7 +29,7 @@ async fn a_body_may_reach_the_limit_but_not_pass_it() {
 
     let chunk = format!("258\r\n{}\r\n", " ".repeat(0x258));
     let unannounced = format!("{HEAD}Transfer-Encoding: chunked\r\n\r\n{chunk}{chunk}0\r\n\r\n");
-    assert_has(&until_closed(&gateway, &unannounced).await, "HTTP/1.1 413");
+    assert_has(&said_to(&gateway, &unannounced).await, "HTTP/1.1 413");
 }
 
 #[tokio::test]
@@ -49,35 +47,31 @@ async fn json_may_nest_to_the_limit_but_not_past_it() {
 async fn a_slow_head_loses_its_connection() {
     let (_world, gateway) = open_gateway(json!({"limits": {"request_head_time": "1s"}})).await;
     let dripping = async {
-        let mut stream = TcpStream::connect(gateway.base.trim_start_matches("http://")).await.unwrap();
+        let mut stream = connect(&gateway.base).await;
         stream.write_all(format!("{HEAD}X-Slow: ").as_bytes()).await.unwrap();
         eventually("a head that keeps coming is cut off", async || stream.write_all(b"x").await.is_err()).await;
     };
-    let (silent, stalled, ()) = tokio::join!(until_closed(&gateway, ""), until_closed(&gateway, HEAD), dripping);
+    let (silent, stalled, ()) = tokio::join!(said_to(&gateway, ""), said_to(&gateway, HEAD), dripping);
     assert_eq!((&*silent, &*stalled), ("", ""));
 }
 
 #[tokio::test]
 async fn a_slow_body_and_an_idle_client_lose_their_connections() {
     let (_world, gateway) = open_gateway(json!({"limits": {"request_body_time": "100ms", "idle_time": "500ms"}})).await;
-    assert_has(&until_closed(&gateway, &format!("{HEAD}Content-Length: 9\r\n\r\n{{")).await, "HTTP/1.1 408");
-    assert_has(&until_closed(&gateway, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").await, "HTTP/1.1 200");
+    assert_has(&said_to(&gateway, &format!("{HEAD}Content-Length: 9\r\n\r\n{{")).await, "HTTP/1.1 408");
+    assert_has(&said_to(&gateway, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").await, "HTTP/1.1 200");
 }
 
 #[tokio::test]
 async fn a_reply_is_limited_after_decompression() {
     let (world, gateway) = open_gateway(json!({"limits": {"upstream_reply": "1KiB"}})).await;
     let plain = |length| Answer::bytes("text/plain", "x".repeat(length));
-    let gzipped = |length| {
-        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
-        encoder.write_all(&plain(length).body).unwrap();
-        Answer::bytes("text/plain", encoder.finish().unwrap()).header("content-encoding", "gzip")
-    };
+    let gzipped = |length| Answer::bytes("text/plain", gzip(&plain(length).body)).header("content-encoding", "gzip");
     for (fitting, too_large) in [(plain(1024), plain(1025)), (gzipped(1024), gzipped(1025))] {
         world.api.answer(fitting);
-        assert_eq!(get_order(&gateway).await.success().len(), 1024);
+        assert_eq!(get_order(&gateway, "a").await.success().len(), 1024);
         world.api.answer(too_large);
-        assert_has(&get_order(&gateway).await.failure(), "1 KiB");
+        assert_has(&get_order(&gateway, "a").await.failure(), "1 KiB");
     }
 }
 
@@ -101,10 +95,10 @@ async fn a_full_server_refuses_calls_until_one_ends_and_leaves_others_alone() {
         json!({"a": world.open_server(json!({})), "b": world.open_server(json!({"base_url": other_api.url}))});
     let gateway = world.gateway_with(servers, json!({"limits": {"calls_in_flight": 1}})).await;
     world.api.answer(Answer::empty(204).after(PATIENCE));
-    let held = tokio::spawn(get_order(&gateway).open());
+    let held = tokio::spawn(get_order(&gateway, "a").open());
     eventually("the first call is in flight", async || world.api.count() == 1).await;
 
-    let refused = get_order(&gateway).await;
+    let refused = get_order(&gateway, "a").await;
     assert_eq!((refused.status, refused.header("retry-after")), (429, "1"));
     gateway.list("a").await.result();
     gateway.call("b", "getOrder", order()).await.success();
@@ -113,7 +107,7 @@ async fn a_full_server_refuses_calls_until_one_ends_and_leaves_others_alone() {
     world.api.answer(Answer::empty(204));
     held.abort();
     assert_eq!(gateway.audit(3).await[2]["outcome"], "cancelled");
-    get_order(&gateway).await.success();
+    get_order(&gateway, "a").await.success();
 }
 
 #[tokio::test]

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, LEGACY, MODERN, World, eventually, merged};
+use toolgate_tests::{Answer, LEGACY, MODERN, World, assert_has, eventually, get_order, merged, order};
 
-use super::{assert_has, create_order, get_order, open_gateway, order};
+use super::support::{create_order, open_gateway};
 
 fn server_info() -> Value {
     json!({"name": "toolgate", "version": env!("CARGO_PKG_VERSION")})
@@ -62,9 +62,9 @@ async fn a_result_has_the_structure_that_its_revision_allows() {
         let plain = json!({"content": [{"type": "text", "text": sent.to_string()}], "isError": false});
         let expected = merged(plain, json!({"structuredContent": structured}));
         let expected = if revision == MODERN { modern(expected) } else { expected };
-        assert_eq!(get_order(&gateway).revision(revision).await.result(), expected, "{revision}");
+        assert_eq!(get_order(&gateway, "a").revision(revision).await.result(), expected, "{revision}");
     }
-    let unversioned = get_order(&gateway).revision(LEGACY).without_header("mcp-protocol-version").await;
+    let unversioned = get_order(&gateway, "a").revision(LEGACY).without_header("mcp-protocol-version").await;
     assert_eq!(unversioned.result().get("structuredContent"), None, "no header means 2025-03-26");
 }
 
@@ -113,7 +113,7 @@ async fn messages_without_an_answer_are_accepted_and_run_nothing() {
 #[tokio::test]
 async fn a_modern_request_takes_no_notice_of_a_session() {
     let (_world, gateway) = open_gateway(json!({})).await;
-    let reply = get_order(&gateway).header("mcp-session-id", "gone").header("last-event-id", "3").await;
+    let reply = get_order(&gateway, "a").header("mcp-session-id", "gone").header("last-event-id", "3").await;
     assert_eq!((&*reply.success(), reply.header("mcp-session-id")), ("{}", ""));
 }
 
@@ -123,7 +123,7 @@ async fn batches_belong_to_2025_03_26() {
     let send = |revision, batch: &Value| gateway.list("a").revision(revision).raw_body(batch.to_string());
     let notice = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
     let batch = json!([
-        get_order(&gateway).revision("2025-03-26").body(),
+        get_order(&gateway, "a").revision("2025-03-26").body(),
         notice,
         {"jsonrpc": "2.0", "id": 8, "method": "initialize", "params": {}},
         {"jsonrpc": "2.0", "id": 9, "method": "no/such"},
@@ -146,13 +146,4 @@ async fn a_legacy_client_does_not_cancel_by_hanging_up() {
     eventually("the call is in flight", async || world.api.count() == 1).await;
     call.abort();
     assert_eq!(gateway.audit(1).await[0]["status"], 201);
-}
-
-#[tokio::test]
-async fn http_2_is_served_on_the_same_port() {
-    let (_world, mut gateway) = open_gateway(json!({})).await;
-    gateway.http = reqwest::Client::builder().no_proxy().tls_certs_only([]).http2_prior_knowledge().build().unwrap();
-    let response = get_order(&gateway).open().await.unwrap();
-    assert_eq!(response.version(), http::Version::HTTP_2);
-    assert_eq!(toolgate_tests::Reply::read(response).await.success(), "{}");
 }

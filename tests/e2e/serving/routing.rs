@@ -1,9 +1,9 @@
 //! Each server has its own catalogue, its own API and its own tokens.
 
 use serde_json::json;
-use toolgate_tests::{Answer, MockApi, ORDERS_SPEC, Rpc, World};
+use toolgate_tests::{Answer, MockApi, ORDERS_SPEC, Rpc, World, get_order, order};
 
-use super::{ALL_TOOLS, get_order, open_gateway, order, set};
+use super::support::{ALL_TOOLS, open_gateway, set};
 
 #[tokio::test]
 async fn a_route_leads_only_to_its_own_tools_and_api() {
@@ -44,7 +44,7 @@ async fn a_tools_name_picks_one_of_several_sources() {
 
     gateway.call("a", "old_getOrder", order()).await.success();
     assert_eq!((world.api.count(), archive.count()), (0, 1));
-    get_order(&gateway).await.success();
+    get_order(&gateway, "a").await.success();
     assert_eq!((world.api.count(), archive.count()), (1, 1));
     assert_eq!(gateway.call("a", "old_deleteOrder", order()).await.error(), (200, -32602));
 }
@@ -75,7 +75,7 @@ async fn a_spec_from_a_url_is_fetched_once_for_all_its_servers() {
     let server = world.open_server(json!({"openapi": format!("{}/orders.yaml", host.url)}));
     let gateway = world.gateway(json!({"a": server, "b": server})).await;
 
-    get_order(&gateway).await.success();
+    get_order(&gateway, "a").await.success();
     assert_eq!(gateway.list("b").await.tool_names(), set(&ALL_TOOLS));
     assert_eq!(host.take_one().target, "/orders.yaml");
 }

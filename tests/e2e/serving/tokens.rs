@@ -4,9 +4,9 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::json;
 use toolgate_handlers::caller::now;
-use toolgate_tests::{Answer, Issuer, LEGACY, MockApi, PUBLIC_URL, Rpc, World, eventually};
+use toolgate_tests::{Answer, Issuer, LEGACY, MockApi, PUBLIC_URL, Rpc, World, assert_has, get_order, order};
 
-use super::{assert_has, create_order, get_order, order, scoped_server, set};
+use super::support::{create_order, scoped_server, set};
 
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource/server/a";
 
@@ -81,26 +81,11 @@ async fn a_token_with_any_fault_is_invalid() {
         ("symmetric", symmetric.unwrap()),
     ];
     for (fault, token) in faulty {
-        let reply = get_order(&gateway).token(&token).await;
+        let reply = get_order(&gateway, "a").token(&token).await;
         assert_eq!(reply.status, 401, "{fault}");
         assert_has(reply.header("www-authenticate"), r#"error="invalid_token""#);
     }
     assert_eq!(world.api.count(), 0);
-}
-
-#[tokio::test]
-async fn a_cached_token_still_expires() {
-    let world = World::new().await;
-    let issuers = json!({"corp": {"url": world.issuer.url, "jwks_file": "corp.jwks.json", "leeway": "0s"}});
-    let gateway = world.gateway_with(json!({"a": world.server(json!({}))}), json!({"issuers": issuers})).await;
-    let mut token = String::new();
-    // On a busy machine a token may expire before its first use.
-    eventually("a short-lived token is accepted", async || {
-        token = world.token("a", json!({"exp": now() + 2}));
-        gateway.list("a").token(&token).await.status == 200
-    })
-    .await;
-    eventually("it is refused", async || gateway.list("a").token(&token).await.status == 401).await;
 }
 
 #[tokio::test]
@@ -143,7 +128,7 @@ async fn keys_come_from_discovery_or_a_url_and_are_not_fetched_for_each_token() 
             world.gateway_with(json!({"a": world.server(json!({}))}), json!({"issuers": {"corp": issuer}})).await;
 
         for subject in ["one", "two"] {
-            get_order(&gateway).token(&world.token("a", json!({"sub": subject}))).await.success();
+            get_order(&gateway, "a").token(&world.token("a", json!({"sub": subject}))).await.success();
         }
         assert_eq!(provider.take().iter().map(|seen| &seen.target).collect::<Vec<_>>(), fetched);
     }
@@ -198,6 +183,6 @@ async fn an_issuer_without_keys_is_not_the_tokens_fault() {
     provider.answer(Answer::empty(500));
     let issuers = json!({"corp": {"url": world.issuer.url, "jwks_url": provider.url}});
     let gateway = world.gateway_with(json!({"a": world.server(json!({}))}), json!({"issuers": issuers})).await;
-    let reply = get_order(&gateway).token(&world.token("a", json!({}))).await;
+    let reply = get_order(&gateway, "a").token(&world.token("a", json!({}))).await;
     assert_eq!((reply.status, reply.header("retry-after"), reply.header("www-authenticate")), (503, "5", ""));
 }

@@ -1,12 +1,9 @@
 //! What an API is sent, and what the model is told when it fails.
 
-use std::sync::Arc;
-
-use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::json;
-use toolgate_tests::{Answer, Gateway, MockApi, World};
+use toolgate_tests::{Answer, Gateway, MockApi, World, assert_has, get_order, order, server_tls};
 
-use super::{TRACEPARENT, assert_has, create_order, get_order, open_gateway, order, set};
+use super::support::{TRACEPARENT, create_order, open_gateway, set};
 
 #[tokio::test]
 async fn of_the_callers_headers_only_trace_context_goes_upstream() {
@@ -20,7 +17,7 @@ async fn of_the_callers_headers_only_trace_context_goes_upstream() {
         ("traceparent", TRACEPARENT),
         ("tracestate", "vendor=1"),
     ];
-    let call = get_order(&gateway).token(&world.token("a", json!({})));
+    let call = get_order(&gateway, "a").token(&world.token("a", json!({})));
     let call = headers.iter().fold(call, |call, (name, value)| call.header(name, value));
 
     call.clone().await.success();
@@ -47,7 +44,7 @@ async fn a_static_bearer_takes_the_place_of_the_callers_token_and_never_comes_ba
     let gateway = Gateway::start(world.folder(), config, &[("ORDERS_TOKEN", "service-token")]).await;
     world.api.answer_with(|seen| Answer::json(json!({"refused": seen.header("authorization")})).status(401));
 
-    let text = get_order(&gateway).token(&world.token("a", json!({}))).await.failure();
+    let text = get_order(&gateway, "a").token(&world.token("a", json!({}))).await.failure();
     assert_eq!(world.api.take_one().header("authorization"), Some("Bearer service-token"));
     assert_eq!(text, "HTTP 401 Unauthorized\n{\"refused\":\"Bearer [secret]\"}");
 }
@@ -66,7 +63,7 @@ async fn an_error_status_is_a_result_with_the_status_and_the_body() {
     ];
     for (answer, text) in cases {
         world.api.answer(answer);
-        let reply = get_order(&gateway).await;
+        let reply = get_order(&gateway, "a").await;
         assert_eq!(reply.failure(), text);
         assert_eq!((reply.result().get("structuredContent"), reply.header("www-authenticate")), (None, ""));
     }
@@ -81,11 +78,11 @@ async fn a_broken_connection_says_what_to_do_and_names_no_address() {
     let absent = world.open_server(json!({"base_url": format!("http://{}", socket.local_addr().unwrap())}));
     let gateway = world.gateway(json!({"a": world.open_server(json!({})), "absent": absent})).await;
     // The write below then goes over a pooled connection, which is where clients tend to retry.
-    get_order(&gateway).await.success();
+    get_order(&gateway, "a").await.success();
     world.api.answer(Answer::hang_up());
     let cases = [
         (create_order(&gateway), "The outcome is unknown"),
-        (get_order(&gateway), "Try again later"),
+        (get_order(&gateway, "a"), "Try again later"),
         (gateway.call("absent", "deleteOrder", order()), "Nothing was sent"),
     ];
     for (call, advice) in cases {
@@ -95,22 +92,19 @@ async fn a_broken_connection_says_what_to_do_and_names_no_address() {
     assert_eq!(world.api.take().iter().filter(|seen| seen.method == "POST").count(), 1);
 
     world.api.answer(Answer::json(json!({})));
-    get_order(&gateway).await.success();
+    get_order(&gateway, "a").await.success();
 }
 
 #[tokio::test]
 async fn an_api_over_https_is_called_only_if_its_certificate_is_trusted() {
     let own = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-    let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
-    let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let tls = tls.with_single_cert(vec![own.cert.der().clone()], key.into()).unwrap();
-    let (world, api) = (World::new().await, MockApi::start_at(0, Some(Arc::new(tls).into())).await);
+    let tls = server_tls(&(own.cert.pem(), own.signing_key.serialize_pem()), None);
+    let (world, api) = (World::new().await, MockApi::with_tls(tls).await);
     world.write("ca.pem", own.cert.pem());
     let trusting = world.open_server(json!({"base_url": api.url, "tls": {"ca_file": "ca.pem"}}));
     let gateway = world.gateway(json!({"a": trusting, "b": world.open_server(json!({"base_url": api.url}))})).await;
 
-    get_order(&gateway).await.success();
+    get_order(&gateway, "a").await.success();
     // The first server's connection is in a pool by now, and must not be lent to the second.
     assert_has(&gateway.call("b", "getOrder", order()).await.failure(), "Nothing was sent");
     assert_eq!(api.count(), 1);

@@ -1,6 +1,7 @@
 //! The batches of 2025-03-26.
 
 use serde_json::{Value, json};
+use toolgate_tests::Session;
 
 use super::support::*;
 

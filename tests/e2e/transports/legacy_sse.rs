@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use toolgate_tests::{Answer, Gateway, LEGACY, World, eventually};
+use toolgate_tests::{Answer, Events, Gateway, LEGACY, Session, SseClient, World, eventually, initialize};
 
 use super::support::*;
 

@@ -1,7 +1,7 @@
 //! `subscriptions/listen` over HTTP.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, Rpc, eventually};
+use toolgate_tests::{Events, Gateway, Rpc, eventually};
 
 use super::support::*;
 
@@ -12,7 +12,7 @@ fn listen(gateway: &Gateway, token: &str, wanted: Value) -> Rpc {
 /// A stream that has been acknowledged. The server has no prompts, so those are never honoured.
 async fn listener(gateway: &Gateway, token: &str, wants_tools: bool) -> Events {
     let wanted = json!({"toolsListChanged": wants_tools, "promptsListChanged": true});
-    let mut events = Events::of(listen(gateway, token, wanted).open().await);
+    let mut events = listen(gateway, token, wanted).events().await;
     let first = events.next().await;
     assert_eq!(first["method"], "notifications/subscriptions/acknowledged");
     let honoured = if wants_tools { json!({"toolsListChanged": true}) } else { json!({}) };

@@ -1,10 +1,10 @@
-//! The programs of `gateway/examples`, which embed the gateway.
+//! Programs that embed the gateway: those of `gateway/examples` and `tests/peers/modules`.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tokio::process::Command;
-use toolgate_tests::{LEGACY, Rpc, World, binary, eventually, free_port, merged};
+use toolgate_tests::{LEGACY, Rpc, World, assert_has, binary, eventually, free_port, http_client, merged};
 
 use super::support::*;
 
@@ -91,7 +91,7 @@ async fn over_http_progress_is_streamed_and_a_mirrored_argument_is_checked() {
     let mut command = Command::new(example("module"));
     command.args(["serve", "--config"]).arg(world.write("serve.yaml", config.to_string()));
     let _process = command.stderr(std::process::Stdio::null()).kill_on_drop(true).spawn().unwrap();
-    let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let http = http_client().build().unwrap();
     let rpc = |method, params| {
         Rpc::new(&http, &format!("http://{address}/server/a"), method, params).token(&token_of(&world, "ann"))
     };
@@ -107,7 +107,7 @@ async fn over_http_progress_is_streamed_and_a_mirrored_argument_is_checked() {
     }
     for fitting in [stating("eu"), stating("=?base64?ZXU=?="), rebuild.clone().revision(LEGACY)] {
         assert_eq!(fitting.clone().await.header("content-type"), "application/json");
-        let mut events = Events::of(fitting.param("_meta", json!({"progressToken": "p"})).open().await);
+        let mut events = fitting.param("_meta", json!({"progressToken": "p"})).events().await;
         for done in [1.0, 2.0] {
             assert_eq!(events.next().await["params"], json!({"progress": done, "total": 2.0, "progressToken": "p"}));
         }
@@ -116,10 +116,23 @@ async fn over_http_progress_is_streamed_and_a_mirrored_argument_is_checked() {
     }
 }
 
+/// What `program` says as it refuses to serve the module `sample`.
+async fn load_error(program: &Path) -> String {
+    let world = world().await;
+    let output = stdio_command(program, &world, &sample(&world, json!({}), json!({})), &[]).output().await.unwrap();
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
 #[tokio::test]
 async fn a_module_that_the_program_lacks_is_a_load_error() {
-    let world = world().await;
-    let output = stdio_command(&binary(), &world, &sample(&world, json!({}), json!({})), &[]).output().await.unwrap();
-    let said = String::from_utf8_lossy(&output.stderr);
-    assert!(!output.status.success() && said.contains("this program has no module `sample`"), "{said}");
+    assert_has(&load_error(&binary()).await, "this program has no module `sample`");
+}
+
+#[tokio::test]
+#[ignore = "needs the examples to be built"]
+async fn a_tool_with_an_invalid_mirror_header_is_a_load_error() {
+    let said = load_error(&example("bad-mirror")).await;
+    assert_has(&said, "the tool `route`: its x-mcp-header");
+    assert_has(&said, "is not a header name");
 }

@@ -1,17 +1,16 @@
 //! Sessions that replicas share through a real Redis.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, World, eventually};
+use toolgate_tests::{Answer, Events, Gateway, RedisServer, Session, SseClient, World, eventually, initialize};
 
 use super::support::*;
 
 pub async fn start(sessions: Value) -> (World, RedisServer, [Gateway; 2]) {
     let world = world().await;
-    let mut redis = RedisServer::new(world.folder());
-    redis.start("").await;
-    world.write("redis.url", redis.url());
+    let redis = RedisServer::running(world.folder()).await;
+    let changes = json!({"store": world.store(&redis.url())});
     let servers = servers(&world, json!({"sessions": sessions, "legacy_sse": true}));
-    let replica = || world.gateway_with(servers.clone(), json!({"store": {"redis_url": {"file": "redis.url"}}}));
+    let replica = || world.gateway_with(servers.clone(), changes.clone());
     let replicas = [replica().await, replica().await];
     (world, redis, replicas)
 }
@@ -80,13 +79,13 @@ async fn an_outage_suspends_sessions_and_leaves_stateless_calls_alone() {
                 .await;
         }
     };
-    redis.signal("STOP").await;
+    redis.signal("STOP");
     becomes(503).await;
     let refusal = Session::opening(&first, &session.token).await;
     assert_eq!((refusal.status, refusal.header("retry-after")), (503, "1"));
     first.call("a", "getOrder", order(1)).token(&session.token).await.success();
 
-    redis.signal("CONT").await;
+    redis.signal("CONT");
     becomes(200).await;
     confirm(&session, &first, &second).await;
 

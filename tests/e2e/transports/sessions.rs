@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::Method;
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, World, eventually};
+use toolgate_tests::{Events, Gateway, Session, World, eventually};
 
 use super::support::*;
 

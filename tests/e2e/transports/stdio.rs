@@ -1,7 +1,7 @@
 //! The protocol over `toolgate stdio`.
 
 use serde_json::json;
-use toolgate_tests::{LEGACY, binary, eventually};
+use toolgate_tests::{LEGACY, binary, eventually, initialize};
 
 use super::support::*;
 

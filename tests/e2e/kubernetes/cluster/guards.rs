@@ -3,9 +3,9 @@
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::Algorithm;
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, Issuer, MockApi, ORDERS_SPEC, PUBLIC_URL, eventually, merged};
+use toolgate_tests::{Answer, Gateway, Issuer, MockApi, ORDERS_SPEC, PUBLIC_URL, eventually, merged, spec_with};
 
-use super::release::{Release, config_map, from_secret, host, readiness, secret, spec_of, text};
+use super::release::{Release, config_map, from_secret, host, readiness, secret, text};
 
 struct Scene {
     gateway: Gateway,
@@ -163,7 +163,7 @@ impl Scene {
         let (release, away) = (&self.release, &self.forbidden.url);
         let file = release.world.write("parameter.json", json!({"name": "a", "in": "query", "schema": {}}).to_string());
         let refer = |to: String| json!({"parameters": [{"$ref": to}]});
-        let spec = spec_of(json!({
+        let spec = spec_with(json!({
             "kept": {"servers": [{"url": away}]},
             "byUrl": refer(format!("{away}/parameter.json")),
             "byHost": refer(format!("//{}/parameter.json", host(&self.forbidden))),

@@ -1,9 +1,9 @@
 //! A resource from its creation to its deletion, as its callers and its author see it on two replicas.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, MockApi, PUBLIC_URL, eventually};
+use toolgate_tests::{Answer, Gateway, MockApi, PUBLIC_URL, eventually, spec_with};
 
-use super::release::{Release, config_map, from_secret, host, readiness, secret, spec_of, text};
+use super::release::{Release, config_map, from_secret, host, readiness, secret, text};
 
 struct Scene {
     replicas: [Gateway; 2],
@@ -89,7 +89,7 @@ impl Scene {
         assert!(text(&status["error"]).contains("no ConfigMap `specs`"), "{status}");
 
         let publish = async |paths| {
-            let data = json!({"api.json": spec_of(paths).to_string(), "page.yaml": "{name: page, in: query}"});
+            let data = json!({"api.json": spec_with(paths).to_string(), "page.yaml": "{name: page, in: query}"});
             release.cluster.apply(&[config_map("team-a", "specs", data)]).await;
         };
         publish(json!({"first": {}, "broken": {"parameters": [{"$ref": "#/nothing"}]}})).await;
@@ -106,11 +106,11 @@ impl Scene {
 
     async fn a_spec_follows_its_url(&self) {
         let (release, id) = (&self.release, "team-a.fetched");
-        self.spec_host.answer(Answer::json(spec_of(json!({"first": {}}))));
+        self.spec_host.answer(Answer::json(spec_with(json!({"first": {}}))));
         let server = release.server(id, json!({"openapi": self.spec_host.url, "refresh": "5s"}));
         assert_eq!(release.settle(&server).await["tools"], 1);
         self.all_serve(id, &["first"]).await;
-        self.spec_host.answer(Answer::json(spec_of(json!({"first": {}, "second": {}}))));
+        self.spec_host.answer(Answer::json(spec_with(json!({"first": {}, "second": {}}))));
         self.all_serve(id, &["first", "second"]).await;
         release.status_once(&server, |status| status["tools"] == 2).await;
     }

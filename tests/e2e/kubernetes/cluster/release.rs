@@ -147,12 +147,3 @@ pub fn secret(namespace: &str, name: &str, value: &str) -> Value {
 pub fn from_secret(name: &str) -> Value {
     json!({"secret": {"name": name, "key": "key"}})
 }
-
-/// A spec with an operation for each of `paths`, whose ids are its keys.
-pub fn spec_of(paths: Value) -> Value {
-    let item = |(id, more): (&String, &Value)| {
-        (format!("/{id}"), json!({"get": merged(json!({"operationId": id, "responses": {}}), more.clone())}))
-    };
-    let paths: Value = paths.as_object().unwrap().iter().map(item).collect();
-    json!({"openapi": "3.1.0", "info": {"title": "Test", "version": "1"}, "paths": paths})
-}

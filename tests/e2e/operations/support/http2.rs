@@ -2,6 +2,7 @@
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use toolgate_tests::connect;
 
 const HEADERS: u8 = 1;
 const SETTINGS: u8 = 4;
@@ -14,7 +15,7 @@ pub struct RawHttp2(TcpStream);
 impl RawHttp2 {
     /// Asks for `/healthz` with room for `window` bytes of the reply, and returns once the reply's head has come.
     pub async fn probe(url: &str, window: u32) -> Self {
-        let mut client = Self(super::connect(url).await);
+        let mut client = Self(connect(url).await);
         client.0.write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").await.unwrap();
         client.send(SETTINGS, 0, 0, &[&[0, 4][..], &window.to_be_bytes()].concat()).await;
         client.send(HEADERS, END_STREAM_AND_HEADERS, 1, b"\x82\x86\x04\x08/healthz\x01\x09localhost").await;

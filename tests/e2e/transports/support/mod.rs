@@ -1,17 +1,12 @@
 //! What the tests of transports share.
 
-mod events;
 mod piped;
-mod session;
 
 use std::time::Duration;
 
-pub use events::Events;
 pub use piped::{Piped, stdio_command};
 use serde_json::{Value, json};
-pub use session::{Session, SseClient};
-pub use toolgate_tests::RedisServer;
-use toolgate_tests::{Answer, Gateway, LEGACY, MODERN, World, merged};
+use toolgate_tests::{Answer, Gateway, MODERN, World, merged};
 
 pub const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
 pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
@@ -25,13 +20,6 @@ pub fn modern(mut request: Value) -> Value {
     request["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"] = json!(MODERN);
     request["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({"elicitation": {}});
     request
-}
-
-/// Of a client that can fill in forms.
-pub fn initialize() -> Value {
-    let client = json!({"name": "test", "version": "1"});
-    let params = json!({"protocolVersion": LEGACY, "capabilities": {"elicitation": {}}, "clientInfo": client});
-    request("opening", "initialize", params)
 }
 
 pub fn ping() -> Value {

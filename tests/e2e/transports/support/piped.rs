@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
-use toolgate_tests::{PATIENCE, World};
+use toolgate_tests::{PATIENCE, World, signal};
 
 /// Writes `config` as `stdio.yaml`, and gives the command that serves it.
 pub fn stdio_command(program: &Path, world: &World, config: &Value, arguments: &[&str]) -> Command {
@@ -72,8 +72,7 @@ impl Piped {
     }
 
     pub async fn terminate(&mut self) {
-        let kill = format!("kill -TERM {}", self.process.id().unwrap());
-        assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
+        signal(self.process.id().unwrap(), "TERM");
         assert_eq!(self.message().await, None);
     }
 

@@ -3,18 +3,33 @@
 use http::Method;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, LEGACY, Reply, Rpc};
 
-use super::{Events, initialize};
+use crate::{Events, Gateway, LEGACY, Reply, Rpc, merged};
+
+/// The opening of a client that can fill in forms.
+pub fn initialize() -> Value {
+    initialize_with(json!({"elicitation": {}}))
+}
+
+fn initialize_with(capabilities: Value) -> Value {
+    let client = json!({"name": "test", "version": "1"});
+    let params = json!({"protocolVersion": LEGACY, "capabilities": capabilities, "clientInfo": client});
+    json!({"jsonrpc": "2.0", "id": "opening", "method": "initialize", "params": params})
+}
+
+fn with_token(request: Rpc, token: &str) -> Rpc {
+    if token.is_empty() { request } else { request.token(token) }
+}
 
 fn post(gateway: &Gateway, url: &str, token: &str, message: &Value) -> Rpc {
-    Rpc::new(&gateway.http, url, "", json!({})).revision(LEGACY).token(token).raw_body(message.to_string())
+    with_token(Rpc::new(&gateway.http, url, "", json!({})), token).revision(LEGACY).raw_body(message.to_string())
 }
 
 /// Over Streamable HTTP.
 #[derive(Clone)]
 pub struct Session {
     pub id: String,
+    /// Empty on an anonymous server.
     pub token: String,
 }
 
@@ -24,7 +39,14 @@ impl Session {
     }
 
     pub async fn open(gateway: &Gateway, token: &str) -> Self {
-        let reply = Self::opening(gateway, token).await;
+        Self::opened_by(Self::opening(gateway, token).await, token)
+    }
+
+    pub async fn anonymous(gateway: &Gateway, capabilities: Value) -> Self {
+        Self::opened_by(post(gateway, &gateway.url("a"), "", &initialize_with(capabilities)).await, "")
+    }
+
+    fn opened_by(reply: Reply, token: &str) -> Self {
         assert_eq!(reply.result()["capabilities"]["tools"], json!({"listChanged": true}));
         Self { id: reply.header("mcp-session-id").to_owned(), token: token.to_owned() }
     }
@@ -33,9 +55,19 @@ impl Session {
         post(gateway, &gateway.url("a"), &self.token, &message).header("mcp-session-id", &self.id)
     }
 
+    /// A call without arguments.
+    pub fn call(&self, gateway: &Gateway, tool: &str) -> Rpc {
+        with_token(gateway.call("a", tool, json!({})), &self.token).revision(LEGACY).header("mcp-session-id", &self.id)
+    }
+
+    /// Sends a response or a notification.
+    pub async fn tell(&self, gateway: &Gateway, message: Value) {
+        assert_eq!(self.post(gateway, merged(json!({"jsonrpc": "2.0"}), message)).await.status, 202);
+    }
+
     /// For a request that leads to more than its answer.
     pub async fn stream(&self, gateway: &Gateway, message: Value) -> Events {
-        Events::of(self.post(gateway, message).open().await)
+        self.post(gateway, message).events().await
     }
 
     pub fn bodiless(&self, gateway: &Gateway, method: Method) -> RequestBuilder {
