@@ -103,13 +103,14 @@ impl Source {
         let mut view = policy.view(catalogue, supply.needs_spec_scopes, is_whole);
         view.held = supply.pinned.as_ref().map(|pinned| pinned.held(&view.catalogue));
         let source = Self { view, supply };
-        let held: Vec<String> = source.held_names().take(11).collect();
-        if !held.is_empty() {
-            let (some, more) = (held[..held.len().min(10)].join(", "), if held.len() > 10 { " and more" } else { "" });
-            warnings
-                .push(Mistake::new(format!("held back until `toolgate lock` is run, as new or changed: {some}{more}")));
-        }
+        warnings.extend(source.held_warning().map(Mistake::new));
         Ok(source)
+    }
+
+    pub fn held_warning(&self) -> Option<String> {
+        let held: Vec<String> = self.held_names().take(11).collect();
+        let (some, more) = (held[..held.len().min(10)].join(", "), if held.len() > 10 { " and more" } else { "" });
+        (!held.is_empty()).then(|| format!("held back until `toolgate lock` is run, as new or changed: {some}{more}"))
     }
 
     fn held_names(&self) -> impl Iterator<Item = String> {

@@ -12,7 +12,7 @@ use toolgate_handlers::{Arguments, Caller};
 use crate::auth::Rejection;
 use crate::dispatch::{Exchange, Gateway, Question, search};
 use crate::mcp::RpcError;
-use crate::server::{Server, server_url};
+use crate::server::{Server, Source, server_url};
 use crate::snapshot::{Entry, Snapshot};
 
 const USUAL_PAGE: usize = 100;
@@ -127,7 +127,7 @@ pub fn servers(snapshot: &Snapshot, query: &Query) -> Value {
 pub fn server(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
     let mut details = summary(snapshot, id, entry);
     if let Some(server) = current(entry) {
-        let source = |source: &crate::server::Source| {
+        let source = |source: &Source| {
             let (supply, catalogue) = (&source.supply, &source.view.catalogue);
             let kind = if supply.spec.is_some() {
                 "openapi"
@@ -143,7 +143,9 @@ pub fn server(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
         details["sources"] = server.sources.iter().map(source).collect();
         details["skipped_operations"] = server.skipped().map(String::as_str).collect();
         details["held_back_tools"] = server.held_names().collect();
-        details["warnings"] = server.warnings.iter().map(ToString::to_string).collect();
+        let said_above: Vec<String> = server.sources.iter().filter_map(Source::held_warning).collect();
+        let others = server.warnings.iter().filter(|warning| !said_above.contains(&warning.message));
+        details["warnings"] = others.map(ToString::to_string).collect();
     }
     details
 }

@@ -67,12 +67,6 @@ function findings(title, meaning, lines = []) {
   );
 }
 
-/**
- * The gateway also warns of held-back tools, which the page lists by themselves.
- * @param {string[]} warnings
- */
-const otherWarnings = (warnings = []) => warnings.filter((it) => !it.includes("held back until `toolgate lock`"));
-
 /** @param {Server} server */
 function status(server) {
   const found = [
@@ -82,7 +76,7 @@ function status(server) {
       server.held_back_tools,
     ),
     findings("Skipped operations", "These could not be made into tools.", server.skipped_operations),
-    findings("Warnings", "The server runs, but perhaps not as was meant.", otherWarnings(server.warnings)),
+    findings("Warnings", "The server runs, but perhaps not as was meant.", server.warnings),
   ].filter((it) => it !== null);
   const sources = table(server.sources ?? [], [
     { title: "Name", cell: (it) => it.name },
@@ -105,7 +99,7 @@ function status(server) {
  * @param {string} open
  */
 function tabs({ id, tools, held_back, skipped, warnings }, open) {
-  const toReview = (held_back ?? 0) + (skipped ?? 0) + otherWarnings(warnings).length;
+  const toReview = (held_back ?? 0) + (skipped ?? 0) + (warnings?.length ?? 0);
   /** @type {(name: string, ...label: import("./dom.js").Child[]) => HTMLElement} */
   const tab = (name, ...label) =>
     html(
