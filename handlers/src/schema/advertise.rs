@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use serde_json::{Map, Value, json};
 
+use super::Schema;
 use super::definitions::{Definitions, Holds, definition_name, holds};
 use crate::json;
 
@@ -19,6 +20,11 @@ const STUB_BYTES: usize = 40;
 /// These can refuse more when a schema inside them says less.
 const STRICTER_WHEN_LOOSENED: [&str; 7] =
     ["not", "if", "then", "else", "maxContains", "unevaluatedProperties", "unevaluatedItems"];
+
+impl Schema {
+    /// About the most that references add to an advertised schema.
+    pub(crate) const ADVERTISED_BYTES: usize = BUDGET;
+}
 
 pub(super) fn advertise(root: &Value, definitions: &Definitions) -> Value {
     let mut plan = Plan { definitions, nodes: Vec::new(), named: HashMap::default(), spent: 0, is_loosened: false };
@@ -66,7 +72,7 @@ impl<'a> Plan<'a> {
                 self.nodes[index].children = Some(self.open(index, &mut queue));
             } else {
                 self.is_loosened = true;
-                let cost = schema.get("description").map_or(0, |text| json::size_of(text) + "description".len() + 4);
+                let cost = schema.get("description").map_or(0, |text| self.size_of(text) + "description".len() + 4);
                 self.nodes[index].keeps_description = self.spent + cost <= BUDGET;
                 self.spent += if self.nodes[index].keeps_description { cost } else { 0 };
             }
@@ -125,15 +131,23 @@ impl<'a> Plan<'a> {
     fn cost(&self, schema: &Value) -> usize {
         let member = |(keyword, held): (&String, &Value)| {
             let inside = match holds(keyword) {
-                Some(_) => held_by(keyword, held).map(|(name, _)| name.map_or(0, str::len) + STUB_BYTES).sum(),
+                Some(_) => {
+                    let enough_to_overspend = held_by(keyword, held).take(2 * BUDGET / STUB_BYTES);
+                    enough_to_overspend.map(|(name, _)| name.map_or(0, str::len) + STUB_BYTES).sum()
+                }
                 // A definition's name is written again as its key.
-                None if keyword == "$ref" => 2 * json::size_of(held),
-                None => json::size_of(held),
+                None if keyword == "$ref" => 2 * self.size_of(held),
+                None => self.size_of(held),
             };
             keyword.len() + 4 + inside
         };
         // The stub that was paid for is replaced.
         json::members(schema).map(member).sum::<usize>().saturating_sub(STUB_BYTES / 2)
+    }
+
+    /// Any size over the budget will do for what cannot fit, so that a huge value is not measured for each tool.
+    fn size_of(&self, value: &Value) -> usize {
+        room_after(value, BUDGET.saturating_sub(self.spent) + STUB_BYTES).map_or(2 * BUDGET, |_| json::size_of(value))
     }
 
     fn write(&self, index: usize, shared: &mut Map<String, Value>) -> Value {
@@ -198,6 +212,13 @@ impl<'a> Plan<'a> {
         }
         with_items(stub).into()
     }
+}
+
+/// What is at most left of `room` once `value` is written. `None` if it cannot fit.
+fn room_after(value: &Value, room: usize) -> Option<usize> {
+    let room = room.checked_sub(value.as_str().map_or(1, str::len).max(1))?;
+    let room = json::items(value).iter().try_fold(room, |room, item| room_after(item, room))?;
+    json::members(value).try_fold(room, |room, (key, member)| room_after(member, room.checked_sub(key.len())?))
 }
 
 /// The subschemas that are shown of one keyword, with their names where they have any.

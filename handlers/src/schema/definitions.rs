@@ -99,7 +99,7 @@ impl Definitions {
         while let Some(&facet) = facets.get(next).filter(|_| facets.len() < MOST) {
             let target = self.target(facet).filter(|target| !facets.iter().any(|seen| std::ptr::eq(*seen, *target)));
             facets.extend(target);
-            facets.extend(keywords.iter().flat_map(|keyword| json::items(&facet[*keyword])));
+            facets.extend(keywords.iter().flat_map(|keyword| json::items(&facet[*keyword])).take(MOST));
             next += 1;
         }
         facets

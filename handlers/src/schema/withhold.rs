@@ -1,8 +1,9 @@
 //! Taking a property out of a schema, wherever references and composition have put it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Definitions;
+use super::definitions::holds;
 use crate::json;
 
 /// A property that was taken out.
@@ -123,13 +124,21 @@ impl Search<'_> {
         self.open.push(mark);
         let changed = self.visit(&mut copy, path)?;
         self.open.pop();
-        if changed {
-            for (keyword, sibling) in json::members(schema).filter(|(keyword, _)| *keyword != "$ref") {
-                copy[keyword] = sibling.clone();
+        let Some(members) = schema.as_object_mut().filter(|_| changed) else { return Ok(false) };
+        members.shift_remove("$ref");
+        // An upstream's schema may have rules beside a reference, which add to the target's and do not replace them.
+        if members
+            .keys()
+            .any(|keyword| copy.get(keyword).is_some() && (keyword == "required" || holds(keyword).is_some()))
+        {
+            if let Value::Array(all) = members.entry("allOf").or_insert(json!([])) {
+                all.push(copy);
             }
+        } else {
+            std::mem::take(members).into_iter().for_each(|(keyword, sibling)| copy[keyword] = sibling);
             *schema = copy;
         }
-        Ok(changed)
+        Ok(true)
     }
 
     fn visit_properties(
@@ -160,5 +169,21 @@ impl Search<'_> {
             self.trail.pop();
         }
         Ok(changed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn properties_beside_a_reference_do_not_replace_those_of_its_target() {
+        let order = json!({"$ref": "#/$defs/Owned", "properties": {"note": {}}, "required": ["note"]});
+        let owned = json!({"properties": {"tenant": {}, "id": {}}, "required": ["tenant", "id"]});
+        let mut root = json!({"properties": {"order": order}, "$defs": {"Owned": owned}});
+        assert_eq!(withhold(&mut root, None, &["order", "tenant"], |a, b| a == b).unwrap().len(), 1);
+        let rest = json!({"properties": {"id": {}}, "required": ["id"]});
+        let wanted = json!({"properties": {"note": {}}, "required": ["note"], "allOf": [rest]});
+        assert_eq!(root["properties"]["order"], wanted);
     }
 }

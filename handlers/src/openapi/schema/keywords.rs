@@ -38,7 +38,7 @@ impl Lowerer {
         }
         if self.direction == Direction::Request {
             self.has_read_only |= lowered.contains_key("readOnly");
-            self.dispatch_by_discriminator(documents, schema, place, &mut lowered);
+            self.dispatch_by_discriminator(documents, schema, place, &mut lowered)?;
         }
         Ok(shape::finish(lowered, schema, self.direction))
     }
@@ -136,12 +136,12 @@ impl Lowerer {
             ) => keyword,
             _ => return Ok(None),
         };
-        let place = place.child(keyword);
+        let place = place.towards(keyword);
         let is_schema = |value: &Value| value.is_object() || value.is_boolean();
         let lowered = match lowered_as {
             "allOf" | "anyOf" | "oneOf" | "prefixItems" => {
                 let each =
-                    |(index, item): (usize, &Value)| self.convert(documents, item, &place.child(&index.to_string()));
+                    |(index, item): (usize, &Value)| self.convert(documents, item, &place.towards(&index.to_string()));
                 let items = json::items(value).iter().enumerate().map(each).collect::<Result<Vec<_>, _>>()?;
                 (!items.is_empty()).then(|| items.into())
             }
@@ -153,7 +153,7 @@ impl Lowerer {
                         Direction::Request => lowered_as != "patternProperties" || self.is_enforceable(name),
                     };
                     if is_wanted {
-                        named.insert(name.clone(), self.convert(documents, member, &place.child(name))?);
+                        named.insert(name.clone(), self.convert(documents, member, &place.towards(name))?);
                     }
                 }
                 value.is_object().then(|| named.into())
@@ -162,53 +162,6 @@ impl Lowerer {
             _ => value.is_object().then(|| self.convert(documents, value, &place)).transpose()?,
         };
         Ok(lowered.map(|lowered| (lowered_as, lowered)))
-    }
-
-    /// A discriminator picks the variant, so variants may overlap, and a value must fit the one that it names.
-    fn dispatch_by_discriminator(
-        &mut self,
-        documents: &mut Documents<'_>,
-        schema: &Value,
-        place: &Place,
-        lowered: &mut Map<String, Value>,
-    ) {
-        let Some(property) = schema["discriminator"]["propertyName"].as_str() else { return };
-        let keyword = if lowered.contains_key("oneOf") { "oneOf" } else { "anyOf" };
-        if !lowered.contains_key(keyword)
-            || lowered.contains_key("dependentSchemas")
-            || (keyword == "oneOf" && lowered.contains_key("anyOf"))
-        {
-            return;
-        }
-        let mut resolve = |reference: &str| documents.resolve(place, reference).ok();
-        let variants: Vec<Place> =
-            json::items(&schema[keyword]).iter().filter_map(|it| resolve(it["$ref"].as_str()?)).collect();
-        let name_of = |place: &Place| place.pointer.rsplit('/').next().unwrap_or_default().to_owned();
-        let mut mapping: Vec<(String, Place)> = Vec::new();
-        for (tag, target) in json::members(&schema["discriminator"]["mapping"]) {
-            let by_name = variants.iter().find(|variant| *target == name_of(variant)).cloned();
-            let variant = by_name.or_else(|| resolve(target.as_str().filter(|it| it.contains(['#', '/', '.']))?));
-            mapping.extend(variant.filter(|it| variants.contains(it)).map(|variant| (tag.clone(), variant)));
-        }
-        let stated = mapping.iter().map(|(tag, _)| tag.as_str()).collect::<Vec<_>>().join(", ");
-        for variant in &variants {
-            if !mapping.iter().any(|(tag, mapped)| mapped == variant || *tag == name_of(variant)) {
-                mapping.push((name_of(variant), variant.clone()));
-            }
-        }
-        let case = |(tag, variant): (String, Place)| json!({"if": {"properties": {property: {"const": tag}}}, "then": self.reference_to(documents, variant)});
-        let cases: Vec<Value> = mapping.into_iter().map(case).collect();
-        let variants = lowered.shift_remove(keyword).unwrap_or_default();
-        lowered.insert("anyOf".into(), variants);
-        if !cases.is_empty() {
-            lowered.insert("dependentSchemas".into(), json!({property: {"allOf": cases}}));
-            lowered.insert("discriminator".into(), true.into());
-        }
-        if !stated.is_empty() {
-            let own =
-                lowered.get("description").and_then(Value::as_str).map(|text| format!("{text} ")).unwrap_or_default();
-            lowered.insert("description".into(), format!("{own}`{property}` picks the variant: {stated}.").into());
-        }
     }
 }
 

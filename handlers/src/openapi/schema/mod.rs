@@ -3,6 +3,7 @@
 //! Each target of a reference is lowered once, into a named definition, from a queue. So recursion and long chains
 //! take no stack, and the work is linear in what the tools reach.
 
+mod discriminator;
 mod keywords;
 mod read_only;
 mod shape;
@@ -11,10 +12,12 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use super::spec::{Documents, Located, Place};
+use crate::json;
 use crate::schema::pattern::{self, Support};
 use crate::schema::{Definitions, REFERENCE_PREFIX, definition_name, in_place, subschemas};
 use crate::tool::{is_name_character, replace_runs};
 
+pub(super) const COMPOSITIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 /// How many schemas may describe one value through references and composition, one inside the other.
 const MOST_LAYERS: usize = 128;
 
@@ -89,19 +92,16 @@ impl Lowerer {
         }
         self.spread_brokenness(&added);
         for name in added.iter().filter(|_| self.has_read_only) {
-            if let Some(mut definition) = self.definitions.schemas.get(name).cloned() {
-                read_only::apply(&mut definition, &self.definitions, &[]);
-                self.definitions.schemas.insert(name.clone(), definition);
+            if let Some(definition) = self.definitions.schemas.get(name) {
+                let marked = read_only::applied(definition, &self.definitions);
+                self.definitions.schemas.insert(name.clone(), marked);
             }
         }
-        let mut root = root?;
+        let root = root?;
         if let Some(why) = references_in(&root).into_iter().find_map(|name| self.broken.get(name)) {
             return Err(why.clone());
         }
-        if self.has_read_only {
-            read_only::apply(&mut root, &self.definitions, &[]);
-        }
-        Ok(root)
+        Ok(if self.has_read_only { read_only::applied(&root, &self.definitions) } else { root })
     }
 
     /// How many schemas deep a validator goes before it steps into the value. Each takes stack.
@@ -179,7 +179,7 @@ impl Lowerer {
                 Support::Invalid => {
                     self.warnings.push(format!(
                         "the pattern `{}` cannot be compiled, so it is ignored",
-                        crate::json::excerpt(pattern, 200)
+                        json::excerpt(pattern, 200)
                     ));
                 }
             }
@@ -189,24 +189,36 @@ impl Lowerer {
     }
 
     /// Makes a lowered schema fit to be a top-level property: an object, with its type in plain sight.
-    pub fn make_argument(&self, schema: &mut Value, description: Option<String>) {
+    pub fn make_argument(
+        &self,
+        documents: &mut Documents<'_>,
+        schema: &mut Value,
+        description: Option<String>,
+    ) -> Result<(), String> {
         if !schema.is_object() {
             *schema = if *schema == false { json!({"not": {}}) } else { json!({}) };
         }
-        let of_all_variants = || {
+        let mut kind = self.definitions.type_of(schema);
+        if kind.is_none() {
             let facets = self.definitions.facets(schema, &["allOf"]);
-            let variants = facets.iter().find_map(|facet| facet.get("oneOf").or(facet.get("anyOf")))?;
-            let mut kinds = crate::json::items(variants).iter().map(|variant| self.definitions.type_of(variant));
-            kinds.next()?.filter(|first| kinds.all(|kind| kind.as_ref() == Some(first)))
-        };
-        let kind = self.definitions.type_of(schema).or_else(of_all_variants);
-        let facets = self.definitions.facets(schema, &[]);
-        let own = facets.iter().find_map(|facet| facet["description"].as_str()).map(str::to_owned);
-        let Some(members) = schema.as_object_mut() else { return };
-        members.shift_remove("readOnly");
-        members.extend(kind.map(|kind| ("type".to_owned(), kind)));
-        let description = description.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()).or(own);
-        members.extend(description.map(|text| ("description".to_owned(), text.into())));
+            let variants = facets.iter().find_map(|facet| facet.get("oneOf").or(facet.get("anyOf")));
+            let variants = variants.map(json::items).unwrap_or_default();
+            variants.iter().try_for_each(|_| documents.count_entry(""))?;
+            let mut kinds = variants.iter().map(|variant| self.definitions.type_of(variant));
+            kind = kinds.next().flatten().filter(|first| kinds.all(|kind| kind.as_ref() == Some(first)));
+        }
+        let mut description = description.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+        if description.is_none() && schema.get("description").is_none() {
+            let facets = self.definitions.facets(schema, &[]);
+            description = facets.iter().find_map(|facet| facet["description"].as_str()).map(str::to_owned);
+            documents.count_use(description.as_ref().map_or(0, String::len))?;
+        }
+        if let Some(members) = schema.as_object_mut() {
+            members.shift_remove("readOnly");
+            members.extend(kind.map(|kind| ("type".to_owned(), kind)));
+            members.extend(description.map(|text| ("description".to_owned(), text.into())));
+        }
+        Ok(())
     }
 }
 

@@ -1,37 +1,37 @@
 //! A `readOnly` property is the API's to set, so a request never needs it.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::json;
-use crate::schema::{Definitions, subschemas_mut};
+use super::COMPOSITIONS;
+use crate::schema::{Definitions, subschemas, subschemas_mut};
 
-const COMPOSITIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+/// `schema` with each read-only property marked directly, and taken out of `required`.
+pub(super) fn applied(schema: &Value, definitions: &Definitions) -> Value {
+    let mut copy = schema.clone();
+    apply(&mut copy, schema, definitions, &[]);
+    copy
+}
 
-/// Marks each read-only property in `schema` directly, and takes it out of `required`.
-/// `inherited` are those of the schemas that `schema` is composed with.
-pub(super) fn apply(schema: &mut Value, definitions: &Definitions, inherited: &[String]) {
-    let is_read_only =
-        |property: &Value| definitions.facets(property, &["allOf"]).iter().any(|it| it["readOnly"] == true);
-    let mut names = inherited.to_vec();
-    for facet in definitions.facets(schema, &["allOf"]).into_iter().filter(|_| schema.get("$ref").is_none()) {
-        names.extend(
-            json::members(&facet["properties"]).filter(|(_, it)| is_read_only(it)).map(|(name, _)| name.clone()),
-        );
+/// `inherited` are the `properties` of the schemas that `schema` is composed with.
+fn apply<'a>(copy: &mut Value, schema: &'a Value, definitions: &'a Definitions, inherited: &[&'a Map<String, Value>]) {
+    if schema.get("$ref").is_some() {
+        return;
     }
-    let Some(members) = schema.as_object_mut() else { return };
-    if let Some(Value::Array(required)) = members.get_mut("required") {
-        required.retain(|name| !names.iter().any(|read_only| name == read_only));
+    let own = definitions.facets(schema, &["allOf"]).into_iter().filter_map(|facet| facet["properties"].as_object());
+    let declared: Vec<_> = inherited.iter().copied().chain(own).collect();
+    let is_read_only = |name: &str| {
+        let properties = declared.iter().filter_map(|properties| properties.get(name));
+        properties.flat_map(|property| definitions.facets(property, &["allOf"])).any(|it| it["readOnly"] == true)
+    };
+    if let Some(Value::Array(required)) = copy.get_mut("required") {
+        required.retain(|name| !name.as_str().is_some_and(is_read_only));
     }
-    for name in &names {
-        if let Some(Value::Object(property)) = members.get_mut("properties").and_then(|all| all.get_mut(name)) {
-            property.insert("readOnly".into(), true.into());
+    for (name, property) in copy.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+        if property.is_object() && is_read_only(name) {
+            property["readOnly"] = true.into();
         }
     }
-    let mut composed: Vec<(&str, Value)> = Vec::new();
-    composed.extend(COMPOSITIONS.iter().filter_map(|keyword| Some((*keyword, members.get_mut(*keyword)?.take()))));
-    subschemas_mut(schema).into_iter().for_each(|child| apply(child, definitions, &[]));
-    for (keyword, mut variants) in composed {
-        variants.as_array_mut().into_iter().flatten().for_each(|variant| apply(variant, definitions, &names));
-        schema[keyword] = variants;
+    for (copy, (keyword, child)) in subschemas_mut(copy).into_iter().zip(subschemas(schema)) {
+        apply(copy, child, definitions, if COMPOSITIONS.contains(&keyword) { &declared } else { &[] });
     }
 }

@@ -8,11 +8,9 @@ use super::parameters::{Argument, query_style, styling};
 use super::{Located, is_true, text_of};
 use crate::json;
 use crate::openapi::operation::{Body, BodyKind, Field, Fields, LONE_PART};
-use crate::openapi::schema::{add_note, binary_schema};
+use crate::openapi::schema::{COMPOSITIONS, add_note, binary_schema};
 use crate::tool::{Location, Parameter};
 use crate::upstream::media::{self, MediaKind};
-
-const COMPOSITIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 /// Lower is better.
 fn preference(media_type: &str) -> (MediaKind, u8) {
@@ -46,7 +44,7 @@ impl Context<'_> {
         }
         let Some((media_type, schema, described)) = chosen else { return Ok(None) };
         let (mut schema, content_type, kind) = self.encoded_as(&media_type, schema, described)?;
-        self.requests.make_argument(&mut schema, text_of(&body.value["description"]));
+        self.requests.make_argument(&mut self.documents, &mut schema, text_of(&body.value["description"]))?;
         if let Some(note) = note_on(&kind, &media_type) {
             add_note(&mut schema, &note);
         }
@@ -134,6 +132,7 @@ impl Context<'_> {
                 json::items(&facet["prefixItems"]).iter().enumerate().map(|(index, it)| (index.to_string(), it));
             let others = ["additionalProperties", "items"].map(|key| (String::new(), &facet[key]));
             for (name, property) in named.chain(positional).chain(others).filter(|(_, it)| it.is_object()) {
+                self.documents.count_entry(&name)?;
                 let is_declared = !name.is_empty();
                 let field = fields.entry(name).or_default();
                 let stated = field.content_type.as_deref().map(media::kind_of);

@@ -15,6 +15,7 @@ use serde_json::value::RawValue;
 use url::Url;
 
 use super::identifiers::Identifiers;
+use super::place::{LONGEST_POINTER, Located, Place};
 use crate::json::{self, excerpt, yaml};
 use crate::settings::{Mistake, Size};
 
@@ -22,53 +23,14 @@ const MOST_DOCUMENTS: usize = 20_000;
 const MOST_HOPS: usize = 64;
 /// A tree takes up to 40 times the size of its text.
 const LARGEST_PART: Size = Size::mebibytes(8);
-/// How many times the size limit may be parsed in all. A shared parameter or path item is parsed for each use.
-const MOST_EXPANSION: usize = 2;
+/// How many times the size limit the tools may come to, in what they are made from and again in their listing.
+pub(super) const MOST_EXPANSION: usize = 2;
+/// What a list's entry takes besides its text.
+const ENTRY_BYTES: usize = 64;
 
 /// Gets the bytes of a `file:`, `http:` or `https:` URL. It may block.
 pub trait Fetch {
     fn fetch(&mut self, url: &Url, limit: Size) -> Result<Bytes, Mistake>;
-}
-
-/// A value's address.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(in crate::openapi) struct Place {
-    pub document: usize,
-    /// A JSON Pointer.
-    pub pointer: String,
-}
-
-impl Place {
-    pub fn child(&self, key: &str) -> Self {
-        Self {
-            document: self.document,
-            pointer: format!("{}/{}", self.pointer, key.replace('~', "~0").replace('/', "~1")),
-        }
-    }
-}
-
-/// A value, and where it stands, which its references are relative to.
-#[derive(Clone, Default)]
-pub(in crate::openapi) struct Located {
-    pub value: Value,
-    pub place: Place,
-}
-
-impl Located {
-    /// Moves a member out.
-    pub fn take(&mut self, key: &str) -> Self {
-        Self { value: self.value.get_mut(key).map(Value::take).unwrap_or_default(), place: self.place.child(key) }
-    }
-
-    pub fn into_items(mut self) -> Vec<Self> {
-        let items = self.value.as_array_mut().map(std::mem::take).unwrap_or_default().into_iter().enumerate();
-        items.map(|(index, value)| Self { value, place: self.place.child(&index.to_string()) }).collect()
-    }
-
-    pub fn into_members(mut self) -> Vec<(String, Self)> {
-        let members = self.value.as_object_mut().map(std::mem::take).unwrap_or_default().into_iter();
-        members.map(|(key, value)| (key.clone(), Self { value, place: self.place.child(&key) })).collect()
-    }
 }
 
 type Members = Rc<IndexMap<String, Bytes>>;
@@ -91,9 +53,10 @@ pub(in crate::openapi) struct Documents<'a> {
     identified: Vec<usize>,
     limit: Size,
     bytes_left: usize,
-    bytes_parsed: usize,
+    /// What has been parsed or copied. A shared part counts at each use.
+    bytes_used: usize,
     /// A failure that spoils the whole spec, and not only the operation that met it.
-    pub fatal: Option<Mistake>,
+    fatal: Option<Mistake>,
     pub warnings: Vec<String>,
 }
 
@@ -107,7 +70,7 @@ impl<'a> Documents<'a> {
             identified: Vec::new(),
             limit,
             bytes_left: limit.0,
-            bytes_parsed: 0,
+            bytes_used: 0,
             fatal: None,
             warnings: Vec::new(),
         }
@@ -129,6 +92,36 @@ impl<'a> Documents<'a> {
     fn too_large(&mut self) -> Mistake {
         let mistake = Mistake::new(format!("with its references, the spec is over the limit of {}", self.limit));
         self.fatal.insert(mistake).clone()
+    }
+
+    pub fn check_usable(&self) -> Result<(), Mistake> {
+        self.fatal.clone().map_or(Ok(()), Err)
+    }
+
+    /// Counts bytes that are parsed, or copied from a part that operations share.
+    pub fn count_use(&mut self, bytes: usize) -> Result<(), String> {
+        self.bytes_used = self.bytes_used.saturating_add(bytes);
+        self.check_room(0)
+    }
+
+    /// Like [`Self::count_use`], for text that becomes an entry of a list.
+    pub fn count_entry(&mut self, text: &str) -> Result<(), String> {
+        self.count_use(text.len() + ENTRY_BYTES)
+    }
+
+    /// Fails now if parsing all of `parts` would fail in the end.
+    pub fn check_room_for<'p>(&mut self, parts: impl Iterator<Item = &'p Place>) -> Result<(), String> {
+        let bytes = parts.filter_map(|place| self.text(place)).fold(0, |sum, text| text.len().saturating_add(sum));
+        self.check_room(bytes)
+    }
+
+    fn check_room(&mut self, bytes: usize) -> Result<(), String> {
+        if self.bytes_used.saturating_add(bytes) / MOST_EXPANSION <= self.limit.0 {
+            return Ok(());
+        }
+        let excess = over_expansion(self.limit);
+        let mistake = Mistake::new(format!("with shared parts counted at each use, the spec is {excess}"));
+        Err(self.fatal.insert(mistake).message.clone())
     }
 
     /// The first document to be added is the spec itself.
@@ -162,9 +155,7 @@ impl<'a> Documents<'a> {
         if self.by_url.len() >= MOST_DOCUMENTS {
             self.fatal = Some(Mistake::new(format!("the spec refers to more than {MOST_DOCUMENTS} files")));
         }
-        if let Some(fatal) = &self.fatal {
-            return Err(fatal.message.clone());
-        }
+        self.check_usable().map_err(|fatal| fatal.message)?;
         let spec = self.url(0);
         if spec.scheme() != "file" {
             // Not by `Url::origin`, to which no two URLs of an unknown scheme are alike.
@@ -214,7 +205,7 @@ impl<'a> Documents<'a> {
             false => self.loaded[resource.document].identifiers.anchor(&resource.pointer, fragment)?.to_owned(),
         };
         let place = Place { document: resource.document, pointer };
-        self.text(&place).map(|_| place)
+        (place.pointer.len() <= LONGEST_POINTER && self.text(&place).is_some()).then_some(place)
     }
 
     fn text(&mut self, place: &Place) -> Option<Bytes> {
@@ -230,7 +221,7 @@ impl<'a> Documents<'a> {
     }
 
     /// The members or items at `place`, as text. Empty if there is no container.
-    pub fn members(&mut self, place: &Place) -> Members {
+    fn members(&mut self, place: &Place) -> Members {
         if let Some(members) = self.loaded[place.document].opened.get(&place.pointer) {
             return members.clone();
         }
@@ -249,10 +240,7 @@ impl<'a> Documents<'a> {
     /// The value at `place`; null if there is none.
     pub fn get(&mut self, place: &Place) -> Result<Located, String> {
         let text = self.text(place);
-        self.bytes_parsed += text.as_ref().map_or(0, Bytes::len);
-        if self.bytes_parsed / MOST_EXPANSION > self.limit.0 {
-            return Err(self.too_large().message);
-        }
+        self.count_use(text.as_ref().map_or(0, Bytes::len))?;
         let value = match text {
             Some(text) if text.len() > LARGEST_PART.0 => {
                 return Err(format!("`{}` is over the limit of {LARGEST_PART} for one part", place.pointer));
@@ -287,7 +275,9 @@ impl<'a> Documents<'a> {
         let (mut found, mut place) = (IndexMap::new(), place.clone());
         for _ in 0..MOST_HOPS {
             for key in self.members(&place).keys().filter(|key| *key != "$ref") {
-                found.entry(key.clone()).or_insert_with(|| place.child(key));
+                let member = place.child(key);
+                self.count_entry(&member.pointer)?;
+                found.entry(key.clone()).or_insert(member);
             }
             let reference = self.get(&place.child("$ref"))?.value;
             let Some(reference) = json::strings(&reference).next() else { return Ok(found) };
@@ -295,6 +285,11 @@ impl<'a> Documents<'a> {
         }
         Err(format!("the references from `{}` go round in a circle", place.pointer))
     }
+}
+
+/// How messages name the limit on what a spec grows to.
+pub(super) fn over_expansion(limit: Size) -> String {
+    format!("over {MOST_EXPANSION} times `limits.spec_size`, which is {limit}")
 }
 
 /// A URL for messages: a file's path, or an address without its query, which may hold a key.

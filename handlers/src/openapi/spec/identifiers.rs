@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde_json::Value;
 use url::Url;
 
-use super::documents::Place;
+use super::place::{LONGEST_POINTER, Place};
 use crate::json;
 
 /// Parts are given as JSON Pointers.
@@ -32,6 +32,9 @@ impl Identifiers {
 
     fn collect(&mut self, value: &Value, place: &Place, resource: &str) {
         let own = place.pointer.as_str();
+        if own.len() > LONGEST_POINTER {
+            return;
+        }
         let id = value["$id"].as_str().or(value["$self"].as_str().filter(|_| own.is_empty()));
         let named = id.filter(|id| !id.starts_with('#')).and_then(|id| self.bases.get(resource)?.join(id).ok());
         let resource = if named.is_some() { own } else { resource };

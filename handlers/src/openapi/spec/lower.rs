@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use http::Method;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value, json};
 use url::Url;
 
+use super::paths::Found;
 use super::template::Template;
-use super::{Documents, Located, Outputs, Place, Spec, is_true, method_of, names, swagger, text_of};
+use super::{Documents, Located, Outputs, Place, Spec, is_true, names, swagger, text_of};
 use crate::json;
 use crate::mirror::Mirrored;
 use crate::openapi::operation::Operation;
@@ -26,7 +27,8 @@ pub(super) struct Context<'a> {
     pub is_3_0: bool,
     /// The top-level members that operations inherit.
     inherited: Value,
-    pub api_keys: Vec<(Location, String)>,
+    /// A header's name is in lower case.
+    pub api_keys: IndexSet<(Location, String)>,
     pub requests: Lowerer,
     pub responses: Lowerer,
     outputs: &'a Outputs,
@@ -38,13 +40,6 @@ pub(super) struct Context<'a> {
 pub(super) struct Draft {
     tool: Tool,
     operation: Operation,
-}
-
-/// What the operations of one path share.
-struct PathItem<'a> {
-    key: &'a str,
-    parameters: Located,
-    servers: Value,
 }
 
 impl<'a> Context<'a> {
@@ -87,68 +82,46 @@ impl<'a> Context<'a> {
     }
 
     pub fn warn(&mut self, warning: impl std::fmt::Display) {
-        self.documents.warnings.push(format!("{}: {warning}", self.current));
+        let warning = format!("{}: {warning}", self.current);
+        if self.documents.count_entry(&warning).is_ok() {
+            self.documents.warnings.push(warning);
+        }
     }
 
-    /// Each operation of a path, or why it is skipped.
-    pub fn path_item(
-        &mut self,
-        key: &str,
-        place: &Place,
-        routes: &mut Routes,
-    ) -> Result<Vec<Result<Draft, String>>, String> {
-        let members = self.documents.member_places(place)?;
-        let mut operations: Vec<(Method, Place)> =
-            members.iter().filter_map(|(name, place)| Some((method_of(name)?, place.clone()))).collect();
-        let mut lowered = Vec::new();
-        let additional = members.get("additionalOperations").map(|place| self.documents.member_places(place));
-        for (name, place) in additional.transpose()?.unwrap_or_default() {
-            match name.parse::<Method>() {
-                Ok(method) if method != Method::CONNECT => operations.push((method, place)),
-                _ => lowered.push(Err(format!("{name} {key}: this method cannot be sent"))),
-            }
+    /// Lowers an operation, or says why it is skipped. Its path is added to `routes` either way.
+    pub fn draft(&mut self, found: &Found, routes: &mut Routes) -> Result<Draft, String> {
+        self.current = format!("{} {}", found.method, found.path);
+        let draft = Template::parse(&found.path).and_then(|mut template| {
+            let draft = self.operation(found, &mut template);
+            routes.add(&found.method, &template.path);
+            draft
+        });
+        for warning in std::mem::take(&mut self.requests.warnings) {
+            self.warn(warning);
         }
+        draft.map_err(|why| format!("{}: {why}", self.current))
+    }
+
+    fn operation(&mut self, found: &Found, template: &mut Template) -> Result<Draft, String> {
+        let Found { method, path, .. } = found;
         let mut shared =
-            |name: &str| members.get(name).map_or(Ok(Located::default()), |place| self.documents.get(place));
-        let item = PathItem { key, parameters: shared("parameters")?, servers: shared("servers")?.value };
-        for (method, place) in operations {
-            self.current = format!("{method} {key}");
-            let draft = Template::parse(key).and_then(|mut template| {
-                let draft = self.operation(&method, &place, &item, &mut template);
-                routes.add(&method, &template.path);
-                draft
-            });
-            for warning in std::mem::take(&mut self.requests.warnings) {
-                self.warn(warning);
-            }
-            lowered.push(draft.map_err(|why| format!("{}: {why}", self.current)));
-        }
-        Ok(lowered)
-    }
-
-    fn operation(
-        &mut self,
-        method: &Method,
-        place: &Place,
-        item: &PathItem<'_>,
-        template: &mut Template,
-    ) -> Result<Draft, String> {
-        let operation = self.documents.get(place)?;
+            |place: &Option<Place>| place.as_ref().map_or(Ok(Located::default()), |place| self.documents.get(place));
+        let (shared_parameters, shared_servers) = (shared(&found.shared_parameters)?, shared(&found.shared_servers)?);
+        let operation = self.documents.get(&found.place)?;
         let mut operation = self.documents.follow(operation)?;
         if !operation.value.is_object() {
             return Err("the operation is not an object".into());
         }
         let id = text_of(&operation.value["operationId"]).filter(|id| !id.is_empty());
-        let endpoint = Endpoint { method: method.clone(), path: item.key.to_owned() };
+        let endpoint = Endpoint { method: method.clone(), path: path.clone() };
         if let Some(id) = &id {
             self.current += &format!(" ({id})");
         }
-        let own = |key: &str| {
-            Some(&operation.value[key]).filter(|own| !own.is_null()).unwrap_or(&self.inherited[key]).clone()
-        };
-        let (consumes, produces, security) = (own("consumes"), own("produces"), own("security"));
+        let [consumes, produces, security] =
+            ["consumes", "produces", "security"].map(|key| self.own_or_inherited(&mut operation, key));
+        let (consumes, produces, security) = (consumes?, produces?, scopes(&security?));
 
-        let mut declared = self.merged_parameters(item.parameters.clone(), operation.take("parameters"))?;
+        let mut declared = self.merged_parameters(shared_parameters, operation.take("parameters"))?;
         let body = swagger::request_body(&mut declared, &consumes).unwrap_or_else(|| operation.take("requestBody"));
         let mut parameters = self.parameters(declared, template)?;
         let body = self.request_body(body)?;
@@ -179,22 +152,28 @@ impl<'a> Context<'a> {
         let own_id = id.clone().unwrap_or_else(|| endpoint.to_string());
         let mut tool = Tool::with_parameters(&own_id, &description, described, Schema::verbatim(&input));
         if !id.is_some_and(|id| id.contains(|character: char| character.is_ascii_alphanumeric())) {
-            let words = format!("{} {}", method.as_str().to_ascii_lowercase(), item.key);
+            let words = format!("{} {path}", method.as_str().to_ascii_lowercase());
             tool.name = replace_runs(&words, is_name_character).trim_end_matches('_').to_owned();
         }
         tool.mirrored = Mirrored::all_in(&input).unwrap_or_default();
         tool.annotations = annotations(method);
         tool.endpoint = Some(endpoint);
         tool.tags = json::items(&operation.value["tags"]).iter().filter_map(text_of).collect();
-        tool.security = scopes(&security);
+        tool.security = security;
         tool.output = output.as_ref().map(Schema::verbatim);
 
-        let servers = [&operation.value["servers"], &item.servers, &self.inherited["servers"]];
+        let servers = [&operation.value["servers"], &shared_servers.value, &self.inherited["servers"]];
+        let server = servers.into_iter().find_map(|servers| servers.get(0));
         let keys = self.api_keys.iter().filter(|(location, _)| *location != Location::Header);
+        let foreign_names: Vec<String> = keys.map(|(_, name)| name.clone()).chain(template.fixed_names()).collect();
+        self.documents.count_use(server.map_or(0, json::size_of) + self.api_keys.len())?;
+        for copied in foreign_names.iter().chain(tool.security.iter().flatten()) {
+            self.documents.count_entry(copied)?;
+        }
         let operation = Operation {
             method: method.clone(),
-            server: self.server_url(servers.into_iter().find_map(|servers| servers.get(0))).map(Arc::from),
-            foreign_names: keys.map(|(_, name)| name.clone()).chain(template.fixed_names()).collect(),
+            server: self.server_url(server).map(Arc::from),
+            foreign_names,
             path: template.path.clone(),
             fixed_query: template.fixed_query.clone(),
             parameters,
@@ -202,6 +181,16 @@ impl<'a> Context<'a> {
             accept,
         };
         Ok(Draft { tool, operation })
+    }
+
+    fn own_or_inherited(&mut self, operation: &mut Located, key: &str) -> Result<Value, String> {
+        match operation.take(key).value {
+            Value::Null => {
+                self.documents.count_use(json::size_of(&self.inherited[key]))?;
+                Ok(self.inherited[key].clone())
+            }
+            own => Ok(own),
+        }
     }
 
     /// The path's parameters, with the operation's in the place of those of the same name and location.
@@ -262,14 +251,15 @@ fn with_defaults(server: &Value) -> String {
     for piece in server["url"].as_str().unwrap_or_default().split_inclusive('}') {
         let filled = piece
             .strip_suffix('}')
+            .filter(|_| url.len() < LONGEST_URL)
             .and_then(|piece| piece.rsplit_once('{'))
             .and_then(|(before, name)| Some(before.to_owned() + &text_of(&server["variables"][name]["default"])?));
-        url += filled.as_deref().filter(|_| url.len() < LONGEST_URL).unwrap_or(piece);
+        url += filled.as_deref().unwrap_or(piece);
     }
     url
 }
 
-fn api_keys(documents: &mut Documents<'_>, is_swagger: bool) -> Vec<(Location, String)> {
+fn api_keys(documents: &mut Documents<'_>, is_swagger: bool) -> IndexSet<(Location, String)> {
     use openapiv3::{APIKeyLocation, SecurityScheme};
     let root = Place::default();
     let schemes =
@@ -280,7 +270,9 @@ fn api_keys(documents: &mut Documents<'_>, is_swagger: bool) -> Vec<(Location, S
         let skeleton = json!({"type": scheme["type"], "in": scheme["in"], "name": scheme["name"]});
         match serde_json::from_value(skeleton).ok()? {
             SecurityScheme::APIKey { location: APIKeyLocation::Query, name, .. } => Some((Location::Query, name)),
-            SecurityScheme::APIKey { location: APIKeyLocation::Header, name, .. } => Some((Location::Header, name)),
+            SecurityScheme::APIKey { location: APIKeyLocation::Header, name, .. } => {
+                Some((Location::Header, name.to_ascii_lowercase()))
+            }
             SecurityScheme::APIKey { location: APIKeyLocation::Cookie, name, .. } => Some((Location::Cookie, name)),
             _ => None,
         }

@@ -7,6 +7,8 @@ mod lower;
 mod names;
 mod overlay;
 mod parameters;
+mod paths;
+mod place;
 mod responses;
 mod swagger;
 mod template;
@@ -14,11 +16,12 @@ mod template;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(super) use documents::{Documents, Located, Place};
+pub(super) use documents::Documents;
 pub use documents::{Fetch, display_name};
-use http::Method;
 use lower::Context;
 use overlay::Overlay;
+use paths::method_of;
+pub(super) use place::{Located, Place};
 use serde_json::Value;
 use template::Template;
 use url::Url;
@@ -27,11 +30,9 @@ use super::operation::Operation;
 use super::request::Routes;
 use crate::ToolSet;
 use crate::json;
+use crate::schema::Schema;
 use crate::settings::{At, Mistake, Size};
-
-/// Each tool may take 32 KiB, however little of the spec it takes.
-const MOST_OPERATIONS: usize = 50_000;
-const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
+use crate::tool::OutputForm;
 
 /// All that a lowered spec depends on, besides the content of its files.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -82,24 +83,33 @@ impl Spec {
         let mut context =
             Context::new(documents, &lowering.outputs).map_err(|why| format!("{name}: {why}")).at("openapi")?;
         let (mut drafts, mut skipped) = (Vec::new(), Vec::new());
-        let paths = context.documents.member_places(&Place::default().child("paths")).at("openapi")?;
-        for (key, place) in paths.iter().filter(|(key, _)| !key.starts_with("x-")) {
-            match context.path_item(key, place, &mut routes) {
-                Ok(operations) => operations.into_iter().for_each(|operation| match operation {
-                    Ok(draft) => drafts.push(draft),
-                    Err(why) => skipped.push(why),
-                }),
-                Err(why) => skipped.push(format!("{key}: {why}")),
+        for found in paths::operations(&mut context.documents).at("openapi")? {
+            match found.and_then(|found| context.draft(&found, &mut routes)) {
+                Ok(draft) => drafts.push(draft),
+                Err(why) => skipped.push(why),
             }
-            if let Some(fatal) = context.documents.fatal.take() {
-                return Err(fatal.at("openapi"));
-            }
-            if drafts.len() + skipped.len() > MOST_OPERATIONS {
-                return Err(Mistake::new(format!("{name} has over {MOST_OPERATIONS} operations")).at("openapi"));
-            }
+            context.documents.check_usable().at("openapi")?;
         }
-        Ok(context.finish(drafts, routes, skipped))
+        let spec = context.finish(drafts, routes, skipped);
+        check_listing(&spec.tools, lowering.limit).at("openapi")?;
+        Ok(spec)
     }
+}
+
+/// A reference of a few bytes can put a whole schema in a tool's listing.
+fn check_listing(tools: &ToolSet, limit: Size) -> Result<(), String> {
+    let mut room = limit.0.saturating_mul(documents::MOST_EXPANSION);
+    let schemas: usize = tools.tools().iter().map(|tool| 1 + usize::from(tool.output.is_some())).sum();
+    // Most specs have too few tools to get there, and those that no server lists are then never written out.
+    if schemas * Schema::ADVERTISED_BYTES <= room {
+        return Ok(());
+    }
+    for tool in tools.tools() {
+        let bytes = tool.listed(OutputForm::Any).map(str::len).iter().sum();
+        let too_large = || format!("the listing of the spec's tools is {}", documents::over_expansion(limit));
+        room = room.checked_sub(bytes).ok_or_else(too_large)?;
+    }
+    Ok(())
 }
 
 fn apply_overlays(
@@ -125,11 +135,6 @@ fn apply_overlays(
         documents.warnings.extend(warnings.iter().map(|warning| format!("{name}: {warning}")));
     }
     Ok(spec.to_string())
-}
-
-fn method_of(key: &str) -> Option<Method> {
-    let known = METHODS.iter().find(|method| method.eq_ignore_ascii_case(key))?;
-    known.to_ascii_uppercase().parse().ok()
 }
 
 /// Text, or a scalar that YAML made of text written without quotes.

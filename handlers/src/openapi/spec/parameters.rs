@@ -1,5 +1,6 @@
 //! Lowering parameters.
 
+use foldhash::{HashMap, HashSet};
 use http::HeaderName;
 use openapiv3::{PathStyle, QueryStyle};
 use serde_json::{Value, json};
@@ -37,6 +38,9 @@ const NEVER_ARGUMENTS: [&str; 21] = [
     "x-method-override",
 ];
 
+/// Servers and proxies take about 100 headers in all.
+const MOST_MIRRORED: usize = 64;
+
 /// A top-level property of the input schema.
 pub(super) struct Argument {
     pub parameter: tool::Parameter,
@@ -52,18 +56,20 @@ impl Context<'_> {
     /// The parameters that become arguments. Each variable of `template` ends up with the name of one of them.
     pub fn parameters(&mut self, mut declared: Vec<Located>, template: &mut Template) -> Result<Vec<Lowered>, String> {
         self.match_template(&mut declared, template);
-        let fixed_names: Vec<String> = template.fixed_names().collect();
+        let fixed_names: HashSet<String> = template.fixed_names().collect();
         let mut lowered = Vec::new();
         for parameter in declared {
             let name = text_of(&parameter.value["name"]).unwrap_or_default();
-            let is_it = |location, own: &str| match location {
-                Location::Header => parameter.value["in"] == "header" && own.eq_ignore_ascii_case(&name),
-                Location::Cookie => parameter.value["in"] == "cookie" && own == name,
-                _ => parameter.value["in"] == "query" && own == name,
+            let is_api_key = |location, name: &str| self.api_keys.contains(&(location, name.to_owned()));
+            let is_taken = match parameter.value["in"].as_str() {
+                Some("header") => {
+                    let name = name.to_ascii_lowercase();
+                    NEVER_ARGUMENTS.contains(&name.as_str()) || is_api_key(Location::Header, &name)
+                }
+                Some("cookie") => is_api_key(Location::Cookie, &name),
+                Some("query") => fixed_names.contains(&name) || is_api_key(Location::Query, &name),
+                _ => false,
             };
-            let is_taken = NEVER_ARGUMENTS.iter().any(|own| is_it(Location::Header, own))
-                || self.api_keys.iter().any(|(location, own)| is_it(*location, own))
-                || fixed_names.iter().any(|own| is_it(Location::Query, own));
             if !is_taken {
                 lowered.push(self.parameter(parameter).map_err(|why| format!("the parameter `{name}`: {why}"))?);
             }
@@ -74,47 +80,48 @@ impl Context<'_> {
 
     /// Clients drop a tool over one `x-mcp-header` that is not valid.
     fn drop_invalid_mirrors(&mut self, parameters: &mut [Lowered]) {
-        let mut valid = json!({"properties": {}});
-        for (position, Lowered { argument, wire }) in parameters.iter_mut().enumerate() {
+        let mut taken = HashSet::default();
+        for Lowered { argument, wire } in parameters {
             let Some(header) = argument.schema.get(mirror::KEYWORD) else { continue };
-            let mut with_it = valid.clone();
-            with_it["properties"][position.to_string()] =
-                json!({"type": argument.schema["type"], mirror::KEYWORD: header});
-            match Mirrored::all_in(&with_it) {
-                Ok(_) => valid = with_it,
-                Err(why) => {
-                    self.warn(format!("the parameter `{}` is not mirrored: {why}", wire.name));
-                    argument.schema.as_object_mut().map(|schema| schema.shift_remove(mirror::KEYWORD));
+            let alone = json!({"properties": {"": {"type": argument.schema["type"], mirror::KEYWORD: header}}});
+            let why = match Mirrored::all_in(&alone).map(|mut all| all.pop().map(|mirrored| mirrored.header)) {
+                Err(why) => why,
+                Ok(name) if taken.contains(&name) => format!("its {} {header} is repeated", mirror::KEYWORD),
+                Ok(_) if taken.len() == MOST_MIRRORED => format!("{MOST_MIRRORED} others already are"),
+                Ok(name) => {
+                    taken.insert(name);
+                    continue;
                 }
-            }
+            };
+            self.warn(format!("the parameter `{}` is not mirrored: {why}", wire.name));
+            argument.schema.as_object_mut().map(|schema| schema.shift_remove(mirror::KEYWORD));
         }
     }
 
     fn match_template(&mut self, declared: &mut Vec<Located>, template: &mut Template) {
-        let position = |declared: &[Located], name: &str| {
-            declared
-                .iter()
-                .position(|it| it.value["in"] == "path" && text_of(&it.value["name"]).as_deref() == Some(name))
-        };
+        let in_path = declared.iter().enumerate().filter(|(_, it)| it.value["in"] == "path");
+        let mut positions: HashMap<String, usize> =
+            in_path.filter_map(|(index, it)| Some((text_of(&it.value["name"])?, index))).collect();
         for (key, name) in &template.query_variables {
-            if let Some(index) = position(declared, name) {
+            if let Some(index) = positions.remove(name) {
                 (declared[index].value["in"], declared[index].value["name"]) = ("query".into(), key.as_str().into());
             }
         }
-        let mut used = Vec::new();
+        let mut used = HashSet::default();
         for (name, keeps_slashes) in template.variables() {
-            if position(declared, name).is_none() {
+            if !positions.contains_key(name) {
                 *name = bare_name(name).to_owned();
             }
-            match position(declared, name) {
+            match positions.get(name).copied() {
                 Some(index) => *keeps_slashes |= is_true(&declared[index].value["x-multi-segment"]),
                 None => {
                     self.warn(format!("the path's `{{{name}}}` is not declared, so it is taken as text"));
                     let value = json!({"name": name, "in": "path", "schema": {"type": "string"}});
+                    positions.insert(name.clone(), declared.len());
                     declared.push(Located { value, ..Located::default() });
                 }
             }
-            used.push(name.clone());
+            used.insert(name.clone());
         }
         let is_unused = |it: &mut Located| {
             it.value["in"] == "path" && text_of(&it.value["name"]).is_some_and(|name| !used.contains(&name))
@@ -154,7 +161,7 @@ impl Context<'_> {
                 (lowered, Encoding::Styled(styling))
             }
         };
-        self.requests.make_argument(&mut schema, text_of(&declared.value["description"]));
+        self.requests.make_argument(&mut self.documents, &mut schema, text_of(&declared.value["description"]))?;
         if let Some(header) = mirrored_as {
             schema[mirror::KEYWORD] = header;
         }

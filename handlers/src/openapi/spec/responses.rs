@@ -1,6 +1,7 @@
 //! What is taken from an operation's responses: the `Accept` header and, on request, an output schema.
 
 use http::HeaderValue;
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::lower::Context;
@@ -42,7 +43,7 @@ impl Context<'_> {
 
     /// A schema that every success fits; `None` if some success is not JSON.
     fn output(&mut self, successes: Vec<Success>) -> Result<Option<Value>, String> {
-        let (mut variants, mut may_be_empty) = (Vec::new(), false);
+        let (mut variants, mut may_be_empty) = (IndexSet::new(), false);
         for Success { is_no_content, content } in successes {
             let is_json = |media_type: &str| media::kind_of(media_type) == MediaKind::Json || media_type == "*/*";
             let Some((_, described)) =
@@ -53,9 +54,10 @@ impl Context<'_> {
             };
             let schema = self.documents.follow(described)?.take("schema");
             let mut schema = self.responses.lower(&mut self.documents, &schema)?;
-            self.responses.make_argument(&mut schema, None);
-            variants.extend((!variants.contains(&schema)).then_some(schema));
+            self.responses.make_argument(&mut self.documents, &mut schema, None)?;
+            variants.insert(schema);
         }
+        let mut variants = Vec::from_iter(variants);
         let are_objects = variants.iter().all(|variant| variant["type"] == "object");
         let says_nothing = variants.iter().any(|variant| *variant == json!({}));
         Ok(match variants.len() {
@@ -70,10 +72,8 @@ impl Context<'_> {
 
 /// One JSON type if any is offered, since some servers compare the whole header.
 fn accept(successes: &[Success]) -> HeaderValue {
-    let mut offered: Vec<&str> = Vec::new();
-    for (media_type, _) in successes.iter().flat_map(|success| &success.content) {
-        offered.extend((!offered.contains(&media_type.as_str())).then_some(media_type.as_str()));
-    }
+    let content = successes.iter().flat_map(|success| &success.content);
+    let offered = Vec::from_iter(content.map(|(media_type, _)| media_type.as_str()).collect::<IndexSet<_>>());
     let json = offered.iter().filter(|it| media::kind_of(it) == MediaKind::Json && !it.contains('*'));
     let json = json.min_by_key(|it| (media::essence(it) != "application/json", **it != "application/json"));
     let list = json.map_or_else(|| offered.join(", "), |json| (*json).to_owned());

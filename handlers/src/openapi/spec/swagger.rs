@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::documents::Located;
+use super::Located;
 use crate::json;
 use crate::upstream::media::{self, MediaKind};
 
