@@ -1,7 +1,7 @@
 //! A validation error names the argument that is wrong, and says what would be right.
 
 use serde_json::{Value, json};
-use toolgate_tests::World;
+use toolgate_tests::{World, assert_has};
 
 use super::support::{reference, serve, spec_taking};
 
@@ -35,8 +35,8 @@ async fn each_fault_is_one_line_with_its_cure() {
             "`@.logs` is required",
         ),
         (
-            json!({"oneOf": [{"minimum": 1}, {"minimum": 2}]}),
-            json!(3),
+            json!({"oneOf": [{"required": ["a"]}, {"required": ["b"]}]}),
+            json!({"a": 1, "b": 2}),
             "`@` fits several of its variants, but must fit exactly one",
         ),
         (closed, json!({"x-a": 1, "color": 1}), "`@.color` is not a known field; leave it out. Did you mean `colour`?"),
@@ -64,4 +64,22 @@ async fn each_fault_is_one_line_with_its_cure() {
         assert_eq!(fault, format!("The arguments are not valid, so nothing was sent:\n- {wanted}"));
     }
     assert_eq!(world.api.count(), 0);
+}
+
+#[tokio::test]
+async fn a_value_may_fit_several_variants_of_a_one_of_but_must_fit_one() {
+    let variants = json!([{"type": "object", "required": ["subject"]}, {"type": "object"}]);
+    let fields = json!({"alone": {"oneOf": variants}, "beside": {"oneOf": variants, "anyOf": [{"maxProperties": 1}]}});
+    let world = World::new().await;
+    let gateway = serve(&world, &spec_taking(json!({"properties": fields}), json!({}))).await;
+    let fitting_both = json!({"body": {"alone": {"subject": "a"}, "beside": {"subject": "a"}}});
+    gateway.call("s", "send", fitting_both).await.success();
+    for (body, wanted) in [
+        (json!({"alone": 1}), r#"`body.alone`: 1 is not of type "object""#),
+        (json!({"beside": 1}), r#"`body.beside`: 1 is not of type "object""#),
+        (json!({"beside": {"a": 1, "b": 2}}), "`body.beside`: the object has more than 1 property"),
+    ] {
+        assert_has(&gateway.call("s", "send", json!({"body": body})).await.failure(), wanted);
+    }
+    assert_eq!(world.api.count(), 1);
 }

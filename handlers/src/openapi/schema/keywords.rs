@@ -34,7 +34,7 @@ impl Lowerer {
         }
         if let Some(reference) = reference {
             let target = documents.resolve(place, reference)?;
-            shape::add_reference(&mut lowered, self.reference_to(documents, target));
+            shape::also_fit(&mut lowered, self.reference_to(documents, target));
         }
         if self.direction == Direction::Request {
             self.has_read_only |= lowered.contains_key("readOnly");
