@@ -17,6 +17,9 @@ const BUDGET: usize = 32 * 1024;
 const MAX_LEVEL: usize = 24;
 /// Room for a stub or a reference, with its punctuation.
 const STUB_BYTES: usize = 40;
+/// The cost of what cannot fit, so that a huge part is not measured again for each tool.
+const OVER_BUDGET: usize = 2 * BUDGET;
+const MOST_SUBSCHEMAS: usize = OVER_BUDGET / STUB_BYTES;
 /// These can refuse more when a schema inside them says less.
 const STRICTER_WHEN_LOOSENED: [&str; 7] =
     ["not", "if", "then", "else", "maxContains", "unevaluatedProperties", "unevaluatedItems"];
@@ -131,10 +134,8 @@ impl<'a> Plan<'a> {
     fn cost(&self, schema: &Value) -> usize {
         let member = |(keyword, held): (&String, &Value)| {
             let inside = match holds(keyword) {
-                Some(_) => {
-                    let enough_to_overspend = held_by(keyword, held).take(2 * BUDGET / STUB_BYTES);
-                    enough_to_overspend.map(|(name, _)| name.map_or(0, str::len) + STUB_BYTES).sum()
-                }
+                Some(_) if held.as_object().map_or(json::items(held).len(), Map::len) > MOST_SUBSCHEMAS => OVER_BUDGET,
+                Some(_) => held_by(keyword, held).map(|(name, _)| name.map_or(0, str::len) + STUB_BYTES).sum(),
                 // A definition's name is written again as its key.
                 None if keyword == "$ref" => 2 * self.size_of(held),
                 None => self.size_of(held),
@@ -145,9 +146,8 @@ impl<'a> Plan<'a> {
         json::members(schema).map(member).sum::<usize>().saturating_sub(STUB_BYTES / 2)
     }
 
-    /// Any size over the budget will do for what cannot fit, so that a huge value is not measured for each tool.
     fn size_of(&self, value: &Value) -> usize {
-        room_after(value, BUDGET.saturating_sub(self.spent) + STUB_BYTES).map_or(2 * BUDGET, |_| json::size_of(value))
+        room_after(value, BUDGET.saturating_sub(self.spent) + STUB_BYTES).map_or(OVER_BUDGET, |_| json::size_of(value))
     }
 
     fn write(&self, index: usize, shared: &mut Map<String, Value>) -> Value {

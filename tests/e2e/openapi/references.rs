@@ -92,3 +92,13 @@ async fn a_swagger_spec_without_schemes_is_called_as_it_was_fetched() {
     gateway.call("s", "get_ping", json!({})).await.success();
     assert_eq!(world.api.take_one().target, "/v1/ping");
 }
+
+#[tokio::test]
+async fn a_response_that_cannot_be_found_leaves_the_others_to_say_what_is_accepted() {
+    let world = World::new().await;
+    let mut spec = spec_taking(json!({}), json!({}));
+    spec["paths"]["/things"]["post"]["responses"] =
+        json!({"200": {"$ref": "#/gone"}, "201": {"content": {"text/csv": {}}}});
+    serve(&world, &spec).await.call("s", "send", json!({})).await.success();
+    assert_eq!(world.api.take_one().header("accept"), Some("text/csv"));
+}

@@ -13,7 +13,7 @@ use crate::tool::{Location, Parameter};
 use crate::upstream::media::{self, MediaKind};
 
 /// Lower is better.
-fn preference(media_type: &str) -> (MediaKind, u8) {
+pub(super) fn preference(media_type: &str) -> (MediaKind, u8) {
     match media::essence(media_type).as_str() {
         "application/json" => (MediaKind::Json, 0),
         // Kubernetes lists it first, beside a schema that fits only the other patch types.

@@ -8,10 +8,11 @@ use super::lower::Context;
 use super::{Located, swagger};
 use crate::upstream::media::{self, MediaKind};
 
-/// A declared success.
-struct Success {
-    is_no_content: bool,
-    content: Vec<(String, Located)>,
+/// What the successes that were read so far may return.
+#[derive(Default)]
+struct Output {
+    variants: IndexSet<Value>,
+    may_be_empty: bool,
 }
 
 impl Context<'_> {
@@ -25,58 +26,66 @@ impl Context<'_> {
         let mut declared = responses.into_members();
         let has_success = declared.iter().any(|(status, _)| status.starts_with('2'));
         declared.retain(|(status, _)| if has_success { status.starts_with('2') } else { status == "default" });
-        let read = |(status, response): (String, Located)| {
-            let mut response = self.documents.follow(response)?;
-            if self.is_swagger {
-                swagger::response(&mut response.value, produces, status == "204");
+        let (mut offered, mut output) = (IndexSet::new(), wants_output.then(Output::default));
+        // One at a time, since each may refer to the same large response.
+        for (status, response) in declared {
+            let is_no_content = status == "204";
+            let added = self.documents.follow(response).and_then(|mut response| {
+                if self.is_swagger {
+                    swagger::response(&mut response.value, produces, is_no_content);
+                }
+                let content = response.take("content").into_members();
+                offered.extend(content.iter().map(|(media_type, _)| media_type.clone()));
+                let json = content.into_iter().find(|(media_type, _)| may_be_json(media_type));
+                match (&mut output, json) {
+                    (Some(output), _) if is_no_content => output.may_be_empty = true,
+                    (Some(output), Some((_, described))) => _ = output.variants.insert(self.output_variant(described)?),
+                    _ => output = None,
+                }
+                Ok(())
+            });
+            if let Err(why) = added
+                && output.take().is_some()
+            {
+                self.warn(format!("no output schema: {why}"));
             }
-            Ok(Success { is_no_content: status == "204", content: response.take("content").into_members() })
-        };
-        let successes: Result<Vec<Success>, String> = declared.into_iter().map(read).collect();
-        let accept = accept(successes.as_deref().unwrap_or_default());
-        let output = wants_output.then(|| successes.and_then(|successes| self.output(successes)));
-        (
-            accept,
-            output.and_then(|output| output.inspect_err(|why| self.warn(format!("no output schema: {why}"))).ok()?),
-        )
+        }
+        (accept(&Vec::from_iter(offered)), output.and_then(Output::into_schema))
     }
 
-    /// A schema that every success fits; `None` if some success is not JSON.
-    fn output(&mut self, successes: Vec<Success>) -> Result<Option<Value>, String> {
-        let (mut variants, mut may_be_empty) = (IndexSet::new(), false);
-        for Success { is_no_content, content } in successes {
-            let is_json = |media_type: &str| media::kind_of(media_type) == MediaKind::Json || media_type == "*/*";
-            let Some((_, described)) =
-                content.into_iter().find(|(media_type, _)| is_json(media_type) && !is_no_content)
-            else {
-                may_be_empty = true;
-                if is_no_content { continue } else { return Ok(None) }
-            };
-            let schema = self.documents.follow(described)?.take("schema");
-            let mut schema = self.responses.lower(&mut self.documents, &schema)?;
-            self.responses.make_argument(&mut self.documents, &mut schema, None)?;
-            variants.insert(schema);
-        }
-        let mut variants = Vec::from_iter(variants);
-        let are_objects = variants.iter().all(|variant| variant["type"] == "object");
-        let says_nothing = variants.iter().any(|variant| *variant == json!({}));
-        Ok(match variants.len() {
-            // An empty reply is given as `{}`.
-            _ if says_nothing || (may_be_empty && !are_objects) => None,
-            0 | 1 => variants.pop(),
-            _ if are_objects => Some(json!({"type": "object", "anyOf": variants})),
-            _ => Some(json!({"anyOf": variants})),
-        })
+    fn output_variant(&mut self, described: Located) -> Result<Value, String> {
+        let schema = self.documents.follow(described)?.take("schema");
+        let mut schema = self.responses.lower(&mut self.documents, &schema)?;
+        self.responses.make_argument(&mut self.documents, &mut schema, None)?;
+        Ok(schema)
     }
 }
 
+impl Output {
+    /// A schema that every success fits, unless it would say nothing.
+    fn into_schema(self) -> Option<Value> {
+        let mut variants = Vec::from_iter(self.variants);
+        let are_objects = variants.iter().all(|variant| variant["type"] == "object");
+        let says_nothing = variants.contains(&json!({}));
+        match variants.len() {
+            // An empty reply is given as `{}`.
+            _ if says_nothing || (self.may_be_empty && !are_objects) => None,
+            0 | 1 => variants.pop(),
+            _ if are_objects => Some(json!({"type": "object", "anyOf": variants})),
+            _ => Some(json!({"anyOf": variants})),
+        }
+    }
+}
+
+pub(super) fn may_be_json(media_type: &str) -> bool {
+    media::kind_of(media_type) == MediaKind::Json || media_type == "*/*"
+}
+
 /// One JSON type if any is offered, since some servers compare the whole header.
-fn accept(successes: &[Success]) -> HeaderValue {
-    let content = successes.iter().flat_map(|success| &success.content);
-    let offered = Vec::from_iter(content.map(|(media_type, _)| media_type.as_str()).collect::<IndexSet<_>>());
+fn accept(offered: &[String]) -> HeaderValue {
     let json = offered.iter().filter(|it| media::kind_of(it) == MediaKind::Json && !it.contains('*'));
     let json = json.min_by_key(|it| (media::essence(it) != "application/json", **it != "application/json"));
-    let list = json.map_or_else(|| offered.join(", "), |json| (*json).to_owned());
+    let list = json.map_or_else(|| offered.join(", "), String::clone);
     // Copying a static value for each request costs nothing.
     match list.as_str() {
         "application/json" => HeaderValue::from_static("application/json"),

@@ -3,6 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::Located;
+use super::bodies::preference;
+use super::responses::may_be_json;
 use crate::json;
 use crate::upstream::media::{self, MediaKind};
 
@@ -31,7 +33,11 @@ pub(super) fn request_body(parameters: &mut Vec<Located>, consumes: &Value) -> O
     let mut taken = |place: &'static str| parameters.extract_if(.., |it| it.value["in"] == place).collect::<Vec<_>>();
     let (body, fields) = (taken("body").pop(), taken("formData"));
     if let Some(Located { value, place }) = body {
-        let content = content(consumes, &json!({"schema": value["schema"]}));
+        // Each type gets a copy of the schema, so only those that could be chosen are offered.
+        let best = media_types(consumes).min_by_key(|it| preference(it));
+        let for_a_file = media_types(consumes).filter(|it| preference(it).0 != MediaKind::Json);
+        let offered = best.into_iter().chain(for_a_file.min_by_key(|it| preference(it)));
+        let content: Value = offered.map(|media_type| (media_type, json!({"schema": value["schema"]}))).collect();
         let value = json!({"description": value["description"], "required": value["required"], "content": content});
         return Some(Located { value, place });
     }
@@ -65,16 +71,19 @@ pub(super) fn request_body(parameters: &mut Vec<Located>, consumes: &Value) -> O
 pub(super) fn response(response: &mut Value, produces: &Value, is_no_content: bool) {
     let is_silent = response["schema"].is_null() && json::strings(produces).next().is_none();
     if response.is_object() && !is_silent && !is_no_content {
-        response["content"] = content(produces, &json!({"schema": response["schema"]}));
+        let mut content: Value = media_types(produces).map(|media_type| (media_type, json!({}))).collect();
+        if let Some(media_type) = media_types(produces).find(|it| may_be_json(it)) {
+            content[media_type]["schema"] = response["schema"].take();
+        }
+        response["content"] = content;
     }
 }
 
-fn content(media_types: &Value, described: &Value) -> Value {
-    // Each gets a copy of the schema.
+fn media_types(stated: &Value) -> impl Iterator<Item = &str> {
+    // Each response goes through them all.
     const MOST_TYPES: usize = 32;
-    let all: Map<String, Value> =
-        json::strings(media_types).take(MOST_TYPES).map(|name| (name.to_owned(), described.clone())).collect();
-    if all.is_empty() { json!({"application/json": described}) } else { all.into() }
+    let assumed = json::strings(stated).next().is_none().then_some("application/json");
+    json::strings(stated).take(MOST_TYPES).chain(assumed)
 }
 
 /// A Servers list from `schemes`, `host` and `basePath`. Without `schemes`, the scheme is the spec's own.
