@@ -129,7 +129,7 @@ fn validate(tool: &Tool, arguments: &mut Arguments, max_depth: usize) -> Result<
             break;
         }
     }
-    let faults = describe_faults(validator, arguments.as_value(), &tool.input);
+    let faults = describe_faults(validator, arguments.as_value());
     Err(format!("The arguments are not valid, so nothing was sent:\n{faults}"))
 }
 

@@ -10,9 +10,9 @@ use crate::settings::nearest;
 const MOST_FAULTS: usize = 8;
 const MOST_CHOICES: usize = 40;
 
-pub(crate) fn describe_faults(validator: &Validator, value: &Value, schema: &Schema) -> String {
+pub(crate) fn describe_faults(validator: &Validator, value: &Value) -> String {
     let mut lines = indexmap::IndexSet::new();
-    for fault in validator.faults(&schema.root(), value) {
+    for fault in validator.faults(&validator.root(), value) {
         lines.insert(format!("- {}", describe(&fault, value)));
         if lines.len() == MOST_FAULTS {
             break;

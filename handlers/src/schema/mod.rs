@@ -88,7 +88,7 @@ impl Schema {
     /// Why `value` does not fit, if it does not.
     pub fn faults_in(&self, value: &Value) -> Option<String> {
         match self.validator() {
-            Ok(validator) => (!validator.is_valid(value)).then(|| describe_faults(validator, value, self)),
+            Ok(validator) => (!validator.is_valid(value)).then(|| describe_faults(validator, value)),
             Err(error) => Some(format!("the schema cannot be used: {error}")),
         }
     }

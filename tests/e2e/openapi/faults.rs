@@ -35,7 +35,7 @@ async fn each_fault_is_one_line_with_its_cure() {
             "`@.logs` is required",
         ),
         (
-            json!({"oneOf": [{"required": ["a"]}, {"required": ["b"]}]}),
+            json!({"oneOf": [{"type": "object", "required": ["a"]}, {"allOf": [{"required": ["b"]}, {"type": "object"}]}]}),
             json!({"a": 1, "b": 2}),
             "`@` fits several of its variants, but must fit exactly one",
         ),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 use http::Method;
+use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 use smallvec::{SmallVec, smallvec};
 use wildmatch::WildMatch;
@@ -23,7 +24,8 @@ pub(in crate::openapi) struct Routes {
 #[derive(Default)]
 struct Node {
     literals: HashMap<String, usize>,
-    patterns: Vec<Pattern>,
+    /// By their glob, and whether they span segments.
+    patterns: IndexMap<(String, bool), Pattern>,
     methods: Vec<Method>,
 }
 
@@ -76,13 +78,10 @@ impl Routes {
         let child = if rank == usize::MAX {
             *node.literals.entry(text).or_insert(fresh)
         } else {
-            let glob = WildMatch::new(&text);
             let spans_segments = template.iter().any(|part| matches!(part, Part::Variable { keeps_slashes: true, .. }));
-            let known = node.patterns.iter().find(|known| known.glob == glob && known.spans_segments == spans_segments);
-            known.map(|known| known.node).unwrap_or_else(|| {
-                node.patterns.push(Pattern { glob, rank, spans_segments, node: fresh });
-                fresh
-            })
+            let pattern =
+                |(text, _): &(String, _)| Pattern { glob: WildMatch::new(text), rank, spans_segments, node: fresh };
+            node.patterns.entry((text, spans_segments)).or_insert_with_key(pattern).node
         };
         self.node(child);
         child
@@ -103,7 +102,8 @@ impl Routes {
                 let node = self.nodes.get(index)?;
                 next.extend(is_spanning.then_some((index, true, blamed)));
                 next.extend(node.literals.get(&*lower).map(|child| (*child, false, blame(usize::MAX))));
-                let fitting = node.patterns.iter().filter(|pattern| pattern.rank == 0 || pattern.glob.matches(&lower));
+                let fitting =
+                    node.patterns.values().filter(|pattern| pattern.rank == 0 || pattern.glob.matches(&lower));
                 next.extend(fitting.map(|pattern| (pattern.node, pattern.spans_segments, blame(pattern.rank))));
             }
             next.sort_unstable();

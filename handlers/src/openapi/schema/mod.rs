@@ -5,6 +5,7 @@
 
 mod discriminator;
 mod keywords;
+mod overlap;
 mod read_only;
 mod shape;
 
@@ -91,17 +92,30 @@ impl Lowerer {
             }
         }
         self.spread_brokenness(&added);
+        for name in &added {
+            if let Some((name, mut definition)) = self.definitions.schemas.remove_entry(name) {
+                self.allow_overlaps(&mut definition);
+                self.definitions.schemas.insert(name, definition);
+            }
+        }
         for name in added.iter().filter(|_| self.has_read_only) {
             if let Some(definition) = self.definitions.schemas.get(name) {
                 let marked = read_only::applied(definition, &self.definitions);
                 self.definitions.schemas.insert(name.clone(), marked);
             }
         }
-        let root = root?;
+        let mut root = root?;
         if let Some(why) = references_in(&root).into_iter().find_map(|name| self.broken.get(name)) {
             return Err(why.clone());
         }
+        self.allow_overlaps(&mut root);
         Ok(if self.has_read_only { read_only::applied(&root, &self.definitions) } else { root })
+    }
+
+    fn allow_overlaps(&self, schema: &mut Value) {
+        if self.direction == Direction::Request {
+            overlap::allow(schema, &self.definitions);
+        }
     }
 
     /// How many schemas deep a validator goes before it steps into the value. Each takes stack.

@@ -21,7 +21,6 @@ pub(super) fn also_fit(lowered: &mut Map<String, Value>, schema: Value) {
 
 pub(super) fn finish(mut lowered: Map<String, Value>, original: &Value, direction: Direction) -> Value {
     if direction == Direction::Request {
-        let_variants_overlap(&mut lowered);
         mend_values(&mut lowered);
         mark_binary(&mut lowered, original);
     }
@@ -53,22 +52,6 @@ fn admit_null(mut schema: Map<String, Value>) -> Map<String, Value> {
         options.extend((!options.contains(&Value::Null)).then_some(Value::Null));
     }
     schema
-}
-
-/// Specs write `oneOf` where they mean `anyOf`, even with a variant that takes every value of another.
-fn let_variants_overlap(schema: &mut Map<String, Value>) {
-    // This is how a spec says "either field, but not both".
-    let only_requires = |variant: &Value| {
-        variant.get("required").is_some() && json::members(variant).all(|(it, _)| it == "required" || is_annotation(it))
-    };
-    if schema.get("oneOf").is_none_or(|variants| json::items(variants).iter().all(only_requires)) {
-        return;
-    }
-    let variants = schema.shift_remove("oneOf").unwrap_or_default();
-    match schema.contains_key("anyOf") {
-        true => also_fit(schema, Map::from_iter([("anyOf".to_owned(), variants)]).into()),
-        false => _ = schema.insert("anyOf".into(), variants),
-    }
 }
 
 /// As written, an `enum` of the wrong type would admit no value at all, and such a `default` would mislead a model.
