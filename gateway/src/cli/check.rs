@@ -19,8 +19,9 @@ const MOST_TOOLS: usize = 128;
 const MOST_BYTES: usize = 100 * 1024;
 
 pub async fn run(inputs: Inputs, needs_secrets: bool, is_strict: bool) -> Result<bool, String> {
-    let Loaded { input, loader, snapshot } = inputs.load(None, needs_secrets).await?;
-    let (mut report, mut errors) = (Report::default(), Vec::new());
+    let loaded = inputs.load(None, needs_secrets).await?;
+    let (mut report, mut errors) = (Report::default(), Vec::from_iter(loaded.turned_away()));
+    let Loaded { input, loader, snapshot } = loaded;
     for (id, entry) in loader.ids().filter_map(|id| snapshot.servers.get_key_value(id)) {
         entry.server.iter().for_each(|server| report.server(server, &entry.origin));
         errors.extend(entry.problem.as_deref().map(|problem| format!("server {id}: {problem}")));

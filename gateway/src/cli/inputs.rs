@@ -62,13 +62,7 @@ impl Inputs {
         let constants = Constants { modules, ignores_lock, ..Constants::new(&input.config, needs_secrets) };
         let mut loader = Loader::new(input.clone(), constants, only)?;
         let loader = off_thread(move || loader.load_all(resources).map(|()| loader)).await?;
-        let snapshot = loader.snapshot();
-        let refusal =
-            |it: &Entry| format!("{}: {}", it.origin.locate("", &[]), it.problem.as_deref().unwrap_or_default());
-        match snapshot.turned_away.iter().map(refusal).collect::<Vec<_>>() {
-            refusals if refusals.is_empty() => Ok(Loaded { snapshot, loader, input }),
-            refusals => Err(refusals.join("\n")),
-        }
+        Ok(Loaded { snapshot: loader.snapshot(), loader, input })
     }
 }
 
@@ -79,6 +73,12 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    /// Why each resource that has no server id has none.
+    pub fn turned_away(&self) -> impl Iterator<Item = String> {
+        let why = |it: &Entry| format!("{}: {}", it.origin.locate("", &[]), it.problem.as_deref().unwrap_or_default());
+        self.snapshot.turned_away.iter().map(why)
+    }
+
     /// The server with the tools that its upstreams list for `caller`, where that depends on the caller.
     pub async fn for_caller(server: &Arc<Server>, caller: Option<&Arc<Caller>>) -> Result<Arc<Server>, String> {
         for (_, relay) in server.relays().filter(|(_, relay)| relay.is_per_caller() && caller.is_some()) {
@@ -99,6 +99,9 @@ impl Loaded {
     /// The server `id`, or the only one.
     pub fn server(&self, id: Option<&str>) -> Result<(Arc<Server>, &Origin), String> {
         let mut all = self.snapshot.servers.values();
+        if let Some(why) = self.turned_away().next().filter(|_| self.snapshot.servers.is_empty()) {
+            return Err(why);
+        }
         let entry = match (id, all.next(), all.next()) {
             (Some(id), ..) => self.snapshot.servers.get(id).ok_or_else(|| {
                 format!(

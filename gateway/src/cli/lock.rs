@@ -41,13 +41,23 @@ impl LockArguments {
         if loaded.input.config.kubernetes.is_some() && !has_resources {
             eprintln!("note: McpServer resources are left out; give them with --resources");
         }
+        loaded.turned_away().for_each(|why| eprintln!("note: left out {}", printable(&why)));
         let usual = || loaded.input.folder().join(loaded.input.config.lock.clone().unwrap_or("toolgate.lock".into()));
         let path = self.lock.unwrap_or_else(usual);
         let before = path.exists().then(|| LockFile::read(&path)).transpose()?;
         let (mut now, mut shared, mut records) = (LockFile::default(), HashMap::default(), HashMap::default());
         for (id, entry) in &loaded.snapshot.servers {
             // A source that is down would otherwise look as if it had lost its tools.
-            entry.problem.as_ref().map_or(Ok(()), |problem| Err(format!("server {id}: {problem}")))?;
+            match (&entry.problem, entry.origin.namespace()) {
+                (None, _) => {}
+                (Some(problem), None) => return Err(format!("server {id}: {problem}")),
+                // One tenant's resource must not keep the operator from locking the others.
+                (Some(problem), Some(_)) => {
+                    eprintln!("note: {id} does not load, and stays as it is locked. {}", printable(problem));
+                    now.0.extend(before.as_ref().and_then(|file| Some((id.to_string(), file.0.get(&**id)?.clone()))));
+                    continue;
+                }
+            }
             let (mut server, _) = loaded.server(Some(id))?;
             if self.identity.is_given() && server.relays().any(|(_, relay)| relay.is_per_caller()) {
                 // One token is seldom good for every server.

@@ -142,7 +142,7 @@ impl Exchange {
             let questions = match outcome {
                 Some(Ok(mut result)) => {
                     if feature == Feature::Resources {
-                        self.keep_granted(&mut result, target, &request.param("argument"));
+                        self.keep_granted(&mut result, target, request);
                     }
                     return Ok(self.relayed_result(request, result, revision));
                 }
@@ -235,17 +235,19 @@ impl Exchange {
     }
 
     /// Reading a folder gives the resources in it, and completing a template gives their names.
-    fn keep_granted(&self, result: &mut Map<String, Value>, target: &str, argument: &Value) {
+    fn keep_granted(&self, result: &mut Map<String, Value>, target: &str, request: &Request) {
         let grants = |uri: &str| self.grants(Feature::Resources, Some(uri));
         if let Some(Value::Array(contents)) = result.get_mut("contents") {
             contents.retain(|content| content["uri"].as_str().is_none_or(grants));
         }
         let Some(Value::Object(completion)) = result.get_mut("completion") else { return };
         let Some(Value::Array(values)) = completion.get_mut("values") else { return };
-        let (name, count) = (argument["name"].as_str().unwrap_or_default(), values.len());
-        let spellings = ["{NAME}", "{+NAME}", "{NAME*}"].map(|spelling| spelling.replace("NAME", name));
-        let filled = |value: &str| spellings.iter().fold(target.to_owned(), |uri, it| uri.replace(it, value));
-        values.retain(|value| grants(&filled(value.as_str().unwrap_or_default())));
+        let (argument, context, count) = (request.param("argument"), request.param("context"), values.len());
+        values.retain(|value| {
+            let value_of =
+                |name: &str| if argument["name"] == name { value } else { &context["arguments"][name] }.as_str();
+            grants(&expand(target, value_of))
+        });
         if values.len() < count {
             completion.shift_remove("total");
         }
@@ -289,4 +291,20 @@ fn take_asker(params: &mut Map<String, Value>) -> Option<usize> {
     };
     params.extend(state.map(|state| ("requestState".to_owned(), state.into())));
     Some(position)
+}
+
+/// A URI template (RFC 6570) with the variables that are known filled in, as far as they make its path.
+fn expand<'a>(template: &str, value_of: impl Fn(&str) -> Option<&'a str>) -> String {
+    let mut pieces = template.split('{');
+    let mut uri = pieces.next().unwrap_or_default().to_owned();
+    for (expression, literal) in pieces.map(|piece| piece.split_once('}').unwrap_or(("", piece))) {
+        let names = expression.trim_start_matches(['+', '/', '.']);
+        let lead = Some(&expression[..expression.len() - names.len()]).filter(|it| *it != "+").unwrap_or_default();
+        for name in names.split(',').filter(|_| !names.starts_with(['?', '&', '#', ';'])) {
+            let name = name.split(['*', ':']).next().unwrap_or_default();
+            uri.extend([lead, &value_of(name).map_or_else(|| format!("{{{name}}}"), str::to_owned)]);
+        }
+        uri.push_str(literal);
+    }
+    uri
 }

@@ -57,9 +57,8 @@ impl Tracked {
     /// The last good state, unless it would go on with an issuer, a grant or a Secret that has been taken away.
     pub fn last_good(&self, successor: &Definition, main: &Main) -> Option<Arc<Server>> {
         let is_withdrawn = match (&self.definition.tenancy, &successor.tenancy) {
-            (Some(old), Some(new)) => {
-                old.grant != new.grant || (self.definition.config == successor.config && new.lacks_a_secret_of(old))
-            }
+            // A Secret that is no longer named is no longer followed, so its deletion would go unnoticed.
+            (Some(old), Some(new)) => old.grant != new.grant || new.lacks_a_secret_of(old),
             (old, new) => old.is_some() != new.is_some(),
         };
         let is_trusted = |server: &Arc<Server>| has_current_issuers(server.profile.guard.as_ref(), main);

@@ -27,7 +27,9 @@ use crate::{Caller, Requester, Revision, ToolSet, json, mirror};
 const CLIENT_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 /// An older child process may meet the probe with silence.
 const PROBE_PATIENCE: Period = Period::seconds(3);
-const SHORTEST_RETRY: Duration = Duration::from_millis(100);
+/// Before a stream is resumed, unless the server asks for more.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// What the gateway can pass between a server and a client.
 const RELAYED_CAPABILITIES: [&str; 3] = ["elicitation", "sampling", "roots"];
 
@@ -263,7 +265,7 @@ impl Link {
     /// The result, and the ties that came with it. Time spent waiting for the client does not count.
     async fn exchange(self: &Arc<Self>, ask: &Ask<'_>, ties: &Ties, timeout: Period) -> Result<(Bytes, Ties), Fault> {
         let timed_out = |_| Fault::from(Failure::TimedOut(timeout));
-        let mut deadline = Instant::now() + timeout.0;
+        let (mut deadline, mut pause) = (Instant::now() + timeout.0, FIRST_PAUSE);
         let mut pending = tokio::time::timeout_at(deadline, self.begin(ask, ties)).await.map_err(timed_out)??;
         loop {
             let step = async {
@@ -271,7 +273,8 @@ impl Link {
                     Ok(Some(message)) => message,
                     ended @ (Ok(None) | Err(Fault::Transport(Failure::Broken(_)))) => {
                         let silence = || Failure::Broken("it ended without an answer".into()).into();
-                        let resumed = Box::pin(self.resume(&mut pending.inbox, ties)).await;
+                        let resumed = Box::pin(self.resume(&mut pending.inbox, ties, pause)).await;
+                        pause = (pause * 2).min(LONGEST_PAUSE);
                         return resumed.map(|()| None).ok_or_else(|| ended.err().unwrap_or_else(silence));
                     }
                     Err(fault) => return Err(fault),
@@ -308,11 +311,11 @@ impl Link {
     }
 
     /// An older server may close a request's stream, and leave the rest to be fetched from its last event.
-    async fn resume(&self, inbox: &mut Inbox, ties: &Ties) -> Option<()> {
+    async fn resume(&self, inbox: &mut Inbox, ties: &Ties, pause: Duration) -> Option<()> {
         let Bookmark { last_id, retry } = inbox.bookmark();
         let last_id = last_id.filter(|_| !ties.revision.is_some_and(Revision::is_modern))?;
         let headers = vec![(HeaderName::from_static("last-event-id"), HeaderValue::from_bytes(&last_id).ok()?)];
-        tokio::time::sleep(retry.unwrap_or_default().max(SHORTEST_RETRY)).await;
+        tokio::time::sleep(retry.unwrap_or_default().max(pause)).await;
         let ties = Ties { session: ties.session.clone().or(inbox.ties.session.clone()), ..ties.clone() };
         let outbound = Outbound { headers, ..self.plain(Method::GET, Bytes::new()) };
         let rest = self.settings.transport.send(outbound, &ties, &self.board).await.ok().filter(Inbox::is_stream)?;

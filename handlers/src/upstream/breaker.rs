@@ -39,6 +39,8 @@ impl Breaker {
         // A 500 is left out: one caller's bad arguments can cause any number of them.
         let has_failed = match outcome {
             Ok(status) => matches!(status.as_u16(), 502..=504),
+            // Any caller can cause this, and the upstream has not been tried.
+            Err(Failure::Unsendable(_)) => return,
             Err(failure) => matches!(failure, Failure::Unreachable(_) | Failure::Broken(_) | Failure::TimedOut(_)),
         };
         if !has_failed {

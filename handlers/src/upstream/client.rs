@@ -41,6 +41,8 @@ pub struct Reply {
 pub enum Failure {
     #[error("could not be reached")]
     Unreachable(String),
+    #[error("cannot be sent a request with such a URL")]
+    Unsendable(String),
     #[error("closed the connection before its reply was complete")]
     Broken(String),
     #[error("did not answer within {0}")]
@@ -54,7 +56,7 @@ pub enum Failure {
 impl Failure {
     pub fn detail(&self) -> String {
         match self {
-            Self::Unreachable(cause) | Self::Broken(cause) => format!("{self}: {cause}"),
+            Self::Unreachable(cause) | Self::Unsendable(cause) | Self::Broken(cause) => format!("{self}: {cause}"),
             _ => self.to_string(),
         }
     }
@@ -63,6 +65,7 @@ impl Failure {
     pub fn explain(&self, service: &str, is_read: bool) -> String {
         let advice = match self {
             Self::Unreachable(_) => "Nothing was sent. Try again later.",
+            Self::Unsendable(_) => "Nothing was sent. A URL has less than 64 KiB, so give shorter arguments.",
             Self::TooLarge(_) if is_read => "Ask for less, with a filter or a smaller page.",
             _ if is_read => "Try again later.",
             _ => "The outcome is unknown: the request may have taken effect, so check before sending it again.",
@@ -158,12 +161,13 @@ impl Client {
 
 async fn send_through_proxy(client: &reqwest::Client, request: Outgoing) -> Result<Response<ReplyBody>, Failure> {
     let Outgoing { method, url, headers, body } = request;
-    let url = Url::parse(&url).map_err(|error| Failure::Unreachable(error.to_string()))?;
+    let url = Url::parse(&url).map_err(|error| Failure::Unsendable(error.to_string()))?;
     let mut request = reqwest::Request::new(method, url);
     *request.headers_mut() = headers;
     *request.body_mut() = (!body.is_empty()).then(|| body.into());
     match client.execute(request).await {
         Ok(response) => Ok(Response::from(response).map(ReplyBody::Right)),
+        Err(error) if error.is_builder() => Err(Failure::Unsendable(Failure::cause(&error))),
         Err(error) if error.is_connect() => Err(Failure::Unreachable(Failure::cause(&error))),
         Err(error) => Err(Failure::Broken(Failure::cause(&error))),
     }

@@ -84,6 +84,15 @@ impl Connection {
         }
     }
 
+    /// Ready once the last request has been written whole, or never will be.
+    pub fn poll_written(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        self.drive(context);
+        match self {
+            Self::Http1 { sender, driver: Some(_), .. } if !sender.is_ready() => Poll::Pending,
+            _ => Poll::Ready(()),
+        }
+    }
+
     /// Also notices that the service has closed the connection, or has sent what was not asked for.
     pub fn is_usable(&mut self) -> bool {
         let mut look = pin!(unconstrained(poll_fn(|context| {
@@ -118,7 +127,7 @@ fn for_http2(outgoing: &Outgoing, target: &str) -> Result<Request<Body>, Failure
 
 fn build(outgoing: &Outgoing, uri: &str) -> Result<Request<Body>, Failure> {
     let mut request = Request::new(Full::new(outgoing.body.clone()));
-    *request.uri_mut() = uri.parse().map_err(|error| Failure::Unreachable(format!("the URL: {error}")))?;
+    *request.uri_mut() = Uri::try_from(uri).map_err(|error| Failure::Unsendable(error.to_string()))?;
     *request.method_mut() = outgoing.method.clone();
     *request.headers_mut() = HeaderMap::with_capacity(ROOM_FOR_HEADERS);
     for (name, value) in &outgoing.headers {

@@ -46,6 +46,8 @@ struct Member {
 pub(super) struct PooledBody {
     body: Incoming,
     member: Option<Box<Member>>,
+    has_ended: bool,
+    is_success: bool,
 }
 
 impl Pool {
@@ -72,7 +74,11 @@ impl Pool {
             match member.connection.send(request, target).await {
                 // The service had closed it meanwhile.
                 Err(Failure::Unreachable(_)) if !is_new => {}
-                outcome => return Ok(outcome?.map(|body| PooledBody { body, member: Some(member) })),
+                Err(failure) => return Err(failure),
+                Ok(response) => {
+                    let (member, is_success) = (Some(member), response.status().is_success());
+                    return Ok(response.map(|body| PooledBody { body, member, has_ended: false, is_success }));
+                }
             }
         }
     }
@@ -87,7 +93,7 @@ impl Pool {
 
 impl Member {
     fn go_home(mut self: Box<Self>) {
-        let Some(home) = self.connection.is_usable().then(|| self.home.upgrade()).flatten() else { return };
+        let Some(home) = self.home.upgrade() else { return };
         self.idle_sweeps = 0;
         let mut origins = home.lock();
         match origins.get_mut(&self.origin) {
@@ -125,19 +131,29 @@ impl Body for PooledBody {
     type Error = hyper::Error;
 
     fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        let Self { body, member } = self.get_mut();
+        let Self { body, member, has_ended, is_success } = self.get_mut();
         let Some(Member { connection, .. }) = member.as_deref_mut() else { return Poll::Ready(None) };
-        let frame = match Pin::new(&mut *body).poll_frame(context) {
-            Poll::Ready(frame) => frame,
-            Poll::Pending => {
-                connection.drive(context);
-                ready!(Pin::new(&mut *body).poll_frame(context))
+        if !*has_ended {
+            let frame = match Pin::new(&mut *body).poll_frame(context) {
+                Poll::Ready(frame) => frame,
+                Poll::Pending => {
+                    connection.drive(context);
+                    ready!(Pin::new(&mut *body).poll_frame(context))
+                }
+            };
+            *has_ended = frame.as_ref().is_none_or(|frame| frame.is_ok() && body.is_end_stream());
+            if frame.is_some() {
+                return Poll::Ready(frame);
             }
-        };
-        if frame.as_ref().is_none_or(|frame| frame.is_ok() && body.is_end_stream()) {
-            member.take().into_iter().for_each(Member::go_home);
         }
-        Poll::Ready(frame)
+        let mut is_usable = connection.is_usable();
+        // A service may accept an upload before it has read it, and must still get all of it.
+        if !is_usable && *is_success {
+            ready!(connection.poll_written(context));
+            is_usable = connection.is_usable();
+        }
+        member.take().filter(|_| is_usable).into_iter().for_each(Member::go_home);
+        Poll::Ready(None)
     }
 
     fn size_hint(&self) -> SizeHint {

@@ -173,9 +173,12 @@ async fn a_denied_resource_is_left_out_of_its_folder_and_of_completions() {
     let (_world, gateway, token) = ruled(&upstream, rules).await;
     let read = gateway.rpc("a", "resources/read", json!({"uri": "doc://open"})).token(&token).await;
     assert_eq!(read.result()["contents"], json!([contents[0]]));
-    let template = completion(json!({"type": "ref/resource", "uri": "doc://open/{id}"}));
-    let completed = gateway.rpc("a", "completion/complete", template).token(&token).await;
-    assert_eq!(completed.result()["completion"], json!({"values": ["a"]}));
+    for template in ["doc://open/{id}", "doc://open{/id*}{?page}", "doc://{folder}/{+id}"] {
+        let complete =
+            gateway.rpc("a", "completion/complete", completion(json!({"type": "ref/resource", "uri": template})));
+        let completed = complete.param("context", json!({"arguments": {"folder": "open"}})).token(&token).await;
+        assert_eq!(completed.result()["completion"], json!({"values": ["a"]}), "{template}");
+    }
 }
 
 #[tokio::test]

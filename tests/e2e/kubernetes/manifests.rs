@@ -69,3 +69,18 @@ async fn locking_a_resource_releases_its_remote_tools() {
         assert_eq!(world.run(&config, "tools", &resources).await.stdout.lines().count(), tools);
     }
 }
+
+#[tokio::test]
+async fn a_broken_or_ungranted_resource_stays_as_it_is_locked_and_does_not_stop_the_others() {
+    let world = World::new().await;
+    let inline = |spec: &str| json!({"openapi": {"inline": spec}});
+    let lock = async |items: Value| {
+        world.write("all.yaml", json!({"kind": "List", "items": items}).to_string());
+        world.run(&granting(&world), "lock", &["--resources", "all.yaml"]).await
+    };
+    lock(json!([server(&world, "team.a", inline(ORDERS_SPEC))])).await;
+    let items = [("team.a", "broken"), ("team.b", ORDERS_SPEC), ("other", ORDERS_SPEC)];
+    let locked = lock(items.iter().map(|(name, spec)| server(&world, name, inline(spec))).collect()).await;
+    assert!(locked.code == 0 && locked.stdout.contains("10 tools of 2 servers"), "{locked:?}");
+    assert!(locked.stderr.contains("team.a does not load") && locked.stderr.contains("team/other"), "{locked:?}");
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::Version;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 use toolgate_tests::{
     Answer, Authority, FOREVER, Gateway, MockApi, Rpc, World, assert_has, eventually, get_order, merged, order,
@@ -204,4 +204,34 @@ async fn a_connection_is_used_again_unless_the_api_has_closed_it() {
         }
         assert_eq!(closed.recv().await, Some(number));
     }
+}
+
+#[tokio::test]
+async fn an_argument_too_long_for_a_url_is_no_failure_of_the_api() {
+    let world = World::new().await;
+    let gateway = serve_orders(&world, json!({})).await;
+    for _ in 0..12 {
+        let call = gateway.call("s", "getOrder", json!({"tenant": "t".repeat(70_000), "id": 7}));
+        assert_has(&call.await.failure(), "give shorter arguments");
+    }
+    get_order(&gateway, "s").await.success();
+    world.api.take_one();
+}
+
+#[tokio::test]
+async fn an_api_that_accepts_an_upload_before_reading_it_gets_all_of_it() {
+    let (world, listener) = (World::new().await, tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+    world.write("orders.yaml", toolgate_tests::ORDERS_SPEC.replace(", maxLength: 200", ""));
+    let gateway = serve_orders(&world, json!({"base_url": format!("http://{}", listener.local_addr().unwrap())})).await;
+    let body = json!({"item": "x".repeat(7 << 20), "total": 1});
+    let api = async {
+        let mut stream = BufReader::new(listener.accept().await.unwrap().0);
+        while stream.read_line(&mut String::new()).await.unwrap() > 2 {}
+        stream.write_all(b"HTTP/1.1 202 Accepted\r\ncontent-length: 0\r\n\r\n").await.unwrap();
+        // Long enough for the gateway to have taken the reply.
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        stream.read_exact(&mut vec![0; body.to_string().len()]).await.unwrap();
+    };
+    let call = async { gateway.call("s", "createOrder", json!({"tenant": "t", "body": body})).await.success() };
+    tokio::join!(api, call);
 }
