@@ -7,7 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use http::{Request, Version};
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
@@ -23,6 +23,7 @@ use toolgate_handlers::bursts::{Joining, join_the_queue};
 use super::watchdog::{Activity, Watched, WatchedBody};
 use super::{Response, lasting};
 use crate::config::Limits;
+use crate::mcp::Payload;
 
 /// A request that a client sent just as its idle connection is closed would be lost, so a drain first lets it in.
 const LAST_REQUEST_GRACE: Duration = Duration::from_millis(250);
@@ -124,7 +125,10 @@ impl<S: Service> Listener<S> {
                 if (is_closing || is_lasting) && version < Version::HTTP_2 {
                     response.headers_mut().insert(http::header::CONNECTION, http::HeaderValue::from_static("close"));
                 }
-                join_the_queue().await;
+                // A large reply is better written while the CPU's cache still holds it.
+                if response.body().size_hint().lower() < Payload::SHARED_FROM as u64 {
+                    join_the_queue().await;
+                }
                 if is_lasting {
                     *lasting.lock() = Some(std::mem::take(response.body_mut()));
                 }

@@ -5,20 +5,24 @@
 
 use super::JsonText;
 
-const BLOCK: usize = 64;
+const BLOCK: usize = 32;
+/// Room is zeroed this much at a time, so that it is still in the CPU's cache when it is written.
+const ROOM_AT_ONCE: usize = 8192;
 
 impl JsonText {
     /// Appends this text as a quoted JSON string.
     pub fn push_quoted(&self, out: &mut Vec<u8>) {
-        let (mut rest, mut escaped) = (&self.bytes()[..], [0; 4 * BLOCK]);
         out.push(b'"');
+        let (mut rest, mut end) = (&self.bytes()[..], out.len());
         while let Some(window) = rest.first_chunk() {
-            let added = escape_block(window, &mut escaped);
-            out.extend_from_slice(&escaped[..BLOCK + added]);
-            rest = &rest[BLOCK..];
+            match out[end..].first_chunk_mut() {
+                Some(room) => (end, rest) = (end + BLOCK + escape_block(window, room), &rest[BLOCK..]),
+                None => out.resize(end + rest.len().min(ROOM_AT_ONCE) + 4 * BLOCK, 0),
+            }
         }
+        out.truncate(end);
         for last in rest.chunks(BLOCK) {
-            let mut window = [b' '; 2 * BLOCK];
+            let (mut window, mut escaped) = ([b' '; 2 * BLOCK], [0; 4 * BLOCK]);
             window[..last.len()].copy_from_slice(last);
             let added = escape_block(&window, &mut escaped);
             out.extend_from_slice(&escaped[..last.len() + added]);
@@ -29,7 +33,7 @@ impl JsonText {
 
 /// Escapes the first half of `window`, and tells how many bytes that added. The second half lets each copy have one
 /// fixed length, which makes it a few instructions.
-#[inline]
+#[inline(always)]
 fn escape_block(window: &[u8; 2 * BLOCK], escaped: &mut [u8; 4 * BLOCK]) -> usize {
     /// Multiplying by this gathers the low bits of eight bytes in the top one.
     const GATHER: u64 = 0x0102_0408_1020_4080;
