@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{broadcast, mpsc, watch};
+use tokio::time::Instant;
 
 use super::ListKind;
 use super::message::{Message, response};
@@ -17,7 +18,7 @@ use crate::identity::digest;
 
 /// A request's notifications are dropped past this. Its response never is.
 const MOST_QUEUED: usize = 256;
-/// How long a server may be at work on a request after it was cancelled.
+/// How long a server may have more to say about a request that has ended.
 const MAY_GO_ON_FOR: Duration = Duration::from_secs(300);
 
 /// Tells one caller from another.
@@ -42,13 +43,34 @@ pub enum Notice {
 pub(super) struct Switchboard {
     /// By request id.
     lines: Mutex<HashMap<u64, Waiting>>,
-    /// When each caller last left a request unanswered.
-    given_up: Mutex<HashMap<Asker, Instant>>,
+    ended: Mutex<Ended>,
     /// For each kind of list, how often it has been said to have changed.
     epochs: [AtomicU64; ListKind::ALL.len()],
     pub notices: broadcast::Sender<Notice>,
     pub tool_changes: watch::Sender<()>,
     pub losses: watch::Sender<()>,
+}
+
+/// The calls that are over for the gateway.
+#[derive(Default)]
+struct Ended {
+    all: Latest,
+    unanswered: Latest,
+}
+
+/// The latest call, and the latest that was not by the same caller.
+#[derive(Default)]
+struct Latest([Option<(Asker, Instant)>; 2]);
+
+impl Latest {
+    fn note(&mut self, asker: Asker) {
+        let previous = self.0[0].replace((asker, Instant::now()));
+        self.0[1] = previous.filter(|(other, _)| *other != asker).or(self.0[1]);
+    }
+
+    fn has_other_than(&self, asker: Asker) -> bool {
+        self.0.iter().flatten().any(|(other, when)| *other != asker && when.elapsed() < MAY_GO_ON_FOR)
+    }
 }
 
 struct Waiting {
@@ -62,25 +84,26 @@ struct Waiting {
 pub(super) struct Line {
     board: Arc<Switchboard>,
     id: u64,
-    /// Until the request is answered.
-    asker: Option<Asker>,
+    is_answered: bool,
     pub messages: mpsc::Receiver<Message>,
 }
 
 impl Line {
     /// For a request that has been answered.
     pub fn close(mut self) {
-        self.asker = None;
+        self.is_answered = true;
     }
 }
 
 impl Drop for Line {
     fn drop(&mut self) {
         let mut lines = self.board.lines.lock();
-        if let (Some(_), Some(asker)) = (lines.remove(&self.id), self.asker) {
-            let mut given_up = self.board.given_up.lock();
-            given_up.retain(|_, when| when.elapsed() < MAY_GO_ON_FOR);
-            given_up.insert(asker, Instant::now());
+        if let Some(asker) = lines.remove(&self.id).and_then(|line| line.asker) {
+            let mut ended = self.board.ended.lock();
+            ended.all.note(asker);
+            if !self.is_answered {
+                ended.unanswered.note(asker);
+            }
         }
     }
 }
@@ -91,7 +114,7 @@ impl Switchboard {
             (broadcast::Sender::new(64), watch::Sender::new(()), watch::Sender::new(()));
         Arc::new(Self {
             lines: Mutex::default(),
-            given_up: Mutex::default(),
+            ended: Mutex::default(),
             epochs: Default::default(),
             notices,
             tool_changes,
@@ -102,7 +125,7 @@ impl Switchboard {
     pub fn open(self: &Arc<Self>, id: u64, asker: Option<Asker>, process: Option<u64>) -> Line {
         let (sender, messages) = mpsc::channel(MOST_QUEUED);
         self.lines.lock().insert(id, Waiting { messages: sender, asker, process });
-        Line { board: self.clone(), id, asker, messages }
+        Line { board: self.clone(), id, is_answered: false, messages }
     }
 
     pub fn epoch(&self, kind: ListKind) -> u64 {
@@ -124,7 +147,7 @@ impl Switchboard {
     /// Ends the requests of a process that has ended. The next one may have other lists.
     pub fn hang_up(&self, process: u64) {
         self.lines.lock().retain(|_, line| line.process != Some(process));
-        self.given_up.lock().clear();
+        *self.ended.lock() = Ended::default();
         ListKind::ALL.into_iter().for_each(|kind| self.invalidate(kind));
         self.tool_changes.send_replace(());
         self.losses.send_replace(());
@@ -137,12 +160,13 @@ impl Switchboard {
             Message::Request { id, method, .. } if method == "ping" => {
                 return Some(response(id.clone(), Ok(json!({}))));
             }
-            Message::Request { .. } => self.only_call(),
+            // A server asks while it works on a call, but it logs at any time.
+            Message::Request { .. } => self.only_call(|ended| &ended.unanswered),
             Message::Notification { method, params } => match method.strip_prefix("notifications/").unwrap_or_default()
             {
                 "progress" => params["progressToken"].as_u64(),
                 "subscriptions/acknowledged" => params["_meta"]["io.modelcontextprotocol/subscriptionId"].as_u64(),
-                "message" => self.only_call(),
+                "message" => self.only_call(|ended| &ended.all),
                 // This is how a child ends a subscription.
                 "cancelled" => {
                     let is_own = |id: &u64, line: &Waiting| params["requestId"] == *id && line.asker.is_none();
@@ -174,13 +198,12 @@ impl Switchboard {
     }
 
     /// A message that names no request is taken to be for the call in flight. With several, or with another caller's
-    /// that was given up and may still be running, it could reach the wrong caller, so it reaches none.
-    fn only_call(&self) -> Option<u64> {
+    /// among the `suspects`, it could reach the wrong caller, so it reaches none.
+    fn only_call(&self, suspects: fn(&Ended) -> &Latest) -> Option<u64> {
         let lines = self.lines.lock();
         let mut calls = lines.iter().filter_map(|(id, line)| Some((*id, line.asker?)));
         let (id, asker) = calls.next().filter(|_| calls.next().is_none())?;
-        let is_clear = |(other, when): (&Asker, &Instant)| *other == asker || when.elapsed() >= MAY_GO_ON_FOR;
-        self.given_up.lock().iter().all(is_clear).then_some(id)
+        (!suspects(&self.ended.lock()).has_other_than(asker)).then_some(id)
     }
 }
 
@@ -188,22 +211,39 @@ impl Switchboard {
 mod tests {
     use super::*;
 
-    fn is_told(board: &Arc<Switchboard>, asker: Asker) -> bool {
-        let mut line = board.open(9, Some(asker), None);
-        board.route(Message::Notification { method: "notifications/message".into(), params: Value::Null });
-        let is_told = line.messages.try_recv().is_ok();
+    const ONE: Asker = Asker([1; 32]);
+    const OTHER: Asker = Asker([2; 32]);
+
+    /// Whether a call of `asker` gets a log message, and whether it gets a question.
+    fn hears(board: &Arc<Switchboard>, asker: Asker) -> [bool; 2] {
+        let mut line = board.open(9, Some(asker), Some(7));
+        let messages = [
+            Message::Notification { method: "notifications/message".into(), params: Value::Null },
+            Message::Request { id: 1.into(), method: "elicitation/create".into(), params: Value::Null },
+        ];
+        let heard = messages.map(|message| {
+            board.route(message);
+            line.messages.try_recv().is_ok()
+        });
         line.close();
-        is_told
+        heard
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_late_log_message_reaches_no_other_caller() {
+        let board = Switchboard::new();
+        assert_eq!([ONE, ONE].map(|asker| hears(&board, asker)), [[true, true]; 2]);
+        assert_eq!([OTHER, OTHER, ONE, OTHER].map(|asker| hears(&board, asker)), [[false, true]; 4]);
+        tokio::time::advance(MAY_GO_ON_FOR).await;
+        assert_eq!(hears(&board, OTHER), [true, true]);
     }
 
     #[test]
     fn what_an_abandoned_call_may_have_caused_reaches_no_other_caller() {
-        let (board, [one, other]) = (Switchboard::new(), [Asker([1; 32]), Asker([2; 32])]);
-        board.open(1, Some(one), Some(7)).close();
-        assert!(is_told(&board, other));
-        drop(board.open(2, Some(one), Some(7)));
-        assert!(is_told(&board, one) && !is_told(&board, other));
+        let board = Switchboard::new();
+        drop(board.open(2, Some(ONE), Some(7)));
+        assert_eq!([ONE, OTHER, OTHER].map(|asker| hears(&board, asker)), [[true, true], [false; 2], [false; 2]]);
         board.hang_up(7);
-        assert!(is_told(&board, other));
+        assert_eq!(hears(&board, OTHER), [true, true]);
     }
 }
