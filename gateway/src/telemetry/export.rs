@@ -173,7 +173,7 @@ impl std::fmt::Debug for Collector {
 impl HttpClient for Collector {
     async fn send_bytes(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, HttpError> {
         let ((head, body), upstream) = (request.into_parts(), self.0.clone());
-        let request = Outgoing { method: head.method, url: head.uri.to_string(), headers: head.headers, body };
+        let request = Outgoing { headers: head.headers, body, ..Outgoing::new(head.method, head.uri.to_string()) };
         let reply = self.1.spawn(async move { upstream.fetch(request).await }).await??;
         Ok(http::Response::builder().status(reply.status).body(reply.body)?)
     }

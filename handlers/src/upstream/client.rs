@@ -27,6 +27,8 @@ pub struct Outgoing {
     pub url: String,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// The `name=value` in `url` that is a credential. Like a header, it goes along when a redirect is followed.
+    pub query_key: Option<Box<str>>,
 }
 
 #[derive(Debug)]
@@ -84,7 +86,7 @@ impl Failure {
 
 impl Outgoing {
     pub fn new(method: Method, url: impl Into<String>) -> Self {
-        Self { method, url: url.into(), headers: HeaderMap::new(), body: Bytes::new() }
+        Self { method, url: url.into(), headers: HeaderMap::new(), body: Bytes::new(), query_key: None }
     }
 
     /// A POST of a form.
@@ -94,6 +96,12 @@ impl Outgoing {
         request.headers.insert(http::header::ACCEPT, HeaderValue::from_static("application/json"));
         request.body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish().into();
         request
+    }
+
+    /// `pair` is an encoded `name=value`.
+    pub(super) fn add_query_key(&mut self, pair: Box<str>) {
+        self.url.push(if self.url.contains('?') { '&' } else { '?' });
+        self.url += self.query_key.insert(pair);
     }
 
     pub fn is_read(&self) -> bool {
@@ -160,7 +168,7 @@ impl Client {
 }
 
 async fn send_through_proxy(client: &reqwest::Client, request: Outgoing) -> Result<Response<ReplyBody>, Failure> {
-    let Outgoing { method, url, headers, body } = request;
+    let Outgoing { method, url, headers, body, .. } = request;
     let url = Url::parse(&url).map_err(|error| Failure::Unsendable(error.to_string()))?;
     let mut request = reqwest::Request::new(method, url);
     *request.headers_mut() = headers;
@@ -195,7 +203,12 @@ fn follow(request: &mut Outgoing, reply: &Reply) -> bool {
     let Some(target) = matches!(reply.status.as_u16(), 301 | 302 | 303 | 307 | 308).then(target).flatten() else {
         return false;
     };
+    let is_in_target = |pair: &str| {
+        form_urlencoded::parse(pair.as_bytes()).all(|(name, _)| target.query_pairs().any(|(other, _)| other == name))
+    };
+    let dropped = request.query_key.take_if(|pair| !is_in_target(pair));
     request.url = target.into();
+    dropped.into_iter().for_each(|pair| request.add_query_key(pair));
     if reply.status == StatusCode::SEE_OTHER && request.method != Method::HEAD {
         (request.method, request.body) = (Method::GET, Bytes::new());
         request.headers.remove(CONTENT_TYPE);

@@ -171,6 +171,25 @@ async fn only_a_read_follows_redirects_at_most_five_and_within_its_origin() {
     }
 }
 
+#[tokio::test]
+async fn a_key_in_the_query_follows_a_redirect_once() {
+    let world = World::new().await;
+    world.write("key", "long enough secret");
+    let credential = json!({"api_key": {"name": "the key", "in": "query", "value": {"file": "key"}}});
+    let gateway = serve_orders(&world, json!({"credential": credential})).await;
+    let mut locations = ["/a", "/b?page=2", "/c?the+key=another", "/d"].into_iter();
+    world.api.answer_with(move |_| match locations.next() {
+        Some(location) => Answer::empty(302).header("location", location),
+        None => Answer::json(json!({})),
+    });
+    get_order(&gateway, "s").await.success();
+    let targets = world.api.take().into_iter().skip(1).map(|seen| seen.target.replace("long%20enough%20secret", "K"));
+    assert_eq!(
+        Vec::from_iter(targets),
+        ["/a?the%20key=K", "/b?page=2&the%20key=K", "/c?the+key=another", "/d?the%20key=K"]
+    );
+}
+
 /// An API that gives each connection two replies, in many chunks, and then closes it without notice. It tells the
 /// number of each connection that it has closed.
 async fn two_replies_a_connection() -> (String, mpsc::UnboundedReceiver<usize>) {

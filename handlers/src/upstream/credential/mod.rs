@@ -191,8 +191,7 @@ impl Credential {
             }
             Carrier::Header(name) => _ = request.headers.insert(name, secret_header(secret)?),
             Carrier::Query(name) => {
-                let separator = if request.url.contains('?') { '&' } else { '?' };
-                request.url += &format!("{separator}{}={}", encode_component(name), encode_component(secret));
+                request.add_query_key(format!("{}={}", encode_component(name), encode_component(secret)).into());
             }
             Carrier::Cookie(name) => {
                 let others = request.headers.get(COOKIE).map(|value| String::from_utf8_lossy(value.as_bytes()) + "; ");
