@@ -149,7 +149,7 @@ fn accepts(headers: &HeaderMap, media_type: &str) -> bool {
 }
 
 /// Refuses a POST whose body was not understood. Unless its headers rule that out, it may have been a call.
-fn refuse(exchange: &Exchange, outcome: Outcome, error: RpcError) -> Response {
+pub(super) fn refuse(exchange: &Exchange, outcome: Outcome, error: RpcError) -> Response {
     let header = |name| exchange.headers.as_ref()?.get(name)?.to_str().ok();
     // A client's first request, which has no token and no version yet, is how it finds the issuer.
     let has_begun = || {

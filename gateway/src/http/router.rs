@@ -22,6 +22,7 @@ use crate::dispatch::{Exchange, Gateway};
 use crate::mcp::RpcError;
 use crate::server::Server;
 use crate::snapshot::{Settings, Snapshot};
+use crate::telemetry::Outcome;
 
 pub struct Router {
     gateway: Arc<Gateway>,
@@ -53,11 +54,18 @@ impl Router {
                 Either::Left(endpoint::respond(exchange, door, request))
             }
             Ok(Route::Done(response)) => Either::Right(ready(response)),
-            Err(error) => {
-                super::body::discard(request.into_body(), &self.limits());
-                Either::Right(ready(error.into()))
-            }
+            Err(error) => Either::Right(ready(self.turn_away(request, error))),
         }
+    }
+
+    /// A request to a server that is there is turned away for its host or origin, and may be a call to audit.
+    fn turn_away(&self, request: Request<Incoming>, error: RpcError) -> Response {
+        let ((head, body), snapshot) = (request.into_parts(), self.gateway.snapshot.load());
+        super::body::discard(body, &snapshot.settings.limits);
+        let path = head.uri.path().strip_prefix("/server/").filter(|_| head.method == Method::POST);
+        let Some((server, _)) = path.and_then(|path| server(&snapshot, path).ok()) else { return error.into() };
+        let exchange = Exchange::new(self.gateway.clone(), snapshot.settings.clone(), server.clone(), None);
+        endpoint::refuse(&Exchange { headers: Some(head.headers), ..exchange }, Outcome::Forbidden, error)
     }
 
     fn find(&self, snapshot: &Snapshot, request: &Request<Incoming>) -> Result<Route, RpcError> {
@@ -101,7 +109,8 @@ impl Router {
         let is_allowed =
             |origin: &http::HeaderValue| origins.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(origin.as_bytes()));
         if !request.headers().get_all(ORIGIN).iter().all(is_allowed) {
-            return RpcError::http(StatusCode::FORBIDDEN, "This origin is not among `allowed_origins`").into();
+            let error = RpcError::http(StatusCode::FORBIDDEN, "This origin is not among `allowed_origins`");
+            return self.turn_away(request, error);
         }
         let inner = service_fn(|request| async { Ok::<_, Infallible>(self.route(request).await) });
         let Ok(response) = self.cors.layer(inner).oneshot(request).await;

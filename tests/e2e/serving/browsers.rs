@@ -2,7 +2,7 @@
 
 use http::Method;
 use serde_json::json;
-use toolgate_tests::{LEGACY, MODERN, PUBLIC_URL, World, assert_has};
+use toolgate_tests::{LEGACY, MODERN, PUBLIC_URL, World, assert_has, get_order};
 
 use super::support::{bodiless, open_gateway};
 
@@ -32,6 +32,17 @@ async fn a_loopback_listener_answers_only_to_its_own_names() {
     for (host, status) in own.into_iter().chain(foreign) {
         assert_eq!(gateway.list("a").header("host", host).await.status, status, "{host}");
     }
+}
+
+#[tokio::test]
+async fn a_call_that_is_refused_for_its_origin_or_host_is_audited() {
+    let (_world, gateway) = open_gateway(json!({})).await;
+    for (name, value) in [("origin", "https://other.example"), ("host", "other.example")] {
+        assert_eq!(gateway.list("a").header(name, value).await.status, 403);
+        assert_eq!(get_order(&gateway, "a").header(name, value).await.status, 403);
+    }
+    let records = gateway.audit(2).await.into_iter().map(|it| json!([it["tool"], it["decision"], it["outcome"]]));
+    assert_eq!(Vec::from_iter(records), vec![json!(["getOrder", "deny", "forbidden"]); 2]);
 }
 
 #[tokio::test]
