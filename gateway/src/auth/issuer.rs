@@ -11,6 +11,7 @@ use toolgate_handlers::settings::{At, Environment, Mistake};
 use toolgate_handlers::upstream::Clients;
 
 use super::cache::Verified;
+use super::header::Header;
 use super::introspection::Introspection;
 use super::keys::Keys;
 use super::{Check, Rejection};
@@ -24,7 +25,6 @@ pub struct Issuer {
 }
 
 impl Issuer {
-    /// Starts to keep the keys fresh, for as long as the issuer lives.
     pub fn new(
         config: &IssuerConfig,
         folder: &Path,
@@ -46,10 +46,15 @@ impl Issuer {
             .map(|own| Introspection::new(own, client()?, environment).at("introspection"));
         Ok(Self {
             id: unique_id(),
-            keys: Keys::start(config, folder, client, environment)?,
+            keys: Keys::new(config, folder, client, environment)?,
             introspection: introspection.transpose()?,
             config: config.clone(),
         })
+    }
+
+    /// For as long as the issuer lives. Without this, keys are fetched only when a token needs them.
+    pub fn keep_keys_fresh(&self) {
+        self.keys.keep_fresh(self.config.keys_refresh.0);
     }
 
     pub(super) fn id(&self) -> u64 {
@@ -83,8 +88,7 @@ impl Issuer {
 
     /// `claims` are those of `token`, not yet trusted.
     pub(super) async fn verify(&self, token: &str, claims: Value) -> Result<Verified, Rejection> {
-        let header = jsonwebtoken::decode_header(token)
-            .map_err(|why| Check::Form.fails(format!("its header is unusable: {why}")))?;
+        let header = Header::of(token).map_err(|why| Check::Form.fails(format!("its header is unusable: {why}")))?;
         if header.crit.is_some() {
             return Err(Check::Form.fails("its header has critical extensions"));
         }

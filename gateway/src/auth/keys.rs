@@ -1,6 +1,6 @@
 //! An issuer's public keys: fetched, kept fresh, and kept through an outage.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 use http::Method;
 use jsonwebtoken::jwk::Jwk;
-use jsonwebtoken::{Algorithm, DecodingKey, Header};
+use jsonwebtoken::{Algorithm, DecodingKey};
 use serde_json::Value;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
@@ -18,6 +18,7 @@ use toolgate_handlers::settings::{At, Environment, HttpUrl, Mistake, Period, Siz
 use toolgate_handlers::upstream::credential::Credential;
 use toolgate_handlers::upstream::{Client, Outgoing, Upstream, UpstreamLimits};
 
+use super::header::{self, Header};
 use super::{Check, Rejection};
 use crate::config::IssuerConfig;
 
@@ -49,8 +50,8 @@ impl Key {
             ("OKP", Some("Ed25519")) => vec![EdDSA],
             _ => return None,
         };
-        if let Some(stated) = jwk["alg"].as_str().filter(|stated| *stated != "Ed25519") {
-            algorithms.retain(|algorithm| stated.parse().ok() == Some(*algorithm));
+        if let Some(stated) = jwk["alg"].as_str() {
+            algorithms.retain(|algorithm| header::algorithm(stated) == Some(*algorithm));
         }
         let verifies = jwk.get("use").is_none_or(|purpose| purpose == "sig")
             && jwk.get("key_ops").is_none_or(|all| json::strings(all).any(|it| it == "verify"));
@@ -69,7 +70,8 @@ impl Key {
 }
 
 enum Origin {
-    File(PathBuf),
+    /// As it was before it was first read.
+    File(Stamp),
     Url(Upstream, HttpUrl),
     Discovery(Upstream, HttpUrl),
 }
@@ -87,7 +89,7 @@ pub(super) struct Keys {
 }
 
 impl Keys {
-    pub fn start(
+    pub fn new(
         config: &IssuerConfig,
         folder: &Path,
         client: impl Fn() -> Result<Arc<Client>, Mistake>,
@@ -100,7 +102,7 @@ impl Keys {
         };
         let origin = match (&config.jwks_file, &config.jwks_url) {
             (Some(_), Some(_)) => return Err(Mistake::new("give either `jwks_file` or `jwks_url`")),
-            (Some(file), None) => Origin::File(folder.join(file)),
+            (Some(file), None) => Origin::File(Stamp::of(&folder.join(file))),
             (None, Some(url)) => Origin::Url(upstream()?, url.clone()),
             (None, None) => Origin::Discovery(upstream()?, HttpUrl::try_from(config.url.clone()).at("url")?),
         };
@@ -112,13 +114,15 @@ impl Keys {
             demanded: Arc::default(),
             cooldown: config.keys_cooldown.0,
         });
-        let mut stamp = None;
-        if let Origin::File(path) = &keys.origin {
-            stamp = Some(Stamp::of(path));
-            keys.record(read_file(path)).at("jwks_file")?;
+        if let Origin::File(file) = &keys.origin {
+            keys.record(read_file(file.path())).at("jwks_file")?;
         }
-        tokio::spawn(keep_fresh(Arc::downgrade(&keys), stamp, config.keys_refresh.0.max(FILE_POLL)));
         Ok(keys)
+    }
+
+    pub fn keep_fresh(self: &Arc<Self>, interval: Duration) {
+        let file = if let Origin::File(file) = &self.origin { Some(file.clone()) } else { None };
+        tokio::spawn(keep_fresh(Arc::downgrade(self), file, interval.max(FILE_POLL)));
     }
 
     pub fn has_tried(&self) -> bool {
@@ -165,11 +169,12 @@ impl Keys {
         };
         let (message, signature) = token.rsplit_once('.').unwrap_or_default();
         let named = || keys.iter().filter(|key| header.kid.is_none() || key.id.is_none() || key.id == header.kid);
-        let fitting = || named().filter(|key| key.algorithms.contains(&header.alg));
-        let signed = |key: &&Arc<Key>| {
-            jsonwebtoken::crypto::verify(signature, message.as_bytes(), &key.public, header.alg).unwrap_or(false)
+        let stated = header::algorithm(&header.alg);
+        let fitting = || named().filter_map(|key| Some((key, stated.filter(|it| key.algorithms.contains(it))?)));
+        let signed = |(key, algorithm): &(&Arc<Key>, Algorithm)| {
+            jsonwebtoken::crypto::verify(signature, message.as_bytes(), &key.public, *algorithm).unwrap_or(false)
         };
-        fitting().find(signed).cloned().ok_or_else(|| {
+        fitting().find(signed).map(|(key, _)| key.clone()).ok_or_else(|| {
             Check::Signature.fails(match (named().next(), fitting().next()) {
                 (None, _) => {
                     format!("the issuer has no key with the id {:?}", header.kid.as_deref().unwrap_or_default())
@@ -184,7 +189,7 @@ impl Keys {
 
     async fn refresh(&self) -> Result<(), String> {
         let document = match &self.origin {
-            Origin::File(path) => read_file(path),
+            Origin::File(file) => read_file(file.path()),
             Origin::Url(upstream, url) => get_json(upstream, url.0.as_str()).await,
             Origin::Discovery(upstream, url) => discover(upstream, url, &self.issuer).await,
         };

@@ -2,6 +2,7 @@
 
 mod cache;
 mod claims;
+mod header;
 mod introspection;
 mod issuer;
 mod keys;

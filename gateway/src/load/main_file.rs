@@ -159,7 +159,11 @@ fn issuers(
         let issuer = Issuer::new(config, &input.folder(), &constants.clients, &environment);
         config.jwks_file.iter().filter(|_| issuer.is_err()).for_each(|path| environment.watch(path));
         stamps.extend(environment.into_stamps().into_iter().map(|stamp| (Some(name.clone()), stamp)));
-        issuers.insert(name.clone(), issuer.at(name).at("issuers")?.into());
+        let issuer = issuer.at(name).at("issuers")?;
+        if constants.needs_secrets {
+            issuer.keep_keys_fresh();
+        }
+        issuers.insert(name.clone(), issuer.into());
     }
     Ok(issuers)
 }

@@ -138,3 +138,14 @@ async fn a_key_file_is_read_again_when_it_changes() {
     eventually("the token is refused", async || status(&gateway, "a", &in_use).await == 401).await;
     assert_eq!(status(&gateway, "a", &token(&new)).await, 200);
 }
+
+#[tokio::test]
+async fn a_command_that_needs_no_secrets_fetches_keys_only_for_a_token() {
+    let Setup { world, provider, old, .. } = Setup::new().await;
+    provider.answer(key_set(&[&old]));
+    let issuers = json!({"corp": {"url": old.url, "jwks_url": provider.url}});
+    let config = world.config(json!({"a": world.server(json!({}))}), json!({"issuers": issuers}));
+    assert_eq!((world.run(&config, "check", &["--no-secrets"]).await.code, provider.count()), (0, 0));
+    assert_has(&world.run(&config, "tools", &["--token", &token(&old)]).await.stdout, "getOrder");
+    assert_eq!(provider.count(), 1);
+}

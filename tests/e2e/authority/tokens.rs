@@ -72,6 +72,11 @@ async fn only_the_issuers_key_with_its_own_algorithm_signs() {
         jsonwebtoken::encode(&header, &claims, &key.unwrap()).unwrap()
     };
     let encoded = |part: &Value| BASE64_URL_SAFE_NO_PAD.encode(part.to_string());
+    // RFC 9864 gives EdDSA on this curve a name of its own.
+    let message = [json!({"alg": "Ed25519"}), claims.clone()].map(|part| encoded(&part)).join(".");
+    let key = EncodingKey::from_ed_pem(signers[4].pem.as_bytes()).unwrap();
+    let signature = jsonwebtoken::crypto::sign(message.as_bytes(), &key, EdDSA).unwrap();
+    assert_eq!(status(&gateway, "a", &format!("{message}.{signature}")).await, 200);
     let as_admin = encoded(&merged(claims.clone(), json!({"sub": "admin"})));
     let genuine = signers[0].token(claims.clone());
     let refused = [
