@@ -16,6 +16,7 @@ pub mod mcp;
 pub mod mirror;
 pub mod module;
 pub mod openapi;
+pub mod pauses;
 pub mod requester;
 pub mod result;
 mod revision;

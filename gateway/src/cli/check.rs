@@ -88,6 +88,7 @@ impl Report {
                 .as_ref()
                 .filter(|spec| self.described_specs.insert(std::sync::Arc::as_ptr(spec).addr()))
             {
+                self.has_warnings |= !spec.skipped.is_empty() || !spec.warnings.is_empty();
                 lines.extend(spec.skipped.iter().map(|why| format!("skipped in {name}: {why}")));
                 lines.extend(spec.warnings.iter().map(|warning| format!("warning in {name}: {warning}")));
             }
@@ -100,15 +101,15 @@ impl Report {
         }
         lines
             .extend(server.warnings.iter().map(|warning| format!("warning: {}", origin.describe(id, warning.clone()))));
-        if (tools > MOST_TOOLS || bytes > MOST_BYTES) && server.profile.search.is_none() {
+        let is_too_big = (tools > MOST_TOOLS || bytes > MOST_BYTES) && server.profile.search.is_none();
+        if is_too_big {
             lines.push(format!(
                 "warning: this is too big for a model to choose from well (over {MOST_TOOLS} tools or {}); \
                  narrow it with `include` or with rules, or set `listing: search`",
                 Size(MOST_BYTES)
             ));
         }
-        self.has_warnings |=
-            lines.iter().skip(1).any(|line| line.starts_with("warning") || line.starts_with("skipped"));
+        self.has_warnings |= is_too_big || !server.warnings.is_empty();
         self.text += &(lines.join("\n  ") + "\n");
     }
 }

@@ -13,6 +13,7 @@ use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
+use toolgate_handlers::pauses::{Backoff, with_jitter};
 use tower::limit::RateLimitLayer;
 
 use super::object::{Object, Watched};
@@ -20,7 +21,7 @@ use super::spec::{Data, Key};
 use super::{GROUP, KIND, PLURAL, VERSION, status};
 use crate::config::KubernetesConfig;
 use crate::dispatch::Gateway;
-use crate::load::{Event, Events, READABLE_LABEL, Resource, with_jitter};
+use crate::load::{Event, Events, READABLE_LABEL, Resource};
 
 /// Changes come in bursts, as from one `kubectl apply`.
 const GATHERING: Duration = Duration::from_millis(50);
@@ -30,8 +31,8 @@ const WATCH_SECONDS: u32 = 60;
 const LONGEST_SILENCE: Duration = Duration::from_secs(180);
 /// For each scope. Kube opens a watch that has ended without an error again at once, however soon it ended.
 const REQUESTS_A_SECOND: u64 = 20;
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+const RETRIES: Backoff = Backoff::new(Duration::from_millis(500), LONGEST_PAUSE);
 /// An API server that is starting refuses everyone for a moment, so one refusal settles nothing.
 const MOST_REFUSALS: u32 = 4;
 
@@ -114,13 +115,13 @@ impl Watch {
 
     /// Lists afresh after every failure. Kube would go on from its last version, which a restored cluster never reaches.
     async fn keep<T>(self, mirror: Mirror<T>, read: fn(Object) -> T) {
-        let (path, mut pause, mut refusals) = (self.api.resource_url(), FIRST_PAUSE, 0);
+        let (path, mut retries, mut refusals) = (self.api.resource_url(), RETRIES, 0);
         let mut logged = None;
         loop {
             let began = Instant::now();
             let Err(error) = self.follow(&mirror, read).await else { continue };
             if began.elapsed() > LONGEST_PAUSE {
-                (pause, logged) = (FIRST_PAUSE, None);
+                (retries, logged) = (RETRIES, None);
             }
             let why = error.to_string();
             if logged.as_ref() != Some(&why) {
@@ -136,8 +137,7 @@ impl Watch {
                 *mirror.lock() = Some(BTreeMap::new());
                 self.changed.notify_one();
             }
-            tokio::time::sleep(with_jitter(pause)).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            tokio::time::sleep(with_jitter(retries.pause())).await;
         }
     }
 

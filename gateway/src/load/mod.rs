@@ -42,11 +42,6 @@ use crate::snapshot::{Entry, Origin, Snapshot};
 /// How long other servers wait for a spec URL, so that usually all appear together.
 const REMOTE_PATIENCE: Duration = Duration::from_secs(1);
 
-/// So that replicas and tenants do not all ask at once.
-pub fn with_jitter(pause: Duration) -> Duration {
-    pause.mul_f64(0.85 + 0.3 * fastrand::f64())
-}
-
 pub enum Event {
     SpecChanged,
     /// All `McpServer` resources, oldest first.

@@ -16,16 +16,16 @@ use toolgate_handlers::files::{self, Stamp};
 use toolgate_handlers::identity::digest;
 use toolgate_handlers::interner::Interner;
 use toolgate_handlers::openapi::{Fetch, Lowering, Spec, display_name};
+use toolgate_handlers::pauses::{Backoff, with_jitter};
 use toolgate_handlers::settings::{At, Mistake, Size};
 use toolgate_handlers::upstream::{Outgoing, Upstream};
 use url::Url;
 
-use super::{Event, Events, with_jitter};
+use super::{Event, Events};
 use crate::serve::off_thread;
 
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(3);
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(15);
+const RETRIES: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
 
 /// How a spec's URLs are fetched.
 pub struct Remote {
@@ -167,7 +167,7 @@ struct Seen {
 
 impl Watcher {
     async fn run(self: Arc<Self>, slot: Weak<SpecSlot>, mut hangups: watch::Receiver<()>) {
-        let (mut inputs, mut retry) = (Inputs::default(), FIRST_RETRY);
+        let (mut inputs, mut retries) = (Inputs::default(), RETRIES);
         loop {
             let loaded;
             (loaded, inputs) = self.clone().load(inputs.fetched).await;
@@ -180,8 +180,10 @@ impl Watcher {
                 let lacks_document = load_error.is_some() && !inputs.gaps.is_empty();
                 let mut has_failed = load_error.is_some();
                 loop {
-                    let pause = if has_failed { retry.min(refresh) } else { refresh };
-                    retry = if has_failed { (retry * 2).min(LONGEST_RETRY) } else { FIRST_RETRY };
+                    let pause = if has_failed { retries.pause().min(refresh) } else { refresh };
+                    if !has_failed {
+                        retries = RETRIES;
+                    }
                     if let Ok(Err(_loader_is_gone)) = tokio::time::timeout(with_jitter(pause), hangups.changed()).await
                     {
                         return std::future::pending().await;

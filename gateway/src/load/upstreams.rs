@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use toolgate_handlers::mcp::{ListKind, McpHandler};
+use toolgate_handlers::pauses::{Backoff, with_jitter};
 
-use super::{Event, Events, with_jitter};
+use super::{Event, Events};
 
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(8);
+const RETRIES: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(8));
 /// A server that keeps announcing changes is still listed at most this often.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 
@@ -51,7 +51,7 @@ impl UpstreamSlot {
 }
 
 async fn keep_listed(slot: Weak<UpstreamSlot>, mut changes: watch::Receiver<()>, refresh: Duration, events: Events) {
-    let (mut good_for, mut retry) = (Duration::ZERO, FIRST_RETRY);
+    let (mut good_for, mut retries) = (Duration::ZERO, RETRIES);
     while let Some(slot) = slot.upgrade() {
         let listed = slot.handler.list(ListKind::Tools, None, good_for).await;
         let outcome = listed.map(|listed| listed.tools.as_ref().map_or(0, |tools| tools.id()));
@@ -62,14 +62,14 @@ async fn keep_listed(slot: Weak<UpstreamSlot>, mut changes: watch::Receiver<()>,
         }
         drop(slot);
         if has_failed {
-            tokio::time::sleep(with_jitter(retry.min(refresh))).await;
+            tokio::time::sleep(with_jitter(retries.pause().min(refresh))).await;
             changes.mark_unchanged();
-            (good_for, retry) = (Duration::ZERO, (retry * 2).min(LONGEST_RETRY));
+            good_for = Duration::ZERO;
         } else {
             tokio::time::sleep(SHORTEST_PAUSE).await;
             // Woken by a change, it takes the listing that a caller has just fetched.
             let is_woken = tokio::time::timeout(with_jitter(refresh), changes.changed()).await.is_ok();
-            (good_for, retry) = (if is_woken { refresh } else { Duration::ZERO }, FIRST_RETRY);
+            (good_for, retries) = (if is_woken { refresh } else { Duration::ZERO }, RETRIES);
         }
     }
 }

@@ -37,7 +37,15 @@ impl RuleName {
         [self.list().to_owned()].into_iter().chain(self.1.map(|position| position.to_string())).collect()
     }
 
-    pub fn list(self) -> &'static str {
+    /// As in `allow[2]`, in pieces, so that each call's audit record needs no formatter.
+    pub fn written(self, digits: &mut itoa::Buffer) -> [&str; 4] {
+        match self.1 {
+            Some(position) => [self.list(), "[", digits.format(position), "]"],
+            None => [self.list(), "", "", ""],
+        }
+    }
+
+    fn list(self) -> &'static str {
         match self.0 {
             Effect::Allow => "allow",
             Effect::Deny => "deny",
@@ -53,8 +61,7 @@ impl RuleName {
 
 impl std::fmt::Display for RuleName {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(self.list())?;
-        self.1.map_or(Ok(()), |position| write!(formatter, "[{position}]"))
+        self.written(&mut itoa::Buffer::new()).iter().try_for_each(|piece| formatter.write_str(piece))
     }
 }
 

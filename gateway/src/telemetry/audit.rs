@@ -37,9 +37,8 @@ impl Audit {
         let words =
             |line: &mut Vec<u8>, words: &[&str]| words.iter().for_each(|it| line.extend_from_slice(it.as_bytes()));
         words(&mut line, &[r#","decision":""#, record.decision(), r#"","rule":"#]);
-        match record.rule.map(|rule| (rule.list(), rule.1)) {
-            Some((list, Some(position))) => words(&mut line, &["\"", list, "[", digits.format(position), "]\""]),
-            Some((list, None)) => words(&mut line, &["\"", list, "\""]),
+        match record.rule.map(|rule| rule.written(&mut digits)) {
+            Some([list, open, position, close]) => words(&mut line, &["\"", list, open, position, close, "\""]),
             None => words(&mut line, &["null"]),
         }
         words(&mut line, &[r#","outcome":""#, record.outcome.as_str(), "\""]);

@@ -19,6 +19,7 @@ use super::watch::Watching;
 use crate::handler::TraceContext;
 use crate::identity::unique_id;
 use crate::interner::Interner;
+use crate::pauses::Backoff;
 use crate::settings::Period;
 use crate::upstream::credential::Identity;
 use crate::upstream::{Failure, UpstreamLimits};
@@ -28,8 +29,7 @@ const CLIENT_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CAR
 /// An older child process may meet the probe with silence.
 const PROBE_PATIENCE: Period = Period::seconds(3);
 /// Before a stream is resumed, unless the server asks for more.
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const RESUMPTIONS: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
 /// What the gateway can pass between a server and a client.
 const RELAYED_CAPABILITIES: [&str; 3] = ["elicitation", "sampling", "roots"];
 
@@ -265,7 +265,7 @@ impl Link {
     /// The result, and the ties that came with it. Time spent waiting for the client does not count.
     async fn exchange(self: &Arc<Self>, ask: &Ask<'_>, ties: &Ties, timeout: Period) -> Result<(Bytes, Ties), Fault> {
         let timed_out = |_| Fault::from(Failure::TimedOut(timeout));
-        let (mut deadline, mut pause) = (Instant::now() + timeout.0, FIRST_PAUSE);
+        let (mut deadline, mut resumptions) = (Instant::now() + timeout.0, RESUMPTIONS);
         let mut pending = tokio::time::timeout_at(deadline, self.begin(ask, ties)).await.map_err(timed_out)??;
         loop {
             let step = async {
@@ -273,8 +273,7 @@ impl Link {
                     Ok(Some(message)) => message,
                     ended @ (Ok(None) | Err(Fault::Transport(Failure::Broken(_)))) => {
                         let silence = || Failure::Broken("it ended without an answer".into()).into();
-                        let resumed = Box::pin(self.resume(&mut pending.inbox, ties, pause)).await;
-                        pause = (pause * 2).min(LONGEST_PAUSE);
+                        let resumed = Box::pin(self.resume(&mut pending.inbox, ties, resumptions.pause())).await;
                         return resumed.map(|()| None).ok_or_else(|| ended.err().unwrap_or_else(silence));
                     }
                     Err(fault) => return Err(fault),

@@ -13,6 +13,7 @@ use super::link::{Ask, Hello, Link, Pending};
 use super::message::{Fault, Message};
 use super::transport::Inbox;
 use super::{ListKind, Notice};
+use crate::pauses::with_jitter;
 
 const OPENING_PATIENCE: Duration = Duration::from_secs(3);
 /// The stream stays open for this long after its last listener, for the next one.
@@ -138,11 +139,7 @@ impl Link {
             (open, has_gap) = (Open::default(), true);
             self.watching.lose_stream();
             let has_moved = interest.wait_for(|interest| interest.generation != generation);
-            let _ = tokio::time::timeout(
-                RETRY.mul_f64(0.5 + fastrand::f64()).max(asked_for.unwrap_or_default()),
-                has_moved,
-            )
-            .await;
+            let _ = tokio::time::timeout(with_jitter(RETRY).max(asked_for.unwrap_or_default()), has_moved).await;
             if self.stop_if_unwanted() {
                 return;
             }

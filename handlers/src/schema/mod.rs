@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use definitions::{Definitions, REFERENCE_PREFIX, definition_name, in_place, subschemas, subschemas_mut};
 pub(crate) use faults::{describe_faults, strings_meant_as_json};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 pub(crate) use withhold::{Step, Target, withhold};
 
 #[derive(Clone)]
@@ -129,6 +129,13 @@ pub(crate) fn wrap_as_result(mut schema: Value) -> Value {
     }
     wrapper["properties"] = json!({"result": schema});
     wrapper
+}
+
+/// Gives the schema of `members` one more schema to fit.
+pub(crate) fn also_fit(members: &mut Map<String, Value>, schema: Value) {
+    if let Value::Array(all) = members.entry("allOf").or_insert(json!([])) {
+        all.insert(0, schema);
+    }
 }
 
 /// Definitions stay at the top, and all else that a local reference can point to moves down.

@@ -1,9 +1,9 @@
 //! Taking a property out of a schema, wherever references and composition have put it.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Definitions;
 use super::definitions::holds;
+use super::{Definitions, also_fit};
 use crate::json;
 
 /// A property that was taken out.
@@ -131,9 +131,7 @@ impl Search<'_> {
             .keys()
             .any(|keyword| copy.get(keyword).is_some() && (keyword == "required" || holds(keyword).is_some()))
         {
-            if let Value::Array(all) = members.entry("allOf").or_insert(json!([])) {
-                all.push(copy);
-            }
+            also_fit(members, copy);
         } else {
             std::mem::take(members).into_iter().for_each(|(keyword, sibling)| copy[keyword] = sibling);
             *schema = copy;
@@ -174,6 +172,8 @@ impl Search<'_> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

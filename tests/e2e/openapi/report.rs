@@ -39,6 +39,24 @@ async fn it_says_when_a_catalogue_is_too_big_for_a_model() {
 }
 
 #[tokio::test]
+async fn each_finding_about_a_spec_fails_a_strict_check() {
+    let world = World::new().await;
+    let config = world.config(json!({"s": world.open_server(json!({"openapi": "api.json"}))}), json!({}));
+    let (fine, broken) = (json!({"get": {}}), json!({"get": {"parameters": [{"name": "p", "in": "nowhere"}]}}));
+    for (paths, code, wanted) in [
+        (json!({"/a": fine}), 0, "0 skipped"),
+        (json!({"/a": fine, "/b": broken}), 1, "1 skipped"),
+        (json!({"/{id}": fine}), 1, "is not declared"),
+        ((0..129).map(|n| (format!("/{n}"), fine.clone())).collect(), 1, "too big for a model"),
+    ] {
+        world.write("api.json", json!({"openapi": "3.1.1", "paths": paths}).to_string());
+        let output = world.run(&config, "check", &["--strict"]).await;
+        assert_eq!((output.code, &*output.stderr), (code, ""), "{output:?}");
+        assert_has(&output.stdout, wanted);
+    }
+}
+
+#[tokio::test]
 async fn a_file_that_is_no_spec_is_an_error_that_names_the_cause() {
     let world = World::new().await;
     for (content, wanted) in [

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{Direction, Lowerer, shape};
 use crate::json;
 use crate::openapi::spec::{Documents, Place, is_true, text_of};
+use crate::schema::also_fit;
 
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 /// Longer examples cost a model more than they teach it.
@@ -34,7 +35,8 @@ impl Lowerer {
         }
         if let Some(reference) = reference {
             let target = documents.resolve(place, reference)?;
-            shape::also_fit(&mut lowered, self.reference_to(documents, target));
+            // `finish` makes it a plain `$ref` again where it can.
+            also_fit(&mut lowered, self.reference_to(documents, target));
         }
         if self.direction == Direction::Request {
             self.has_read_only |= lowered.contains_key("readOnly");

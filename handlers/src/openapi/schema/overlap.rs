@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use super::shape::also_fit;
 use crate::json;
-use crate::schema::{Definitions, subschemas_mut};
+use crate::schema::{Definitions, also_fit, subschemas_mut};
 
 /// Each variant is compared with each other.
 const MOST_COMPARED: usize = 64;

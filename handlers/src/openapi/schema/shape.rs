@@ -12,13 +12,6 @@ pub(super) fn is_annotation(keyword: &str) -> bool {
     matches!(keyword, "description" | "title" | "deprecated" | "readOnly" | "default" | "example" | "examples")
 }
 
-/// Adds one more schema to fit. [`finish`] makes a reference a plain `$ref` again where it can.
-pub(super) fn also_fit(lowered: &mut Map<String, Value>, schema: Value) {
-    if let Value::Array(all) = lowered.entry("allOf").or_insert(json!([])) {
-        all.insert(0, schema);
-    }
-}
-
 pub(super) fn finish(mut lowered: Map<String, Value>, original: &Value, direction: Direction) -> Value {
     if direction == Direction::Request {
         mend_values(&mut lowered);
