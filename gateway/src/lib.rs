@@ -1,37 +1,52 @@
 //! toolgate, a multi-tenant MCP gateway.
 //!
-//! `load` compiles a `config` into a `snapshot`, off the request path. A request then goes one way:
-//! `http` routes it, `auth` checks its token, `mcp` reads its envelope, and `dispatch` asks `policy`, counts it in
-//! `store`, runs a handler and tells `telemetry`.
+//! A program embeds it with [`Toolgate`], and adds tools of its own as a [`Module`] or a [`handlers::Handler`].
 
-mod admin;
-mod auth;
-mod cli;
+// Each of these imports only from those above it, which `tests/e2e/structure` checks.
 mod config;
-mod demo;
-mod dispatch;
-mod http;
-mod kubernetes;
-mod load;
-mod lock;
-mod mcp;
-mod policy;
-mod seal;
-mod serve;
-mod server;
-mod session;
-mod snapshot;
-mod stdio;
+
 mod store;
+
+mod identity;
+
+mod catalogue;
+
+mod policy;
+
 mod telemetry;
 
-pub use cli::{Toolgate, main};
-pub use toolgate_handlers as handlers;
-pub use toolgate_handlers::{Context, Module};
+mod state;
 
-/// The private parsers that the targets in `fuzz/` exercise.
+mod dispatch;
+
+mod mcp;
+
+mod load;
+
+mod transport;
+
+mod admin;
+
+mod cli;
+
 #[cfg(fuzzing)]
-pub mod fuzzing {
-    pub use crate::mcp::{Incoming, Message, mirror, parse};
-    pub use crate::seal::Sealer;
+pub mod fuzzing;
+
+pub use cli::{Toolgate, main};
+pub use toolgate_module::{Context, Module};
+
+/// What it takes to write a handler of your own.
+pub mod handlers {
+    pub use toolgate_core::{
+        Arguments, BoxFuture, Call, Caller, Content, Handler, Interruption, Requester, Tool, ToolResult, ToolSet,
+    };
+    pub use toolgate_module::{Context, Module};
+
+    pub mod json {
+        pub use toolgate_core::json::JsonText;
+    }
+
+    pub mod result {
+        pub use toolgate_core::result::{Content, Media, ToolResult};
+    }
 }

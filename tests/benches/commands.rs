@@ -10,7 +10,8 @@ use toolgate_tests::{World, binary};
 use crate::process::{CpuMark, Process};
 use crate::report::{Report, Row, size, time};
 use crate::serving::{CONFIG_FILE, config};
-use crate::tenants::Tenants::{self, Alike, Curated, OwnSpecs};
+use crate::tenants::Tenants;
+use crate::tenants::Tenants::{Alike, Curated, OwnSpecs};
 
 const CONFIGURATIONS: &[(Tenants, usize)] =
     &[(Alike(10_000), 1), (Alike(1000), 1000), (Alike(1000), 10_000), (Curated(1000), 1000), (OwnSpecs(50), 1000)];

@@ -12,7 +12,8 @@ use crate::load::{Expect, Figures, IN_FLIGHT, Prepared, drive, for_a_window};
 use crate::plan::{KIB, SERVER, answer};
 use crate::process::Process;
 use crate::report::Row;
-use crate::specs::{self, arguments, item};
+use crate::specs;
+use crate::specs::{arguments, item};
 
 pub async fn read() -> Row {
     let probe = Command::new("python").args(["-c", "import fastmcp"]).stderr(Stdio::null()).status().await;

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use toolgate_tests::{Answer, MockApi, World, merged};
 
 use crate::load::{Expect, IN_FLIGHT};
-use crate::specs::{self, arguments, item};
-use crate::tenants::{self, Tenants};
+use crate::specs::{arguments, item};
+use crate::tenants::Tenants;
+use crate::{specs, tenants};
 
 pub const KIB: usize = 1024;
 pub const MIB: usize = 1024 * KIB;

@@ -10,7 +10,8 @@ use crate::process::{CpuMark, Process};
 use crate::report::{Report, Row, size, time};
 use crate::serving::{CONFIG_FILE, config, prepare, start};
 use crate::specs::item;
-use crate::tenants::Tenants::{self, Alike, Curated, Overriding, OwnSpecs};
+use crate::tenants::Tenants;
+use crate::tenants::Tenants::{Alike, Curated, Overriding, OwnSpecs};
 
 const WORKLOADS: &[(Tenants, usize)] = &[
     (Alike(1000), 1),

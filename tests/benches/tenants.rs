@@ -5,7 +5,8 @@ use toolgate_tests::{World, merged};
 
 use crate::plan::Request;
 use crate::report::count;
-use crate::specs::{self, TAGS, tool_name};
+use crate::specs;
+use crate::specs::{TAGS, tool_name};
 
 /// A server of one source, whose callers need a token with a scope.
 pub fn server(world: &World, source: Value) -> Value {

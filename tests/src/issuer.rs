@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::{Value, json};
-use toolgate_handlers::caller::now;
+use toolgate_core::caller::now;
 
 #[derive(Clone)]
 pub struct Issuer {

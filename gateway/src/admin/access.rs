@@ -3,9 +3,9 @@
 use http::header::{AUTHORIZATION, HOST, ORIGIN};
 use http::{HeaderMap, HeaderValue, Request, StatusCode};
 
-use crate::auth::{Check, Guard, VerifiedTokens, bearer_token};
-use crate::http::names_host;
+use crate::identity::{Check, Guard, VerifiedTokens, bearer_token};
 use crate::mcp::RpcError;
+use crate::transport::http::names_host;
 
 /// By the realm, the page tells a refusal of its own token from that of a caller's in a tried call.
 const CHALLENGE: &str = r#"Bearer realm="toolgate console""#;

@@ -5,15 +5,14 @@ use std::sync::Arc;
 use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toolgate_handlers::json::excerpt;
-use toolgate_handlers::tool::OutputForm;
-use toolgate_handlers::{Arguments, Caller};
+use toolgate_core::json::excerpt;
+use toolgate_core::tool::OutputForm;
+use toolgate_core::{Arguments, Caller};
 
-use crate::auth::Rejection;
-use crate::dispatch::{Exchange, Gateway, Question, search};
+use crate::dispatch::{Exchange, Question, search};
+use crate::identity::Rejection;
 use crate::mcp::RpcError;
-use crate::server::{Server, Source, server_url};
-use crate::snapshot::{Entry, Snapshot};
+use crate::state::{Entry, Gateway, ServedSource, Server, Snapshot, server_url};
 
 const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 10_000;
@@ -127,15 +126,9 @@ pub fn servers(snapshot: &Snapshot, query: &Query) -> Value {
 pub fn server(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
     let mut details = summary(snapshot, id, entry);
     if let Some(server) = current(entry) {
-        let source = |source: &Source| {
+        let source = |source: &ServedSource| {
             let (supply, catalogue) = (&source.supply, &source.view.catalogue);
-            let kind = if supply.spec.is_some() {
-                "openapi"
-            } else if supply.relay.is_some() {
-                "mcp"
-            } else {
-                "module"
-            };
+            let kind = supply.handler.kind();
             json!({"name": catalogue.source(), "kind": kind, "prefix": catalogue.prefix(), "tools": source.view.served().count_ones(..)})
         };
         details["is_anonymous"] = server.profile.guard.is_none().into();
@@ -143,7 +136,7 @@ pub fn server(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
         details["sources"] = server.sources.iter().map(source).collect();
         details["skipped_operations"] = server.skipped().map(String::as_str).collect();
         details["held_back_tools"] = server.held_names().collect();
-        let said_above: Vec<String> = server.sources.iter().filter_map(Source::held_warning).collect();
+        let said_above: Vec<String> = server.sources.iter().filter_map(ServedSource::held_warning).collect();
         let others = server.warnings.iter().filter(|warning| !said_above.contains(&warning.message));
         details["warnings"] = others.map(ToString::to_string).collect();
     }

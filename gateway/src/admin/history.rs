@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::dispatch::Gateway;
+use crate::state::Gateway;
 use crate::telemetry::{Outcome, Stats};
 
 const STEP: Duration = Duration::from_secs(5);

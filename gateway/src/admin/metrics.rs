@@ -10,9 +10,7 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
-use crate::dispatch::Gateway;
-use crate::server::Server;
-use crate::snapshot::Entry;
+use crate::state::{Entry, Gateway, Server};
 use crate::telemetry::Outcome;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";

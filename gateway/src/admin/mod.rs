@@ -19,10 +19,10 @@ use hyper::body::Incoming;
 use metrics::Metrics;
 
 use crate::config::Limits;
-use crate::dispatch::{Exchange, Gateway};
-use crate::http::{Door, Response, Service, answer_mcp, read_body, respond};
+use crate::dispatch::Exchange;
 use crate::mcp::RpcError;
-use crate::snapshot::Snapshot;
+use crate::state::{Gateway, Snapshot};
+use crate::transport::http::{Endpoint, Response, Service, answer_mcp, read_body, respond};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
@@ -88,7 +88,7 @@ impl Admin {
             let headers = request.headers_mut();
             headers.remove(AUTHORIZATION);
             headers.remove(CALLER_AUTHORIZATION).map(|token| headers.insert(AUTHORIZATION, token));
-            return Ok(answer_mcp(exchange(id)?, Door::Streamable, request).await);
+            return Ok(answer_mcp(exchange(id)?, Endpoint::Streamable, request).await);
         }
         let query = match *request.method() {
             Method::GET => Query::of_url(uri.query().unwrap_or_default())?,

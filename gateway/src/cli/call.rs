@@ -1,17 +1,20 @@
 //! `toolgate tools` and `toolgate call`.
 
-use serde_json::{Value, json};
-use toolgate_handlers::Revision;
-use toolgate_handlers::json::{self as json_text, excerpt};
-use toolgate_handlers::settings::nearest;
-use toolgate_handlers::tool::OutputForm;
+use std::process::ExitCode;
 
-use super::inputs::{CallArguments, Identity, Loaded, Target, parse_arguments};
-use super::{printable, say};
+use serde_json::{Value, json};
+use toolgate_core::json::excerpt;
+use toolgate_core::settings::nearest;
+use toolgate_core::tool::OutputForm;
+use toolgate_core::{Revision, json as json_text};
+
+use super::caller::{CallArguments, Identity, parse_arguments};
+use super::inputs::{Loaded, ServerChoice};
+use super::{CommandResult, exit_code, printable, say};
 use crate::dispatch::Exchange;
 use crate::mcp;
 
-pub async fn list(target: Target, identity: Identity, as_json: bool) -> Result<bool, String> {
+pub async fn list(target: ServerChoice, identity: Identity, as_json: bool) -> CommandResult {
     let loaded = target.inputs.load(target.server.clone(), false).await?;
     let (server, _) = loaded.server_to_use(target.server.as_deref())?;
     let caller = if identity.is_given() { Some(identity.caller(&server).await?) } else { None };
@@ -32,17 +35,17 @@ pub async fn list(target: Target, identity: Identity, as_json: bool) -> Result<b
         true => say!("{{\"tools\": [\n{}\n]}}", lines.join(",\n")),
         false => lines.iter().for_each(|line| say!("{}", printable(line))),
     }
-    Ok(true)
+    Ok(ExitCode::SUCCESS)
 }
 
-pub async fn call(call: CallArguments, as_json: bool, agrees: bool) -> Result<bool, String> {
+pub async fn call(call: CallArguments, as_json: bool, agrees: bool) -> CommandResult {
     let loaded = call.target.inputs.load(call.target.server.clone(), true).await?;
     let (server, _) = loaded.server_to_use(call.target.server.as_deref())?;
     let settings = loaded.snapshot.settings.clone();
     let mut arguments = Vec::new();
     parse_arguments(&call.arguments, settings.limits.json_depth)?.write(&mut arguments);
     let (gateway, caller) =
-        (crate::serve::gateway(&loaded.input, &loaded.loader, true).await?, call.identity.caller(&server).await?);
+        (crate::cli::serve::gateway(&loaded.input, &loaded.loader, true).await?, call.identity.caller(&server).await?);
     let exchange = Exchange::new(gateway, settings, server, caller);
     let send = async |retry: &str| {
         let meta = json!({
@@ -83,13 +86,14 @@ pub async fn call(call: CallArguments, as_json: bool, agrees: bool) -> Result<bo
         return Err(format!(
             "{}\nNothing was sent. To confirm a call, add --yes.",
             questions.collect::<Vec<_>>().join("\n")
-        ));
+        )
+        .into());
     }
     match as_json {
         true => say!("{result}"),
         false => parts.content.iter().for_each(|block| say!("{}", printable(&describe(block)))),
     }
-    Ok(!parts.is_error)
+    Ok(exit_code(!parts.is_error))
 }
 
 #[derive(serde::Deserialize)]

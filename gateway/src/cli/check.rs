@@ -1,16 +1,15 @@
 //! `toolgate check`.
 
 use foldhash::{HashMap, HashSet};
-use toolgate_handlers::settings::{At, Mistake, Size, WordOr};
-use toolgate_handlers::tool::OutputForm;
+use toolgate_core::settings::{At, ConfigError, Size, WordOr};
+use toolgate_core::tool::OutputForm;
 
 use super::inputs::{Inputs, Loaded};
-use super::{counted, printable, say};
+use super::{CommandResult, counted, exit_code, printable, say};
+use crate::cli::serve::{off_thread, redis_settings, tracing};
 use crate::config::AuditConfig;
 use crate::load::Input;
-use crate::serve::{off_thread, redis_settings, tracing};
-use crate::server::Server;
-use crate::snapshot::Origin;
+use crate::state::{Origin, Server};
 use crate::store::Redis;
 
 /// Models choose worse well before this, and some model APIs take no more.
@@ -18,7 +17,7 @@ const MOST_TOOLS: usize = 128;
 /// About 25,000 tokens.
 const MOST_BYTES: usize = 100 * 1024;
 
-pub async fn run(inputs: Inputs, needs_secrets: bool, is_strict: bool) -> Result<bool, String> {
+pub async fn run(inputs: Inputs, needs_secrets: bool, is_strict: bool) -> CommandResult {
     let loaded = inputs.load(None, needs_secrets).await?;
     let (mut report, mut errors) = (Report::default(), Vec::from_iter(loaded.turned_away()));
     let Loaded { input, loader, snapshot } = loaded;
@@ -30,14 +29,18 @@ pub async fn run(inputs: Inputs, needs_secrets: bool, is_strict: bool) -> Result
     if needs_secrets {
         errors.extend(off_thread(move || Ok(loader.issuer_problems())).await?);
         errors.extend(audit_folder_problem(&input));
-        let unwatched =
-            input.config.kubernetes.as_ref().and_then(|_| crate::kubernetes::check_build().at("kubernetes").err());
+        let unwatched = input
+            .config
+            .kubernetes
+            .as_ref()
+            .and_then(|_| crate::load::kubernetes::check_build().at("kubernetes").err());
         errors.extend(unwatched.map(|mistake| input.describe(&mistake)));
         let redis = redis_settings(&input, true)
             .and_then(|it| it.map_or(Ok(()), |(url, authorities)| Redis::check(url, authorities).at("store")));
         errors.extend(redis.err().map(|mistake| input.describe(&mistake)));
-        let tls = input.config.tls.as_ref().and_then(|tls| crate::http::acceptor(tls, &input.folder()).err());
-        errors.extend(tls.map(|why| input.describe(&Mistake::new(why).at("tls"))));
+        let tls =
+            input.config.tls.as_ref().and_then(|tls| crate::transport::http::acceptor(tls, &input.folder()).err());
+        errors.extend(tls.map(|why| input.describe(&ConfigError::new(why).at("tls"))));
     }
     say!(
         "{}{}, {}",
@@ -46,14 +49,14 @@ pub async fn run(inputs: Inputs, needs_secrets: bool, is_strict: bool) -> Result
         counted(errors.len(), "error")
     );
     errors.iter().for_each(|error| eprintln!("error: {}", printable(error)));
-    Ok(errors.is_empty() && !(is_strict && report.has_warnings))
+    Ok(exit_code(errors.is_empty() && !(is_strict && report.has_warnings)))
 }
 
 /// Checking must not create the file.
 fn audit_folder_problem(input: &Input) -> Option<String> {
     let Some(WordOr::Other(AuditConfig { file: Some(file), .. })) = &input.config.audit else { return None };
     let folder = input.folder().join(file).parent().filter(|folder| !folder.is_dir())?.display().to_string();
-    Some(input.describe(&Mistake::new(format!("there is no folder {folder}")).at("file").at("audit")))
+    Some(input.describe(&ConfigError::new(format!("there is no folder {folder}")).at("file").at("audit")))
 }
 
 /// What tenants share is worked out, and spelt out, once.
@@ -70,7 +73,7 @@ impl Report {
     fn server(&mut self, server: &Server, origin: &Origin) {
         let (id, tools) = (&server.profile.id, server.tool_count());
         let catalogues = server.sources.iter().map(|source| &source.view.catalogue);
-        let size = |it: &std::sync::Arc<toolgate_handlers::catalogue::Catalogue>| {
+        let size = |it: &std::sync::Arc<crate::catalogue::Catalogue>| {
             *self.sizes.entry(it.id()).or_insert_with(|| it.definitions_size(OutputForm::Any))
         };
         let bytes: usize = catalogues.map(size).sum();
@@ -84,8 +87,8 @@ impl Report {
             let (catalogue, name) = (&source.view.catalogue, source.view.catalogue.source());
             if let Some(spec) = source
                 .supply
-                .spec
-                .as_ref()
+                .handler
+                .diagnostics()
                 .filter(|spec| self.described_specs.insert(std::sync::Arc::as_ptr(spec).addr()))
             {
                 self.has_warnings |= !spec.skipped.is_empty() || !spec.warnings.is_empty();

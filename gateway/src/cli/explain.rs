@@ -1,11 +1,11 @@
 //! `toolgate explain`.
 
-use super::inputs::{CallArguments, parse_arguments};
-use super::{printable, say};
-use crate::auth::Check;
+use super::caller::{CallArguments, parse_arguments};
+use super::{CommandResult, exit_code, printable, say};
 use crate::dispatch::{Decision, Question};
+use crate::identity::Check;
 
-pub async fn run(call: CallArguments) -> Result<bool, String> {
+pub async fn run(call: CallArguments) -> CommandResult {
     let loaded = call.target.inputs.load(call.target.server.clone(), false).await?;
     let (server, origin) = loaded.server_to_use(call.target.server.as_deref())?;
     let max_depth = loaded.snapshot.settings.limits.json_depth;
@@ -41,5 +41,5 @@ pub async fn run(call: CallArguments) -> Result<bool, String> {
     }
     lines.extend(explanation.request.iter().map(|request| format!("Request (not sent)\n{}", request.trim_end())));
     say!("{}", printable(&lines.join("\n")));
-    Ok(matches!(explanation.decision, Decision::Allow | Decision::Confirm))
+    Ok(exit_code(matches!(explanation.decision, Decision::Allow | Decision::Confirm)))
 }

@@ -5,19 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use toolgate_handlers::mcp::ListKind;
-use toolgate_handlers::settings::{HttpUrl, SecretValue, nearest};
-use toolgate_handlers::{Arguments, Caller, files, json};
+use toolgate_core::Caller;
+use toolgate_core::settings::{HttpUrl, nearest};
 
 use super::printable;
-use crate::auth::{Rejection, VerifiedTokens};
+use crate::cli::serve::off_thread;
 use crate::config::Config;
-use crate::kubernetes::manifests;
+use crate::load::kubernetes::manifests;
 use crate::load::{Constants, Input, Loader, Modules};
-use crate::serve::off_thread;
-use crate::server::Server;
-use crate::snapshot::{Entry, Origin, Snapshot};
-use crate::stdio::Credentials;
+use crate::state::{Entry, Origin, Server, Snapshot};
 
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("input").args(["config", "openapi"]).required(true))]
@@ -81,8 +77,10 @@ impl Loaded {
 
     /// The server with the tools that its upstreams list for `caller`, where that depends on the caller.
     pub async fn for_caller(server: &Arc<Server>, caller: Option<&Arc<Caller>>) -> Result<Arc<Server>, String> {
-        for (_, relay) in server.relays().filter(|(_, relay)| relay.is_per_caller() && caller.is_some()) {
-            relay.list(ListKind::Tools, caller, Duration::ZERO).await?;
+        for (_, relay) in server.changing().filter(|(_, relay)| {
+            relay.tool_listing() == toolgate_core::handler::ToolListing::PerCaller && caller.is_some()
+        }) {
+            relay.refresh_tools(caller, Duration::ZERO).await.map_err(|error| error.0)?;
         }
         Ok(server.for_caller(caller))
     }
@@ -125,91 +123,10 @@ impl Loaded {
 }
 
 #[derive(Args)]
-pub struct Target {
+pub struct ServerChoice {
     #[command(flatten)]
     pub inputs: Inputs,
     /// The server's id, if there are several.
     #[arg(long, short, value_name = "ID")]
     pub server: Option<String>,
-}
-
-#[derive(Args)]
-pub struct Identity {
-    /// The caller's access token, or @FILE.
-    #[arg(long, env = "TOOLGATE_TOKEN", hide_env_values = true)]
-    token: Option<String>,
-    /// In place of a token: the caller's claims as JSON, or @FILE. `iss`, `aud`, `sub` and `exp` may be left out.
-    #[arg(long, value_name = "JSON")]
-    claims: Option<String>,
-}
-
-impl Identity {
-    pub fn is_given(&self) -> bool {
-        self.token.is_some() || self.claims.is_some()
-    }
-
-    pub fn is_by_claims(&self) -> bool {
-        self.claims.is_some()
-    }
-
-    /// The caller, as `server` would take them; `None` if it is anonymous.
-    pub async fn admit(&self, server: &Server) -> Result<Result<Option<Arc<Caller>>, Rejection>, String> {
-        let Some(guard) = &server.profile.guard else { return Ok(Ok(None)) };
-        let admitted = match (&self.claims, &self.token) {
-            (Some(claims), _) => guard.admit_claims(parse_claims(claims)?),
-            (None, Some(token)) => {
-                guard.admit(text_or_file(token)?.trim().trim_start_matches("Bearer "), &VerifiedTokens::default()).await
-            }
-            (None, None) => return Err("this server needs a caller; give --token or --claims".into()),
-        };
-        Ok(admitted.map(Some))
-    }
-
-    /// For a caller who stays. A token from a file is followed as the file changes.
-    pub fn credentials(&self) -> Result<Credentials, String> {
-        Ok(match (&self.claims, &self.token) {
-            (Some(claims), _) => Credentials::Claims(parse_claims(claims)?),
-            (None, Some(token)) => {
-                let token = token.strip_prefix('@').map_or_else(
-                    || SecretValue::fixed(token, "the token"),
-                    |path| SecretValue::from_file(path.as_ref()),
-                );
-                Credentials::Token(token.map_err(|mistake| mistake.message)?)
-            }
-            (None, None) => Credentials::None,
-        })
-    }
-
-    pub async fn caller(&self, server: &Server) -> Result<Option<Arc<Caller>>, String> {
-        self.admit(server).await?.map_err(|rejection| format!("{}: {}", rejection.check.fault(), rejection.detail))
-    }
-}
-
-#[derive(Args)]
-pub struct CallArguments {
-    #[command(flatten)]
-    pub target: Target,
-    #[command(flatten)]
-    pub identity: Identity,
-    /// The tool's name.
-    pub tool: String,
-    /// Its arguments as a JSON object, or @FILE.
-    #[arg(default_value = "{}")]
-    pub arguments: String,
-}
-
-pub fn parse_arguments(text: &str, max_depth: usize) -> Result<Arguments, String> {
-    Arguments::parse(&text_or_file(text)?.into(), max_depth)
-        .map_err(|error| format!("the arguments must be a JSON object: {error}"))
-}
-
-fn parse_claims(text: &str) -> Result<serde_json::Value, String> {
-    serde_json::from_str(&text_or_file(text)?).map_err(|error| format!("--claims is not JSON: {error}"))
-}
-
-fn text_or_file(text: &str) -> Result<String, String> {
-    match text.strip_prefix('@') {
-        Some(path) => Ok(json::yaml::decode(&files::read(path.as_ref(), 256 << 20)?)?.into_owned()),
-        None => Ok(text.to_owned()),
-    }
 }

@@ -2,21 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
 use foldhash::HashMap;
 use serde_json::json;
-use toolgate_handlers::catalogue::{Catalogue, Choice, Curation};
-use toolgate_handlers::settings::Size;
-use toolgate_handlers::tool::Endpoint;
-use toolgate_handlers::{Tool, ToolSet};
+use toolgate_core::settings::Size;
+use toolgate_core::tool::HttpEndpoint;
+use toolgate_core::{Tool, ToolSet};
 
-use super::inputs::{Identity, Inputs, Loaded};
+use super::caller::Identity;
+use super::inputs::{Inputs, Loaded};
 use super::test::{Suite, admit};
-use super::{counted, printable, say};
-use crate::lock::{Difference, LockFile, LockedSource, Record, Tools, compare, listing_size};
-use crate::server::Server;
+use super::{CommandResult, counted, exit_code, printable, say};
+use crate::catalogue::lock::{Difference, LockFile, LockedSource, Record, Tools, compare, listing_size};
+use crate::catalogue::{Catalogue, Choice, Curation};
+use crate::state::Server;
 
 type Sources = BTreeMap<String, LockedSource>;
 
@@ -59,7 +61,11 @@ impl LockArguments {
                 }
             }
             let (mut server, _) = loaded.server(Some(id))?;
-            if self.identity.is_given() && server.relays().any(|(_, relay)| relay.is_per_caller()) {
+            if self.identity.is_given()
+                && server
+                    .changing()
+                    .any(|(_, relay)| relay.tool_listing() == toolgate_core::handler::ToolListing::PerCaller)
+            {
                 // One token is seldom good for every server.
                 match self.identity.caller(&server).await {
                     Ok(caller) => server = Loaded::for_caller(&server, caller.as_ref()).await?,
@@ -68,7 +74,7 @@ impl LockArguments {
             }
             for source in &server.sources {
                 let (catalogue, name) = (&source.view.catalogue, source.view.catalogue.source());
-                let entry = |(position, tool): (usize, &Tool)| {
+                let entry = |(position, tool): (usize, &crate::catalogue::CuratedTool)| {
                     let record = records
                         .entry((catalogue.tool_set().id(), position))
                         .or_insert_with(|| Arc::new(Record::of(tool)));
@@ -95,15 +101,15 @@ impl LockArguments {
     }
 }
 
-pub async fn lock(arguments: LockArguments) -> Result<bool, String> {
+pub async fn lock(arguments: LockArguments) -> CommandResult {
     let (path, _, now, _) = arguments.survey().await?;
     now.write(&path)?;
     let tools = now.sources().map(|(.., source)| source.tools.len()).sum();
     say!("{}: {} of {}", path.display(), counted(tools, "tool"), counted(now.0.len(), "server"));
-    Ok(true)
+    Ok(ExitCode::SUCCESS)
 }
 
-pub async fn diff(arguments: LockArguments, tests: Option<PathBuf>) -> Result<bool, String> {
+pub async fn diff(arguments: LockArguments, tests: Option<PathBuf>) -> CommandResult {
     let suite = tests.map(|path| Suite::read(&path)).transpose()?.map(|(suite, _)| suite);
     let (path, before, now, loaded) = arguments.survey().await?;
     let before = before.ok_or_else(|| format!("there is no {}; write it with `toolgate lock`", path.display()))?;
@@ -133,7 +139,7 @@ pub async fn diff(arguments: LockArguments, tests: Option<PathBuf>) -> Result<bo
         if differing == 0 { "No difference".to_owned() } else { format!("{} different", counted(differing, "server")) },
         path.display()
     );
-    Ok(differing == 0)
+    Ok(exit_code(differing == 0))
 }
 
 /// What tenants share is compared, and spelt out, once.
@@ -228,8 +234,8 @@ fn rebuild(tools: &Tools) -> ToolSet {
     let tool = |(name, record): (&String, &Arc<Record>)| {
         let (mut tool, record) = (Tool::new(name, "", &json!({})), record.tree());
         let endpoint = record["endpoint"].as_str().and_then(|text| text.split_once(' '));
-        tool.endpoint =
-            endpoint.and_then(|(method, path)| Some(Endpoint { method: method.parse().ok()?, path: path.to_owned() }));
+        tool.endpoint = endpoint
+            .and_then(|(method, path)| Some(HttpEndpoint { method: method.parse().ok()?, path: path.to_owned() }));
         tool.tags = serde_json::from_value(record["tags"].clone()).unwrap_or_default();
         tool.security = serde_json::from_value(record["scopes"].clone()).unwrap_or_default();
         tool

@@ -1,10 +1,13 @@
 //! The command line.
 
 mod call;
+mod caller;
 mod check;
+mod demo;
 mod explain;
 mod inputs;
 mod lock;
+pub mod serve;
 mod stdio;
 mod test;
 
@@ -13,15 +16,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use caller::{CallArguments, Identity};
 use clap::{Parser, Subcommand};
-use inputs::{CallArguments, Identity, Inputs, Target};
+use inputs::{Inputs, ServerChoice};
 use lock::LockArguments;
-use toolgate_handlers::Handler;
+use toolgate_core::Handler;
 use tracing_subscriber::filter::LevelFilter;
 
+use crate::cli::serve::{Serving, runtime};
 use crate::config::Config;
 use crate::load::Modules;
-use crate::serve::{Serving, runtime};
 use crate::telemetry::log;
 
 /// Prints a line. A reader that has gone away, as after `| head`, is no error.
@@ -32,6 +36,13 @@ macro_rules! say {
     }};
 }
 pub(crate) use say;
+
+/// A command only prints its error, so any kind will do.
+type CommandResult<T = ExitCode> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+fn exit_code(is_success: bool) -> ExitCode {
+    if is_success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
 
 /// A multi-tenant MCP gateway for OpenAPI services.
 #[derive(Parser)]
@@ -60,7 +71,7 @@ enum Command {
     /// Serve one server over standard input and output, to a desktop client.
     Stdio {
         #[command(flatten)]
-        target: Target,
+        target: ServerChoice,
         #[command(flatten)]
         identity: Identity,
     },
@@ -78,7 +89,7 @@ enum Command {
     /// List a server's tools: all of them, or those that a caller sees.
     Tools {
         #[command(flatten)]
-        target: Target,
+        target: ServerChoice,
         #[command(flatten)]
         identity: Identity,
         /// Print the definitions as `tools/list` gives them.
@@ -177,22 +188,21 @@ fn report(command: Command) -> ExitCode {
     let reports_itself = matches!(command, Command::Check { .. } | Command::Test { .. } | Command::Explain(_));
     // Whatever else in the process brings another provider, ours is the one that is used.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let outcome =
-        log::start(if reports_itself { LevelFilter::OFF } else { level }, !is_service).and_then(|_log| run(command));
+    let outcome = log::start(if reports_itself { LevelFilter::OFF } else { level }, !is_service)
+        .map_err(Into::into)
+        .and_then(|_log| run(command));
     match outcome {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
+        Ok(code) => code,
         Err(message) => {
-            eprintln!("error: {}", printable(&message));
+            eprintln!("error: {}", printable(&message.to_string()));
             ExitCode::FAILURE
         }
     }
 }
 
-/// Returns whether all is well.
-fn run(command: Command) -> Result<bool, String> {
+fn run(command: Command) -> CommandResult {
     match command {
-        Command::Demo { port } => serve_until_stopped(None, crate::demo::start(port)),
+        Command::Demo { port } => serve_until_stopped(None, crate::cli::demo::start(port)),
         Command::Serve { inputs, listen } => {
             if listen.is_some_and(|address| !address.ip().is_loopback()) {
                 return Err(
@@ -216,22 +226,22 @@ fn run(command: Command) -> Result<bool, String> {
         Command::Lock(arguments) => briefly(lock::lock(arguments)),
         Command::Diff { lock, tests } => briefly(lock::diff(lock, tests)),
         Command::Schema { crd: true, .. } => {
-            say!("{}", crate::kubernetes::definition()?.trim_end());
-            Ok(true)
+            say!("{}", crate::load::kubernetes::definition()?.trim_end());
+            Ok(ExitCode::SUCCESS)
         }
         Command::Schema { server, .. } => {
             let schema =
                 if server { schemars::schema_for!(crate::config::ServerConfig) } else { schemars::schema_for!(Config) };
             say!("{:#}", schema.as_value());
-            Ok(true)
+            Ok(ExitCode::SUCCESS)
         }
     }
 }
 
-fn briefly(command: impl Future<Output = Result<bool, String>>) -> Result<bool, String> {
+fn briefly(command: impl Future<Output = CommandResult>) -> CommandResult {
     let runtime = runtime(Some(1))?;
     let outcome = runtime.block_on(command);
-    runtime.block_on(toolgate_handlers::mcp::stop_children());
+    runtime.block_on(toolgate_mcp::stop_children());
     // A read of standard input must not hold it up.
     runtime.shutdown_timeout(std::time::Duration::from_millis(50));
     outcome
@@ -241,17 +251,17 @@ fn briefly(command: impl Future<Output = Result<bool, String>>) -> Result<bool, 
 fn serve_until_stopped<T>(
     workers: Option<usize>,
     start: impl Future<Output = Result<(Serving, T), String>>,
-) -> Result<bool, String> {
+) -> CommandResult {
     let runtime = runtime(workers)?;
     let served = runtime.block_on(async {
         let (serving, _kept) = start.await?;
         let gateway = serving.gateway.clone();
         serving.run().await;
-        Ok(gateway)
+        Ok::<_, String>(gateway)
     });
     // Calls that are cut off here still leave their records, so the audit log is flushed last.
     runtime.shutdown_timeout(std::time::Duration::from_millis(500));
-    served.map(|gateway| gateway.telemetry.flush()).map(|()| true)
+    served.map(|gateway| gateway.telemetry.flush()).map(|()| ExitCode::SUCCESS).map_err(Into::into)
 }
 
 /// Text from a spec or an upstream, without the control characters that would drive a terminal.

@@ -1,11 +1,15 @@
 //! `toolgate stdio`.
 
-use super::inputs::{Identity, Target};
+use std::process::ExitCode;
+
+use super::CommandResult;
+use super::caller::Identity;
+use super::inputs::ServerChoice;
+use crate::cli::serve::{gateway, start_loading};
 use crate::config::Config;
 use crate::load::{Constants, Event, Loader};
-use crate::serve::{gateway, start_loading};
 
-pub async fn run(target: Target, identity: Identity) -> Result<bool, String> {
+pub async fn run(target: ServerChoice, identity: Identity) -> CommandResult {
     let (modules, credentials) = (target.inputs.modules.clone(), identity.credentials()?);
     let input = target.inputs.read(Config::default())?;
     let only = target
@@ -20,11 +24,11 @@ pub async fn run(target: Target, identity: Identity) -> Result<bool, String> {
     while gateway.snapshot.load().servers.get(&*id).is_some_and(|entry| entry.server.is_none() && entry.is_pending) {
         let _ = published.changed().await;
     }
-    let served = crate::stdio::serve(gateway.clone(), id, credentials, stop_signal()).await;
+    let served = crate::transport::stdio::serve(gateway.clone(), id, credentials, stop_signal()).await;
     events.send(Event::Stop);
     gateway.telemetry.send_traces().await;
     gateway.telemetry.flush();
-    served.map(|()| true)
+    served.map(|()| ExitCode::SUCCESS).map_err(Into::into)
 }
 
 /// Clients send SIGTERM soon after they close standard input, and the audit log must outlast that.

@@ -7,15 +7,15 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use toolgate_handlers::Caller;
-use toolgate_handlers::settings::{Mistake, nearest};
+use toolgate_core::Caller;
+use toolgate_core::settings::{ConfigError, nearest};
 
 use super::inputs::{Inputs, Loaded};
-use super::{printable, say};
-use crate::auth::Rejection;
+use super::{CommandResult, exit_code, printable, say};
 use crate::config::YamlFile;
 use crate::dispatch::{Decision, Question};
-use crate::server::Server;
+use crate::identity::Rejection;
+use crate::state::Server;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -55,22 +55,22 @@ pub fn admit(server: &Server, claims: &Map<String, Value>) -> Result<Option<Arc<
     server.profile.guard.as_ref().map(|guard| guard.admit_claims(claims.clone().into())).transpose()
 }
 
-pub async fn run(inputs: Inputs, path: PathBuf) -> Result<bool, String> {
+pub async fn run(inputs: Inputs, path: PathBuf) -> CommandResult {
     let (suite, file) = Suite::read(&path)?;
     if suite.cases.is_empty() {
-        return Err(format!("{}: there are no `cases`", path.display()));
+        return Err(format!("{}: there are no `cases`", path.display()).into());
     }
     let loaded = inputs.load(None, false).await?;
     let mut failed = 0;
     for (position, case) in suite.cases.iter().enumerate() {
         if let Err(why) = check(case, &suite, &loaded) {
             let name = case.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
-            say!("FAIL {}", printable(&file.describe(&Mistake::new(name + &why).at(position).at("cases"))));
+            say!("FAIL {}", printable(&file.describe(&ConfigError::new(name + &why).at(position).at("cases"))));
             failed += 1;
         }
     }
     say!("{} passed, {failed} failed", suite.cases.len() - failed);
-    Ok(failed == 0)
+    Ok(exit_code(failed == 0))
 }
 
 fn check(case: &Case, suite: &Suite, loaded: &Loaded) -> Result<(), String> {

@@ -7,9 +7,9 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{Error, Spanned};
-use toolgate_handlers::files;
-use toolgate_handlers::json::yaml;
-use toolgate_handlers::settings::{Mistake, nearest};
+use toolgate_core::files;
+use toolgate_core::json::yaml;
+use toolgate_core::settings::{ConfigError, nearest};
 
 const MOST_BYTES: usize = 256 << 20;
 
@@ -68,7 +68,7 @@ impl YamlFile {
         self.place(line)
     }
 
-    pub fn describe(&self, mistake: &Mistake) -> String {
+    pub fn describe(&self, mistake: &ConfigError) -> String {
         format!("{}: {mistake}", self.locate(&mistake.path))
     }
 
@@ -187,7 +187,7 @@ mod tests {
 
     #[test]
     fn a_mistake_found_later_gets_its_line() {
-        let mistake = Mistake::new("wrong").at("openapi").at(0).at("sources").at("a").at("servers");
+        let mistake = ConfigError::new("wrong").at("openapi").at(0).at("sources").at("a").at("servers");
         assert_eq!(file(SERVER).describe(&mistake), "gate.yaml:4: servers.a.sources[0].openapi: wrong");
     }
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_handlers::settings::{HttpUrl, Period, Secret};
-use toolgate_handlers::upstream::credential::ClientAuth;
-use toolgate_handlers::upstream::{Proxy, Tls};
+use toolgate_core::settings::{HttpUrl, Period, Secret};
+use toolgate_upstream::credential::ClientAuth;
+use toolgate_upstream::{Proxy, Tls};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

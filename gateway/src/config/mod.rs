@@ -1,5 +1,6 @@
 //! The configuration as plain data. `load` turns it into what is served.
 
+mod curation;
 mod file;
 mod issuer;
 mod kubernetes;
@@ -9,6 +10,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use curation::{Binding, Override, Selector};
 pub use file::YamlFile;
 use indexmap::IndexMap;
 pub use issuer::{IntrospectionConfig, IssuerConfig};
@@ -16,8 +18,8 @@ pub use kubernetes::{Grant, KubernetesConfig};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use server::*;
-use toolgate_handlers::settings::{HttpUrl, Period, Secret, Size, WordOr};
-use toolgate_handlers::upstream::{HeaderSetting, Tls};
+use toolgate_core::settings::{HttpUrl, Period, Secret, Size, WordOr};
+use toolgate_upstream::{HeaderSetting, Tls};
 
 /// The configuration of a toolgate gateway. Relative paths start at the file that holds them.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]

@@ -7,10 +7,11 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolgate_handlers::catalogue::{Binding, Override, Selector};
-use toolgate_handlers::settings::{HttpUrl, KeyReference, Period, Size, WordOr, not_null};
-use toolgate_handlers::upstream::credential::CredentialSettings;
-use toolgate_handlers::upstream::{HeaderSetting, Proxy, Tls};
+use toolgate_core::settings::{HttpUrl, KeyReference, Period, Size, WordOr, not_null};
+use toolgate_upstream::credential::CredentialSettings;
+use toolgate_upstream::{HeaderSetting, Proxy, Tls};
+
+use crate::config::{Binding, Override, Selector};
 
 /// Each claim, by name or JSON Pointer, must equal its value or be an array that holds it. A list means any of them.
 pub type ClaimConditions = IndexMap<String, Value>;

@@ -1,7 +1,7 @@
 //! `tools/call`: decide, confirm, limit, run, record.
 
 use http::StatusCode;
-use toolgate_handlers::{Call, Requester, ToolResult};
+use toolgate_core::{Call, Requester, ToolResult};
 
 use super::Exchange;
 use super::decide::{Decided, Denial, decide};
@@ -9,9 +9,10 @@ use super::rounds::{MOST_ROUNDS, Questions, Rounds, Stage};
 use super::search::{Fixed, no_such_tool, refuse_write};
 use crate::config::Per;
 use crate::mcp::{Answer, Request, ResultWriter, Revision, RpcError, mirror};
-use crate::policy::{Effect, Hidden, Refusal, Target};
-use crate::server::Server;
-use crate::store::{self, Quota};
+use crate::policy::{Effect, Hidden, Refusal, ResolvedTool};
+use crate::state::Server;
+use crate::store;
+use crate::store::Quota;
 use crate::telemetry::trace::Trace;
 use crate::telemetry::{CallRecord, Outcome, Place};
 
@@ -97,7 +98,11 @@ impl Exchange {
         revision: Revision,
         record: &mut CallRecord<'_>,
     ) -> Result<Answer, Stop> {
-        let server = match self.server.find(name).is_some_and(|(source, _)| source.relay.is_none()) {
+        let server = match self
+            .server
+            .find(name)
+            .is_some_and(|(source, _)| source.handler.tool_listing() == toolgate_core::handler::ToolListing::Fixed)
+        {
             true => self.server.clone(),
             false => self.with_fresh_tools(Some(name)).await,
         };
@@ -183,7 +188,7 @@ impl Exchange {
 
     /// Takes a place among the calls in flight, and counts against the rate limits. Without a `target`, those are
     /// the limits that name no tools.
-    pub(super) async fn admit(&self, target: Option<Target<'_>>) -> Result<Place<'_>, Stop> {
+    pub(super) async fn admit(&self, target: Option<ResolvedTool<'_>>) -> Result<Place<'_>, Stop> {
         let profile = &self.server.profile;
         let place = profile.stats.enter(self.settings.limits.calls_in_flight).ok_or_else(|| {
             let error = RpcError::http(StatusCode::TOO_MANY_REQUESTS, "This server has too many calls in flight");
@@ -230,7 +235,7 @@ impl Exchange {
         }
     }
 
-    async fn count_against_limits(&self, target: Option<Target<'_>>) -> Result<(), Stop> {
+    async fn count_against_limits(&self, target: Option<ResolvedTool<'_>>) -> Result<(), Stop> {
         let applying = self
             .server
             .profile

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolgate_handlers::Arguments;
-use toolgate_handlers::json::is_invisible;
+use toolgate_core::Arguments;
+use toolgate_core::json::is_invisible;
 
 use super::Exchange;
 use super::call::Stop;

@@ -1,19 +1,19 @@
 //! The decision on one call. Serving, `explain` and `test` all take it from here.
 
 use serde_json::Value;
-use toolgate_handlers::catalogue::Unfit;
-use toolgate_handlers::trim::Picked;
-use toolgate_handlers::{Arguments, Caller, Tool};
+use toolgate_core::{Arguments, Caller, Tool};
 
+use crate::catalogue::Unfit;
+use crate::catalogue::trim::Picked;
 use crate::mcp::RpcError;
-use crate::policy::{Grant, Hidden, Refusal, RuleName, Target};
-use crate::server::{Server, Supply};
+use crate::policy::{Hidden, Permit, Refusal, ResolvedTool, RuleName};
+use crate::state::{Server, Source};
 use crate::telemetry::Outcome;
 
 pub struct Decided<'a> {
-    pub source: &'a Supply,
-    pub target: Target<'a>,
-    pub grant: Grant,
+    pub source: &'a Source,
+    pub target: ResolvedTool<'a>,
+    pub grant: Permit,
     pub picked: Option<Picked>,
 }
 

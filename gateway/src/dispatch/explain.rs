@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
-use toolgate_handlers::settings::nearest;
-use toolgate_handlers::{Arguments, Call, Caller, Requester, json};
+use toolgate_core::settings::nearest;
+use toolgate_core::{Arguments, Call, Caller, Requester, json};
 
 use super::decide::{Decided, Denial, decide};
-use crate::auth::{Check, Rejection};
+use crate::identity::{Check, Rejection};
 use crate::policy::{Effect, Hidden, RuleName};
-use crate::server::Server;
-use crate::snapshot::Origin;
+use crate::state::{Origin, Server};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]

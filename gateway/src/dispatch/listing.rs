@@ -4,65 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use bytes::Bytes;
 use fixedbitset::FixedBitSet;
 use futures_util::future::join_all;
-use quick_cache::sync::{Cache, DefaultLifecycle};
-use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 use serde_json::Value;
-use toolgate_handlers::Caller;
-use toolgate_handlers::catalogue::Catalogue;
-use toolgate_handlers::mcp::ListKind;
-use toolgate_handlers::tool::OutputForm;
+use toolgate_core::Caller;
 
 use super::Exchange;
 use crate::mcp::{Request, ResultWriter, Revision, RpcError};
 use crate::policy::View;
-use crate::server::Server;
+use crate::state::Server;
 
-const CAPACITY_BYTES: u64 = 64 << 20;
 /// How long a listing waits for an upstream MCP server before it does without.
 pub(super) const UPSTREAM_PATIENCE: Duration = Duration::from_secs(3);
-
-type Key = (u64, OutputForm, FixedBitSet);
-
-/// The joined definitions of each set of tools that callers have been shown. Servers with one catalogue share them.
-pub struct Listings(Cache<Key, Bytes, ByLength>);
-
-#[derive(Clone)]
-struct ByLength;
-
-impl Weighter<Key, Bytes> for ByLength {
-    fn weight(&self, (.., tools): &Key, listing: &Bytes) -> u64 {
-        (listing.len() + tools.len() / 8 + 128) as u64
-    }
-}
-
-impl Default for Listings {
-    fn default() -> Self {
-        // One shard, because a listing cannot be larger than its shard.
-        let options =
-            OptionsBuilder::new().shards(1).estimated_items_capacity(4096).weight_capacity(CAPACITY_BYTES).build();
-        Self(match options {
-            Ok(options) => {
-                Cache::with_options(options, ByLength, DefaultHashBuilder::default(), DefaultLifecycle::default())
-            }
-            Err(_) => Cache::with_weighter(4096, CAPACITY_BYTES, ByLength),
-        })
-    }
-}
-
-impl Listings {
-    /// The definitions of `tools`, with commas between them.
-    pub fn joined(&self, catalogue: &Catalogue, tools: FixedBitSet, form: OutputForm) -> Bytes {
-        let key = (catalogue.id(), form, tools);
-        self.0.get(&key).unwrap_or_else(|| {
-            let joined = Bytes::from(catalogue.definitions(key.2.ones(), form));
-            self.0.insert(key, joined.clone());
-            joined
-        })
-    }
-}
 
 impl Exchange {
     /// The server with its upstream MCP servers' tools listed afresh. For a call, that is done only if `tool` is not
@@ -76,11 +29,12 @@ impl Exchange {
         }
         // A name that is not known may be new, but does not cause a fetch more than once a second.
         let good_for = Duration::from_secs(tool.is_some().into());
-        let relays = self.server.relays().filter(|(prefix, _)| tool.is_none_or(|name| name.starts_with(prefix)));
+        let relays = self.server.changing().filter(|(prefix, _)| tool.is_none_or(|name| name.starts_with(prefix)));
         join_all(relays.map(|(_, relay)| {
-            let is_first = relay.is_per_caller() && relay.known_tools(caller).is_none();
+            let is_first = relay.tool_listing() == toolgate_core::handler::ToolListing::PerCaller
+                && relay.tools_for(caller).is_none();
             let patience = if is_first { self.settings.limits.upstream_time.0 } else { UPSTREAM_PATIENCE };
-            tokio::time::timeout(patience, relay.list(ListKind::Tools, caller, good_for))
+            tokio::time::timeout(patience, relay.refresh_tools(caller, good_for))
         }))
         .await;
         self.server.for_caller(caller)
@@ -88,11 +42,10 @@ impl Exchange {
 
     /// The server with the tools that are known, once each upstream has been asked for this caller's.
     pub async fn with_known_tools(&self) -> Arc<Server> {
-        match self
-            .server
-            .relays()
-            .any(|(_, relay)| relay.is_per_caller() && relay.known_tools(self.caller.as_ref()).is_none())
-            && self.caller.is_some()
+        match self.server.changing().any(|(_, relay)| {
+            relay.tool_listing() == toolgate_core::handler::ToolListing::PerCaller
+                && relay.tools_for(self.caller.as_ref()).is_none()
+        }) && self.caller.is_some()
         {
             true => self.with_fresh_tools(None).await,
             false => self.server.for_caller(self.caller.as_ref()),
@@ -105,7 +58,7 @@ impl Exchange {
         mut result: ResultWriter,
         revision: Revision,
     ) -> Result<ResultWriter, RpcError> {
-        let server = if self.server.relays().next().is_some() {
+        let server = if self.server.changing().next().is_some() {
             Box::pin(self.with_fresh_tools(None)).await
         } else {
             self.server.clone()

@@ -12,66 +12,22 @@ mod rounds;
 pub mod search;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use arc_swap::ArcSwap;
 pub use explain::{Decision, Question};
 use http::HeaderMap;
-pub use listing::Listings;
 pub use peer::{Outlet, outlet};
 use relay::Offered;
 use serde_json::json;
-use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-use toolgate_handlers::Caller;
-use toolgate_handlers::mcp::ListKind;
-use toolgate_handlers::requester::log_rank;
+use toolgate_core::Caller;
+use toolgate_core::lists::ListKind;
+use toolgate_core::requester::log_rank;
 
-use crate::auth::VerifiedTokens;
+use crate::mcp::session::{Session, Topic};
 use crate::mcp::{Answer, Incoming, Message, Method, Payload, Request, ResultWriter, Revision, RpcError, mirror};
 use crate::policy::Feature;
-use crate::server::Server;
-use crate::session::{Session, Topic};
-use crate::snapshot::{Settings, Snapshot};
-use crate::store::Store;
-use crate::telemetry::{CallRecord, Outcome, Telemetry};
-
-/// What lasts as long as the process.
-pub struct Gateway {
-    pub snapshot: ArcSwap<Snapshot>,
-    /// Tells of each new snapshot.
-    pub published: watch::Sender<()>,
-    pub tokens: VerifiedTokens,
-    pub listings: Listings,
-    pub store: Store,
-    pub telemetry: Telemetry,
-    /// Every source has been tried.
-    pub has_loaded: AtomicBool,
-    pub is_draining: AtomicBool,
-    /// Cancelled when a drain stops taking requests.
-    pub closing: CancellationToken,
-    /// The work that a shutdown waits for.
-    pub tasks: TaskTracker,
-}
-
-impl Gateway {
-    pub fn new(snapshot: Snapshot, store: Store, telemetry: Telemetry) -> Arc<Self> {
-        Arc::new(Self {
-            snapshot: ArcSwap::from_pointee(snapshot),
-            published: watch::Sender::new(()),
-            tokens: VerifiedTokens::default(),
-            listings: Listings::default(),
-            store,
-            telemetry,
-            has_loaded: false.into(),
-            is_draining: false.into(),
-            closing: CancellationToken::new(),
-            tasks: TaskTracker::new(),
-        })
-    }
-}
+use crate::state::{Gateway, Server, Settings};
+use crate::telemetry::{CallRecord, Outcome};
 
 /// One message or batch, with the state that it is answered from, start to end.
 #[derive(Clone)]

@@ -7,16 +7,16 @@ use futures_util::future::{join_all, select_all};
 use http::StatusCode;
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use toolgate_handlers::json;
-use toolgate_handlers::mcp::{ListKind, Notice, Watch};
+use toolgate_core::json;
+use toolgate_core::lists::{ListKind, Notice, Subscription};
 
 use super::peer::{Outlet, notification};
 use super::relay::Offered;
 use super::{Exchange, listing};
-use crate::auth::Check;
+use crate::identity::Check;
+use crate::mcp::session::{Session, Topic, check_subscriptions};
 use crate::mcp::{Answer, Request, ResultWriter, Revision, RpcError};
 use crate::policy::Feature;
-use crate::session::{Session, Topic, check_subscriptions};
 
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 /// A token can also end early, when its key is withdrawn or it is revoked.
@@ -37,7 +37,7 @@ struct Listener {
     wanted: Wanted,
     /// The id of a modern client's `subscriptions/listen`.
     subscription: Option<Value>,
-    watches: Vec<Watch>,
+    watches: Vec<Box<dyn Subscription>>,
     /// Of the tools that the client was last told of.
     fingerprint: u64,
 }
@@ -159,8 +159,8 @@ impl Listener {
             .and_then(|entry| entry.server.clone());
         let Some(server) = current else { return false };
         let is_admitted = match (&server.profile.guard, &self.exchange.caller) {
-            (Some(guard), Some(caller)) if !caller.token().is_empty() => guard
-                .admit(caller.token(), &gateway.tokens)
+            (Some(guard), Some(caller)) if caller.bearer_token().is_some() => guard
+                .admit(caller.bearer_token().unwrap_or_default(), &gateway.tokens)
                 .await
                 .err()
                 .is_none_or(|rejection| rejection.check == Check::Provider),
@@ -187,11 +187,12 @@ impl Listener {
             }
         }
         if is_admitted && has_other_upstreams && self.wanted != Wanted::default() {
-            let watch = |(_, relay): (_, &Arc<toolgate_handlers::mcp::McpHandler>)| {
+            let watch = |(_, relay): (_, &Arc<dyn toolgate_core::Handler>)| {
                 let (relay, caller, uris) = (relay.clone(), self.exchange.caller.clone(), self.wanted.uris.clone());
-                async move { relay.watch(caller.as_ref(), uris).await }
+                async move { relay.subscribe(caller.as_ref(), uris).await }
             };
-            self.watches = join_all(server.relays().map(watch)).await;
+            self.watches =
+                join_all(server.changing().map(watch).collect::<Vec<_>>()).await.into_iter().flatten().collect();
         }
         if is_admitted && (has_other_tools || is_first) {
             self.compare_tools(is_first).await;
@@ -267,7 +268,7 @@ fn too_many_streams() -> RpcError {
     RpcError::http(StatusCode::TOO_MANY_REQUESTS, "This server has too many open streams").retry_after(30)
 }
 
-async fn next_notice(watches: &mut [Watch]) -> Notice {
+async fn next_notice(watches: &mut [Box<dyn Subscription>]) -> Notice {
     if watches.is_empty() {
         return std::future::pending().await;
     }

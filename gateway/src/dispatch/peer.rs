@@ -6,13 +6,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use toolgate_handlers::identity::{hex, random};
-use toolgate_handlers::requester::{Peer, log_rank};
-use toolgate_handlers::{BoxFuture, Requester, json};
+use toolgate_core::crypto::{hex, random};
+use toolgate_core::requester::{ClientChannel, log_rank};
+use toolgate_core::{BoxFuture, Requester, json};
 
 use super::{Exchange, Gateway};
+use crate::mcp::session::{Session, Topic};
 use crate::mcp::{Answer, Request, Revision};
-use crate::session::{Session, Topic};
 
 /// As long as a confirmation is good for.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(300);
@@ -42,7 +42,7 @@ pub(super) struct Client {
     session: Option<Session>,
 }
 
-impl Peer for Client {
+impl ClientChannel for Client {
     fn notify<'a>(&'a self, method: &'a str, params: Value) -> BoxFuture<'a, ()> {
         Box::pin(async move { _ = self.outlet.send(notification(method, params)).await })
     }
@@ -157,7 +157,7 @@ impl Exchange {
             progress: request.progress.get_or_init(Arc::default).clone(),
             params,
             log_rank,
-            peer: self.client(revision).map(|client| Arc::new(client) as Arc<dyn Peer>),
+            peer: self.client(revision).map(|client| Arc::new(client) as Arc<dyn ClientChannel>),
         }
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
-use toolgate_handlers::mcp::{ListKind, McpHandler};
-use toolgate_handlers::{Interruption, Requester};
+use toolgate_core::lists::{ListKind, PromptsAndResources};
+use toolgate_core::{Interruption, Requester};
 
 use super::Exchange;
 use super::call::Stop;
@@ -32,7 +32,7 @@ pub(super) struct Offered {
 struct Candidate<'a> {
     /// Among the server's upstreams.
     position: usize,
-    relay: &'a McpHandler,
+    relay: &'a dyn PromptsAndResources,
     /// The prompt or resource, in the upstream's terms.
     name: &'a str,
 }
@@ -57,16 +57,15 @@ impl Exchange {
         let relays = self.server.relays().filter(|_| prompts || resources);
         let asked =
             relays.map(|(_, relay)| tokio::time::timeout(UPSTREAM_PATIENCE, relay.capabilities(self.caller.as_ref())));
-        let all: Vec<Value> = join_all(asked).await.into_iter().map(Result::unwrap_or_default).collect();
-        let any =
-            |pointer: &str| all.iter().any(|capabilities| capabilities.pointer(pointer).is_some_and(|it| *it != false));
+        let all: Vec<_> = join_all(asked).await.into_iter().map(Result::unwrap_or_default).collect();
+        let any = |has: fn(&toolgate_core::lists::Capabilities) -> bool| all.iter().flatten().any(has);
         Offered {
-            prompts: prompts && any("/prompts"),
-            resources: resources && any("/resources"),
-            subscriptions: resources && any("/resources/subscribe"),
+            prompts: prompts && any(|it| it.prompts),
+            resources: resources && any(|it| it.resources),
+            subscriptions: resources && any(|it| it.subscriptions),
             // Before 2025-03-26 there was no capability for them, and some servers still leave it out.
-            completions: any("/completions") || (prompts && any("/prompts")),
-            is_uncertain: all.iter().any(Value::is_null),
+            completions: any(|it| it.completions) || (prompts && any(|it| it.prompts)),
+            is_uncertain: all.iter().any(Option::is_none),
         }
     }
 

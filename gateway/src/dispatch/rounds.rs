@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use toolgate_handlers::caller::now;
-use toolgate_handlers::requester::Peer;
-use toolgate_handlers::{Arguments, Interruption, Requester, json};
+use toolgate_core::caller::now;
+use toolgate_core::requester::ClientChannel;
+use toolgate_core::{Arguments, Interruption, Requester, json};
 
 use super::Exchange;
 use crate::mcp::{Answer, Request, ResultWriter, Revision, RpcError};
-use crate::store::{self, Key};
+use crate::store;
+use crate::store::Key;
 
 pub(super) const LIFETIME: Duration = Duration::from_secs(300);
 pub(super) const MOST_ROUNDS: usize = 10;
@@ -130,7 +131,7 @@ impl Questions {
         request: &mut Request,
         revision: Revision,
     ) -> Result<(), String> {
-        let (client, mut responses) = (exchange.client(revision).filter(Peer::can_be_asked), Map::new());
+        let (client, mut responses) = (exchange.client(revision).filter(ClientChannel::can_be_asked), Map::new());
         for (key, question) in json::members(&self.requests) {
             let client = client
                 .as_ref()

@@ -4,15 +4,15 @@ use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use serde_json::{Value, json};
-use toolgate_handlers::json::{JsonText, excerpt};
-use toolgate_handlers::schema::Schema;
-use toolgate_handlers::search::Synonyms;
-use toolgate_handlers::{Arguments, Caller, Tool, ToolResult};
+use toolgate_core::json::{JsonText, excerpt};
+use toolgate_core::schema::Schema;
+use toolgate_core::{Arguments, Caller, Tool, ToolResult};
 
 use super::Exchange;
+use crate::catalogue::search::Synonyms;
 use crate::mcp::{Answer, Request, ResultWriter, Revision, RpcError};
-use crate::policy::Target;
-use crate::server::{SEARCH_TOOLS, Server};
+use crate::policy::ResolvedTool;
+use crate::state::{SEARCH_TOOLS, Server};
 use crate::telemetry::Outcome;
 
 const USUAL_LIMIT: u64 = 8;
@@ -112,7 +112,7 @@ pub(super) fn refuse_write(server: &Server, caller: Option<&Caller>, name: &str)
     }
 }
 
-fn shown<'a>(server: &'a Server, caller: Option<&Caller>, name: &'a str) -> Option<Target<'a>> {
+fn shown<'a>(server: &'a Server, caller: Option<&Caller>, name: &'a str) -> Option<ResolvedTool<'a>> {
     server.find(name).map(|(_, target)| target).filter(|target| server.profile.policy.shows(*target, caller).is_ok())
 }
 

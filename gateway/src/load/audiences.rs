@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::auth::Guard;
+use crate::identity::Guard;
 
 /// For each issuer and audience, a server that accepts it, and whether all that do state `auth.claims`.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use toolgate_handlers::settings::{Environment, Mistake};
+use toolgate_core::settings::{ConfigError, Environment};
 
 use super::audiences::Audiences;
 use super::folder::Folder;
@@ -13,7 +13,7 @@ use super::plan::{Context, Plan};
 use super::source::Feed;
 use super::tracked::{Definition, Tracked};
 use super::{Loader, LocalEnvironment, Servers};
-use crate::snapshot::Origin;
+use crate::state::Origin;
 
 impl Loader {
     /// What the servers would be under `main`. Those that have not changed are the ones that there are.
@@ -57,8 +57,10 @@ impl Loader {
         });
         servers.values_mut().for_each(|tracked| tracked.assemble(main.lock.as_ref().map(|(lock, _)| &**lock)));
         for Definition { id, origin, .. } in twice {
-            let problem = origin
-                .describe(&id, Mistake::new(format!("the server `{id}` is defined twice, and this one is ignored")));
+            let problem = origin.describe(
+                &id,
+                ConfigError::new(format!("the server `{id}` is defined twice, and this one is ignored")),
+            );
             servers.entry(id).and_modify(|first| first.double = Some(problem.into()));
         }
         servers
@@ -124,7 +126,7 @@ impl Loader {
             let planned = tracked.plan.as_ref().and_then(|plan| plan.profile.guard.as_ref());
             if let Some(why) = planned.and_then(|guard| audiences.claim(&id, guard).err()) {
                 tracked.plan = None;
-                tracked.fail(Mistake::new(why).at("auth"));
+                tracked.fail(ConfigError::new(why).at("auth"));
             }
             // A last good state that is served in the plan's place must not share an audience either.
             let serving = tracked

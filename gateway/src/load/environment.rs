@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-use toolgate_handlers::files::{self, Stamp};
-use toolgate_handlers::settings::{Environment, Mistake, Secret, SecretValue};
+use toolgate_core::files;
+use toolgate_core::files::Stamp;
+use toolgate_core::settings::{ConfigError, Environment, Secret, SecretValue};
 
 /// Stands in for a secret that a command does not need.
 pub const ABSENT_SECRET: &str = "a-secret-that-is-not-available-here";
@@ -26,7 +27,7 @@ impl LocalEnvironment {
     }
 
     /// A secret that is used up at load, such as a key. `None` if it is absent and not needed.
-    pub fn secret_text(&self, secret: &Secret) -> Result<Option<String>, Mistake> {
+    pub fn secret_text(&self, secret: &Secret) -> Result<Option<String>, ConfigError> {
         if let Secret::File(path) = secret {
             self.watch(path);
         }
@@ -39,19 +40,19 @@ impl LocalEnvironment {
 }
 
 impl Environment for LocalEnvironment {
-    fn secret(&self, secret: &Secret) -> Result<SecretValue, Mistake> {
+    fn secret(&self, secret: &Secret) -> Result<SecretValue, ConfigError> {
         let found = match secret {
             Secret::Env(name) => SecretValue::from_env(name),
             // A file that could be read is then followed by the value itself.
             Secret::File(path) => SecretValue::from_file(&self.folder.join(path)).inspect_err(|_| self.watch(path)),
             Secret::Secret(_) => {
-                return Err(Mistake::new("`secret` is for McpServer resources; here, use `env` or `file`"));
+                return Err(ConfigError::new("`secret` is for McpServer resources; here, use `env` or `file`"));
             }
         };
         found.or_else(|mistake| if self.needs_secrets { Err(mistake) } else { SecretValue::fixed(ABSENT_SECRET, "") })
     }
 
-    fn file(&self, path: &Path) -> Result<Vec<u8>, Mistake> {
+    fn file(&self, path: &Path) -> Result<Vec<u8>, ConfigError> {
         self.watch(path);
         Ok(files::read(&self.folder.join(path), 16 << 20)?)
     }

@@ -6,11 +6,11 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-use toolgate_handlers::files::Stamp;
+use toolgate_core::files::Stamp;
 
 use super::tracked::Definition;
 use crate::config::YamlFile;
-use crate::snapshot::Origin;
+use crate::state::Origin;
 
 /// Only files that have changed are read again.
 #[derive(Clone, Default)]

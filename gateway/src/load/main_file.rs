@@ -4,18 +4,18 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolgate_handlers::files::Stamp;
-use toolgate_handlers::identity::{digest, hex, random};
-use toolgate_handlers::settings::{At, HttpUrl, Mistake, Secret, WordOr};
-use toolgate_handlers::upstream::Clients;
-use toolgate_handlers::upstream::credential::SigningKeys;
+use toolgate_core::crypto::{digest, hex, random};
+use toolgate_core::files::Stamp;
+use toolgate_core::settings::{At, ConfigError, HttpUrl, Secret, WordOr};
+use toolgate_upstream::Clients;
+use toolgate_upstream::credential::SigningKeys;
 
 use super::environment::LocalEnvironment;
-use crate::auth::{Guard, Issuer, Issuers};
+use crate::catalogue::lock::{Lock, LockFile};
 use crate::config::{Anonymous, Config, ServerConfig, SourceConfig, YamlFile};
-use crate::lock::{Lock, LockFile};
-use crate::seal::Sealer;
-use crate::snapshot::{Origin, Settings};
+use crate::identity::seal::Sealer;
+use crate::identity::{Guard, Issuer, Issuers};
+use crate::state::{Origin, Settings};
 
 const DEEPEST_JSON: usize = 512;
 
@@ -55,7 +55,7 @@ impl Input {
         self.file.as_ref().map_or(Origin::CommandLine, |(file, _)| Origin::Main(file.clone()))
     }
 
-    pub fn describe(&self, mistake: &Mistake) -> String {
+    pub fn describe(&self, mistake: &ConfigError) -> String {
         self.file.as_ref().map_or_else(|| mistake.to_string(), |(file, _)| file.describe(mistake))
     }
 }
@@ -77,7 +77,7 @@ pub struct Constants {
 }
 
 /// What the program that embeds the gateway has registered, by name.
-pub type Modules = indexmap::IndexMap<String, Arc<dyn toolgate_handlers::Handler>>;
+pub type Modules = indexmap::IndexMap<String, Arc<dyn toolgate_core::Handler>>;
 
 impl Constants {
     pub fn new(config: &Config, needs_secrets: bool) -> Self {
@@ -110,7 +110,11 @@ pub struct Main {
 
 impl Main {
     /// Issuers that have not changed since `previous` carry on, with their keys and their verified tokens.
-    pub fn build(input: Input, previous: Option<&Self>, constants: &Constants) -> Result<Self, (Mistake, Vec<Stamp>)> {
+    pub fn build(
+        input: Input,
+        previous: Option<&Self>,
+        constants: &Constants,
+    ) -> Result<Self, (ConfigError, Vec<Stamp>)> {
         let mut stamps = Vec::new();
         let environment = LocalEnvironment::new(input.folder(), constants.needs_secrets);
         let built = issuers(&input, previous, constants, &mut stamps).and_then(|issuers| {
@@ -144,7 +148,7 @@ fn issuers(
     previous: Option<&Main>,
     constants: &Constants,
     stamps: &mut Vec<(Option<String>, Stamp)>,
-) -> Result<Issuers, Mistake> {
+) -> Result<Issuers, ConfigError> {
     let mut issuers = Issuers::new();
     for (name, config) in &input.config.issuers {
         let own_stamps =
@@ -173,7 +177,7 @@ fn lock(
     previous: Option<&Main>,
     constants: &Constants,
     stamps: &mut Vec<(Option<String>, Stamp)>,
-) -> Result<Option<(Arc<Lock>, Stamp)>, Mistake> {
+) -> Result<Option<(Arc<Lock>, Stamp)>, ConfigError> {
     let Some(path) = input.config.lock.as_ref().filter(|_| !constants.ignores_lock) else { return Ok(None) };
     let stamp = Stamp::of(&input.folder().join(path));
     stamps.push((None, stamp.clone()));
@@ -183,10 +187,10 @@ fn lock(
     }
 }
 
-fn console_guard(config: &Config, issuers: &Issuers, public_url: &str) -> Result<Option<Guard>, Mistake> {
+fn console_guard(config: &Config, issuers: &Issuers, public_url: &str) -> Result<Option<Guard>, ConfigError> {
     let Some(console) = &config.console else { return Ok(None) };
     if config.admin_listen.is_none() {
-        return Err(Mistake::new("the console is served at `admin_listen`, which is not set"));
+        return Err(ConfigError::new("the console is served at `admin_listen`, which is not set"));
     }
     let guard = Guard::new(&console.auth, issuers, &format!("{public_url}/console"), Vec::new()).at("auth")?;
     // Another audience may be that of the tenants' own tokens.
@@ -194,7 +198,9 @@ fn console_guard(config: &Config, issuers: &Issuers, public_url: &str) -> Result
         console.auth.audiences.is_some() && console.auth.claims.as_ref().is_some_and(|it| it.is_empty());
     match guard.states_claims() && !is_open_to_tenants {
         true => Ok(Some(guard)),
-        false => Err(Mistake::new("the console shows every tenant, so say with `claims` who may use it").at("auth")),
+        false => {
+            Err(ConfigError::new("the console shows every tenant, so say with `claims` who may use it").at("auth"))
+        }
     }
 }
 
@@ -203,7 +209,7 @@ fn settings(
     issuers: &Issuers,
     environment: &LocalEnvironment,
     constants: &Constants,
-) -> Result<Settings, Mistake> {
+) -> Result<Settings, ConfigError> {
     let Constants { address, .. } = constants;
     let (scheme, is_loopback) = (if constants.is_tls { "https" } else { "http" }, address.ip().is_loopback());
     let public_url = match &config.public_url {
@@ -217,7 +223,7 @@ fn settings(
         None if is_loopback => HttpUrl::try_from(format!("{scheme}://{address}")),
         None => {
             return Err(
-                Mistake::new("this is not loopback, so say with `public_url` which URL clients use").at("listen")
+                ConfigError::new("this is not loopback, so say with `public_url` which URL clients use").at("listen")
             );
         }
     };
@@ -225,7 +231,9 @@ fn settings(
     if let Some(position) =
         config.allowed_origins.iter().position(|it| it.trimmed() != it.0.origin().ascii_serialization())
     {
-        return Err(Mistake::new("an origin is only a scheme, a host and a port").at(position).at("allowed_origins"));
+        return Err(ConfigError::new("an origin is only a scheme, a host and a port")
+            .at(position)
+            .at("allowed_origins"));
     }
     let mut origins: Vec<String> =
         config.allowed_origins.iter().chain([&public_url]).map(|it| it.0.origin().ascii_serialization()).collect();
@@ -236,10 +244,10 @@ fn settings(
             .map(|host| format!("{scheme}://{host}:{}", address.port())),
     );
     if !(4..=DEEPEST_JSON).contains(&config.limits.json_depth) {
-        return Err(Mistake::new(format!("give a depth from 4 to {DEEPEST_JSON}")).at("json_depth").at("limits"));
+        return Err(ConfigError::new(format!("give a depth from 4 to {DEEPEST_JSON}")).at("json_depth").at("limits"));
     }
     if config.admin_listen.is_some_and(|admin| admin == config.listen && admin.port() != 0) {
-        return Err(Mistake::new("`listen` has this address; give another port").at("admin_listen"));
+        return Err(ConfigError::new("`listen` has this address; give another port").at("admin_listen"));
     }
     let limits = &config.limits;
     let zero = [
@@ -250,11 +258,11 @@ fn settings(
         ("upstream_time", limits.upstream_time.0.is_zero()),
     ];
     if let Some((key, _)) = zero.iter().find(|(_, is_zero)| *is_zero) {
-        return Err(Mistake::new("a limit of zero would let nothing through").at(key).at("limits"));
+        return Err(ConfigError::new("a limit of zero would let nothing through").at(key).at("limits"));
     }
     let read = |secrets: &[Secret]| {
         let texts = secrets.iter().enumerate().map(|(position, secret)| environment.secret_text(secret).at(position));
-        texts.filter_map(Result::transpose).collect::<Result<Vec<String>, Mistake>>()
+        texts.filter_map(Result::transpose).collect::<Result<Vec<String>, ConfigError>>()
     };
     let mut state_keys = read(&config.state_keys).at("state_keys")?;
     state_keys.extend(state_keys.is_empty().then(|| constants.spare_key.clone()));

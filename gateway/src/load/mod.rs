@@ -7,6 +7,7 @@ mod audiences;
 mod compile;
 mod environment;
 mod folder;
+pub mod kubernetes;
 mod main_file;
 mod plan;
 mod source;
@@ -30,14 +31,13 @@ use specs::Specs;
 use tenancy::Tenancy;
 pub use tenancy::{Attachments, READABLE_LABEL, Resource};
 use tokio::runtime::Handle;
-use toolgate_handlers::files::Stamp;
-use toolgate_handlers::settings::Mistake;
-use toolgate_handlers::upstream::credential::TokenCache;
+use toolgate_core::files::Stamp;
+use toolgate_core::settings::ConfigError;
+use toolgate_upstream::credential::TokenCache;
 use tracked::Tracked;
 
 use crate::config::Config;
-use crate::dispatch::Gateway;
-use crate::snapshot::{Entry, Origin, Snapshot};
+use crate::state::{Entry, Gateway, Origin, Snapshot};
 
 /// How long other servers wait for a spec URL, so that usually all appear together.
 const REMOTE_PATIENCE: Duration = Duration::from_secs(1);
@@ -148,9 +148,9 @@ impl Loader {
 
     /// Why the keys of an issuer could not be had, for each where that is so.
     pub fn issuer_problems(&self) -> Vec<String> {
-        let problem = |(name, issuer): (&String, &Arc<crate::auth::Issuer>)| {
+        let problem = |(name, issuer): (&String, &Arc<crate::identity::Issuer>)| {
             let why = Handle::current().block_on(issuer.first_keys()).err()?;
-            Some(self.main.input.describe(&Mistake::new(why).at(name).at("issuers")))
+            Some(self.main.input.describe(&ConfigError::new(why).at(name).at("issuers")))
         };
         self.main.issuers.iter().filter_map(problem).collect()
     }
@@ -189,7 +189,7 @@ impl Loader {
 
     fn read_folder(&self, main: &Main) -> Result<Folder, String> {
         let path = main.input.config.servers_dir.as_ref().map(|path| main.input.folder().join(path));
-        self.folder.read(path.as_deref()).map_err(|why| main.input.describe(&Mistake::new(why).at("servers_dir")))
+        self.folder.read(path.as_deref()).map_err(|why| main.input.describe(&ConfigError::new(why).at("servers_dir")))
     }
 
     fn publish(&self, before: &Servers, gateway: &Gateway) {

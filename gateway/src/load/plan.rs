@@ -3,21 +3,22 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use toolgate_handlers::search::Synonyms;
-use toolgate_handlers::settings::{At, Environment, Mistake, WordOr};
-use toolgate_handlers::upstream::credential::TokenCache;
+use toolgate_core::settings::{At, ConfigError, Environment, WordOr};
+use toolgate_upstream::credential::TokenCache;
 
 use super::Events;
 use super::main_file::{Constants, Main};
 use super::source::{Feed, SourcePlan};
 use super::specs::Specs;
 use super::tenancy::Tenancy;
-use crate::auth::Guard;
+use crate::catalogue::lock::Lock;
+use crate::catalogue::search::Synonyms;
 use crate::config::{Listing, Per, RateLimitConfig, ServerConfig};
-use crate::lock::Lock;
+use crate::identity::Guard;
 use crate::policy::{Policy, check_selector};
-use crate::server::{Profile, RateLimit, Search, Server, server_url};
-use crate::store::{self, Quota};
+use crate::state::{Profile, RateLimit, SearchSettings, Server, server_url};
+use crate::store;
+use crate::store::Quota;
 use crate::telemetry::Stats;
 
 /// What a server is built with.
@@ -47,32 +48,32 @@ impl Plan {
         config: &ServerConfig,
         stats: Arc<Stats>,
         context: &Context<'_>,
-    ) -> Result<Self, Mistake> {
+    ) -> Result<Self, ConfigError> {
         if !is_server_id(id) {
-            return Err(Mistake::new(
+            return Err(ConfigError::new(
                 "a server's id has up to 128 letters, digits, `_`, `-` and `.`, and begins with none of the last two",
             ));
         }
         let auth = config
             .auth
             .as_ref()
-            .ok_or_else(|| Mistake::new("`auth` is missing; name its `issuers`, or write `auth: anonymous`"))?;
+            .ok_or_else(|| ConfigError::new("`auth` is missing; name its `issuers`, or write `auth: anonymous`"))?;
         context.tenancy.map_or(Ok(()), |tenancy| tenancy.check(config, &server_url(&context.main.public_url, id)))?;
         let is_anonymous = matches!(auth, WordOr::Word(_));
         if config.sources.is_empty() {
-            return Err(Mistake::new("list at least one source").at("sources"));
+            return Err(ConfigError::new("list at least one source").at("sources"));
         }
         if config.legacy_sse && config.sessions.is_none() {
-            return Err(Mistake::new("HTTP+SSE cannot work without sessions; add `sessions: {}`").at("legacy_sse"));
+            return Err(ConfigError::new("HTTP+SSE cannot work without sessions; add `sessions: {}`").at("legacy_sse"));
         }
         if config.sessions.is_some_and(|sessions| sessions.max == 0 || sessions.idle_timeout.0.as_millis() < 100) {
-            return Err(Mistake::new("`max` is at least 1, and `idle_timeout` at least 100ms").at("sessions"));
+            return Err(ConfigError::new("`max` is at least 1, and `idle_timeout` at least 100ms").at("sessions"));
         }
         let mut sources: Vec<SourcePlan> = Vec::with_capacity(config.sources.len());
         for (position, source) in config.sources.iter().enumerate() {
             let source = SourcePlan::new(position, source, (id, config), context).at(position).at("sources")?;
             if sources.iter().any(|other| other.name() == source.name()) {
-                return Err(Mistake::new("another source has this name").at("name").at(position).at("sources"));
+                return Err(ConfigError::new("another source has this name").at("name").at(position).at("sources"));
             }
             sources.push(source);
         }
@@ -86,7 +87,7 @@ impl Plan {
         let mut rate_limits = Vec::with_capacity(config.rate_limits.len());
         for (position, limit) in config.rate_limits.iter().enumerate() {
             if config.rate_limits[..position].contains(limit) {
-                return Err(Mistake::new("this limit is stated twice").at(position).at("rate_limits"));
+                return Err(ConfigError::new("this limit is stated twice").at(position).at("rate_limits"));
             }
             rate_limits.push(rate_limit(id, limit, is_anonymous, &mut policy, &names).at(position).at("rate_limits")?);
         }
@@ -124,13 +125,13 @@ impl Plan {
     }
 
     /// Why the latest attempt at a spec or an upstream's listing failed, if one did.
-    pub fn feed_error(&self) -> Option<Mistake> {
+    pub fn feed_error(&self) -> Option<ConfigError> {
         let mut sources = self.sources.iter().enumerate();
         sources.find_map(|(position, source)| Some(source.feed()?.error()?.at(position).at("sources")))
     }
 
     /// `None` while a spec has never loaded.
-    pub fn assemble(&self, lock: Option<&Lock>) -> Result<Option<Server>, Mistake> {
+    pub fn assemble(&self, lock: Option<&Lock>) -> Result<Option<Server>, ConfigError> {
         let (mut supplies, mut warnings) = (Vec::with_capacity(self.sources.len()), Vec::new());
         for (position, source) in self.sources.iter().enumerate() {
             let Some((mut supply, warning)) = source.supply().at(position).at("sources")? else { return Ok(None) };
@@ -140,7 +141,7 @@ impl Plan {
             supplies.push(supply);
         }
         let exposure = "`listen` is not loopback, so anyone who can reach it acts with this server's credential";
-        warnings.extend(self.is_exposed.then(|| Mistake::new(exposure).at("auth")));
+        warnings.extend(self.is_exposed.then(|| ConfigError::new(exposure).at("auth")));
         let mut server = Server::new(self.profile.clone(), supplies)?;
         server.warnings.extend(warnings);
         Ok(Some(server))
@@ -152,14 +153,17 @@ fn is_server_id(id: &str) -> bool {
     (1..=128).contains(&id.len()) && id.bytes().all(is_allowed) && !id.starts_with(['-', '.'])
 }
 
-fn search(config: &ServerConfig, policy: &mut Policy, names: &[&str]) -> Result<Option<Search>, Mistake> {
+fn search(config: &ServerConfig, policy: &mut Policy, names: &[&str]) -> Result<Option<SearchSettings>, ConfigError> {
     match (config.listing, &config.search) {
         (Listing::All, None) => Ok(None),
-        (Listing::All, Some(_)) => Err(Mistake::new("this is only for a server with `listing: search`")),
-        (Listing::Search, None) => Ok(Some(Search::default())),
+        (Listing::All, Some(_)) => Err(ConfigError::new("this is only for a server with `listing: search`")),
+        (Listing::Search, None) => Ok(Some(SearchSettings::default())),
         (Listing::Search, Some(search)) => {
             let pinned = search.pinned.as_ref().map(|selector| policy.add_selector(selector, names));
-            Ok(Some(Search { pinned: pinned.transpose().at("pinned")?, synonyms: Synonyms::new(&search.synonyms) }))
+            Ok(Some(SearchSettings {
+                pinned: pinned.transpose().at("pinned")?,
+                synonyms: Synonyms::new(&search.synonyms),
+            }))
         }
     }
 }
@@ -170,12 +174,12 @@ fn rate_limit(
     is_anonymous: bool,
     policy: &mut Policy,
     names: &[&str],
-) -> Result<RateLimit, Mistake> {
+) -> Result<RateLimit, ConfigError> {
     if config.per == Per::Caller && is_anonymous {
-        return Err(Mistake::new("an anonymous server cannot tell its callers apart; use `per: server`").at("per"));
+        return Err(ConfigError::new("an anonymous server cannot tell its callers apart; use `per: server`").at("per"));
     }
     if config.window.0.as_millis() == 0 {
-        return Err(Mistake::new("a window lasts at least 1ms").at("window"));
+        return Err(ConfigError::new("a window lasts at least 1ms").at("window"));
     }
     let tools = config.tools.as_ref().map(|selector| policy.add_selector(selector, names)).transpose().at("tools")?;
     let key = store::key(&[b"limit", id.as_bytes(), serde_json::json!(config).to_string().as_bytes()]);

@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use toolgate_handlers::Handler;
-use toolgate_handlers::catalogue::{Choice, Curation};
-use toolgate_handlers::mcp::{Address, Command, McpHandler};
-use toolgate_handlers::mirror::Mirrored;
-use toolgate_handlers::module::Guarded;
-use toolgate_handlers::openapi::OpenApiHandler;
-use toolgate_handlers::settings::{At, HttpUrl, Mistake, WordOr, nearest};
-use toolgate_handlers::upstream::credential::{Credential, CredentialContext};
-use toolgate_handlers::upstream::{Tls, Upstream, UpstreamLimits, resolve_headers};
+use toolgate_core::Handler;
+use toolgate_core::mirror::Mirrored;
+use toolgate_core::settings::{At, ConfigError, HttpUrl, WordOr, nearest};
+use toolgate_mcp::{Address, Command, McpHandler};
+use toolgate_module::Guarded;
+use toolgate_openapi::OpenApiHandler;
+use toolgate_upstream::credential::{Credential, CredentialContext};
+use toolgate_upstream::{Tls, Upstream, UpstreamLimits, resolve_headers};
 
 use super::plan::Context;
 use super::spec_source::spec_slot;
 use super::specs::SpecSlot;
 use super::upstreams::UpstreamSlot;
+use crate::catalogue::{Choice, Curation};
 use crate::config::{ServerConfig, SourceConfig};
-use crate::server::Supply;
+use crate::state::Source;
 
 pub struct SourcePlan {
     kind: Kind,
@@ -53,10 +53,10 @@ impl Feed<'_> {
         !matches!(self, Self::Spec(slot) if !slot.is_remote)
     }
 
-    pub fn error(self) -> Option<Mistake> {
+    pub fn error(self) -> Option<ConfigError> {
         match self {
             Self::Spec(slot) => slot.state().error,
-            Self::Upstream(slot) => slot.error().map(Mistake::transient),
+            Self::Upstream(slot) => slot.error().map(ConfigError::transient),
         }
     }
 
@@ -74,14 +74,18 @@ impl SourcePlan {
         config: &SourceConfig,
         server: (&str, &ServerConfig),
         context: &Context<'_>,
-    ) -> Result<Self, Mistake> {
+    ) -> Result<Self, ConfigError> {
         check_keys(config, matches!(server.1.auth, Some(WordOr::Word(_))))?;
         let mut preset = Vec::new();
         let relay = |address| {
             let may_ask = server.1.sessions.is_some() || context.constants.has_sessions;
             let handler =
                 McpHandler::new(address, server.0, limits(config, context)?, config.refresh_interval(), may_ask);
-            Ok::<_, Mistake>(Kind::Mcp(UpstreamSlot::start(handler, config.refresh_interval(), context.events.clone())))
+            Ok::<_, ConfigError>(Kind::Mcp(UpstreamSlot::start(
+                handler,
+                config.refresh_interval(),
+                context.events.clone(),
+            )))
         };
         let kind = if let Some(url) = &config.mcp {
             relay(Address::Url(url.clone(), upstream(config, Some(url), context)?.into()))?
@@ -110,7 +114,7 @@ impl SourcePlan {
             exclude: config.exclude.clone(),
         };
         let mut curation = Curation::new(config.overrides.clone(), config.bind.clone(), preset);
-        curation.is_for_one_caller = matches!(&kind, Kind::Mcp(slot) if slot.handler.is_per_caller());
+        curation.is_for_one_caller = matches!(&kind, Kind::Mcp(slot) if slot.handler.tool_listing() == toolgate_core::handler::ToolListing::PerCaller);
         (curation.is_pickable, curation.max_result_size) = (config.pick_fields, config.max_result_size);
         Ok(Self { kind, curation: curation.into(), choice: choice.into(), needs_spec_scopes: config.scopes_from_spec })
     }
@@ -128,15 +132,13 @@ impl SourcePlan {
     }
 
     /// The source as it is now, with any warning; `None` while its spec has never loaded.
-    pub fn supply(&self) -> Result<Option<(Supply, Option<Mistake>)>, Mistake> {
-        let supply = |handler: Arc<dyn Handler>| Supply {
-            tools: Some(handler.tools()),
+    pub fn supply(&self) -> Result<Option<(Source, Option<ConfigError>)>, ConfigError> {
+        let supply = |handler: Arc<dyn Handler>| Source {
+            tools: handler.tools_for(None),
             handler,
             curation: self.curation.clone(),
             choice: self.choice.clone(),
             needs_spec_scopes: self.needs_spec_scopes,
-            spec: None,
-            relay: None,
             pinned: None,
         };
         Ok(Some(match &self.kind {
@@ -144,24 +146,21 @@ impl SourcePlan {
             Kind::Mcp(slot) => {
                 let relay = &slot.handler;
                 let unbound = "bindings reach tools only, so grant this source's prompts and resources with care";
-                let warning = self.curation.has_bindings().then(|| Mistake::new(unbound).at("bind"));
-                (
-                    Supply { relay: Some(relay.clone()), tools: relay.known_tools(None), ..supply(relay.clone()) },
-                    warning,
-                )
+                let warning = self.curation.has_bindings().then(|| ConfigError::new(unbound).at("bind"));
+                (supply(relay.clone()), warning)
             }
             Kind::OpenApi { slot, base_url, upstream } => {
                 let Some(spec) = slot.state().spec else { return Ok(None) };
-                let handler = OpenApiHandler::new(spec.clone(), base_url.as_ref(), upstream.clone())?;
-                let warning = handler.base_url_warning().map(|warning| Mistake::new(warning).at("base_url"));
-                (Supply { spec: Some(spec), ..supply(Arc::new(handler)) }, warning)
+                let handler = OpenApiHandler::new(spec, base_url.as_ref(), upstream.clone())?;
+                let warning = handler.base_url_warning().map(|warning| ConfigError::new(warning).at("base_url"));
+                (supply(Arc::new(handler)), warning)
             }
         }))
     }
 }
 
 /// No key is accepted where it would have no effect.
-fn check_keys(config: &SourceConfig, is_anonymous: bool) -> Result<(), Mistake> {
+fn check_keys(config: &SourceConfig, is_anonymous: bool) -> Result<(), ConfigError> {
     let kinds = [
         ("openapi", config.openapi.is_some()),
         ("mcp", config.mcp.is_some()),
@@ -169,7 +168,7 @@ fn check_keys(config: &SourceConfig, is_anonymous: bool) -> Result<(), Mistake> 
         ("module", config.module.is_some()),
     ];
     let [(kind, _)] = kinds.into_iter().filter(|(_, is_set)| *is_set).collect::<Vec<_>>()[..] else {
-        return Err(Mistake::new("a source has exactly one of `openapi`, `mcp`, `command` and `module`"));
+        return Err(ConfigError::new("a source has exactly one of `openapi`, `mcp`, `command` and `module`"));
     };
     let (of_specs, of_http): (&[&str], &[&str]) = (&["openapi"], &["openapi", "mcp"]);
     let limited = [
@@ -186,16 +185,16 @@ fn check_keys(config: &SourceConfig, is_anonymous: bool) -> Result<(), Mistake> 
         ("env", !config.env.is_empty(), &["command"]),
     ];
     if let Some((key, _, kinds)) = limited.iter().find(|(_, is_set, kinds)| *is_set && !kinds.contains(&kind)) {
-        return Err(Mistake::new(format!("this is only for a source with `{}`", kinds.join("` or `"))).at(key));
+        return Err(ConfigError::new(format!("this is only for a source with `{}`", kinds.join("` or `"))).at(key));
     }
     if config.output_schema && (config.pick_fields || config.max_result_size.is_some()) {
         let why = "with `pick_fields` or `max_result_size`, a result would not fit the schema";
-        return Err(Mistake::new(why).at("output_schema"));
+        return Err(ConfigError::new(why).at("output_schema"));
     }
     let mut trimmed = config.overrides.iter().filter(|(_, it)| it.trims() && it.output_schema.is_none());
     if let Some((key, _)) = trimmed.next().filter(|_| config.output_schema) {
         let why = "a trimmed result would not fit the source's `output_schema`; add `output_schema: false` here";
-        return Err(Mistake::new(why).at(key).at("overrides"));
+        return Err(ConfigError::new(why).at(key).at("overrides"));
     }
     let needs_caller = [
         ("bind", !config.bind.is_empty()),
@@ -203,22 +202,24 @@ fn check_keys(config: &SourceConfig, is_anonymous: bool) -> Result<(), Mistake> 
         ("scopes_from_spec", config.scopes_from_spec),
     ];
     match needs_caller.iter().find(|(_, is_set)| *is_set && is_anonymous) {
-        Some((key, _)) => Err(Mistake::new("this needs the caller's token, and an anonymous server has none").at(key)),
+        Some((key, _)) => {
+            Err(ConfigError::new("this needs the caller's token, and an anonymous server has none").at(key))
+        }
         None => Ok(()),
     }
 }
 
-fn limits(config: &SourceConfig, context: &Context<'_>) -> Result<UpstreamLimits, Mistake> {
+fn limits(config: &SourceConfig, context: &Context<'_>) -> Result<UpstreamLimits, ConfigError> {
     let limits = &context.main.settings.limits;
     let timeout = Some(config.timeout.unwrap_or(limits.upstream_time)).filter(|timeout| !timeout.0.is_zero());
     Ok(UpstreamLimits {
-        timeout: timeout.ok_or_else(|| Mistake::new("no call could finish in no time").at("timeout"))?,
+        timeout: timeout.ok_or_else(|| ConfigError::new("no call could finish in no time").at("timeout"))?,
         reply: limits.upstream_reply,
     })
 }
 
-fn command(words: &[String], config: &SourceConfig, context: &Context<'_>) -> Result<Command, Mistake> {
-    let (program, arguments) = words.split_first().ok_or_else(|| Mistake::new("name a program").at("command"))?;
+fn command(words: &[String], config: &SourceConfig, context: &Context<'_>) -> Result<Command, ConfigError> {
+    let (program, arguments) = words.split_first().ok_or_else(|| ConfigError::new("name a program").at("command"))?;
     let variable = |(name, value): (&String, &WordOr<String, _>)| match value {
         WordOr::Word(text) => Ok((name.clone(), WordOr::Word(text.clone()))),
         WordOr::Other(secret) => {
@@ -235,7 +236,7 @@ fn command(words: &[String], config: &SourceConfig, context: &Context<'_>) -> Re
 }
 
 /// `url` is where the configuration says that the service is.
-fn upstream(config: &SourceConfig, url: Option<&HttpUrl>, context: &Context<'_>) -> Result<Upstream, Mistake> {
+fn upstream(config: &SourceConfig, url: Option<&HttpUrl>, context: &Context<'_>) -> Result<Upstream, ConfigError> {
     let (environment, clients, settings) = (context.environment, &context.constants.clients, &context.main.settings);
     let secrets = [
         ("credential", config.credential.is_some()),
@@ -243,9 +244,10 @@ fn upstream(config: &SourceConfig, url: Option<&HttpUrl>, context: &Context<'_>)
         ("tls", config.tls.as_ref().is_some_and(|tls| tls.has_client_certificate())),
     ];
     if let Some((key, _)) = secrets.iter().find(|(_, has_secret)| *has_secret && url.is_none()) {
-        return Err(
-            Mistake::new("this needs a `base_url`; without one, the spec would choose where the secret goes").at(key)
-        );
+        return Err(ConfigError::new(
+            "this needs a `base_url`; without one, the spec would choose where the secret goes",
+        )
+        .at(key));
     }
     let audience = url.map_or("", HttpUrl::trimmed);
     let shared = CredentialContext {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use toolgate_handlers::openapi::{Lowering, Outputs};
-use toolgate_handlers::settings::{At, HttpUrl, Mistake, Period, WordOr};
-use toolgate_handlers::upstream::{Tls, Upstream, UpstreamLimits, resolve_headers};
+use toolgate_core::settings::{At, ConfigError, HttpUrl, Period, WordOr};
+use toolgate_openapi::{Lowering, Outputs};
+use toolgate_upstream::{Tls, Upstream, UpstreamLimits, resolve_headers};
 use url::Url;
 
 use super::plan::Context;
@@ -14,13 +14,13 @@ use crate::config::SourceConfig;
 
 const SPEC_TIMEOUT: Period = Period::seconds(30);
 
-pub fn spec_slot(config: &SourceConfig, context: &Context<'_>) -> Result<Arc<SpecSlot>, Mistake> {
+pub fn spec_slot(config: &SourceConfig, context: &Context<'_>) -> Result<Arc<SpecSlot>, ConfigError> {
     let (base, given) = match (&config.openapi, context.tenancy) {
         (Some(WordOr::Other(reference)), Some(tenancy)) => {
             tenancy.documents(reference).map(|(url, all)| (Some(url), all)).at("openapi")?
         }
         (Some(WordOr::Other(_)), None) => {
-            return Err(Mistake::new("outside an McpServer, give a path or a URL").at("openapi"));
+            return Err(ConfigError::new("outside an McpServer, give a path or a URL").at("openapi"));
         }
         _ => (None, HashMap::default()),
     };
@@ -48,7 +48,7 @@ pub fn spec_slot(config: &SourceConfig, context: &Context<'_>) -> Result<Arc<Spe
     let is_remote = overlays.iter().chain([&url]).any(|url| url.scheme().starts_with("http"));
     let for_urls = [("spec_headers", !config.spec_headers.is_empty()), ("refresh", config.refresh.is_some())];
     if let Some((key, _)) = for_urls.iter().find(|(_, is_set)| *is_set && !is_remote) {
-        return Err(Mistake::new("this is only for a spec that comes from a URL").at(key));
+        return Err(ConfigError::new("this is only for a spec that comes from a URL").at(key));
     }
     let wanted =
         config.overrides.iter().filter(|(_, changes)| changes.output_schema == Some(true)).map(|(key, _)| key.clone());
@@ -58,13 +58,13 @@ pub fn spec_slot(config: &SourceConfig, context: &Context<'_>) -> Result<Arc<Spe
     Ok(context.specs.slot(lowering, is_remote.then(|| remote(config, context)).transpose()?, given))
 }
 
-fn remote(config: &SourceConfig, context: &Context<'_>) -> Result<Remote, Mistake> {
+fn remote(config: &SourceConfig, context: &Context<'_>) -> Result<Remote, ConfigError> {
     // A spec may be published on a public host while its API has a private authority.
     let tls = Tls { keeps_system_authorities: true, ..config.tls.as_deref().cloned().unwrap_or_default() };
     let client = context.constants.clients.get(&tls, config.proxy.as_deref(), context.environment)?;
     let headers = resolve_headers(&config.spec_headers, context.environment).at("spec_headers")?;
     let refresh = config.refresh_interval();
-    let shown = |value: &WordOr<_, toolgate_handlers::settings::SecretValue>| match value {
+    let shown = |value: &WordOr<_, toolgate_core::settings::SecretValue>| match value {
         WordOr::Word(text) => format!("{text:?}"),
         WordOr::Other(secret) => secret.expose().to_string(),
     };
@@ -72,7 +72,7 @@ fn remote(config: &SourceConfig, context: &Context<'_>) -> Result<Remote, Mistak
     let identity = format!("{:p} {refresh:?} {values:?} {:?}", Arc::as_ptr(&client), config.spec_headers);
     let limits = UpstreamLimits { timeout: SPEC_TIMEOUT, reply: context.main.settings.limits.spec_size };
     Ok(Remote {
-        identity: toolgate_handlers::identity::hex(&toolgate_handlers::identity::digest(&[identity.as_bytes()])),
+        identity: toolgate_core::crypto::hex(&toolgate_core::crypto::digest(&[identity.as_bytes()])),
         at_origin: Upstream::new(client.clone(), headers, None, limits),
         elsewhere: Upstream::new(client, Vec::new(), None, limits),
         refresh,

@@ -12,17 +12,18 @@ use http::header::{ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, LOCATI
 use http::{HeaderMap, Method, StatusCode};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
-use toolgate_handlers::files::{self, Stamp};
-use toolgate_handlers::identity::digest;
-use toolgate_handlers::interner::Interner;
-use toolgate_handlers::openapi::{Fetch, Lowering, Spec, display_name};
-use toolgate_handlers::pauses::{Backoff, with_jitter};
-use toolgate_handlers::settings::{At, Mistake, Size};
-use toolgate_handlers::upstream::{Outgoing, Upstream};
+use toolgate_core::backoff::{Backoff, with_jitter};
+use toolgate_core::crypto::digest;
+use toolgate_core::files;
+use toolgate_core::files::Stamp;
+use toolgate_core::interner::Interner;
+use toolgate_core::settings::{At, ConfigError, Size};
+use toolgate_openapi::{Fetch, Lowering, Spec, display_name};
+use toolgate_upstream::{Outgoing, Upstream};
 use url::Url;
 
 use super::{Event, Events};
-use crate::serve::off_thread;
+use crate::cli::serve::off_thread;
 
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(3);
 const RETRIES: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
@@ -42,7 +43,7 @@ pub struct SpecState {
     /// The last one that loaded.
     pub spec: Option<Arc<Spec>>,
     /// Why the latest attempt failed.
-    pub error: Option<Mistake>,
+    pub error: Option<ConfigError>,
     /// Zero until the first attempt has ended.
     pub version: u64,
 }
@@ -156,7 +157,7 @@ struct Inputs {
     /// Bodies that have been fetched for the next load.
     fetched: HashMap<Url, (Seen, Bytes)>,
     /// The URLs that could not be fetched, and why.
-    gaps: HashMap<Url, Mistake>,
+    gaps: HashMap<Url, ConfigError>,
 }
 
 #[derive(Clone, Default)]
@@ -204,15 +205,23 @@ impl Watcher {
     }
 
     /// `Ok(None)` says that the spec in hand is still current.
-    fn publish(&self, slot: &Weak<SpecSlot>, outcome: Result<Option<Spec>, Mistake>) {
+    fn publish(&self, slot: &Weak<SpecSlot>, outcome: Result<Option<Spec>, ConfigError>) {
         let Some(slot) = slot.upgrade() else { return };
         let (spec, error) = outcome.map_or_else(|error| (None, Some(error)), |spec| (spec, None));
         if spec.is_none() && slot.state.borrow().error == error {
             return;
         }
         for (loaded, spec) in spec.iter().map(|loaded| (loaded, display_name(&self.lowering.url))) {
-            loaded.skipped.iter().for_each(|why| tracing::warn!(target: "toolgate::spec", spec, "skipped {why}"));
-            loaded.warnings.iter().for_each(|warning| tracing::warn!(target: "toolgate::spec", spec, "{warning}"));
+            loaded
+                .diagnostics
+                .skipped
+                .iter()
+                .for_each(|why| tracing::warn!(target: "toolgate::spec", spec, "skipped {why}"));
+            loaded
+                .diagnostics
+                .warnings
+                .iter()
+                .for_each(|warning| tracing::warn!(target: "toolgate::spec", spec, "{warning}"));
         }
         slot.state.send_modify(|state| {
             *state = SpecState { spec: spec.map(Arc::new).or(state.spec.take()), error, version: state.version + 1 };
@@ -220,9 +229,9 @@ impl Watcher {
         self.events.send(Event::SpecChanged);
     }
 
-    async fn load(self: Arc<Self>, mut fetched: HashMap<Url, (Seen, Bytes)>) -> (Result<Spec, Mistake>, Inputs) {
+    async fn load(self: Arc<Self>, mut fetched: HashMap<Url, (Seen, Bytes)>) -> (Result<Spec, ConfigError>, Inputs) {
         let url = &self.lowering.url;
-        let with_gap = |mistake: Mistake| {
+        let with_gap = |mistake: ConfigError| {
             let gaps = [(url.clone(), mistake.clone())].into_iter().collect();
             let files = url.to_file_path().iter().filter(|_| url.scheme() == "file").map(|it| Stamp::of(it)).collect();
             (Err(mistake.at("openapi")), Inputs { files, gaps, ..Inputs::default() })
@@ -242,11 +251,11 @@ impl Watcher {
             fetcher.inputs.fetched.clear();
             (loaded, fetcher.inputs)
         });
-        lower.await.unwrap_or_else(|error| with_gap(Mistake::new(format!("loading the spec failed: {error}"))))
+        lower.await.unwrap_or_else(|error| with_gap(ConfigError::new(format!("loading the spec failed: {error}"))))
     }
 
     /// Whether to load again.
-    async fn poll(&self, inputs: &mut Inputs) -> Result<bool, Mistake> {
+    async fn poll(&self, inputs: &mut Inputs) -> Result<bool, ConfigError> {
         inputs.fetched.clear();
         for (url, known) in &inputs.gaps {
             match self.get(url, &Seen::default()).await {
@@ -266,7 +275,7 @@ impl Watcher {
     }
 
     /// `None` if the server says that nothing has changed since `seen`.
-    async fn get(&self, url: &Url, seen: &Seen) -> Result<Option<(Seen, Bytes)>, Mistake> {
+    async fn get(&self, url: &Url, seen: &Seen) -> Result<Option<(Seen, Bytes)>, ConfigError> {
         let name = display_name(url);
         let remote = self.remote.as_ref().ok_or_else(|| format!("{name} cannot be fetched"))?;
         let is_at_origin =
@@ -274,7 +283,7 @@ impl Watcher {
         let mut request = Outgoing::new(Method::GET, url.as_str());
         request.headers = seen.conditions.clone();
         let reply = if is_at_origin { &remote.at_origin } else { &remote.elsewhere }.fetch(request).await;
-        let reply = reply.map_err(|why| Mistake::transient(format!("cannot fetch {name}: {why}")))?;
+        let reply = reply.map_err(|why| ConfigError::transient(format!("cannot fetch {name}: {why}")))?;
         let answered = format!("cannot fetch {name}: the server answered {}", reply.status);
         match reply.status {
             StatusCode::NOT_MODIFIED if !seen.conditions.is_empty() => Ok(None),
@@ -295,7 +304,7 @@ impl Watcher {
                 Err(format!("{answered}, to {target}; redirects are followed only within an origin, so name that URL")
                     .into())
             }
-            _ => Err(Mistake::transient(answered)),
+            _ => Err(ConfigError::transient(answered)),
         }
     }
 }
@@ -307,12 +316,12 @@ struct Fetcher<'a> {
 }
 
 impl Fetch for Fetcher<'_> {
-    fn fetch(&mut self, url: &Url, limit: Size) -> Result<Bytes, Mistake> {
+    fn fetch(&mut self, url: &Url, limit: Size) -> Result<Bytes, ConfigError> {
         if let Some(given) = self.watcher.given.get(url) {
             return Ok(given.clone());
         }
         if !matches!(url.scheme(), "file" | "http" | "https") {
-            return Err(Mistake::new("the resource brings no such document"));
+            return Err(ConfigError::new("the resource brings no such document"));
         }
         if url.scheme() == "file" {
             let path = url.to_file_path().map_err(|()| format!("{url} is not a path"))?;

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use toolgate_handlers::identity::{digest, hex};
-use toolgate_handlers::settings::{At, Environment, HttpUrl, KeyReference, Mistake, Secret, SecretValue, WordOr};
-use toolgate_handlers::upstream::credential::CredentialSettings;
+use toolgate_core::crypto::{digest, hex};
+use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, KeyReference, Secret, SecretValue, WordOr};
+use toolgate_upstream::credential::CredentialSettings;
 use url::Url;
 use wildmatch::WildMatch;
 
 use super::tracked::Definition;
 use crate::config::{Config, Grant, ServerConfig, SessionsConfig, SourceConfig, SpecReference};
-use crate::snapshot::{Origin, ResourceName};
+use crate::state::{Origin, ResourceName};
 
 /// Only Secrets and ConfigMaps with this label are read, so that writing a resource does not open all of a namespace's.
 pub const READABLE_LABEL: &str = "toolgate.dev/readable=true";
@@ -85,12 +85,11 @@ impl Tenancy {
     }
 
     /// Redirects and references stay within an origin, so the URLs that are checked here are all that is reached.
-    pub fn check(&self, config: &ServerConfig, own_url: &str) -> Result<(), Mistake> {
+    pub fn check(&self, config: &ServerConfig, own_url: &str) -> Result<(), ConfigError> {
         let (most, longest) = (SessionsConfig::default().max, Duration::from_secs(24 * 3600));
         if config.sessions.is_some_and(|sessions| sessions.max > most || sessions.idle_timeout.0 > longest) {
-            return Err(
-                Mistake::new(format!("a resource has at most {most} sessions, idle for at most 24h")).at("sessions")
-            );
+            return Err(ConfigError::new(format!("a resource has at most {most} sessions, idle for at most 24h"))
+                .at("sessions"));
         }
         match &config.auth {
             Some(WordOr::Other(auth)) => {
@@ -106,7 +105,7 @@ impl Tenancy {
                     .at("auth")?;
             }
             _ if self.grant.anonymous => {}
-            _ => return Err(Mistake::new("this namespace is not granted `anonymous` servers").at("auth")),
+            _ => return Err(ConfigError::new("this namespace is not granted `anonymous` servers").at("auth")),
         }
         config
             .sources
@@ -115,7 +114,7 @@ impl Tenancy {
             .try_for_each(|(position, source)| self.check_source(source).at(position).at("sources"))
     }
 
-    fn check_source(&self, source: &SourceConfig) -> Result<(), Mistake> {
+    fn check_source(&self, source: &SourceConfig) -> Result<(), ConfigError> {
         // Spelt out, so that a new key cannot be added without deciding whether it needs a guard.
         let SourceConfig {
             openapi,
@@ -144,10 +143,13 @@ impl Tenancy {
             max_result_size: _,
         } = source;
         if command.is_some() || module.is_some() {
-            return Err(Mistake::new("a resource cannot run code in the gateway; its sources are `openapi` and `mcp`"));
+            return Err(ConfigError::new(
+                "a resource cannot run code in the gateway; its sources are `openapi` and `mcp`",
+            ));
         }
         let upstream = mcp.as_ref().or(base_url.as_ref());
-        let upstream = upstream.ok_or_else(|| Mistake::new("a resource must say where its API is, with `base_url`"))?;
+        let upstream =
+            upstream.ok_or_else(|| ConfigError::new("a resource must say where its API is, with `base_url`"))?;
         let reach = |url: &HttpUrl| self.require_host("hosts", &self.grant.hosts, url);
         reach(upstream).at(if mcp.is_some() { "mcp" } else { "base_url" })?;
         let spec_url = if let Some(WordOr::Word(text)) = openapi { Some(("openapi", text)) } else { None };
@@ -171,20 +173,18 @@ impl Tenancy {
         let is_routing =
             |name: &&String| ["host", "x-forwarded-host", "forwarded"].contains(&name.to_ascii_lowercase().as_str());
         if let Some(name) = headers.keys().chain(spec_headers.keys()).chain(key_name).find(is_routing) {
-            return Err(Mistake::new(format!("a resource cannot set `{name}`, which could lead to another host")));
+            return Err(ConfigError::new(format!("a resource cannot set `{name}`, which could lead to another host")));
         }
         if let Some(CredentialSettings::SignedIdentity(identity)) = credential.as_deref() {
             self.require_host("signs_for", &self.grant.signs_for, upstream).at("credential")?;
             if identity.audience.is_some() || proxy.is_some() {
                 let why = "an identity is signed only for the source's own URL and sent straight there; remove `audience` and `proxy`";
-                return Err(Mistake::new(why).at("credential"));
+                return Err(ConfigError::new(why).at("credential"));
             }
         }
         match refresh.filter(|refresh| refresh.0.as_secs() < SHORTEST_REFRESH_SECONDS) {
-            Some(_) => {
-                Err(Mistake::new(format!("a resource refreshes at most every {SHORTEST_REFRESH_SECONDS}s"))
-                    .at("refresh"))
-            }
+            Some(_) => Err(ConfigError::new(format!("a resource refreshes at most every {SHORTEST_REFRESH_SECONDS}s"))
+                .at("refresh")),
             None => Ok(()),
         }
     }
@@ -223,9 +223,9 @@ impl Tenancy {
 }
 
 impl Environment for Tenancy {
-    fn secret(&self, secret: &Secret) -> Result<SecretValue, Mistake> {
+    fn secret(&self, secret: &Secret) -> Result<SecretValue, ConfigError> {
         let Secret::Secret(reference) = secret else {
-            return Err(Mistake::new(
+            return Err(ConfigError::new(
                 "a resource cannot name the gateway's files or environment; use {secret: {name: NAME, key: KEY}}",
             ));
         };
@@ -233,7 +233,7 @@ impl Environment for Tenancy {
         SecretValue::fixed(&String::from_utf8_lossy(value), &format!("the key `{}` of the Secret", reference.key))
     }
 
-    fn file(&self, _: &Path) -> Result<Vec<u8>, Mistake> {
-        Err(Mistake::new("a resource cannot name the gateway's files; give `ca`, `cert` and `key` as secrets"))
+    fn file(&self, _: &Path) -> Result<Vec<u8>, ConfigError> {
+        Err(ConfigError::new("a resource cannot name the gateway's files; give `ca`, `cert` and `key` as secrets"))
     }
 }

@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use toolgate_handlers::files::Stamp;
-use toolgate_handlers::settings::{Mistake, WordOr};
+use toolgate_core::files::Stamp;
+use toolgate_core::settings::{ConfigError, WordOr};
 
 use super::main_file::Main;
 use super::plan::Plan;
 use super::tenancy::Tenancy;
-use crate::auth::{Guard, Issuer};
+use crate::catalogue::lock::Lock;
 use crate::config::ServerConfig;
-use crate::lock::Lock;
-use crate::server::Server;
-use crate::snapshot::{Entry, Origin};
+use crate::identity::{Guard, Issuer};
+use crate::state::{Entry, Origin, Server};
 use crate::telemetry::Stats;
 
 #[derive(Clone)]
@@ -75,7 +74,7 @@ impl Tracked {
         self.plan.iter().flat_map(|plan| plan.feeds()).any(|slot| slot.is_remote())
     }
 
-    pub fn fail(&mut self, mistake: Mistake) {
+    pub fn fail(&mut self, mistake: ConfigError) {
         self.problem = Some(self.definition.origin.describe(&self.definition.id, mistake).into());
     }
 

@@ -4,8 +4,10 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::sync::watch;
-use toolgate_handlers::mcp::{ListKind, McpHandler};
-use toolgate_handlers::pauses::{Backoff, with_jitter};
+use toolgate_core::Handler;
+use toolgate_core::backoff::{Backoff, with_jitter};
+use toolgate_core::handler::ToolListing;
+use toolgate_mcp::McpHandler;
 
 use super::{Event, Events};
 
@@ -27,7 +29,7 @@ pub struct UpstreamSlot {
 
 impl UpstreamSlot {
     pub fn start(handler: McpHandler, refresh: Duration, events: Events) -> Arc<Self> {
-        let is_per_caller = handler.is_per_caller();
+        let is_per_caller = handler.tool_listing() == ToolListing::PerCaller;
         let state = watch::Sender::new(State { outcome: None, version: is_per_caller.into() });
         let slot = Arc::new(Self { handler: handler.into(), state });
         if !is_per_caller {
@@ -53,8 +55,8 @@ impl UpstreamSlot {
 async fn keep_listed(slot: Weak<UpstreamSlot>, mut changes: watch::Receiver<()>, refresh: Duration, events: Events) {
     let (mut good_for, mut retries) = (Duration::ZERO, RETRIES);
     while let Some(slot) = slot.upgrade() {
-        let listed = slot.handler.list(ListKind::Tools, None, good_for).await;
-        let outcome = listed.map(|listed| listed.tools.as_ref().map_or(0, |tools| tools.id()));
+        let listed = slot.handler.refresh_tools(None, good_for).await;
+        let outcome = listed.map(|()| slot.handler.tools().id()).map_err(|error| error.to_string());
         let has_failed = outcome.is_err();
         if slot.state.borrow().outcome.as_ref() != Some(&outcome) {
             slot.state.send_modify(|state| *state = State { outcome: Some(outcome), version: state.version + 1 });

@@ -3,11 +3,11 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use toolgate_handlers::files::Stamp;
+use toolgate_core::files::Stamp;
 
 use super::main_file::Main;
 use super::{Event, Input, Loader, REMOTE_PATIENCE, Servers};
-use crate::dispatch::Gateway;
+use crate::state::Gateway;
 
 const POLL: Duration = Duration::from_millis(500);
 /// Looking at ten thousand files takes a while, so the pause grows with the time that a look took.

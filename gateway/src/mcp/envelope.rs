@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use serde_json::Value;
-use toolgate_handlers::json::{JsonError, Kind, Reader};
-use toolgate_handlers::requester::{Progress, log_rank};
-use toolgate_handlers::{Arguments, Revision};
+use toolgate_core::json::{JsonError, Kind, Reader};
+use toolgate_core::requester::{Progress, log_rank};
+use toolgate_core::{Arguments, Revision};
 
 use super::RpcError;
 

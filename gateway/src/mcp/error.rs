@@ -3,8 +3,8 @@
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::{Value, json};
-use toolgate_handlers::Revision;
-use toolgate_handlers::json::{JsonError, excerpt};
+use toolgate_core::Revision;
+use toolgate_core::json::{JsonError, excerpt};
 
 #[derive(Clone, Debug)]
 pub struct RpcError(pub Box<Details>);

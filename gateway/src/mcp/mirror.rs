@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, StatusCode};
 use serde_json::Value;
-use toolgate_handlers::{Revision, Tool};
+use toolgate_core::{Revision, Tool};
 
 use super::{Method, Request, RpcError};
 

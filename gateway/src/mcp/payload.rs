@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use serde_json::Value;
-use toolgate_handlers::json;
+use toolgate_core::json;
 
 #[derive(Debug, Default)]
 pub struct Payload {

@@ -6,10 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::Value;
-use toolgate_handlers::json::JsonText;
-use toolgate_handlers::result::Media;
-use toolgate_handlers::tool::OutputForm;
-use toolgate_handlers::{Content, Revision, ToolResult};
+use toolgate_core::json::JsonText;
+use toolgate_core::result::Media;
+use toolgate_core::tool::OutputForm;
+use toolgate_core::{Content, Revision, ToolResult};
 
 use super::{Payload, RpcError};
 
@@ -173,6 +173,10 @@ fn write_content(payload: &mut Payload, content: &Content, revision: Revision) {
             }
         }
         Content::Text(text) | Content::Note(text) => payload.raw(r#"{"type":"text","text":"#).string(text).raw("}"),
+        Content::UpstreamError { heading, body } => payload
+            .raw(r#"{"type":"text","text":"#)
+            .string(&toolgate_core::result::upstream_error_text(heading, body))
+            .raw("}"),
         Content::Json(json) => payload.raw(r#"{"type":"text","text":"#).quoted(json).raw("}"),
         Content::Image(image) => media(payload, r#"{"type":"image""#, "data", image),
         Content::Audio(audio) if revision > Revision::V2024_11_05 => {

@@ -7,12 +7,12 @@ use std::sync::{Arc, LazyLock};
 use cel::common::ast::{EntryExpr, Expr, IdedExpr, LiteralValue, operators};
 use cel::{Context, Env, Program, RuntimeOptions};
 use serde_json::{Value, json};
-use toolgate_handlers::catalogue::Reserved;
-use toolgate_handlers::interner::Interner;
-use toolgate_handlers::json::{self, excerpt};
-use toolgate_handlers::{Arguments, Caller};
+use toolgate_core::interner::Interner;
+use toolgate_core::json::excerpt;
+use toolgate_core::reserved::Reserved;
+use toolgate_core::{Arguments, Caller, json};
 
-use super::Target;
+use super::ResolvedTool;
 use super::values::parts_to_cel;
 
 const VARIABLES: [&str; 3] = ["args", "claims", "tool"];
@@ -48,14 +48,14 @@ struct Compiled {
 
 /// What conditions may look at in one call.
 pub(super) struct Facts<'a> {
-    pub target: Target<'a>,
+    pub target: ResolvedTool<'a>,
     pub caller: Option<&'a Caller>,
     pub arguments: &'a Arguments,
 }
 
 impl Facts<'_> {
     fn of_tool(&self) -> Value {
-        let Target { tool, name, view, .. } = self.target;
+        let ResolvedTool { tool, name, view, .. } = self.target;
         let mut facts = json!({"name": name, "source": view.catalogue.source(), "tags": tool.tags});
         // Absent and not empty for a tool without them, so that a condition on them fails closed.
         if let Some(endpoint) = &tool.endpoint {

@@ -1,10 +1,10 @@
 //! Making sure that a rule protects what it was written for, also after a spec has changed.
 
-use toolgate_handlers::Tool;
-use toolgate_handlers::catalogue::Selector;
-use toolgate_handlers::settings::{Mistake, nearest};
+use toolgate_core::Tool;
+use toolgate_core::settings::{ConfigError, nearest};
 
 use super::{Effect, Policy, Rule, SelectorId, View};
+use crate::config::Selector;
 
 /// The keys of a selector, each with a way to reach its values.
 type Key = (&'static str, fn(&mut Selector) -> &mut Option<Vec<String>>);
@@ -19,11 +19,11 @@ fn values(selector: &Selector, key: Key) -> Option<Vec<String>> {
 }
 
 /// What can be checked without any tools.
-pub fn check_selector(selector: &Selector, source_names: &[&str]) -> Result<(), Mistake> {
+pub fn check_selector(selector: &Selector, source_names: &[&str]) -> Result<(), ConfigError> {
     if let Some((name, _)) =
         [NAMES, SOURCES, TAGS, METHODS, PATHS].into_iter().find(|key| values(selector, *key) == Some(Vec::new()))
     {
-        return Err(Mistake::new("an empty list matches no tool; give it a value, or remove it").at(name));
+        return Err(ConfigError::new("an empty list matches no tool; give it a value, or remove it").at(name));
     }
     let is_near = |method: &str| {
         ["GET", "PUT", "POST", "HEAD", "PATCH", "DELETE", "OPTIONS", "QUERY", "TRACE"]
@@ -35,12 +35,12 @@ pub fn check_selector(selector: &Selector, source_names: &[&str]) -> Result<(), 
     if let Some((method, (_, known))) =
         selector.methods.iter().flatten().find_map(|it| Some((it, is_near(it).filter(|(slips, _)| *slips == 1)?)))
     {
-        return Err(Mistake::new(format!("`{method}` is not a method. Did you mean `{known}`?")).at("methods"));
+        return Err(ConfigError::new(format!("`{method}` is not a method. Did you mean `{known}`?")).at("methods"));
     }
     match selector.sources.iter().flatten().find(|name| !source_names.contains(&name.as_str())) {
         Some(name) => {
             let hint = nearest(name, source_names.iter().copied());
-            Err(Mistake::new(format!("no source has the `name` `{name}`.{hint}")).at("sources"))
+            Err(ConfigError::new(format!("no source has the `name` `{name}`.{hint}")).at("sources"))
         }
         None => Ok(()),
     }
@@ -48,13 +48,13 @@ pub fn check_selector(selector: &Selector, source_names: &[&str]) -> Result<(), 
 
 impl Policy {
     /// Refuses `deny` and `confirm` rules that have lapsed, and returns warnings about other rules that match nothing.
-    pub fn check_coverage(&self, views: &[&View]) -> Result<Vec<Mistake>, Mistake> {
+    pub fn check_coverage(&self, views: &[&View]) -> Result<Vec<ConfigError>, ConfigError> {
         let mut warnings = Vec::new();
         for rule in &self.rules {
             warnings.extend(unknown_argument(rule, views).map(|mistake| rule.name.blame(mistake.at("when"))));
             let Some(SelectorId(index)) = rule.tools else { continue };
             let selector = &self.selectors[index];
-            let blame = |mistake: Mistake| rule.name.blame(mistake.at("tools"));
+            let blame = |mistake: ConfigError| rule.name.blame(mistake.at("tools"));
             let mut unmatched = [NAMES, TAGS, PATHS].into_iter().flat_map(|key| unmatched_values(selector, key, views));
             if rule.name.0 != Effect::Allow {
                 views.iter().try_for_each(|view| check_blind_spot(selector, view)).map_err(blame)?;
@@ -67,7 +67,7 @@ impl Policy {
                 [NAMES, TAGS, PATHS].into_iter().flat_map(|key| unmatched_values(selector, key, views)).map(blame),
             );
             if warnings.len() == known && views.iter().all(|view| view.is_whole && view.selections[index].is_clear()) {
-                warnings.push(blame(Mistake::new("this matches no tool")));
+                warnings.push(blame(ConfigError::new("this matches no tool")));
             }
         }
         Ok(warnings)
@@ -75,7 +75,7 @@ impl Policy {
 }
 
 /// `has(args.amount) && ...` is never true where the amount is in the body, and so a `deny` rule would never apply.
-fn unknown_argument(rule: &Rule, views: &[&View]) -> Option<Mistake> {
+fn unknown_argument(rule: &Rule, views: &[&View]) -> Option<ConfigError> {
     let tools = || {
         views.iter().flat_map(|view| view.selected(rule.tools).ones().map(|it| &view.catalogue.tool_set().tools()[it]))
     };
@@ -83,10 +83,10 @@ fn unknown_argument(rule: &Rule, views: &[&View]) -> Option<Mistake> {
     let when = rule.when.as_ref().filter(|_| views.iter().all(|view| view.is_whole) && tools().next().is_some())?;
     let name = when.arguments().find(|name| !has(name))?;
     let hint = if has("body") { format!("; a field of the body is `args.body.{name}`") } else { String::new() };
-    Some(Mistake::new(format!("no tool of this rule has the argument `{name}`{hint}")))
+    Some(ConfigError::new(format!("no tool of this rule has the argument `{name}`{hint}")))
 }
 
-fn unmatched_values(selector: &Selector, key: Key, views: &[&View]) -> Vec<Mistake> {
+fn unmatched_values(selector: &Selector, key: Key, views: &[&View]) -> Vec<ConfigError> {
     let is_unmatched = |value: &String| {
         let mut alone = Selector::default();
         *key.1(&mut alone) = Some(vec![value.clone()]);
@@ -102,14 +102,14 @@ fn unmatched_values(selector: &Selector, key: Key, views: &[&View]) -> Vec<Mista
             "tags" => tools().flat_map(|(.., tool)| tool.tags.clone()).collect(),
             _ => Vec::new(),
         };
-        Mistake::new(format!("`{value}` matches no tool.{}", nearest(&value, known.iter().map(String::as_str))))
+        ConfigError::new(format!("`{value}` matches no tool.{}", nearest(&value, known.iter().map(String::as_str))))
             .at(key.0)
     };
     values(selector, key).into_iter().flatten().filter(is_unmatched).map(describe).collect()
 }
 
 /// A rule about methods, say, would silently pass over a source whose tools have none.
-fn check_blind_spot(selector: &Selector, view: &View) -> Result<(), Mistake> {
+fn check_blind_spot(selector: &Selector, view: &View) -> Result<(), ConfigError> {
     let none_has = |has: fn(&Tool) -> bool| !view.catalogue.served().any(|(_, tool)| has(tool));
     let (mut without, mut missing) = (selector.clone(), None);
     let has_endpoint: fn(&Tool) -> bool = |tool| tool.endpoint.is_some();
@@ -122,7 +122,7 @@ fn check_blind_spot(selector: &Selector, view: &View) -> Result<(), Mistake> {
         without.sources.as_ref().is_none_or(|names| names.iter().any(|name| name == view.catalogue.source()));
     let may_match_later = !view.is_whole && is_of_source && without.names.is_none();
     match missing.filter(|_| may_match_later || view.catalogue.has_match(&without)) {
-        Some(key) => Err(Mistake::new(format!(
+        Some(key) => Err(ConfigError::new(format!(
             "the tools of the source `{}` have no {key}, so this rule would pass over them; \
              limit it with `sources`, and cover those tools by `names`",
             view.catalogue.source()

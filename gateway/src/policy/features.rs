@@ -1,7 +1,7 @@
 //! Rules about the prompts and resources of upstream MCP servers.
 
-use toolgate_handlers::Caller;
-use toolgate_handlers::settings::Mistake;
+use toolgate_core::Caller;
+use toolgate_core::settings::ConfigError;
 use wildmatch::WildMatch;
 
 use super::{Effect, Policy, RuleName};
@@ -17,11 +17,11 @@ pub enum Feature {
 pub(super) struct Features([Vec<WildMatch>; 2]);
 
 impl Features {
-    pub fn new(name: RuleName, config: &RuleConfig) -> Result<Self, Mistake> {
+    pub fn new(name: RuleName, config: &RuleConfig) -> Result<Self, ConfigError> {
         let stated = [("prompts", &config.prompts), ("resources", &config.resources)];
         let is_unfit = |globs: &Vec<String>| globs.is_empty() || config.when.is_some() || name.0 == Effect::Confirm;
         if let Some((key, _)) = stated.iter().find(|(_, globs)| globs.as_ref().is_some_and(is_unfit)) {
-            return Err(Mistake::new("give at least one glob, in an `allow` or `deny` rule without `when`").at(key));
+            return Err(ConfigError::new("give at least one glob, in an `allow` or `deny` rule without `when`").at(key));
         }
         // A rule that names nothing allows only tools, but denies everything.
         let names_nothing =

@@ -14,12 +14,12 @@ pub use coverage::check_selector;
 pub use features::Feature;
 use features::Features;
 use fixedbitset::FixedBitSet;
-use toolgate_handlers::catalogue::{Catalogue, Selector};
-use toolgate_handlers::settings::{At, Mistake, WordOr};
-use toolgate_handlers::{Arguments, Caller, Tool};
+use toolgate_core::settings::{At, ConfigError, WordOr};
+use toolgate_core::{Arguments, Caller};
 
-use crate::auth::{ClaimTests, check_scopes};
-use crate::config::{RuleConfig, ServerConfig};
+use crate::catalogue::{Catalogue, CuratedTool};
+use crate::config::{RuleConfig, Selector, ServerConfig};
+use crate::identity::{ClaimTests, check_scopes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -53,7 +53,7 @@ impl RuleName {
         }
     }
 
-    fn blame(self, mut mistake: Mistake) -> Mistake {
+    fn blame(self, mut mistake: ConfigError) -> ConfigError {
         mistake.path.splice(..0, self.keys());
         mistake
     }
@@ -98,14 +98,14 @@ pub struct View {
 
 /// One tool of a view.
 #[derive(Clone, Copy)]
-pub struct Target<'a> {
+pub struct ResolvedTool<'a> {
     pub view: &'a View,
     pub position: usize,
-    pub tool: &'a Tool,
+    pub tool: &'a CuratedTool,
     pub name: &'a str,
 }
 
-impl Target<'_> {
+impl ResolvedTool<'_> {
     pub fn is_in(&self, selector: Option<SelectorId>) -> bool {
         self.view.selected(selector).contains(self.position)
     }
@@ -125,9 +125,9 @@ impl View {
         selector.map_or(self.catalogue.served_positions(), |SelectorId(index)| &self.selections[index])
     }
 
-    pub fn find<'a>(&'a self, name: &'a str) -> Option<Target<'a>> {
+    pub fn find<'a>(&'a self, name: &'a str) -> Option<ResolvedTool<'a>> {
         let is_held = |position| self.held.as_ref().is_some_and(|held| held.contains(position));
-        self.catalogue.find(name).filter(|(position, _)| !is_held(*position)).map(|(position, tool)| Target {
+        self.catalogue.find(name).filter(|(position, _)| !is_held(*position)).map(|(position, tool)| ResolvedTool {
             view: self,
             position,
             tool,
@@ -146,7 +146,7 @@ pub enum Hidden {
 }
 
 /// A call that may run.
-pub struct Grant {
+pub struct Permit {
     pub allowed_by: RuleName,
     pub confirm_by: Option<RuleName>,
 }
@@ -160,13 +160,15 @@ pub struct Refusal {
 }
 
 impl Policy {
-    pub fn new(config: &ServerConfig, source_names: &[&str]) -> Result<Self, Mistake> {
+    pub fn new(config: &ServerConfig, source_names: &[&str]) -> Result<Self, ConfigError> {
         let is_anonymous = matches!(config.auth, Some(WordOr::Word(_)));
         let mut policy = Self { rules: Vec::new(), selectors: Vec::new() };
         let allow: &[RuleConfig] = match &config.allow {
             Some(WordOr::Other(rules)) => rules,
             None if !is_anonymous => {
-                return Err(Mistake::new("`allow` is missing; list the rules that grant tools, or write `allow: all`"));
+                return Err(ConfigError::new(
+                    "`allow` is missing; list the rules that grant tools, or write `allow: all`",
+                ));
             }
             _ => {
                 policy.add(RuleName(Effect::Allow, None), &RuleConfig::default(), source_names)?;
@@ -179,7 +181,9 @@ impl Policy {
             for (position, rule) in rules.iter().enumerate() {
                 let name = RuleName(effect, Some(position));
                 if is_anonymous && (rule.scopes.is_some() || rule.claims.is_some()) {
-                    return Err(name.blame(Mistake::new("an anonymous server's callers have no scopes and no claims")));
+                    return Err(
+                        name.blame(ConfigError::new("an anonymous server's callers have no scopes and no claims"))
+                    );
                 }
                 policy.add(name, rule, source_names).map_err(|mistake| name.blame(mistake))?;
             }
@@ -189,7 +193,7 @@ impl Policy {
         Ok(policy)
     }
 
-    fn add(&mut self, name: RuleName, config: &RuleConfig, source_names: &[&str]) -> Result<(), Mistake> {
+    fn add(&mut self, name: RuleName, config: &RuleConfig, source_names: &[&str]) -> Result<(), ConfigError> {
         let scopes = config.scopes.clone().unwrap_or_default();
         check_scopes(&scopes).at("scopes")?;
         let rule = Rule {
@@ -211,7 +215,7 @@ impl Policy {
     }
 
     /// Has `selector` resolved in every view from now on.
-    pub fn add_selector(&mut self, selector: &Selector, source_names: &[&str]) -> Result<SelectorId, Mistake> {
+    pub fn add_selector(&mut self, selector: &Selector, source_names: &[&str]) -> Result<SelectorId, ConfigError> {
         coverage::check_selector(selector, source_names)?;
         self.selectors.push(selector.clone());
         Ok(SelectorId(self.selectors.len() - 1))
@@ -262,7 +266,7 @@ impl Policy {
     }
 
     /// Agrees with [`Policy::visible`] for one tool, and says why not.
-    pub fn shows(&self, target: Target<'_>, caller: Option<&Caller>) -> Result<(), Hidden> {
+    pub fn shows(&self, target: ResolvedTool<'_>, caller: Option<&Caller>) -> Result<(), Hidden> {
         let about_it = |effect| self.rules(effect).filter(move |rule| target.is_in(rule.tools));
         if let Some(rule) = about_it(Effect::Deny).find(|rule| rule.when.is_none() && rule.fits(caller)) {
             return Err(Hidden::DeniedBy(rule.name));
@@ -283,7 +287,12 @@ impl Policy {
     }
 
     /// Decides a call of a tool that [`Policy::shows`].
-    pub fn judge(&self, target: Target<'_>, caller: Option<&Caller>, arguments: &Arguments) -> Result<Grant, Refusal> {
+    pub fn judge(
+        &self,
+        target: ResolvedTool<'_>,
+        caller: Option<&Caller>,
+        arguments: &Arguments,
+    ) -> Result<Permit, Refusal> {
         let facts = Facts { target, caller, arguments };
         let applying = |effect| self.rules(effect).filter(move |rule| target.is_in(rule.tools) && rule.fits(caller));
         let evaluate = |rule: &Rule| rule.when.as_ref().map_or(Ok(true), |when| when.evaluate(&facts));
@@ -304,7 +313,7 @@ impl Policy {
                 Ok(true) => {
                     let confirm_by =
                         applying(Effect::Confirm).find(|rule| evaluate(rule) != Ok(false)).map(|rule| rule.name);
-                    return Ok(Grant { allowed_by: rule.name, confirm_by });
+                    return Ok(Permit { allowed_by: rule.name, confirm_by });
                 }
                 outcome => _ = first_refusal.get_or_insert_with(|| refusal(rule, outcome)),
             }

@@ -1,19 +1,19 @@
 //! What must be counted or remembered between requests: in memory, or in Redis where replicas share it.
 
-mod mail;
 mod memory;
+mod pubsub;
 mod records;
 mod redis;
 
 use std::time::Duration;
 
 use bytes::Bytes;
-use mail::Mail;
-pub use mail::Mailbox;
 use memory::Memory;
+use pubsub::Mail;
+pub use pubsub::Mailbox;
 use records::Records;
 pub use redis::Redis;
-use toolgate_handlers::settings::Size;
+use toolgate_core::settings::Size;
 
 /// Between replicas. Redis drops every subscriber that has 32 MB waiting.
 pub const LARGEST_MAIL: Size = Size::mebibytes(16);
@@ -22,7 +22,7 @@ pub type Key = [u8; 16];
 
 pub fn key(parts: &[&[u8]]) -> Key {
     let mut key = Key::default();
-    key.copy_from_slice(&toolgate_handlers::identity::digest(parts)[..16]);
+    key.copy_from_slice(&toolgate_core::crypto::digest(parts)[..16]);
     key
 }
 

@@ -8,8 +8,8 @@ use futures_util::StreamExt;
 use redis::aio::{MultiplexedConnection, PubSub};
 use redis::io::tcp::TcpSettings;
 use redis::{AsyncConnectionConfig, Client, IntoConnectionInfo, RedisResult, Script, TlsCertificates};
-use toolgate_handlers::identity::hex;
-use toolgate_handlers::settings::{At, Mistake, SecretValue};
+use toolgate_core::crypto::hex;
+use toolgate_core::settings::{At, ConfigError, SecretValue};
 
 use super::{Fields, Key, Lease, Mail, Quota, Unavailable};
 
@@ -74,7 +74,7 @@ struct Link {
 
 impl Redis {
     /// Tries once to connect, and goes on trying in the background.
-    pub async fn start(url: SecretValue, authorities: Option<Vec<u8>>) -> Result<Self, Mistake> {
+    pub async fn start(url: SecretValue, authorities: Option<Vec<u8>>) -> Result<Self, ConfigError> {
         let link = Arc::new(Link::new(url, authorities)?);
         if let Err(error) = link.connect().await {
             warn_of_outage(&error);
@@ -84,7 +84,7 @@ impl Redis {
     }
 
     /// Checks the settings without connecting.
-    pub fn check(url: SecretValue, authorities: Option<Vec<u8>>) -> Result<(), Mistake> {
+    pub fn check(url: SecretValue, authorities: Option<Vec<u8>>) -> Result<(), ConfigError> {
         Link::new(url, authorities).map(drop)
     }
 
@@ -136,7 +136,7 @@ impl Redis {
 }
 
 impl Link {
-    fn new(url: SecretValue, authorities: Option<Vec<u8>>) -> Result<Self, Mistake> {
+    fn new(url: SecretValue, authorities: Option<Vec<u8>>) -> Result<Self, ConfigError> {
         let link = Self { url, authorities, connection: ArcSwapOption::empty(), mail: Mail::default() };
         link.client().map_err(|error| format!("not a usable redis:// or rediss:// URL: {error}")).at("redis_url")?;
         Ok(link)

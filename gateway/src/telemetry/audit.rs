@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
-use toolgate_handlers::json::{excerpt, push_string};
+use toolgate_core::json::{excerpt, push_string};
 
 use super::CallRecord;
 use super::sink::{Destination, Sink};
@@ -49,7 +49,7 @@ impl Audit {
         line.push(b'.');
         line.extend_from_slice(&digits.format(1000 + duration.subsec_micros() % 1000).as_bytes()[1..]);
         text(&mut line, r#","trace_id":"#, record.trace.as_ref().map(|trace| trace.id()));
-        if record.caller.is_some_and(|caller| caller.token().is_empty()) {
+        if record.caller.is_some_and(|caller| matches!(caller.proof(), toolgate_core::caller::Proof::Asserted)) {
             line.extend_from_slice(br#","unverified":true"#);
         }
         if let Some(arguments) = &record.arguments {

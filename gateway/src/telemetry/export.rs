@@ -18,9 +18,9 @@ use opentelemetry_sdk::trace::{
     BatchConfigBuilder, BatchSpanProcessor, Sampler, SdkTracer, SdkTracerProvider, Span, SpanData,
 };
 use tokio::runtime::Handle;
-use toolgate_handlers::handler::TraceContext;
-use toolgate_handlers::settings::{At, Environment, Mistake, Period, Size};
-use toolgate_handlers::upstream::{Clients, Outgoing, Upstream, UpstreamLimits, resolve_headers};
+use toolgate_core::handler::TraceContext;
+use toolgate_core::settings::{At, ConfigError, Environment, Period, Size};
+use toolgate_upstream::{Clients, Outgoing, Upstream, UpstreamLimits, resolve_headers};
 
 use super::trace::Trace;
 use super::{CallRecord, Outcome};
@@ -37,7 +37,7 @@ pub(super) struct Spans {
 }
 
 impl Tracing {
-    pub fn start(config: &TracingConfig, environment: &dyn Environment) -> Result<Self, Mistake> {
+    pub fn start(config: &TracingConfig, environment: &dyn Environment) -> Result<Self, ConfigError> {
         let share = Some(config.sample.unwrap_or(1.0)).filter(|share| (0.0..=1.0).contains(share));
         let share = share.ok_or_else(|| "give a share from 0 to 1".to_owned()).at("sample")?;
         let limits = UpstreamLimits { timeout: Period::seconds(4), reply: Size::mebibytes(1) };

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use toolgate_handlers::json::excerpt;
+use toolgate_core::json::excerpt;
 
 use super::{CallRecord, Outcome};
 use crate::policy::RuleName;

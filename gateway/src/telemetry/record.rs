@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use toolgate_handlers::Caller;
+use toolgate_core::Caller;
 
 use super::trace::Trace;
 use super::{Stats, Telemetry};
@@ -109,7 +109,7 @@ impl<'a> CallRecord<'a> {
         }
     }
 
-    pub fn note_arguments(&mut self, arguments: &toolgate_handlers::Arguments) {
+    pub fn note_arguments(&mut self, arguments: &toolgate_core::Arguments) {
         if self.telemetry.audit.as_ref().is_some_and(|audit| audit.has_arguments) {
             arguments.write(self.arguments.insert(Vec::new()));
         }

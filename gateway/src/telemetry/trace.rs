@@ -1,7 +1,7 @@
 //! W3C trace context.
 
 use http::HeaderValue;
-use toolgate_handlers::handler::TraceContext;
+use toolgate_core::handler::TraceContext;
 
 use super::export::Spans;
 

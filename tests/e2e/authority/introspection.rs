@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolgate_handlers::caller::now;
+use toolgate_core::caller::now;
 use toolgate_tests::{Answer, Gateway, MockApi, World, eventually, merged, order};
 
 use super::support::status;

@@ -3,7 +3,7 @@
 use jsonwebtoken::jwk::JwkSet;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde_json::{Value, json};
-use toolgate_handlers::caller::now;
+use toolgate_core::caller::now;
 use toolgate_tests::{Gateway, Issuer, PUBLIC_URL, World, order};
 
 async fn start(world: &World, algorithms: &[Algorithm], settings: Value) -> Gateway {

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::{Value, json};
-use toolgate_handlers::caller::now;
+use toolgate_core::caller::now;
 use toolgate_tests::{Issuer, World, assert_has, eventually, merged};
 
 use super::support::status;

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 use toolgate_tests::{Answer, Gateway, Reply, Rpc, World, merged, spec_with};
-
 pub use toolgate_tests::{
     UNKNOWN_TOOL, assert_has, consented, mcp_tool, metric_becomes, names, order, refund, serve_mcp, serves, with_admin,
 };

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use toolgate_handlers::json;
-use toolgate_handlers::settings::{Period, Size};
+use toolgate_core::json;
+use toolgate_core::settings::{Period, Size};
 
 use super::{read, root, schema};
 

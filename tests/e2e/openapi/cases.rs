@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use toolgate_handlers::json::{items, members, yaml};
+use toolgate_core::json::{items, members, yaml};
 use toolgate_tests::{Answer, Gateway, MockApi, gzip, merged};
 
 use super::expected::{bytes_of, check_listing, check_request, check_result};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use toolgate_handlers::json::{items, members, strings};
+use toolgate_core::json::{items, members, strings};
 use toolgate_tests::{Reply, Seen, assert_has, merged};
 
 use super::support::tool_in;

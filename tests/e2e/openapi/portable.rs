@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use toolgate_handlers::json::{items, members, strings};
+use toolgate_core::json::{items, members, strings};
 
 const MAPS: [&str; 4] = ["properties", "patternProperties", "dependentSchemas", "$defs"];
 const SLOTS: &str = "allOf anyOf oneOf not if then else items prefixItems contains additionalProperties \

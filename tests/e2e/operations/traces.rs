@@ -48,7 +48,7 @@ impl Message {
     }
 
     fn hex(&self) -> String {
-        toolgate_handlers::identity::hex(&self.0)
+        toolgate_core::crypto::hex(&self.0)
     }
 
     /// The attributes that are text.

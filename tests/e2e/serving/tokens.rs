@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::json;
-use toolgate_handlers::caller::now;
+use toolgate_core::caller::now;
 use toolgate_tests::{Answer, Issuer, LEGACY, MockApi, PUBLIC_URL, Rpc, World, assert_has, get_order, order};
 
 use super::support::{create_order, scoped_server, set};

@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
-use toolgate_handlers::files::Stamp;
+use toolgate_core::files::Stamp;
 
 const POLL: Duration = Duration::from_millis(250);
 /// Looking at ten thousand files takes a while, so the pause grows with the time that a look took.

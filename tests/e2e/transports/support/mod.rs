@@ -84,7 +84,7 @@ pub fn token_of(world: &World, subject: &str) -> String {
 }
 
 pub fn token_good_for(world: &World, seconds: i64) -> String {
-    world.token("a", json!({"exp": toolgate_handlers::caller::now() as i64 + seconds}))
+    world.token("a", json!({"exp": toolgate_core::caller::now() as i64 + seconds}))
 }
 
 /// The tool and the outcome of each audit record.

@@ -1,0 +1,77 @@
+//! The configuration that picks tools and changes them.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolgate_core::settings::{Size, not_null};
+
+/// A tool matches when it matches every key given, and any one value within a key.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Selector {
+    /// Globs over the served name, prefix included.
+    #[serde(default, deserialize_with = "not_null", skip_serializing_if = "Option::is_none")]
+    pub names: Option<Vec<String>>,
+    /// Names of the server's sources.
+    #[serde(default, deserialize_with = "not_null", skip_serializing_if = "Option::is_none")]
+    pub sources: Option<Vec<String>>,
+    /// Tags of the operation.
+    #[serde(default, deserialize_with = "not_null", skip_serializing_if = "Option::is_none")]
+    pub tags: Option<Vec<String>>,
+    /// HTTP methods.
+    #[serde(default, deserialize_with = "not_null", skip_serializing_if = "Option::is_none")]
+    pub methods: Option<Vec<String>>,
+    /// Globs over the path as the spec writes it.
+    #[serde(default, deserialize_with = "not_null", skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<String>>,
+}
+
+/// Changes to one tool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Override {
+    /// The tool's name, before the source's prefix.
+    pub name: Option<String>,
+    pub description: Option<String>,
+    pub annotations: Annotations,
+    /// Optional arguments that are neither shown nor accepted. `body.a.b` reaches into the body.
+    pub hidden: Vec<String>,
+    /// Arguments that always have the value given, and are neither shown nor accepted.
+    pub fixed: IndexMap<String, Value>,
+    /// Takes the place of the source's `output_schema` for this tool.
+    pub output_schema: Option<bool>,
+    /// Only these fields of a result are shown, as in `items.user.name`. Arrays are passed through; `*` is any key.
+    #[serde(deserialize_with = "not_null")]
+    pub keep_fields: Option<Vec<String>>,
+    /// These fields of a result are never shown, at any depth and in any letter case.
+    pub remove_fields: Vec<String>,
+    /// Takes the place of the source's `max_result_size` for this tool.
+    pub max_result_size: Option<Size>,
+}
+
+impl Override {
+    /// Whether the tool's results may differ from what its source gave.
+    pub fn trims(&self) -> bool {
+        self.keep_fields.is_some() || !self.remove_fields.is_empty() || self.max_result_size.is_some()
+    }
+}
+
+/// Hints for clients, in MCP's own spelling.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default, rename_all = "camelCase")]
+pub struct Annotations {
+    pub title: Option<String>,
+    pub read_only_hint: Option<bool>,
+    pub destructive_hint: Option<bool>,
+    pub idempotent_hint: Option<bool>,
+    pub open_world_hint: Option<bool>,
+}
+
+/// Where a bound parameter's value comes from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Binding {
+    /// A claim of the caller's token: its name, or a JSON Pointer.
+    pub claim: String,
+}

@@ -1,1 +1,0 @@
-../../../openapi-specs/orders.yaml

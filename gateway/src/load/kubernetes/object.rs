@@ -1,0 +1,132 @@
+//! Reading what the API server sends. Tenants write it, and one object that fails to parse would fail the whole list.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use kube::api::{ApiResource, ObjectMeta};
+use kube::core::DynamicResourceScope;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::spec::{Data, ServerSpec, data};
+use crate::state::ResourceName;
+
+/// An `McpServer`, a Secret or a ConfigMap.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Object {
+    #[serde(deserialize_with = "identity")]
+    metadata: ObjectMeta,
+    /// Left as text: the API server allows deeper nesting than a [`Value`] does.
+    spec: Option<Box<RawValue>>,
+    #[serde(default)]
+    status: Value,
+    data: Option<BTreeMap<String, String>>,
+    binary_data: Option<BTreeMap<String, String>>,
+}
+
+/// An `McpServer`, parsed.
+pub(super) struct Watched {
+    pub spec: ServerSpec,
+    pub resource_version: String,
+    pub status: Value,
+    pub created: i64,
+}
+
+impl Object {
+    pub fn into_server(self) -> Watched {
+        let name = ResourceName {
+            namespace: self.namespace().unwrap_or_default(),
+            name: self.name_any(),
+            uid: self.uid().unwrap_or_default(),
+            generation: self.metadata.generation.unwrap_or_default(),
+        };
+        Watched {
+            spec: ServerSpec::new(name, serde_json::from_str(self.spec.as_deref().map_or("{}", RawValue::get))),
+            resource_version: self.resource_version().unwrap_or_default(),
+            created: self.creation_timestamp().map_or(0, |time| time.0.as_second()),
+            status: self.status,
+        }
+    }
+
+    pub fn into_secret(self) -> Data {
+        data(BTreeMap::new(), self.data.unwrap_or_default())
+    }
+
+    pub fn into_config_map(self) -> Data {
+        data(self.data.unwrap_or_default(), self.binary_data.unwrap_or_default())
+    }
+}
+
+/// Leaves out `managedFields`, which nests as deeply as the object does.
+fn identity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Identity {
+        namespace: Option<String>,
+        name: Option<String>,
+        uid: Option<String>,
+        generation: Option<i64>,
+        resource_version: Option<String>,
+        creation_timestamp: Option<Time>,
+    }
+    let Identity { namespace, name, uid, generation, resource_version, creation_timestamp } =
+        Identity::deserialize(deserializer)?;
+    Ok(ObjectMeta { namespace, name, uid, generation, resource_version, creation_timestamp, ..ObjectMeta::default() })
+}
+
+/// Without the data, which may be secret.
+impl fmt::Debug for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.metadata.fmt(formatter)
+    }
+}
+
+impl kube::Resource for Object {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(of: &ApiResource) -> Cow<'_, str> {
+        of.kind.as_str().into()
+    }
+
+    fn group(of: &ApiResource) -> Cow<'_, str> {
+        of.group.as_str().into()
+    }
+
+    fn version(of: &ApiResource) -> Cow<'_, str> {
+        of.version.as_str().into()
+    }
+
+    fn plural(of: &ApiResource) -> Cow<'_, str> {
+        of.plural.as_str().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::api::WatchEvent;
+
+    use super::*;
+
+    #[test]
+    fn an_object_that_nests_too_deeply_fails_alone() {
+        let deep = format!("{}1{}", r#"{"a":"#.repeat(5000), "}".repeat(5000));
+        let metadata = format!(r#"{{"name":"deep","managedFields":[{{"fieldsV1":{deep}}}]}}"#);
+        let event = format!(r#"{{"type":"ADDED","object":{{"metadata":{metadata},"spec":{deep}}}}}"#);
+        let WatchEvent::<Object>::Added(object) = serde_json::from_str(&event).unwrap() else { panic!() };
+        assert!(object.into_server().spec.config.unwrap_err().starts_with("spec: recursion limit exceeded"));
+    }
+}

@@ -1,0 +1,49 @@
+//! What lasts as long as the process.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use arc_swap::ArcSwap;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::Snapshot;
+use crate::catalogue::Listings;
+use crate::identity::VerifiedTokens;
+use crate::store::Store;
+use crate::telemetry::Telemetry;
+
+pub struct Gateway {
+    pub snapshot: ArcSwap<Snapshot>,
+    /// Tells of each new snapshot.
+    pub published: watch::Sender<()>,
+    pub tokens: VerifiedTokens,
+    pub listings: Listings,
+    pub store: Store,
+    pub telemetry: Telemetry,
+    /// Every source has been tried.
+    pub has_loaded: AtomicBool,
+    pub is_draining: AtomicBool,
+    /// Cancelled when a drain stops taking requests.
+    pub closing: CancellationToken,
+    /// The work that a shutdown waits for.
+    pub tasks: TaskTracker,
+}
+
+impl Gateway {
+    pub fn new(snapshot: Snapshot, store: Store, telemetry: Telemetry) -> Arc<Self> {
+        Arc::new(Self {
+            snapshot: ArcSwap::from_pointee(snapshot),
+            published: watch::Sender::new(()),
+            tokens: VerifiedTokens::default(),
+            listings: Listings::default(),
+            store,
+            telemetry,
+            has_loaded: false.into(),
+            is_draining: false.into(),
+            closing: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        })
+    }
+}

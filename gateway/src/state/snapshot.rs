@@ -1,0 +1,103 @@
+//! What is being served. It never changes: a reload makes a new snapshot, which shares all that stayed the same.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use toolgate_core::settings::ConfigError;
+use toolgate_upstream::credential::SigningKeys;
+
+use crate::config::{Limits, Shutdown, YamlFile};
+use crate::identity::Guard;
+use crate::identity::seal::Sealer;
+use crate::state::Server;
+
+pub struct Snapshot {
+    pub settings: Arc<Settings>,
+    pub servers: HashMap<Arc<str>, Entry>,
+    /// Why the latest change of the configuration is not in force.
+    pub problem: Option<Arc<str>>,
+    /// The resources that have no server id to be served under, and why.
+    pub turned_away: Vec<Entry>,
+}
+
+impl Snapshot {
+    pub fn loaded(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.servers.values().flat_map(|entry| &entry.server)
+    }
+}
+
+/// What holds for every server.
+pub struct Settings {
+    /// Without a trailing slash.
+    pub public_url: String,
+    /// Browser origins that may call.
+    pub origins: Vec<String>,
+    /// On a loopback listener, the one host besides loopback ones that requests may name.
+    pub only_host: Option<String>,
+    pub limits: Limits,
+    pub shutdown: Shutdown,
+    pub sealer: Sealer,
+    pub signing_keys: Option<Arc<SigningKeys>>,
+    /// Who may use the console.
+    pub console: Option<Guard>,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    /// The last good state; `None` if there has been none.
+    pub server: Option<Arc<Server>>,
+    /// Why the latest definition or spec is not in force.
+    pub problem: Option<Arc<str>>,
+    /// The latest definition waits for a spec or an upstream to be tried.
+    pub is_pending: bool,
+    pub origin: Origin,
+}
+
+/// Where a server is defined.
+#[derive(Clone)]
+pub enum Origin {
+    Main(Arc<YamlFile>),
+    OwnFile(Arc<YamlFile>),
+    Resource(Arc<ResourceName>),
+    CommandLine,
+}
+
+/// One generation of an `McpServer`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ResourceName {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub generation: i64,
+}
+
+impl Origin {
+    /// The namespace that answers for the server; `None` where the operator does.
+    pub fn namespace(&self) -> Option<&str> {
+        if let Self::Resource(resource) = self { Some(&resource.namespace) } else { None }
+    }
+
+    /// Tells one resource from another, and from the operator's files.
+    pub fn owner(&self) -> Option<&str> {
+        if let Self::Resource(resource) = self { Some(&resource.uid) } else { None }
+    }
+
+    /// `file:line` of `keys` in the definition of the server `id`.
+    pub fn locate(&self, id: &str, keys: &[String]) -> String {
+        match self {
+            Self::Main(file) => file.locate(&[&["servers".to_owned(), id.to_owned()], keys].concat()),
+            Self::OwnFile(file) => file.locate(keys),
+            Self::Resource(resource) => format!("the McpServer {}/{}", resource.namespace, resource.name),
+            Self::CommandLine => "the command line".to_owned(),
+        }
+    }
+
+    pub fn describe(&self, id: &str, mistake: ConfigError) -> String {
+        match self {
+            Self::Main(file) => file.describe(&mistake.at(id).at("servers")),
+            Self::OwnFile(file) => file.describe(&mistake),
+            Self::Resource(_) => mistake.at("spec").to_string(),
+            Self::CommandLine => mistake.message.replace("`base_url`", "--base-url"),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Who is calling.
+
+use std::sync::OnceLock;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde_json::Value;
+
+use crate::json;
+
+/// Whoever a server has admitted. It has no `Debug`, so that the token cannot slip into a log.
+pub struct Caller {
+    pub issuer: String,
+    pub subject: String,
+    pub claims: Value,
+    /// From `scope` and `scp`.
+    pub scopes: Vec<String>,
+    /// The token's `exp`, in seconds since 1970.
+    pub expires_at: u64,
+    proof: Proof,
+    fingerprint: OnceLock<[u8; 32]>,
+}
+
+/// How a caller showed who they are.
+pub enum Proof {
+    /// An access token that was verified. Only an exchange with an authorization server may send it anywhere.
+    Bearer(String),
+    /// The operator stated the claims, to try rules out. Nothing vouches for them.
+    Asserted,
+}
+
+impl Caller {
+    /// Claims that are absent count as empty.
+    pub fn new(claims: Value, proof: Proof) -> Self {
+        let text = |name: &str| claims[name].as_str().unwrap_or_default().to_owned();
+        let lists = ["scope", "scp"].into_iter().flat_map(|name| json::strings(&claims[name]));
+        Self {
+            issuer: text("iss"),
+            subject: text("sub"),
+            scopes: lists.flat_map(str::split_ascii_whitespace).map(str::to_owned).collect(),
+            expires_at: claims["exp"].as_f64().unwrap_or_default() as u64,
+            proof,
+            fingerprint: OnceLock::new(),
+            claims,
+        }
+    }
+
+    /// A claim by its plain name, or by a JSON Pointer when `name` starts with `/`.
+    pub fn claim(&self, name: &str) -> Option<&Value> {
+        let claim = if name.starts_with('/') { self.claims.pointer(name) } else { self.claims.get(name) };
+        claim.filter(|value| !value.is_null())
+    }
+
+    /// The claims that the issuer left out and points elsewhere for, as Entra ID does past 200 groups.
+    pub fn withheld_claims(&self) -> impl Iterator<Item = &str> {
+        let named = json::members(&self.claims["_claim_names"]).map(|(name, _)| name.as_str());
+        named.chain(self.claims.get("hasgroups").map(|_| "groups"))
+    }
+
+    /// `name` is as for [`Caller::claim`].
+    pub fn claim_is_withheld(&self, name: &str) -> bool {
+        let name = name.strip_prefix('/').map_or(name, |pointer| pointer.split('/').next().unwrap_or_default());
+        self.withheld_claims().any(|withheld| withheld == name)
+    }
+
+    pub fn has_scope(&self, scope: &str) -> bool {
+        self.scopes.iter().any(|held| held == scope)
+    }
+
+    pub fn proof(&self) -> &Proof {
+        &self.proof
+    }
+
+    pub fn bearer_token(&self) -> Option<&str> {
+        match &self.proof {
+            Proof::Bearer(token) => Some(token),
+            Proof::Asserted => None,
+        }
+    }
+
+    /// The same for every request with this proof and these claims, and for no other.
+    pub fn fingerprint(&self) -> [u8; 32] {
+        *self.fingerprint.get_or_init(|| {
+            let token = self.bearer_token().unwrap_or_default();
+            crate::crypto::digest(&[token.as_bytes(), self.claims.to_string().as_bytes()])
+        })
+    }
+}
+
+/// Seconds since 1970.
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_secs())
+}

@@ -1,0 +1,145 @@
+//! The one trait between the gateway and whatever runs its tools.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+pub use futures_util::future::BoxFuture;
+use http::HeaderValue;
+use serde_json::Value;
+
+use crate::lists::{ListError, PromptsAndResources, Subscription};
+use crate::reserved::Reserved;
+use crate::{Arguments, Caller, Requester, Tool, ToolResult, ToolSet};
+
+/// A source of tools. The gateway authenticates, authorizes, validates, limits and audits around it.
+///
+/// A handler that a program registers is served through the first four methods. The rest are for the kinds of source
+/// that are built into toolgate.
+pub trait Handler: Send + Sync + 'static {
+    /// The tools as the source has them, before prefixes, selectors and overrides. Return the same set each time.
+    fn tools(&self) -> Arc<ToolSet>;
+
+    /// Runs one call. Dropping the future cancels it. A failure that the model should see is an error result.
+    fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<ToolResult, Interruption>>;
+
+    /// What [`Handler::call`] would send, with secrets masked, or why it would refuse. Sends nothing.
+    fn preview(&self, call: Call<'_>) -> Result<String, String> {
+        Ok(format!("{} {}", call.tool.id, call.arguments.as_value()))
+    }
+
+    /// Whether calls use [`Call::requester`]. Without it they are cheaper.
+    fn needs_requester(&self) -> bool {
+        true
+    }
+
+    /// The kind of source, as the console names it.
+    fn kind(&self) -> &'static str {
+        "module"
+    }
+
+    fn tool_listing(&self) -> ToolListing {
+        ToolListing::Fixed
+    }
+
+    /// The tools that were last listed for `caller`, without waiting. `None` until there has been a listing.
+    fn tools_for(&self, _caller: Option<&Arc<Caller>>) -> Option<Arc<ToolSet>> {
+        Some(self.tools())
+    }
+
+    /// Brings [`Handler::tools_for`] up to date, unless its tools are no older than `max_age`.
+    fn refresh_tools<'a>(
+        &'a self,
+        _caller: Option<&'a Arc<Caller>>,
+        _max_age: Duration,
+    ) -> BoxFuture<'a, Result<(), ListError>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Handlers that were built from one document return the same value, so that it is reported once.
+    fn diagnostics(&self) -> Option<&Arc<Diagnostics>> {
+        None
+    }
+
+    fn prompts_and_resources(&self) -> Option<&dyn PromptsAndResources> {
+        None
+    }
+
+    /// Listens for changes to the source's lists and to the resources `uris`. `None` if it never tells of any.
+    fn subscribe<'a>(
+        &'a self,
+        _caller: Option<&'a Arc<Caller>>,
+        _uris: Vec<String>,
+    ) -> BoxFuture<'a, Option<Box<dyn Subscription>>> {
+        Box::pin(async { None })
+    }
+}
+
+/// How a handler's tools can differ from one request to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolListing {
+    /// Always the same.
+    Fixed,
+    /// They can change while they are served, for all callers alike.
+    Changing,
+    /// Each caller has tools of their own, so none are known at load.
+    PerCaller,
+}
+
+/// What the operator should know about how a source's tools were made.
+#[derive(Debug, Default)]
+pub struct Diagnostics {
+    /// Each operation that became no tool, and why.
+    pub skipped: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// A call that has passed every check.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub server: &'a str,
+    /// The name that the caller used.
+    pub name: &'a str,
+    /// [`Tool::id`] and [`Tool::index`] are as the handler gave them.
+    pub tool: &'a Tool,
+    /// Valid, with bound and fixed values filled in.
+    pub arguments: &'a Arguments,
+    /// Absent on an anonymous server.
+    pub caller: Option<&'a Caller>,
+    pub trace: Option<&'a TraceContext>,
+    /// Names that only the gateway may put on the wire.
+    pub reserved: &'a Reserved,
+    pub requester: &'a Requester,
+}
+
+/// W3C trace context to pass upstream.
+#[derive(Clone, Debug)]
+pub struct TraceContext {
+    pub parent: HeaderValue,
+    pub state: Option<HeaderValue>,
+}
+
+/// An answer that is not a result.
+#[derive(Clone, Debug)]
+pub enum Interruption {
+    /// The request is to be sent again with answers. The gateway seals `state` to the caller on its way out.
+    InputRequired { requests: Value, state: Option<String> },
+    /// A JSON-RPC error.
+    Protocol { code: i64, message: String, data: Option<Value> },
+}
+
+impl<'a> Call<'a> {
+    /// A call by an anonymous caller, to a source that reserves no names, for trying a handler without a gateway.
+    pub fn plain(tool: &'a Tool, arguments: &'a Arguments) -> Self {
+        static NONE: LazyLock<Reserved> = LazyLock::new(Reserved::default);
+        Self {
+            server: "test",
+            name: &tool.name,
+            tool,
+            arguments,
+            caller: None,
+            trace: None,
+            reserved: &NONE,
+            requester: Requester::nobody(),
+        }
+    }
+}

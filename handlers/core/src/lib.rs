@@ -1,0 +1,32 @@
+//! What the gateway and every source of tools share: the [`Handler`] trait, tools and their schemas, callers, results,
+//! strict JSON, and the kinds of value that configuration is made of. Nothing here uses the network.
+
+pub mod arguments;
+pub mod backoff;
+pub mod caller;
+pub mod crypto;
+pub mod failure;
+pub mod files;
+pub mod handler;
+pub mod interner;
+pub mod json;
+pub mod lists;
+pub mod mirror;
+pub mod requester;
+pub mod reserved;
+pub mod result;
+mod revision;
+pub mod rpc_code;
+pub mod schema;
+pub mod settings;
+pub mod tool;
+mod unique_id;
+
+pub use arguments::Arguments;
+pub use caller::Caller;
+pub use handler::{BoxFuture, Call, Handler, Interruption};
+pub use requester::Requester;
+pub use result::{Content, ToolResult};
+pub use revision::Revision;
+pub use tool::{Tool, ToolSet};
+pub use unique_id::unique_id;

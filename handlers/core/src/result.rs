@@ -1,0 +1,73 @@
+//! What a call gives back, before it is written for one revision of the protocol.
+
+use bytes::Bytes;
+
+use crate::json::JsonText;
+
+#[derive(Clone, Debug, Default)]
+pub struct ToolResult {
+    pub content: Vec<Content>,
+    pub structured: Option<JsonText>,
+    pub is_error: bool,
+    /// The HTTP status of the upstream's reply, for the audit log.
+    pub upstream_status: Option<u16>,
+    /// Further members of the result, such as `_meta`.
+    pub others: Vec<(String, JsonText)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    Text(String),
+    /// A text block that holds JSON.
+    Json(JsonText),
+    Image(Media),
+    Audio(Media),
+    /// Any other bytes, as an embedded resource.
+    Resource(Media),
+    /// A whole content block, as another MCP server wrote it.
+    Block(JsonText),
+    /// Text of the gateway's own, which holds nothing of the upstream's content.
+    Note(String),
+    /// One text block about an upstream's error: a line of the gateway's own, such as the status, and what it sent.
+    UpstreamError {
+        heading: String,
+        body: String,
+    },
+}
+
+/// The text of a [`Content::UpstreamError`].
+pub fn upstream_error_text(heading: &str, body: &str) -> String {
+    if body.is_empty() { heading.to_owned() } else { format!("{heading}\n{body}") }
+}
+
+#[derive(Clone, Debug)]
+pub struct Media {
+    pub media_type: String,
+    pub data: Bytes,
+}
+
+impl ToolResult {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { content: vec![Content::Text(text.into())], ..Self::default() }
+    }
+
+    /// Structured content, with the same JSON as text.
+    pub fn json(json: impl Into<JsonText>) -> Self {
+        let json = json.into();
+        Self { content: vec![Content::Json(json.clone())], structured: Some(json), ..Self::default() }
+    }
+
+    /// Whether it has a text block besides the gateway's own notes.
+    pub fn has_text(&self) -> bool {
+        self.content.iter().any(|content| match content {
+            Content::Text(_) | Content::Json(_) | Content::UpstreamError { .. } => true,
+            Content::Block(block) => block.members().is_some_and(|members| members.contains_key("text")),
+            _ => false,
+        })
+    }
+
+    /// A failure that the model can read and act on.
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::text(text) }
+    }
+}

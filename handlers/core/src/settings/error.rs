@@ -1,0 +1,70 @@
+//! What is wrong with a piece of configuration, and under which keys it stands.
+
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigError {
+    /// Keys and list positions, outermost first.
+    pub path: Vec<String>,
+    pub message: String,
+    /// Trying again may help, as when a URL could not be reached.
+    pub is_transient: bool,
+}
+
+impl ConfigError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { path: Vec::new(), message: message.into(), is_transient: false }
+    }
+
+    pub fn transient(message: impl Into<String>) -> Self {
+        Self { is_transient: true, ..Self::new(message) }
+    }
+
+    /// Puts the mistake one key further in.
+    pub fn at(mut self, key: impl ToString) -> Self {
+        self.path.insert(0, key.to_string());
+        self
+    }
+}
+
+impl From<String> for ConfigError {
+    fn from(message: String) -> Self {
+        Self::new(message)
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (depth, key) in self.path.iter().enumerate() {
+            match key.parse::<usize>() {
+                Ok(index) => write!(formatter, "[{index}]")?,
+                Err(_) => write!(formatter, "{}{key}", if depth == 0 { "" } else { "." })?,
+            }
+        }
+        write!(formatter, "{}{}", if self.path.is_empty() { "" } else { ": " }, self.message)
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+/// [`ConfigError::at`] for results.
+pub trait At<T> {
+    fn at(self, key: impl ToString) -> Result<T, ConfigError>;
+}
+
+impl<T, E: Into<ConfigError>> At<T> for Result<T, E> {
+    fn at(self, key: impl ToString) -> Result<T, ConfigError> {
+        self.map_err(|error| error.into().at(key))
+    }
+}
+
+/// A sentence that suggests the candidate closest to a mistyped `word`, or nothing if none is close.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let word = crate::json::excerpt(word, 128).to_lowercase();
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness > 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map_or_else(String::new, |(_, candidate)| format!(" Did you mean `{candidate}`?"))
+}

@@ -1,0 +1,37 @@
+//! A `readOnly` property is the API's to set, so a request never needs it.
+
+use serde_json::{Map, Value};
+use toolgate_core::schema::{Definitions, subschemas, subschemas_mut};
+
+use super::COMPOSITIONS;
+
+/// `schema` with each read-only property marked directly, and taken out of `required`.
+pub(super) fn applied(schema: &Value, definitions: &Definitions) -> Value {
+    let mut copy = schema.clone();
+    apply(&mut copy, schema, definitions, &[]);
+    copy
+}
+
+/// `inherited` are the `properties` of the schemas that `schema` is composed with.
+fn apply<'a>(copy: &mut Value, schema: &'a Value, definitions: &'a Definitions, inherited: &[&'a Map<String, Value>]) {
+    if schema.get("$ref").is_some() {
+        return;
+    }
+    let own = definitions.facets(schema, &["allOf"]).into_iter().filter_map(|facet| facet["properties"].as_object());
+    let declared: Vec<_> = inherited.iter().copied().chain(own).collect();
+    let is_read_only = |name: &str| {
+        let properties = declared.iter().filter_map(|properties| properties.get(name));
+        properties.flat_map(|property| definitions.facets(property, &["allOf"])).any(|it| it["readOnly"] == true)
+    };
+    if let Some(Value::Array(required)) = copy.get_mut("required") {
+        required.retain(|name| !name.as_str().is_some_and(is_read_only));
+    }
+    for (name, property) in copy.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+        if property.is_object() && is_read_only(name) {
+            property["readOnly"] = true.into();
+        }
+    }
+    for (copy, (keyword, child)) in subschemas_mut(copy).into_iter().zip(subschemas(schema)) {
+        apply(copy, child, definitions, if COMPOSITIONS.contains(&keyword) { &declared } else { &[] });
+    }
+}
