@@ -126,7 +126,12 @@ impl Serving {
             None => format!("{why}; give another address with --listen"),
         })?;
         let admin_socket = config.admin_listen.map(bind).transpose().map_err(describe("admin_listen"))?;
-        let tls = config.tls.as_ref().map(|tls| acceptor(tls, &input.folder())).transpose().map_err(describe("tls"))?;
+        let tls = config
+            .tls
+            .as_ref()
+            .map(|tls| acceptor(tls, &input.folder()))
+            .transpose()
+            .map_err(|error| describe("tls")(error.to_string()))?;
         let loader = Loader::new(input.clone(), Constants { address, modules, ..Constants::new(&config, true) }, None)?;
         let gateway = gateway(&input, &loader, false).await?;
 

@@ -2,16 +2,21 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ConfigError, WordOr};
-use crate::files;
-use crate::files::Stamp;
+use crate::files::{self, Stamp, Watch};
+use crate::interner::Interner;
+use crate::json::yaml;
+
+const MAX_FILE_BYTES: usize = 1 << 20;
+
+/// Many servers may name one file, which is then read and polled once.
+static SECRET_FILES: LazyLock<Interner<Stamp, SecretFile>> = LazyLock::new(Interner::default);
 
 /// Where a secret is kept.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -54,42 +59,41 @@ impl<'de> Deserialize<'de> for Secret {
 
 /// A secret's value, without the white space around it.
 #[derive(Clone)]
-pub struct SecretValue(Source);
+pub struct SecretValue(Storage);
 
 #[derive(Clone)]
-enum Source {
+enum Storage {
     Fixed(Arc<str>),
-    File(Arc<Mutex<SecretFile>>),
+    File(Arc<SecretFile>),
 }
-
-struct SecretFile {
-    value: Arc<str>,
-    stamp: Stamp,
-    checked: Instant,
-}
-
-const FILE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
-const MOST_BYTES: usize = 1 << 20;
 
 impl SecretValue {
     /// `origin` names the place that `value` came from, for the error.
     pub fn fixed(value: &str, origin: &str) -> Result<Self, ConfigError> {
-        Ok(Self(Source::Fixed(trimmed(value, origin)?)))
+        Ok(Self(Storage::Fixed(trimmed(value, origin)?)))
     }
 
     pub fn from_env(name: &str) -> Result<Self, ConfigError> {
         let origin = format!("the environment variable {name}");
-        Self::fixed(&std::env::var(name).map_err(|_| format!("{origin} is not set"))?, &origin)
+        let value = std::env::var(name).map_err(|_| ConfigError::new(format!("{origin} is not set")))?;
+        Self::fixed(&value, &origin)
     }
 
+    /// The value follows the file's changes.
     pub fn from_file(path: &Path) -> Result<Self, ConfigError> {
-        Ok(Self(Source::File(Arc::new(Mutex::new(SecretFile::read(path)?)))))
+        if !path.is_file() {
+            // A pipe can be read only once, and opening it again could block the poller.
+            return Ok(Self(Storage::Fixed(read_secret(path)?)));
+        }
+        let stamp = Stamp::of(path);
+        let file = SECRET_FILES.get_or_try(stamp.clone(), || SecretFile::follow(stamp))?;
+        Ok(Self(Storage::File(file)))
     }
 
     pub fn expose(&self) -> Arc<str> {
         match &self.0 {
-            Source::Fixed(value) => value.clone(),
-            Source::File(file) => file.lock().current(),
+            Storage::Fixed(value) => value.clone(),
+            Storage::File(file) => file.value.lock().clone(),
         }
     }
 }
@@ -100,31 +104,33 @@ impl fmt::Debug for SecretValue {
     }
 }
 
-impl SecretFile {
-    fn read(path: &Path) -> Result<Self, String> {
-        let stamp = Stamp::of(path);
-        let bytes = files::read(path, MOST_BYTES)?;
-        let value = trimmed(&crate::json::yaml::decode(&bytes)?, &path.display().to_string())?;
-        Ok(Self { value, stamp, checked: Instant::now() })
-    }
+/// The last good content of a file.
+struct SecretFile {
+    value: Arc<Mutex<Arc<str>>>,
+    _watch: Watch,
+}
 
-    fn current(&mut self) -> Arc<str> {
-        if self.checked.elapsed() >= FILE_CHECK_INTERVAL {
-            self.checked = Instant::now();
-            if self.stamp.has_changed() {
-                match Self::read(self.stamp.path()) {
-                    Ok(fresh) => *self = fresh,
-                    Err(error) => {
-                        self.stamp = Stamp::of(self.stamp.path());
-                        tracing::warn!(%error, "keeping the secret that was read last");
-                    }
-                }
-            }
-        }
-        self.value.clone()
+impl SecretFile {
+    fn follow(stamp: Stamp) -> Result<Self, ConfigError> {
+        let value = Arc::new(Mutex::new(read_secret(stamp.path())?));
+        let latest = value.clone();
+        let watch = Watch::new(vec![stamp.clone()], move || match read_secret(stamp.path()) {
+            Ok(fresh) => *latest.lock() = fresh,
+            Err(error) => tracing::warn!(%error, "keeping the secret that was read last"),
+        });
+        Ok(Self { value, _watch: watch })
     }
 }
 
-fn trimmed(value: &str, origin: &str) -> Result<Arc<str>, String> {
-    Some(value.trim()).filter(|value| !value.is_empty()).map(Arc::from).ok_or_else(|| format!("{origin} is empty"))
+fn read_secret(path: &Path) -> Result<Arc<str>, ConfigError> {
+    let bytes = files::read(path, MAX_FILE_BYTES)?;
+    trimmed(&yaml::decode(&bytes)?, &path.display().to_string())
+}
+
+fn trimmed(value: &str, origin: &str) -> Result<Arc<str>, ConfigError> {
+    let value = value.trim();
+    if value.is_empty() {
+        return Err(ConfigError::new(format!("{origin} is empty")));
+    }
+    Ok(value.into())
 }

@@ -1,0 +1,9 @@
+//! Reading local files, and noticing when they change.
+
+mod poller;
+mod read;
+mod stamp;
+
+pub use poller::{POLL_INTERVAL, Watch, changed};
+pub use read::{ReadError, read};
+pub use stamp::Stamp;

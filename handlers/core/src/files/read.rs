@@ -1,0 +1,46 @@
+//! Reading a whole file, up to a limit.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::settings::{ConfigError, Size};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("cannot read {}: {error}", path.display())]
+    Io { path: PathBuf, error: io::Error },
+    #[error("{} is over the limit of {limit}", path.display())]
+    TooLarge { path: PathBuf, limit: Size },
+}
+
+impl From<ReadError> for ConfigError {
+    fn from(error: ReadError) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+// TEMPORARY
+impl From<ReadError> for String {
+    fn from(error: ReadError) -> Self {
+        error.to_string()
+    }
+}
+
+/// Reads a file of at most `max_bytes`.
+pub fn read(path: &Path, max_bytes: usize) -> Result<Vec<u8>, ReadError> {
+    let failed = |error| ReadError::Io { path: path.to_owned(), error };
+    let too_large = || ReadError::TooLarge { path: path.to_owned(), limit: Size(max_bytes) };
+    let file = File::open(path).map_err(failed)?;
+    let length = file.metadata().map_err(failed)?.len();
+    if length > max_bytes as u64 {
+        return Err(too_large());
+    }
+    // A pipe states no length, and a file may grow, so the limit applies to the reading too.
+    let mut bytes = Vec::with_capacity(length as usize + 1);
+    file.take(max_bytes as u64 + 1).read_to_end(&mut bytes).map_err(failed)?;
+    if bytes.len() > max_bytes {
+        return Err(too_large());
+    }
+    Ok(bytes)
+}
