@@ -15,6 +15,8 @@ use crate::load::kubernetes::manifests;
 use crate::load::{Constants, Input, Loader, Modules};
 use crate::state::{Entry, Origin, Server, Snapshot};
 
+const MAX_SUGGESTED_IDS: usize = 10;
+
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("input").args(["config", "openapi"]).required(true))]
 pub struct Inputs {
@@ -86,7 +88,7 @@ impl Loaded {
     }
 
     /// As [`Loaded::server`], and says if one of its sources is down.
-    pub fn server_to_use(&self, id: Option<&str>) -> Result<(Arc<Server>, &Origin), String> {
+    pub fn server_to_use(&self, id: Option<&str>) -> Result<(Arc<Server>, &Origin), ServerChoiceError> {
         let (server, origin) = self.server(id)?;
         if let Some(problem) = self.snapshot.servers.get(&server.profile.id).and_then(|entry| entry.problem.as_ref()) {
             eprintln!("warning: {}", printable(problem));
@@ -95,30 +97,65 @@ impl Loaded {
     }
 
     /// The server `id`, or the only one.
-    pub fn server(&self, id: Option<&str>) -> Result<(Arc<Server>, &Origin), String> {
-        let mut all = self.snapshot.servers.values();
-        if let Some(why) = self.turned_away().next().filter(|_| self.snapshot.servers.is_empty()) {
-            return Err(why);
+    pub fn server(&self, id: Option<&str>) -> Result<(Arc<Server>, &Origin), ServerChoiceError> {
+        if self.snapshot.servers.is_empty()
+            && let Some(problem) = self.turned_away().next()
+        {
+            return Err(ServerChoiceError::NotLoaded { problem });
         }
-        let entry = match (id, all.next(), all.next()) {
-            (Some(id), ..) => self.snapshot.servers.get(id).ok_or_else(|| {
-                format!(
-                    "there is no server `{id}`.{}",
-                    nearest(id, self.input.config.servers.keys().map(String::as_str))
-                )
-            })?,
-            (None, Some(only), None) => only,
-            (None, None, _) => return Err("the configuration has no servers".into()),
-            (None, ..) => {
-                let some: Vec<&str> = self.loader.ids().take(10).map(|id| &**id).collect();
-                return Err(format!("there are several servers; name one with --server, such as: {}", some.join(", ")));
-            }
+        let entry = match id {
+            Some(id) => self.entry(id)?,
+            None => self.only_entry()?,
         };
-        let server = entry
-            .server
-            .clone()
-            .ok_or_else(|| entry.problem.as_deref().unwrap_or("the server did not load").to_owned())?;
-        Ok((server, &entry.origin))
+        let Some(server) = &entry.server else {
+            let problem = entry.problem.as_deref().unwrap_or("the server did not load").to_owned();
+            return Err(ServerChoiceError::NotLoaded { problem });
+        };
+        Ok((server.clone(), &entry.origin))
+    }
+
+    fn entry(&self, id: &str) -> Result<&Entry, ServerChoiceError> {
+        self.snapshot.servers.get(id).ok_or_else(|| ServerChoiceError::Unknown {
+            id: id.to_owned(),
+            suggestion: nearest(id, self.input.config.servers.keys().map(String::as_str)),
+        })
+    }
+
+    fn only_entry(&self) -> Result<&Entry, ServerChoiceError> {
+        if self.snapshot.servers.len() > 1 {
+            let ids = self.loader.ids().take(MAX_SUGGESTED_IDS).map(|id| id.to_string()).collect();
+            return Err(ServerChoiceError::Several { ids });
+        }
+        self.snapshot.servers.values().next().ok_or(ServerChoiceError::NoServers)
+    }
+}
+
+/// Why a command has no server to work with.
+#[derive(Debug, thiserror::Error)]
+pub enum ServerChoiceError {
+    #[error("there is no server `{id}`.{suggestion}")]
+    Unknown { id: String, suggestion: String },
+    #[error("the configuration has no servers")]
+    NoServers,
+    /// `ids` are the first few, in the order of the configuration.
+    #[error("there are several servers; name one with --server, such as: {}", ids.join(", "))]
+    Several { ids: Vec<String> },
+    #[error("{problem}")]
+    NotLoaded { problem: String },
+}
+
+// TEMPORARY
+impl ServerChoiceError {
+    #[allow(dead_code)]
+    pub fn replace(&self, from: &str, to: &str) -> String {
+        self.to_string().replace(from, to)
+    }
+}
+
+// TEMPORARY
+impl From<ServerChoiceError> for String {
+    fn from(error: ServerChoiceError) -> Self {
+        error.to_string()
     }
 }
 
