@@ -18,8 +18,8 @@ pub const CALLS: &[Workload] = &[
     ("Read, metrics on and every call traced", |world| {
         Plan::read(world).with_admin().config(json!({"tracing": {"otlp_url": world.api.url}})).api_gets("traceparent")
     }),
-    ("Read, rate limit in memory", limited),
-    ("Read, rate limit in Redis", |world| limited(world).setting(Setting::Redis)),
+    ("Read, rate limit in memory", rate_limited),
+    ("Read, rate limit in Redis", |world| rate_limited(world).setting(Setting::Redis)),
     ("Read relayed to an MCP server over HTTP", |world| Plan::read(world).setting(Setting::RelayOverHttp)),
     ("Read relayed to an MCP child process", |world| Plan::read(world).setting(Setting::RelayOverStdio)),
     ("Read, one at a time", |world| Plan::read(world).one_at_a_time()),
@@ -45,7 +45,7 @@ pub const RULES: &[Workload] = &[
     ("Read, a fresh ES256 token each", |world| Plan::read(world).with_fresh_tokens()),
     ("Read, a fresh RS256 token each", |world| Plan::read(world).with_fresh_tokens().setting(Setting::RsaTokens)),
     ("Read, `bind`", |world| {
-        let read = Request::usual_call("getItem", json!({"tenant": null}));
+        let read = Request::default_call("getItem", json!({"tenant": null}));
         Plan::read(world).source(json!({"bind": {"tenant": {"claim": "tenant"}}})).sending([read]).api_gets("/acme/")
     }),
     ("Read, `when`", |world| when(Plan::read(world), "args.id < 100 && args.tenant == claims.tenant")),
@@ -61,27 +61,27 @@ pub const CREDENTIALS: &[Workload] = &[
     ("`bearer`", |world| credential(world, json!({"bearer": secret(world)}), "Bearer a-fixed-secret")),
     ("`basic`", |world| credential(world, json!({"basic": {"username": "u", "password": secret(world)}}), "Basic ")),
     ("`api_key`", |world| credential(world, json!({"api_key": {"name": "X-Key", "value": secret(world)}}), "x-key")),
-    ("`client_credentials`, cached", |world| fetched(world, "client_credentials")),
-    ("`on_behalf_of`, cached", |world| fetched(world, "on_behalf_of")),
-    ("`token_exchange`, cached", |world| fetched(world, "token_exchange")),
-    ("`token_exchange`, a fresh token each", |world| fetched(world, "token_exchange").with_fresh_tokens()),
-    ("`signed_identity`, cached", signed),
-    ("`signed_identity`, a fresh token each", |world| signed(world).with_fresh_tokens()),
+    ("`client_credentials`, cached", |world| fetched_token(world, "client_credentials")),
+    ("`on_behalf_of`, cached", |world| fetched_token(world, "on_behalf_of")),
+    ("`token_exchange`, cached", |world| fetched_token(world, "token_exchange")),
+    ("`token_exchange`, a fresh token each", |world| fetched_token(world, "token_exchange").with_fresh_tokens()),
+    ("`signed_identity`, cached", signed_identity),
+    ("`signed_identity`, a fresh token each", |world| signed_identity(world).with_fresh_tokens()),
 ];
 
 const EVERY_LINE: &str = "args.body.lines.all(line, line.sku.startsWith('EU-'))";
 
-fn limited(world: &World) -> Plan {
+fn rate_limited(world: &World) -> Plan {
     Plan::read(world).server(json!({"rate_limits": [{"per": "caller", "requests": 1_000_000_000, "window": "1m"}]}))
 }
 
-/// The largest bodies go one at a time, so that memory shows what one of them takes.
-fn sized(plan: Plan, bytes: usize) -> Plan {
+/// Sends the largest bodies one at a time, so that the memory column shows the cost of a single one.
+fn serial_if_large(plan: Plan, bytes: usize) -> Plan {
     if bytes > MIB { plan.one_at_a_time() } else { plan }
 }
 
 fn large_read(world: &World, bytes: usize) -> Plan {
-    sized(Plan::read(world).answered(item(bytes), item(bytes)), bytes)
+    serial_if_large(Plan::read(world).answered(item(bytes), item(bytes)), bytes)
 }
 
 fn projected(world: &World, bytes: usize) -> Plan {
@@ -92,14 +92,14 @@ fn projected(world: &World, bytes: usize) -> Plan {
 }
 
 fn write(world: &World, bytes: usize) -> Plan {
-    let write = Request::usual_call("createItem", json!({"body": item(bytes)}));
-    sized(Plan::read(world).sending([write]).api_gets("EU-1234567"), bytes)
+    let write = Request::default_call("createItem", json!({"body": item(bytes)}));
+    serial_if_large(Plan::read(world).sending([write]).api_gets("EU-1234567"), bytes)
 }
 
 fn upload(world: &World, bytes: usize) -> Plan {
     let file = BASE64_STANDARD.encode("content.".repeat(bytes * 3 / 4 / 8));
-    let upload = Request::usual_call("uploadFile", json!({"body": {"title": "A file", "file": file}}));
-    sized(Plan::read(world).sending([upload]).api_gets("content.content."), bytes)
+    let upload = Request::default_call("uploadFile", json!({"body": {"title": "A file", "file": file}}));
+    serial_if_large(Plan::read(world).sending([upload]).api_gets("content.content."), bytes)
 }
 
 fn when(plan: Plan, condition: &str) -> Plan {
@@ -114,13 +114,13 @@ fn credential(world: &World, credential: Value, api_gets: &'static str) -> Plan 
     Plan::read(world).source(json!({"credential": credential})).api_gets(api_gets)
 }
 
-fn fetched(world: &World, grant: &str) -> Plan {
+fn fetched_token(world: &World, grant: &str) -> Plan {
     let token_url = format!("{}/token", world.api.url);
     let request = json!({"token_url": token_url, "client_id": "c", "client_secret": secret(world), "scopes": ["api"]});
     credential(world, json!({grant: request}), "Bearer fetched-token")
 }
 
-fn signed(world: &World) -> Plan {
+fn signed_identity(world: &World) -> Plan {
     let key = world.write("signing.pem", &world.issuer.pem);
     credential(world, json!({"signed_identity": {}}), "Bearer ey").config(json!({"signing_keys": [{"file": key}]}))
 }

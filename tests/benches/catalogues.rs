@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 use toolgate_tests::World;
 
 use crate::load::Expect;
-use crate::plan::{Message, Plan, Request, Workload};
-use crate::specs::{TAGS, arguments, tool_name, words};
-use crate::tenants::Tenants::{Alike, Curated, OwnSpecs};
+use crate::plan::{Caches, Message, Plan, Request, Workload};
+use crate::specs::{FIXED_OPERATIONS, TAGS, Words, arguments, tool_name};
+use crate::tenants::Tenants::{Curated, Identical, OwnSpecs};
 
 pub const CALLS: &[Workload] = &[
     ("Read among 10,000 tools", |world| Plan::read_among(world, 10_000)),
@@ -16,11 +16,11 @@ pub const CALLS: &[Workload] = &[
         Plan::read_among(world, 10_000).server(json!({"allow": rules}))
     }),
     ("First call of each of 2,000 tools", |world| {
-        let reads = (0..2000).map(|index| Request::usual_call(&tool_name(index * 5), json!({})));
-        Plan { is_cold: true, ..Plan::read_among(world, 10_000).sending(reads) }
+        let reads = (0..2000).map(|index| Request::default_call(&tool_name(index * 5), json!({})));
+        Plan { caches: Caches::Cold, ..Plan::read_among(world, 10_000).sending(reads) }
     }),
-    ("Reads over 1,000 like tenants", |world| Plan::read_across(world, Alike(1000), 1000)),
-    ("Reads over 10,000 like tenants", |world| Plan::read_across(world, Alike(1000), 10_000)),
+    ("Reads over 1,000 identical tenants", |world| Plan::read_across(world, Identical(1000), 1000)),
+    ("Reads over 10,000 identical tenants", |world| Plan::read_across(world, Identical(1000), 10_000)),
     ("Reads over 1,000 curated tenants", |world| Plan::read_across(world, Curated(1000), 1000)),
     ("Reads over 1,000 different specs", |world| Plan::read_across(world, OwnSpecs(50), 1000)),
 ];
@@ -44,8 +44,8 @@ pub const ADMIN: &[Workload] = &[
         admin(Plan::read_among(world, 10_000), "/api/servers/t0/tools", None, Expect::Length("/tools", 100))
     }),
     ("Console: a search of 10,000 tools", |world| {
-        let (path, found) = ("/api/servers/t0/tools?query=show+account+annual+address", Expect::Text(tool_name(0)));
-        admin(Plan::read_among(world, 10_000), path, None, found)
+        let path = "/api/servers/t0/tools?query=show+account+annual+address";
+        admin(Plan::read_among(world, 10_000), path, None, Expect::Text(tool_name(0)))
     }),
     ("Console: explaining a call among 1,000 servers", |world| explain(world, 1000)),
     ("Console: explaining a call among 10,000 servers", |world| explain(world, 10_000)),
@@ -58,22 +58,27 @@ fn listing(world: &World, tools: usize) -> Plan {
 /// Each tag has a scope, and each caller has a different half of them.
 fn scoped_listings(world: &World, callers: usize) -> Plan {
     let rule = |tag| json!({"tools": {"tags": [format!("tag{tag}")]}, "scopes": [format!("s{tag}")]});
-    let list = |set: u32| {
-        let scopes: Vec<_> = (0..TAGS).filter(|tag| set >> tag & 1 == 1).map(|tag| format!("s{tag}")).collect();
-        Request { claims: json!({"scope": scopes.join(" ")}), ..Request::list(500) }
-    };
-    let halves = (0..1 << TAGS).filter(|set: &u32| set.count_ones() as usize == TAGS / 2);
     let rules: Value = (0..TAGS).map(rule).collect();
-    listing(world, 1000).server(json!({"allow": rules})).sending(halves.step_by(100).take(callers).map(list))
+    let halves = (0..1 << TAGS).filter(|tag_bits: &u32| tag_bits.count_ones() as usize == TAGS / 2);
+    let requests = halves.step_by(100).take(callers).map(scoped_listing);
+    listing(world, 1000).server(json!({"allow": rules})).sending(requests)
+}
+
+/// The listing of a caller who has the scope of each tag whose bit is set.
+fn scoped_listing(tag_bits: u32) -> Request {
+    let scopes: Vec<_> = (0..TAGS).filter(|tag| tag_bits & (1 << tag) != 0).map(|tag| format!("s{tag}")).collect();
+    Request { claims: json!({"scope": scopes.join(" ")}), ..Request::list(500) }
+}
+
+/// A search that must find the tool of this operation.
+fn search_for(operation: usize) -> Request {
+    let Words { verb, owner, kind, thing } = Words::of(operation);
+    let query = format!("{verb} the {kind} {thing} of a {owner}");
+    Request::call("search_tools", json!({"query": query}), Expect::Text(tool_name(operation)))
 }
 
 fn search(world: &World, tools: usize) -> Plan {
-    let query = |index| {
-        let [verb, owner, kind, thing] = words(index);
-        let query = format!("{verb} the {kind} {thing} of a {owner}");
-        Request::call("search_tools", json!({"query": query}), Expect::Text(tool_name(index)))
-    };
-    let queries = (0..tools - 3).step_by(tools / 100 + 1).map(query);
+    let queries = (0..tools - FIXED_OPERATIONS).step_by(tools / 100 + 1).map(search_for);
     Plan::read_among(world, tools).server(json!({"listing": "search"})).sending(queries).one_at_a_time()
 }
 
@@ -81,20 +86,20 @@ fn admin(plan: Plan, path: &'static str, body: Option<Value>, expect: Expect) ->
     plan.with_admin().sending([Request::new(Message::Admin { path, body }, expect)]).one_at_a_time()
 }
 
-fn among(world: &World, servers: usize) -> Plan {
-    Plan { servers: Alike(10).servers(world, servers), ..Plan::read(world) }
+fn many_servers(world: &World, servers: usize) -> Plan {
+    Plan { servers: Identical(10).servers(world, servers), ..Plan::read(world) }
 }
 
 fn metrics(world: &World, servers: usize) -> Plan {
     let last = format!("toolgate_tools{{server=\"t{}\"}} 10", servers - 1);
-    admin(among(world, servers), "/metrics", None, Expect::Text(last))
+    admin(many_servers(world, servers), "/metrics", None, Expect::Text(last))
 }
 
 fn server_page(world: &World, servers: usize) -> Plan {
-    admin(among(world, servers), "/api/servers", None, Expect::Length("/servers", 100))
+    admin(many_servers(world, servers), "/api/servers", None, Expect::Length("/servers", 100))
 }
 
 fn explain(world: &World, servers: usize) -> Plan {
     let question = json!({"claims": {"scope": "read"}, "tool": "getItem", "arguments": arguments(json!({}))});
-    admin(among(world, servers), "/api/servers/t0/explain", Some(question), Expect::Text("/acme/items/7".into()))
+    admin(many_servers(world, servers), "/api/servers/t0/explain", Some(question), Expect::Text("/acme/items/7".into()))
 }

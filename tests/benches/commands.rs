@@ -11,17 +11,17 @@ use crate::process::{CpuMark, Process};
 use crate::report::{Report, Row, size, time};
 use crate::serving::{CONFIG_FILE, config};
 use crate::tenants::Tenants;
-use crate::tenants::Tenants::{Alike, Curated, OwnSpecs};
+use crate::tenants::Tenants::{Curated, Identical, OwnSpecs};
 
-const CONFIGURATIONS: &[(Tenants, usize)] =
-    &[(Alike(10_000), 1), (Alike(1000), 1000), (Alike(1000), 10_000), (Curated(1000), 1000), (OwnSpecs(50), 1000)];
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// The arguments, and what the output must hold.
-const COMMANDS: [(&[&str], &str); 4] = [
-    (&["check"], " 0 skipped"),
-    (&["tools", "--server", "t0"], "getItem"),
-    (&["lock"], "toolgate.lock: "),
-    (&["diff"], "1 server different"),
+/// The kind of tenants, and how many there are.
+const CONFIGURATIONS: &[(Tenants, usize)] = &[
+    (Identical(10_000), 1),
+    (Identical(1000), 1000),
+    (Identical(1000), 10_000),
+    (Curated(1000), 1000),
+    (OwnSpecs(50), 1000),
 ];
 
 pub async fn table(report: &mut Report) {
@@ -36,33 +36,49 @@ async fn run(tenants: Tenants, count: usize) -> Row {
     let world = World::new().await;
     let mut servers = tenants.servers(&world, count);
     world.write(CONFIG_FILE, config(&world, servers.clone(), json!({})));
-    let (mut cells, mut peak) = (Vec::new(), 0);
-    for (arguments, expected) in COMMANDS {
-        if arguments == ["diff"] {
-            servers["t0"]["sources"][0]["overrides"] = json!({"getItem": {"description": "Changed."}});
-            world.write(CONFIG_FILE, config(&world, servers.take(), json!({})));
-        }
-        let (cpu, memory, output) = measure(&world, arguments);
-        assert!(output.contains(expected), "{arguments:?} printed: {output:.600}");
-        cells.push(time(cpu));
-        peak = peak.max(memory);
-    }
-    cells.extend([peak, world.folder().join("toolgate.lock").metadata().unwrap().len() as usize].map(size));
+    let check = measure(&world, &["check"], " 0 skipped");
+    let tools = measure(&world, &["tools", "--server", "t0"], "getItem");
+    let lock = measure(&world, &["lock"], "toolgate.lock: ");
+
+    servers["t0"]["sources"][0]["overrides"] = json!({"getItem": {"description": "Changed."}});
+    world.write(CONFIG_FILE, config(&world, servers, json!({})));
+    let diff = measure(&world, &["diff"], "1 server different");
+
+    let costs = [check, tools, lock, diff];
+    let peak_memory = costs.iter().map(|cost| cost.peak_memory).max().unwrap();
+    let lock_size = world.folder().join("toolgate.lock").metadata().unwrap().len() as usize;
+    let mut cells: Vec<_> = costs.iter().map(|cost| time(cost.cpu)).collect();
+    cells.push(size(peak_memory));
+    cells.push(size(lock_size));
     Ok(cells)
 }
 
-/// A command's CPU time, its peak memory and its output.
-fn measure(world: &World, arguments: &[&str]) -> (Duration, usize, String) {
-    let path = world.folder().join("output");
-    let (output, mut command) = (File::create(&path).unwrap(), Command::new(binary()));
+struct Cost {
+    cpu: Duration,
+    peak_memory: usize,
+}
+
+/// Runs a command, whose output must contain `expected`.
+fn measure(world: &World, arguments: &[&str], expected: &str) -> Cost {
+    let output_path = world.folder().join("output");
+    let output_file = File::create(&output_path).unwrap();
+    let mut command = Command::new(binary());
     command.current_dir(world.folder()).args(arguments).args(["--config", CONFIG_FILE]);
-    let mut child = command.stderr(output.try_clone().unwrap()).stdout(output).spawn().unwrap();
-    let (process, deadline, mut peak) = (Process(child.id()), Instant::now() + Duration::from_secs(120), 0);
-    while !process.has_ended() && Instant::now() < deadline {
-        peak = process.peak_memory().unwrap_or(peak);
+    let mut child = command.stderr(output_file.try_clone().unwrap()).stdout(output_file).spawn().unwrap();
+
+    // The peak memory cannot be read after the process has exited, so it is polled.
+    let process = Process(child.id());
+    let deadline = Instant::now() + COMMAND_TIMEOUT;
+    let mut peak_memory = 0;
+    while !process.has_exited() && Instant::now() < deadline {
+        peak_memory = process.peak_memory().unwrap_or(peak_memory);
         std::thread::sleep(Duration::from_millis(5));
     }
     let cpu = process.cpu_since(&CpuMark::default());
-    child.kill().and_then(|()| child.wait()).unwrap();
-    (cpu, peak, std::fs::read_to_string(path).unwrap())
+    child.kill().unwrap();
+    child.wait().unwrap();
+
+    let output = std::fs::read_to_string(output_path).unwrap();
+    assert!(output.contains(expected), "{arguments:?} printed: {output:.600}");
+    Cost { cpu, peak_memory }
 }

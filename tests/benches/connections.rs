@@ -1,64 +1,89 @@
-//! What clients cost while they only stay connected.
+//! The cost of clients that are connected and idle.
 
 use std::cell::RefCell;
 use std::time::Duration;
 
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 use toolgate_tests::{PATIENCE, World, connect};
 
 use crate::load::{IN_FLIGHT, WINDOW, drive};
 use crate::plan::{Plan, SERVER, answer};
 use crate::process::Process;
-use crate::report::{Report, Row, count, size, time};
+use crate::report::{Report, Row, Skipped, count, size, time};
 use crate::serving::{CONFIG_FILE, config, start};
 use crate::specs::arguments;
 
+/// What a client does before it goes idle.
+#[derive(Clone, Copy)]
+enum Activity {
+    OneRead,
+    Listen,
+}
+
 pub async fn table(report: &mut Report) {
-    report.table("Open connections", &["CPU to open each", "Idle CPU a second", "Memory each", "Memory"]);
-    for (kind, listens) in [("connections, idle after one read", false), ("idle listeners", true)] {
+    report.table("Open connections", &["CPU to open one", "Idle CPU per second", "Memory per connection", "Memory"]);
+    for (name, activity) in
+        [("connections, idle after one read", Activity::OneRead), ("idle listeners", Activity::Listen)]
+    {
         for clients in [1000, 10_000] {
-            report.row(&format!("{} {kind}", count(clients)), run(clients, listens)).await;
+            report.row(&format!("{} {name}", count(clients)), run(clients, activity)).await;
         }
     }
 }
 
-async fn run(clients: usize, listens: bool) -> Row {
-    if Process(std::process::id()).open_files_limit().is_some_and(|limit| limit < clients + 200) {
-        return Err("needs a higher `ulimit -n`");
+async fn run(clients: usize, activity: Activity) -> Row {
+    if Process::current().open_files_limit().is_some_and(|limit| limit < clients + 200) {
+        return Err(Skipped::needs("a higher `ulimit -n`"));
     }
     let world = World::new().await;
     let plan = Plan::read(&world);
     answer(&world.api, &plan.reply);
     world.write(CONFIG_FILE, config(&world, plan.servers, plan.changes));
     let gateway = start(&world, None).await;
-    let (rpc, awaited) = if listens {
-        let params = json!({"notifications": {"toolsListChanged": true}});
-        (gateway.rpc(SERVER, "subscriptions/listen", params), "subscriptions/acknowledged")
-    } else {
-        (gateway.call(SERVER, "getItem", arguments(json!({}))), "structuredContent")
+    let rpc = match activity {
+        Activity::OneRead => gateway.call(SERVER, "getItem", arguments(json!({}))),
+        Activity::Listen => {
+            gateway.rpc(SERVER, "subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}))
+        }
+    };
+    let expected = match activity {
+        Activity::OneRead => "structuredContent",
+        Activity::Listen => "subscriptions/acknowledged",
     };
     let request = rpc.token(&world.token(SERVER, json!({"scope": "read"}))).on_the_wire();
     let streams = RefCell::new(Vec::new());
     let open = async |_| {
-        let mut stream = connect(&gateway.base).await;
-        stream.write_all(&request).await.unwrap();
-        let mut reply = Vec::with_capacity(4096);
-        while !String::from_utf8_lossy(&reply).contains(awaited) {
-            let read = tokio::time::timeout(PATIENCE, stream.read_buf(&mut reply)).await;
-            assert!(matches!(read, Ok(Ok(1..))), "a wrong reply: {}", String::from_utf8_lossy(&reply));
-        }
+        let stream = open_connection(&gateway.base, &request, expected).await;
         streams.borrow_mut().push(stream);
         Duration::ZERO
     };
-    // What the first clients make the gateway set up is no cost of each.
+    // The first clients are not measured, because the gateway does one-time work for them.
     drive(IN_FLIGHT, |index| index < IN_FLIGHT, &open).await;
 
     let process = Process(gateway.pid());
-    let (mark, memory_before, added) = (process.cpu_mark(), process.memory(), clients - IN_FLIGHT);
+    let added = clients - IN_FLIGHT;
+    let memory_before = process.memory();
+    let mark = process.cpu_mark();
     drive(IN_FLIGHT, |index| index < added, &open).await;
-    let (opening, mark) = (process.cpu_since(&mark) / added as u32, process.cpu_mark());
+    let cpu_to_open = process.cpu_since(&mark) / added as u32;
+
+    let mark = process.cpu_mark();
     tokio::time::sleep(*WINDOW).await;
-    let (idle, memory) = (process.cpu_since(&mark).div_f64(WINDOW.as_secs_f64()), process.memory());
-    Ok(vec![time(opening), time(idle), size(memory.saturating_sub(memory_before) / added), size(memory)])
+    let idle_cpu = process.cpu_since(&mark).div_f64(WINDOW.as_secs_f64());
+    let memory = process.memory();
+    Ok(vec![time(cpu_to_open), time(idle_cpu), size(memory.saturating_sub(memory_before) / added), size(memory)])
+}
+
+/// Sends `request` on a new connection, and reads until the reply contains `expected`.
+async fn open_connection(url: &str, request: &[u8], expected: &str) -> TcpStream {
+    let mut stream = connect(url).await;
+    stream.write_all(request).await.unwrap();
+    let mut reply = Vec::with_capacity(4096);
+    while !String::from_utf8_lossy(&reply).contains(expected) {
+        let read = tokio::time::timeout(PATIENCE, stream.read_buf(&mut reply)).await;
+        assert!(matches!(read, Ok(Ok(1..))), "a wrong reply: {}", String::from_utf8_lossy(&reply));
+    }
+    stream
 }

@@ -11,19 +11,21 @@ use toolgate_tests::{Answer, MockApi, PUBLIC_URL, Rpc, World, eventually, free_p
 use crate::load::{Expect, Figures, IN_FLIGHT, Prepared, drive, for_a_window};
 use crate::plan::{KIB, SERVER, answer};
 use crate::process::Process;
-use crate::report::Row;
+use crate::report::{Row, Skipped};
 use crate::specs;
 use crate::specs::{arguments, item};
 
 pub async fn read() -> Row {
     let probe = Command::new("python").args(["-c", "import fastmcp"]).stderr(Stdio::null()).status().await;
     if !probe.is_ok_and(|status| status.success()) {
-        return Err("needs `python` with fastmcp");
+        return Err(Skipped::needs("`python` with fastmcp"));
     }
-    let (world, keys, port) = (World::new().await, MockApi::start().await, free_port());
+    let world = World::new().await;
+    let keys = MockApi::start().await;
+    let port = free_port();
     answer(&world.api, &item(KIB));
     keys.answer(Answer::json(world.issuer.jwks()));
-    let given = json!({
+    let settings = json!({
         "spec": specs::source(&world, 10, 0)["openapi"],
         "api": world.api.url,
         "keys": keys.url,
@@ -31,14 +33,16 @@ pub async fn read() -> Row {
         "audience": format!("{PUBLIC_URL}/server/{SERVER}"),
         "port": port,
     });
-    let server = peer("bench/fastmcp_server.py").arg(given.to_string()).current_dir(world.folder()).spawn().unwrap();
+    let server = peer("bench/fastmcp_server.py").arg(settings.to_string()).current_dir(world.folder()).spawn().unwrap();
     eventually("FastMCP listens", async || TcpStream::connect(("127.0.0.1", port)).await.is_ok()).await;
 
-    let (http, url) = (http_client().build().unwrap(), format!("http://127.0.0.1:{port}/mcp"));
+    let http = http_client().build().unwrap();
+    let url = format!("http://127.0.0.1:{port}/mcp");
     let rpc = Rpc::new(&http, &url, "tools/call", json!({"name": "getItem", "arguments": arguments(json!({}))}));
     let rpc = rpc.token(&world.token(SERVER, json!({"scope": "read"})));
     let read = Prepared::rpc(&url, &rpc, Expect::Content(Rc::new(item(KIB))));
     let send = async |_| read.send(&http).await;
     drive(IN_FLIGHT, |index| index < 4 * IN_FLIGHT, &send).await;
-    Ok(Figures::of(Process(server.id().unwrap()), drive(IN_FLIGHT, for_a_window(), &send)).await.cells())
+    let figures = Figures::of(Process(server.id().unwrap()), drive(IN_FLIGHT, for_a_window(), &send)).await;
+    Ok(figures.cells())
 }

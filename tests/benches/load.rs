@@ -14,37 +14,41 @@ use toolgate_tests::{Reply, Rpc};
 use crate::process::Process;
 use crate::report::{count, size, time};
 
-pub const COLUMNS: &[&str] = &["CPU each", "In plain reads", "A second", "p99", "Memory"];
+pub const COLUMNS: &[&str] = &["CPU per request", "Relative to plain read", "Requests/s", "p99", "Memory"];
 pub const IN_FLIGHT: usize = 16;
 
 /// How long each workload is measured.
 pub static WINDOW: LazyLock<Duration> = LazyLock::new(|| {
-    Duration::from_secs_f64(std::env::var("TOOLGATE_BENCH_SECONDS").map_or(1.0, |seconds| seconds.parse().unwrap()))
+    let seconds = std::env::var("TOOLGATE_BENCH_SECONDS").map_or(1.0, |seconds| seconds.parse().unwrap());
+    Duration::from_secs_f64(seconds)
 });
 /// The CPU time of the plain read, unless it was filtered out.
 pub static PLAIN_READ: OnceLock<Duration> = OnceLock::new();
 
-/// What a right reply holds.
+/// What a correct reply holds.
 #[derive(Clone)]
 pub enum Expect {
     /// A tool's result with this structured content.
     Content(Rc<Value>),
     /// An array of this length, at this JSON Pointer.
     Length(&'static str, usize),
+    /// This text, anywhere in the body.
     Text(String),
 }
 
 impl Expect {
     pub fn check(&self, reply: &Reply) {
-        let holds = reply.status == 200
-            && match self {
-                Self::Content(content) => reply.message()["result"]["structuredContent"] == **content,
-                Self::Length(pointer, length) => {
-                    reply.message().pointer(pointer).and_then(Value::as_array).map(Vec::len) == Some(*length)
-                }
-                Self::Text(text) => reply.body.contains(text),
-            };
-        assert!(holds, "a wrong reply: {} {:.600}", reply.status, reply.body);
+        assert!(reply.status == 200 && self.is_met_by(reply), "a wrong reply: {} {:.600}", reply.status, reply.body);
+    }
+
+    fn is_met_by(&self, reply: &Reply) -> bool {
+        match self {
+            Self::Content(content) => reply.message()["result"]["structuredContent"] == **content,
+            Self::Length(pointer, length) => {
+                reply.message().pointer(pointer).and_then(Value::as_array).is_some_and(|items| items.len() == *length)
+            }
+            Self::Text(text) => reply.body.contains(text),
+        }
     }
 }
 
@@ -55,8 +59,9 @@ pub struct Prepared {
     headers: HeaderMap,
     body: Bytes,
     expect: Expect,
-    /// Parsing every reply would starve the gateway, so one as long as the last right one is taken as right.
-    right_length: Cell<Option<usize>>,
+    /// The length of the last reply that was checked by value. Parsing every reply would leave the gateway waiting
+    /// for requests, so a reply of the same length is accepted unread.
+    checked_length: Cell<Option<usize>>,
 }
 
 impl Prepared {
@@ -66,35 +71,46 @@ impl Prepared {
 
     /// A POST with a `body`, and otherwise a GET.
     pub fn plain(url: &str, body: Option<&Value>, expect: Expect) -> Self {
-        let (method, body) = body.map_or((Method::GET, Bytes::new()), |body| (Method::POST, body.to_string().into()));
-        Self { method, url: url.parse().unwrap(), headers: HeaderMap::new(), body, expect, right_length: None.into() }
+        Self {
+            method: if body.is_some() { Method::POST } else { Method::GET },
+            url: url.parse().unwrap(),
+            headers: HeaderMap::new(),
+            body: body.map(Value::to_string).unwrap_or_default().into(),
+            expect,
+            checked_length: Cell::new(None),
+        }
     }
 
-    /// Returns the time until the whole reply had come.
+    /// Returns the time until the whole reply has arrived.
     pub async fn send(&self, http: &reqwest::Client) -> Duration {
         let request = http.request(self.method.clone(), self.url.clone()).headers(self.headers.clone());
         let started = Instant::now();
         let mut response = request.body(self.body.clone()).send().await.unwrap();
-        let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
+        let status = response.status().as_u16();
+        let headers = std::mem::take(response.headers_mut());
         let body = response.bytes().await.unwrap();
         let latency = started.elapsed();
-        if self.right_length.replace(Some(body.len())) != Some(body.len()) || status != 200 {
+        if status != 200 || self.checked_length.get() != Some(body.len()) {
+            self.checked_length.set(Some(body.len()));
             self.expect.check(&Reply { status, headers, body: String::from_utf8(body.into()).unwrap() });
         }
         latency
     }
 }
 
-/// Runs `operation` with 0, 1, 2 and so on while `goes_on`, and returns the latencies that it gives.
+/// Runs `operation` with 0, 1, 2 and so on for as long as `should_continue` holds, and returns its latencies.
 pub async fn drive(
     in_flight: usize,
-    goes_on: impl Fn(usize) -> bool,
+    should_continue: impl Fn(usize) -> bool,
     operation: impl AsyncFn(usize) -> Duration,
 ) -> Vec<Duration> {
-    let (next, latencies) = (Cell::new(0), RefCell::new(Vec::new()));
+    let next = Cell::new(0);
+    let latencies = RefCell::new(Vec::new());
     let client = async |_| {
-        while goes_on(next.get()) {
-            let latency = operation(next.replace(next.get() + 1)).await;
+        while should_continue(next.get()) {
+            let index = next.get();
+            next.set(index + 1);
+            let latency = operation(index).await;
             latencies.borrow_mut().push(latency);
         }
     };
@@ -121,7 +137,8 @@ pub struct Figures {
 
 impl Figures {
     pub async fn of(process: Process, load: impl Future<Output = Vec<Duration>>) -> Self {
-        let (mark, started) = (process.cpu_mark(), Instant::now());
+        let mark = process.cpu_mark();
+        let started = Instant::now();
         let latencies = load.await;
         Self {
             per_second: latencies.len() as f64 / started.elapsed().as_secs_f64(),

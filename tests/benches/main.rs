@@ -5,9 +5,11 @@
 mod calls;
 mod catalogues;
 mod commands;
+mod comparison;
 mod connections;
 mod fastmcp;
 mod load;
+mod nginx;
 mod plan;
 mod process;
 mod reload;
@@ -17,18 +19,20 @@ mod specs;
 mod startup;
 mod stdio;
 mod tenants;
+mod wrk;
 
 use std::process::ExitCode;
 
 // The clients and the mock API share one thread, which leaves the gateway a core of its own.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let (flags, filters): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|it| it.starts_with("--"));
     // `cargo test --all-targets` starts this too, but without the flag.
-    if !flags.iter().any(|flag| flag == "--bench") {
+    if !std::env::args().any(|argument| argument == "--bench") {
         return ExitCode::SUCCESS;
     }
+    let filters = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     let mut report = report::Report::new(filters);
+    comparison::table(&mut report).await;
     serving::table(&mut report, "Calls", calls::CALLS).await;
     report.row("Read over stdio, one at a time", stdio::read()).await;
     report.row("FastMCP on the same read", fastmcp::read()).await;

@@ -15,9 +15,10 @@ pub const MIB: usize = 1024 * KIB;
 /// The id of a plan's first server, which is often its only one.
 pub const SERVER: &str = "t0";
 
+/// The name of a row, and the function that makes its plan.
 pub type Workload = (&'static str, fn(&World) -> Plan);
 
-/// What must be arranged around the gateway.
+/// What a workload needs besides its configuration: a kind of client, certificates, or another process.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Setting {
     Plain,
@@ -28,6 +29,15 @@ pub enum Setting {
     RsaTokens,
     RelayOverHttp,
     RelayOverStdio,
+}
+
+/// Whether the gateway has seen a request before it is measured.
+#[derive(Clone, Copy)]
+pub enum Caches {
+    /// Each request is sent once as a warm-up, and then repeatedly for one window.
+    Warm,
+    /// Each request is sent only once, and only the first is a warm-up.
+    Cold,
 }
 
 #[derive(Clone)]
@@ -53,32 +63,37 @@ impl Request {
         Self::new(Message::Rpc { method: "tools/call", params: json!({"name": tool, "arguments": arguments}) }, expect)
     }
 
-    /// A call that the API answers with its usual 1 KiB.
-    pub fn usual_call(tool: &str, more_arguments: Value) -> Self {
+    /// A call that the API answers with the default reply of 1 KiB.
+    pub fn default_call(tool: &str, more_arguments: Value) -> Self {
         Self::call(tool, arguments(more_arguments), Expect::Content(Rc::new(item(KIB))))
     }
 
     pub fn list(tools: usize) -> Self {
         Self::new(Message::Rpc { method: "tools/list", params: json!({}) }, Expect::Length("/result/tools", tools))
     }
+
+    /// The same request from the caller with this number, who has a token of their own.
+    pub fn for_caller(&self, caller: usize) -> Self {
+        let claims = merged(self.claims.clone(), json!({"sub": format!("user-{caller}")}));
+        Self { claims, ..self.clone() }
+    }
 }
 
 pub struct Plan {
     pub servers: Value,
-    /// Laid over the top level of the configuration.
+    /// Merged into the top level of the configuration.
     pub changes: Value,
     pub setting: Setting,
     pub reply: Value,
     /// Text that the API must get with the first call, in the target, a header or the body.
     pub api_gets: &'static str,
     pub requests: Vec<Request>,
-    /// Each request is sent once, and only the first is a warm-up.
-    pub is_cold: bool,
+    pub caches: Caches,
     pub in_flight: usize,
 }
 
 impl Plan {
-    /// The plain read, which every other plan is a change of.
+    /// The plain read, from which every other plan is derived.
     pub fn read(world: &World) -> Self {
         Self::read_among(world, 10)
     }
@@ -90,8 +105,8 @@ impl Plan {
             setting: Setting::Plain,
             reply: item(KIB),
             api_gets: "",
-            requests: vec![Request::usual_call("getItem", json!({}))],
-            is_cold: false,
+            requests: vec![Request::default_call("getItem", json!({}))],
+            caches: Caches::Warm,
             in_flight: IN_FLIGHT,
         }
     }
@@ -145,10 +160,8 @@ impl Plan {
 
     /// The first request, from 2,000 callers who have not been seen before.
     pub fn with_fresh_tokens(self) -> Self {
-        let first = &self.requests[0];
-        let claims = |index| merged(first.claims.clone(), json!({"sub": format!("user-{index}")}));
-        let requests = (0..2000).map(|index| Request { claims: claims(index), ..first.clone() }).collect();
-        Self { requests, is_cold: true, ..self }
+        let requests = (0..2000).map(|caller| self.requests[0].for_caller(caller)).collect();
+        Self { requests, caches: Caches::Cold, ..self }
     }
 }
 

@@ -4,76 +4,112 @@ use std::cell::Cell;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-use toolgate_tests::{World, eventually};
+use serde_json::{Value, json};
+use toolgate_tests::{Rpc, World, eventually};
 
 use crate::load::{IN_FLIGHT, WINDOW, drive, for_a_window, p99};
 use crate::plan::{KIB, SERVER, answer};
 use crate::process::Process;
 use crate::report::{Report, Row, count, time};
-use crate::serving::{CONFIG_FILE, config, prepare, start};
+use crate::serving::{CONFIG_FILE, Client, config, prepare, start};
 use crate::specs::item;
 use crate::tenants::Tenants;
 
-const TENANTS: Tenants = Tenants::Alike(1000);
+const TENANTS: Tenants = Tenants::Identical(1000);
+
+/// Where the tenants are defined.
+#[derive(Clone, Copy)]
+enum Layout {
+    MainFile,
+    ServersDir,
+}
 
 pub async fn table(report: &mut Report) {
-    report.table("Reloading", &["Idle CPU a second", "Applied after", "CPU", "p99 before", "p99 during"]);
-    for (place, has_folder) in [("the main file", false), ("`servers_dir`", true)] {
+    report.table("Reloading", &["Idle CPU per second", "Applied after", "CPU", "p99 before", "p99 during"]);
+    for (name, layout) in [("the main file", Layout::MainFile), ("`servers_dir`", Layout::ServersDir)] {
         for tenants in [1000, 10_000] {
-            report.row(&format!("One of {} tenants in {place}", count(tenants)), run(tenants, has_folder)).await;
+            report.row(&format!("One of {} tenants in {name}", count(tenants)), run(tenants, layout)).await;
         }
     }
 }
 
-async fn run(tenants: usize, has_folder: bool) -> Row {
+async fn run(tenants: usize, layout: Layout) -> Row {
     let world = World::new().await;
     answer(&world.api, &item(KIB));
-    let mut servers = TENANTS.servers(&world, tenants);
-    if has_folder {
-        for (id, server) in servers.as_object().unwrap() {
-            world.write(&format!("servers/{id}.yaml"), server.to_string());
-        }
-        world.write(CONFIG_FILE, config(&world, json!({}), json!({"servers_dir": "servers"})));
-    } else {
-        world.write(CONFIG_FILE, config(&world, servers.clone(), json!({})));
-    }
-    // Written beforehand, so that the clients' thread has only to rename them.
-    let drafts = ["first-change", "second-change"].map(|mark| {
-        servers[SERVER]["instructions"] = mark.into();
-        let text = if has_folder { servers[SERVER].to_string() } else { config(&world, servers.clone(), json!({})) };
-        (mark, world.write(mark, text))
-    });
-    let changed_file = world.folder().join(if has_folder { "servers/t0.yaml" } else { CONFIG_FILE });
+    let servers = TENANTS.servers(&world, tenants);
+    write_configuration(&world, &servers, layout);
+    let first_change = Change::prepare(&world, servers.clone(), layout, "first-change");
+    let second_change = Change::prepare(&world, servers, layout, "second-change");
 
     let gateway = start(&world, None).await;
     let discover = gateway.rpc(SERVER, "server/discover", json!({})).token(&world.token(SERVER, json!({})));
-    let apply = async |(mark, draft): &(&str, PathBuf)| {
-        let started = Instant::now();
-        std::fs::rename(draft, &changed_file).unwrap();
-        eventually("the change applies", async || discover.clone().await.result()["instructions"] == *mark).await;
-        started.elapsed()
-    };
-    let read = prepare(&world, &gateway, TENANTS.read(1), None);
+    let read = prepare(&world, &gateway, TENANTS.read(1), &Client::Modern);
     let send = async |_| {
         world.api.take();
         read.send(&gateway.http).await
     };
-    let before = p99(drive(IN_FLIGHT, for_a_window(), &send).await);
+    let p99_before = p99(drive(IN_FLIGHT, for_a_window(), &send).await);
 
-    let (process, idle_time) = (Process(gateway.pid()), Duration::from_secs(1).max(*WINDOW));
+    let process = Process(gateway.pid());
+    let idle_time = Duration::from_secs(1).max(*WINDOW);
     let mark = process.cpu_mark();
     tokio::time::sleep(idle_time).await;
-    let idle = process.cpu_since(&mark).div_f64(idle_time.as_secs_f64());
+    let idle_cpu = process.cpu_since(&mark).div_f64(idle_time.as_secs_f64());
 
     let mark = process.cpu_mark();
-    let applied = apply(&drafts[0]).await;
+    let applied_after = first_change.apply(&discover).await;
     let cpu = process.cpu_since(&mark);
 
     let is_applied = Cell::new(false);
-    let (during, ()) = tokio::join!(drive(IN_FLIGHT, |_| !is_applied.get(), &send), async {
-        apply(&drafts[1]).await;
+    let (latencies, ()) = tokio::join!(drive(IN_FLIGHT, |_| !is_applied.get(), &send), async {
+        second_change.apply(&discover).await;
         is_applied.set(true);
     });
-    Ok([idle, applied, cpu, before, p99(during)].map(time).into())
+    Ok(vec![time(idle_cpu), time(applied_after), time(cpu), time(p99_before), time(p99(latencies))])
+}
+
+fn write_configuration(world: &World, servers: &Value, layout: Layout) {
+    match layout {
+        Layout::MainFile => {
+            world.write(CONFIG_FILE, config(world, servers.clone(), json!({})));
+        }
+        Layout::ServersDir => {
+            for (id, server) in servers.as_object().unwrap() {
+                world.write(&format!("servers/{id}.yaml"), server.to_string());
+            }
+            world.write(CONFIG_FILE, config(world, json!({}), json!({"servers_dir": "servers"})));
+        }
+    }
+}
+
+/// New `instructions` for the first tenant. The file is written in advance, so that the clients' thread only has to
+/// rename it.
+struct Change {
+    instructions: &'static str,
+    draft: PathBuf,
+    destination: PathBuf,
+}
+
+impl Change {
+    fn prepare(world: &World, mut servers: Value, layout: Layout, instructions: &'static str) -> Self {
+        servers[SERVER]["instructions"] = instructions.into();
+        let text = match layout {
+            Layout::MainFile => config(world, servers, json!({})),
+            Layout::ServersDir => servers[SERVER].to_string(),
+        };
+        let destination = match layout {
+            Layout::MainFile => world.folder().join(CONFIG_FILE),
+            Layout::ServersDir => world.folder().join(format!("servers/{SERVER}.yaml")),
+        };
+        Self { instructions, draft: world.write(instructions, text), destination }
+    }
+
+    /// Returns the time until `discover` shows the change.
+    async fn apply(&self, discover: &Rpc) -> Duration {
+        let started = Instant::now();
+        std::fs::rename(&self.draft, &self.destination).unwrap();
+        let is_applied = async || discover.clone().await.result()["instructions"] == self.instructions;
+        eventually("the change applies", is_applied).await;
+        started.elapsed()
+    }
 }

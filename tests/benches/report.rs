@@ -7,12 +7,33 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 
 /// A workload's cells, or why it was skipped.
-pub type Row = Result<Vec<String>, &'static str>;
+pub type Row = Result<Vec<String>, Skipped>;
+
+/// A workload cannot run on this machine.
+pub struct Skipped {
+    needs: &'static str,
+}
+
+impl Skipped {
+    pub fn needs(needs: &'static str) -> Self {
+        Self { needs }
+    }
+}
+
+/// Skips the workload unless `program` is on `PATH`.
+pub fn require_program(program: &'static str) -> Result<(), Skipped> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    if std::env::split_paths(&path).any(|folder| folder.join(program).is_file()) {
+        Ok(())
+    } else {
+        Err(Skipped::needs(program))
+    }
+}
 
 pub struct Report {
     filters: Vec<String>,
     title: &'static str,
-    /// Printed with the first row, so that a table that is filtered out leaves nothing.
+    /// The table's heading. It is printed with the first row, so that a table without selected rows prints nothing.
     head: Option<String>,
     started: Instant,
     run: usize,
@@ -26,8 +47,10 @@ impl Report {
     }
 
     pub fn table(&mut self, title: &'static str, columns: &[&str]) {
-        let (names, rule) = (columns.join(" | "), "--:|".repeat(columns.len()));
-        (self.title, self.head) = (title, Some(format!("\n### {title}\n\n| Workload | {names} |\n|---|{rule}")));
+        let names = columns.join(" | ");
+        let alignments = "--:|".repeat(columns.len());
+        self.title = title;
+        self.head = Some(format!("\n### {title}\n\n| Workload | {names} |\n|---|{alignments}"));
     }
 
     /// Runs a workload if a filter is part of `<title>: <name>`. One that fails does not stop the others.
@@ -36,11 +59,13 @@ impl Report {
         if !self.filters.is_empty() && !self.filters.iter().any(|filter| full_name.contains(filter)) {
             return;
         }
-        self.head.take().inspect(|head| println!("{head}"));
+        if let Some(head) = self.head.take() {
+            println!("{head}");
+        }
         self.run += 1;
         let cells = match AssertUnwindSafe(Box::pin(workload)).catch_unwind().await {
             Ok(Ok(cells)) => cells.join(" | "),
-            Ok(Err(reason)) => format!("skipped: {reason}"),
+            Ok(Err(skipped)) => format!("skipped: needs {}", skipped.needs),
             Err(_) => {
                 self.failed += 1;
                 "failed".into()
@@ -61,15 +86,20 @@ pub fn count(number: usize) -> String {
 }
 
 pub fn time(duration: Duration) -> String {
-    scaled(duration.as_secs_f64() * 1e6, 1000.0, ["µs", "ms", "s"])
+    scaled(duration.as_secs_f64() * 1e6, 1000.0, &["µs", "ms", "s"])
 }
 
 pub fn size(bytes: usize) -> String {
-    scaled(bytes as f64 / 1024.0, 1024.0, ["KiB", "MiB", "GiB"])
+    scaled(bytes as f64 / 1024.0, 1024.0, &["KiB", "MiB", "GiB"])
 }
 
-fn scaled(value: f64, step: f64, units: [&str; 3]) -> String {
-    let power = (0..2).find(|power| value < step.powi(power + 1)).unwrap_or(2);
-    let value = value / step.powi(power);
-    format!("{value:.*} {}", usize::from(value < 100.0), units[power as usize])
+/// Writes `value`, which is in the first of `units`, in the largest unit that keeps it at 1 or more.
+fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while value >= step && unit + 1 < units.len() {
+        value /= step;
+        unit += 1;
+    }
+    let decimals = if value < 100.0 { 1 } else { 0 };
+    format!("{value:.decimals$} {}", units[unit])
 }

@@ -1,4 +1,4 @@
-//! From starting the process until every server is loaded.
+//! The time and memory from the start of the process until every server is loaded.
 
 use std::time::Instant;
 
@@ -8,16 +8,17 @@ use toolgate_tests::World;
 use crate::plan::{KIB, answer};
 use crate::process::{CpuMark, Process};
 use crate::report::{Report, Row, size, time};
-use crate::serving::{CONFIG_FILE, config, prepare, start};
+use crate::serving::{CONFIG_FILE, Client, config, prepare, start};
 use crate::specs::item;
 use crate::tenants::Tenants;
-use crate::tenants::Tenants::{Alike, Curated, Overriding, OwnSpecs};
+use crate::tenants::Tenants::{Curated, Identical, Overriding, OwnSpecs};
 
+/// The kind of tenants, and how many there are.
 const WORKLOADS: &[(Tenants, usize)] = &[
-    (Alike(1000), 1),
-    (Alike(10_000), 1),
-    (Alike(1000), 1000),
-    (Alike(1000), 10_000),
+    (Identical(1000), 1),
+    (Identical(10_000), 1),
+    (Identical(1000), 1000),
+    (Identical(1000), 10_000),
     (Curated(1000), 1000),
     (Curated(1000), 10_000),
     (Overriding(1000), 100),
@@ -39,8 +40,9 @@ async fn run(tenants: Tenants, count: usize) -> Row {
     world.write(CONFIG_FILE, config(&world, tenants.servers(&world, count), json!({})));
     let started = Instant::now();
     let gateway = start(&world, None).await;
-    let (ready, process) = (started.elapsed(), Process(gateway.pid()));
+    let ready = started.elapsed();
+    let process = Process(gateway.pid());
     let cpu = process.cpu_since(&CpuMark::default());
-    prepare(&world, &gateway, tenants.read(count - 1), None).send(&gateway.http).await;
+    prepare(&world, &gateway, tenants.read(count - 1), &Client::Modern).send(&gateway.http).await;
     Ok(vec![time(ready), time(cpu), size(process.memory()), size(process.peak_memory().unwrap())])
 }

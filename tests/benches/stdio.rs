@@ -26,12 +26,15 @@ pub async fn read() -> Row {
     command.env("TOOLGATE_TOKEN", world.token(SERVER, json!({"scope": "read"})));
     let audit = std::fs::File::create(world.folder().join("audit")).unwrap();
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(audit).spawn().unwrap();
-    let pipes = Mutex::new((child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines()));
+    let input = Mutex::new(child.stdin.take().unwrap());
+    let output = Mutex::new(BufReader::new(child.stdout.take().unwrap()).lines());
 
     let params = json!({"name": "getItem", "arguments": arguments(json!({}))});
     let request = format!("{}\n", Rpc::new(&http_client().build().unwrap(), "", "tools/call", params).body());
     let send = async |_| {
-        let ((input, output), started) = (&mut *pipes.lock().await, Instant::now());
+        let mut input = input.lock().await;
+        let mut output = output.lock().await;
+        let started = Instant::now();
         input.write_all(request.as_bytes()).await.unwrap();
         let line = tokio::time::timeout(PATIENCE, output.next_line()).await.unwrap().unwrap().unwrap();
         let latency = started.elapsed();
@@ -40,5 +43,6 @@ pub async fn read() -> Row {
         latency
     };
     send(0).await;
-    Ok(Figures::of(Process(child.id().unwrap()), drive(1, for_a_window(), &send)).await.cells())
+    let figures = Figures::of(Process(child.id().unwrap()), drive(1, for_a_window(), &send)).await;
+    Ok(figures.cells())
 }

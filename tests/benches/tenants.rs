@@ -6,7 +6,7 @@ use toolgate_tests::{World, merged};
 use crate::plan::Request;
 use crate::report::count;
 use crate::specs;
-use crate::specs::{TAGS, tool_name};
+use crate::specs::{FIXED_OPERATIONS, TAGS, tool_name};
 
 /// A server of one source, whose callers need a token with a scope.
 pub fn server(world: &World, source: Value) -> Value {
@@ -20,24 +20,25 @@ pub fn id(index: usize) -> String {
 /// How tenants differ. Each kind holds the number of tools in a spec.
 #[derive(Clone, Copy)]
 pub enum Tenants {
-    Alike(usize),
+    /// One spec, and the same settings for each tenant.
+    Identical(usize),
     /// One spec, and for each tenant its own prefix, selector and bound claim.
     Curated(usize),
     /// One spec, and for each tenant its own description of one tool.
     Overriding(usize),
+    /// A different spec for each tenant.
     OwnSpecs(usize),
 }
 
 impl Tenants {
     pub fn describe(self, tenants: usize) -> String {
-        let (kind, tools) = match self {
-            Self::Alike(tools) if tenants == 1 => return format!("1 tenant of {} tools", count(tools)),
-            Self::Alike(tools) => ("like tenants", tools),
-            Self::Curated(tools) => ("curated tenants", tools),
-            Self::Overriding(tools) => ("overriding tenants", tools),
-            Self::OwnSpecs(tools) => ("different specs", tools),
-        };
-        format!("{} {kind} of {} tools", count(tenants), count(tools))
+        match self {
+            Self::Identical(tools) if tenants == 1 => format!("1 tenant of {} tools", count(tools)),
+            Self::Identical(tools) => format!("{} identical tenants of {} tools", count(tenants), count(tools)),
+            Self::Curated(tools) => format!("{} curated tenants of {} tools", count(tenants), count(tools)),
+            Self::Overriding(tools) => format!("{} overriding tenants of {} tools", count(tenants), count(tools)),
+            Self::OwnSpecs(tools) => format!("{} different specs of {} tools", count(tenants), count(tools)),
+        }
     }
 
     pub fn servers(self, world: &World, count: usize) -> Value {
@@ -46,17 +47,22 @@ impl Tenants {
 
     fn source(self, world: &World, index: usize) -> Value {
         match self {
-            Self::Alike(tools) => specs::source(world, tools, 0),
+            Self::Identical(tools) => specs::source(world, tools, 0),
             Self::OwnSpecs(tools) => specs::source(world, tools, index),
             Self::Overriding(tools) => {
                 let overrides = json!({"getItem": {"description": format!("Shows an item of tenant {index}.")}});
                 merged(specs::source(world, tools, 0), json!({"overrides": overrides}))
             }
             Self::Curated(tools) => {
-                let names = [tool_name(index % (tools - 3)), tool_name(index / (tools - 3))].map(|it| format!("*{it}"));
+                let generated = tools - FIXED_OPERATIONS;
+                // `getItem` follows the generated operations, and every tenant must keep it.
+                let tag_of_get_item = generated % TAGS;
+                // No two tenants exclude the same pair of tools.
+                let names =
+                    [index % generated, index / generated].map(|operation| format!("*{}", tool_name(operation)));
                 let changes = json!({
                     "prefix": format!("p{index}_"),
-                    "include": {"tags": [format!("tag{}", (tools - 3) % TAGS), format!("tag{}", index % TAGS)]},
+                    "include": {"tags": [format!("tag{tag_of_get_item}"), format!("tag{}", index % TAGS)]},
                     "exclude": {"names": names},
                     "bind": {"tenant": {"claim": format!("org{index}")}},
                 });
@@ -70,9 +76,9 @@ impl Tenants {
         let request = match self {
             Self::Curated(_) => Request {
                 claims: json!({"scope": "read", format!("org{index}"): "acme"}),
-                ..Request::usual_call(&format!("p{index}_getItem"), json!({"tenant": null}))
+                ..Request::default_call(&format!("p{index}_getItem"), json!({"tenant": null}))
             },
-            _ => Request::usual_call("getItem", json!({})),
+            _ => Request::default_call("getItem", json!({})),
         };
         Request { server: id(index), ..request }
     }
