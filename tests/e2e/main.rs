@@ -8,5 +8,6 @@ mod kubernetes;
 mod manual;
 mod openapi;
 mod operations;
+mod released;
 mod serving;
 mod transports;
