@@ -1,68 +1,134 @@
-//! Each example of configuration fits the schema and loads. One that is a part is laid over a small whole.
+//! Each example of configuration fits the schema and loads. A fragment is merged into a small configuration.
 
 use serde_json::{Value, json};
 use toolgate_tests::{Authority, MockApi, ORDERS_SPEC, World, binary, mcp_tool, serve_mcp};
 
-use super::{pages, read, schema};
+use super::files::{pages, read, schema};
 
-/// Where an example's key may belong: its definition in the schema, and that place in [`whole`].
-const LEVELS: [(&str, &str); 4] = [
-    ("", ""),
-    ("/$defs/ServerConfig", "/servers/s"),
-    ("/$defs/SourceConfig", "/servers/s/sources/0"),
-    ("/$defs/RuleConfig", "/servers/s/allow/0"),
+/// A level of the configuration at which an example's key may belong.
+struct Level {
+    /// The JSON Pointer of its definition in the schema.
+    definition: &'static str,
+    /// The JSON Pointer of that level in [`base_config`].
+    location: &'static str,
+}
+
+const LEVELS: [Level; 4] = [
+    Level { definition: "", location: "" },
+    Level { definition: "/$defs/ServerConfig", location: "/servers/s" },
+    Level { definition: "/$defs/SourceConfig", location: "/servers/s/sources/0" },
+    Level { definition: "/$defs/RuleConfig", location: "/servers/s/allow/0" },
 ];
-/// These begin a file of `toolgate test`, an overlay and Helm values.
+
+impl Level {
+    fn accepts(&self, schema: &Value, entry: &Entry) -> bool {
+        let property = &schema.pointer(self.definition).unwrap()["properties"][&entry.key];
+        !property.is_null()
+            && jsonschema::is_valid(&json!({"allOf": [property], "$defs": schema["$defs"]}), &entry.value)
+    }
+}
+
+/// The first keys of examples that are not configuration: a file of `toolgate test`, an overlay and Helm values.
 const OTHER_KINDS: [&str; 3] = ["callers", "overlay", "publicUrl"];
 
-/// The top-level entries of a YAML example. Some repeat a key, to show its forms.
-fn entries(example: &str) -> Vec<(String, Value)> {
+#[derive(Clone)]
+struct Entry {
+    key: String,
+    value: Value,
+}
+
+struct Example {
+    page: String,
+    entries: Vec<Entry>,
+}
+
+fn members(object: &Value) -> Vec<Entry> {
+    toolgate_core::json::members(object).map(|(key, value)| Entry { key: key.clone(), value: value.clone() }).collect()
+}
+
+/// The top-level entries of a YAML block. Each is parsed alone, because some blocks repeat a key to show its forms.
+fn entries(block: &str) -> Vec<Entry> {
     let mut texts = Vec::<String>::new();
-    for line in example.lines() {
-        match texts.last_mut().filter(|_| !line.starts_with(char::is_alphabetic)) {
-            Some(text) => *text += &format!("\n{line}"),
-            None => texts.push(line.to_owned()),
+    for line in block.lines() {
+        let begins_entry = line.starts_with(char::is_alphabetic);
+        match texts.last_mut() {
+            Some(text) if !begins_entry => *text += &format!("\n{line}"),
+            _ => texts.push(line.to_owned()),
         }
     }
-    let parse = |text: &String| serde_saphyr::from_str::<Value>(text).unwrap_or_else(|why| panic!("{why}: {text}"));
-    texts.iter().map(parse).flat_map(|entry| entry.as_object().cloned().unwrap_or_default()).collect()
+    let mut entries = Vec::new();
+    for text in texts {
+        let object: Value = serde_saphyr::from_str(&text).unwrap_or_else(|error| panic!("{error}: {text}"));
+        entries.extend(members(&object));
+    }
+    entries
 }
 
-/// Each with its page. An example that repeats a key counts as one for each form.
-fn examples() -> Vec<(String, Vec<(String, Value)>)> {
-    let mut all = Vec::new();
+/// The examples of all pages. A block that repeats a key gives one example for each form.
+fn examples() -> Vec<Example> {
+    let mut examples = Vec::new();
     for path in pages() {
-        for entries in read(&path).split("```yaml\n").skip(1).flat_map(|rest| rest.split("```").next()).map(entries) {
-            let shows_forms = entries.windows(2).any(|pair| pair[0].0 == pair[1].0);
-            let forms = entries.chunks(if shows_forms { 1 } else { entries.len() });
-            all.extend(forms.map(|form| (path.file_name().unwrap().display().to_string(), form.to_vec())));
+        let page = path.file_name().unwrap().display().to_string();
+        for rest in read(&path).split("```yaml\n").skip(1) {
+            let entries = entries(rest.split("```").next().unwrap());
+            let repeats_a_key = entries.windows(2).any(|pair| pair[0].key == pair[1].key);
+            if repeats_a_key {
+                examples.extend(entries.into_iter().map(|entry| Example { page: page.clone(), entries: vec![entry] }));
+            } else {
+                examples.push(Example { page: page.clone(), entries });
+            }
         }
     }
-    all.retain(|(_, entries)| !OTHER_KINDS.contains(&entries[0].0.as_str()));
-    all
+    examples.retain(|example| !OTHER_KINDS.contains(&example.entries[0].key.as_str()));
+    examples
 }
 
-fn whole(world: &World) -> Value {
+fn base_config(world: &World) -> Value {
     let server = world.server(json!({"allow": [{"scopes": ["orders:read"]}]}));
     world.config(json!({"s": server}), json!({"signing_keys": [{"file": "signing.pem"}]}))
 }
 
+/// [`base_config`], with each entry of the example at the first level whose schema accepts it.
+fn config_with(example: &Example, world: &World, schema: &Value) -> Value {
+    // The `spec` of an `McpServer` has the keys of a server.
+    let entries = match example.entries.iter().find(|entry| entry.key == "spec") {
+        Some(spec) => members(&spec.value),
+        None => example.entries.clone(),
+    };
+    let mut config = base_config(world);
+    for entry in entries {
+        let Some(level) = LEVELS.iter().find(|level| level.accepts(schema, &entry)) else {
+            panic!("{}: {}: {}", example.page, entry.key, entry.value);
+        };
+        config.pointer_mut(level.location).unwrap()[&entry.key] = entry.value;
+    }
+    config
+}
+
 /// Puts the test's own specs, servers and files in place of those that an example makes up.
-fn stand_in(value: &mut Value, mcp: &MockApi) {
+fn replace_placeholders(value: &mut Value, mcp: &MockApi) {
     match value {
         Value::Array(items) => {
-            // `transports/modules.rs` loads a module's example, in the program that has the module.
-            items.iter_mut().filter(|it| it.get("module").is_some()).for_each(|it| *it = json!({"mcp": mcp.url}));
-            items.iter_mut().for_each(|item| stand_in(item, mcp));
+            for item in items {
+                // `transports/modules.rs` loads a module's example, in the program that has the module.
+                if item.get("module").is_some() {
+                    *item = json!({"mcp": mcp.url});
+                }
+                replace_placeholders(item, mcp);
+            }
         }
-        Value::Object(members) => members.iter_mut().for_each(|(key, value)| match key.as_str() {
-            "openapi" => *value = json!("orders.yaml"),
-            "ca_file" => *value = json!("ca.pem"),
-            "bearer" if value.get("secret").is_some() => *value = json!({"env": "TOKEN"}),
-            "mcp" => *value = json!(mcp.url),
-            "command" => *value = json!([binary(), "stdio", "--openapi", "orders.yaml"]),
-            _ => stand_in(value, mcp),
-        }),
+        Value::Object(members) => {
+            for (key, value) in members {
+                match key.as_str() {
+                    "openapi" => *value = json!("orders.yaml"),
+                    "ca_file" => *value = json!("ca.pem"),
+                    "bearer" if value.get("secret").is_some() => *value = json!({"env": "TOKEN"}),
+                    "mcp" => *value = json!(mcp.url),
+                    "command" => *value = json!([binary(), "stdio", "--openapi", "orders.yaml"]),
+                    _ => replace_placeholders(value, mcp),
+                }
+            }
+        }
         _ => {}
     }
 }
@@ -80,33 +146,25 @@ fn spec() -> Value {
 
 #[tokio::test]
 async fn every_example_of_configuration_fits_the_schema_and_loads() {
-    let (world, schema, examples) = (World::new().await, schema().await, examples());
+    let world = World::new().await;
+    let schema = schema().await;
+    let examples = examples();
     world.write("orders.yaml", spec().to_string());
     world.write("ca.pem", Authority::new().pem());
     world.write("signing.pem", &world.issuer.pem);
     let mcp = MockApi::start().await;
     serve_mcp(&mcp, json!([mcp_tool("find", "Finds tickets.")]), Value::Null);
-    let mut faults = Vec::new();
-    for (page, mut entries) in examples.iter().cloned() {
-        // An `McpServer` holds a server.
-        if let Some((_, server)) = entries.iter().find(|(key, _)| key == "spec") {
-            entries = server.as_object().cloned().unwrap().into_iter().collect();
-        }
-        let mut config = whole(&world);
-        for (key, value) in entries {
-            let fits = |(definition, _): &&(&str, &str)| {
-                let part = &schema.pointer(definition).unwrap()["properties"][&key];
-                !part.is_null() && jsonschema::is_valid(&json!({"allOf": [part], "$defs": schema["$defs"]}), &value)
-            };
-            let (_, place) = LEVELS.iter().find(fits).unwrap_or_else(|| panic!("{page}: {key}: {value}"));
-            config.pointer_mut(place).unwrap()[&key] = value;
-        }
-        stand_in(&mut config, &mcp);
+    let mut errors = Vec::new();
+    for example in &examples {
+        let mut config = config_with(example, &world, &schema);
+        replace_placeholders(&mut config, &mcp);
         if config.get("lock").is_some() {
             world.run(&config, "lock", &[]).await;
         }
         let output = world.run(&config, "check", &["--no-secrets"]).await;
-        faults.extend((output.code != 0).then(|| format!("{page}: {}", output.stderr)));
+        if output.code != 0 {
+            errors.push(format!("{}: {}", example.page, output.stderr));
+        }
     }
-    assert!(faults.is_empty() && examples.len() > 40, "of {}: {faults:#?}", examples.len());
+    assert!(errors.is_empty() && examples.len() > 40, "of {}: {errors:#?}", examples.len());
 }

@@ -1,26 +1,6 @@
 //! The manual agrees with the product, and with itself.
 
 mod examples;
+mod files;
 mod links;
 mod reference;
-
-use std::path::{Path, PathBuf};
-
-use serde_json::Value;
-
-fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
-}
-
-fn read(path: &Path) -> String {
-    std::fs::read_to_string(path).unwrap()
-}
-
-fn pages() -> impl Iterator<Item = PathBuf> {
-    let files = [root(), root().join("docs")].into_iter().flat_map(|folder| folder.read_dir().unwrap());
-    files.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "md"))
-}
-
-async fn schema() -> Value {
-    serde_json::from_str(&toolgate_tests::run(&root(), &["schema"], &[]).await.stdout).unwrap()
-}

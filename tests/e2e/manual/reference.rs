@@ -6,20 +6,25 @@ use serde_json::Value;
 use toolgate_core::json;
 use toolgate_core::settings::{Period, Size};
 
-use super::{read, root, schema};
+use super::files::{read, root, schema};
 
 /// Each key's default, by the schema definition that the comment above its table names.
 fn documented_keys(page: &str) -> BTreeMap<&str, BTreeMap<&str, &str>> {
-    let tables = page.split("<!-- schema: ").skip(1).map(|part| {
+    let mut tables = BTreeMap::new();
+    for part in page.split("<!-- schema: ").skip(1) {
         let (definition, table) = part.split_once(" -->\n").unwrap();
-        let rows = table.lines().take_while(|line| line.starts_with('|')).skip(2).map(|row| {
+        let mut defaults = BTreeMap::new();
+        for row in table.lines().take_while(|line| line.starts_with('|')).skip(2) {
             let cells: Vec<&str> = row.split('|').map(str::trim).collect();
-            assert!(!cells[2].is_empty() && !cells[4].is_empty(), "no type or no meaning: {row}");
-            (cells[1].trim_matches('`'), cells[3].trim_matches('`'))
-        });
-        (definition, rows.collect())
-    });
-    tables.collect()
+            let [_, key, kind, default, meaning, ..] = cells[..] else {
+                panic!("too few cells: {row}");
+            };
+            assert!(!kind.is_empty() && !meaning.is_empty(), "no type or no meaning: {row}");
+            defaults.insert(key.trim_matches('`'), default.trim_matches('`'));
+        }
+        tables.insert(definition, defaults);
+    }
+    tables
 }
 
 fn states_default(cell: &str, default: &Value) -> bool {
