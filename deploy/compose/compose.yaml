@@ -1,4 +1,4 @@
-# Two replicas that share their limits through Redis, behind one port on this machine. From this folder:
+# Two replicas that share their rate limits through Redis, behind one port on this machine. From this folder:
 #   export TOOLGATE_STATE_KEY=$(openssl rand -hex 32)
 #   docker compose up --build
 name: toolgate
@@ -8,12 +8,12 @@ x-gateway: &gateway
   environment:
     TOOLGATE_STATE_KEY: ${TOOLGATE_STATE_KEY:?make one with openssl rand -hex 32}
     REDIS_URL: redis://redis:6379
-  # The folder and not the file, so that an editor's replacing the file is seen.
+  # Mount the folder, because a mounted file would not change when an editor replaces it.
   volumes: ["./config:/etc/toolgate:ro"]
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  # Over the 45 s of `shutdown.timeout`.
+  # Longer than the 45 s of `shutdown.timeout`.
   stop_grace_period: 50s
   restart: unless-stopped
   depends_on:

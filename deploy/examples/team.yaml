@@ -1,4 +1,4 @@
-# One server behind a company's identity provider. Scopes decide who reads, and a group who refunds.
+# One server behind a company's identity provider. Reading needs a scope, and refunding needs a group.
 listen: 0.0.0.0:8080
 public_url: https://mcp.example.com
 admin_listen: 127.0.0.1:9090

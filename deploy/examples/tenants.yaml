@@ -1,5 +1,5 @@
 # Two tenants of one API. They share an audience, so the `tenant` claim keeps them apart: it decides which
-# server a token opens, and it fills the API's `tenant` parameter, which the model never sees.
+# server a token is valid for, and it fills the API's `tenant` parameter, which the model never sees.
 listen: 0.0.0.0:8080
 public_url: https://mcp.example.com
 

@@ -2,7 +2,7 @@
 apiVersion: toolgate.dev/v1alpha1
 kind: McpServer
 metadata:
-  # The server id: the namespace's name, alone or with a dot and more.
+  # The server id: the namespace's name, optionally followed by a dot and a suffix.
   name: team-a.orders
   namespace: team-a
 spec:

@@ -1,4 +1,4 @@
-# Both replicas read this file, and apply a change of it within seconds.
+# Both replicas read this file, and reload it within seconds.
 listen: 0.0.0.0:8080
 admin_listen: 0.0.0.0:9090
 public_url: http://localhost:8080
@@ -6,7 +6,7 @@ state_keys: [{env: TOOLGATE_STATE_KEY}]
 store: {redis_url: {env: REDIS_URL}}
 
 servers:
-  # Something to call at once. Its API is the replica's own readiness probe; put your own servers in its place.
+  # A sample server. Its API is the replica's own readiness probe; put your own servers in its place.
   hello:
     auth: anonymous
     sources:

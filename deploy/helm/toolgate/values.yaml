@@ -3,7 +3,7 @@ image:
   repository: ""
   # The default is the chart's appVersion.
   tag: ""
-  # As in `sha256:...`. It takes the tag's place.
+  # As in `sha256:...`. It overrides the tag.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
@@ -12,12 +12,12 @@ imagePullSecrets: []
 publicUrl: ""
 
 # The namespaces whose McpServer resources are served, and what each is granted. A name gets a Role, and must exist.
-# Any glob takes a ClusterRole.
+# Any glob needs a ClusterRole.
 namespaces: {}
 #  team-*:
 #    hosts: ["*.{namespace}.svc", "*.{namespace}.svc.cluster.local"]
 
-# The gateway's configuration, less the keys that the chart sets from its other values.
+# The gateway's configuration, without the keys that the chart sets from its other values.
 config:
   workers: 2
   issuers: {}
@@ -25,12 +25,12 @@ config:
     # Tenants choose their specs, and loading one takes several times its size in memory.
     spec_size: 32MiB
 
-# More files beside the configuration, by name: specs, key sets, CA certificates.
+# More files beside the configuration, by name: specs, JWKS files, CA certificates.
 files: {}
 
-# Keys that seal the state that clients carry. The first seals, and all open.
+# Keys that encrypt the `requestState` that clients send back. The first encrypts, and any of them decrypts.
 stateKeys:
-  # Without one, the chart makes a key and keeps it through upgrades. Tools that only render the chart, as Argo CD
+  # Without one, the chart generates a key and keeps it through upgrades. Tools that only render the chart, as Argo CD
   # does, cannot see that key, and need a Secret of your own.
   existingSecret: ""
   keys: [key]
@@ -40,14 +40,14 @@ signingKeys:
   existingSecret: ""
   keys: [key]
 
-# A Secret with the URL of a Redis or Valkey server. Without one, each replica counts limits by itself.
+# A Secret with the URL of a Redis or Valkey server. Without one, each replica has its own rate limit counters.
 redis:
   existingSecret: ""
   key: url
 
 # A pod's grace period is the sum of these, and 5 s more.
 shutdown:
-  # How long requests are still taken after SIGTERM, while load balancers learn that the pod is going.
+  # How long requests are still accepted after SIGTERM, while load balancers deregister the pod.
   delaySeconds: 10
   # How long calls in flight then have to finish.
   timeoutSeconds: 45
@@ -92,13 +92,13 @@ httpRoute:
 
 networkPolicy:
   enabled: true
-  # The peers that may call the gateway. Empty admits all.
+  # The peers that may call the gateway. An empty list allows all.
   from: []
-  # The peers that may reach the admin port. Empty admits none.
+  # The peers that may reach the admin port. An empty list allows none.
   adminFrom:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
-  # Egress rules. With any, only they and DNS are allowed, so cover the API server, issuers, Redis and the APIs.
+  # Egress rules. If there are any, all else but DNS is blocked, so cover the API server, issuers, Redis and the APIs.
   egress: []
 
 # These two need the Prometheus Operator.
@@ -110,7 +110,7 @@ prometheusRule:
   enabled: false
   labels: {}
 
-# A ConfigMap for Grafana's sidecar to find.
+# A ConfigMap with the dashboard, for Grafana's sidecar to load.
 dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}

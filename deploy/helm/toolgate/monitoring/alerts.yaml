@@ -1,4 +1,4 @@
-# A Prometheus rule file. Only the gateway's own faults are `critical`; what one tenant can cause is `info`.
+# A Prometheus rule file. Only the gateway's own failures are `critical`; what one tenant can cause is `info`.
 groups:
   - name: toolgate
     rules:
@@ -13,14 +13,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Audit records could not be written.
-          description: Whatever takes the audit log is too slow, or its disk is full.
+          description: The audit log's destination is too slow, or its disk is full.
       - alert: ToolgateStoreDown
         expr: min by (namespace, job) (toolgate_store_up) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: A replica cannot reach Redis.
-          description: It counts limits by itself, and refuses confirmations.
+          description: It falls back to its own rate limit counters, and refuses confirmations.
       - alert: ToolgateConfigRefused
         expr: max by (namespace, job) (toolgate_config_stale) == 1
         for: 10m
@@ -33,8 +33,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: One call in a hundred spends over 100 ms in the gateway itself.
-          description: Look at the replicas' CPU, and at the time that Redis takes.
+          summary: The gateway's own p99 latency, without upstream time, is over 100 ms.
+          description: Check the replicas' CPU usage and Redis latency.
       - alert: ToolgateServerNotServed
         expr: min by (namespace, job, server) (toolgate_server_up) == 0
         for: 10m
@@ -64,4 +64,4 @@ groups:
         for: 10m
         labels: {severity: info}
         annotations:
-          summary: The server {{ $labels.server }} is at its limit of calls in flight.
+          summary: The server {{ $labels.server }} is at its concurrency limit, `limits.calls_in_flight`.

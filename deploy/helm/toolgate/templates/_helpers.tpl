@@ -1,6 +1,6 @@
 {{- define "toolgate.name" -}}
 {{- $name := ternary .Release.Name (printf "%s-toolgate" .Release.Name) (contains "toolgate" .Release.Name) -}}
-{{- /* Short enough for the suffixes. */ -}}
+{{- /* Truncated to leave room for the suffixes. */ -}}
 {{- .Values.fullnameOverride | default $name | trunc 52 | trimSuffix "-" -}}
 {{- end -}}
 
@@ -57,7 +57,7 @@ metadata:
 {{- $url.hostname -}}
 {{- end -}}
 
-{{/* Secrets are mounted outside the configuration's folder, because a spec's references may lead anywhere in that. */}}
+{{/* Secrets are mounted outside the configuration's folder, because a spec's references may read any file there. */}}
 {{- define "toolgate.config" -}}
 {{- $config := deepCopy .Values.config -}}
 {{- $_ := set $config "listen" (printf "%s:8080" .Values.bindAddress) -}}

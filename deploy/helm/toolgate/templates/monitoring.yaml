@@ -11,7 +11,7 @@ spec:
     - {port: admin, path: /metrics, interval: {{ .Values.serviceMonitor.interval }}}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
-{{- /* So that two releases neither double each other's alerts nor hide each other's absence. */}}
+{{- /* Select only this release's series, so that another release neither duplicates an alert nor hides an outage. */}}
 {{- $own := printf "namespace=%q, service=\"%s-admin\"" .Release.Namespace (include "toolgate.name" .) }}
 {{- $rules := regexReplaceAll `(toolgate_\w+)(\{([^}]*)\})?` (.Files.Get "monitoring/alerts.yaml") (printf "${1}{%s, ${3}}" $own) }}
 ---

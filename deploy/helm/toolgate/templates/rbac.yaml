@@ -12,7 +12,7 @@ automountServiceAccountToken: false
 {{- end }}
 
 {{- if .Values.rbac.create }}
-{{- /* With any glob the gateway watches the whole cluster, for which "" stands here. */}}
+{{- /* With any glob the gateway watches the whole cluster, which is written as "" here. */}}
 {{- $scopes := keys .Values.namespaces | sortAlpha }}
 {{- if regexMatch "[*?]" (join "" $scopes) }}{{ $scopes = list "" }}{{ end }}
 {{- range $namespace := $scopes }}
@@ -26,7 +26,7 @@ metadata: {{- toYaml $metadata | nindent 2 }}
 rules:
   - {apiGroups: [toolgate.dev], resources: [mcpservers], verbs: [list, watch]}
   - {apiGroups: [toolgate.dev], resources: [mcpservers/status], verbs: [patch]}
-  # The gateway asks only for those with its label, but RBAC cannot say so.
+  # The gateway reads only those with its label, but RBAC cannot select by label.
   - {apiGroups: [""], resources: [secrets, configmaps], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -16,7 +16,7 @@ spec:
     - host: {{ $host }}
       http:
         paths:
-          {{- /* The whole host: clients find their issuer under /.well-known, and some controllers refuse its dot. */}}
+          {{- /* Route the whole host: clients need /.well-known, and some controllers reject a path with a dot. */}}
           - path: /
             pathType: Prefix
             backend:

@@ -10,7 +10,7 @@ spec:
       targetPort: mcp
       appProtocol: {{ ternary "http" "https" (empty .Values.config.tls) }}
 ---
-# Apart, so that exposing the gateway never exposes its admin port.
+# A separate Service, so that exposing the gateway never exposes its admin port.
 apiVersion: v1
 kind: Service
 {{ include "toolgate.metadata" (list . "-admin" (dict "labels" (dict "app.kubernetes.io/component" "admin"))) }}
