@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use toolgate_core::handler::Interruption;
 use toolgate_core::json::{JsonText, excerpt};
 use toolgate_core::{Content, ToolResult, json};
-use toolgate_upstream::Failure;
+use toolgate_upstream::{Effect, Failure, RequestError};
 
 pub(super) enum Message {
     Response { id: Value, outcome: Result<Bytes, Value> },
@@ -86,6 +86,15 @@ impl From<Failure> for Fault {
     }
 }
 
+impl From<RequestError> for Fault {
+    fn from(error: RequestError) -> Self {
+        match error {
+            RequestError::NotSent(error) => Self::NotSent(error.to_string()),
+            RequestError::Failed(failure) => Self::Transport(failure),
+        }
+    }
+}
+
 impl Fault {
     /// For the operator.
     pub fn detail(&self) -> String {
@@ -103,7 +112,9 @@ impl Fault {
     pub fn explain(&self, is_read: bool) -> String {
         match self {
             Self::NotSent(why) => why.clone(),
-            Self::Transport(failure) => failure.explain("MCP server", is_read),
+            Self::Transport(failure) => {
+                failure.explain("MCP server", if is_read { Effect::Read } else { Effect::Write })
+            }
             Self::Status(500.., _) | Self::Malformed(_) if !is_read => {
                 format!("The MCP server {}. The outcome is unknown, so check before calling again.", self.detail())
             }

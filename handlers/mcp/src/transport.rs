@@ -89,7 +89,7 @@ impl Transport {
         request.headers.extend(ties.session.clone().map(|session| (SESSION, session)));
         let version = ties.revision.map(|revision| HeaderValue::from_static(revision.as_str()));
         request.headers.extend(version.map(|version| (HeaderName::from_static("mcp-protocol-version"), version)));
-        let reply = upstream.open(request, outbound.identity, outbound.trace).await.map_err(Fault::NotSent)??;
+        let reply = upstream.open(request, outbound.identity, outbound.trace).await?;
 
         // Copied, because a header's value would keep the connection's whole buffer alive.
         let session = reply.headers().get(SESSION).and_then(|session| HeaderValue::from_bytes(session.as_bytes()).ok());
@@ -114,9 +114,9 @@ impl Transport {
     /// `request` as it would be sent, with secrets masked.
     pub fn describe(&self, request: &Value, call: Call<'_>) -> Result<String, String> {
         match self {
-            Self::Http { url, upstream, .. } => {
-                upstream.describe(http_request(url, Method::POST, request.to_string().into()), call)
-            }
+            Self::Http { url, upstream, .. } => upstream
+                .describe(http_request(url, Method::POST, request.to_string().into()), call)
+                .map_err(|error| error.to_string()),
             Self::Child(child) => Ok(format!("To {}:\n{request}", child.program())),
         }
     }

@@ -1,4 +1,4 @@
-//! Talking to the services behind the gateway.
+//! HTTP clients and credentials for the services behind the gateway.
 
 mod body;
 mod breaker;
@@ -6,14 +6,30 @@ mod client;
 mod clients;
 mod connection;
 pub mod credential;
+mod decompress;
+mod error;
+mod failure;
+mod headers;
+mod masking;
 pub mod media;
+mod message;
+mod percent;
 mod pool;
-mod secrets;
-mod service;
+mod proxy;
+mod redirect;
+mod tls;
+mod upstream;
 pub mod write_coalescing;
 
 pub use body::Streaming;
-pub use client::{Client, Failure, Outgoing, Reply, is_read};
-pub use clients::{Clients, Proxy, Tls};
-pub use secrets::mask;
-pub use service::{HeaderSetting, Upstream, UpstreamLimits, resolve_headers};
+pub use breaker::CircuitOpen;
+pub use client::Client;
+pub use clients::Clients;
+pub use error::{NotSent, RequestError, SendError};
+pub use failure::{Effect, Failure};
+pub use headers::{HeaderSetting, HeaderValueError, resolve_headers};
+pub use masking::mask;
+pub use message::{Outgoing, Reply, is_read};
+pub use proxy::Proxy;
+pub use tls::Tls;
+pub use upstream::{Upstream, UpstreamLimits};

@@ -35,31 +35,45 @@ const TEXT_SUBTYPES: [&str; 18] = [
 ];
 
 pub fn kind_of(media_type: &str) -> MediaKind {
-    let essence = media_type.split(';').next().unwrap_or_default().trim();
+    let essence = without_parameters(media_type);
+    // The usual case needs no allocation.
     if essence == "application/json" {
         return MediaKind::Json;
     }
     let essence = essence.to_ascii_lowercase();
-    let (major, minor) = essence.split_once('/').unwrap_or_default();
-    let syntax = minor.rsplit('+').next().unwrap_or_default();
-    match (major, minor) {
-        _ if syntax == "json" || minor == "x-json" || minor.starts_with("x-amz-json") => MediaKind::Json,
-        ("application", "x-www-form-urlencoded") => MediaKind::Form,
-        ("multipart", _) => MediaKind::Multipart,
-        // SVG comes here too: models read it as text, and their APIs refuse it as an image.
-        _ if major == "text" || TEXT_SUBTYPES.contains(&syntax) => MediaKind::Text,
-        ("image", _) => MediaKind::Image,
-        ("audio", _) => MediaKind::Audio,
+    let (top_level, subtype) = essence.split_once('/').unwrap_or_default();
+    // The syntax is a suffix such as that of `hal+json`, or else the whole subtype.
+    let syntax = subtype.rsplit('+').next().unwrap_or_default();
+    if syntax == "json" || subtype == "x-json" || subtype.starts_with("x-amz-json") {
+        return MediaKind::Json;
+    }
+    match top_level {
+        "application" if subtype == "x-www-form-urlencoded" => MediaKind::Form,
+        "multipart" => MediaKind::Multipart,
+        "text" => MediaKind::Text,
+        // This includes SVG: models read it as text, and their APIs refuse it as an image.
+        _ if TEXT_SUBTYPES.contains(&syntax) => MediaKind::Text,
+        "image" => MediaKind::Image,
+        "audio" => MediaKind::Audio,
         _ => MediaKind::Bytes,
     }
 }
 
-/// The media type without its parameters.
+/// The media type in lower case, without its parameters.
 pub fn essence(media_type: &str) -> String {
-    media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+    without_parameters(media_type).to_ascii_lowercase()
 }
 
 pub fn charset(media_type: &str) -> Option<&'static encoding_rs::Encoding> {
-    let parsed: Mime = Some(media_type).filter(|text| text.contains(';'))?.parse().ok()?;
-    encoding_rs::Encoding::for_label(parsed.get_param(mime::CHARSET)?.as_str().as_bytes())
+    // Most media types have no parameters, and need not be parsed.
+    if !media_type.contains(';') {
+        return None;
+    }
+    let parsed: Mime = media_type.parse().ok()?;
+    let label = parsed.get_param(mime::CHARSET)?;
+    encoding_rs::Encoding::for_label(label.as_str().as_bytes())
+}
+
+fn without_parameters(media_type: &str) -> &str {
+    media_type.split(';').next().unwrap_or_default().trim()
 }

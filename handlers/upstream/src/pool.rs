@@ -1,4 +1,4 @@
-//! Kept-alive connections straight to services.
+//! A pool of kept-alive connections that go straight to services.
 
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
@@ -13,39 +13,51 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use toolgate_core::failure::{Classify, Retry};
 
-use super::connection::Connection;
-use super::{Failure, Outgoing};
+use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::message::Outgoing;
 use crate::write_coalescing::yield_to_ready_tasks;
 
-/// Under the 60 s and 75 s after which common proxies close an idle connection.
-pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
-pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// This is under the 60 s and 75 s after which common proxies close an idle connection.
+pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A busy connection would otherwise stay with an address that its host name no longer has.
-const LONGEST_LIFE: Duration = Duration::from_secs(300);
-const SWEEP: Duration = Duration::from_secs(5);
+const MAX_CONNECTION_AGE: Duration = Duration::from_secs(300);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 const TCP_KEEP_ALIVE: Duration = Duration::from_secs(15);
 
-pub(super) struct Pool {
+pub(crate) struct Pool {
     connector: HttpsConnector<HttpConnector>,
-    idle: Arc<Origins>,
+    idle: Arc<IdleConnections>,
 }
 
-/// By scheme and authority, with the most recently used last. An origin is here for as long as its sweeper runs.
-type Origins = Mutex<HashMap<Box<str>, Vec<Box<Member>>>>;
+/// The idle connections of each origin (scheme and authority), with the most recently used last. An origin has an
+/// entry for exactly as long as its [`sweep`] task runs.
+type IdleConnections = Mutex<HashMap<Box<str>, Vec<Box<PooledConnection>>>>;
 
-struct Member {
+/// Whether a request may use a connection that is already open.
+#[derive(Clone, Copy)]
+pub(crate) enum Reuse {
+    IfIdle,
+    Never,
+}
+
+/// This is always boxed, because it moves into and out of the pool and through futures on each call.
+struct PooledConnection {
     connection: Connection,
-    home: Weak<Origins>,
+    pool: Weak<IdleConnections>,
     origin: Box<str>,
     opened: Instant,
+    /// Idle time is counted in sweeps, so that a call need not read the clock.
     idle_sweeps: u32,
 }
 
 /// A reply's body. Its connection goes back to the pool if it is read to its end.
-pub(super) struct PooledBody {
+pub(crate) struct PooledBody {
     body: Incoming,
-    member: Option<Box<Member>>,
+    pooled: Option<Box<PooledConnection>>,
     has_ended: bool,
     is_success: bool,
 }
@@ -61,63 +73,80 @@ impl Pool {
         Self { connector: connector.wrap_connector(tcp), idle: Arc::default() }
     }
 
-    /// Writes `request` at most once, to a new connection unless it `may_reuse` one.
-    pub async fn send(&self, request: &Outgoing, may_reuse: bool) -> Result<Response<PooledBody>, Failure> {
+    /// Writes `request` at most once.
+    pub async fn send(&self, request: &Outgoing, reuse: Reuse) -> Result<Response<PooledBody>, Failure> {
         yield_to_ready_tasks().await;
-        let (origin, target) = split(&request.url);
+        let (origin, target) = split_origin(&request.url);
         loop {
-            let kept = may_reuse.then(|| self.idle.lock().get_mut(origin)?.pop()).flatten();
-            let (mut member, is_new) = match kept {
-                Some(member) => (member, false),
-                None => (Box::pin(self.connect(origin)).await?, true),
+            let idle = match reuse {
+                Reuse::IfIdle => self.take_idle(origin),
+                Reuse::Never => None,
             };
-            match member.connection.send(request, target).await {
-                // The service had closed it meanwhile.
-                Err(Failure::Unreachable(_)) if !is_new => {}
+            let is_reused = idle.is_some();
+            let mut pooled = match idle {
+                Some(pooled) => pooled,
+                // This future is boxed, or that of every call would have room for a TLS handshake.
+                None => Box::pin(self.connect(origin)).await?,
+            };
+            match pooled.connection.send(request, target).await {
+                Ok(response) => return Ok(PooledBody::wrap(response, pooled)),
+                // The service closed the connection while it was idle, and nothing was written. Try the next one.
+                Err(failure) if is_reused && failure.retry() == Retry::Safe => {}
                 Err(failure) => return Err(failure),
-                Ok(response) => {
-                    let (member, is_success) = (Some(member), response.status().is_success());
-                    return Ok(response.map(|body| PooledBody { body, member, has_ended: false, is_success }));
-                }
             }
         }
     }
 
-    async fn connect(&self, origin: &str) -> Result<Box<Member>, Failure> {
-        let opening = tokio::time::timeout(CONNECT_TIMEOUT, Connection::open(self.connector.clone(), origin));
-        let connection = opening.await.map_err(|_| Failure::Unreachable("connecting took too long".into()))??;
-        let home = Arc::downgrade(&self.idle);
-        Ok(Box::new(Member { connection, home, origin: origin.into(), opened: Instant::now(), idle_sweeps: 0 }))
+    fn take_idle(&self, origin: &str) -> Option<Box<PooledConnection>> {
+        self.idle.lock().get_mut(origin)?.pop()
+    }
+
+    async fn connect(&self, origin: &str) -> Result<Box<PooledConnection>, Failure> {
+        let opening = Connection::open(self.connector.clone(), origin);
+        let Ok(opened) = tokio::time::timeout(CONNECT_TIMEOUT, opening).await else {
+            return Err(Failure::Unreachable("connecting took too long".into()));
+        };
+        Ok(Box::new(PooledConnection {
+            connection: opened?,
+            pool: Arc::downgrade(&self.idle),
+            origin: origin.into(),
+            opened: Instant::now(),
+            idle_sweeps: 0,
+        }))
     }
 }
 
-impl Member {
-    fn go_home(mut self: Box<Self>) {
-        let Some(home) = self.home.upgrade() else { return };
+impl PooledConnection {
+    fn return_to_pool(mut self: Box<Self>) {
+        let Some(pool) = self.pool.upgrade() else { return };
         self.idle_sweeps = 0;
-        let mut origins = home.lock();
+        let mut origins = pool.lock();
         match origins.get_mut(&self.origin) {
             Some(idle) => idle.push(self),
             None => {
-                tokio::spawn(sweep(self.home.clone(), self.origin.clone()));
+                tokio::spawn(sweep(self.pool.clone(), self.origin.clone()));
                 origins.insert(self.origin.clone(), vec![self]);
             }
         }
     }
+
+    fn is_worth_keeping(&mut self) -> bool {
+        SWEEP_INTERVAL * self.idle_sweeps < IDLE_TIMEOUT
+            && self.opened.elapsed() < MAX_CONNECTION_AGE
+            && self.connection.is_usable()
+    }
 }
 
 /// Closes the connections to `origin` that are too old or have been idle for too long, or that the service has closed.
-async fn sweep(origins: Weak<Origins>, origin: Box<str>) {
+async fn sweep(pool: Weak<IdleConnections>, origin: Box<str>) {
     loop {
-        tokio::time::sleep(SWEEP).await;
-        let Some(origins) = origins.upgrade() else { return };
-        let mut origins = origins.lock();
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+        let Some(pool) = pool.upgrade() else { return };
+        let mut origins = pool.lock();
         let Some(idle) = origins.get_mut(&origin) else { return };
-        idle.retain_mut(|member| {
-            member.idle_sweeps += 1;
-            SWEEP * member.idle_sweeps < IDLE_TIMEOUT
-                && member.opened.elapsed() < LONGEST_LIFE
-                && member.connection.is_usable()
+        idle.retain_mut(|pooled| {
+            pooled.idle_sweeps += 1;
+            pooled.is_worth_keeping()
         });
         if idle.is_empty() {
             origins.remove(&origin);
@@ -126,33 +155,40 @@ async fn sweep(origins: Weak<Origins>, origin: Box<str>) {
     }
 }
 
+impl PooledBody {
+    fn wrap(response: Response<Incoming>, pooled: Box<PooledConnection>) -> Response<Self> {
+        let is_success = response.status().is_success();
+        response.map(|body| Self { body, pooled: Some(pooled), has_ended: false, is_success })
+    }
+}
+
 impl Body for PooledBody {
     type Data = Bytes;
     type Error = hyper::Error;
 
     fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        let Self { body, member, has_ended, is_success } = self.get_mut();
-        let Some(Member { connection, .. }) = member.as_deref_mut() else { return Poll::Ready(None) };
-        if !*has_ended {
-            let frame = match Pin::new(&mut *body).poll_frame(context) {
-                Poll::Ready(frame) => frame,
-                Poll::Pending => {
-                    connection.drive(context);
-                    ready!(Pin::new(&mut *body).poll_frame(context))
+        let this = self.get_mut();
+        let Some(PooledConnection { connection, .. }) = this.pooled.as_deref_mut() else { return Poll::Ready(None) };
+        if !this.has_ended {
+            match ready!(poll_body(&mut this.body, connection, context)) {
+                Some(frame) => {
+                    this.has_ended = frame.is_ok() && this.body.is_end_stream();
+                    return Poll::Ready(Some(frame));
                 }
-            };
-            *has_ended = frame.as_ref().is_none_or(|frame| frame.is_ok() && body.is_end_stream());
-            if frame.is_some() {
-                return Poll::Ready(frame);
+                None => this.has_ended = true,
             }
         }
+
         let mut is_usable = connection.is_usable();
         // A service may accept an upload before it has read it, and must still get all of it.
-        if !is_usable && *is_success {
+        if !is_usable && this.is_success {
             ready!(connection.poll_written(context));
             is_usable = connection.is_usable();
         }
-        member.take().filter(|_| is_usable).into_iter().for_each(Member::go_home);
+        let finished = this.pooled.take();
+        if is_usable && let Some(pooled) = finished {
+            pooled.return_to_pool();
+        }
         Poll::Ready(None)
     }
 
@@ -161,7 +197,23 @@ impl Body for PooledBody {
     }
 }
 
-/// A URL's origin, and its path with the query.
-fn split(url: &str) -> (&str, &str) {
-    memchr::memchr_iter(b'/', url.as_bytes()).nth(2).map_or((url, "/"), |slash| url.split_at(slash))
+/// Polls for the next frame, and drives the connection only if no frame is waiting.
+fn poll_body(
+    body: &mut Incoming,
+    connection: &mut Connection,
+    context: &mut Context<'_>,
+) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+    if let Poll::Ready(frame) = Pin::new(&mut *body).poll_frame(context) {
+        return Poll::Ready(frame);
+    }
+    connection.drive(context);
+    Pin::new(body).poll_frame(context)
+}
+
+/// Splits a URL into its origin and its path with the query. The path starts at the third slash.
+fn split_origin(url: &str) -> (&str, &str) {
+    match memchr::memchr_iter(b'/', url.as_bytes()).nth(2) {
+        Some(path_start) => url.split_at(path_start),
+        None => (url, "/"),
+    }
 }

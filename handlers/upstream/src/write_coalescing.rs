@@ -1,4 +1,4 @@
-//! Writing to sockets in few system calls, and in bursts. Half of a small call's time is the kernel's.
+//! Writing to sockets in few system calls, made close together. A small call spends half its time in the kernel.
 
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
@@ -7,20 +7,21 @@ use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-/// Copying this much costs less than the system takes for a vectored write.
-const JOINED_UP_TO: usize = 4096;
+/// Copying up to this much into one buffer costs less than a vectored write does.
+const MAX_JOINED_BYTES: usize = 4096;
 
 /// Lets the other tasks that are ready go first. Awaited before a write, it makes writes leave together under load, so
 /// that their reader is woken once for many.
 ///
-/// Tokio's `yield_now` would cost one more poll: hyper has mostly woken the task already, and a deferred wake-up
+/// Tokio's `yield_now` would cost one more poll: hyper has usually woken the task already, and a deferred wake-up
 /// does not merge with that.
 pub async fn yield_to_ready_tasks() {
-    let mut has_waited = false;
+    let mut has_yielded = false;
     poll_fn(|context| {
-        if std::mem::replace(&mut has_waited, true) {
+        if has_yielded {
             return Poll::Ready(());
         }
+        has_yielded = true;
         context.waker().wake_by_ref();
         Poll::Pending
     })
@@ -50,15 +51,18 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Coalescing<S> {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        match (slices, slices.iter().map(|slice| slice.len()).sum()) {
-            ([only], _) => self.poll_write(context, only),
-            (_, length @ ..=JOINED_UP_TO) => {
-                let mut joined = Vec::with_capacity(length);
-                slices.iter().for_each(|slice| joined.extend_from_slice(slice));
-                self.poll_write(context, &joined)
-            }
-            _ => Pin::new(&mut self.0).poll_write_vectored(context, slices),
+        if let [only] = slices {
+            return self.poll_write(context, only);
         }
+        let length = slices.iter().map(|slice| slice.len()).sum();
+        if length > MAX_JOINED_BYTES {
+            return Pin::new(&mut self.0).poll_write_vectored(context, slices);
+        }
+        let mut joined = Vec::with_capacity(length);
+        for slice in slices {
+            joined.extend_from_slice(slice);
+        }
+        self.poll_write(context, &joined)
     }
 
     fn is_write_vectored(&self) -> bool {

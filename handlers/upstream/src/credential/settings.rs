@@ -4,6 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolgate_core::settings::{HttpUrl, Period, Secret};
 
+use crate::proxy::Proxy;
+use crate::tls::Tls;
+
 /// What goes upstream in place of the caller's token.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -68,9 +71,9 @@ pub struct TokenRequest {
     pub scopes: Vec<String>,
     /// Authorities to trust for `token_url`, in place of the system's.
     #[serde(default)]
-    pub tls: crate::Tls,
+    pub tls: Tls,
     #[serde(default)]
-    pub proxy: Option<crate::Proxy>,
+    pub proxy: Option<Proxy>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -95,7 +98,7 @@ pub struct SignedIdentity {
 }
 
 impl CredentialSettings {
-    /// The key that it stands under.
+    /// The key that these settings stand under in the configuration.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Bearer(_) => "bearer",
@@ -108,6 +111,7 @@ impl CredentialSettings {
         }
     }
 
+    /// Whether the credential differs from caller to caller.
     pub fn carries_caller(&self) -> bool {
         matches!(self, Self::TokenExchange(_) | Self::OnBehalfOf(_) | Self::SignedIdentity(_))
     }

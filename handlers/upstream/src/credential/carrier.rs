@@ -1,0 +1,76 @@
+//! The part of a request that carries a credential.
+
+use http::HeaderName;
+use http::header::{AUTHORIZATION, COOKIE};
+use toolgate_core::settings::ConfigError;
+use toolgate_core::tool::Location;
+
+use super::settings::{ApiKey, CredentialSettings, KeyLocation};
+use crate::headers::{HeaderValueError, secret_header};
+use crate::message::Outgoing;
+use crate::percent::encode_component;
+
+pub(super) enum Carrier {
+    /// The `Authorization` header. The prefix is the scheme with a space after it.
+    Authorization {
+        prefix: &'static str,
+    },
+    Header(HeaderName),
+    Query(String),
+    Cookie(String),
+}
+
+impl Carrier {
+    pub const BEARER: Self = Self::Authorization { prefix: "Bearer " };
+    const BASIC: Self = Self::Authorization { prefix: "Basic " };
+
+    pub fn new(settings: &CredentialSettings) -> Result<Self, ConfigError> {
+        match settings {
+            CredentialSettings::Basic(_) => Ok(Self::BASIC),
+            CredentialSettings::ApiKey(key) => Self::for_api_key(key),
+            _ => Ok(Self::BEARER),
+        }
+    }
+
+    fn for_api_key(key: &ApiKey) -> Result<Self, ConfigError> {
+        // The names of cookies and of headers are made of the same characters.
+        match (key.location, HeaderName::try_from(&key.name)) {
+            (KeyLocation::Query, _) if !key.name.is_empty() => Ok(Self::Query(key.name.clone())),
+            (KeyLocation::Header, Ok(name)) => Ok(Self::Header(name)),
+            (KeyLocation::Cookie, Ok(_)) => Ok(Self::Cookie(key.name.clone())),
+            _ => Err(ConfigError::new("this is not a valid name").at("name")),
+        }
+    }
+
+    /// The location and name of the parameter that the credential fills.
+    pub fn parameter(&self) -> (Location, String) {
+        match self {
+            Self::Authorization { .. } => (Location::Header, AUTHORIZATION.to_string()),
+            Self::Header(name) => (Location::Header, name.to_string()),
+            Self::Query(name) => (Location::Query, name.clone()),
+            Self::Cookie(name) => (Location::Cookie, name.clone()),
+        }
+    }
+
+    pub fn attach(&self, request: &mut Outgoing, secret: &str) -> Result<(), HeaderValueError> {
+        match self {
+            Self::Authorization { prefix } => {
+                request.headers.insert(AUTHORIZATION, secret_header(&[prefix, secret].concat())?);
+            }
+            Self::Header(name) => {
+                request.headers.insert(name, secret_header(secret)?);
+            }
+            Self::Query(name) => {
+                request.add_query_key(format!("{}={}", encode_component(name), encode_component(secret)).into());
+            }
+            Self::Cookie(name) => {
+                let cookies = match request.headers.get(COOKIE) {
+                    Some(others) => format!("{}; {name}={secret}", String::from_utf8_lossy(others.as_bytes())),
+                    None => format!("{name}={secret}"),
+                };
+                request.headers.insert(COOKIE, secret_header(&cookies)?);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! Posting to an authorization server as a confidential client.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::AUTHORIZATION;
+use toolgate_core::settings::{HttpUrl, Period, SecretValue, Size};
+
+use super::settings::ClientAuth;
+use crate::client::Client;
+use crate::failure::Failure;
+use crate::headers::secret_header;
+use crate::message::{Outgoing, Reply};
+use crate::percent::encode_component;
+
+const TIMEOUT: Period = Period::seconds(10);
+const MAX_REPLY: Size = Size::mebibytes(1);
+
+/// The gateway as a confidential client of one endpoint.
+pub struct OAuthClient {
+    pub client: Arc<Client>,
+    pub url: HttpUrl,
+    pub id: String,
+    pub secret: SecretValue,
+    pub auth: ClientAuth,
+}
+
+impl OAuthClient {
+    /// Posts a form. Asking for a token, or about one, is safe to repeat, so a broken connection is retried once.
+    pub async fn post(&self, fields: &[(&str, &str)]) -> Result<Reply, Failure> {
+        let request = self.authenticated_form(fields)?;
+        match self.client.exchange(request.clone(), MAX_REPLY, TIMEOUT).await {
+            Err(Failure::Broken(_)) => self.client.exchange(request, MAX_REPLY, TIMEOUT).await,
+            outcome => outcome,
+        }
+    }
+
+    fn authenticated_form(&self, fields: &[(&str, &str)]) -> Result<Outgoing, Failure> {
+        let secret = self.secret.expose();
+        match self.auth {
+            ClientAuth::Post => {
+                let login = [("client_id", self.id.as_str()), ("client_secret", &secret)];
+                Ok(Outgoing::form(&self.url, &[fields, &login].concat()))
+            }
+            ClientAuth::Basic => {
+                // RFC 6749, section 2.3.1, has both form-encoded first.
+                let login = format!("{}:{}", encode_component(&self.id), encode_component(&secret));
+                let header = secret_header(&format!("Basic {}", BASE64_STANDARD.encode(login)))
+                    .map_err(|error| Failure::unreachable(&error))?;
+                let mut request = Outgoing::form(&self.url, fields);
+                request.headers.insert(AUTHORIZATION, header);
+                Ok(request)
+            }
+        }
+    }
+}

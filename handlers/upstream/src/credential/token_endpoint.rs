@@ -1,0 +1,165 @@
+//! Asking an authorization server for a token, and checking what it issues.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use toolgate_core::Caller;
+use toolgate_core::json::excerpt;
+use toolgate_core::settings::{At, ConfigError};
+use url::Url;
+
+use super::cache::TokenEntry;
+use super::context::CredentialContext;
+use super::error::TokenError;
+use super::oauth_client::OAuthClient;
+use super::settings::{ClientAuth, TokenRequest};
+use crate::headers::secret_header;
+use crate::message::Reply;
+
+const ACCESS_TOKEN_TYPE: &str = "urn:ietf:params:oauth:token-type:access_token";
+const JWT_TYPE: &str = "urn:ietf:params:oauth:token-type:jwt";
+/// This is assumed when a reply has no `expires_in`.
+const DEFAULT_LIFETIME: Duration = Duration::from_secs(60);
+const MAX_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum GrantType {
+    ClientCredentials,
+    TokenExchange,
+    OnBehalfOf,
+}
+
+impl GrantType {
+    fn default_client_auth(self) -> ClientAuth {
+        match self {
+            Self::ClientCredentials | Self::TokenExchange => ClientAuth::Basic,
+            Self::OnBehalfOf => ClientAuth::Post,
+        }
+    }
+
+    fn form_fields(self, caller_token: Option<&str>) -> Result<Vec<(&'static str, &str)>, TokenError> {
+        match (self, caller_token) {
+            (Self::ClientCredentials, _) => Ok(vec![("grant_type", "client_credentials")]),
+            (Self::TokenExchange | Self::OnBehalfOf, None) => Err(TokenError::NoCallerToken),
+            (Self::TokenExchange, Some(token)) => Ok(vec![
+                ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
+                ("subject_token", token),
+                ("subject_token_type", ACCESS_TOKEN_TYPE),
+                ("requested_token_type", ACCESS_TOKEN_TYPE),
+            ]),
+            (Self::OnBehalfOf, Some(token)) => Ok(vec![
+                ("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"),
+                ("assertion", token),
+                ("requested_token_use", "on_behalf_of"),
+            ]),
+        }
+    }
+}
+
+pub(super) struct TokenEndpoint {
+    client: OAuthClient,
+    grant_type: GrantType,
+    /// The form fields that say what the token is for: those of `audience`, `resource` and `scope` that are set.
+    target_fields: Vec<(&'static str, String)>,
+}
+
+impl TokenEndpoint {
+    pub fn new(
+        grant_type: GrantType,
+        settings: &TokenRequest,
+        context: &CredentialContext<'_>,
+    ) -> Result<Self, ConfigError> {
+        // The other grants are used with Entra ID's older endpoint too, whose `resource` may be an application's id.
+        if grant_type == GrantType::TokenExchange
+            && let Some(resource) = &settings.resource
+            && !is_resource_uri(resource)
+        {
+            let message = "a resource is an absolute URI without a fragment; give a plain name as `audience`";
+            return Err(ConfigError::new(message).at("resource"));
+        }
+        let client = OAuthClient {
+            client: context.clients.get(&settings.tls, settings.proxy.as_ref(), context.environment)?,
+            url: settings.token_url.clone(),
+            id: settings.client_id.clone(),
+            secret: context.environment.secret(&settings.client_secret).at("client_secret")?,
+            auth: settings.client_auth.unwrap_or(grant_type.default_client_auth()),
+        };
+        Ok(Self { client, grant_type, target_fields: target_fields(settings) })
+    }
+
+    pub fn carries_caller(&self) -> bool {
+        self.grant_type != GrantType::ClientCredentials
+    }
+
+    pub async fn request_token(&self, caller: Option<&Caller>) -> Result<TokenEntry, TokenError> {
+        // A token that all callers share must not depend on the one who happened to ask first.
+        let caller = if self.carries_caller() { caller } else { None };
+        let mut fields = self.grant_type.form_fields(caller.and_then(Caller::bearer_token))?;
+        fields.extend(self.target_fields.iter().map(|(name, value)| (*name, value.as_str())));
+        let reply = self.client.post(&fields).await.map_err(TokenError::NoReply)?;
+        read_token(&reply, caller)
+    }
+}
+
+fn is_resource_uri(resource: &str) -> bool {
+    Url::parse(resource).is_ok_and(|uri| uri.fragment().is_none())
+}
+
+fn target_fields(settings: &TokenRequest) -> Vec<(&'static str, String)> {
+    let mut fields = Vec::new();
+    if let Some(audience) = &settings.audience {
+        fields.push(("audience", audience.clone()));
+    }
+    if let Some(resource) = &settings.resource {
+        fields.push(("resource", resource.clone()));
+    }
+    let scope = settings.scopes.join(" ");
+    if !scope.is_empty() {
+        fields.push(("scope", scope));
+    }
+    fields
+}
+
+fn read_token(reply: &Reply, caller: Option<&Caller>) -> Result<TokenEntry, TokenError> {
+    let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+    if !reply.status.is_success() {
+        return Err(TokenError::Refused { status: reply.status, code: error_code(&body) });
+    }
+    let token = body["access_token"].as_str().unwrap_or_default();
+    if token.is_empty() || secret_header(token).is_err() {
+        return Err(TokenError::MissingToken);
+    }
+    if body["token_type"].as_str().is_some_and(|kind| !kind.eq_ignore_ascii_case("bearer")) {
+        return Err(TokenError::NotBearer);
+    }
+    // RFC 8693 has `access_token` hold whatever was issued, be it a refresh token or an ID token.
+    if body["issued_token_type"].as_str().is_some_and(|kind| kind != ACCESS_TOKEN_TYPE && kind != JWT_TYPE) {
+        return Err(TokenError::NotAccessToken);
+    }
+    if caller.and_then(Caller::bearer_token) == Some(token) {
+        return Err(TokenError::CallerTokenReturned);
+    }
+    Ok(TokenEntry::token(token, lifetime(&body), caller.map(|caller| caller.expires_at)))
+}
+
+/// Only the code of an error is passed on, because a description may quote the token or the client's secret.
+fn error_code(body: &Value) -> String {
+    match body["error"].as_str() {
+        Some(code) if code.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') => {
+            excerpt(code, 40).into_owned()
+        }
+        _ => "no error code".to_owned(),
+    }
+}
+
+fn lifetime(body: &Value) -> Duration {
+    let seconds = match &body["expires_in"] {
+        // Entra ID's older endpoint gives the number as text.
+        Value::String(text) => text.parse().ok(),
+        other => other.as_f64(),
+    };
+    match seconds {
+        Some(seconds) => Duration::from_secs(seconds as u64).min(MAX_LIFETIME),
+        None => DEFAULT_LIFETIME,
+    }
+}

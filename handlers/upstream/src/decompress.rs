@@ -1,0 +1,61 @@
+//! Undoing a reply's `Content-Encoding`.
+//!
+//! The gateway asks for no compression, which would cost both sides CPU, but some APIs compress anyway.
+
+use std::io::Read;
+
+use bytes::Bytes;
+use http::HeaderMap;
+use http::header::CONTENT_ENCODING;
+use toolgate_core::json::excerpt;
+use toolgate_core::settings::Size;
+
+use crate::failure::Failure;
+
+const MAX_CODINGS: usize = 4;
+const BROTLI_BUFFER_BYTES: usize = 8192;
+
+/// Decodes `body` on a blocking thread. `limit` holds for the output of each coding.
+pub(crate) async fn decompress(body: Bytes, headers: &HeaderMap, limit: Size) -> Result<Bytes, Failure> {
+    let codings = content_codings(headers);
+    let decoding = tokio::task::spawn_blocking(move || decode_all(&codings, body, limit));
+    decoding.await.map_err(|error| Failure::Broken(error.to_string()))?
+}
+
+/// The codings in the order in which the service applied them.
+fn content_codings(headers: &HeaderMap) -> Vec<String> {
+    headers
+        .get_all(CONTENT_ENCODING)
+        .iter()
+        .flat_map(|value| value.to_str().unwrap_or("?").split(','))
+        .map(|coding| coding.trim().to_ascii_lowercase())
+        .take(MAX_CODINGS)
+        .collect()
+}
+
+fn decode_all(codings: &[String], mut body: Bytes, limit: Size) -> Result<Bytes, Failure> {
+    for coding in codings.iter().rev() {
+        body = decode(coding, body, limit)?;
+    }
+    Ok(body)
+}
+
+fn decode(coding: &str, body: Bytes, limit: Size) -> Result<Bytes, Failure> {
+    let undecodable = || Failure::Undecodable(excerpt(coding, 32).into_owned());
+    let decoder: Box<dyn Read> = match coding {
+        // Some servers put a charset here.
+        "" | "identity" | "none" | "utf-8" => return Ok(body),
+        "gzip" | "x-gzip" => Box::new(flate2::read::MultiGzDecoder::new(&body[..])),
+        "deflate" => Box::new(flate2::read::ZlibDecoder::new(&body[..])),
+        "br" => Box::new(brotli_decompressor::Decompressor::new(&body[..], BROTLI_BUFFER_BYTES)),
+        "zstd" => Box::new(ruzstd::decoding::StreamingDecoder::new(&body[..]).map_err(|_| undecodable())?),
+        _ => return Err(undecodable()),
+    };
+    let mut decoded = Vec::new();
+    // One byte more than the limit shows that the limit is passed.
+    decoder.take(limit.0 as u64 + 1).read_to_end(&mut decoded).map_err(|_| undecodable())?;
+    if decoded.len() > limit.0 {
+        return Err(Failure::TooLarge(limit));
+    }
+    Ok(decoded.into())
+}

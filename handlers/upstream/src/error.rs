@@ -1,0 +1,98 @@
+//! The errors of an [`Upstream`](crate::Upstream).
+
+use std::sync::Arc;
+
+use toolgate_core::failure::{Blame, Classify, Retry};
+
+use crate::breaker::CircuitOpen;
+use crate::credential::TokenError;
+use crate::failure::{Effect, Failure};
+use crate::headers::HeaderValueError;
+
+/// Why the gateway did not try to send a request. The text is fit for the model.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum NotSent {
+    #[error(transparent)]
+    CircuitOpen(#[from] CircuitOpen),
+    /// The calls that waited for one token request share its error, which has been logged.
+    #[error("The gateway got no credential for the API, so nothing was sent: {0}.")]
+    NoCredential(Arc<TokenError>),
+    /// A secret cannot stand in a header.
+    #[error(transparent)]
+    InvalidHeader(#[from] HeaderValueError),
+}
+
+impl Classify for NotSent {
+    fn blame(&self) -> Blame {
+        match self {
+            Self::CircuitOpen(_) => Blame::Upstream,
+            Self::NoCredential(error) => error.blame(),
+            Self::InvalidHeader(_) => Blame::Gateway,
+        }
+    }
+
+    fn retry(&self) -> Retry {
+        match self {
+            Self::CircuitOpen(open) => Retry::After(open.until_probe),
+            Self::NoCredential(error) => error.retry(),
+            Self::InvalidHeader(_) => Retry::Useless,
+        }
+    }
+}
+
+/// Why a tool call got no reply. The text is for the model.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SendError {
+    #[error(transparent)]
+    NotSent(#[from] NotSent),
+    #[error("{}", failure.explain("API", *effect))]
+    Failed { failure: Failure, effect: Effect },
+}
+
+impl Classify for SendError {
+    fn blame(&self) -> Blame {
+        match self {
+            Self::NotSent(error) => error.blame(),
+            Self::Failed { failure, .. } => failure.blame(),
+        }
+    }
+
+    fn retry(&self) -> Retry {
+        match self {
+            Self::NotSent(error) => error.retry(),
+            Self::Failed { failure, .. } => failure.retry(),
+        }
+    }
+}
+
+// TEMPORARY
+impl From<SendError> for String {
+    fn from(error: SendError) -> Self {
+        error.to_string()
+    }
+}
+
+/// Why any other request got no reply. The text is for the operator, as it may name an address.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum RequestError {
+    #[error(transparent)]
+    NotSent(#[from] NotSent),
+    #[error("the server {}", .0.detail())]
+    Failed(Failure),
+}
+
+impl Classify for RequestError {
+    fn blame(&self) -> Blame {
+        match self {
+            Self::NotSent(error) => error.blame(),
+            Self::Failed(failure) => failure.blame(),
+        }
+    }
+
+    fn retry(&self) -> Retry {
+        match self {
+            Self::NotSent(error) => error.retry(),
+            Self::Failed(failure) => failure.retry(),
+        }
+    }
+}
