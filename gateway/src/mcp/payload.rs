@@ -8,45 +8,50 @@ use toolgate_core::json;
 
 #[derive(Debug, Default)]
 pub struct Payload {
-    done: VecDeque<Bytes>,
-    open: Vec<u8>,
+    /// The finished parts at the front of the message.
+    chunks: VecDeque<Bytes>,
+    /// The end of the message, to which small parts are copied.
+    tail: Vec<u8>,
 }
 
 impl Payload {
-    /// Below this, copying costs less than another entry in a vectored write.
+    /// A part of at least this many bytes is shared. Below it, copying costs less than another entry in a vectored write.
     pub const SHARED_FROM: usize = 16 * 1024;
 
     pub fn with_capacity(bytes: usize) -> Self {
-        Self { done: VecDeque::new(), open: Vec::with_capacity(bytes) }
+        Self { chunks: VecDeque::new(), tail: Vec::with_capacity(bytes) }
     }
 
     /// Appends JSON text as it is.
     pub fn raw(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
-        self.open.extend_from_slice(text.as_ref());
+        self.tail.extend_from_slice(text.as_ref());
         self
     }
 
-    /// As [`Payload::raw`], for text that may be large.
+    /// Appends JSON text as it is, without copying it if it is large.
     pub fn shared(&mut self, text: &Bytes) -> &mut Self {
         if text.len() < Self::SHARED_FROM {
             return self.raw(text);
         }
-        self.done.extend([std::mem::take(&mut self.open).into(), text.clone()]);
+        let tail = self.take_tail();
+        self.chunks.extend([tail, text.clone()]);
         self
     }
 
+    /// Appends `text` as a JSON string.
     pub fn string(&mut self, text: &str) -> &mut Self {
-        json::push_string(&mut self.open, text);
+        json::push_string(&mut self.tail, text);
         self
     }
 
+    /// Appends a JSON string whose content is the JSON `text`.
     pub fn quoted(&mut self, text: &json::JsonText) -> &mut Self {
-        text.push_quoted(&mut self.open);
+        text.push_quoted(&mut self.tail);
         self
     }
 
     pub fn value(&mut self, value: &Value) -> &mut Self {
-        json::push_value(&mut self.open, value);
+        json::push_value(&mut self.tail, value);
         self
     }
 
@@ -57,23 +62,30 @@ impl Payload {
     }
 
     pub fn len(&self) -> usize {
-        self.done.iter().map(Bytes::len).sum::<usize>() + self.open.len()
+        self.chunks.iter().map(Bytes::len).sum::<usize>() + self.tail.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.done.is_empty() && self.open.is_empty()
+        self.chunks.is_empty() && self.tail.is_empty()
     }
 
     /// Takes the next part off the front.
     pub fn next_chunk(&mut self) -> Option<Bytes> {
-        self.done.pop_front().or_else(|| (!self.open.is_empty()).then(|| std::mem::take(&mut self.open).into()))
+        if let Some(chunk) = self.chunks.pop_front() {
+            return Some(chunk);
+        }
+        if self.tail.is_empty() { None } else { Some(self.take_tail()) }
+    }
+
+    fn take_tail(&mut self) -> Bytes {
+        std::mem::take(&mut self.tail).into()
     }
 
     pub fn into_vec(mut self) -> Vec<u8> {
-        if self.done.is_empty() {
-            return self.open;
+        if self.chunks.is_empty() {
+            return self.tail;
         }
-        let mut all = Vec::with_capacity(self.len() + 2);
+        let mut all = Vec::with_capacity(self.len());
         while let Some(chunk) = self.next_chunk() {
             all.extend_from_slice(&chunk);
         }
@@ -83,6 +95,6 @@ impl Payload {
 
 impl From<String> for Payload {
     fn from(text: String) -> Self {
-        Self { done: VecDeque::new(), open: text.into_bytes() }
+        Self { chunks: VecDeque::new(), tail: text.into_bytes() }
     }
 }

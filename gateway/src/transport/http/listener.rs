@@ -2,11 +2,14 @@
 
 use std::convert::Infallible;
 use std::future::poll_fn;
+use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use http::{Request, Version};
+use http::header::CONNECTION;
+use http::{HeaderValue, Request, Version};
 use hyper::body::{Body, Incoming};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -20,17 +23,21 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolgate_upstream::write_coalescing::{Coalescing, yield_to_ready_tasks};
 
-use super::watchdog::{Activity, Watched, WatchedBody};
-use super::{Response, long_stream};
+use super::body::{Response, WatchedBody};
+use super::long_stream;
+use super::watchdog::{Activity, Timeout, WatchedStream};
 use crate::config::Limits;
 use crate::mcp::Payload;
 
 /// A request that a client sent just as its idle connection is closed would be lost, so a drain first lets it in.
 const LAST_REQUEST_GRACE: Duration = Duration::from_millis(250);
-/// An HTTP/2 client that is not using its connection may never acknowledge its end.
-const LONGEST_GOODBYE: Duration = Duration::from_secs(3);
-const MOST_HEAD_BYTES: u32 = 64 * 1024;
-const MOST_QUEUED: usize = 4096;
+/// An HTTP/2 client that is not using its connection may never acknowledge that it is being closed.
+const SHUTDOWN_IDLE_TIMEOUT: Duration = Duration::from_secs(3);
+/// Accepting most likely fails because too many files are open, which takes time to pass.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_HTTP2_HEADER_BYTES: u32 = 64 * 1024;
+/// How many connections are still taken from the socket's backlog when the listener closes.
+const MAX_BACKLOG: usize = 4096;
 
 pub trait Service: Send + Sync + 'static {
     fn respond(&self, request: Request<Incoming>) -> impl Future<Output = Response> + Send;
@@ -43,7 +50,7 @@ pub trait Service: Send + Sync + 'static {
 pub struct Listener<S> {
     pub service: S,
     pub tls: Option<TlsAcceptor>,
-    /// Stops the accepting, and closes each connection after its requests.
+    /// Cancelling this stops the accepting, and closes each connection after its requests.
     pub closing: CancellationToken,
     pub tasks: TaskTracker,
 }
@@ -53,138 +60,193 @@ impl<S: Service> Listener<S> {
         let listener = Arc::new(self);
         while let Some(accepted) = listener.closing.run_until_cancelled(socket.accept()).await {
             match accepted {
-                Ok((stream, _)) => _ = listener.tasks.spawn(listener.clone().accept(stream)),
+                Ok((stream, _)) => listener.spawn_connection(stream),
                 Err(error) => {
-                    // Most likely there are too many open files, which takes time to pass.
                     tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
+                    tokio::time::sleep(ACCEPT_BACKOFF).await;
                 }
             }
         }
-        // The system has accepted these already, and would reset them with their requests.
+        listener.accept_backlog(socket);
+    }
+
+    /// Serves the connections that the system has already accepted. Closing the socket would reset them, and lose
+    /// their requests.
+    fn accept_backlog(self: &Arc<Self>, socket: TcpListener) {
+        // The socket stays non-blocking, so accepting fails once the backlog is empty.
         let Ok(socket) = socket.into_std() else { return };
-        let queued = socket.incoming().map_while(Result::ok).take(MOST_QUEUED);
-        for stream in queued.flat_map(|stream| stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)))
-        {
-            listener.tasks.spawn(listener.clone().accept(stream));
+        for stream in socket.incoming().map_while(Result::ok).take(MAX_BACKLOG) {
+            if let Ok(stream) = into_async(stream) {
+                self.spawn_connection(stream);
+            }
         }
     }
 
-    async fn accept(self: Arc<Self>, stream: TcpStream) {
+    fn spawn_connection(self: &Arc<Self>, stream: TcpStream) {
+        self.tasks.spawn(self.clone().serve_tcp(stream));
+    }
+
+    async fn serve_tcp(self: Arc<Self>, stream: TcpStream) {
         let _ = stream.set_nodelay(true);
         let limits = self.service.limits();
         match self.tls.clone() {
-            // Boxed, or every connection would have room for a TLS session.
-            Some(tls) => {
-                let secure = async move {
-                    if let Ok(Ok(stream)) = tokio::time::timeout(limits.request_head_time.0, tls.accept(stream)).await {
-                        self.serve(stream, limits).await;
-                    }
-                };
-                Box::pin(secure).await;
-            }
+            // This is boxed, or the task of every plain connection would have room for a TLS session.
+            Some(tls) => Box::pin(self.serve_tls(tls, stream, limits)).await,
             None => self.serve(stream, limits).await,
         }
     }
 
-    async fn serve(self: Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, limits: Limits) {
-        let (stream, activity) = (Arc::new(stream.into()), Arc::<Activity>::default());
-        // In a task of its own, so that serving a request polls no timer and no shared token.
-        let (verdict, mut overstayed) = oneshot::channel();
-        tokio::spawn(watch(activity.clone(), limits, self.closing.clone(), verdict));
-        let lent = Watched::borrow(&stream, &activity).await;
-        // Boxed, so that its memory is free again when a lasting reply is left.
-        let lasting = Box::pin(self.answer_requests(lent, &limits, &mut overstayed)).await;
-        if let Some(body) = lasting {
-            let stream = Watched::borrow(&stream, &activity).await;
-            tokio::select! {
-                _ = long_stream::send_chunks(stream, body) => {}
-                Ok(Ending::Abrupt) = overstayed => {}
-            }
+    async fn serve_tls(self: Arc<Self>, tls: TlsAcceptor, stream: TcpStream, limits: Limits) {
+        if let Ok(Ok(stream)) = tokio::time::timeout(limits.request_head_time.0, tls.accept(stream)).await {
+            self.serve(stream, limits).await;
         }
     }
 
-    /// Ends with the connection, or with the body of a lasting reply whose head has been sent.
-    async fn answer_requests(
+    async fn serve(self: Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, limits: Limits) {
+        let stream = Arc::new(tokio::sync::Mutex::new(stream));
+        let activity = Arc::new(Activity::default());
+        // The watchdog has a task of its own, so that serving a request polls no timer and no shared token.
+        let (shutdown_sender, mut shutdown) = oneshot::channel();
+        tokio::spawn(watch(activity.clone(), limits, self.closing.clone(), shutdown_sender));
+
+        let watched = WatchedStream::borrow(&stream, &activity).await;
+        // This is boxed, so that its memory is freed when only a long-lived stream is left.
+        let Some(body) = Box::pin(self.serve_requests(watched, &limits, &mut shutdown)).await else { return };
+
+        let watched = WatchedStream::borrow(&stream, &activity).await;
+        tokio::select! {
+            _ = long_stream::send_chunks(watched, body) => {}
+            Ok(Shutdown::Immediate) = shutdown => {}
+        }
+    }
+
+    /// Runs hyper until the connection ends, or until it has sent the head of a long-lived stream. In that case the
+    /// stream's body is returned, and is still to be sent.
+    async fn serve_requests(
         self: Arc<Self>,
-        stream: Watched<impl AsyncRead + AsyncWrite + Unpin + Send + 'static>,
+        stream: WatchedStream<impl AsyncRead + AsyncWrite + Unpin + Send + 'static>,
         limits: &Limits,
-        overstayed: &mut oneshot::Receiver<Ending>,
+        shutdown: &mut oneshot::Receiver<Shutdown>,
     ) -> Option<WatchedBody> {
-        let (activity, lasting) = (stream.1.clone(), Arc::new(Mutex::new(None)));
-        let (requests, shared) = (activity.clone(), Arc::new((self, lasting.clone())));
-        let service = service_fn(move |request: Request<Incoming>| {
-            let (shared, version) = (shared.clone(), request.version());
-            let busy = requests.begin_request(version == Version::HTTP_2);
-            async move {
-                let (listener, lasting) = &*shared;
-                let response = listener.service.respond(request).await;
-                let is_closing = listener.closing.is_cancelled();
-                let is_lasting = response.body().is_lasting && version == Version::HTTP_11 && !is_closing;
-                let mut response = response.map(|body| WatchedBody::new(body, busy));
-                if (is_closing || is_lasting) && version < Version::HTTP_2 {
-                    response.headers_mut().insert(http::header::CONNECTION, http::HeaderValue::from_static("close"));
-                }
-                // A large reply is better written while the CPU's cache still holds it.
-                if response.body().size_hint().lower() < Payload::SHARED_FROM as u64 {
-                    yield_to_ready_tasks().await;
-                }
-                if is_lasting {
-                    *lasting.lock() = Some(std::mem::take(response.body_mut()));
-                }
-                Ok::<_, Infallible>(response)
-            }
-        });
-        let mut builder = Builder::new(TokioExecutor::new());
-        builder.http1().header_read_timeout(None);
-        builder
-            .http2()
-            .timer(TokioTimer::new())
-            .max_header_list_size(MOST_HEAD_BYTES)
-            .keep_alive_interval(limits.idle_time.0);
-        let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(Coalescing(stream)), service));
+        let activity = stream.activity().clone();
+        let state = Arc::new(ConnectionState { listener: self, activity, long_stream: Mutex::new(None) });
+        let service = {
+            let state = state.clone();
+            service_fn(move |request| state.clone().respond(request))
+        };
+        let builder = connection_builder(limits);
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(Coalescing(stream)), service));
         let served = poll_fn(|context| match connection.as_mut().poll(context) {
             Poll::Ready(_) => Poll::Ready(None),
-            Poll::Pending if activity.is_write_blocked() => Poll::Pending,
-            Poll::Pending => lasting.lock().take().map_or(Poll::Pending, |body| Poll::Ready(Some(body))),
+            Poll::Pending => state.poll_long_stream().map(Some),
         });
-        let ending = tokio::select! {
+        let shutdown = tokio::select! {
             biased;
             body = served => return body,
-            ending = overstayed => ending,
+            shutdown = shutdown => shutdown,
         };
-        if ending == Ok(Ending::Graceful) {
+        if shutdown == Ok(Shutdown::Graceful) {
             connection.as_mut().graceful_shutdown();
             tokio::select! {
                 _ = connection => {}
-                _ = Box::pin(activity.overstayed(limits, LONGEST_GOODBYE)) => {}
+                _ = Box::pin(state.activity.timed_out(limits, SHUTDOWN_IDLE_TIMEOUT)) => {}
             }
         }
         None
     }
 }
 
+fn into_async(stream: std::net::TcpStream) -> io::Result<TcpStream> {
+    stream.set_nonblocking(true)?;
+    TcpStream::from_std(stream)
+}
+
+fn connection_builder(limits: &Limits) -> Builder<TokioExecutor> {
+    let mut builder = Builder::new(TokioExecutor::new());
+    // The watchdog times the head instead.
+    builder.http1().header_read_timeout(None);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .max_header_list_size(MAX_HTTP2_HEADER_BYTES)
+        .keep_alive_interval(limits.idle_time.0);
+    builder
+}
+
+/// What the requests of one connection share.
+struct ConnectionState<S> {
+    listener: Arc<Listener<S>>,
+    activity: Arc<Activity>,
+    /// The body of a long-lived stream waits here while hyper sends its head.
+    long_stream: Mutex<Option<WatchedBody>>,
+}
+
+impl<S: Service> ConnectionState<S> {
+    /// This is not an `async fn`, so that the request counts as begun before the future is first polled.
+    fn respond(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> impl Future<Output = Result<http::Response<WatchedBody>, Infallible>> + Send {
+        let version = request.version();
+        let open_request = self.activity.begin_request(version);
+        async move {
+            let response = self.listener.service.respond(request).await;
+            let is_closing = self.listener.closing.is_cancelled();
+            let is_long_stream = response.body().is_lasting && version == Version::HTTP_11 && !is_closing;
+            let mut response = response.map(|body| WatchedBody::new(body, open_request));
+            if (is_closing || is_long_stream) && version < Version::HTTP_2 {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            // Small responses wait for other tasks, so that their writes go out together. A large one is better
+            // written at once, while the CPU's cache still holds it.
+            if response.body().size_hint().lower() < Payload::SHARED_FROM as u64 {
+                yield_to_ready_tasks().await;
+            }
+            if is_long_stream {
+                *self.long_stream.lock() = Some(response.body_mut().take());
+            }
+            Ok(response)
+        }
+    }
+
+    /// Takes the body of a long-lived stream, once hyper has written its head. This needs no waker, because it is
+    /// called after each poll of the connection.
+    fn poll_long_stream(&self) -> Poll<WatchedBody> {
+        if self.activity.is_write_blocked() {
+            return Poll::Pending;
+        }
+        match self.long_stream.lock().take() {
+            Some(body) => Poll::Ready(body),
+            None => Poll::Pending,
+        }
+    }
+}
+
+/// How a connection is to be closed.
 #[derive(PartialEq)]
-enum Ending {
-    Abrupt,
-    /// After the requests that have begun.
+enum Shutdown {
+    Immediate,
+    /// The requests that have begun are answered first.
     Graceful,
 }
 
-/// Says when to end a connection, and how.
+/// Tells a connection to close when it times out or when the listener closes.
 async fn watch(
     activity: Arc<Activity>,
     limits: Limits,
     closing: CancellationToken,
-    mut verdict: oneshot::Sender<Ending>,
+    mut sender: oneshot::Sender<Shutdown>,
 ) {
-    let is_graceful = tokio::select! {
-        () = verdict.closed() => return,
-        was_idle = activity.overstayed(&limits, limits.idle_time.0) => was_idle,
+    let shutdown = tokio::select! {
+        () = sender.closed() => return,
+        timeout = activity.timed_out(&limits, limits.idle_time.0) => match timeout {
+            Timeout::Idle => Shutdown::Graceful,
+            Timeout::RequestHead | Timeout::Write => Shutdown::Immediate,
+        },
         () = closing.cancelled() => {
             tokio::time::sleep(LAST_REQUEST_GRACE).await;
-            activity.has_had_request()
+            if activity.has_had_request() { Shutdown::Graceful } else { Shutdown::Immediate }
         }
     };
-    let _ = verdict.send(if is_graceful { Ending::Graceful } else { Ending::Abrupt });
+    let _ = sender.send(shutdown);
 }

@@ -1,7 +1,8 @@
-//! Closing connections that are slow or idle.
+//! Timeouts for connections that are slow or idle.
 //!
-//! Requests only bump counters. One slow timer for each connection looks at them, which costs less than a timer for
-//! each request, and tells a half-sent head (a short limit) from a kept-alive connection (a long one).
+//! Requests only update counters, and one slow timer for each connection looks at them. That costs less than a timer
+//! for each request. It also tells a half-sent head, which has a short timeout, from a kept-alive connection, which
+//! has a long one.
 
 use std::io;
 use std::pin::Pin;
@@ -11,181 +12,191 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use hyper::body::{Frame, SizeHint};
+use http::Version;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::body::Body;
 use crate::config::Limits;
 
-/// A reply is making progress while so many bytes go out in each `idle_time`. HTTP/2's own frames are far fewer.
+/// A response is making progress while this many bytes go out in each `idle_time`. HTTP/2's control frames add up to
+/// far fewer.
 const PROGRESS_BYTES: u64 = 16 * 1024;
+/// How often a connection is looked at within its shortest timeout.
+const CHECKS_PER_TIMEOUT: u32 = 5;
+const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 
+/// What has happened on one connection.
 #[derive(Default)]
 pub struct Activity {
-    requests: AtomicU64,
-    open_requests: AtomicUsize,
+    requests_begun: AtomicU64,
+    /// The requests for which the client is waiting on the gateway.
+    requests_at_work: AtomicUsize,
     bytes_written: AtomicU64,
-    /// Bytes have arrived since the last request, and are not a request yet.
+    /// Whether bytes have arrived since the last request that are not yet a request.
     has_partial_head: AtomicBool,
     is_write_blocked: AtomicBool,
-    /// HTTP/2 exchanges frames between requests too.
-    is_multiplexed: AtomicBool,
+    /// HTTP/2 also exchanges frames between requests, and those are not a partial head.
+    is_http2: AtomicBool,
 }
 
-/// A request that is being answered.
-pub struct Busy {
-    activity: Arc<Activity>,
-    /// False while it is the client that is waited for.
-    is_working: bool,
+/// The timeout that a connection ran into.
+pub enum Timeout {
+    /// The client did not finish a request's head.
+    RequestHead,
+    /// The client stopped reading a response.
+    Write,
+    Idle,
 }
 
+/// What a connection is doing. The counts make two phases unequal if there was progress between them.
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     Working,
-    AwaitingHead { after_request: u64 },
-    Unread { progress: u64 },
-    Idle { after: u64 },
+    AwaitingHead { requests: u64 },
+    WriteBlocked { progress: u64 },
+    Idle { requests: u64, progress: u64 },
 }
 
 impl Activity {
-    pub fn begin_request(self: &Arc<Self>, is_multiplexed: bool) -> Busy {
-        self.requests.fetch_add(1, Relaxed);
-        self.open_requests.fetch_add(1, Relaxed);
+    pub fn begin_request(self: &Arc<Self>, version: Version) -> OpenRequest {
+        self.requests_begun.fetch_add(1, Relaxed);
+        self.requests_at_work.fetch_add(1, Relaxed);
         self.has_partial_head.store(false, Relaxed);
-        self.is_multiplexed.store(is_multiplexed, Relaxed);
-        Busy { activity: self.clone(), is_working: true }
+        self.is_http2.store(version == Version::HTTP_2, Relaxed);
+        OpenRequest { activity: self.clone(), is_at_work: true }
     }
 
     pub fn has_had_request(&self) -> bool {
-        self.requests.load(Relaxed) > 0
+        self.requests_begun.load(Relaxed) > 0
     }
 
     pub fn is_write_blocked(&self) -> bool {
         self.is_write_blocked.load(Relaxed)
     }
 
-    fn phase(&self) -> Phase {
-        let (requests, progress) = (self.requests.load(Relaxed), self.bytes_written.load(Relaxed) / PROGRESS_BYTES);
-        let is_multiplexed = self.is_multiplexed.load(Relaxed);
-        if self.is_write_blocked() {
-            Phase::Unread { progress }
-        } else if self.open_requests.load(Relaxed) > 0 {
-            Phase::Working
-        } else if requests == 0 || (self.has_partial_head.load(Relaxed) && !is_multiplexed) {
-            Phase::AwaitingHead { after_request: requests }
-        } else {
-            Phase::Idle { after: requests + progress }
-        }
-    }
-
-    /// Returns when the connection has overstayed a limit, and tells whether it was merely idle.
-    pub async fn overstayed(&self, limits: &Limits, longest_idle: Duration) -> bool {
-        let tick = (limits.request_head_time.0.min(longest_idle) / 5).max(Duration::from_millis(10));
-        let (mut phase, mut lasted) = (self.phase(), Duration::ZERO);
+    /// Waits until the connection has been in one phase for longer than that phase's timeout.
+    pub async fn timed_out(&self, limits: &Limits, idle_timeout: Duration) -> Timeout {
+        let shortest_timeout = limits.request_head_time.0.min(idle_timeout);
+        let interval = (shortest_timeout / CHECKS_PER_TIMEOUT).max(MIN_CHECK_INTERVAL);
+        let mut phase = self.phase();
+        let mut time_in_phase = Duration::ZERO;
         loop {
-            tokio::time::sleep(tick).await;
-            lasted = if std::mem::replace(&mut phase, self.phase()) == phase { lasted + tick } else { Duration::ZERO };
+            tokio::time::sleep(interval).await;
+            let current = self.phase();
+            if current == phase {
+                time_in_phase += interval;
+            } else {
+                phase = current;
+                time_in_phase = Duration::ZERO;
+            }
             match phase {
-                Phase::AwaitingHead { .. } if lasted >= limits.request_head_time.0 => return false,
-                Phase::Unread { .. } if lasted >= limits.idle_time.0 => return false,
-                Phase::Idle { .. } if lasted >= longest_idle => return true,
+                Phase::AwaitingHead { .. } if time_in_phase >= limits.request_head_time.0 => {
+                    return Timeout::RequestHead;
+                }
+                Phase::WriteBlocked { .. } if time_in_phase >= limits.idle_time.0 => return Timeout::Write,
+                Phase::Idle { .. } if time_in_phase >= idle_timeout => return Timeout::Idle,
                 _ => {}
             }
         }
     }
-}
 
-impl Busy {
-    fn set_working(&mut self, is_working: bool) {
-        match (std::mem::replace(&mut self.is_working, is_working), is_working) {
-            (false, true) => _ = self.activity.open_requests.fetch_add(1, Relaxed),
-            (true, false) => _ = self.activity.open_requests.fetch_sub(1, Relaxed),
-            _ => {}
+    fn phase(&self) -> Phase {
+        let requests = self.requests_begun.load(Relaxed);
+        let progress = self.bytes_written.load(Relaxed) / PROGRESS_BYTES;
+        if self.is_write_blocked() {
+            Phase::WriteBlocked { progress }
+        } else if self.requests_at_work.load(Relaxed) > 0 {
+            Phase::Working
+        } else if requests == 0 || (self.has_partial_head.load(Relaxed) && !self.is_http2.load(Relaxed)) {
+            Phase::AwaitingHead { requests }
+        } else {
+            Phase::Idle { requests, progress }
         }
     }
-}
 
-impl Drop for Busy {
-    fn drop(&mut self) {
-        self.set_working(false);
-    }
-}
-
-/// A reply that counts as work only while its next part is not ready. An HTTP/2 client can leave a reply unread
-/// without ever blocking a write, by granting it no window.
-///
-/// The default is a body that never comes, for when something else sends it.
-#[derive(Default)]
-pub struct WatchedBody(Option<Body>);
-
-impl WatchedBody {
-    pub fn new(mut body: Body, mut busy: Busy) -> Self {
-        busy.set_working(false);
-        body.busy = Some(busy);
-        Self(Some(body))
-    }
-}
-
-impl hyper::body::Body for WatchedBody {
-    type Data = <Body as hyper::body::Body>::Data;
-    type Error = <Body as hyper::body::Body>::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Self::Data>, Self::Error>>> {
-        let Some(body) = &mut self.0 else { return Poll::Pending };
-        let frame = Pin::new(&mut *body).poll_frame(context);
-        body.busy.iter_mut().for_each(|busy| busy.set_working(frame.is_pending()));
-        frame
+    fn record_read(&self) {
+        if self.requests_at_work.load(Relaxed) == 0 {
+            self.has_partial_head.store(true, Relaxed);
+        }
     }
 
-    fn is_end_stream(&self) -> bool {
-        self.0.as_ref().is_some_and(Body::is_end_stream)
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.0.as_ref().map(Body::size_hint).unwrap_or_default()
-    }
-}
-
-/// A stream that reports to an [`Activity`]. It is lent, since hyper does not give back what it is handed.
-pub struct Watched<S>(OwnedMutexGuard<S>, pub Arc<Activity>);
-
-impl<S> Watched<S> {
-    /// Waits until the last borrower has been dropped.
-    pub async fn borrow(stream: &Arc<Mutex<S>>, activity: &Arc<Activity>) -> Self {
-        Self(stream.clone().lock_owned().await, activity.clone())
-    }
-
-    fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-        self.1.is_write_blocked.store(written.is_pending(), Relaxed);
+    fn record_write(&self, written: &Poll<io::Result<usize>>) {
+        self.is_write_blocked.store(written.is_pending(), Relaxed);
         if let Poll::Ready(Ok(count)) = written {
-            self.1.bytes_written.fetch_add(count as u64, Relaxed);
+            self.bytes_written.fetch_add(*count as u64, Relaxed);
         }
-        written
     }
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
+/// A request that is being answered. While the gateway is at work on it, its connection is not idle.
+pub struct OpenRequest {
+    activity: Arc<Activity>,
+    is_at_work: bool,
+}
+
+impl OpenRequest {
+    /// Notes that the client is waiting for the gateway.
+    pub fn resume_work(&mut self) {
+        if !self.is_at_work {
+            self.is_at_work = true;
+            self.activity.requests_at_work.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Notes that the gateway is waiting for the client, so that the timeouts apply.
+    pub fn wait_for_client(&mut self) {
+        if self.is_at_work {
+            self.is_at_work = false;
+            self.activity.requests_at_work.fetch_sub(1, Relaxed);
+        }
+    }
+}
+
+impl Drop for OpenRequest {
+    fn drop(&mut self) {
+        self.wait_for_client();
+    }
+}
+
+/// A stream that reports its reads and writes to an [`Activity`].
+///
+/// It holds the stream through a lock, because hyper does not give back what it is handed, and a long-lived stream
+/// needs the socket after hyper is dropped.
+pub struct WatchedStream<S> {
+    stream: OwnedMutexGuard<S>,
+    activity: Arc<Activity>,
+}
+
+impl<S> WatchedStream<S> {
+    /// Waits until the previous borrower has been dropped.
+    pub async fn borrow(stream: &Arc<Mutex<S>>, activity: &Arc<Activity>) -> Self {
+        Self { stream: stream.clone().lock_owned().await, activity: activity.clone() }
+    }
+
+    pub fn activity(&self) -> &Arc<Activity> {
+        &self.activity
+    }
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for WatchedStream<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let read = Pin::new(&mut *self.0).poll_read(context, buffer);
-        if read.is_ready() && self.1.open_requests.load(Relaxed) == 0 {
-            self.1.has_partial_head.store(true, Relaxed);
+        let read = Pin::new(&mut *self.stream).poll_read(context, buffer);
+        if read.is_ready() {
+            self.activity.record_read();
         }
         read
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for WatchedStream<S> {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut *self.0).poll_write(context, bytes);
-        self.note_write(written)
+        let written = Pin::new(&mut *self.stream).poll_write(context, bytes);
+        self.activity.record_write(&written);
+        written
     }
 
     fn poll_write_vectored(
@@ -193,19 +204,20 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
         context: &mut Context<'_>,
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut *self.0).poll_write_vectored(context, slices);
-        self.note_write(written)
+        let written = Pin::new(&mut *self.stream).poll_write_vectored(context, slices);
+        self.activity.record_write(&written);
+        written
     }
 
     fn is_write_vectored(&self) -> bool {
-        self.0.is_write_vectored()
+        self.stream.is_write_vectored()
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.0).poll_flush(context)
+        Pin::new(&mut *self.stream).poll_flush(context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.0).poll_shutdown(context)
+        Pin::new(&mut *self.stream).poll_shutdown(context)
     }
 }
