@@ -1,118 +1,190 @@
 //! `toolgate check`.
 
+use std::sync::Arc;
+
+use clap::Args;
 use foldhash::{HashMap, HashSet};
 use toolgate_core::settings::{At, ConfigError, Size, WordOr};
 use toolgate_core::tool::OutputForm;
 
 use super::inputs::{Inputs, Loaded};
-use super::{CommandResult, counted, exit_code, printable, say};
-use crate::cli::serve::{off_thread, redis_settings, tracing};
+use super::output::{CommandResult, counted, exit_code, printable, say};
+use super::serve::{off_thread, redis_settings, tracing};
 use crate::config::AuditConfig;
-use crate::load::Input;
+use crate::load::{Input, kubernetes};
 use crate::state::{Origin, Server};
 use crate::store::Redis;
+use crate::transport::http::acceptor;
 
-/// Models choose worse well before this, and some model APIs take no more.
-const MOST_TOOLS: usize = 128;
-/// About 25,000 tokens.
-const MOST_BYTES: usize = 100 * 1024;
+/// Models choose worse well before this many tools, and some model APIs take no more.
+const MAX_LISTED_TOOLS: usize = 128;
+/// This is about 25,000 tokens.
+const MAX_LISTING_BYTES: usize = 100 * 1024;
 
-pub async fn run(inputs: Inputs, needs_secrets: bool, is_strict: bool) -> CommandResult {
-    let loaded = inputs.load(None, needs_secrets).await?;
-    let (mut report, mut errors) = (Report::default(), Vec::from_iter(loaded.turned_away()));
+#[derive(Args)]
+pub struct CheckArguments {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    /// Go on without the secrets that are absent, and without the issuers' keys, as in CI.
+    #[arg(long)]
+    no_secrets: bool,
+    /// Also exit 1 on a warning or a skipped operation.
+    #[arg(long)]
+    strict: bool,
+}
+
+pub async fn run(arguments: CheckArguments) -> CommandResult {
+    let needs_secrets = !arguments.no_secrets;
+    let loaded = arguments.inputs.load(None, needs_secrets).await?;
+    let mut errors: Vec<String> = loaded.turned_away().collect();
     let Loaded { input, loader, snapshot } = loaded;
-    for (id, entry) in loader.ids().filter_map(|id| snapshot.servers.get_key_value(id)) {
-        entry.server.iter().for_each(|server| report.server(server, &entry.origin));
-        errors.extend(entry.problem.as_deref().map(|problem| format!("server {id}: {problem}")));
+
+    let mut report = Report::default();
+    for id in loader.ids() {
+        let Some(entry) = snapshot.servers.get(id) else { continue };
+        if let Some(server) = &entry.server {
+            report.add_server(server, &entry.origin);
+        }
+        if let Some(problem) = &entry.problem {
+            errors.push(format!("server {id}: {problem}"));
+        }
     }
-    errors.extend(tracing(&input, needs_secrets).err().map(|mistake| input.describe(&mistake)));
+    if let Err(error) = tracing(&input, needs_secrets) {
+        errors.push(input.describe(&error));
+    }
+    // The rest depends on the machine that will serve, which is the one that has the secrets.
     if needs_secrets {
         errors.extend(off_thread(move || Ok(loader.issuer_problems())).await?);
-        errors.extend(audit_folder_problem(&input));
-        let unwatched = input
-            .config
-            .kubernetes
-            .as_ref()
-            .and_then(|_| crate::load::kubernetes::check_build().at("kubernetes").err());
-        errors.extend(unwatched.map(|mistake| input.describe(&mistake)));
-        let redis = redis_settings(&input, true)
-            .and_then(|it| it.map_or(Ok(()), |(url, authorities)| Redis::check(url, authorities).at("store")));
-        errors.extend(redis.err().map(|mistake| input.describe(&mistake)));
-        let tls =
-            input.config.tls.as_ref().and_then(|tls| crate::transport::http::acceptor(tls, &input.folder()).err());
-        errors.extend(tls.map(|why| input.describe(&ConfigError::new(why).at("tls"))));
+        for check in [check_audit_folder, check_kubernetes, check_store, check_tls] {
+            if let Err(error) = check(&input) {
+                errors.push(input.describe(&error));
+            }
+        }
     }
-    say!(
-        "{}{}, {}",
-        printable(&report.text),
-        counted(snapshot.servers.len(), "server"),
-        counted(errors.len(), "error")
-    );
-    errors.iter().for_each(|error| eprintln!("error: {}", printable(error)));
-    Ok(exit_code(errors.is_empty() && !(is_strict && report.has_warnings)))
+
+    let server_count = counted(snapshot.servers.len(), "server");
+    let error_count = counted(errors.len(), "error");
+    say!("{}{server_count}, {error_count}", printable(&report.text));
+    for error in &errors {
+        eprintln!("error: {}", printable(error));
+    }
+    let has_failed = !errors.is_empty() || (arguments.strict && report.has_warnings);
+    Ok(exit_code(!has_failed))
 }
 
-/// Checking must not create the file.
-fn audit_folder_problem(input: &Input) -> Option<String> {
-    let Some(WordOr::Other(AuditConfig { file: Some(file), .. })) = &input.config.audit else { return None };
-    let folder = input.folder().join(file).parent().filter(|folder| !folder.is_dir())?.display().to_string();
-    Some(input.describe(&ConfigError::new(format!("there is no folder {folder}")).at("file").at("audit")))
+/// Looks only for the audit file's folder, because checking must not create the file.
+fn check_audit_folder(input: &Input) -> Result<(), ConfigError> {
+    let Some(WordOr::Other(AuditConfig { file: Some(file), .. })) = &input.config.audit else { return Ok(()) };
+    if let Some(folder) = input.folder().join(file).parent()
+        && !folder.is_dir()
+    {
+        return Err(ConfigError::new(format!("there is no folder {}", folder.display())).at("file").at("audit"));
+    }
+    Ok(())
 }
 
-/// What tenants share is worked out, and spelt out, once.
+fn check_kubernetes(input: &Input) -> Result<(), ConfigError> {
+    if input.config.kubernetes.is_some() {
+        kubernetes::check_build().at("kubernetes")?;
+    }
+    Ok(())
+}
+
+fn check_store(input: &Input) -> Result<(), ConfigError> {
+    if let Some((url, authorities)) = redis_settings(input, true)? {
+        Redis::check(url, authorities).at("store")?;
+    }
+    Ok(())
+}
+
+fn check_tls(input: &Input) -> Result<(), ConfigError> {
+    if let Some(tls) = &input.config.tls {
+        acceptor(tls, &input.folder()).at("tls")?;
+    }
+    Ok(())
+}
+
+/// A paragraph for each server. A spec or catalogue that several servers share is measured and described only once.
 #[derive(Default)]
 struct Report {
     text: String,
     has_warnings: bool,
-    sizes: HashMap<u64, usize>,
+    /// The size of each catalogue's definitions, by the catalogue's id.
+    catalogue_sizes: HashMap<u64, usize>,
+    /// The addresses of the diagnostics that have been printed.
     described_specs: HashSet<usize>,
     described_catalogues: HashSet<u64>,
 }
 
 impl Report {
-    fn server(&mut self, server: &Server, origin: &Origin) {
-        let (id, tools) = (&server.profile.id, server.tool_count());
-        let catalogues = server.sources.iter().map(|source| &source.view.catalogue);
-        let size = |it: &std::sync::Arc<crate::catalogue::Catalogue>| {
-            *self.sizes.entry(it.id()).or_insert_with(|| it.definitions_size(OutputForm::Any))
+    fn add_server(&mut self, server: &Server, origin: &Origin) {
+        let id = &server.profile.id;
+        let tools = server.tool_count();
+        let skipped = server.skipped().count();
+        let bytes = self.definitions_size(server);
+        let is_behind_search = server.profile.search.is_some();
+        let listing = if is_behind_search {
+            format!("{} of definitions behind search", Size(bytes))
+        } else {
+            format!("a listing of {}", Size(bytes))
         };
-        let bytes: usize = catalogues.map(size).sum();
-        let listing = match server.profile.search {
-            Some(_) => format!("{} of definitions behind search", Size(bytes)),
-            None => format!("a listing of {}", Size(bytes)),
-        };
-        let mut lines =
-            vec![format!("{id}: {}, {} skipped, {listing}", counted(tools, "tool"), server.skipped().count())];
-        for source in &server.sources {
-            let (catalogue, name) = (&source.view.catalogue, source.view.catalogue.source());
-            if let Some(spec) = source
-                .supply
-                .handler
-                .diagnostics()
-                .filter(|spec| self.described_specs.insert(std::sync::Arc::as_ptr(spec).addr()))
-            {
-                self.has_warnings |= !spec.skipped.is_empty() || !spec.warnings.is_empty();
-                lines.extend(spec.skipped.iter().map(|why| format!("skipped in {name}: {why}")));
-                lines.extend(spec.warnings.iter().map(|warning| format!("warning in {name}: {warning}")));
-            }
-            if self.described_catalogues.insert(catalogue.id()) {
-                let unreached = source.supply.curation.unreached(catalogue).filter(|(_, tools)| !tools.is_empty());
-                lines.extend(unreached.map(|(key, tools)| {
-                    format!("the binding of `{key}` in {name} does not reach: {}", tools.join(", "))
-                }));
-            }
+        self.text += &format!("{id}: {}, {skipped} skipped, {listing}\n", counted(tools, "tool"));
+
+        self.add_sources(server);
+        for warning in &server.warnings {
+            self.add_warning(&format!("warning: {}", origin.describe(id, warning.clone())));
         }
-        lines
-            .extend(server.warnings.iter().map(|warning| format!("warning: {}", origin.describe(id, warning.clone()))));
-        let is_too_big = (tools > MOST_TOOLS || bytes > MOST_BYTES) && server.profile.search.is_none();
-        if is_too_big {
-            lines.push(format!(
-                "warning: this is too big for a model to choose from well (over {MOST_TOOLS} tools or {}); \
+        if !is_behind_search && (tools > MAX_LISTED_TOOLS || bytes > MAX_LISTING_BYTES) {
+            self.add_warning(&format!(
+                "warning: this is too big for a model to choose from well (over {MAX_LISTED_TOOLS} tools or {}); \
                  narrow it with `include` or with rules, or set `listing: search`",
-                Size(MOST_BYTES)
+                Size(MAX_LISTING_BYTES)
             ));
         }
-        self.has_warnings |= is_too_big || !server.warnings.is_empty();
-        self.text += &(lines.join("\n  ") + "\n");
+    }
+
+    fn definitions_size(&mut self, server: &Server) -> usize {
+        let mut bytes = 0;
+        for source in &server.sources {
+            let catalogue = &source.view.catalogue;
+            let size = self.catalogue_sizes.entry(catalogue.id());
+            bytes += *size.or_insert_with(|| catalogue.definitions_size(OutputForm::Any));
+        }
+        bytes
+    }
+
+    fn add_sources(&mut self, server: &Server) {
+        for source in &server.sources {
+            let catalogue = &source.view.catalogue;
+            let name = catalogue.source();
+            if let Some(diagnostics) = source.supply.handler.diagnostics()
+                && self.described_specs.insert(Arc::as_ptr(diagnostics).addr())
+            {
+                for reason in &diagnostics.skipped {
+                    self.add_warning(&format!("skipped in {name}: {reason}"));
+                }
+                for warning in &diagnostics.warnings {
+                    self.add_warning(&format!("warning in {name}: {warning}"));
+                }
+            }
+            if self.described_catalogues.insert(catalogue.id()) {
+                for (key, tools) in source.supply.curation.unreached(catalogue) {
+                    if !tools.is_empty() {
+                        let tools = tools.join(", ");
+                        self.add_note(&format!("the binding of `{key}` in {name} does not reach: {tools}"));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Adds a line that makes `--strict` fail.
+    fn add_warning(&mut self, line: &str) {
+        self.has_warnings = true;
+        self.add_note(line);
+    }
+
+    fn add_note(&mut self, line: &str) {
+        self.text += &format!("  {line}\n");
     }
 }

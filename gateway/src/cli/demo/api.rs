@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use http::header::AUTHORIZATION;
+use http::request::Parts;
 use http::{Request, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
@@ -12,101 +13,188 @@ use serde_json::{Value, json};
 
 use crate::transport::http::{Response, Service, respond};
 
-#[derive(Clone, Serialize)]
+const MAX_BODY_BYTES: usize = 64 * 1024;
+const DEFAULT_PAGE_SIZE: usize = 20;
+
+#[derive(Debug, thiserror::Error)]
+enum ApiError {
+    #[error("This API needs its service token.")]
+    Unauthorized,
+    #[error("There is no such endpoint.")]
+    NoSuchEndpoint,
+    #[error("There is no such order.")]
+    NoSuchOrder,
+    #[error("An order has an item.")]
+    MissingItem,
+    #[error("An amount is above zero.")]
+    InvalidAmount,
+    #[error("That is more than is left to refund.")]
+    RefundTooLarge,
+}
+
+impl ApiError {
+    fn status(&self) -> StatusCode {
+        match self {
+            Self::Unauthorized => StatusCode::UNAUTHORIZED,
+            Self::NoSuchEndpoint | Self::NoSuchOrder => StatusCode::NOT_FOUND,
+            Self::MissingItem | Self::InvalidAmount => StatusCode::BAD_REQUEST,
+            Self::RefundTooLarge => StatusCode::CONFLICT,
+        }
+    }
+}
+
+pub struct OrdersApi {
+    /// The `Authorization` header that every request must have.
+    authorization: String,
+    orders: Mutex<Orders>,
+}
+
+impl OrdersApi {
+    pub fn new(token: &str) -> Self {
+        let mut orders = Orders::default();
+        orders.add("acme", "Anvil", 89.5);
+        orders.add("acme", "Giant magnet", 640.0);
+        orders.add("globex", "Hammock", 45.0);
+        Self { authorization: format!("Bearer {token}"), orders: Mutex::new(orders) }
+    }
+
+    fn route(&self, head: &Parts, body: &Value) -> Result<Response, ApiError> {
+        if head.headers.get(AUTHORIZATION).is_none_or(|given| *given != self.authorization) {
+            return Err(ApiError::Unauthorized);
+        }
+        let segments: Vec<&str> = head.uri.path().split('/').skip(1).collect();
+        let mut orders = self.orders.lock();
+        match (head.method.as_str(), segments.as_slice()) {
+            ("GET", ["tenants", tenant, "orders"]) => {
+                let query = head.uri.query().unwrap_or_default();
+                Ok(json_response(StatusCode::OK, orders.list(tenant, query)))
+            }
+            ("POST", ["tenants", tenant, "orders"]) => {
+                let item = body["item"].as_str().ok_or(ApiError::MissingItem)?;
+                let total = positive_amount(&body["total"])?;
+                Ok(json_response(StatusCode::CREATED, orders.add(tenant, item, total)))
+            }
+            ("GET", ["tenants", tenant, "orders", id]) => Ok(json_response(StatusCode::OK, orders.find(tenant, id)?)),
+            ("DELETE", ["tenants", tenant, "orders", id]) => {
+                orders.remove(tenant, id)?;
+                Ok(respond(StatusCode::NO_CONTENT, "application/json", String::new()))
+            }
+            ("POST", ["tenants", tenant, "orders", id, "refund"]) => {
+                let amount = positive_amount(&body["amount"])?;
+                let order = orders.find(tenant, id)?;
+                order.refund(amount)?;
+                Ok(json_response(StatusCode::OK, order))
+            }
+            _ => Err(ApiError::NoSuchEndpoint),
+        }
+    }
+}
+
+impl Service for OrdersApi {
+    async fn respond(&self, request: Request<Incoming>) -> Response {
+        let (head, body) = request.into_parts();
+        let body = read_json(body).await.unwrap_or_default();
+        match self.route(&head, &body) {
+            Ok(response) => response,
+            Err(error) => json_response(error.status(), json!({"message": error.to_string()})),
+        }
+    }
+}
+
+async fn read_json(body: Incoming) -> Option<Value> {
+    let collected = Limited::new(body, MAX_BODY_BYTES).collect().await.ok()?;
+    serde_json::from_slice(&collected.to_bytes()).ok()
+}
+
+fn json_response(status: StatusCode, body: impl Serialize) -> Response {
+    respond(status, "application/json", json!(body).to_string())
+}
+
+fn positive_amount(value: &Value) -> Result<f64, ApiError> {
+    match value.as_f64() {
+        Some(amount) if amount > 0.0 => Ok(amount),
+        _ => Err(ApiError::InvalidAmount),
+    }
+}
+
+#[derive(Serialize)]
 struct Order {
     id: u64,
     item: String,
     total: f64,
     refunded: f64,
-    status: &'static str,
+    status: OrderStatus,
     #[serde(skip)]
     tenant: String,
 }
 
-pub struct Orders {
-    authorization: String,
-    shop: Mutex<Shop>,
+#[derive(Clone, Copy, Serialize)]
+#[serde(into = "&str")]
+enum OrderStatus {
+    Open,
+    Refunded,
+}
+
+impl From<OrderStatus> for &str {
+    fn from(status: OrderStatus) -> Self {
+        match status {
+            OrderStatus::Open => "open",
+            OrderStatus::Refunded => "refunded",
+        }
+    }
+}
+
+impl Order {
+    fn refund(&mut self, amount: f64) -> Result<(), ApiError> {
+        if self.refunded + amount > self.total {
+            return Err(ApiError::RefundTooLarge);
+        }
+        self.refunded += amount;
+        if self.refunded >= self.total {
+            self.status = OrderStatus::Refunded;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Default)]
-struct Shop {
-    orders: BTreeMap<u64, Order>,
+struct Orders {
+    by_id: BTreeMap<u64, Order>,
     last_id: u64,
 }
 
-type Reply = Result<(StatusCode, Value), (StatusCode, &'static str)>;
-
-const NOT_FOUND: (StatusCode, &str) = (StatusCode::NOT_FOUND, "There is no such order.");
-
 impl Orders {
-    pub fn new(token: &str) -> Self {
-        let mut shop = Shop::default();
-        for (tenant, item, total) in
-            [("acme", "Anvil", 89.5), ("acme", "Giant magnet", 640.0), ("globex", "Hammock", 45.0)]
-        {
-            shop.add(tenant, item, total);
-        }
-        Self { authorization: format!("Bearer {token}"), shop: Mutex::new(shop) }
-    }
-}
-
-impl Service for Orders {
-    async fn respond(&self, request: Request<Incoming>) -> Response {
-        let (head, body) = request.into_parts();
-        let body = Limited::new(body, 64 * 1024).collect().await.map(|it| it.to_bytes()).unwrap_or_default();
-        let reply = match head.headers.get(AUTHORIZATION).is_some_and(|given| *given == self.authorization) {
-            true => self.shop.lock().answer(&head, &serde_json::from_slice(&body).unwrap_or_default()),
-            false => Err((StatusCode::UNAUTHORIZED, "This API needs its service token.")),
-        };
-        let (status, value) = reply.unwrap_or_else(|(status, message)| (status, json!({"message": message})));
-        respond(status, "application/json", if value.is_null() { String::new() } else { value.to_string() })
-    }
-}
-
-impl Shop {
     fn add(&mut self, tenant: &str, item: &str, total: f64) -> &Order {
         self.last_id += 1;
+        let id = self.last_id;
         let order =
-            Order { id: self.last_id, item: item.into(), total, refunded: 0.0, status: "open", tenant: tenant.into() };
-        self.orders.entry(self.last_id).or_insert(order)
+            Order { id, item: item.into(), total, refunded: 0.0, status: OrderStatus::Open, tenant: tenant.into() };
+        self.by_id.entry(id).or_insert(order)
     }
 
-    fn find(&mut self, tenant: &str, id: &str) -> Result<&mut Order, (StatusCode, &'static str)> {
-        id.parse().ok().and_then(|id| self.orders.get_mut(&id)).filter(|order| order.tenant == tenant).ok_or(NOT_FOUND)
+    fn list(&self, tenant: &str, query: &str) -> Vec<&Order> {
+        let query: BTreeMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
+        let status = query.get("status");
+        let limit = query.get("limit").and_then(|limit| limit.parse().ok()).unwrap_or(DEFAULT_PAGE_SIZE);
+        self.by_id
+            .values()
+            .filter(|order| order.tenant == tenant)
+            .filter(|order| status.is_none_or(|status| status == <&str>::from(order.status)))
+            .take(limit)
+            .collect()
     }
 
-    fn answer(&mut self, head: &http::request::Parts, body: &Value) -> Reply {
-        let query: BTreeMap<_, _> = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).collect();
-        let amount = |key: &str| {
-            body[key].as_f64().filter(|it| *it > 0.0).ok_or((StatusCode::BAD_REQUEST, "An amount is above zero."))
-        };
-        match (head.method.as_str(), &head.uri.path().split('/').skip(1).collect::<Vec<_>>()[..]) {
-            ("GET", ["tenants", tenant, "orders"]) => {
-                let is_wanted =
-                    |it: &&Order| it.tenant == *tenant && query.get("status").is_none_or(|status| status == it.status);
-                let limit = query.get("limit").and_then(|limit| limit.parse().ok()).unwrap_or(20);
-                Ok((StatusCode::OK, json!(self.orders.values().filter(is_wanted).take(limit).collect::<Vec<_>>())))
-            }
-            ("POST", ["tenants", tenant, "orders"]) => {
-                let item = body["item"].as_str().ok_or((StatusCode::BAD_REQUEST, "An order has an item."))?;
-                Ok((StatusCode::CREATED, json!(self.add(tenant, item, amount("total")?))))
-            }
-            ("GET", ["tenants", tenant, "orders", id]) => Ok((StatusCode::OK, json!(self.find(tenant, id)?))),
-            ("DELETE", ["tenants", tenant, "orders", id]) => {
-                let id = self.find(tenant, id)?.id;
-                self.orders.remove(&id);
-                Ok((StatusCode::NO_CONTENT, Value::Null))
-            }
-            ("POST", ["tenants", tenant, "orders", id, "refund"]) => {
-                let (amount, order) = (amount("amount")?, self.find(tenant, id)?);
-                if order.refunded + amount > order.total {
-                    return Err((StatusCode::CONFLICT, "That is more than is left to refund."));
-                }
-                order.refunded += amount;
-                order.status = if order.refunded >= order.total { "refunded" } else { "open" };
-                Ok((StatusCode::OK, json!(order)))
-            }
-            _ => Err((StatusCode::NOT_FOUND, "There is no such endpoint.")),
+    fn find(&mut self, tenant: &str, id: &str) -> Result<&mut Order, ApiError> {
+        let id = id.parse().map_err(|_| ApiError::NoSuchOrder)?;
+        match self.by_id.get_mut(&id) {
+            Some(order) if order.tenant == tenant => Ok(order),
+            _ => Err(ApiError::NoSuchOrder),
         }
+    }
+
+    fn remove(&mut self, tenant: &str, id: &str) -> Result<(), ApiError> {
+        let id = self.find(tenant, id)?.id;
+        self.by_id.remove(&id);
+        Ok(())
     }
 }

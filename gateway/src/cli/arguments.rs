@@ -1,0 +1,109 @@
+//! The commands and their options. The doc comments here are the text of `--help`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use super::caller::{CallArguments, Identity};
+use super::check::CheckArguments;
+use super::inputs::{Inputs, ServerChoice};
+use super::lock::LockArguments;
+
+/// A multi-tenant MCP gateway for OpenAPI services.
+#[derive(Parser)]
+#[command(name = "toolgate", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a sample API, a throwaway issuer and two tenants on loopback.
+    Demo {
+        /// The gateway's port. The default is 8080 if that is free, and otherwise any.
+        #[arg(long)]
+        port: Option<u16>,
+    },
+    /// Run the gateway.
+    Serve {
+        #[command(flatten)]
+        inputs: Inputs,
+        /// With --openapi, the loopback address to listen on [default: 127.0.0.1:8080].
+        #[arg(long, conflicts_with = "config", value_name = "ADDRESS")]
+        listen: Option<SocketAddr>,
+    },
+    /// Serve one server over standard input and output, to a desktop client.
+    Stdio {
+        #[command(flatten)]
+        target: ServerChoice,
+        #[command(flatten)]
+        identity: Identity,
+    },
+    /// Load everything, serve nothing, and report on each server. Exits 1 on any error.
+    Check(CheckArguments),
+    /// List a server's tools: all of them, or those that a caller sees.
+    Tools {
+        #[command(flatten)]
+        target: ServerChoice,
+        #[command(flatten)]
+        identity: Identity,
+        /// Print the definitions as `tools/list` gives them.
+        #[arg(long)]
+        json: bool,
+    },
+    /// Call a tool as a caller. Exits 1 if the call is refused or fails.
+    Call {
+        #[command(flatten)]
+        call: CallArguments,
+        /// Print the whole result as JSON.
+        #[arg(long)]
+        json: bool,
+        /// Agree to the call if a `confirm` rule asks.
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Show each token check, the deciding rule and the upstream request, and send nothing. Exits 1 on a refusal.
+    Explain(CallArguments),
+    /// Check a file of callers, calls and expected decisions. Nothing is sent.
+    Test {
+        #[command(flatten)]
+        inputs: Inputs,
+        /// The YAML file of callers and cases.
+        file: PathBuf,
+    },
+    /// Write each server's tools to the lock file, as reviewed.
+    Lock(LockArguments),
+    /// Show how the tools differ from the lock file. Exits 1 if they do.
+    Diff {
+        #[command(flatten)]
+        lock: LockArguments,
+        /// A file of `toolgate test`: also show which of its callers gain or lose a tool.
+        #[arg(long, value_name = "FILE")]
+        tests: Option<PathBuf>,
+    },
+    /// Print the configuration's JSON Schema, for editors.
+    Schema {
+        /// The schema of a file in `servers_dir` instead.
+        #[arg(long)]
+        server: bool,
+        /// The McpServer CustomResourceDefinition instead, as YAML.
+        #[arg(long, conflicts_with = "server")]
+        crd: bool,
+    },
+}
+
+impl Command {
+    /// The options that say what to load, for the commands that load something.
+    pub fn inputs_mut(&mut self) -> Option<&mut Inputs> {
+        match self {
+            Self::Serve { inputs, .. } | Self::Test { inputs, .. } => Some(inputs),
+            Self::Check(check) => Some(&mut check.inputs),
+            Self::Stdio { target, .. } | Self::Tools { target, .. } => Some(&mut target.inputs),
+            Self::Call { call, .. } | Self::Explain(call) => Some(&mut call.target.inputs),
+            Self::Lock(lock) | Self::Diff { lock, .. } => Some(&mut lock.inputs),
+            Self::Demo { .. } | Self::Schema { .. } => None,
+        }
+    }
+}
