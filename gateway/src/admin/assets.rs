@@ -1,10 +1,17 @@
 //! The console's files, which are part of the binary.
 
-macro_rules! embed {
-    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("console/", $name)))),*] };
+struct Asset {
+    name: &'static str,
+    text: &'static str,
 }
 
-const FILES: &[(&str, &str)] = embed![
+macro_rules! embed {
+    ($($name:literal),* $(,)?) => {
+        &[$(Asset { name: $name, text: include_str!(concat!("console/", $name)) }),*]
+    };
+}
+
+const ASSETS: &[Asset] = embed![
     "index.html",
     "icon.svg",
     "style.css",
@@ -27,15 +34,16 @@ const FILES: &[(&str, &str)] = embed![
     "widgets.js",
 ];
 
-/// The content type and the text at `path`.
+/// The content type and the text of the file at the URL path `path`.
 pub fn find(path: &str) -> Option<(&'static str, &'static str)> {
-    let wanted = if path == "/" { "index.html" } else { path.strip_prefix('/')? };
-    let (name, text) = FILES.iter().find(|(name, _)| *name == wanted)?;
-    let content_type = match name.rsplit_once('.')?.1 {
+    let name = if path == "/" { "index.html" } else { path.strip_prefix('/')? };
+    let asset = ASSETS.iter().find(|asset| asset.name == name)?;
+    let (_, extension) = asset.name.rsplit_once('.')?;
+    let content_type = match extension {
         "html" => "text/html; charset=utf-8",
         "css" => "text/css; charset=utf-8",
         "svg" => "image/svg+xml",
         _ => "text/javascript; charset=utf-8",
     };
-    Some((content_type, text))
+    Some((content_type, asset.text))
 }

@@ -1,4 +1,4 @@
-//! The last minutes of calls in steps, for the console's charts.
+//! The calls of the last few minutes, counted in steps of a few seconds, for the console's charts.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
@@ -8,29 +8,16 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::state::Gateway;
+use crate::state::{Gateway, Snapshot};
 use crate::telemetry::{Outcome, Stats};
 
-const STEP: Duration = Duration::from_secs(5);
-const STEPS: usize = 60;
+const STEP_DURATION: Duration = Duration::from_secs(5);
+const MAX_STEPS: usize = 60;
 
-/// Calls, those of them that did not succeed, and the microseconds that they took.
-type Counts = [u64; 3];
-
-/// Only the servers that were called in it.
-type Step = Vec<(Arc<str>, Counts)>;
-
-/// Oldest first.
 #[derive(Default)]
-pub struct History(Mutex<VecDeque<Step>>);
-
-fn counts(stats: &Stats) -> Counts {
-    let calls = stats.all_calls();
-    [
-        calls,
-        calls.saturating_sub(stats.calls(Outcome::Ok) + stats.calls(Outcome::AwaitingInput)),
-        stats.total_time().as_micros() as u64,
-    ]
+pub struct History {
+    /// The oldest step is first.
+    steps: Mutex<VecDeque<Step>>,
 }
 
 impl History {
@@ -40,38 +27,105 @@ impl History {
         history
     }
 
-    /// Of one server, or of all.
+    /// The chart's points for one server, or for all of them together.
     pub fn points(&self, server: Option<&str>) -> Value {
-        let point = |step: &Step| {
-            let own = step.iter().filter(|(id, _)| server.is_none_or(|server| *server == **id));
-            let [calls, failures, time] =
-                own.fold([0; 3], |sum, (_, counts)| std::array::from_fn(|it| sum[it] + counts[it]));
-            json!({"calls": calls, "failures": failures, "mean_ms": (calls > 0).then(|| time as f64 / 1000.0 / calls as f64)})
-        };
-        json!({"step_seconds": STEP.as_secs(), "steps": STEPS, "points": self.0.lock().iter().map(point).collect::<Value>()})
+        let points: Vec<Value> = self.steps.lock().iter().map(|step| step.total(server).to_point()).collect();
+        json!({"step_seconds": STEP_DURATION.as_secs(), "steps": MAX_STEPS, "points": points})
+    }
+
+    fn push(&self, step: Step) {
+        let mut steps = self.steps.lock();
+        steps.push_back(step);
+        if steps.len() > MAX_STEPS {
+            steps.pop_front();
+        }
     }
 }
 
+/// Adds a step at each interval, until the history is dropped.
 async fn sample(history: Weak<History>, gateway: Arc<Gateway>) {
-    let mut before = HashMap::<Arc<str>, Counts>::default();
+    let mut previous = Totals::default();
     loop {
-        tokio::time::sleep(STEP).await;
+        tokio::time::sleep(STEP_DURATION).await;
         let Some(history) = history.upgrade() else { return };
-        let snapshot = gateway.snapshot.load_full();
-        let now = snapshot
-            .servers
-            .iter()
-            .filter_map(|(id, entry)| Some((id.clone(), counts(&entry.server.as_ref()?.profile.stats))));
-        let now: HashMap<_, _> = now.filter(|(_, counts)| counts[0] > 0).collect();
-        let growth = |(id, counts): (&Arc<str>, &Counts)| {
-            let earlier = before.get(id).copied().unwrap_or_default();
-            (id.clone(), std::array::from_fn(|it| counts[it].saturating_sub(earlier[it])))
-        };
-        let mut steps = history.0.lock();
-        steps.push_back(now.iter().map(growth).filter(|(_, counts): &(_, Counts)| counts[0] > 0).collect());
-        if steps.len() > STEPS {
-            steps.pop_front();
+        let current = totals(&gateway.snapshot.load_full());
+        history.push(Step::between(&previous, &current));
+        previous = current;
+    }
+}
+
+/// The counts since the start, for each server that has had a call.
+type Totals = HashMap<Arc<str>, CallCounts>;
+
+fn totals(snapshot: &Snapshot) -> Totals {
+    let mut totals = Totals::default();
+    for (id, entry) in snapshot.servers.iter() {
+        let Some(server) = &entry.server else { continue };
+        let counts = CallCounts::of(&server.profile.stats);
+        if counts.calls > 0 {
+            totals.insert(id.clone(), counts);
         }
-        before = now;
+    }
+    totals
+}
+
+/// The calls of one interval.
+struct Step {
+    /// Servers that had no call in the interval are left out.
+    servers: Vec<(Arc<str>, CallCounts)>,
+}
+
+impl Step {
+    fn between(previous: &Totals, current: &Totals) -> Self {
+        let mut servers = Vec::new();
+        for (id, counts) in current {
+            let increase = counts.since(previous.get(id).copied().unwrap_or_default());
+            if increase.calls > 0 {
+                servers.push((id.clone(), increase));
+            }
+        }
+        Self { servers }
+    }
+
+    fn total(&self, server: Option<&str>) -> CallCounts {
+        let mut total = CallCounts::default();
+        for (id, counts) in &self.servers {
+            if server.is_none_or(|server| *server == **id) {
+                total.calls += counts.calls;
+                total.failures += counts.failures;
+                total.microseconds += counts.microseconds;
+            }
+        }
+        total
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct CallCounts {
+    calls: u64,
+    /// The calls that neither succeeded nor asked for input.
+    failures: u64,
+    /// The time that all the calls took.
+    microseconds: u64,
+}
+
+impl CallCounts {
+    fn of(stats: &Stats) -> Self {
+        let calls = stats.all_calls();
+        let successes = stats.calls(Outcome::Ok) + stats.calls(Outcome::AwaitingInput);
+        Self { calls, failures: calls.saturating_sub(successes), microseconds: stats.total_time().as_micros() as u64 }
+    }
+
+    fn since(self, earlier: Self) -> Self {
+        Self {
+            calls: self.calls.saturating_sub(earlier.calls),
+            failures: self.failures.saturating_sub(earlier.failures),
+            microseconds: self.microseconds.saturating_sub(earlier.microseconds),
+        }
+    }
+
+    fn to_point(self) -> Value {
+        let mean_ms = if self.calls == 0 { None } else { Some(self.microseconds as f64 / 1000.0 / self.calls as f64) };
+        json!({"calls": self.calls, "failures": self.failures, "mean_ms": mean_ms})
     }
 }

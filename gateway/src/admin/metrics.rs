@@ -10,12 +10,14 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
-use crate::state::{Entry, Gateway, Server};
+use crate::state::{Gateway, Server, Snapshot};
 use crate::telemetry::Outcome;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub struct Metrics(Arc<Registry>);
+pub struct Metrics {
+    registry: Arc<Registry>,
+}
 
 impl Metrics {
     pub fn new(gateway: Arc<Gateway>) -> Self {
@@ -32,107 +34,166 @@ impl Metrics {
                 latencies.upstream.clone(),
             );
         }
-        registry.register_collector(Box::new(State(gateway)));
-        Self(registry.into())
+        registry.register_collector(Box::new(GatewayCollector { gateway }));
+        Self { registry: Arc::new(registry) }
     }
 
-    /// With thousands of servers this takes milliseconds, which a worker does not have.
+    /// Encodes on a blocking thread, because thousands of servers take milliseconds, which would hold up calls.
     pub async fn scrape(&self) -> String {
-        let registry = self.0.clone();
-        let encode = move || {
-            let mut text = String::new();
-            prometheus_client::encoding::text::encode(&mut text, &registry).map(|()| text).unwrap_or_default()
-        };
-        tokio::task::spawn_blocking(encode).await.unwrap_or_default()
+        let registry = self.registry.clone();
+        tokio::task::spawn_blocking(move || encode_text(&registry)).await.unwrap_or_default()
     }
 }
 
-/// Reads the counters that the gateway keeps anyway.
-struct State(Arc<Gateway>);
+fn encode_text(registry: &Registry) -> String {
+    let mut text = String::new();
+    match prometheus_client::encoding::text::encode(&mut text, registry) {
+        Ok(()) => text,
+        Err(_) => String::new(),
+    }
+}
 
-impl fmt::Debug for State {
+/// Reads the counters that the gateway keeps anyway, at the time of a scrape.
+struct GatewayCollector {
+    gateway: Arc<Gateway>,
+}
+
+impl fmt::Debug for GatewayCollector {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("State")
+        formatter.write_str("GatewayCollector")
     }
 }
 
-/// A metric's name and help, and how to read it.
-type Reading<T, V> = ((&'static str, &'static str), fn(&T) -> V);
-type Labels<'a> = Vec<(&'static str, &'a str)>;
+impl Collector for GatewayCollector {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let snapshot = self.gateway.snapshot.load_full();
+        encode_calls(&mut encoder, &snapshot)?;
+        encode_server_gauges(&mut encoder, &snapshot)?;
+        encode_server_health(&mut encoder, &snapshot)?;
+        encode_gateway_health(&mut encoder, &self.gateway, &snapshot)
+    }
+}
 
-fn family<'a, M: EncodeMetric>(
+/// Only servers that have had a call get these series.
+fn encode_calls(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot) -> fmt::Result {
+    let mut calls = Vec::new();
+    let mut upstream_seconds = Vec::new();
+    for (id, server) in loaded_servers(snapshot) {
+        let stats = &server.profile.stats;
+        if stats.all_calls() == 0 {
+            continue;
+        }
+        for outcome in Outcome::ALL {
+            let count = stats.calls(outcome);
+            // The common outcomes are there from the first call, so that a first error shows as an increase.
+            if count > 0 || matches!(outcome, Outcome::Ok | Outcome::Error) {
+                let labels = vec![("server", id), ("outcome", outcome.as_str())];
+                calls.push(Series { labels, metric: ConstCounter::new(count) });
+            }
+        }
+        upstream_seconds.push(Series::of_server(id, ConstCounter::new(stats.upstream_time().as_secs_f64())));
+    }
+    encode_family(encoder, "calls", "Tool calls, by how they ended", calls)?;
+    encode_family(encoder, "upstream_seconds", "Time that calls spent in their upstreams", upstream_seconds)
+}
+
+/// A gauge that each loaded server has.
+struct ServerGauge {
+    name: &'static str,
+    help: &'static str,
+    read: fn(&Server) -> usize,
+}
+
+const SERVER_GAUGES: [ServerGauge; 5] = [
+    ServerGauge {
+        name: "open_streams",
+        help: "Clients that are listening for changes",
+        read: |server| server.profile.stats.open_streams(),
+    },
+    ServerGauge {
+        name: "calls_in_flight",
+        help: "Calls that are running",
+        read: |server| server.profile.stats.in_flight(),
+    },
+    ServerGauge { name: "tools", help: "Tools that are served", read: Server::tool_count },
+    ServerGauge { name: "held_back_tools", help: "Tools that differ from the lock", read: Server::held_count },
+    ServerGauge {
+        name: "skipped_operations",
+        help: "Operations that became no tool",
+        read: |server| server.skipped().count(),
+    },
+];
+
+fn encode_server_gauges(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot) -> fmt::Result {
+    for ServerGauge { name, help, read } in SERVER_GAUGES {
+        let series = loaded_servers(snapshot).map(|(id, server)| Series::of_server(id, gauge(read(server))));
+        encode_family(encoder, name, help, series)?;
+    }
+    Ok(())
+}
+
+/// Servers that did not load get these series too.
+fn encode_server_health(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot) -> fmt::Result {
+    let up = snapshot.servers.iter().map(|(id, entry)| Series::of_server(id, gauge(entry.server.is_some())));
+    encode_family(encoder, "server_up", "Whether a server is served", up)?;
+    let stale = snapshot.servers.iter().map(|(id, entry)| Series::of_server(id, gauge(entry.problem.is_some())));
+    encode_family(encoder, "server_stale", "Whether a server's latest definition or spec is not in force", stale)
+}
+
+fn encode_gateway_health(encoder: &mut DescriptorEncoder<'_>, gateway: &Gateway, snapshot: &Snapshot) -> fmt::Result {
+    let reloads = &gateway.telemetry.reloads;
+    let reloads = [
+        Series { labels: vec![("result", "applied")], metric: ConstCounter::new(reloads.applied.load(Relaxed)) },
+        Series { labels: vec![("result", "failed")], metric: ConstCounter::new(reloads.failed.load(Relaxed)) },
+    ];
+    encode_family(encoder, "reloads", "Changes of the configuration or of a spec", reloads)?;
+    let stale = Series::unlabelled(gauge(snapshot.problem.is_some()));
+    encode_family(encoder, "config_stale", "Whether the main file's latest change was refused", [stale])?;
+    if let Some(is_up) = gateway.store.redis_is_up() {
+        encode_family(encoder, "store_up", "Whether Redis answers", [Series::unlabelled(gauge(is_up))])?;
+    }
+    if let Some(audit) = &gateway.telemetry.audit {
+        let dropped = Series::unlabelled(ConstCounter::new(audit.dropped()));
+        encode_family(encoder, "audit_dropped", "Audit records that could not be written", [dropped])?;
+    }
+    Ok(())
+}
+
+fn loaded_servers(snapshot: &Snapshot) -> impl Iterator<Item = (&str, &Server)> {
+    snapshot.servers.iter().filter_map(|(id, entry)| Some((&**id, entry.server.as_deref()?)))
+}
+
+fn gauge(value: impl Into<usize>) -> ConstGauge {
+    ConstGauge::new(value.into() as i64)
+}
+
+struct Series<'a, M> {
+    labels: Vec<(&'static str, &'a str)>,
+    metric: M,
+}
+
+impl<'a, M> Series<'a, M> {
+    fn of_server(id: &'a str, metric: M) -> Self {
+        Self { labels: vec![("server", id)], metric }
+    }
+
+    fn unlabelled(metric: M) -> Self {
+        Self { labels: Vec::new(), metric }
+    }
+}
+
+/// Writes the series of one metric. A metric without series is left out altogether.
+fn encode_family<'a, M: EncodeMetric>(
     encoder: &mut DescriptorEncoder<'_>,
-    (name, help): (&str, &str),
-    series: impl IntoIterator<Item = (Labels<'a>, M)>,
+    name: &str,
+    help: &str,
+    series: impl IntoIterator<Item = Series<'a, M>>,
 ) -> fmt::Result {
     let mut series = series.into_iter().peekable();
-    let Some((_, first)) = series.peek() else { return Ok(()) };
-    let mut family = encoder.encode_descriptor(name, help, None, first.metric_type())?;
-    series.try_for_each(|(labels, metric)| metric.encode(family.encode_family(&labels)?))
-}
-
-impl Collector for State {
-    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let (gateway, encoder) = (&self.0, &mut encoder);
-        let snapshot = gateway.snapshot.load_full();
-        let servers = || snapshot.servers.iter().filter_map(|(id, entry)| Some((&**id, entry.server.as_deref()?)));
-        let gauge = |value: usize| ConstGauge::new(value as i64);
-        let flag = |holds: bool| gauge(holds.into());
-
-        // A server that has had a call gets its usual outcomes at once, so that a first error shows as an increase.
-        let is_used = |(_, server): &(&str, &Server)| server.profile.stats.all_calls() > 0;
-        let calls = servers().filter(is_used).flat_map(|(id, server)| {
-            let counts = Outcome::ALL.map(|outcome| (outcome, server.profile.stats.calls(outcome)));
-            let shown = counts
-                .into_iter()
-                .filter(|(outcome, count)| *count > 0 || matches!(outcome, Outcome::Ok | Outcome::Error));
-            shown.map(move |(outcome, count)| {
-                (vec![("server", id), ("outcome", outcome.as_str())], ConstCounter::new(count))
-            })
-        });
-        family(encoder, ("calls", "Tool calls, by how they ended"), calls)?;
-        let upstream_time = servers()
-            .filter(is_used)
-            .map(|(id, it)| (vec![("server", id)], ConstCounter::new(it.profile.stats.upstream_time().as_secs_f64())));
-        family(encoder, ("upstream_seconds", "Time that calls spent in their upstreams"), upstream_time)?;
-        let of_servers: [Reading<Server, usize>; 5] = [
-            (("open_streams", "Clients that are listening for changes"), |server| server.profile.stats.open_streams()),
-            (("calls_in_flight", "Calls that are running"), |server| server.profile.stats.in_flight()),
-            (("tools", "Tools that are served"), Server::tool_count),
-            (("held_back_tools", "Tools that differ from the lock"), Server::held_count),
-            (("skipped_operations", "Operations that became no tool"), |server| server.skipped().count()),
-        ];
-        for (name, read) in of_servers {
-            family(encoder, name, servers().map(|(id, server)| (vec![("server", id)], gauge(read(server)))))?;
-        }
-        let of_entries: [Reading<Entry, bool>; 2] = [
-            (("server_up", "Whether a server is served"), |entry| entry.server.is_some()),
-            (("server_stale", "Whether a server's latest definition or spec is not in force"), |entry| {
-                entry.problem.is_some()
-            }),
-        ];
-        for (name, read) in of_entries {
-            family(
-                encoder,
-                name,
-                snapshot.servers.iter().map(|(id, entry)| (vec![("server", &**id)], flag(read(entry)))),
-            )?;
-        }
-
-        let reloads = [("applied", &gateway.telemetry.reloads.applied), ("failed", &gateway.telemetry.reloads.failed)];
-        let reloads = reloads.map(|(result, count)| (vec![("result", result)], ConstCounter::new(count.load(Relaxed))));
-        family(encoder, ("reloads", "Changes of the configuration or of a spec"), reloads)?;
-        family(
-            encoder,
-            ("config_stale", "Whether the main file's latest change was refused"),
-            [(vec![], flag(snapshot.problem.is_some()))],
-        )?;
-        family(
-            encoder,
-            ("store_up", "Whether Redis answers"),
-            gateway.store.redis_is_up().map(|is_up| (vec![], flag(is_up))),
-        )?;
-        let dropped = gateway.telemetry.audit.as_ref().map(|audit| (vec![], ConstCounter::new(audit.dropped())));
-        family(encoder, ("audit_dropped", "Audit records that could not be written"), dropped)
+    let Some(first) = series.peek() else { return Ok(()) };
+    let mut family = encoder.encode_descriptor(name, help, None, first.metric.metric_type())?;
+    for Series { labels, metric } in series {
+        metric.encode(family.encode_family(&labels)?)?;
     }
+    Ok(())
 }
