@@ -1,6 +1,6 @@
 //! An HTTP server that records what it gets and answers as it is told.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,19 +13,20 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_rustls::TlsAcceptor;
 
+/// A request that the server received.
 #[derive(Clone, Debug)]
 pub struct Seen {
     pub method: String,
     /// The path and query, as they were sent.
     pub target: String,
     pub version: Version,
-    /// Counted from 0, in the order in which they were opened.
+    /// The connection's number. Connections are counted from 0, in the order in which they were opened.
     pub connection: usize,
-    /// That of HTTP/2, or of a request to a proxy.
+    /// Only a request in HTTP/2, or one to a proxy, has an authority.
     pub authority: Option<String>,
     pub headers: HeaderMap,
     pub body: Bytes,
@@ -94,7 +95,7 @@ struct State {
     script: Script,
 }
 
-/// Answers `{}` until told otherwise, and stops when dropped.
+/// A server that answers `{}` until told otherwise, and stops when dropped.
 pub struct MockApi {
     pub url: String,
     state: Arc<Mutex<State>>,
@@ -117,20 +118,7 @@ impl MockApi {
         let url = format!("{origin}:{}", listener.local_addr().unwrap().port());
         let script: Script = Box::new(|_| Answer::json(serde_json::json!({})));
         let state = Arc::new(Mutex::new(State { seen: Vec::new(), script }));
-        let shared = state.clone();
-        let task = tokio::spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((stream, _)) = listener.accept().await {
-                let (state, tls, _) = (shared.clone(), tls.clone(), stream.set_nodelay(true));
-                let number = connections.len();
-                connections.spawn(async move {
-                    match tls {
-                        Some(tls) => serve(tls.accept(stream).await.ok()?, number, state).await,
-                        None => serve(stream, number, state).await,
-                    }
-                });
-            }
-        });
+        let task = tokio::spawn(accept_connections(listener, tls, state.clone()));
         Self { url, state, task }
     }
 
@@ -166,20 +154,40 @@ impl Drop for MockApi {
     }
 }
 
-async fn serve(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    number: usize,
-    state: Arc<Mutex<State>>,
-) -> Option<()> {
-    let service = service_fn(move |request| respond(request, number, state.clone()));
-    Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await.ok()
+async fn accept_connections(listener: TcpListener, tls: Option<TlsAcceptor>, state: Arc<Mutex<State>>) {
+    // Aborting this task drops the set, which ends every connection.
+    let mut connections = JoinSet::new();
+    while let Ok((stream, _)) = listener.accept().await {
+        let _ = stream.set_nodelay(true);
+        let number = connections.len();
+        match &tls {
+            Some(tls) => connections.spawn(serve_tls(tls.clone(), stream, number, state.clone())),
+            None => connections.spawn(serve(stream, number, state.clone())),
+        };
+    }
 }
 
+async fn serve_tls(tls: TlsAcceptor, stream: TcpStream, connection: usize, state: Arc<Mutex<State>>) {
+    if let Ok(stream) = tls.accept(stream).await {
+        serve(stream, connection, state).await;
+    }
+}
+
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    connection: usize,
+    state: Arc<Mutex<State>>,
+) {
+    let service = service_fn(move |request| respond(request, connection, state.clone()));
+    let _ = Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await;
+}
+
+/// An error makes hyper hang up without a response.
 async fn respond(
     request: http::Request<Incoming>,
     connection: usize,
     state: Arc<Mutex<State>>,
-) -> Result<http::Response<Full<Bytes>>, &'static str> {
+) -> io::Result<http::Response<Full<Bytes>>> {
     let (head, body) = request.into_parts();
     let seen = Seen {
         method: head.method.to_string(),
@@ -188,7 +196,7 @@ async fn respond(
         connection,
         authority: head.uri.authority().map(ToString::to_string),
         headers: head.headers,
-        body: body.collect().await.map_err(|_| "the body is incomplete")?.to_bytes(),
+        body: body.collect().await.map_err(io::Error::other)?.to_bytes(),
     };
     let answer = {
         let mut state = state.lock().unwrap();
@@ -198,11 +206,14 @@ async fn respond(
     if !answer.delay.is_zero() {
         tokio::time::sleep(answer.delay).await;
     }
-    let response =
-        answer.headers.iter().fold(http::Response::builder(), |response, (name, value)| response.header(name, value));
-    (!answer.hangs_up)
-        .then(|| response.status(answer.status).body(answer.body.into()).unwrap())
-        .ok_or("told to hang up")
+    if answer.hangs_up {
+        return Err(io::Error::other("told to hang up"));
+    }
+    let mut response = http::Response::builder().status(answer.status);
+    for (name, value) in &answer.headers {
+        response = response.header(name, value);
+    }
+    Ok(response.body(answer.body.into()).unwrap())
 }
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {

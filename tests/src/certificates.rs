@@ -31,10 +31,8 @@ impl Authority {
     /// A certificate for 127.0.0.1 and localhost, and its key, in PEM.
     pub fn issue(&self) -> (String, String) {
         let key = KeyPair::generate().unwrap();
-        let certificate = CertificateParams::new(["127.0.0.1", "localhost"].map(String::from))
-            .unwrap()
-            .signed_by(&key, &self.0)
-            .unwrap();
+        let params = CertificateParams::new(["127.0.0.1", "localhost"].map(String::from)).unwrap();
+        let certificate = params.signed_by(&key, &self.0).unwrap();
         (certificate.pem(), key.serialize_pem())
     }
 
@@ -45,14 +43,18 @@ impl Authority {
     }
 }
 
-/// For a server with this certificate and key, in PEM. With `clients`, it demands a certificate of that authority.
+/// The TLS settings of a server with this certificate and key, in PEM. With `clients`, the server demands a client
+/// certificate from that authority.
 pub fn server_tls((certificate, key): &(String, String), clients: Option<&Authority>) -> ServerConfig {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let verifier = clients.map_or_else(WebPkiClientVerifier::no_client_auth, |authority| {
-        let mut roots = RootCertStore::empty();
-        roots.add(authority.0.der().clone()).unwrap();
-        WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap()
-    });
+    let verifier = match clients {
+        None => WebPkiClientVerifier::no_client_auth(),
+        Some(authority) => {
+            let mut roots = RootCertStore::empty();
+            roots.add(authority.0.der().clone()).unwrap();
+            WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap()
+        }
+    };
     let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap();
     let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();

@@ -2,7 +2,7 @@
 
 use crate::{Gateway, Reply, eventually};
 
-/// The answer to a call of a tool that does not exist, or that the caller must not learn of.
+/// The HTTP status and JSON-RPC code for a tool that does not exist, or that the caller must not learn of.
 pub const UNKNOWN_TOOL: (u16, i64) = (200, -32602);
 
 #[track_caller]

@@ -16,11 +16,12 @@ impl Events {
         Self { response, unread: Vec::new() }
     }
 
-    /// The next event's name and data; `None` at the end of the stream.
+    /// The next event's name and data, or `None` at the end of the stream. Comments are skipped.
     pub async fn event(&mut self) -> Option<(String, String)> {
         loop {
             let Some(end) = self.unread.windows(2).position(|pair| pair == b"\n\n") else {
-                self.unread.extend(self.response.chunk().await.unwrap()?);
+                let chunk = self.response.chunk().await.unwrap()?;
+                self.unread.extend(chunk);
                 continue;
             };
             let event = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();

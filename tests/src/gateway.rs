@@ -4,34 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
-use crate::{PATIENCE, Reply, Rpc, eventually, http_client, signal};
+use crate::{Reply, Rpc, binary, eventually, http_client, merged, signal};
 
-/// `$TOOLGATE`, or the one that was built beside the running test.
-pub fn binary() -> PathBuf {
-    let beside = || {
-        std::env::current_exe().unwrap().ancestors().map(|it| it.join("toolgate-under-test")).find(|it| it.is_file())
-    };
-    std::env::var_os("TOOLGATE").map(|path| std::path::absolute(path).unwrap()).or_else(beside).unwrap()
-}
-
-#[derive(Debug)]
-pub struct Output {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-/// Runs a command of the CLI to its end.
-pub async fn run(folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> Output {
-    let mut command = tokio::process::Command::new(binary());
-    command.current_dir(folder).args(arguments).envs(variables.iter().copied()).kill_on_drop(true);
-    let output = tokio::time::timeout(4 * PATIENCE, command.output()).await.unwrap().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    Output { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
-}
-
-/// Killed when dropped.
+/// A running gateway, which is killed when this is dropped.
 pub struct Gateway {
     /// The listener's own URL, without a trailing slash.
     pub base: String,
@@ -39,8 +16,8 @@ pub struct Gateway {
     pub config_file: PathBuf,
     pub http: reqwest::Client,
     process: Child,
-    stdout: tempfile::NamedTempFile,
-    stderr: tempfile::NamedTempFile,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
 }
 
 impl Gateway {
@@ -56,7 +33,8 @@ impl Gateway {
 
     /// Runs `toolgate serve` with these arguments, and returns once it listens.
     pub async fn launch(folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> Self {
-        let (stdout, stderr) = (tempfile::NamedTempFile::new().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        let stdout = NamedTempFile::new().unwrap();
+        let stderr = NamedTempFile::new().unwrap();
         let mut command = Command::new(binary());
         command.current_dir(folder).args(arguments).envs(variables.iter().copied()).stdin(Stdio::null());
         let process = command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn().unwrap();
@@ -64,7 +42,8 @@ impl Gateway {
         let mut gateway =
             Self { base: String::new(), admin: None, config_file: PathBuf::new(), http, process, stdout, stderr };
         let log = gateway.log_with("listening").await;
-        let line: Value = serde_json::from_str(log.lines().find(|line| line.contains("listening")).unwrap()).unwrap();
+        let line = log.lines().find(|line| line.contains("listening")).unwrap();
+        let line: Value = serde_json::from_str(line).unwrap();
         gateway.base = format!("http://{}", line["address"].as_str().unwrap());
         gateway.admin = line["admin"].as_str().map(|address| format!("http://{address}"));
         gateway
@@ -104,9 +83,9 @@ impl Gateway {
     pub async fn log_with(&mut self, fragment: &str) -> String {
         eventually(&format!("the log has {fragment:?}"), async || {
             let has_ended = self.process.try_wait().unwrap().is_some();
-            let has_it = self.log().split_inclusive('\n').any(|line| line.contains(fragment) && line.ends_with('\n'));
-            assert!(has_it || !has_ended, "the gateway ended: {}", self.log());
-            has_it
+            let is_logged = whole_lines(&self.log()).any(|line| line.contains(fragment));
+            assert!(is_logged || !has_ended, "the gateway ended: {}", self.log());
+            is_logged
         })
         .await;
         self.log()
@@ -116,18 +95,14 @@ impl Gateway {
     pub async fn audit(&self, count: usize) -> Vec<Value> {
         let text = || std::fs::read_to_string(self.stdout.path()).unwrap();
         eventually(&format!("there are {count} audit records"), async || text().matches('\n').count() >= count).await;
-        text()
-            .split_inclusive('\n')
-            .filter(|line| line.ends_with('\n'))
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect()
+        whole_lines(&text()).map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     pub fn pid(&self) -> u32 {
         self.process.id()
     }
 
-    /// `name` is as in `TERM` or `HUP`.
+    /// Sends the signal with a name such as `TERM` or `HUP`.
     pub fn signal(&self, name: &str) {
         signal(self.pid(), name);
     }
@@ -140,15 +115,23 @@ impl Gateway {
 
 impl Drop for Gateway {
     fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
+        if self.process.kill().is_ok() {
+            let _ = self.process.wait();
+        }
         if std::thread::panicking() {
             eprintln!("The gateway's log:\n{}", self.log());
         }
     }
 }
 
+/// The lines of `text`, without a last one that is still being written.
+fn whole_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive('\n').filter(|line| line.ends_with('\n'))
+}
+
 fn write_config(path: &Path, config: Value) {
     let draft = path.with_extension("draft");
-    std::fs::write(&draft, format!("{:#}", crate::merged(json!({"listen": "127.0.0.1:0"}), config))).unwrap();
+    let config = merged(json!({"listen": "127.0.0.1:0"}), config);
+    std::fs::write(&draft, format!("{config:#}")).unwrap();
     std::fs::rename(draft, path).unwrap();
 }

@@ -1,10 +1,10 @@
-//! The least that an upstream MCP server can be. `e2e/federation/mock.rs` has one with eras and scripts.
+//! A minimal upstream MCP server. `e2e/federation/mock.rs` has one that speaks older revisions and follows scripts.
 
 use serde_json::{Value, json};
 
 use crate::{Answer, MODERN, MockApi, merged};
 
-/// Has `host` be an MCP server with these tools. `outcome` is the `result` or `error` member of each call's answer.
+/// Makes `host` an MCP server with these tools. `outcome` is the `result` or `error` member of each call's answer.
 pub fn serve_mcp(host: &MockApi, tools: Value, outcome: Value) {
     host.answer_with(move |seen| {
         let request = seen.json();

@@ -8,7 +8,7 @@ use tokio::process::{Child, Command};
 
 use crate::{eventually, free_port, signal};
 
-/// Killed when dropped.
+/// The server's process is killed when this is dropped.
 pub struct RedisServer {
     pub port: u16,
     folder: PathBuf,
@@ -16,7 +16,7 @@ pub struct RedisServer {
 }
 
 impl RedisServer {
-    /// Not yet running. Its files are looked for in `folder`.
+    /// A server that is not running yet. It will look for its files in `folder`.
     pub fn new(folder: &Path) -> Self {
         Self { port: free_port(), folder: folder.to_owned(), process: None }
     }
@@ -31,7 +31,7 @@ impl RedisServer {
         format!("redis://127.0.0.1:{}", self.port)
     }
 
-    /// `options` are laid over the usual ones, and are separated by spaces.
+    /// Starts the server. `options` are separated by spaces, and override the defaults.
     pub async fn start(&mut self, options: &str) {
         let mut command = Command::new("redis-server");
         command.args(["--bind", "127.0.0.1", "--save", "", "--port", &self.port.to_string()]);
@@ -50,7 +50,7 @@ impl RedisServer {
         String::from_utf8(output.unwrap().stdout).unwrap()
     }
 
-    /// `name` is as in `STOP` or `CONT`.
+    /// Sends the signal with a name such as `STOP` or `CONT`.
     pub fn signal(&self, name: &str) {
         signal(self.process.as_ref().unwrap().id().unwrap(), name);
     }

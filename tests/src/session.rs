@@ -1,4 +1,4 @@
-//! Older clients of the server `a`. Each request names the replica that it goes to.
+//! Clients of the server `a` that use a revision with sessions. Each request names the replica that it goes to.
 
 use http::Method;
 use reqwest::RequestBuilder;
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{Events, Gateway, LEGACY, Reply, Rpc, merged};
 
-/// The opening of a client that can fill in forms.
+/// The `initialize` request of a client that supports elicitation.
 pub fn initialize() -> Value {
     initialize_with(json!({"elicitation": {}}))
 }
@@ -25,11 +25,11 @@ fn post(gateway: &Gateway, url: &str, token: &str, message: &Value) -> Rpc {
     with_token(Rpc::new(&gateway.http, url, "", json!({})), token).revision(LEGACY).raw_body(message.to_string())
 }
 
-/// Over Streamable HTTP.
+/// A session over Streamable HTTP.
 #[derive(Clone)]
 pub struct Session {
     pub id: String,
-    /// Empty on an anonymous server.
+    /// This is empty on an anonymous server.
     pub token: String,
 }
 
@@ -39,14 +39,14 @@ impl Session {
     }
 
     pub async fn open(gateway: &Gateway, token: &str) -> Self {
-        Self::opened_by(Self::opening(gateway, token).await, token)
+        Self::from_initialize_reply(Self::opening(gateway, token).await, token)
     }
 
     pub async fn anonymous(gateway: &Gateway, capabilities: Value) -> Self {
-        Self::opened_by(post(gateway, &gateway.url("a"), "", &initialize_with(capabilities)).await, "")
+        Self::from_initialize_reply(post(gateway, &gateway.url("a"), "", &initialize_with(capabilities)).await, "")
     }
 
-    fn opened_by(reply: Reply, token: &str) -> Self {
+    fn from_initialize_reply(reply: Reply, token: &str) -> Self {
         assert_eq!(reply.result()["capabilities"]["tools"], json!({"listChanged": true}));
         Self { id: reply.header("mcp-session-id").to_owned(), token: token.to_owned() }
     }
@@ -65,7 +65,7 @@ impl Session {
         assert_eq!(self.post(gateway, merged(json!({"jsonrpc": "2.0"}), message)).await.status, 202);
     }
 
-    /// For a request that leads to more than its answer.
+    /// Sends a request that is answered with a stream of messages.
     pub async fn stream(&self, gateway: &Gateway, message: Value) -> Events {
         self.post(gateway, message).events().await
     }
@@ -84,7 +84,7 @@ impl Session {
     }
 }
 
-/// Over HTTP+SSE.
+/// A session over the older HTTP+SSE transport.
 pub struct SseClient {
     pub endpoint: String,
     token: String,

@@ -1,4 +1,4 @@
-//! Connections of a test's own, for what an HTTP client would not do.
+//! Raw TCP connections, for tests that send what an HTTP client would not.
 
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;

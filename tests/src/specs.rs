@@ -9,10 +9,11 @@ use crate::merged;
 
 /// A spec with a `GET /<id>` for each member of `operations`, whose value is laid over that operation.
 pub fn spec_with(operations: Value) -> Value {
-    let item = |(id, more): (&String, &Value)| {
-        (format!("/{id}"), json!({"get": merged(json!({"operationId": id, "responses": {}}), more.clone())}))
-    };
-    let paths: Value = operations.as_object().unwrap().iter().map(item).collect();
+    let mut paths = json!({});
+    for (id, changes) in operations.as_object().unwrap() {
+        let operation = merged(json!({"operationId": id, "responses": {}}), changes.clone());
+        paths[format!("/{id}")] = json!({"get": operation});
+    }
     json!({"openapi": "3.1.0", "info": {"title": "Test", "version": "1"}, "paths": paths})
 }
 

@@ -5,26 +5,15 @@ use std::path::{Path, PathBuf};
 use jsonwebtoken::Algorithm;
 use serde_json::{Value, json};
 
-use crate::{Gateway, Issuer, MockApi, Output};
+use crate::{Gateway, Issuer, MockApi, Output, merged};
 
 pub const PUBLIC_URL: &str = "https://mcp.example";
 pub const ORDERS_SPEC: &str = include_str!("../../openapi-specs/orders.yaml");
 
-/// `base` with the top-level members of `changes` laid over it. Null takes a member out.
-pub fn merged(mut base: Value, changes: Value) -> Value {
-    for (key, value) in changes.as_object().unwrap() {
-        match value {
-            Value::Null => _ = base.as_object_mut().unwrap().shift_remove(key),
-            value => base[key] = value.clone(),
-        }
-    }
-    base
-}
-
 pub struct World {
     folder: tempfile::TempDir,
     pub api: MockApi,
-    /// Named `corp` in [`World::config`].
+    /// [`World::config`] names this issuer `corp`.
     pub issuer: Issuer,
 }
 
@@ -41,9 +30,10 @@ impl World {
         self.folder.path()
     }
 
-    /// Writes a file in one step, making the folders on its way.
+    /// Writes a file atomically, and creates its folders.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
-        let (path, draft) = (self.folder().join(name), self.folder().join(".draft"));
+        let path = self.folder().join(name);
+        let draft = self.folder().join(".draft");
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(&draft, content).unwrap();
         std::fs::rename(draft, &path).unwrap();
@@ -55,7 +45,7 @@ impl World {
         merged(json!({"openapi": "orders.yaml", "base_url": self.api.url}), changes)
     }
 
-    /// A server of [`World::source`] that allows every token of the issuer everything.
+    /// A server of [`World::source`] on which any token of the issuer may call any tool.
     pub fn server(&self, changes: Value) -> Value {
         merged(json!({"auth": {"issuers": ["corp"]}, "sources": [self.source(json!({}))], "allow": "all"}), changes)
     }
@@ -87,7 +77,8 @@ impl World {
     /// Runs a command of the CLI with `--config`, after writing `config` as `cli.yaml`.
     pub async fn run(&self, config: &Value, command: &str, arguments: &[&str]) -> Output {
         self.write("cli.yaml", format!("{config:#}"));
-        crate::run(self.folder(), &[&[command, "--config", "cli.yaml"], arguments].concat(), &[]).await
+        let arguments = [&[command, "--config", "cli.yaml"], arguments].concat();
+        crate::run(self.folder(), &arguments, &[]).await
     }
 
     pub fn token(&self, server: &str, claims: Value) -> String {
