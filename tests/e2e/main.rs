@@ -10,4 +10,5 @@ mod openapi;
 mod operations;
 mod released;
 mod serving;
+mod structure;
 mod transports;
