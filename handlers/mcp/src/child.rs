@@ -1,197 +1,198 @@
-//! An MCP server as a child process. It is started when needed, and again after it has ended.
+//! An MCP server as a child process, with one message on each line. It is started when needed, and again after it has
+//! ended.
 
-use std::path::PathBuf;
-use std::process::Stdio;
-use std::sync::{Arc, LazyLock};
+use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::{FutureExt, StreamExt};
+use futures_util::StreamExt;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWriteExt};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::{mpsc, watch};
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
-use toolgate_core::json::excerpt;
-use toolgate_core::settings::{SecretValue, Size, WordOr};
+use toolgate_core::json::{as_line, excerpt};
+use toolgate_core::settings::Size;
 use toolgate_core::unique_id;
 use toolgate_upstream::{Failure, mask};
 
-use super::demux::Demux;
-use super::message::{Fault, Message};
+use crate::demux::Demux;
+use crate::error::McpError;
+use crate::message::Message;
+use crate::process::{Command, Process, Spawned, subscribe_to_shutdown};
 
-/// How long a child gets after the end of its input, and then after SIGTERM.
-const GRACE: Duration = Duration::from_secs(2);
-/// For what a child wrote before it ended. The pipe stays open if a process that it started has it too.
-const LAST_WORDS: Duration = Duration::from_millis(250);
+/// How long output is still read after a child has exited. The pipe stays open if a process that it started has it too.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(250);
+const MAX_QUEUED_INPUT: usize = 64;
+const MAX_STDERR_LINE_BYTES: usize = 1 << 20;
+const MAX_LOGGED_LENGTH: usize = 2000;
 
-/// Each child holds a receiver until it has ended.
-static STOPPING: LazyLock<watch::Sender<()>> = LazyLock::new(Default::default);
-
-/// Stops every child process in good order, for a program that is about to end. Without this they are killed.
-pub async fn stop_children() {
-    STOPPING.send_replace(());
-    let _ = tokio::time::timeout(3 * GRACE, STOPPING.closed()).await;
-}
-
-pub struct Command {
-    pub program: PathBuf,
-    pub arguments: Vec<String>,
-    pub folder: PathBuf,
-    /// All that it gets, besides `PATH`.
-    pub environment: Vec<(String, WordOr<String, SecretValue>)>,
-}
-
-pub(super) struct Child {
+pub(crate) struct ChildServer {
     command: Command,
     line_limit: Size,
-    running: Mutex<Option<Running>>,
+    current: Mutex<Option<ChildInput>>,
 }
 
-/// Dropping it closes the child's input, and so stops the child.
+/// The input of one process. Dropping the last clone closes it, and so stops the process.
 #[derive(Clone)]
-pub(super) struct Running {
+pub(crate) struct ChildInput {
     pub generation: u64,
-    input: mpsc::Sender<Bytes>,
+    queue: mpsc::Sender<Bytes>,
 }
 
-impl Running {
-    pub async fn send(&self, message: Bytes) -> Result<(), Fault> {
-        self.input.send(message).await.map_err(|_| Fault::Stale)
+impl ChildInput {
+    pub async fn send(&self, message: Bytes) -> Result<(), McpError> {
+        self.queue.send(message).await.map_err(|_| McpError::SessionLost)
     }
 }
 
-impl Child {
+impl ChildServer {
     pub fn new(command: Command, line_limit: Size) -> Self {
-        Self { command, line_limit, running: Mutex::new(None) }
+        Self { command, line_limit, current: Mutex::new(None) }
     }
 
     pub fn program(&self) -> String {
         self.command.program.display().to_string()
     }
 
-    /// The process, if it is the one of `generation`. Without one, a process is started if there is none.
-    pub fn process(&self, generation: Option<u64>, board: &Arc<Demux>, server: &str) -> Result<Running, Fault> {
-        let mut running = self.running.lock();
-        match (running.as_ref().filter(|it| !it.input.is_closed()), generation) {
-            (Some(process), _) if generation.is_none_or(|it| it == process.generation) => Ok(process.clone()),
-            (_, Some(_)) => Err(Fault::Stale),
-            (_, None) => {
-                let started = self.start(board.clone(), server.to_owned());
-                let started = started
-                    .map_err(|error| Failure::Unreachable(format!("cannot start {}: {error}", self.program())))?;
-                Ok(running.insert(started).clone())
+    /// The input of the process of `generation`. Without a generation any process will do, and one is started if none
+    /// is running.
+    pub fn input(&self, generation: Option<u64>, demux: &Arc<Demux>, server: &str) -> Result<ChildInput, McpError> {
+        let mut current = self.current.lock();
+        if let Some(input) = &*current
+            && !input.queue.is_closed()
+            && generation.is_none_or(|generation| generation == input.generation)
+        {
+            return Ok(input.clone());
+        }
+        if generation.is_some() {
+            return Err(McpError::SessionLost);
+        }
+        let input = self
+            .start(demux, server)
+            .map_err(|error| Failure::Unreachable(format!("cannot start {}: {error}", self.program())))?;
+        *current = Some(input.clone());
+        Ok(input)
+    }
+
+    fn start(&self, demux: &Arc<Demux>, server: &str) -> io::Result<ChildInput> {
+        let Spawned { process, stdin, stdout, stderr, secrets } = self.command.spawn()?;
+        let (queue, queued) = mpsc::channel(MAX_QUEUED_INPUT);
+        let generation = unique_id();
+        tokio::spawn(log_stderr(stderr, secrets.clone(), server.to_owned()));
+        let task = ChildTask {
+            server: server.to_owned(),
+            program: self.program(),
+            generation,
+            line_limit: self.line_limit,
+            secrets,
+            demux: demux.clone(),
+            replies: queue.downgrade(),
+        };
+        tokio::spawn(task.run(process, stdin, stdout, queued, subscribe_to_shutdown()));
+        Ok(ChildInput { generation, queue })
+    }
+}
+
+/// Why a child is of no more use. The text continues "the MCP server ...".
+#[derive(Debug, thiserror::Error)]
+enum ChildError {
+    #[error("has ended")]
+    Ended,
+    #[error("takes no more input")]
+    InputClosed,
+    #[error("sent a line over the limit of {0}")]
+    LineTooLong(Size),
+}
+
+/// The task that writes to one process, reads from it, and in the end stops it.
+struct ChildTask {
+    server: String,
+    program: String,
+    generation: u64,
+    line_limit: Size,
+    secrets: Vec<Arc<str>>,
+    demux: Arc<Demux>,
+    /// Answers to the child's own requests go here. The sender is weak, or the input could never close.
+    replies: mpsc::WeakSender<Bytes>,
+}
+
+impl ChildTask {
+    async fn run(
+        self,
+        mut process: Process,
+        mut stdin: ChildStdin,
+        stdout: ChildStdout,
+        mut queued: mpsc::Receiver<Bytes>,
+        mut shutdown: watch::Receiver<()>,
+    ) {
+        let outcome = tokio::select! {
+            outcome = write_input(&mut queued, &mut stdin) => outcome,
+            error = self.read_output(stdout) => Err(error),
+            () = exited_and_drained(&mut process) => Err(ChildError::Ended),
+            _ = shutdown.changed() => Ok(()),
+        };
+        // The input is closed first, so that no request can be queued after those in flight have been ended.
+        drop(queued);
+        drop(stdin);
+        self.demux.process_ended(self.generation);
+
+        let status = process.stop().await.map(|status| status.to_string());
+        if let Err(error) = outcome {
+            let Self { server, program, .. } = self;
+            tracing::warn!(server, program, status, "the MCP server {error}; it will be started again");
+        }
+    }
+
+    /// Routes the child's messages until no more can be read.
+    async fn read_output(&self, stdout: ChildStdout) -> ChildError {
+        let mut lines = lines(stdout, self.line_limit.0);
+        while let Some(line) = lines.next().await {
+            let Ok(line) = line else { return ChildError::LineTooLong(self.line_limit) };
+            for message in Message::parse_all(&mask(line, &self.secrets)) {
+                if let Some(reply) = self.demux.route(message)
+                    && let Some(queue) = self.replies.upgrade()
+                {
+                    let _ = queue.try_send(reply);
+                }
             }
         }
-    }
-
-    fn start(&self, board: Arc<Demux>, server: String) -> std::io::Result<Running> {
-        let mut command = tokio::process::Command::new(&self.command.program);
-        command.args(&self.command.arguments).current_dir(&self.command.folder).env_clear();
-        command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        let mut secrets = Vec::new();
-        for (name, value) in &self.command.environment {
-            match value {
-                WordOr::Word(text) => command.env(name, text),
-                WordOr::Other(secret) => command.env(name, &**secrets.push_mut(secret.expose())),
-            };
-        }
-        // A group of its own, so that what it starts is stopped with it.
-        #[cfg(unix)]
-        command.process_group(0);
-        let mut process =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
-        let (Some(mut stdin), Some(stdout), Some(stderr)) =
-            (process.stdin.take(), process.stdout.take(), process.stderr.take())
-        else {
-            return Err(std::io::ErrorKind::BrokenPipe.into());
-        };
-        let (input, mut queued) = mpsc::channel::<Bytes>(64);
-        let (replies, limit, program) = (input.downgrade(), self.line_limit, self.program());
-        let (generation, group, mut stopping) = (unique_id(), Group(process.id()), STOPPING.subscribe());
-        tokio::spawn(log_lines(stderr, secrets.clone(), server.clone()));
-        tokio::spawn(async move {
-            let write = async {
-                while let Some(message) = queued.recv().await {
-                    stdin.write_all(&toolgate_core::json::as_line(&message)).await?;
-                }
-                Ok::<_, std::io::Error>(())
-            };
-            let read = async {
-                let mut lines = lines(stdout, limit.0);
-                while let Some(line) = lines.next().await {
-                    let Ok(line) = line else { return format!("sent a line over the limit of {limit}") };
-                    for message in Message::parse_all(&mask(line, &secrets)) {
-                        board.route(message).zip(replies.upgrade()).map(|(reply, input)| input.try_send(reply));
-                    }
-                }
-                "has ended".to_owned()
-            };
-            let failure = tokio::select! {
-                written = write => written.err().map(|_| "takes no more input".to_owned()),
-                why = read => Some(why),
-                () = process.wait().then(|_| tokio::time::sleep(LAST_WORDS)) => Some("has ended".to_owned()),
-                _ = stopping.changed() => None,
-            };
-            // In this order, so that no request can slip in after the hang-up.
-            drop((queued, stdin));
-            board.hang_up(generation);
-            let status = stop(&mut process, group).await;
-            failure.inspect(|why| {
-                tracing::warn!(server, program, status, "the MCP server {why}; it will be started again")
-            });
-        });
-        Ok(Running { generation, input })
+        ChildError::Ended
     }
 }
 
-fn lines(
-    output: impl AsyncRead,
-    limit: usize,
-) -> impl futures_util::Stream<Item = Result<Bytes, AnyDelimiterCodecError>> {
-    FramedRead::new(output, AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), limit))
+/// Succeeds when the gateway has no more use for the child.
+async fn write_input(queued: &mut mpsc::Receiver<Bytes>, stdin: &mut ChildStdin) -> Result<(), ChildError> {
+    while let Some(message) = queued.recv().await {
+        stdin.write_all(&as_line(&message)).await.map_err(|_| ChildError::InputClosed)?;
+    }
+    Ok(())
 }
 
-async fn log_lines(stderr: impl AsyncRead + Unpin, secrets: Vec<Arc<str>>, server: String) {
-    let mut lines = lines(stderr, 1 << 20);
-    // After an error the stream pauses once and goes on, and a child must never block on a full pipe.
-    let mut has_paused = false;
+async fn exited_and_drained(process: &mut Process) {
+    process.exited().await;
+    tokio::time::sleep(DRAIN_TIMEOUT).await;
+}
+
+async fn log_stderr(stderr: ChildStderr, secrets: Vec<Arc<str>>, server: String) {
+    let mut lines = lines(stderr, MAX_STDERR_LINE_BYTES);
+    // After an error the stream gives one `None` and then goes on. So must this, or the child blocks on a full pipe.
+    let mut is_after_error = false;
     loop {
         match lines.next().await {
-            Some(Ok(line)) => tracing::info!(
-                server,
-                "stderr: {}",
-                excerpt(String::from_utf8_lossy(&mask(line, &secrets)).trim_end(), 2000)
-            ),
-            Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => has_paused = true,
-            None if std::mem::take(&mut has_paused) => {}
-            _ => return,
+            Some(Ok(line)) => {
+                let line = mask(line, &secrets);
+                let text = String::from_utf8_lossy(&line);
+                tracing::info!(server, "stderr: {}", excerpt(text.trim_end(), MAX_LOGGED_LENGTH));
+            }
+            Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => is_after_error = true,
+            None if is_after_error => is_after_error = false,
+            Some(Err(_)) | None => return,
         }
     }
 }
 
-/// A child's process group. Whatever is left of it is killed when this is dropped.
-struct Group(Option<u32>);
-
-impl Group {
-    #[cfg(unix)]
-    fn signal(&self, signal: rustix::process::Signal) {
-        let group = self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?));
-        group.map(|group| rustix::process::kill_process_group(group, signal));
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        #[cfg(unix)]
-        self.signal(rustix::process::Signal::KILL);
-    }
-}
-
-/// Returns how the child ended, unless it had to be killed.
-async fn stop(process: &mut tokio::process::Child, group: Group) -> Option<String> {
-    if tokio::time::timeout(GRACE, process.wait()).await.is_err() {
-        #[cfg(unix)]
-        group.signal(rustix::process::Signal::TERM);
-    }
-    tokio::time::timeout(GRACE, process.wait()).await.ok()?.ok().map(|status| status.to_string())
+fn lines<R: AsyncRead>(output: R, limit: usize) -> FramedRead<R, AnyDelimiterCodec> {
+    FramedRead::new(output, AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), limit))
 }

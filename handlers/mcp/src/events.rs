@@ -2,90 +2,145 @@
 
 use std::time::Duration;
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// An unfinished line may pass the limit by this much, as it still holds its field's name.
+const FIELD_NAME_ALLOWANCE: usize = 8;
+
 /// Gives each event's data. Comments and empty events are passed over.
-#[derive(Default)]
 pub struct EventParser {
-    buffer: Vec<u8>,
-    /// How much of `buffer` has been read, and how much of the rest is known to hold no line end.
-    consumed: usize,
-    searched: usize,
-    data: Vec<u8>,
-    /// The last line ended in a carriage return, so a line feed that follows belongs to it.
-    is_after_return: bool,
-    /// A byte order mark, until the first line has been read.
-    mark: &'static [u8],
+    lines: LineBuffer,
     limit: usize,
-    /// That of the event that is being read.
+    /// The data of the event that is being read, with a line feed after each line.
+    data: Vec<u8>,
+    /// The id of the event that is being read.
     id: Option<Vec<u8>>,
-    pub(super) bookmark: Bookmark,
+    pub(crate) resume_point: ResumePoint,
 }
 
 /// What a stream has said about opening it again.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Bookmark {
-    pub last_id: Option<Vec<u8>>,
+pub(crate) struct ResumePoint {
+    pub last_event_id: Option<Vec<u8>>,
+    /// How long to wait first.
     pub retry: Option<Duration>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub struct TooLarge;
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("an event is over the limit")]
+pub struct EventTooLarge;
 
 impl EventParser {
     /// No event may be larger than `limit`.
     pub fn new(limit: usize) -> Self {
-        Self { mark: "\u{feff}".as_bytes(), limit, ..Self::default() }
+        Self { lines: LineBuffer::default(), limit, data: Vec::new(), id: None, resume_point: ResumePoint::default() }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
-        self.buffer.drain(..std::mem::take(&mut self.consumed));
-        self.buffer.extend_from_slice(bytes);
+        self.lines.feed(bytes);
     }
 
-    /// `None` when more must be fed.
-    pub fn next_event(&mut self) -> Result<Option<Vec<u8>>, TooLarge> {
-        loop {
-            let rest = &self.buffer[self.consumed..];
-            let Some(end) = memchr::memchr2(b'\n', b'\r', &rest[self.searched..]).map(|end| self.searched + end) else {
-                self.searched = rest.len();
-                return if self.data.len() + rest.len() > self.limit.saturating_add(8) {
-                    Err(TooLarge)
-                } else {
-                    Ok(None)
-                };
-            };
-            let (line, ending) =
-                (rest[..end].strip_prefix(std::mem::take(&mut self.mark)).unwrap_or(&rest[..end]), rest[end]);
-            (self.consumed, self.searched) = (self.consumed + end + 1, 0);
-            if std::mem::replace(&mut self.is_after_return, ending == b'\r') && end == 0 && ending == b'\n' {
-                continue;
-            }
-            let (field, value) =
-                memchr::memchr(b':', line).map_or((line, &[][..]), |at| (&line[..at], &line[at + 1..]));
-            match (field, value.strip_prefix(b" ").unwrap_or(value)) {
+    /// Returns `None` when more must be fed.
+    pub fn next_event(&mut self) -> Result<Option<Vec<u8>>, EventTooLarge> {
+        while let Some(line) = self.lines.next_line() {
+            let ends_event = line.is_empty();
+            match split_field(line) {
                 (b"data", value) => {
                     self.data.extend_from_slice(value);
                     self.data.push(b'\n');
                 }
                 (b"id", value) => self.id = Some(value.to_vec()),
                 (b"retry", value) => {
-                    let milliseconds = str::from_utf8(value).ok().and_then(|digits| digits.parse::<u32>().ok());
-                    self.bookmark.retry =
-                        milliseconds.map(|it| Duration::from_millis(it.into())).or(self.bookmark.retry);
+                    if let Some(retry) = parse_milliseconds(value) {
+                        self.resume_point.retry = Some(retry);
+                    }
                 }
                 _ => {}
             }
+            // The last line feed is not part of the event.
             if self.data.len() > self.limit.saturating_add(1) {
-                return Err(TooLarge);
+                return Err(EventTooLarge);
             }
-            if line.is_empty() {
-                self.bookmark.last_id = self.id.take().or(self.bookmark.last_id.take()).filter(|id| !id.is_empty());
-                let mut data = std::mem::take(&mut self.data);
-                data.pop();
-                if !data.trim_ascii().is_empty() {
-                    return Ok(Some(data));
-                }
+            if ends_event && let Some(data) = self.finish_event() {
+                return Ok(Some(data));
             }
         }
+        if self.data.len() + self.lines.unread_len() > self.limit.saturating_add(FIELD_NAME_ALLOWANCE) {
+            return Err(EventTooLarge);
+        }
+        Ok(None)
+    }
+
+    /// Returns the event's data, unless it is blank.
+    fn finish_event(&mut self) -> Option<Vec<u8>> {
+        if let Some(id) = self.id.take() {
+            // An empty id withdraws the one before it.
+            self.resume_point.last_event_id = if id.is_empty() { None } else { Some(id) };
+        }
+        let mut data = std::mem::take(&mut self.data);
+        data.pop();
+        if data.trim_ascii().is_empty() { None } else { Some(data) }
+    }
+}
+
+/// Splits a line into its field's name and value.
+fn split_field(line: &[u8]) -> (&[u8], &[u8]) {
+    let Some(colon) = memchr::memchr(b':', line) else { return (line, &[]) };
+    let value = &line[colon + 1..];
+    (&line[..colon], value.strip_prefix(b" ").unwrap_or(value))
+}
+
+fn parse_milliseconds(digits: &[u8]) -> Option<Duration> {
+    let milliseconds: u32 = str::from_utf8(digits).ok()?.parse().ok()?;
+    Some(Duration::from_millis(milliseconds.into()))
+}
+
+/// Cuts bytes into lines, which end in a line feed, a carriage return or both.
+#[derive(Default)]
+struct LineBuffer {
+    buffer: Vec<u8>,
+    /// How much of `buffer` has been given out as lines.
+    consumed: usize,
+    /// How much of the rest is known to hold no line end, so that a long line is searched only once.
+    searched: usize,
+    /// The last line ended in a carriage return, so a line feed that follows belongs to it.
+    is_after_return: bool,
+    /// Only the first line can start with a byte order mark.
+    is_past_first_line: bool,
+}
+
+impl LineBuffer {
+    fn feed(&mut self, bytes: &[u8]) {
+        self.buffer.drain(..self.consumed);
+        self.consumed = 0;
+        self.buffer.extend_from_slice(bytes);
+    }
+
+    fn unread_len(&self) -> usize {
+        self.buffer.len() - self.consumed
+    }
+
+    /// The next whole line, without its ending.
+    fn next_line(&mut self) -> Option<&[u8]> {
+        if self.is_after_return && self.buffer.get(self.consumed) == Some(&b'\n') {
+            self.consumed += 1;
+            self.is_after_return = false;
+        }
+        let unread = &self.buffer[self.consumed..];
+        let Some(offset) = memchr::memchr2(b'\n', b'\r', &unread[self.searched..]) else {
+            self.searched = unread.len();
+            return None;
+        };
+        let end = self.searched + offset;
+        self.consumed += end + 1;
+        self.searched = 0;
+        self.is_after_return = unread[end] == b'\r';
+
+        let line = &unread[..end];
+        if self.is_past_first_line {
+            return Some(line);
+        }
+        self.is_past_first_line = true;
+        Some(line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line))
     }
 }
 
@@ -98,7 +153,8 @@ mod tests {
         let stream =
             "\u{feff}data: a\r\ndata:b\r\n\r\n: comment\n\nid: 1\ndata:\n\nevent: message\rdata:  c\r\rdata: cut";
         for size in 1..stream.len() {
-            let (mut parser, mut events) = (EventParser::new(64), Vec::new());
+            let mut parser = EventParser::new(64);
+            let mut events = Vec::new();
             for chunk in stream.as_bytes().chunks(size) {
                 parser.feed(chunk);
                 events.extend(std::iter::from_fn(|| parser.next_event().unwrap()));
@@ -115,11 +171,14 @@ mod tests {
     }
 
     #[test]
-    fn only_a_whole_event_moves_the_bookmark() {
+    fn only_a_whole_event_moves_the_resume_point() {
         let mut parser = EventParser::new(64);
         parser.feed(b"id: 1\nretry: 250\n\nretry: soon\n\nid: 2\ndata: cut\n");
         assert_eq!(parser.next_event(), Ok(None));
-        assert_eq!(parser.bookmark, Bookmark { last_id: Some(b"1".into()), retry: Some(Duration::from_millis(250)) });
+        assert_eq!(
+            parser.resume_point,
+            ResumePoint { last_event_id: Some(b"1".into()), retry: Some(Duration::from_millis(250)) }
+        );
     }
 
     #[test]
@@ -127,7 +186,7 @@ mod tests {
         for stream in ["data: x\n".repeat(40), "x".repeat(80)] {
             let mut parser = EventParser::new(64);
             parser.feed(stream.as_bytes());
-            assert_eq!(parser.next_event(), Err(TooLarge));
+            assert_eq!(parser.next_event(), Err(EventTooLarge));
         }
     }
 }

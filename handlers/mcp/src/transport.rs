@@ -1,43 +1,51 @@
-//! Getting a message to the server, and the messages that it causes back.
+//! Getting a message to the server, over HTTP or to a child process.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, Method};
 use serde_json::Value;
+use toolgate_core::Call;
 use toolgate_core::handler::TraceContext;
-use toolgate_core::settings::Size;
-use toolgate_core::{Call, Revision};
+use toolgate_core::settings::{HttpUrl, Size};
 use toolgate_upstream::credential::Identity;
-use toolgate_upstream::{Failure, Outgoing, Streaming, Upstream, media};
+use toolgate_upstream::{Outgoing, Streaming, Upstream, media};
 
-use super::Address;
-use super::child::Child;
-use super::demux::{Asker, Demux, Line};
-use super::events::{Bookmark, EventParser};
-use super::message::{Fault, Message};
+use crate::child::ChildServer;
+use crate::demux::{Demux, RequestTag};
+use crate::error::McpError;
+use crate::inbox::{EventStream, Inbox};
+use crate::message::Message;
+use crate::process::Command;
+use crate::session::SessionState;
 
-const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+/// This is room for the usual headers of a request, so that the map need not grow.
+const HEADER_CAPACITY: usize = 8;
 
-pub(super) enum Transport {
-    Http { url: String, upstream: Box<Upstream>, limit: Size },
-    Child(Child),
+/// How the server is reached.
+pub enum Address {
+    Url(HttpUrl, Box<Upstream>),
+    Command(Command),
 }
 
-/// What ties a request to an earlier handshake.
-#[derive(Clone, Debug, Default)]
-pub(super) struct SessionState {
-    pub revision: Option<Revision>,
-    pub session: Option<HeaderValue>,
-    /// Of the child process.
-    pub generation: Option<u64>,
+pub(crate) enum Transport {
+    Http(HttpTransport),
+    Child(ChildServer),
 }
 
-pub(super) struct Outbound<'a> {
-    /// The request's id, and the caller who is waiting on it.
-    pub request: Option<(u64, Option<Asker>)>,
+pub(crate) struct HttpTransport {
+    url: String,
+    upstream: Box<Upstream>,
+    limit: Size,
+}
+
+/// A message for the server. A child process gets only its body.
+pub(crate) struct Outbound<'a> {
+    /// This is set if the message is a request.
+    pub request: Option<RequestTag>,
     pub method: Method,
     pub body: Bytes,
     pub headers: Vec<(HeaderName, HeaderValue)>,
@@ -45,21 +53,12 @@ pub(super) struct Outbound<'a> {
     pub trace: Option<&'a TraceContext>,
 }
 
-#[derive(Default)]
-pub(super) struct Inbox {
-    /// As the reply gave them.
-    pub ties: SessionState,
-    /// Those that have been read and not yet taken.
-    read: VecDeque<Message>,
-    stream: Option<(Streaming, EventParser, Size)>,
-    line: Option<Line>,
-}
-
 impl Transport {
+    /// `limit` holds for each reply, event or line from the server.
     pub fn new(address: Address, limit: Size) -> Self {
         match address {
-            Address::Url(url, upstream) => Self::Http { url: url.into(), upstream, limit },
-            Address::Command(command) => Self::Child(Child::new(command, limit)),
+            Address::Url(url, upstream) => Self::Http(HttpTransport { url: url.into(), upstream, limit }),
+            Address::Command(command) => Self::Child(ChildServer::new(command, limit)),
         }
     }
 
@@ -67,130 +66,103 @@ impl Transport {
         matches!(self, Self::Child(_))
     }
 
-    pub async fn send(&self, outbound: Outbound<'_>, ties: &SessionState, board: &Arc<Demux>) -> Result<Inbox, Fault> {
-        let open_line = |process| outbound.request.map(|(id, asker)| board.open(id, asker, process));
-        let (url, upstream, limit) = match self {
-            Self::Http { url, upstream, limit } => (url, upstream, *limit),
-            Self::Child(child) => {
-                let process = child.process(ties.generation, board, outbound.identity.server)?;
-                let line = open_line(Some(process.generation));
-                process.send(outbound.body).await?;
-                return Ok(Inbox {
-                    ties: SessionState { generation: Some(process.generation), ..SessionState::default() },
-                    line,
-                    ..Inbox::default()
-                });
-            }
-        };
-        // An older server may send what belongs to this request on the session's own stream.
-        let line = ties.session.as_ref().and_then(|_| open_line(None));
-        let mut request = http_request(url, outbound.method, outbound.body);
-        request.headers.extend(outbound.headers);
-        request.headers.extend(ties.session.clone().map(|session| (SESSION, session)));
-        let version = ties.revision.map(|revision| HeaderValue::from_static(revision.as_str()));
-        request.headers.extend(version.map(|version| (HeaderName::from_static("mcp-protocol-version"), version)));
-        let reply = upstream.open(request, outbound.identity, outbound.trace).await?;
-
-        // Copied, because a header's value would keep the connection's whole buffer alive.
-        let session = reply.headers().get(SESSION).and_then(|session| HeaderValue::from_bytes(session.as_bytes()).ok());
-        let mut inbox = Inbox { ties: SessionState { session, ..SessionState::default() }, line, ..Inbox::default() };
-        let (status, content_type) =
-            (reply.status(), reply.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()));
-        if status.is_success() && content_type.is_some_and(|it| media::essence(it) == "text/event-stream") {
-            inbox.stream = Some((reply, EventParser::new(limit.0), limit));
-            return Ok(inbox);
-        }
-        inbox.read = Message::parse_all(&reply.whole(limit).await?);
-        inbox.line.take().into_iter().for_each(Line::close);
-        match inbox.read.front() {
-            _ if status.is_success() => Ok(inbox),
-            Some(Message::Response { outcome: Err(error), .. }) => {
-                Err(Fault::Status(status.as_u16(), Some(error.clone())))
-            }
-            _ => Err(Fault::Status(status.as_u16(), None)),
+    /// Whether the credential differs from caller to caller.
+    pub fn carries_caller(&self) -> bool {
+        match self {
+            Self::Http(http) => http.upstream.carries_caller(),
+            Self::Child(_) => false,
         }
     }
 
-    /// `request` as it would be sent, with secrets masked.
+    /// Both kinds of transport are in this one function, as each level of future would hold `outbound` again.
+    pub async fn send(
+        &self,
+        outbound: Outbound<'_>,
+        session: &SessionState,
+        demux: &Arc<Demux>,
+    ) -> Result<Inbox, McpError> {
+        match self {
+            Self::Child(child) => {
+                let input = child.input(session.process_generation, demux, outbound.identity.server)?;
+                let process_generation = Some(input.generation);
+                let routed = outbound.request.map(|request| demux.register(request, process_generation));
+                input.send(outbound.body).await?;
+                let session = SessionState { process_generation, ..SessionState::default() };
+                Ok(Inbox { session, routed, ..Inbox::default() })
+            }
+            Self::Http(http) => {
+                // A legacy server may send what belongs to this request on the session's own stream.
+                let routed = match outbound.request {
+                    Some(request) if session.has_id() => Some(demux.register(request, None)),
+                    _ => None,
+                };
+                let mut request = http.request(outbound.method, outbound.body);
+                request.headers.extend(outbound.headers);
+                add_session_headers(&mut request, session);
+                let reply = http.upstream.open(request, outbound.identity, outbound.trace).await?;
+
+                let session = SessionState { id: session_id(&reply), ..SessionState::default() };
+                let status = reply.status();
+                if status.is_success() && is_event_stream(&reply) {
+                    let stream = Some(EventStream::new(reply, http.limit));
+                    return Ok(Inbox { session, stream, routed, ..Inbox::default() });
+                }
+                let mut buffered = Message::parse_all(&reply.whole(http.limit).await?);
+                if let Some(routed) = routed {
+                    routed.finish();
+                }
+                if !status.is_success() {
+                    return Err(McpError::Http { status, error: buffered.pop_front().and_then(rpc_error) });
+                }
+                Ok(Inbox { session, buffered, ..Inbox::default() })
+            }
+        }
+    }
+
+    /// Shows `request` as it would be sent, with secrets masked.
     pub fn describe(&self, request: &Value, call: Call<'_>) -> Result<String, String> {
         match self {
-            Self::Http { url, upstream, .. } => upstream
-                .describe(http_request(url, Method::POST, request.to_string().into()), call)
-                .map_err(|error| error.to_string()),
+            Self::Http(http) => http.upstream.describe(http.request(Method::POST, request.to_string().into()), call),
             Self::Child(child) => Ok(format!("To {}:\n{request}", child.program())),
         }
     }
 }
 
-fn http_request(url: &str, method: Method, body: Bytes) -> Outgoing {
-    let mut request = Outgoing::new(method, url);
-    request.headers.reserve(8);
-    request.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    if !body.is_empty() {
-        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    }
-    Outgoing { body, ..request }
-}
-
-impl Inbox {
-    pub fn is_stream(&self) -> bool {
-        self.stream.is_some()
-    }
-
-    pub fn bookmark(&self) -> Bookmark {
-        self.stream.as_ref().map(|(_, parser, _)| parser.bookmark.clone()).unwrap_or_default()
-    }
-
-    /// Goes on with the stream of `successor`, from where this one was.
-    pub fn take_over(&mut self, successor: Self) {
-        let bookmark = self.bookmark();
-        self.stream = successor.stream;
-        self.stream.iter_mut().for_each(|(_, parser, _)| parser.bookmark = bookmark.clone());
-    }
-
-    /// `None` at the end. Nothing is lost if the future is dropped.
-    pub async fn next(&mut self) -> Result<Option<Message>, Fault> {
-        if self.read.is_empty() {
-            self.read = match (&mut self.stream, &mut self.line) {
-                (Some(stream), Some(line)) => tokio::select! {
-                    biased;
-                    Some(message) = line.messages.recv() => return Ok(Some(message)),
-                    next = next_in_stream(stream) => next?,
-                },
-                (Some(stream), None) => next_in_stream(stream).await?,
-                (None, Some(line)) => return Ok(line.messages.recv().await),
-                (None, None) => return Ok(None),
-            };
+impl HttpTransport {
+    fn request(&self, method: Method, body: Bytes) -> Outgoing {
+        let mut request = Outgoing::new(method, &self.url);
+        request.headers.reserve(HEADER_CAPACITY);
+        request.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        if !body.is_empty() {
+            request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         }
-        Ok(self.read.pop_front())
-    }
-
-    /// Reads a finished stream to its end in the background, so that its connection can be used again.
-    pub fn release(self) {
-        self.line.into_iter().for_each(Line::close);
-        if let Some((mut reply, ..)) = self.stream {
-            let drain = async move { while let Ok(Some(_)) = reply.chunk().await {} };
-            tokio::spawn(tokio::time::timeout(std::time::Duration::from_secs(1), drain));
-        }
+        request.body = body;
+        request
     }
 }
 
-/// The messages of the next event that has any; none at the end.
-async fn next_in_stream(
-    (reply, parser, limit): &mut (Streaming, EventParser, Size),
-) -> Result<VecDeque<Message>, Fault> {
-    loop {
-        match parser.next_event().map_err(|_| Failure::TooLarge(*limit))? {
-            Some(data) => {
-                let messages = Message::parse_all(&reply.masked(data.into()));
-                if !messages.is_empty() {
-                    return Ok(messages);
-                }
-            }
-            None => match reply.chunk().await? {
-                Some(chunk) => parser.feed(&chunk),
-                None => return Ok(VecDeque::new()),
-            },
-        }
+fn add_session_headers(request: &mut Outgoing, session: &SessionState) {
+    if let Some(id) = &session.id {
+        request.headers.insert(SESSION_ID, id.clone());
+    }
+    if let Some(revision) = session.revision {
+        request.headers.insert(PROTOCOL_VERSION, HeaderValue::from_static(revision.as_str()));
+    }
+}
+
+fn session_id(reply: &Streaming) -> Option<HeaderValue> {
+    // The value is copied, because a clone would keep the connection's whole buffer alive.
+    HeaderValue::from_bytes(reply.headers().get(SESSION_ID)?.as_bytes()).ok()
+}
+
+fn is_event_stream(reply: &Streaming) -> bool {
+    let content_type = reply.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    content_type.is_some_and(|content_type| media::essence(content_type) == "text/event-stream")
+}
+
+fn rpc_error(message: Message) -> Option<Value> {
+    match message {
+        Message::Response { outcome, .. } => outcome.err(),
+        Message::Request { .. } | Message::Notification { .. } => None,
     }
 }

@@ -1,229 +1,239 @@
-//! Hearing of the server's changes. However many clients listen, a link has one stream for it.
+//! Listening for the server's changes. However many clients listen, a connection has one stream for it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use http::Method;
+use http::{Method, StatusCode};
 use serde_json::json;
-use tokio::sync::{broadcast, watch};
+use tokio::sync::broadcast;
+use tokio::time::timeout;
 use toolgate_core::BoxFuture;
 use toolgate_core::backoff::with_jitter;
 use toolgate_core::lists::{ListKind, Notice, Subscription};
 
-use super::link::{Ask, Hello, Link, Pending};
-use super::message::{Fault, Message};
-use super::transport::Inbox;
+use crate::connection::McpConnection;
+use crate::error::McpError;
+use crate::exchange::{PendingRequest, exchange};
+use crate::handshake::ensure_handshake;
+use crate::inbox::Inbox;
+use crate::listeners::{InterestChange, WantedResources};
+use crate::message::Message;
+use crate::request::RpcRequest;
+use crate::resend::own_request;
+use crate::session::{Handshake, SessionState};
 
-const OPENING_PATIENCE: Duration = Duration::from_secs(3);
-/// The stream stays open for this long after its last listener, for the next one.
-const LINGER: Duration = Duration::from_secs(30);
-const RETRY: Duration = Duration::from_secs(1);
-
-#[derive(Default)]
-pub(super) struct Watching {
-    interest: watch::Sender<Interest>,
-    /// The generation of the interest that the server has been told of.
-    told: watch::Sender<u64>,
-}
-
-#[derive(Default)]
-struct Interest {
-    listeners: usize,
-    /// With the number of listeners of each.
-    uris: BTreeMap<String, usize>,
-    /// Grows when the server must be told something new.
-    generation: u64,
-    is_running: bool,
-    /// The stream is open or being opened. If not, the next listener has it opened at once.
-    has_stream: bool,
-}
-
-impl Watching {
-    pub fn lose_stream(&self) {
-        self.interest.send_modify(|interest| interest.has_stream = false);
-    }
-
-    fn stop_waiting_for(&self, generation: u64) {
-        self.told.send_modify(|told| *told = generation.max(*told));
-    }
-}
+/// How long a new listener waits for the stream to open.
+const OPEN_TIMEOUT: Duration = Duration::from_secs(3);
+const REOPEN_DELAY: Duration = Duration::from_secs(1);
 
 /// One listener's interest, which ends when it is dropped.
-pub(crate) struct Watch {
-    link: Arc<Link>,
+pub(crate) struct ChangeListener {
+    connection: Arc<McpConnection>,
     uris: Vec<String>,
     notices: broadcast::Receiver<Notice>,
 }
 
-impl Subscription for Watch {
+impl ChangeListener {
+    /// Returns once the server is sending changes to its lists and to `uris`, or has been given time to.
+    pub async fn start(connection: &Arc<McpConnection>, uris: Vec<String>) -> Self {
+        let notices = connection.demux.notices.subscribe();
+        let added = connection.listeners.add(&uris);
+        let listener = Self { connection: connection.clone(), uris, notices };
+        if added.must_start_task {
+            tokio::spawn(keep_stream_open(connection.clone()));
+        }
+        if timeout(OPEN_TIMEOUT, connection.listeners.wait_until_settled(added.generation)).await.is_err() {
+            // Some servers send no headers until they have an event. That is to delay one listener, and not each.
+            connection.listeners.settle(added.generation);
+        }
+        listener
+    }
+}
+
+impl Subscription for ChangeListener {
     fn next(&mut self) -> BoxFuture<'_, Notice> {
         Box::pin(async { self.notices.recv().await.unwrap_or(Notice::Missed) })
     }
 }
 
-impl Drop for Watch {
+impl Drop for ChangeListener {
     fn drop(&mut self) {
-        self.link.watching.interest.send_modify(|interest| {
-            let before = interest.uris.len();
-            self.uris.iter().for_each(|uri| _ = interest.uris.get_mut(uri).map(|count| *count -= 1));
-            interest.uris.retain(|_, count| *count > 0);
-            interest.listeners -= 1;
-            interest.generation += u64::from(interest.uris.len() != before);
-        });
+        self.connection.listeners.remove(&self.uris);
     }
 }
 
-/// What is open with the server.
+/// Opens the stream, keeps it in step with what listeners want, and opens it again when it ends, until nobody listens.
+async fn keep_stream_open(connection: Arc<McpConnection>) {
+    let listeners = &connection.listeners;
+    let mut process_exits = connection.demux.process_exits.subscribe();
+    let mut stream = ChangeStream::default();
+    let mut may_have_missed_changes = false;
+    loop {
+        listeners.mark_stream_opening();
+        let WantedResources { generation, uris } = listeners.wanted();
+        let opened = timeout(connection.source.timeout.0, stream.open(&connection, uris)).await;
+        listeners.settle(generation);
+        let is_open = matches!(opened, Ok(Ok(())));
+        if is_open && may_have_missed_changes {
+            may_have_missed_changes = false;
+            for kind in ListKind::ALL {
+                connection.demux.announce_change(kind);
+            }
+        }
+
+        let stream_ended = async {
+            if is_open {
+                stream.route_messages(&connection).await;
+            }
+        };
+        tokio::select! {
+            () = stream_ended => {}
+            _ = process_exits.changed() => {}
+            change = listeners.wait_for_change_or_end(generation) => match change {
+                InterestChange::Changed => continue,
+                InterestChange::Ended => return,
+            },
+        }
+
+        let delay = with_jitter(REOPEN_DELAY).max(stream.requested_delay());
+        stream = ChangeStream::default();
+        may_have_missed_changes = true;
+        listeners.mark_stream_lost();
+        // A new listener cuts the delay short.
+        let _ = timeout(delay, listeners.wait_for_change(generation)).await;
+        if listeners.end_task_if_unused() {
+            return;
+        }
+    }
+}
+
+/// What is open with the server for hearing of changes.
 #[derive(Default)]
-struct Open {
-    hello: Option<Arc<Hello>>,
+struct ChangeStream {
+    /// The handshake that the rest belongs to.
+    handshake: Option<Arc<Handshake>>,
     /// A modern server's `subscriptions/listen`.
-    listen: Option<Pending>,
-    /// An older server's GET stream.
-    stream: Option<Inbox>,
+    listen_request: Option<PendingRequest>,
+    /// A legacy server's GET stream.
+    session_stream: Option<Inbox>,
+    /// The resources that a legacy server has been asked to report on.
     subscribed: BTreeSet<String>,
 }
 
-impl Link {
-    pub async fn watch(self: &Arc<Self>, uris: Vec<String>) -> Watch {
-        let (notices, mut generation) = (self.board.notices.subscribe(), 0);
-        self.watching.interest.send_modify(|interest| {
-            let before = interest.uris.len();
-            uris.iter().for_each(|uri| *interest.uris.entry(uri.clone()).or_default() += 1);
-            interest.listeners += 1;
-            interest.generation +=
-                u64::from(interest.uris.len() != before || !interest.is_running || !interest.has_stream);
-            generation = interest.generation;
-            if !std::mem::replace(&mut interest.is_running, true) {
-                self.start_watching();
-            }
-        });
-        let watch = Watch { link: self.clone(), uris, notices };
-        let mut told = self.watching.told.subscribe();
-        if tokio::time::timeout(OPENING_PATIENCE, told.wait_for(|told| *told >= generation)).await.is_err() {
-            // Some servers send no head until they have an event. That delays one listener, not each.
-            self.watching.stop_waiting_for(generation);
+impl ChangeStream {
+    /// Opens what is not open yet, and tells the server of `uris`.
+    async fn open(&mut self, connection: &Arc<McpConnection>, uris: BTreeSet<String>) -> Result<(), McpError> {
+        let handshake = ensure_handshake(connection).await?;
+        let is_current = self.handshake.as_ref().is_some_and(|earlier| Arc::ptr_eq(earlier, &handshake));
+        if !is_current {
+            *self = Self { handshake: Some(handshake.clone()), ..Self::default() };
         }
-        watch
+        let opened = if handshake.session.is_modern() {
+            self.open_modern(connection, &handshake.session, uris).await
+        } else {
+            self.open_legacy(connection, &handshake.session, uris).await
+        };
+        match opened.map_err(|error| handshake.interpret(error)) {
+            // A server that refuses has no changes to report.
+            Ok(()) | Err(McpError::Rpc(_)) => Ok(()),
+            Err(error) => {
+                if error.calls_for_handshake() {
+                    connection.discard_handshake(&handshake);
+                }
+                Err(error)
+            }
+        }
     }
 
-    /// A function of its own, because the compiler cannot see that a future which spawns itself is `Send`.
-    fn start_watching(self: &Arc<Self>) {
-        tokio::spawn(self.clone().keep_watching());
+    /// The old request is cancelled only once the new one is acknowledged, so that no change falls between them.
+    async fn open_modern(
+        &mut self,
+        connection: &Arc<McpConnection>,
+        session: &SessionState,
+        uris: BTreeSet<String>,
+    ) -> Result<(), McpError> {
+        let wanted = json!({
+            "toolsListChanged": true,
+            "promptsListChanged": true,
+            "resourcesListChanged": true,
+            "resourceSubscriptions": uris,
+        });
+        let params = format!(r#""notifications":{wanted},"#);
+        let request = RpcRequest::new("subscriptions/listen", params.as_bytes());
+        let mut pending = PendingRequest::send(connection, &request, session).await?;
+        let is_acknowledged = matches!(pending.inbox.next().await?, Some(Message::Notification { .. }));
+        self.listen_request = if is_acknowledged { Some(pending) } else { None };
+        Ok(())
     }
 
-    async fn keep_watching(self: Arc<Self>) {
-        let (mut interest, mut losses) = (self.watching.interest.subscribe(), self.board.losses.subscribe());
-        let (mut open, mut has_gap) = (Open::default(), false);
-        loop {
-            self.watching.interest.send_modify(|interest| interest.has_stream = true);
-            let (generation, uris) = {
-                let interest = interest.borrow();
-                (interest.generation, interest.uris.keys().cloned().collect())
-            };
-            let opened = tokio::time::timeout(self.settings.limits.timeout.0, self.open_streams(&mut open, uris)).await;
-            self.watching.stop_waiting_for(generation);
-            let is_open = matches!(opened, Ok(Ok(())));
-            if is_open && std::mem::take(&mut has_gap) {
-                ListKind::ALL.into_iter().for_each(|kind| self.board.announce(kind));
-            }
-            tokio::select! {
-                () = self.pass_all_on(&mut open), if is_open => {}
-                _ = losses.changed() => {}
-                () = std::future::ready(()), if !is_open => {}
-                is_wanted = self.interest_moves(&mut interest, generation) => if is_wanted { continue } else { return },
-            }
-            let asked_for = open.stream.as_ref().and_then(|stream| stream.bookmark().retry);
-            (open, has_gap) = (Open::default(), true);
-            self.watching.lose_stream();
-            let has_moved = interest.wait_for(|interest| interest.generation != generation);
-            let _ = tokio::time::timeout(with_jitter(RETRY).max(asked_for.unwrap_or_default()), has_moved).await;
-            if self.stop_if_unwanted() {
+    async fn open_legacy(
+        &mut self,
+        connection: &Arc<McpConnection>,
+        session: &SessionState,
+        uris: BTreeSet<String>,
+    ) -> Result<(), McpError> {
+        if self.session_stream.is_none() && session.has_id() {
+            self.session_stream = open_session_stream(connection, session).await?;
+        }
+        for uri in uris.difference(&self.subscribed) {
+            request_for_resource(connection, "resources/subscribe", uri).await?;
+        }
+        for uri in self.subscribed.difference(&uris) {
+            request_for_resource(connection, "resources/unsubscribe", uri).await?;
+        }
+        self.subscribed = uris;
+        Ok(())
+    }
+
+    /// Returns when the stream ends. With no stream to read, as for a legacy child process, it never returns.
+    async fn route_messages(&mut self, connection: &McpConnection) {
+        let inbox = match &mut self.listen_request {
+            Some(request) => Some(&mut request.inbox),
+            None => self.session_stream.as_mut(),
+        };
+        let (Some(inbox), Some(handshake)) = (inbox, &self.handshake) else { return std::future::pending().await };
+        while let Ok(Some(message)) = inbox.next().await {
+            if matches!(message, Message::Response { .. }) {
                 return;
             }
+            connection.route(message, &handshake.session).await;
         }
     }
 
-    /// Returns true when the server must be told something new, and false when nobody has listened for a while.
-    async fn interest_moves(&self, interest: &mut watch::Receiver<Interest>, generation: u64) -> bool {
-        while interest.borrow_and_update().generation == generation {
-            if tokio::time::timeout(LINGER, interest.changed()).await.is_err() && self.stop_if_unwanted() {
-                return false;
-            }
-        }
-        true
+    /// How long the server has asked its clients to wait before they open the stream again.
+    fn requested_delay(&self) -> Duration {
+        self.session_stream.as_ref().and_then(|stream| stream.resume_point().retry).unwrap_or_default()
     }
+}
 
-    fn stop_if_unwanted(&self) -> bool {
-        self.watching.interest.send_if_modified(|interest| {
-            interest.is_running = interest.listeners > 0;
-            !interest.is_running
-        })
+/// Returns `None` if the server offers no stream.
+async fn open_session_stream(
+    connection: &Arc<McpConnection>,
+    session: &SessionState,
+) -> Result<Option<Inbox>, McpError> {
+    match connection.send_empty(Method::GET, session).await {
+        Ok(inbox) if inbox.is_stream() => Ok(Some(inbox)),
+        Ok(_) | Err(McpError::Http { status: StatusCode::METHOD_NOT_ALLOWED, .. }) => Ok(None),
+        // A server without a route for GET says the same as one that has lost the session. A ping tells them apart.
+        Err(McpError::Http { status: StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND, .. }) => {
+            let ping = RpcRequest::new("ping", b"");
+            ignore_refusal(exchange(connection, &ping, session, connection.source.timeout).await)?;
+            Ok(None)
+        }
+        Err(error) => Err(error),
     }
+}
 
-    /// Returns when the stream ends.
-    async fn pass_all_on(&self, open: &mut Open) {
-        let inbox = open.listen.as_mut().map(|listen| &mut listen.inbox).or(open.stream.as_mut());
-        let (Some(inbox), Some(hello)) = (inbox, &open.hello) else { return std::future::pending().await };
-        while let Ok(Some(message @ (Message::Notification { .. } | Message::Request { .. }))) = inbox.next().await {
-            self.pass_on(message, &hello.ties).await;
-        }
-    }
+async fn request_for_resource(connection: &Arc<McpConnection>, method: &str, uri: &str) -> Result<(), McpError> {
+    let params = format!(r#""uri":{},"#, json!(uri));
+    ignore_refusal(own_request(connection, method, &params).await)
+}
 
-    async fn open_streams(self: &Arc<Self>, open: &mut Open, uris: BTreeSet<String>) -> Result<(), Fault> {
-        let hello = self.hello().await?;
-        if open.hello.as_ref().is_none_or(|before| !Arc::ptr_eq(before, &hello)) {
-            *open = Open { hello: Some(hello.clone()), ..Open::default() };
-        }
-        let opened = if hello.is_modern() {
-            self.listen(open, &hello, uris).await
-        } else {
-            self.subscribe(open, &hello, uris).await
-        };
-        match opened.map_err(|fault| hello.classify(fault)) {
-            // It has nothing to tell.
-            Err(Fault::Error(_)) => Ok(()),
-            Err(fault @ (Fault::Stale | Fault::Status(400 | 404 | 405, _))) => {
-                self.forget(&hello);
-                Err(fault)
-            }
-            outcome => outcome,
-        }
-    }
-
-    /// The old stream is closed only once the new one is acknowledged, so that nothing falls between them.
-    async fn listen(self: &Arc<Self>, open: &mut Open, hello: &Hello, uris: BTreeSet<String>) -> Result<(), Fault> {
-        let wanted = json!({"toolsListChanged": true, "promptsListChanged": true, "resourcesListChanged": true, "resourceSubscriptions": uris});
-        let members = format!(r#""notifications":{wanted},"#);
-        let mut listen =
-            self.begin(&Ask { members: members.as_bytes(), ..Ask::new("subscriptions/listen") }, &hello.ties).await?;
-        open.listen = match listen.inbox.next().await? {
-            Some(Message::Notification { .. }) => Some(listen),
-            _ => None,
-        };
-        Ok(())
-    }
-
-    async fn subscribe(self: &Arc<Self>, open: &mut Open, hello: &Hello, uris: BTreeSet<String>) -> Result<(), Fault> {
-        if open.stream.is_none() && hello.ties.session.is_some() {
-            open.stream = match self.send_plain(Method::GET, Bytes::new(), &hello.ties).await {
-                Err(Fault::Status(405, _)) => None,
-                // A server without a route for GET says the same as one that has lost the session.
-                Err(Fault::Status(400 | 404, _)) => self.ping(hello).await.map(|()| None)?,
-                stream => Some(stream?).filter(Inbox::is_stream),
-            };
-        }
-        let added = uris.difference(&open.subscribed).map(|uri| ("resources/subscribe", uri));
-        for (method, uri) in added.chain(open.subscribed.difference(&uris).map(|uri| ("resources/unsubscribe", uri))) {
-            let members = format!(r#""uri":{},"#, json!(uri));
-            match self.request(&Ask { members: members.as_bytes(), ..Ask::new(method) }).await {
-                Ok(_) | Err(Fault::Error(_)) => {}
-                Err(fault) => return Err(fault),
-            }
-        }
-        open.subscribed = uris;
-        Ok(())
+/// Counts a JSON-RPC error as success, since it too shows that the server and the session are alive.
+fn ignore_refusal<T>(outcome: Result<T, McpError>) -> Result<(), McpError> {
+    match outcome {
+        Ok(_) | Err(McpError::Rpc(_)) => Ok(()),
+        Err(error) => Err(error),
     }
 }

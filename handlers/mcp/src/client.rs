@@ -1,0 +1,129 @@
+//! The gateway as an MCP client with one credential, making requests on behalf of callers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue};
+use serde_json::{Map, Value};
+use toolgate_core::handler::TraceContext;
+use toolgate_core::lists::{Capabilities, ListKind};
+use toolgate_core::mirror::{self, Mirrored};
+use toolgate_core::{Call, Caller, Requester, Tool, json, rpc_code};
+
+use crate::connection::{McpConnection, McpSource};
+use crate::error::McpError;
+use crate::exchange::exchange;
+use crate::handshake::ensure_handshake;
+use crate::lists::ListCache;
+use crate::request::{RpcRequest, push_members, tool_call_params};
+use crate::resend::{handshake_for_resend, result_of};
+use crate::result::RelayedResult;
+use crate::session::Handshake;
+use crate::watch::ChangeListener;
+
+pub(crate) struct McpClient {
+    pub connection: Arc<McpConnection>,
+    pub lists: Arc<ListCache>,
+}
+
+impl McpClient {
+    pub fn new(source: Arc<McpSource>, caller: Option<Arc<Caller>>) -> Arc<Self> {
+        let connection = McpConnection::new(source, caller);
+        Arc::new(Self { lists: ListCache::new(connection.clone()), connection })
+    }
+
+    /// Returns `None` if the server cannot be reached.
+    pub async fn capabilities(&self) -> Option<Capabilities> {
+        if self.connection.handshaking.error_being_retried().is_some() {
+            return None;
+        }
+        // The handshake has a task of its own, so that a caller who stops waiting does not undo it.
+        let connection = self.connection.clone();
+        let task = tokio::spawn(async move { ensure_handshake(&connection).await });
+        let handshake = task.await.ok()?.ok()?;
+        let declares = |pointer| handshake.capabilities.pointer(pointer).is_some_and(|value| *value != false);
+        Some(Capabilities {
+            prompts: declares("/prompts"),
+            resources: declares("/resources"),
+            subscriptions: declares("/resources/subscribe"),
+            completions: declares("/completions"),
+        })
+    }
+
+    pub async fn call_tool(&self, call: &Call<'_>) -> Result<RelayedResult, McpError> {
+        let params = tool_call_params(call);
+        let mut outcome = self.send_tool_call(call, &params, call.tool).await;
+        // The tool may have new mirror headers. The call did not run, so it is safe to send again.
+        if outcome.as_ref().is_err_and(|error| error.rpc_code() == Some(rpc_code::HEADER_MISMATCH)) {
+            self.connection.demux.invalidate(ListKind::Tools);
+            if let Ok(fetched) = self.lists.get(ListKind::Tools, Duration::ZERO).await
+                && let Some(tools) = &fetched.tools
+                && let Some(current) = tools.tools().iter().find(|tool| tool.id == call.tool.id)
+                && current.mirrored != call.tool.mirrored
+            {
+                outcome = self.send_tool_call(call, &params, current).await;
+            }
+        }
+        RelayedResult::parse(&outcome?)
+    }
+
+    /// `definition` says which arguments are mirrored in headers.
+    async fn send_tool_call(&self, call: &Call<'_>, params: &[u8], definition: &Tool) -> Result<Bytes, McpError> {
+        let headers: Vec<_> = definition.mirrored.iter().filter_map(|mirrored| mirror_header(mirrored, call)).collect();
+        let request = RpcRequest {
+            method: "tools/call",
+            name: Some(&call.tool.id),
+            tool: call.name,
+            params,
+            mirror_headers: &headers,
+            requester: call.requester,
+            trace: call.trace,
+        };
+        self.request(&request).await
+    }
+
+    /// Relays a request about a prompt or a resource.
+    pub async fn relay(
+        &self,
+        method: &str,
+        params: &Map<String, Value>,
+        requester: &Requester,
+        trace: Option<&TraceContext>,
+    ) -> Result<RelayedResult, McpError> {
+        let mut members = Vec::new();
+        push_members(&mut members, params);
+        let name = params.get("name").or(params.get("uri")).and_then(Value::as_str);
+        let request = RpcRequest { name, requester, trace, ..RpcRequest::new(method, &members) };
+        RelayedResult::parse(&self.request(&request).await?)
+    }
+
+    /// Sends a request and returns its result as JSON. It is sent again only if it is known not to have run.
+    async fn request(&self, request: &RpcRequest<'_>) -> Result<Bytes, McpError> {
+        let handshake = ensure_handshake(&self.connection).await?;
+        let error = match self.attempt(request, &handshake).await {
+            Ok(result) => return Ok(result),
+            Err(error) => error,
+        };
+        let renewed = handshake_for_resend(&self.connection, &handshake, error).await?;
+        self.attempt(request, &renewed).await
+    }
+
+    async fn attempt(&self, request: &RpcRequest<'_>, handshake: &Handshake) -> Result<Bytes, McpError> {
+        let connection = &self.connection;
+        // A legacy server may send its own request on the session's stream, and wait even for a refusal. A listener
+        // keeps that stream open.
+        let needs_session_stream =
+            handshake.session.has_id() && connection.source.relays_server_requests && request.is_for_caller();
+        let _listener =
+            if needs_session_stream { Some(ChangeListener::start(connection, Vec::new()).await) } else { None };
+        let outcome = exchange(connection, request, &handshake.session, connection.source.timeout).await;
+        result_of(outcome, handshake)
+    }
+}
+
+/// Returns `None` if the call has no value for the argument.
+fn mirror_header(mirrored: &Mirrored, call: &Call<'_>) -> Option<(HeaderName, HeaderValue)> {
+    let value = mirrored.value_in(call.arguments.as_value())?;
+    Some((mirrored.header.clone(), mirror::encode(&json::as_text(value))))
+}

@@ -1,0 +1,111 @@
+//! The state of one credential's connection to the server, and sending the messages that are not requests.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+use bytes::Bytes;
+use http::Method;
+use toolgate_core::interner::Interner;
+use toolgate_core::settings::Period;
+use toolgate_core::{Caller, ToolSet};
+use toolgate_upstream::credential::Identity;
+
+use crate::demux::Demux;
+use crate::error::McpError;
+use crate::inbox::Inbox;
+use crate::listeners::Listeners;
+use crate::message::Message;
+use crate::session::{Handshake, SessionState};
+use crate::single_flight::SingleFlight;
+use crate::transport::{Outbound, Transport};
+
+const END_SESSION_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// What all connections to one server share.
+pub(crate) struct McpSource {
+    pub transport: Transport,
+    /// The id of the gateway's server that this is a source of.
+    pub server: String,
+    pub timeout: Period,
+    /// Whether a legacy server's own requests, such as for elicitation, can reach callers.
+    pub relays_server_requests: bool,
+    /// Changes are heard of only while a client listens, so no list is kept for longer than this.
+    pub max_list_ttl: Duration,
+    /// The sets are found by their content, so that callers who are shown the same tools share what is built from them.
+    pub tool_sets: Interner<[u8; 32], ToolSet>,
+}
+
+/// A connection in MCP's sense, which outlasts sockets, sessions and child processes.
+pub(crate) struct McpConnection {
+    pub source: Arc<McpSource>,
+    /// This is set where the credential carries the caller.
+    pub caller: Option<Arc<Caller>>,
+    pub demux: Arc<Demux>,
+    /// This is empty until a handshake succeeds, and again once the server has lost the session.
+    pub handshake: ArcSwapOption<Handshake>,
+    pub handshaking: SingleFlight<McpError>,
+    pub listeners: Listeners,
+}
+
+impl McpConnection {
+    pub fn new(source: Arc<McpSource>, caller: Option<Arc<Caller>>) -> Arc<Self> {
+        Arc::new(Self {
+            source,
+            caller,
+            demux: Demux::new(),
+            handshake: ArcSwapOption::empty(),
+            handshaking: SingleFlight::default(),
+            listeners: Listeners::default(),
+        })
+    }
+
+    /// Drops `handshake`, unless another task has replaced it already.
+    pub fn discard_handshake(&self, handshake: &Arc<Handshake>) {
+        self.handshake.compare_and_swap(handshake, None);
+    }
+
+    pub fn identity<'a>(&'a self, tool: &'a str) -> Identity<'a> {
+        Identity { caller: self.caller.as_deref(), server: &self.source.server, tool }
+    }
+
+    /// Deals with a message that is not about the request whose stream it came on.
+    pub async fn route(&self, message: Message, session: &SessionState) {
+        if let Some(reply) = self.demux.route(message) {
+            self.send_one_way(reply, session).await;
+        }
+    }
+
+    /// Sends a notification or a response. Neither has an answer, so a failure is ignored.
+    pub async fn send_one_way(&self, body: Bytes, session: &SessionState) {
+        let sending = self.source.transport.send(self.outbound(Method::POST, body), session, &self.demux);
+        let _ = tokio::time::timeout(self.source.timeout.0, sending).await;
+    }
+
+    /// Sends an HTTP request without a body: a GET for the session's stream, or a DELETE that ends the session.
+    pub async fn send_empty(&self, method: Method, session: &SessionState) -> Result<Inbox, McpError> {
+        self.source.transport.send(self.outbound(method, Bytes::new()), session, &self.demux).await
+    }
+
+    /// A message that is not a JSON-RPC request.
+    pub fn outbound(&self, method: Method, body: Bytes) -> Outbound<'_> {
+        Outbound { request: None, method, body, headers: Vec::new(), identity: self.identity(""), trace: None }
+    }
+}
+
+impl Drop for McpConnection {
+    /// Ends a legacy server's session.
+    fn drop(&mut self) {
+        if let Some(handshake) = self.handshake.swap(None)
+            && handshake.session.has_id()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            // The task cannot have `self`, so it gets a connection with the same credential and no handshake.
+            let connection = Self::new(self.source.clone(), self.caller.take());
+            runtime.spawn(async move {
+                let ending = connection.send_empty(Method::DELETE, &handshake.session);
+                let _ = tokio::time::timeout(END_SESSION_TIMEOUT, ending).await;
+            });
+        }
+    }
+}

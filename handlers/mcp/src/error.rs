@@ -1,0 +1,163 @@
+//! Why a request to an MCP server has no result.
+
+use http::StatusCode;
+use serde_json::Value;
+use toolgate_core::failure::{Blame, Classify, Retry};
+use toolgate_core::json::excerpt;
+use toolgate_core::{Interruption, rpc_code};
+use toolgate_upstream::{Effect, Failure, NotSent, RequestError};
+
+/// `Display` is for the operator, and continues "the MCP server ...". [`McpError::explain`] is for the model.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum McpError {
+    #[error("was not called: {0}")]
+    NotSent(NotSent),
+    #[error("{}", .0.detail())]
+    Transport(#[from] Failure),
+    /// An HTTP status other than success, with the JSON-RPC error that came under it, if any.
+    #[error("answered HTTP {}", status.as_u16())]
+    Http { status: StatusCode, error: Option<Value> },
+    /// A JSON-RPC error.
+    #[error("answered with the error {}", excerpt(&.0.to_string(), 300))]
+    Rpc(Value),
+    /// The session or process that the request was for has gone, and the request was not run.
+    #[error("keeps ending its session")]
+    SessionLost,
+    #[error("sent {0}")]
+    Malformed(&'static str),
+}
+
+impl From<RequestError> for McpError {
+    fn from(error: RequestError) -> Self {
+        match error {
+            RequestError::NotSent(error) => Self::NotSent(error),
+            RequestError::Failed(failure) => Self::Transport(failure),
+        }
+    }
+}
+
+impl Classify for McpError {
+    fn blame(&self) -> Blame {
+        match self {
+            Self::NotSent(error) => error.blame(),
+            Self::Transport(failure) => failure.blame(),
+            Self::Rpc(_) => match self.rpc_code() {
+                Some(rpc_code::INVALID_PARAMS | rpc_code::MISSING_CAPABILITY) => Blame::Caller,
+                // These are about the gateway's request, and the client could do nothing about them.
+                Some(
+                    rpc_code::PARSE_ERROR
+                    | rpc_code::INVALID_REQUEST
+                    | rpc_code::HEADER_MISMATCH
+                    | rpc_code::UNSUPPORTED_VERSION
+                    | rpc_code::URL_ELICITATION_REQUIRED,
+                ) => Blame::Gateway,
+                _ => Blame::Upstream,
+            },
+            Self::Http { .. } | Self::SessionLost | Self::Malformed(_) => Blame::Upstream,
+        }
+    }
+
+    fn retry(&self) -> Retry {
+        match self {
+            Self::NotSent(error) => error.retry(),
+            Self::Transport(failure) => failure.retry(),
+            Self::Http { status, .. } => match status.as_u16() {
+                408 | 429 => Retry::Safe,
+                500.. => Retry::Unsafe,
+                _ => Retry::Useless,
+            },
+            Self::Rpc(_) => match self.rpc_code() {
+                // The server checks the headers before it runs a tool, and a new listing may give the right ones.
+                Some(rpc_code::HEADER_MISMATCH) => Retry::Safe,
+                Some(
+                    rpc_code::PARSE_ERROR
+                    | rpc_code::INVALID_REQUEST
+                    | rpc_code::METHOD_NOT_FOUND
+                    | rpc_code::INVALID_PARAMS
+                    | rpc_code::MISSING_CAPABILITY
+                    | rpc_code::UNSUPPORTED_VERSION,
+                ) => Retry::Useless,
+                _ => Retry::Unsafe,
+            },
+            Self::SessionLost => Retry::Safe,
+            Self::Malformed(_) => Retry::Unsafe,
+        }
+    }
+}
+
+impl McpError {
+    /// The code, if this is a JSON-RPC error.
+    pub fn rpc_code(&self) -> Option<i64> {
+        match self {
+            Self::Rpc(error) => error["code"].as_i64(),
+            _ => None,
+        }
+    }
+
+    /// Whether the server has, or may have, lost the session or changed its revision.
+    pub fn calls_for_handshake(&self) -> bool {
+        match self {
+            Self::SessionLost => true,
+            Self::Http { status, .. } => matches!(status.as_u16(), 400 | 404 | 405),
+            _ => false,
+        }
+    }
+
+    /// The server's JSON-RPC error, if it is one to pass on to the client.
+    pub fn to_protocol_error(&self) -> Option<Interruption> {
+        let Self::Rpc(error) = self else { return None };
+        if self.blame() == Blame::Gateway {
+            return None;
+        }
+        Some(Interruption::Protocol {
+            code: error["code"].as_i64()?,
+            message: error["message"].as_str()?.to_owned(),
+            data: error.get("data").cloned(),
+        })
+    }
+
+    /// The text for the model. It names no address, and passes no authentication challenge on.
+    pub fn explain(&self, effect: Effect) -> String {
+        match self {
+            Self::NotSent(error) => error.to_string(),
+            Self::Transport(failure) => failure.explain("MCP server", effect),
+            // The error's message and data are left out, as they have not been through the tool's trimming.
+            Self::Rpc(_) => format!("The MCP server answered with the error {}.", self.rpc_code().unwrap_or_default()),
+            Self::Http { .. } | Self::SessionLost | Self::Malformed(_) => {
+                if effect == Effect::Write && self.retry() == Retry::Unsafe {
+                    format!("The MCP server {self}. The outcome is unknown, so check before calling again.")
+                } else {
+                    format!("The MCP server {self}.")
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_write_that_may_have_run_has_an_unknown_outcome() {
+        let is_unknown = |error: &McpError, effect| error.explain(effect).contains("outcome is unknown");
+        let http = |status| McpError::Http { status, error: None };
+        for error in [http(StatusCode::BAD_GATEWAY), McpError::Malformed("nonsense")] {
+            assert!(is_unknown(&error, Effect::Write), "{error}");
+            assert!(!is_unknown(&error, Effect::Read), "{error}");
+        }
+        for error in [http(StatusCode::FORBIDDEN), http(StatusCode::TOO_MANY_REQUESTS), McpError::SessionLost] {
+            assert!(!is_unknown(&error, Effect::Write), "{error}");
+        }
+    }
+
+    #[test]
+    fn an_error_about_the_gateways_own_request_is_not_passed_on() {
+        let passed_on = |code: i64| McpError::Rpc(json!({"code": code, "message": "no"})).to_protocol_error();
+        assert!(passed_on(rpc_code::INVALID_PARAMS).is_some());
+        assert!(passed_on(rpc_code::INTERNAL_ERROR).is_some());
+        assert!(passed_on(rpc_code::HEADER_MISMATCH).is_none());
+    }
+}

@@ -1,0 +1,175 @@
+//! The [`Handler`] for an MCP server. It picks each caller's client, and decides who is told of an error.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use quick_cache::sync::Cache;
+use serde_json::{Map, Value, json};
+use toolgate_core::handler::{ToolListing, TraceContext};
+use toolgate_core::interner::Interner;
+use toolgate_core::lists::{Capabilities, ItemList, ListError, ListKind, PromptsAndResources, Subscription};
+use toolgate_core::{BoxFuture, Call, Caller, Handler, Interruption, Requester, ToolResult, ToolSet, rpc_code};
+use toolgate_upstream::{Effect, UpstreamLimits};
+
+use crate::client::McpClient;
+use crate::connection::McpSource;
+use crate::error::McpError;
+use crate::result::{RelayedResult, ResultMembers, tool_result};
+use crate::transport::{Address, Transport};
+use crate::watch::ChangeListener;
+
+const MAX_CALLER_CLIENTS: usize = 4096;
+
+pub struct McpHandler {
+    source: Arc<McpSource>,
+    shared_client: Arc<McpClient>,
+    /// Where the credential carries the caller, there is a client for each caller's token.
+    caller_clients: Option<Cache<[u8; 32], Arc<McpClient>>>,
+}
+
+impl McpHandler {
+    /// No list is cached for longer than `refresh`. `may_ask` says that callers can have a session, through which a
+    /// legacy server's own requests could reach them.
+    pub fn new(address: Address, server: &str, limits: UpstreamLimits, refresh: Duration, may_ask: bool) -> Self {
+        let source = Arc::new(McpSource {
+            transport: Transport::new(address, limits.reply),
+            server: server.to_owned(),
+            timeout: limits.timeout,
+            relays_server_requests: may_ask,
+            max_list_ttl: refresh,
+            tool_sets: Interner::default(),
+        });
+        let caller_clients =
+            if source.transport.carries_caller() { Some(Cache::new(MAX_CALLER_CLIENTS)) } else { None };
+        Self { shared_client: McpClient::new(source.clone(), None), caller_clients, source }
+    }
+
+    /// The receiver is signalled each time the shared tools have changed, or may have because the server was lost.
+    pub fn tool_changes(&self) -> tokio::sync::watch::Receiver<()> {
+        self.shared_client.connection.demux.tool_changes.subscribe()
+    }
+
+    fn client(&self, caller: Option<&Arc<Caller>>) -> Arc<McpClient> {
+        let (Some(clients), Some(caller)) = (&self.caller_clients, caller) else { return self.shared_client.clone() };
+        let new_client = || Ok::<_, Infallible>(McpClient::new(self.source.clone(), Some(caller.clone())));
+        let Ok(client) = clients.get_or_insert_with(&caller.fingerprint(), new_client);
+        client
+    }
+
+    /// Logs an error that is not passed on to the client as it is, and returns the text for the model.
+    fn report(&self, error: &McpError, request: &str, effect: Effect) -> String {
+        tracing::warn!(server = self.source.server, request, "the MCP server {error}");
+        error.explain(effect)
+    }
+}
+
+impl Handler for McpHandler {
+    fn tools(&self) -> Arc<ToolSet> {
+        self.tools_for(None).unwrap_or_else(ToolSet::empty)
+    }
+
+    fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<ToolResult, Interruption>> {
+        Box::pin(async move {
+            let client = self.client(call.requester.caller.as_ref());
+            match client.call_tool(&call).await {
+                Ok(RelayedResult::Complete(members)) => Ok(tool_result(members)),
+                Ok(RelayedResult::Interrupted(interruption)) => Err(interruption),
+                Err(error) => match error.to_protocol_error() {
+                    Some(protocol_error) => Err(protocol_error),
+                    // Every call counts as a write, because a server's word that a tool only reads proves nothing.
+                    None => Ok(ToolResult::error(self.report(&error, call.name, Effect::Write))),
+                },
+            }
+        })
+    }
+
+    fn preview(&self, call: Call<'_>) -> Result<String, String> {
+        let params = json!({"name": call.tool.id, "arguments": call.arguments.as_value()});
+        let request = json!({"method": "tools/call", "params": params});
+        self.source.transport.describe(&request, call).map_err(|error| error.to_string())
+    }
+
+    fn kind(&self) -> &'static str {
+        "mcp"
+    }
+
+    fn tool_listing(&self) -> ToolListing {
+        if self.caller_clients.is_some() { ToolListing::PerCaller } else { ToolListing::Changing }
+    }
+
+    fn tools_for(&self, caller: Option<&Arc<Caller>>) -> Option<Arc<ToolSet>> {
+        self.client(caller).lists.latest(ListKind::Tools)?.tools.clone()
+    }
+
+    fn refresh_tools<'a>(
+        &'a self,
+        caller: Option<&'a Arc<Caller>>,
+        max_age: Duration,
+    ) -> BoxFuture<'a, Result<(), ListError>> {
+        Box::pin(async move {
+            self.client(caller).lists.get(ListKind::Tools, max_age).await?;
+            Ok(())
+        })
+    }
+
+    fn prompts_and_resources(&self) -> Option<&dyn PromptsAndResources> {
+        Some(self)
+    }
+
+    fn subscribe<'a>(
+        &'a self,
+        caller: Option<&'a Arc<Caller>>,
+        uris: Vec<String>,
+    ) -> BoxFuture<'a, Option<Box<dyn Subscription>>> {
+        Box::pin(async move {
+            let listener = ChangeListener::start(&self.client(caller).connection, uris).await;
+            Some(Box::new(listener) as Box<dyn Subscription>)
+        })
+    }
+}
+
+impl PromptsAndResources for McpHandler {
+    fn capabilities<'a>(&'a self, caller: Option<&'a Arc<Caller>>) -> BoxFuture<'a, Option<Capabilities>> {
+        Box::pin(async move { self.client(caller).capabilities().await })
+    }
+
+    fn list<'a>(
+        &'a self,
+        kind: ListKind,
+        caller: Option<&'a Arc<Caller>>,
+        max_age: Duration,
+    ) -> BoxFuture<'a, Result<Arc<ItemList>, ListError>> {
+        Box::pin(async move {
+            let fetched = self.client(caller).lists.get(kind, max_age).await?;
+            Ok(fetched.list.clone())
+        })
+    }
+
+    fn request<'a>(
+        &'a self,
+        method: &'a str,
+        params: &'a Map<String, Value>,
+        requester: &'a Requester,
+        trace: Option<&'a TraceContext>,
+    ) -> BoxFuture<'a, Result<Map<String, Value>, Interruption>> {
+        Box::pin(async move {
+            let client = self.client(requester.caller.as_ref());
+            match client.relay(method, params, requester, trace).await {
+                Ok(RelayedResult::Complete(members)) => Ok(parse_members(members)),
+                Ok(RelayedResult::Interrupted(interruption)) => Err(interruption),
+                Err(error) => match error.to_protocol_error() {
+                    Some(protocol_error) => Err(protocol_error),
+                    None => {
+                        let message = self.report(&error, method, Effect::Read);
+                        Err(Interruption::Protocol { code: rpc_code::INTERNAL_ERROR, message, data: None })
+                    }
+                },
+            }
+        })
+    }
+}
+
+fn parse_members(members: ResultMembers) -> Map<String, Value> {
+    members.into_iter().map(|(key, text)| (key, serde_json::from_slice(text.bytes()).unwrap_or_default())).collect()
+}

@@ -1,0 +1,105 @@
+//! The messages that come back for one that was sent, whichever way they arrive.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use toolgate_core::settings::Size;
+use toolgate_upstream::{Failure, Streaming};
+
+use crate::demux::RequestReceiver;
+use crate::error::McpError;
+use crate::events::{EventParser, ResumePoint};
+use crate::message::Message;
+use crate::session::SessionState;
+
+/// How long a stream is read after its response, in the hope of using its connection again.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Inbox {
+    /// The session id that the reply gave, or the process that took the message.
+    pub session: SessionState,
+    /// Messages that have been read and not yet taken.
+    pub buffered: VecDeque<Message>,
+    /// The HTTP reply, if it is an event stream.
+    pub stream: Option<EventStream>,
+    /// Messages that arrive elsewhere, and are routed to this request.
+    pub routed: Option<RequestReceiver>,
+}
+
+impl Inbox {
+    pub fn is_stream(&self) -> bool {
+        self.stream.is_some()
+    }
+
+    pub fn resume_point(&self) -> ResumePoint {
+        match &self.stream {
+            Some(stream) => stream.parser.resume_point.clone(),
+            None => ResumePoint::default(),
+        }
+    }
+
+    /// Goes on with `stream`, from where the present one ended.
+    pub fn continue_with(&mut self, mut stream: EventStream) {
+        stream.parser.resume_point = self.resume_point();
+        self.stream = Some(stream);
+    }
+
+    /// Returns `None` at the end. Nothing is lost if the future is dropped.
+    pub async fn next(&mut self) -> Result<Option<Message>, McpError> {
+        if self.buffered.is_empty() {
+            self.buffered = match (&mut self.stream, &mut self.routed) {
+                (Some(stream), Some(routed)) => tokio::select! {
+                    biased;
+                    Some(message) = routed.messages.recv() => return Ok(Some(message)),
+                    messages = stream.next_messages() => messages?,
+                },
+                (Some(stream), None) => stream.next_messages().await?,
+                (None, Some(routed)) => return Ok(routed.messages.recv().await),
+                (None, None) => return Ok(None),
+            };
+        }
+        Ok(self.buffered.pop_front())
+    }
+
+    /// Ends the inbox of a request that has been answered, and returns its session. A stream is read to its end in the
+    /// background, so that its connection can be used again.
+    pub fn finish(self) -> SessionState {
+        if let Some(routed) = self.routed {
+            routed.finish();
+        }
+        if let Some(EventStream { mut reply, .. }) = self.stream {
+            let drain = async move { while let Ok(Some(_)) = reply.chunk().await {} };
+            tokio::spawn(tokio::time::timeout(DRAIN_TIMEOUT, drain));
+        }
+        self.session
+    }
+}
+
+/// An HTTP reply whose body is server-sent events.
+pub(crate) struct EventStream {
+    reply: Streaming,
+    parser: EventParser,
+    limit: Size,
+}
+
+impl EventStream {
+    /// `limit` holds for each event.
+    pub fn new(reply: Streaming, limit: Size) -> Self {
+        Self { reply, parser: EventParser::new(limit.0), limit }
+    }
+
+    /// The messages of the next event that has any. There are none at the end of the stream.
+    async fn next_messages(&mut self) -> Result<VecDeque<Message>, Failure> {
+        loop {
+            while let Some(data) = self.parser.next_event().map_err(|_| Failure::TooLarge(self.limit))? {
+                let messages = Message::parse_all(&self.reply.masked(data.into()));
+                if !messages.is_empty() {
+                    return Ok(messages);
+                }
+            }
+            let Some(chunk) = self.reply.chunk().await? else { return Ok(VecDeque::new()) };
+            self.parser.feed(&chunk);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Writing a JSON-RPC request, for a modern server or a legacy one.
+//!
+//! The text is written by hand, so that a call's arguments are not copied into a tree first. Each member is written
+//! with a comma after it, and the last comma is removed at the end.
+
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue};
+use serde_json::{Map, Value};
+use toolgate_core::handler::TraceContext;
+use toolgate_core::{Call, Requester, Revision, json, mirror};
+
+use crate::demux::CallerId;
+use crate::session::SessionState;
+
+pub(crate) const CLIENT_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
+/// The client capabilities whose requests the gateway can pass between a server and a client.
+const RELAYED_CAPABILITIES: [&str; 3] = ["elicitation", "sampling", "roots"];
+
+#[derive(Clone, Copy)]
+pub(crate) struct RpcRequest<'a> {
+    pub method: &'a str,
+    /// The value of the `Mcp-Name` header.
+    pub name: Option<&'a str>,
+    /// The tool that a signed identity names.
+    pub tool: &'a str,
+    /// The members of `params`, as JSON with a comma after each.
+    pub params: &'a [u8],
+    /// The headers that mirror arguments.
+    pub mirror_headers: &'a [(HeaderName, HeaderValue)],
+    pub requester: &'a Requester,
+    pub trace: Option<&'a TraceContext>,
+}
+
+impl<'a> RpcRequest<'a> {
+    /// A request of the gateway's own, which no caller waits for.
+    pub fn new(method: &'a str, params: &'a [u8]) -> Self {
+        let requester = Requester::nobody();
+        Self { method, name: None, tool: method, params, mirror_headers: &[], requester, trace: None }
+    }
+
+    pub fn is_for_caller(&self) -> bool {
+        !std::ptr::eq(self.requester, Requester::nobody())
+    }
+
+    /// Returns `None` for a request of the gateway's own.
+    pub fn caller_id(&self) -> Option<CallerId> {
+        if self.is_for_caller() { Some(CallerId::of(self.requester.caller.as_deref())) } else { None }
+    }
+
+    /// The headers in which a modern server wants parts of the body repeated.
+    pub fn headers(&self, session: &SessionState) -> Vec<(HeaderName, HeaderValue)> {
+        let mut headers = Vec::new();
+        if session.is_modern() {
+            headers.push((HeaderName::from_static("mcp-method"), mirror::encode(self.method)));
+            if let Some(name) = self.name {
+                headers.push((HeaderName::from_static("mcp-name"), mirror::encode(name)));
+            }
+            headers.extend_from_slice(self.mirror_headers);
+        }
+        headers
+    }
+
+    pub fn body(&self, id: u64, session: &SessionState) -> Bytes {
+        let requester = self.requester;
+        let mut out = format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{}","params":{{"#, self.method).into_bytes();
+        out.extend_from_slice(self.params);
+        push_members(&mut out, &requester.params);
+
+        out.extend_from_slice(br#""_meta":{"#);
+        push_members(&mut out, &requester.meta);
+        if requester.progress_token.is_some() && requester.peer.is_some() {
+            // The request's id serves as the token, because the tokens of two clients could be the same.
+            push_raw_member(&mut out, "progressToken", &id.to_string());
+        }
+        if let Some(trace) = self.trace {
+            push_trace(&mut out, trace);
+        }
+        if session.is_modern() {
+            push_modern_meta(&mut out, requester);
+        }
+        out.pop_if(|last| *last == b',');
+        out.extend_from_slice(b"}}}");
+        out.into()
+    }
+}
+
+/// The members of a `tools/call` request's `params`.
+pub(crate) fn tool_call_params(call: &Call<'_>) -> Vec<u8> {
+    let mut params = br#""name":"#.to_vec();
+    json::push_string(&mut params, &call.tool.id);
+    params.extend_from_slice(br#","arguments":"#);
+    call.arguments.write(&mut params);
+    params.push(b',');
+    params
+}
+
+pub(crate) fn push_members(out: &mut Vec<u8>, members: &Map<String, Value>) {
+    for (key, value) in members {
+        json::push_string(out, key);
+        out.push(b':');
+        json::push_value(out, value);
+        out.push(b',');
+    }
+}
+
+/// `key` must need no escaping, and `value` must be JSON.
+fn push_raw_member(out: &mut Vec<u8>, key: &str, value: &str) {
+    for part in ["\"", key, "\":", value, ","] {
+        out.extend_from_slice(part.as_bytes());
+    }
+}
+
+fn push_trace(out: &mut Vec<u8>, trace: &TraceContext) {
+    push_header_member(out, "traceparent", &trace.parent);
+    if let Some(state) = &trace.state {
+        push_header_member(out, "tracestate", state);
+    }
+}
+
+fn push_header_member(out: &mut Vec<u8>, key: &str, value: &HeaderValue) {
+    if let Ok(text) = value.to_str() {
+        push_raw_member(out, key, &Value::from(text).to_string());
+    }
+}
+
+/// A modern server is told in each request what a legacy one is told once for its session.
+fn push_modern_meta(out: &mut Vec<u8>, requester: &Requester) {
+    let capabilities: Value = json::members(&requester.capabilities)
+        .filter(|(name, _)| RELAYED_CAPABILITIES.contains(&name.as_str()))
+        .map(|(name, declared)| (name, declared.clone()))
+        .collect();
+    push_raw_member(out, "io.modelcontextprotocol/protocolVersion", &format!("\"{}\"", Revision::MODERN.as_str()));
+    push_raw_member(out, "io.modelcontextprotocol/clientCapabilities", &capabilities.to_string());
+    push_raw_member(out, "io.modelcontextprotocol/clientInfo", CLIENT_INFO);
+    if let Some(level) = requester.log_level() {
+        push_raw_member(out, "io.modelcontextprotocol/logLevel", &format!("\"{level}\""));
+    }
+}

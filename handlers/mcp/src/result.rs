@@ -1,0 +1,67 @@
+//! Reading the result of a request that is relayed for a client.
+
+use bytes::Bytes;
+use indexmap::IndexMap;
+use serde_json::Value;
+use toolgate_core::json::JsonText;
+use toolgate_core::{Content, Interruption, ToolResult};
+
+use crate::error::McpError;
+
+/// A result's members, which stay as text so that a large one is not parsed.
+pub(crate) type ResultMembers = IndexMap<String, JsonText>;
+
+pub(crate) enum RelayedResult {
+    /// The members that the gateway writes itself have been removed.
+    Complete(ResultMembers),
+    /// The server needs input from the client first.
+    Interrupted(Interruption),
+}
+
+impl RelayedResult {
+    pub fn parse(result: &Bytes) -> Result<Self, McpError> {
+        let Some(mut members) = JsonText::members_in(result) else {
+            return Err(McpError::Malformed("a result that is not a JSON object"));
+        };
+        // A legacy server gives no type.
+        if let Some(result_type) = take(&mut members, "resultType") {
+            match result_type.as_str() {
+                Some("complete") => {}
+                Some("input_required") => return Ok(Self::Interrupted(input_required(&mut members))),
+                _ => return Err(McpError::Malformed("a kind of result that cannot be relayed")),
+            }
+        }
+        if let Some(Value::Object(mut meta)) = take(&mut members, "_meta") {
+            meta.shift_remove("io.modelcontextprotocol/serverInfo");
+            if !meta.is_empty() {
+                members.insert("_meta".to_owned(), JsonText::from(&Value::Object(meta)));
+            }
+        }
+        Ok(Self::Complete(members))
+    }
+}
+
+fn input_required(members: &mut ResultMembers) -> Interruption {
+    let state = match take(members, "requestState") {
+        Some(Value::String(state)) => Some(state),
+        _ => None,
+    };
+    Interruption::InputRequired { requests: take(members, "inputRequests").unwrap_or_default(), state }
+}
+
+/// Removes a member, and parses it.
+fn take(members: &mut ResultMembers, key: &str) -> Option<Value> {
+    let text = members.shift_remove(key)?;
+    serde_json::from_slice(text.bytes()).ok()
+}
+
+pub(crate) fn tool_result(mut members: ResultMembers) -> ToolResult {
+    let blocks = members.shift_remove("content").and_then(|content| content.items()).unwrap_or_default();
+    ToolResult {
+        content: blocks.into_iter().map(Content::Block).collect(),
+        structured: members.shift_remove("structuredContent"),
+        is_error: members.shift_remove("isError").is_some_and(|flag| flag.as_str() == "true"),
+        upstream_status: None,
+        others: members.into_iter().collect(),
+    }
+}

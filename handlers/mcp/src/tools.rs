@@ -1,0 +1,93 @@
+//! Turning the server's tool definitions into the gateway's tools.
+
+use foldhash::HashSet;
+use serde_json::{Map, Value, json};
+use toolgate_core::mirror::Mirrored;
+use toolgate_core::schema::Schema;
+use toolgate_core::{Tool, ToolSet};
+
+/// Why a tool is skipped. The text is for the operator.
+#[derive(Debug, thiserror::Error)]
+enum UnusableTool {
+    #[error("it runs only as a task")]
+    TaskOnly,
+    #[error("it has no name")]
+    Unnamed,
+    #[error("its inputSchema is not that of an object")]
+    InputNotObject,
+    #[error(transparent)]
+    MirrorHeader(Box<dyn std::error::Error>),
+    #[error("it is listed twice")]
+    Duplicate,
+}
+
+/// Builds the tools that can be used, and logs why each of the others cannot.
+pub(crate) fn tool_set(definitions: &[Value], server: &str) -> ToolSet {
+    let mut names = HashSet::default();
+    let mut tools = Vec::new();
+    for definition in definitions {
+        match unique_tool(definition, &mut names) {
+            Ok(tool) => tools.push(tool),
+            Err(error) => tracing::warn!(server, "skipped the upstream's tool {}: {error}", definition["name"]),
+        }
+    }
+    ToolSet::new(tools)
+}
+
+/// `names` are those of the tools so far.
+fn unique_tool(definition: &Value, names: &mut HashSet<String>) -> Result<Tool, UnusableTool> {
+    let tool = parse_tool(definition)?;
+    let is_new = names.insert(tool.id.clone());
+    if is_new { Ok(tool) } else { Err(UnusableTool::Duplicate) }
+}
+
+fn parse_tool(definition: &Value) -> Result<Tool, UnusableTool> {
+    let mut members = definition.as_object().cloned().unwrap_or_default();
+    let name = take(&mut members, "name");
+    let description = take(&mut members, "description");
+    let mut input = take(&mut members, "inputSchema");
+    let mut output = take(&mut members, "outputSchema");
+    let annotations = take(&mut members, "annotations");
+    let execution = take(&mut members, "execution");
+
+    // Tasks are not relayed.
+    if execution["taskSupport"] == "required" {
+        return Err(UnusableTool::TaskOnly);
+    }
+    let name = non_empty_text(&name).ok_or(UnusableTool::Unnamed)?;
+    let input_members = input.as_object_mut().ok_or(UnusableTool::InputNotObject)?;
+    let input_type = input_members.entry("type").or_insert("object".into());
+    if input_type != "object" {
+        return Err(UnusableTool::InputNotObject);
+    }
+    Mirrored::all_in(&input).map_err(|error| UnusableTool::MirrorHeader(error.into()))?;
+    spell_out_boolean_properties(&mut input);
+    spell_out_boolean_properties(&mut output);
+
+    let mut tool = Tool::new(name, non_empty_text(&description).unwrap_or(name), &input);
+    if output.is_object() {
+        tool.output = Some(Schema::verbatim(&output));
+    }
+    tool.annotations = annotations.as_object().cloned().unwrap_or_default();
+    tool.extra = members;
+    Ok(tool)
+}
+
+/// Removes a member. One that is absent is null.
+fn take(members: &mut Map<String, Value>, key: &str) -> Value {
+    members.shift_remove(key).unwrap_or_default()
+}
+
+fn non_empty_text(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+/// Before 2026-07-28, each property's schema is an object, and a client refuses the whole listing over one that is not.
+fn spell_out_boolean_properties(schema: &mut Value) {
+    let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
+    for property in properties.values_mut() {
+        if let Value::Bool(admits_all) = *property {
+            *property = if admits_all { json!({}) } else { json!({"not": {}}) };
+        }
+    }
+}
