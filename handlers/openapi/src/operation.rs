@@ -5,43 +5,58 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use http::{HeaderName, HeaderValue, Method};
 
-pub(super) struct Operation {
+/// The name of the argument that holds the request's body.
+pub(crate) const BODY_ARGUMENT: &str = "body";
+/// The name of the one part of a multipart body whose whole schema is a file.
+pub(crate) const SINGLE_FILE_PART: &str = "file";
+/// The key in [`FormFields`] that stands for every field without an entry of its own.
+pub(crate) const OTHER_FIELDS: &str = "";
+
+pub(crate) struct Operation {
     pub method: Method,
     /// The first server's whole URL, without a trailing slash.
     pub server: Option<Arc<str>>,
     pub path: Vec<Segment>,
     /// The encoded query that the path's key holds.
     pub fixed_query: String,
-    pub parameters: Vec<Parameter>,
-    pub body: Option<Body>,
+    pub parameters: Vec<WireParameter>,
+    pub body: Option<BodyEncoding>,
     pub accept: HeaderValue,
     /// Names in the query or cookies that belong to no argument, such as API keys.
     pub foreign_names: Vec<String>,
 }
 
-/// What stands between two slashes.
-pub(super) type Segment = Vec<Part>;
+/// What stands between two slashes of a path template.
+pub(crate) type Segment = Vec<SegmentPart>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Part {
-    /// Percent-encoded.
+pub(crate) enum SegmentPart {
+    /// Text that is already percent-encoded.
     Literal(String),
-    Variable {
-        name: String,
-        keeps_slashes: bool,
-    },
+    Variable(PathVariable),
 }
 
-#[derive(Debug)]
-pub(super) struct Parameter {
-    pub argument: String,
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct PathVariable {
     pub name: String,
-    pub place: Place,
+    /// Whether slashes in the value are sent as they are, so that it may fill several segments.
+    pub spans_segments: bool,
+}
+
+/// How one argument is written into a request.
+#[derive(Debug)]
+pub(crate) struct WireParameter {
+    /// The name that the caller uses.
+    pub argument: String,
+    /// The name that the API knows.
+    pub name: String,
+    pub location: WireLocation,
     pub encoding: Encoding,
 }
 
+/// The part of a request that a parameter is written into.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Place {
+pub(crate) enum WireLocation {
     Path,
     Query,
     /// The whole query string.
@@ -51,27 +66,28 @@ pub(super) enum Place {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Encoding {
+pub(crate) enum Encoding {
     Styled(Styling),
     Json,
     /// An object whose fields are written like those of a form.
-    Form(Fields),
+    Form(FormFields),
 }
 
+/// OpenAPI's `style`, `explode` and `allowReserved`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Styling {
+pub(crate) struct Styling {
     pub style: Style,
     pub explode: bool,
     pub allow_reserved: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Style {
-    /// With the character between items: a comma, except in Swagger's other collection formats.
+pub(crate) enum Style {
+    /// It holds the character between items, which is a comma except in Swagger's other collection formats.
     Simple(char),
     Label,
     Matrix,
-    /// `form`, `spaceDelimited` and `pipeDelimited`, by the character between items.
+    /// `form`, `spaceDelimited` and `pipeDelimited`, which differ in the character between items.
     Form(char),
     DeepObject,
     /// Like `form`, but not percent-encoded.
@@ -79,6 +95,7 @@ pub(super) enum Style {
 }
 
 impl Styling {
+    /// `style` with the defaults that OpenAPI gives it.
     pub const fn of(style: Style) -> Self {
         Self {
             style,
@@ -88,34 +105,32 @@ impl Styling {
     }
 }
 
-pub(super) struct Body {
+/// How the `body` argument is written into a request.
+pub(crate) struct BodyEncoding {
     pub content_type: HeaderValue,
     pub kind: BodyKind,
 }
 
-pub(super) enum BodyKind {
+pub(crate) enum BodyKind {
     Json,
-    Form(Fields),
-    Multipart(Fields),
+    Form(FormFields),
+    Multipart(FormFields),
     Text,
-    /// `is_typed_by_caller` where the spec gives only a range, such as `image/*`.
     Bytes {
+        /// The caller may state the type where the spec gives only a range, such as `image/*`.
         is_typed_by_caller: bool,
     },
 }
 
-/// The fields of a form that need more than the defaults.
-pub(super) type Fields = HashMap<String, Field>;
+/// The fields of a form that need more than the defaults, by name. Parts without a name go by their position.
+pub(crate) type FormFields = HashMap<String, FormField>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Field {
-    /// If absent, objects are written as JSON and each item of an array by itself.
+pub(crate) struct FormField {
+    /// If it is absent, objects are written as JSON and each item of an array by itself.
     pub styling: Option<Styling>,
     pub content_type: Option<String>,
     pub is_binary: bool,
     /// Further headers of a part, each ending in a line break.
     pub headers: String,
 }
-
-/// The name of the one part of a multipart body whose whole schema is a file.
-pub(super) const LONE_PART: &str = "file";

@@ -1,8 +1,9 @@
-//! From what the API actually sent to a result. What the spec promised plays no part.
+//! Turning what the API actually sent into a result. What the spec promised plays no part.
 
 use std::borrow::Cow;
 
 use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8};
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use toolgate_core::json::JsonText;
@@ -11,43 +12,40 @@ use toolgate_core::{Content, ToolResult};
 use toolgate_upstream::media::MediaKind;
 use toolgate_upstream::{Reply, media};
 
-/// Headers that matter only to some calls.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Wanted {
+/// A header with one of these words in its name is taken to be about paging.
+const PAGING_WORDS: [&str; 12] = [
+    "page",
+    "pages",
+    "pagination",
+    "paging",
+    "cursor",
+    "total",
+    "continuation",
+    "next",
+    "prev",
+    "offset",
+    "count",
+    "hasmore",
+];
+
+/// Response headers that matter only to some calls.
+#[derive(Clone, Copy)]
+pub(crate) struct WantedHeaders {
     pub etag: bool,
-    /// Those that describe the content, which are all that a HEAD request gets.
-    pub description: bool,
+    /// The headers that describe the content, which are all that a HEAD request gets.
+    pub content_metadata: bool,
 }
 
-pub(super) fn to_result(reply: &Reply, wanted: Wanted) -> ToolResult {
+pub(crate) fn to_result(reply: &Reply, wanted: WantedHeaders) -> ToolResult {
     let status = reply.status;
-    // These two say that all went well. Any other redirect left the request undone.
+    // These two redirects say that all went well. Any other left the request undone.
     let is_success = status.is_success() || matches!(status, StatusCode::SEE_OTHER | StatusCode::NOT_MODIFIED);
-    let opening = || format!("HTTP {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
-    let mut result = match (content_of(reply), is_success) {
-        (None, true) => {
-            let note = Content::Note(format!("{}: the reply has no content.", opening().trim_end()));
-            ToolResult { content: vec![note], ..ToolResult::default() }
-        }
-        (Some(Content::Json(json)), true) => ToolResult::json(json),
-        (Some(content), true) => ToolResult { content: vec![content], ..ToolResult::default() },
-        (content, false) => {
-            let note = if status.is_redirection() { ". The gateway did not follow this redirect." } else { "" };
-            let body = match &content {
-                Some(Content::Json(json)) => Cow::from(json.as_str()),
-                Some(Content::Text(text)) => text.into(),
-                Some(_) if looks_like_text(&reply.body) => String::from_utf8_lossy(&reply.body),
-                Some(_) => format!("({} bytes that are not text)", reply.body.len()).into(),
-                None => "".into(),
-            };
-            let heading = format!("{}{note}", opening().trim_end());
-            let content = vec![Content::UpstreamError { heading, body: body.trim_end().to_owned() }];
-            ToolResult { content, is_error: true, ..ToolResult::default() }
-        }
-    };
+    let mut result = if is_success { success(reply) } else { failure(reply) };
     let mut headers = String::new();
-    for (name, value) in reply.headers.iter().filter(|(name, _)| matters(name.as_str(), wanted)) {
-        headers += &format!("\n{name}: {}", String::from_utf8_lossy(value.as_bytes()));
+    for (name, value) in &reply.headers {
+        if is_shown(name.as_str(), wanted) {
+            headers += &format!("\n{name}: {}", String::from_utf8_lossy(value.as_bytes()));
+        }
     }
     if !headers.is_empty() {
         result.content.push(Content::Note(format!("Response headers:{headers}")));
@@ -56,57 +54,93 @@ pub(super) fn to_result(reply: &Reply, wanted: Wanted) -> ToolResult {
     result
 }
 
-fn matters(name: &str, wanted: Wanted) -> bool {
-    const PAGING_WORDS: [&str; 12] = [
-        "page",
-        "pages",
-        "pagination",
-        "paging",
-        "cursor",
-        "total",
-        "continuation",
-        "next",
-        "prev",
-        "offset",
-        "count",
-        "hasmore",
-    ];
+fn success(reply: &Reply) -> ToolResult {
+    let content = match content_of(reply) {
+        Some(Content::Json(json)) => return ToolResult::json(json),
+        Some(content) => content,
+        None => Content::Note(format!("{}: the reply has no content.", status_line(reply.status))),
+    };
+    ToolResult { content: vec![content], ..ToolResult::default() }
+}
+
+fn failure(reply: &Reply) -> ToolResult {
+    let content = content_of(reply);
+    let body = match &content {
+        Some(Content::Json(json)) => Cow::from(json.as_str()),
+        Some(Content::Text(text)) => text.into(),
+        Some(_) if looks_like_text(&reply.body) => String::from_utf8_lossy(&reply.body),
+        Some(_) => format!("({} bytes that are not text)", reply.body.len()).into(),
+        None => "".into(),
+    };
+    let mut heading = status_line(reply.status);
+    if reply.status.is_redirection() {
+        heading.push_str(". The gateway did not follow this redirect.");
+    }
+    let error = Content::UpstreamError { heading, body: body.trim_end().to_owned() };
+    ToolResult { content: vec![error], is_error: true, ..ToolResult::default() }
+}
+
+fn status_line(status: StatusCode) -> String {
+    match status.canonical_reason() {
+        Some(reason) => format!("HTTP {} {reason}", status.as_u16()),
+        None => format!("HTTP {}", status.as_u16()),
+    }
+}
+
+/// Whether the response header with this name is passed on to the model.
+fn is_shown(name: &str, wanted: WantedHeaders) -> bool {
     match name {
         "date" | "server" | "connection" => false,
         "link" | "location" | "retry-after" | "content-range" | "operation-location" | "x-limit" | "x-has-more" => true,
-        "etag" => wanted.etag || wanted.description,
-        "content-type" | "content-length" | "last-modified" | "allow" => wanted.description,
+        "etag" => wanted.etag || wanted.content_metadata,
+        "content-type" | "content-length" | "last-modified" | "allow" => wanted.content_metadata,
         _ => name.split(['-', '_']).any(|word| PAGING_WORDS.contains(&word) || word.starts_with("totalp")),
     }
 }
 
-fn looks_like_text(body: &[u8]) -> bool {
-    !body.contains(&0) && std::str::from_utf8(body).is_ok()
-}
-
 fn content_of(reply: &Reply) -> Option<Content> {
-    if reply.body.is_empty() {
+    let body = &reply.body;
+    if body.is_empty() {
         return None;
     }
-    let stated = reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let media_type = stated.unwrap_or("application/octet-stream");
-    let (kind, charset) = (media::kind_of(media_type), media::charset(media_type));
-    let decoded = || charset.unwrap_or(encoding_rs::UTF_8).decode(&reply.body).0;
-    let media = || Media { media_type: media::essence(media_type), data: reply.body.clone() };
-    if kind == MediaKind::Json || stated.is_none() {
-        let as_it_is = || JsonText::check(&reply.body).filter(|_| charset.is_none_or(|it| it == encoding_rs::UTF_8));
-        if let Some(json) = as_it_is().or_else(|| JsonText::check(&Bytes::from(decoded().into_owned()))) {
-            return Some(Content::Json(json));
-        }
+    let stated_type = reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let media_type = stated_type.unwrap_or("application/octet-stream");
+    let kind = media::kind_of(media_type);
+    let charset = media::charset(media_type);
+    let encoding = charset.unwrap_or(UTF_8);
+    if (kind == MediaKind::Json || stated_type.is_none())
+        && let Some(json) = as_json(body, encoding)
+    {
+        return Some(Content::Json(json));
     }
-    // Frameworks add a charset to any type, so bytes count as text only if they also look like it.
+    let as_media = || Media { media_type: media::essence(media_type), data: body.clone() };
     Some(match kind {
-        MediaKind::Image => Content::Image(media()),
-        MediaKind::Audio => Content::Audio(media()),
-        MediaKind::Json | MediaKind::Form | MediaKind::Text => Content::Text(decoded().into_owned()),
-        _ if (stated.is_none() || charset.is_some()) && looks_like_text(&reply.body) => {
-            Content::Text(decoded().into_owned())
+        MediaKind::Image => Content::Image(as_media()),
+        MediaKind::Audio => Content::Audio(as_media()),
+        MediaKind::Json | MediaKind::Form | MediaKind::Text => Content::Text(decode(body, encoding)),
+        // Frameworks add a charset to any type, so bytes count as text only if they also look like it.
+        _ if (stated_type.is_none() || charset.is_some()) && looks_like_text(body) => {
+            Content::Text(decode(body, encoding))
         }
-        MediaKind::Multipart | MediaKind::Bytes => Content::Resource(media()),
+        MediaKind::Multipart | MediaKind::Bytes => Content::Resource(as_media()),
     })
+}
+
+fn as_json(body: &Bytes, encoding: &'static Encoding) -> Option<JsonText> {
+    // Nearly every reply is valid UTF-8 already, and is then not copied.
+    if encoding == UTF_8
+        && let Some(json) = JsonText::check(body)
+    {
+        return Some(json);
+    }
+    JsonText::check(&Bytes::from(decode(body, encoding)))
+}
+
+fn decode(body: &[u8], encoding: &'static Encoding) -> String {
+    let (text, ..) = encoding.decode(body);
+    text.into_owned()
+}
+
+fn looks_like_text(body: &[u8]) -> bool {
+    !body.contains(&0) && std::str::from_utf8(body).is_ok()
 }

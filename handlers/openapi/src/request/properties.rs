@@ -1,5 +1,6 @@
 //! Seeded property tests: whatever the values, a request goes where its operation does and says what was given.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
@@ -12,7 +13,18 @@ use toolgate_core::{Arguments, Call};
 use toolgate_upstream::Outgoing;
 use url::Url;
 
-use crate::{Fetch, Lowering, Outputs, Spec};
+use super::error::ArgumentError;
+use crate::document::Fetch;
+use crate::spec::{Lowering, Outputs, Spec};
+
+/// How the parameter under test is declared.
+#[derive(Clone, Copy, Debug)]
+struct Declaration {
+    location: &'static str,
+    style: &'static str,
+    explode: bool,
+    allow_reserved: bool,
+}
 
 impl Fetch for Value {
     fn fetch(&mut self, _: &Url, _: Size) -> Result<Bytes, ConfigError> {
@@ -21,7 +33,7 @@ impl Fetch for Value {
 }
 
 /// One operation with the parameter `p` under test, beside a parameter `other` and a more specific neighbour.
-fn spec(location: &str, style: &str, explode: bool, allow_reserved: bool) -> Spec {
+fn spec(Declaration { location, style, explode, allow_reserved }: Declaration) -> Spec {
     let tested = json!({"name": "p", "in": location, "style": style, "explode": explode, "allowReserved": allow_reserved, "schema": {}});
     let path = if location == "path" { "/a/{p}/z" } else { "/a/m/z" };
     let operation = json!({"get": {"parameters": [tested, {"name": "other", "in": "query", "schema": {}}]}});
@@ -37,7 +49,7 @@ fn spec(location: &str, style: &str, explode: bool, allow_reserved: bool) -> Spe
     Spec::load(&lowering, &mut document).unwrap()
 }
 
-fn build(spec: &Spec, value: &Value) -> Result<Outgoing, String> {
+fn build(spec: &Spec, value: &Value) -> Result<Outgoing, ArgumentError> {
     let arguments = Arguments::parse(&json!({"p": value, "other": "o"}).to_string().into(), 8).unwrap();
     let call = Call::plain(&spec.tools.tools()[0], &arguments);
     super::build(&spec.operations[0], &spec.routes, "https://api.example/base", call)
@@ -66,7 +78,8 @@ fn texts_of(value: &Value) -> Vec<String> {
 }
 
 /// Reads the texts back as a server would that knows the style and the value's shape.
-fn decode(request: &Outgoing, url: &Url, (location, style, explode): (&str, &str, bool), shape: &Value) -> Vec<String> {
+fn decode(request: &Outgoing, url: &Url, declaration: Declaration, shape: &Value) -> Vec<String> {
+    let Declaration { location, style, explode, .. } = declaration;
     let header = |name| String::from_utf8(request.headers[name].as_bytes().to_vec()).unwrap();
     let written = match location {
         "path" => url.path_segments().unwrap().nth(2).unwrap().to_owned(),
@@ -74,14 +87,21 @@ fn decode(request: &Outgoing, url: &Url, (location, style, explode): (&str, &str
         "header" => header("p"),
         _ => header("cookie"),
     };
-    let (opening, between_pairs, between_items) = match (style, location) {
-        ("label", _) => (".", ".", ","),
-        ("matrix", _) => (";", ";", ","),
-        ("simple", _) => ("", ",", ","),
-        ("spaceDelimited", _) => ("", "&", "%20"),
-        ("pipeDelimited", _) => ("", "&", "%7C"),
-        (_, "cookie") => ("", "; ", ","),
-        _ => ("", "&", ","),
+    let opening = match style {
+        "label" => ".",
+        "matrix" => ";",
+        _ => "",
+    };
+    let between_pairs = match style {
+        "label" | "matrix" => opening,
+        "simple" => ",",
+        _ if location == "cookie" => "; ",
+        _ => "&",
+    };
+    let between_items = match style {
+        "spaceDelimited" => "%20",
+        "pipeDelimited" => "%7C",
+        _ => ",",
     };
     let written = written.strip_prefix(opening).unwrap();
     let name = if matches!(style, "label" | "simple") { "" } else { "p=" };
@@ -89,7 +109,7 @@ fn decode(request: &Outgoing, url: &Url, (location, style, explode): (&str, &str
         Value::String(_) => vec![written.strip_prefix(name).unwrap()],
         _ if style == "deepObject" => {
             let pairs = written.split('&').map(|pair| pair.strip_prefix("p%5B").unwrap().split_once("%5D=").unwrap());
-            pairs.flat_map(|(key, value)| shape.is_object().then_some(key).into_iter().chain([value])).collect()
+            pairs.flat_map(|(key, value)| if shape.is_object() { vec![key, value] } else { vec![value] }).collect()
         }
         _ if !explode => written.strip_prefix(name).unwrap().split(between_items).collect(),
         Value::Array(_) => written.split(between_pairs).map(|item| item.strip_prefix(name).unwrap()).collect(),
@@ -102,45 +122,77 @@ fn decode(request: &Outgoing, url: &Url, (location, style, explode): (&str, &str
         .collect()
 }
 
-#[test]
-fn no_value_changes_the_endpoint_or_adds_anything_and_each_style_decodes_back() {
-    let styles = [
+fn all_declarations() -> Vec<Declaration> {
+    let styles_by_location = [
         ("path", &["simple", "label", "matrix"][..]),
         ("query", &["form", "spaceDelimited", "pipeDelimited", "deepObject"]),
         ("header", &["simple"]),
         ("cookie", &["form", "cookie"]),
     ];
-    let all = styles.into_iter().flat_map(|(location, styles)| styles.iter().map(move |style| (location, *style)));
-    for ((location, style), flags) in all.flat_map(|pair| (0..4).map(move |flags| (pair, flags))) {
-        let (explode, allow_reserved) = (flags & 1 == 1, flags & 2 == 2);
-        let (spec, sent) = (spec(location, style, explode, allow_reserved), std::cell::Cell::new(0));
+    let mut declarations = Vec::new();
+    for (location, styles) in styles_by_location {
+        for style in styles {
+            for allow_reserved in [false, true] {
+                for explode in [false, true] {
+                    declarations.push(Declaration { location, style, explode, allow_reserved });
+                }
+            }
+        }
+    }
+    declarations
+}
+
+fn check_request(request: &Outgoing, declaration: Declaration, value: &Value) -> Result<(), TestCaseError> {
+    let Declaration { location, explode, allow_reserved, .. } = declaration;
+    let url = Url::parse(&request.url).unwrap();
+    let segments: Vec<&str> = url.path_segments().unwrap().collect();
+    let is_own_path =
+        matches!(segments[..], ["base", "a", middle, "z"] if !middle.is_empty() && !middle.eq_ignore_ascii_case("b"));
+    prop_assert!(is_own_path, "{url}");
+    prop_assert_eq!(url.host_str(), Some("api.example"));
+    prop_assert_eq!(url.fragment(), None);
+
+    // Only an exploded object's own keys may be names besides the declared ones.
+    let is_own = |key: &str| {
+        location == "query" && (key == "p" || key.starts_with("p[") || (explode && value.get(key).is_some()))
+    };
+    let foreign: Vec<_> = url.query_pairs().filter(|(key, _)| key == "other" || !is_own(key)).collect();
+    prop_assert_eq!(foreign, [("other".into(), "o".into())]);
+    let headers: BTreeSet<&str> = request.headers.keys().map(|name| name.as_str()).collect();
+    let expected_headers = match location {
+        "header" => BTreeSet::from(["accept", "p"]),
+        "cookie" => BTreeSet::from(["accept", "cookie"]),
+        _ => BTreeSet::from(["accept"]),
+    };
+    prop_assert_eq!(headers, expected_headers);
+
+    // With `allowReserved`, an escape in the value is passed on as an escape.
+    if !(allow_reserved && value.to_string().contains('%')) {
+        prop_assert_eq!(decode(request, &url, declaration, value), texts_of(value), "{:?}", request);
+    }
+    Ok(())
+}
+
+#[test]
+fn no_value_changes_the_endpoint_or_adds_anything_and_each_style_decodes_back() {
+    for declaration in all_declarations() {
+        let spec = spec(declaration);
+        let sent = Cell::new(0);
         let config = Config { cases: 300, failure_persistence: None, ..Config::default() };
         let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
-        let outcome = runner.run(&values(), |value| {
-            let Ok(request) = build(&spec, &value).inspect_err(|fault| assert!(fault.contains("`p`"), "{fault}")) else { return Ok(()) };
-            sent.set(sent.get() + 1);
-            let url = Url::parse(&request.url).unwrap();
-            let segments: Vec<&str> = url.path_segments().unwrap().collect();
-            prop_assert!(matches!(segments[..], ["base", "a", middle, "z"] if !middle.is_empty() && !middle.eq_ignore_ascii_case("b")), "{url}");
-            prop_assert_eq!((url.host_str(), url.fragment()), (Some("api.example"), None));
-
-            // Only an exploded object's own keys may be names besides the declared ones.
-            let is_own = |key: &str| location == "query" && (key == "p" || key.starts_with("p[") || (explode && value.get(key).is_some()));
-            let foreign: Vec<_> = url.query_pairs().filter(|(key, _)| key == "other" || !is_own(key)).collect();
-            prop_assert_eq!(foreign, [("other".into(), "o".into())]);
-            let headers: BTreeSet<&str> = request.headers.keys().map(|name| name.as_str()).collect();
-            let own_header = [("header", "p"), ("cookie", "cookie")].into_iter().filter(|(of, _)| *of == location).map(|(_, name)| name);
-            prop_assert_eq!(headers, own_header.chain(["accept"]).collect());
-
-            // With `allowReserved`, an escape in the value is passed on as an escape.
-            if !(allow_reserved && value.to_string().contains('%')) {
-                prop_assert_eq!(decode(&request, &url, (location, style, explode), &value), texts_of(&value), "{:?}", request);
+        let outcome = runner.run(&values(), |value| match build(&spec, &value) {
+            Ok(request) => {
+                sent.set(sent.get() + 1);
+                check_request(&request, declaration, &value)
             }
-            Ok(())
+            Err(error) => {
+                assert!(error.to_string().contains("`p`"), "{error}");
+                Ok(())
+            }
         });
-        outcome.unwrap_or_else(|failure| {
-            panic!("{style} in {location}, explode {explode}, allowReserved {allow_reserved}: {failure}")
-        });
-        assert!(sent.get() > 100, "{style} in {location} refuses too much: {} of 300 were sent", sent.get());
+        if let Err(failure) = outcome {
+            panic!("{declaration:?}: {failure}");
+        }
+        assert!(sent.get() > 100, "{declaration:?} refuses too much: {} of 300 were sent", sent.get());
     }
 }

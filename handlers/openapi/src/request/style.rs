@@ -1,241 +1,225 @@
-//! OpenAPI's table of styles. A value that its style could not tell from another is refused.
+//! OpenAPI's table of styles. A value is refused if its style would write it like a different value.
 
 use std::borrow::Cow;
 
-use percent_encoding::{AsciiSet, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use serde_json::Value;
-use toolgate_core::Call;
-use toolgate_core::json::as_text;
+use toolgate_core::json;
 use toolgate_upstream::credential::COMPONENT;
 
+use super::error::ValueError;
+use super::escape::Escape;
 use crate::operation::{Style, Styling};
 
-/// Each pair repeats the keys above it, so a small value can make a huge request.
-const MOST_KEY_BYTES: usize = 16 << 20;
-
-/// `allowReserved` never frees `&`, `#` and `+`, which would end the value or change it.
-const RESERVED_BUT_SEMICOLON: &AsciiSet = &PATH_RESERVED.remove(b'/').remove(b'?');
-const RESERVED: &AsciiSet = &RESERVED_BUT_SEMICOLON.remove(b';');
-const PATH_RESERVED: &AsciiSet = &COMPONENT
-    .remove(b':')
-    .remove(b'@')
-    .remove(b'!')
-    .remove(b'$')
-    .remove(b'\'')
-    .remove(b'(')
-    .remove(b')')
-    .remove(b'*')
-    .remove(b',')
-    .remove(b'=');
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Escape {
-    Everything,
-    /// Leaves the characters outside the set, and escapes that are already there.
-    OnlyThese(&'static AsciiSet),
-    InPathWithReserved,
-    /// Headers and the parts of a multipart body take text as it is.
-    Nothing,
-    /// As `Nothing`, but what would end a cookie is refused.
-    Cookie,
-}
-
-impl Escape {
-    pub fn in_query(styling: Styling, call: Call<'_>) -> Self {
-        match (styling.allow_reserved, call.reserved.is_empty()) {
-            (false, _) => Self::Everything,
-            (true, true) => Self::OnlyThese(RESERVED),
-            // Some servers still take `;` for `&`, which would be a way around a binding.
-            (true, false) => Self::OnlyThese(RESERVED_BUT_SEMICOLON),
-        }
-    }
-
-    fn apply(self, text: &str) -> Result<Cow<'_, str>, String> {
-        Ok(match self {
-            Self::Everything => utf8_percent_encode(text, COMPONENT).into(),
-            Self::InPathWithReserved => utf8_percent_encode(text, PATH_RESERVED).into(),
-            Self::OnlyThese(set) => keeping_escapes(text, set).into(),
-            Self::Cookie if text.contains([';', '\t']) => return Err("goes in a cookie, so it cannot hold `;`".into()),
-            Self::Nothing | Self::Cookie => text.into(),
-        })
-    }
-
-    fn is_percent(self) -> bool {
-        !matches!(self, Self::Nothing | Self::Cookie)
-    }
-
-    /// One item of a list, such that `delimiter` cannot be found in it.
-    fn apply_to_item(self, text: &str, delimiter: char) -> Result<Cow<'_, str>, String> {
-        let escaped = self.apply(text)?;
-        match delimiter {
-            _ if !text.contains(delimiter) => Ok(escaped),
-            ',' | '.' | '=' if self.is_percent() => {
-                Ok(escaped.replace(delimiter, percent_encoding::percent_encode_byte(delimiter as u8)).into())
-            }
-            _ => Err(format!("holds {delimiter:?} inside an item, but that is what separates its items")),
-        }
-    }
-
-    fn delimiter(self, delimiter: char) -> String {
-        match delimiter {
-            ' ' | '|' | '\t' if self.is_percent() => percent_encoding::percent_encode_byte(delimiter as u8).to_owned(),
-            _ => delimiter.to_string(),
-        }
-    }
-}
-
-/// Percent-encodes `text` by `set`, but not a `%` that already begins an escape.
-pub(crate) fn keeping_escapes(text: &str, set: &'static AsciiSet) -> String {
-    let mut pieces = text.split('%');
-    let mut escaped: String = pieces.next().into_iter().flat_map(|piece| utf8_percent_encode(piece, set)).collect();
-    for piece in pieces {
-        let is_escape = piece.as_bytes().get(..2).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
-        escaped.push_str(if is_escape { "%" } else { "%25" });
-        escaped.extend(utf8_percent_encode(piece, set));
-    }
-    escaped
-}
+/// Each pair repeats the keys above it, so a small value could otherwise make a huge request.
+const MAX_KEY_BYTES: usize = 16 << 20;
 
 /// A name and a value of a query, a form or a cookie header.
 #[derive(Debug)]
 pub(super) struct Pair<'a> {
-    /// Not yet escaped.
+    /// The key is not escaped yet, so that it can be checked.
     pub key: Cow<'a, str>,
     pub value: Cow<'a, str>,
 }
 
-fn present(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    toolgate_core::json::members(value).filter(|(_, value)| !value.is_null())
+impl<'a> Pair<'a> {
+    fn new(key: impl Into<Cow<'a, str>>, value: &'a Value, escape: Escape) -> Result<Self, ValueError> {
+        Ok(Self { key: key.into(), value: escaped(value, escape)? })
+    }
 }
 
-fn present_items(value: &Value) -> impl Iterator<Item = &Value> {
-    toolgate_core::json::items(value).iter().filter(|item| !item.is_null())
+/// How an object's members are written in a delimited list.
+#[derive(Clone, Copy)]
+enum MemberSyntax {
+    /// As in `R=100,G=200`.
+    Assigned,
+    /// As in `R,100,G,200`.
+    Alternating,
 }
 
-fn escaped(value: &Value, escape: Escape) -> Result<Cow<'_, str>, String> {
-    match as_text(value) {
+pub(super) fn non_null_members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    json::members(value).filter(|(_, member)| !member.is_null())
+}
+
+pub(super) fn non_null_items(value: &Value) -> impl Iterator<Item = &Value> {
+    json::items(value).iter().filter(|item| !item.is_null())
+}
+
+fn escaped(value: &Value, escape: Escape) -> Result<Cow<'_, str>, ValueError> {
+    match json::as_text(value) {
         Cow::Borrowed(text) => escape.apply(text),
         Cow::Owned(text) => Ok(escape.apply(&text)?.into_owned().into()),
     }
 }
 
-/// An array's items or an object's keys and values, with `delimiter` between them. `None` if there are none.
-fn list(value: &Value, delimiter: char, assigns: bool, escape: Escape) -> Result<Option<String>, String> {
-    let item = |text: &str| escape.apply_to_item(text, delimiter).map(Cow::into_owned);
-    let mut pieces = present_items(value).map(|value| item(&as_text(value))).collect::<Result<Vec<_>, _>>()?;
-    for (key, value) in present(value) {
-        if assigns && key.contains('=') && !escape.is_percent() {
-            return Err("has a key that holds `=`".into());
-        }
-        let (key, value) = (item(key)?.replace('=', if assigns { "%3D" } else { "=" }), item(&as_text(value))?);
-        if assigns { pieces.push(format!("{key}={value}")) } else { pieces.extend([key, value]) }
+/// An array's items or an object's keys and values, with `delimiter` between them. It is `None` if there are none.
+fn list(value: &Value, delimiter: char, syntax: MemberSyntax, escape: Escape) -> Result<Option<String>, ValueError> {
+    let escape_item = |text: &str| escape.apply_to_item(text, delimiter).map(Cow::into_owned);
+    let mut pieces = Vec::new();
+    for item in non_null_items(value) {
+        pieces.push(escape_item(&json::as_text(item))?);
     }
-    Ok((!pieces.is_empty()).then(|| pieces.join(&escape.delimiter(delimiter))))
+    for (key, member) in non_null_members(value) {
+        match syntax {
+            MemberSyntax::Assigned => {
+                if key.contains('=') && !escape.is_percent_encoding() {
+                    return Err(ValueError::EqualsSignInKey);
+                }
+                let key = escape_item(key)?.replace('=', "%3D");
+                let member = escape_item(&json::as_text(member))?;
+                pieces.push(format!("{key}={member}"));
+            }
+            MemberSyntax::Alternating => {
+                pieces.push(escape_item(key)?);
+                pieces.push(escape_item(&json::as_text(member))?);
+            }
+        }
+    }
+    if pieces.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(pieces.join(&escape.delimiter(delimiter))))
 }
 
-/// The styles that give one piece of text, for a path or a header.
+/// Writes a value as one piece of text, for a path or a header.
 pub(super) fn expand<'a>(
     name: &str,
     value: &'a Value,
     styling: Styling,
     escape: Escape,
-) -> Result<Cow<'a, str>, String> {
-    let whole = |delimiter: char| match value {
-        Value::Array(_) | Value::Object(_) => {
-            Ok(list(value, delimiter, styling.explode, escape)?.unwrap_or_default().into())
-        }
-        scalar => escaped(scalar, escape),
-    };
+) -> Result<Cow<'a, str>, ValueError> {
     match styling.style {
-        Style::Label => Ok(format!(".{}", whole(if styling.explode { '.' } else { ',' })?).into()),
-        Style::Matrix => {
-            let mut pairs = pairs(name, value, Styling { style: Style::Form(','), ..styling }, escape)?;
-            if pairs.is_empty() {
-                pairs.push(Pair { key: name.into(), value: "".into() });
-            }
-            let written = pairs.iter().map(|Pair { key, value }| {
-                format!(";{}{}{value}", utf8_percent_encode(key, COMPONENT), if value.is_empty() { "" } else { "=" })
-            });
-            Ok(written.collect::<String>().into())
+        Style::Label => {
+            let delimiter = if styling.explode { '.' } else { ',' };
+            Ok(format!(".{}", delimited(value, delimiter, styling, escape)?).into())
         }
-        Style::Simple(delimiter) | Style::Form(delimiter) => whole(delimiter),
-        Style::DeepObject | Style::Cookie => whole(','),
+        Style::Matrix => Ok(matrix(name, value, styling, escape)?.into()),
+        Style::Simple(delimiter) | Style::Form(delimiter) => delimited(value, delimiter, styling, escape),
+        Style::DeepObject | Style::Cookie => delimited(value, ',', styling, escape),
     }
 }
 
-/// The styles that give names and values.
+fn delimited(value: &Value, delimiter: char, styling: Styling, escape: Escape) -> Result<Cow<'_, str>, ValueError> {
+    if !value.is_array() && !value.is_object() {
+        return escaped(value, escape);
+    }
+    let syntax = if styling.explode { MemberSyntax::Assigned } else { MemberSyntax::Alternating };
+    Ok(list(value, delimiter, syntax, escape)?.unwrap_or_default().into())
+}
+
+fn matrix(name: &str, value: &Value, styling: Styling, escape: Escape) -> Result<String, ValueError> {
+    let mut pairs = pairs(name, value, Styling { style: Style::Form(','), ..styling }, escape)?;
+    if pairs.is_empty() {
+        pairs.push(Pair { key: name.into(), value: "".into() });
+    }
+    let mut text = String::new();
+    for Pair { key, value } in &pairs {
+        text.push(';');
+        text.extend(utf8_percent_encode(key, COMPONENT));
+        if !value.is_empty() {
+            text.push('=');
+            text.push_str(value);
+        }
+    }
+    Ok(text)
+}
+
+/// Writes a value as names and values, for a query, a form or cookies.
 pub(super) fn pairs<'a>(
     name: &'a str,
     value: &'a Value,
     styling: Styling,
     escape: Escape,
-) -> Result<Vec<Pair<'a>>, String> {
-    let pair = |key: &'a str, value: &'a Value| Ok(Pair { key: key.into(), value: escaped(value, escape)? });
-    match (value, styling.style) {
-        (Value::Array(_) | Value::Object(_), Style::DeepObject) => {
-            let mut pairs = Vec::new();
-            deep_pairs(name.to_owned(), value, escape, &mut pairs, &mut 0).map(|()| pairs)
-        }
-        (Value::Array(_), _) if styling.explode => present_items(value).map(|item| pair(name, item)).collect(),
-        (Value::Object(_), _) if styling.explode => {
+) -> Result<Vec<Pair<'a>>, ValueError> {
+    if !value.is_array() && !value.is_object() {
+        return Ok(vec![Pair::new(name, value, escape)?]);
+    }
+    if styling.style == Style::DeepObject {
+        let mut writer = DeepObjectWriter { escape, pairs: Vec::new(), key_bytes: 0 };
+        writer.add(name.to_owned(), value)?;
+        return Ok(writer.pairs);
+    }
+    if styling.explode && value.is_array() {
+        return non_null_items(value).map(|item| Pair::new(name, item, escape)).collect();
+    }
+    if styling.explode {
+        return exploded_object(value, escape);
+    }
+    let delimiter = match styling.style {
+        Style::Form(delimiter) | Style::Simple(delimiter) => delimiter,
+        _ => ',',
+    };
+    match list(value, delimiter, MemberSyntax::Alternating, escape)? {
+        Some(joined) => Ok(vec![Pair { key: name.into(), value: joined.into() }]),
+        None => Ok(Vec::new()),
+    }
+}
+
+fn exploded_object(object: &Value, escape: Escape) -> Result<Vec<Pair<'_>>, ValueError> {
+    let repeated_key_bytes: usize =
+        non_null_members(object).map(|(key, member)| key.len() * json::items(member).len()).sum();
+    if repeated_key_bytes > MAX_KEY_BYTES {
+        return Err(ValueError::RepeatedKeysTooLarge);
+    }
+    let mut pairs = Vec::new();
+    for (key, member) in non_null_members(object) {
+        if member.is_array() {
             // No style defines an array in an object. Servers that take one, as in Spring's `sort`, repeat its key.
-            let each = |(key, member): (&'a String, &'a Value)| {
-                present_items(member).chain((!member.is_array()).then_some(member)).map(move |item| (key, item))
-            };
-            let repeated: usize =
-                present(value).map(|(key, it)| key.len() * toolgate_core::json::items(it).len()).sum();
-            match repeated > MOST_KEY_BYTES {
-                true => Err("has too many items under too long a key".into()),
-                false => present(value).flat_map(each).map(|(key, item)| pair(key, item)).collect(),
+            for item in non_null_items(member) {
+                pairs.push(Pair::new(key, item, escape)?);
             }
+        } else {
+            pairs.push(Pair::new(key, member, escape)?);
         }
-        (Value::Array(_) | Value::Object(_), style) => {
-            let delimiter = if let Style::Form(delimiter) | Style::Simple(delimiter) = style { delimiter } else { ',' };
-            let joined = list(value, delimiter, false, escape)?;
-            Ok(joined.map(|value| Pair { key: name.into(), value: value.into() }).into_iter().collect())
-        }
-        (scalar, _) => Ok(vec![pair(name, scalar)?]),
     }
+    Ok(pairs)
 }
 
-fn deep_pairs<'a>(
-    key: String,
-    value: &'a Value,
+/// Writes nested values under keys such as `filter[tags][0]`.
+struct DeepObjectWriter<'a> {
     escape: Escape,
-    pairs: &mut Vec<Pair<'a>>,
-    key_bytes: &mut usize,
-) -> Result<(), String> {
-    *key_bytes += key.len();
-    match value {
-        _ if *key_bytes > MOST_KEY_BYTES => {
-            return Err("has too many or too long keys to be written with brackets".into());
-        }
-        Value::Null => {}
-        Value::Array(items) => {
-            for (index, item) in items.iter().enumerate() {
-                deep_pairs(format!("{key}[{index}]"), item, escape, pairs, key_bytes)?;
-            }
-        }
-        Value::Object(members) => {
-            for (inner, value) in members {
-                if inner.is_empty() || inner.contains(['[', ']']) {
-                    return Err("has a key that is empty or holds a bracket, which would name another field".into());
-                }
-                deep_pairs(format!("{key}[{inner}]"), value, escape, pairs, key_bytes)?;
-            }
-        }
-        scalar => pairs.push(Pair { key: key.into(), value: escaped(scalar, escape)? }),
-    }
-    Ok(())
+    pairs: Vec<Pair<'a>>,
+    key_bytes: usize,
 }
 
-/// Appends the pairs to `out`, with `separator` before each but the very first.
-pub(super) fn join(out: &mut String, pairs: &[Pair<'_>], separator: &str, escape: Escape) -> Result<(), String> {
+impl<'a> DeepObjectWriter<'a> {
+    fn add(&mut self, key: String, value: &'a Value) -> Result<(), ValueError> {
+        self.key_bytes += key.len();
+        if self.key_bytes > MAX_KEY_BYTES {
+            return Err(ValueError::NestedKeysTooLarge);
+        }
+        match value {
+            Value::Null => {}
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.add(format!("{key}[{index}]"), item)?;
+                }
+            }
+            Value::Object(members) => {
+                for (name, member) in members {
+                    if name.is_empty() || name.contains(['[', ']']) {
+                        return Err(ValueError::AmbiguousNestedKey);
+                    }
+                    self.add(format!("{key}[{name}]"), member)?;
+                }
+            }
+            scalar => self.pairs.push(Pair::new(key, scalar, self.escape)?),
+        }
+        Ok(())
+    }
+}
+
+/// Appends the pairs to `out`, with `separator` before each but the very first. `escape` applies to their keys.
+pub(super) fn join(out: &mut String, pairs: &[Pair<'_>], separator: &str, escape: Escape) -> Result<(), ValueError> {
     for Pair { key, value } in pairs {
         if key.is_empty() {
-            return Err("has an empty key".into());
+            return Err(ValueError::EmptyKey);
         }
-        out.extend([if out.is_empty() { "" } else { separator }, &escape.apply_to_item(key, '=')?, "=", value]);
+        let key = escape.apply_to_item(key, '=')?;
+        if !out.is_empty() {
+            out.push_str(separator);
+        }
+        out.extend([&key, "=", value]);
     }
     Ok(())
 }
@@ -271,8 +255,10 @@ mod tests {
             let styling = Styling { style, explode, allow_reserved: false };
             let written = values.each_ref().map(|value| match style {
                 Style::Form(_) | Style::DeepObject => {
-                    let (mut out, pairs) = (String::new(), pairs("color", value, styling, Escape::Everything).unwrap());
-                    join(&mut out, &pairs, "&", Escape::Everything).map(|()| out).unwrap()
+                    let pairs = pairs("color", value, styling, Escape::Everything).unwrap();
+                    let mut out = String::new();
+                    join(&mut out, &pairs, "&", Escape::Everything).unwrap();
+                    out
                 }
                 _ => expand("color", value, styling, Escape::Everything).unwrap().into_owned(),
             });

@@ -5,62 +5,86 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value, json};
 use toolgate_core::json;
 
-use super::Lowerer;
-use crate::spec::{Documents, Place};
+use super::references::ReferenceTargets;
+use crate::document::{DocumentPosition, Documents, SpecError};
 
-impl Lowerer {
-    pub(super) fn dispatch_by_discriminator(
-        &mut self,
-        documents: &mut Documents<'_>,
-        schema: &Value,
-        place: &Place,
-        lowered: &mut Map<String, Value>,
-    ) -> Result<(), String> {
-        let Some(property) = schema["discriminator"]["propertyName"].as_str() else { return Ok(()) };
-        let keyword = match ["oneOf", "anyOf", "dependentSchemas"].map(|keyword| lowered.contains_key(keyword)) {
-            [true, false, false] => "oneOf",
-            [false, true, false] => "anyOf",
-            _ => return Ok(()),
-        };
-        let mut resolve = |reference: &str| documents.resolve(place, reference).ok();
-        let variants: IndexSet<Place> =
-            json::items(&schema[keyword]).iter().filter_map(|it| resolve(it["$ref"].as_str()?)).collect();
-        // Reversed, so that the first of those with one name is kept.
-        let by_name: HashMap<&str, &Place> = variants.iter().rev().map(|variant| (name_of(variant), variant)).collect();
-        let mut variant_at = |target: &str| match by_name.get(target) {
-            Some(variant) => Some(*variant),
-            None => variants.get(&resolve(Some(target).filter(|it| it.contains(['#', '/', '.']))?)?),
-        };
-        let mut by_tag: IndexMap<&str, &Place> = json::members(&schema["discriminator"]["mapping"])
-            .filter_map(|(tag, target)| Some((tag.as_str(), variant_at(target.as_str()?)?)))
-            .collect();
-        let stated = Vec::from_iter(by_tag.keys().copied()).join(", ");
-        let mapped: HashSet<&Place> = by_tag.values().copied().collect();
-        for variant in variants.iter().filter(|variant| !mapped.contains(variant)) {
-            by_tag.entry(name_of(variant)).or_insert(variant);
-        }
+/// Restates the discriminator of `original`, if it has one, as conditions in `lowered`.
+pub(super) fn apply(
+    lowered: &mut Map<String, Value>,
+    original: &Value,
+    position: &DocumentPosition,
+    targets: &mut ReferenceTargets,
+    documents: &mut Documents<'_>,
+) -> Result<(), SpecError> {
+    let discriminator = &original["discriminator"];
+    let Some(property) = discriminator["propertyName"].as_str() else { return Ok(()) };
+    let Some(keyword) = variants_keyword(lowered) else { return Ok(()) };
+    let references = json::items(&original[keyword]).iter().filter_map(|variant| variant["$ref"].as_str());
+    let variants: IndexSet<DocumentPosition> =
+        references.filter_map(|reference| documents.resolve(position, reference).ok()).collect();
 
-        let mut cases = Vec::new();
-        for (tag, variant) in by_tag {
-            documents.count_use(property.len())?;
-            let reference = self.reference_to(documents, variant.clone());
-            cases.push(json!({"if": {"properties": {property: {"const": tag}}}, "then": reference}));
-        }
-        let lowered_variants = lowered.shift_remove(keyword).unwrap_or_default();
-        lowered.insert("anyOf".into(), lowered_variants);
-        if !cases.is_empty() {
-            lowered.insert("dependentSchemas".into(), json!({property: {"allOf": cases}}));
-            lowered.insert("discriminator".into(), true.into());
-        }
-        if !stated.is_empty() {
-            let own =
-                lowered.get("description").and_then(Value::as_str).map(|text| format!("{text} ")).unwrap_or_default();
-            lowered.insert("description".into(), format!("{own}`{property}` picks the variant: {stated}.").into());
-        }
-        Ok(())
+    let mut by_tag = mapped_variants(&discriminator["mapping"], &variants, position, documents);
+    let stated_tags = Vec::from_iter(by_tag.keys().copied()).join(", ");
+    // A variant that the mapping leaves out has its own name as its tag.
+    let mapped: HashSet<&DocumentPosition> = by_tag.values().copied().collect();
+    for variant in variants.iter().filter(|variant| !mapped.contains(variant)) {
+        by_tag.entry(variant.last_key()).or_insert(variant);
     }
+
+    let mut cases = Vec::new();
+    for (tag, variant) in by_tag {
+        documents.budget.count_use(property.len())?;
+        let reference = targets.refer_to(variant.clone(), documents);
+        cases.push(json!({"if": {"properties": {property: {"const": tag}}}, "then": reference}));
+    }
+    let lowered_variants = lowered.shift_remove(keyword).unwrap_or_default();
+    lowered.insert("anyOf".into(), lowered_variants);
+    if !cases.is_empty() {
+        lowered.insert("dependentSchemas".into(), json!({property: {"allOf": cases}}));
+        lowered.insert("discriminator".into(), true.into());
+    }
+    if !stated_tags.is_empty() {
+        let mut description = format!("`{property}` picks the variant: {stated_tags}.");
+        if let Some(existing) = lowered.get("description").and_then(Value::as_str) {
+            description = format!("{existing} {description}");
+        }
+        lowered.insert("description".into(), description.into());
+    }
+    Ok(())
 }
 
-fn name_of(place: &Place) -> &str {
-    place.pointer.rsplit('/').next().unwrap_or_default()
+/// The one keyword that lists the variants. The conditions go under `dependentSchemas`, so that must be free.
+fn variants_keyword(lowered: &Map<String, Value>) -> Option<&'static str> {
+    let has_one_of = lowered.contains_key("oneOf");
+    let has_any_of = lowered.contains_key("anyOf");
+    if has_one_of == has_any_of || lowered.contains_key("dependentSchemas") {
+        return None;
+    }
+    Some(if has_one_of { "oneOf" } else { "anyOf" })
+}
+
+/// The variant of each tag in `mapping`, which gives it by name or by reference.
+fn mapped_variants<'a>(
+    mapping: &'a Value,
+    variants: &'a IndexSet<DocumentPosition>,
+    position: &DocumentPosition,
+    documents: &mut Documents<'_>,
+) -> IndexMap<&'a str, &'a DocumentPosition> {
+    let mut by_name = HashMap::default();
+    for variant in variants {
+        by_name.entry(variant.last_key()).or_insert(variant);
+    }
+    let mut by_tag = IndexMap::new();
+    for (tag, target) in json::members(mapping) {
+        let Some(target) = target.as_str() else { continue };
+        if let Some(&variant) = by_name.get(target) {
+            by_tag.insert(tag.as_str(), variant);
+        } else if target.contains(['#', '/', '.'])
+            && let Ok(resolved) = documents.resolve(position, target)
+            && let Some(variant) = variants.get(&resolved)
+        {
+            by_tag.insert(tag.as_str(), variant);
+        }
+    }
+    by_tag
 }

@@ -6,32 +6,38 @@ use serde_json::{Map, Value};
 use toolgate_core::json;
 use toolgate_core::schema::{Definitions, also_fit, subschemas_mut};
 
-/// Each variant is compared with each other.
-const MOST_COMPARED: usize = 64;
+/// Each variant is compared with each other, so the work grows with the square of their number.
+const MAX_COMPARED_VARIANTS: usize = 64;
 
-/// Lets the variants of each `oneOf` in `schema` overlap, unless they are alternatives.
+/// Lets the variants of each `oneOf` in `schema` overlap, unless they are meant to exclude each other.
 pub(super) fn allow(schema: &mut Value, definitions: &Definitions) {
-    subschemas_mut(schema).into_iter().for_each(|inner| allow(inner, definitions));
+    for inner in subschemas_mut(schema) {
+        allow(inner, definitions);
+    }
     let Some(members) = schema.as_object_mut() else { return };
-    if members.get("oneOf").is_none_or(|variants| are_alternatives(json::items(variants), definitions)) {
+    let Some(variants) = members.get("oneOf") else { return };
+    if are_exclusive(json::items(variants), definitions) {
         return;
     }
     let variants = members.shift_remove("oneOf").unwrap_or_default();
-    match members.contains_key("anyOf") {
-        true => also_fit(members, Map::from_iter([("anyOf".to_owned(), variants)]).into()),
-        false => _ = members.insert("anyOf".into(), variants),
+    if members.contains_key("anyOf") {
+        also_fit(members, Map::from_iter([("anyOf".to_owned(), variants)]).into());
+    } else {
+        members.insert("anyOf".into(), variants);
     }
 }
 
 /// Whether each variant requires a field that any given other does not, which says "these or those, but not both".
-fn are_alternatives(variants: &[Value], definitions: &Definitions) -> bool {
-    let required = |variant| -> BTreeSet<&str> {
-        definitions
-            .facets(variant, &["allOf"])
-            .into_iter()
-            .flat_map(|facet| json::strings(&facet["required"]))
-            .collect()
-    };
-    let all: Vec<_> = variants.iter().take(MOST_COMPARED + 1).map(required).collect();
-    all.len() <= MOST_COMPARED && all.iter().all(|own| all.iter().filter(|other| own.is_subset(other)).count() == 1)
+fn are_exclusive(variants: &[Value], definitions: &Definitions) -> bool {
+    if variants.len() > MAX_COMPARED_VARIANTS {
+        return false;
+    }
+    let required: Vec<_> = variants.iter().map(|variant| required_fields(variant, definitions)).collect();
+    // Each set is a subset of itself, and must be one of no other.
+    required.iter().all(|own| required.iter().filter(|other| own.is_subset(other)).count() == 1)
+}
+
+fn required_fields<'a>(schema: &'a Value, definitions: &'a Definitions) -> BTreeSet<&'a str> {
+    let facets = definitions.facets(schema, &["allOf"]);
+    facets.into_iter().flat_map(|facet| json::strings(&facet["required"])).collect()
 }

@@ -19,19 +19,24 @@ fn apply<'a>(copy: &mut Value, schema: &'a Value, definitions: &'a Definitions, 
     }
     let own = definitions.facets(schema, &["allOf"]).into_iter().filter_map(|facet| facet["properties"].as_object());
     let declared: Vec<_> = inherited.iter().copied().chain(own).collect();
-    let is_read_only = |name: &str| {
-        let properties = declared.iter().filter_map(|properties| properties.get(name));
-        properties.flat_map(|property| definitions.facets(property, &["allOf"])).any(|it| it["readOnly"] == true)
-    };
     if let Some(Value::Array(required)) = copy.get_mut("required") {
-        required.retain(|name| !name.as_str().is_some_and(is_read_only));
+        required.retain(|name| !name.as_str().is_some_and(|name| is_read_only(name, &declared, definitions)));
     }
-    for (name, property) in copy.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
-        if property.is_object() && is_read_only(name) {
-            property["readOnly"] = true.into();
+    if let Some(Value::Object(properties)) = copy.get_mut("properties") {
+        for (name, property) in properties {
+            if property.is_object() && is_read_only(name, &declared, definitions) {
+                property["readOnly"] = true.into();
+            }
         }
     }
-    for (copy, (keyword, child)) in subschemas_mut(copy).into_iter().zip(subschemas(schema)) {
-        apply(copy, child, definitions, if COMPOSITIONS.contains(&keyword) { &declared } else { &[] });
+    for (child_copy, (keyword, child)) in subschemas_mut(copy).into_iter().zip(subschemas(schema)) {
+        let passed_on = if COMPOSITIONS.contains(&keyword) { declared.as_slice() } else { &[] };
+        apply(child_copy, child, definitions, passed_on);
     }
+}
+
+/// Whether any of the `declared` properties with this name is read-only.
+fn is_read_only(name: &str, declared: &[&Map<String, Value>], definitions: &Definitions) -> bool {
+    let properties = declared.iter().filter_map(|properties| properties.get(name));
+    properties.flat_map(|property| definitions.facets(property, &["allOf"])).any(|facet| facet["readOnly"] == true)
 }

@@ -1,16 +1,21 @@
 //! OpenAPI Overlay 1.0 and 1.1.
 
+use std::cmp::Reverse;
+
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 use toolgate_core::json;
 
+use crate::document::{SpecError, text_of};
+
 /// What all overlays together may add. Each `copy` can double the document, which is held as a tree.
-pub(super) const MOST_GROWTH: usize = 16 << 20;
-const MOST_DEPTH: usize = 128;
+pub(super) const MAX_GROWTH_BYTES: usize = 16 << 20;
+const MAX_DEPTH: usize = 128;
 
 #[derive(Deserialize)]
 pub(super) struct Overlay {
+    /// The version of the format.
     overlay: Value,
     actions: Vec<Action>,
 }
@@ -27,22 +32,26 @@ struct Action {
 }
 
 impl Overlay {
-    pub fn parse(json: &[u8]) -> Result<Self, String> {
+    pub fn parse(json: &[u8]) -> Result<Self, SpecError> {
         let overlay: Self = serde_json::from_slice(json).map_err(|error| {
-            format!("not an Overlay document: {}", error.to_string().split(" at line").next().unwrap_or_default())
+            // serde_json's line and column are cut off, because they are those of the JSON and not of the file.
+            let message = error.to_string();
+            SpecError::new(message.split(" at line").next().unwrap_or_default()).about("not an Overlay document")
         })?;
-        match super::text_of(&overlay.overlay).is_some_and(|version| version.starts_with('1')) {
-            true => Ok(overlay),
-            false => Err(format!("Overlay version {} is not supported; 1.0 and 1.1 are", overlay.overlay)),
+        let version = &overlay.overlay;
+        if !text_of(version).is_some_and(|version| version.starts_with('1')) {
+            return Err(SpecError::new(format!("Overlay version {version} is not supported; 1.0 and 1.1 are")));
         }
+        Ok(overlay)
     }
 
-    /// Returns a warning for each action that matched nothing. `room` is how many bytes may still be added.
-    pub fn apply(&self, document: &mut Value, room: &mut usize) -> Result<Vec<String>, String> {
+    /// Returns a warning for each action that matched nothing. What is added is taken from `bytes_left`.
+    pub fn apply(&self, document: &mut Value, bytes_left: &mut usize) -> Result<Vec<String>, SpecError> {
         let mut warnings = Vec::new();
-        for (position, action) in self.actions.iter().enumerate() {
-            let name = format!("action {} (`{}`)", position + 1, action.target);
-            if action.apply(document, room).map_err(|error| format!("{name}: {error}"))? == 0 {
+        for (index, action) in self.actions.iter().enumerate() {
+            let name = format!("action {} (`{}`)", index + 1, action.target);
+            let match_count = action.apply(document, bytes_left).map_err(|error| error.about(&name))?;
+            if match_count == 0 {
                 warnings.push(format!("{name} matches nothing"));
             }
         }
@@ -50,70 +59,111 @@ impl Overlay {
     }
 }
 
-fn parse_path(text: &str) -> Result<JsonPath, String> {
-    JsonPath::parse(text).map_err(|error| format!("not an RFC 9535 JSONPath: {error}"))
-}
-
 impl Action {
-    fn apply(&self, document: &mut Value, room: &mut usize) -> Result<usize, String> {
-        let found = parse_path(&self.target)?.query_located(document).dedup();
-        let mut pointers: Vec<String> = found.locations().map(|location| location.to_json_pointer()).collect();
+    /// Returns how many nodes the target matched.
+    fn apply(&self, document: &mut Value, bytes_left: &mut usize) -> Result<usize, SpecError> {
+        let matched = parse_path(&self.target)?.query_located(document).dedup();
+        let mut pointers: Vec<String> = matched.locations().map(|location| location.to_json_pointer()).collect();
         if self.remove {
-            // Deepest and last first, so that no removal moves what is still to be removed.
-            let last_index = |pointer: &str| pointer.rsplit('/').next().and_then(|key| key.parse::<usize>().ok());
-            pointers
-                .sort_by_cached_key(|pointer| std::cmp::Reverse((pointer.matches('/').count(), last_index(pointer))));
-            pointers.iter().for_each(|pointer| _ = remove(document, pointer));
-            return Ok(pointers.len());
-        }
-        let update = match (&self.update, &self.copy) {
-            (Some(update), None) => update.clone(),
-            (None, Some(source)) => {
-                parse_path(source)?.query(document).exactly_one().map_err(|_| "`copy` must match one node")?.clone()
-            }
-            _ => return Err("an action has one of `update`, `copy` and `remove: true`".into()),
-        };
-        let deepest = pointers.iter().map(|pointer| pointer.matches('/').count()).max().unwrap_or(0);
-        *room = room
-            .checked_sub(json::size_of(&update).saturating_mul(pointers.len()))
-            .filter(|_| deepest + depth_of(&update) <= MOST_DEPTH)
-            .ok_or("it makes the spec too large or too deep")?;
-        for pointer in &pointers {
-            match document.pointer_mut(pointer) {
-                Some(Value::Array(items)) if !update.is_array() => items.push(update.clone()),
-                Some(Value::Object(_)) if !update.is_object() => {
-                    return Err("only an object can update an object".into());
-                }
-                Some(target) => merge(target, &update),
-                None => {}
-            }
+            remove_all(document, &mut pointers);
+        } else {
+            let update = self.update_in(document)?;
+            update_all(document, &pointers, &update, bytes_left)?;
         }
         Ok(pointers.len())
     }
-}
 
-fn depth_of(value: &Value) -> usize {
-    let inside = json::items(value).iter().chain(json::members(value).map(|(_, member)| member));
-    inside.map(|inner| 1 + depth_of(inner)).max().unwrap_or(0)
-}
-
-fn remove(document: &mut Value, pointer: &str) -> Option<Value> {
-    let (parent, key) = pointer.rsplit_once('/')?;
-    match document.pointer_mut(parent)? {
-        Value::Object(members) => members.shift_remove(&key.replace("~1", "/").replace("~0", "~")),
-        Value::Array(items) => key.parse().ok().filter(|index| *index < items.len()).map(|index| items.remove(index)),
-        _ => None,
+    /// The value to merge into each target.
+    fn update_in(&self, document: &Value) -> Result<Value, SpecError> {
+        match (&self.update, &self.copy) {
+            (Some(update), None) => Ok(update.clone()),
+            (None, Some(source)) => match parse_path(source)?.query(document).exactly_one() {
+                Ok(node) => Ok(node.clone()),
+                Err(_) => Err(SpecError::new("`copy` must match one node")),
+            },
+            _ => Err(SpecError::new("an action has one of `update`, `copy` and `remove: true`")),
+        }
     }
+}
+
+fn parse_path(text: &str) -> Result<JsonPath, SpecError> {
+    JsonPath::parse(text).map_err(|error| SpecError::new(format!("not an RFC 9535 JSONPath: {error}")))
+}
+
+fn remove_all(document: &mut Value, pointers: &mut [String]) {
+    // The deepest and the last go first, so that no removal moves what is still to be removed.
+    pointers.sort_by_cached_key(|pointer| Reverse((pointer_depth(pointer), last_index(pointer))));
+    for pointer in pointers {
+        remove(document, pointer);
+    }
+}
+
+fn remove(document: &mut Value, pointer: &str) {
+    let Some((parent, key)) = pointer.rsplit_once('/') else { return };
+    match document.pointer_mut(parent) {
+        Some(Value::Object(members)) => {
+            members.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
+        }
+        Some(Value::Array(items)) => {
+            if let Ok(index) = key.parse::<usize>()
+                && index < items.len()
+            {
+                items.remove(index);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn update_all(
+    document: &mut Value,
+    pointers: &[String],
+    update: &Value,
+    bytes_left: &mut usize,
+) -> Result<(), SpecError> {
+    let added_bytes = json::size_of(update).saturating_mul(pointers.len());
+    let deepest_target = pointers.iter().map(|pointer| pointer_depth(pointer)).max().unwrap_or(0);
+    if added_bytes > *bytes_left || deepest_target + value_depth(update) > MAX_DEPTH {
+        return Err(SpecError::new("it makes the spec too large or too deep"));
+    }
+    *bytes_left -= added_bytes;
+    for pointer in pointers {
+        match document.pointer_mut(pointer) {
+            Some(Value::Array(items)) if !update.is_array() => items.push(update.clone()),
+            Some(Value::Object(_)) if !update.is_object() => {
+                return Err(SpecError::new("only an object can update an object"));
+            }
+            Some(target) => merge(target, update),
+            None => {}
+        }
+    }
+    Ok(())
 }
 
 fn merge(target: &mut Value, update: &Value) {
     match (target, update) {
         (Value::Object(members), Value::Object(changes)) => {
-            changes.iter().for_each(|(key, change)| merge(members.entry(key).or_insert(Value::Null), change));
+            for (key, change) in changes {
+                merge(members.entry(key).or_insert(Value::Null), change);
+            }
         }
         (Value::Array(items), Value::Array(more)) => items.extend_from_slice(more),
         (target, update) => *target = update.clone(),
     }
+}
+
+fn pointer_depth(pointer: &str) -> usize {
+    pointer.matches('/').count()
+}
+
+/// The last key of a pointer, if it is a number.
+fn last_index(pointer: &str) -> Option<usize> {
+    pointer.rsplit('/').next()?.parse().ok()
+}
+
+fn value_depth(value: &Value) -> usize {
+    let children = json::items(value).iter().chain(json::members(value).map(|(_, member)| member));
+    children.map(|child| 1 + value_depth(child)).max().unwrap_or(0)
 }
 
 #[cfg(test)]

@@ -2,22 +2,24 @@
 
 use foldhash::{HashMap, HashSet};
 use http::HeaderName;
-use openapiv3::{PathStyle, QueryStyle};
+use indexmap::IndexMap;
 use serde_json::{Value, json};
+use toolgate_core::mirror;
 use toolgate_core::mirror::Mirrored;
 use toolgate_core::tool::Location;
-use toolgate_core::{mirror, tool};
 use toolgate_upstream::media;
 use toolgate_upstream::media::MediaKind;
 
-use super::lower::Context;
-use super::template::{Template, bare_name};
-use super::{Located, is_true, swagger, text_of};
-use crate::operation;
-use crate::operation::{Encoding, Place, Style, Styling};
+use super::state::LoweringState;
+use super::stubs::{self, StyledLocation};
+use super::styling::styling;
+use super::template::{PathTemplate, bare_name};
+use super::{fields, swagger};
+use crate::document::{Dialect, Located, SpecError, is_true, text_of};
+use crate::operation::{Encoding, Style, WireLocation, WireParameter};
 
-/// The gateway owns these, or they describe one hop, or they would change the method.
-const NEVER_ARGUMENTS: [&str; 21] = [
+/// These headers never become arguments: the gateway owns them, or they describe one hop, or they change the method.
+const RESERVED_HEADERS: [&str; 21] = [
     "x-forwarded-host",
     "forwarded",
     "authorization",
@@ -42,193 +44,221 @@ const NEVER_ARGUMENTS: [&str; 21] = [
 ];
 
 /// Servers and proxies take about 100 headers in all.
-const MOST_MIRRORED: usize = 64;
+const MAX_MIRRORED: usize = 64;
 
-/// A top-level property of the input schema.
-pub(super) struct Argument {
-    pub parameter: tool::Parameter,
+pub(super) struct LoweredParameter {
+    /// Its `argument` is empty until the operation's arguments are named.
+    pub wire: WireParameter,
+    pub location: Location,
+    pub is_required: bool,
     pub schema: Value,
 }
 
-pub(super) struct Lowered {
-    pub argument: Argument,
-    pub wire: operation::Parameter,
+/// Where a parameter goes in a request, and in what style.
+struct Placement {
+    location: WireLocation,
+    style: Style,
 }
 
-impl Context<'_> {
-    /// The parameters that become arguments. Each variable of `template` ends up with the name of one of them.
-    pub fn parameters(&mut self, mut declared: Vec<Located>, template: &mut Template) -> Result<Vec<Lowered>, String> {
-        self.match_template(&mut declared, template);
-        let fixed_names: HashSet<String> = template.fixed_names().collect();
-        let mut lowered = Vec::new();
-        for parameter in declared {
-            let name = text_of(&parameter.value["name"]).unwrap_or_default();
-            let is_api_key = |location, name: &str| self.api_keys.contains(&(location, name.to_owned()));
-            let is_taken = match parameter.value["in"].as_str() {
-                Some("header") => {
-                    let name = name.to_ascii_lowercase();
-                    NEVER_ARGUMENTS.contains(&name.as_str()) || is_api_key(Location::Header, &name)
-                }
-                Some("cookie") => is_api_key(Location::Cookie, &name),
-                Some("query") => fixed_names.contains(&name) || is_api_key(Location::Query, &name),
-                _ => false,
-            };
-            if !is_taken {
-                lowered.push(self.parameter(parameter).map_err(|why| format!("the parameter `{name}`: {why}"))?);
-            }
+/// The path's parameters, with the operation's in the place of those of the same name and location.
+pub(super) fn merge(state: &mut LoweringState<'_>, of_path: Located, own: Located) -> Result<Vec<Located>, SpecError> {
+    let mut merged = IndexMap::new();
+    for parameter in of_path.into_items().into_iter().chain(own.into_items()) {
+        let parameter = state.documents.follow(parameter)?;
+        let location = text_of(&parameter.value["in"]).unwrap_or_default();
+        let mut name = text_of(&parameter.value["name"]).unwrap_or_default();
+        if location == "header" {
+            name.make_ascii_lowercase();
         }
-        self.drop_invalid_mirrors(&mut lowered);
-        Ok(lowered)
+        merged.insert((location, name), parameter);
     }
+    Ok(merged.into_values().collect())
+}
 
-    /// Clients drop a tool over one `x-mcp-header` that is not valid.
-    fn drop_invalid_mirrors(&mut self, parameters: &mut [Lowered]) {
-        let mut taken = HashSet::default();
-        for Lowered { argument, wire } in parameters {
-            let Some(header) = argument.schema.get(mirror::KEYWORD) else { continue };
-            let alone = json!({"properties": {"": {"type": argument.schema["type"], mirror::KEYWORD: header}}});
-            let why = match Mirrored::all_in(&alone).map(|mut all| all.pop().map(|mirrored| mirrored.header)) {
-                Err(why) => why,
-                Ok(name) if taken.contains(&name) => format!("its {} {header} is repeated", mirror::KEYWORD),
-                Ok(_) if taken.len() == MOST_MIRRORED => format!("{MOST_MIRRORED} others already are"),
-                Ok(name) => {
-                    taken.insert(name);
-                    continue;
-                }
-            };
-            self.warn(format!("the parameter `{}` is not mirrored: {why}", wire.name));
-            argument.schema.as_object_mut().map(|schema| schema.shift_remove(mirror::KEYWORD));
-        }
-    }
-
-    fn match_template(&mut self, declared: &mut Vec<Located>, template: &mut Template) {
-        let in_path = declared.iter().enumerate().filter(|(_, it)| it.value["in"] == "path");
-        let mut positions: HashMap<String, usize> =
-            in_path.filter_map(|(index, it)| Some((text_of(&it.value["name"])?, index))).collect();
-        for (key, name) in &template.query_variables {
-            if let Some(index) = positions.remove(name) {
-                (declared[index].value["in"], declared[index].value["name"]) = ("query".into(), key.as_str().into());
+/// Lowers the parameters that become arguments. Each variable of `template` ends up with the name of one of them.
+pub(super) fn lower(
+    state: &mut LoweringState<'_>,
+    mut declared: Vec<Located>,
+    template: &mut PathTemplate,
+) -> Result<Vec<LoweredParameter>, SpecError> {
+    match_template(state, &mut declared, template);
+    let fixed_names: HashSet<String> = template.fixed_names().collect();
+    let mut lowered = Vec::new();
+    for parameter in declared {
+        let name = text_of(&parameter.value["name"]).unwrap_or_default();
+        let is_set_by_gateway = match parameter.value["in"].as_str() {
+            Some("header") => {
+                let name = name.to_ascii_lowercase();
+                RESERVED_HEADERS.contains(&name.as_str()) || state.api_keys.contains(Location::Header, &name)
             }
-        }
-        let mut used = HashSet::default();
-        for (name, keeps_slashes) in template.variables() {
-            if !positions.contains_key(name) {
-                *name = bare_name(name).to_owned();
-            }
-            match positions.get(name).copied() {
-                Some(index) => *keeps_slashes |= is_true(&declared[index].value["x-multi-segment"]),
-                None => {
-                    self.warn(format!("the path's `{{{name}}}` is not declared, so it is taken as text"));
-                    let value = json!({"name": name, "in": "path", "schema": {"type": "string"}});
-                    positions.insert(name.clone(), declared.len());
-                    declared.push(Located { value, ..Located::default() });
-                }
-            }
-            used.insert(name.clone());
-        }
-        let is_unused = |it: &mut Located| {
-            it.value["in"] == "path" && text_of(&it.value["name"]).is_some_and(|name| !used.contains(&name))
+            Some("cookie") => state.api_keys.contains(Location::Cookie, &name),
+            Some("query") => fixed_names.contains(&name) || state.api_keys.contains(Location::Query, &name),
+            _ => false,
         };
-        for unused in declared.extract_if(.., is_unused) {
-            self.warn(format!("the path parameter {} is not in the path, so it is left out", unused.value["name"]));
+        if !is_set_by_gateway {
+            lowered.push(lower_one(state, parameter).map_err(|error| error.about(format!("the parameter `{name}`")))?);
         }
     }
+    drop_invalid_mirrors(state, &mut lowered);
+    Ok(lowered)
+}
 
-    fn parameter(&mut self, mut declared: Located) -> Result<Lowered, String> {
-        if self.is_swagger || (declared.value.get("schema").is_none() && declared.value.get("type").is_some()) {
-            swagger::parameter(&mut declared.value);
+/// Makes the path parameters and the template's variables agree, which in real specs they often do not.
+fn match_template(state: &mut LoweringState<'_>, declared: &mut Vec<Located>, template: &mut PathTemplate) {
+    let mut index_by_name = HashMap::default();
+    for (index, parameter) in declared.iter().enumerate() {
+        if let Some(name) = name_in_path(parameter) {
+            index_by_name.insert(name, index);
         }
-        let (name, location, place, styling) = self.skeleton(&declared.value)?;
-        let mut mirrored_as = None;
-        let (mut schema, encoding) = match declared.take("content").into_members().into_iter().next() {
-            Some((media_type, described)) => {
-                let mut described = self.documents.follow(described)?;
-                let schema = self.requests.lower(&mut self.documents, &described.take("schema"))?;
-                let encoding = match media::kind_of(&media_type) {
-                    MediaKind::Json => Encoding::Json,
-                    MediaKind::Form if place == Place::QueryString => {
-                        Encoding::Form(self.fields(&schema, described, false)?)
-                    }
-                    _ => Encoding::Styled(styling),
-                };
-                (schema, encoding)
-            }
-            None => {
-                let schema = declared.take("schema");
-                let lowered = self.requests.lower(&mut self.documents, &schema)?;
-                mirrored_as = schema.value.get(mirror::KEYWORD).cloned();
-                if mirrored_as.is_none() && schema.value.get("$ref").is_some() {
-                    let target = self.documents.follow(schema).ok();
-                    mirrored_as = target.and_then(|target| target.value.get(mirror::KEYWORD).cloned());
-                }
-                (lowered, Encoding::Styled(styling))
-            }
-        };
-        self.requests.make_argument(&mut self.documents, &mut schema, text_of(&declared.value["description"]))?;
-        if let Some(header) = mirrored_as {
-            schema[mirror::KEYWORD] = header;
-        }
-        if is_true(&declared.value["deprecated"]) {
-            schema["deprecated"] = true.into();
-        }
-        let is_required = location == Location::Path || is_true(&declared.value["required"]);
-        let parameter = tool::Parameter { argument: String::new(), wire_name: name.clone(), location, is_required };
-        let wire = operation::Parameter { argument: String::new(), name, place, encoding };
-        Ok(Lowered { argument: Argument { parameter, schema }, wire })
     }
-
-    /// Types the parameter without its schema. What 3.2 added is first put in 3.0's terms.
-    fn skeleton(&mut self, declared: &Value) -> Result<(String, Location, Place, Styling), String> {
-        let (is_query_string, is_cookie_style) = (declared["in"] == "querystring", declared["style"] == "cookie");
-        let name = text_of(&declared["name"]).filter(|name| !name.is_empty()).ok_or("it has no name")?;
-        let location = if is_query_string { &json!("query") } else { &declared["in"] };
-        let plain = json!({"name": name, "in": location, "content": {}});
-        let typed = |skeleton: Value| serde_json::from_value::<openapiv3::Parameter>(skeleton);
-        let styled = Some(&declared["style"]).filter(|style| style.is_string() && !is_cookie_style).and_then(|style| {
-            let mut skeleton = plain.clone();
-            skeleton["style"] = style.clone();
-            typed(skeleton)
-                .inspect_err(|_| self.warn(format!("`{name}` cannot have the style {style}, so it has the usual one")))
-                .ok()
-        });
-        let parameter =
-            styled.map_or_else(|| typed(plain), Ok).map_err(|_| format!("its location {location} is not valid"))?;
-        let (location, place, style) = match parameter {
-            openapiv3::Parameter::Query { style, .. } => {
-                (Location::Query, if is_query_string { Place::QueryString } else { Place::Query }, query_style(&style))
-            }
-            openapiv3::Parameter::Path { style: PathStyle::Label, .. } => (Location::Path, Place::Path, Style::Label),
-            openapiv3::Parameter::Path { style: PathStyle::Matrix, .. } => (Location::Path, Place::Path, Style::Matrix),
-            openapiv3::Parameter::Path { .. } => (Location::Path, Place::Path, Style::Simple(',')),
-            openapiv3::Parameter::Header { .. } => {
-                let header = HeaderName::try_from(&name).map_err(|_| "this is not a valid header name")?;
-                (Location::Header, Place::Header(header), Style::Simple(','))
-            }
-            openapiv3::Parameter::Cookie { .. } => {
-                (Location::Cookie, Place::Cookie, if is_cookie_style { Style::Cookie } else { Style::Form(',') })
-            }
-        };
-        Ok((name, location, place, styling(style, declared)))
+    for variable in &template.query_variables {
+        if let Some(index) = index_by_name.remove(&variable.parameter) {
+            declared[index].value["in"] = "query".into();
+            declared[index].value["name"] = variable.key.as_str().into();
+        }
+    }
+    let mut used = HashSet::default();
+    for variable in template.variables_mut() {
+        if !index_by_name.contains_key(&variable.name) {
+            variable.name = bare_name(&variable.name).to_owned();
+        }
+        let name = &variable.name;
+        if let Some(&index) = index_by_name.get(name) {
+            variable.spans_segments |= is_true(&declared[index].value["x-multi-segment"]);
+        } else {
+            state.warn(format!("the path's `{{{name}}}` is not declared, so it is taken as text"));
+            let value = json!({"name": name, "in": "path", "schema": {"type": "string"}});
+            index_by_name.insert(name.clone(), declared.len());
+            declared.push(Located { value, ..Located::default() });
+        }
+        used.insert(name.clone());
+    }
+    let is_unused = |parameter: &mut Located| name_in_path(parameter).is_some_and(|name| !used.contains(&name));
+    for unused in declared.extract_if(.., is_unused) {
+        state.warn(format!("the path parameter {} is not in the path, so it is left out", unused.value["name"]));
     }
 }
 
-pub(super) fn query_style(style: &QueryStyle) -> Style {
-    match style {
-        QueryStyle::Form => Style::Form(','),
-        QueryStyle::SpaceDelimited => Style::Form(' '),
-        QueryStyle::PipeDelimited => Style::Form('|'),
-        QueryStyle::DeepObject => Style::DeepObject,
-    }
+/// The parameter's name, if it is a path parameter.
+fn name_in_path(parameter: &Located) -> Option<String> {
+    if parameter.value["in"] == "path" { text_of(&parameter.value["name"]) } else { None }
 }
 
-/// `style` with what a Parameter or Encoding Object adds to it.
-pub(super) fn styling(style: Style, declared: &Value) -> Styling {
-    let style = match (style, declared[swagger::DELIMITER].as_str().and_then(|text| text.chars().next())) {
-        (Style::Form(_), Some(delimiter)) => Style::Form(delimiter),
-        (Style::Simple(_), Some(delimiter)) => Style::Simple(delimiter),
-        _ => style,
+fn lower_one(state: &mut LoweringState<'_>, mut declared: Located) -> Result<LoweredParameter, SpecError> {
+    // Some OpenAPI 3 specs still write a parameter's type as Swagger did.
+    let has_swagger_form = declared.value.get("schema").is_none() && declared.value.get("type").is_some();
+    if state.dialect == Dialect::Swagger2 || has_swagger_form {
+        swagger::upgrade_parameter(&mut declared.value);
+    }
+    let name = text_of(&declared.value["name"]).unwrap_or_default();
+    if name.is_empty() {
+        return Err(SpecError::new("it has no name"));
+    }
+    let placement = placement(state, &name, &declared.value)?;
+
+    let mut encoding = Encoding::Styled(styling(placement.style, &declared.value));
+    let mut mirror_header = None;
+    let mut schema;
+    if let Some((media_type, content)) = declared.take("content").into_members().into_iter().next() {
+        let mut content = state.documents.follow(content)?;
+        schema = state.lower_request_schema(&content.take("schema"))?;
+        match media::kind_of(&media_type) {
+            MediaKind::Json => encoding = Encoding::Json,
+            MediaKind::Form if placement.location == WireLocation::QueryString => {
+                encoding = Encoding::Form(fields::of_form(state, content)?);
+            }
+            _ => {}
+        }
+    } else {
+        let original = declared.take("schema");
+        schema = state.lower_request_schema(&original)?;
+        mirror_header = mirror_header_of(state, original);
+    }
+    state.make_argument(&mut schema, &declared.value)?;
+    if let Some(header) = mirror_header {
+        schema[mirror::KEYWORD] = header;
+    }
+    if is_true(&declared.value["deprecated"]) {
+        schema["deprecated"] = true.into();
+    }
+
+    let location = match placement.location {
+        WireLocation::Path => Location::Path,
+        WireLocation::Query | WireLocation::QueryString => Location::Query,
+        WireLocation::Header(_) => Location::Header,
+        WireLocation::Cookie => Location::Cookie,
     };
-    let explode =
-        if declared["explode"].is_null() { Styling::of(style).explode } else { is_true(&declared["explode"]) };
-    Styling { style, explode, allow_reserved: is_true(&declared["allowReserved"]) }
+    let is_required = location == Location::Path || is_true(&declared.value["required"]);
+    let wire = WireParameter { argument: String::new(), name, location: placement.location, encoding };
+    Ok(LoweredParameter { wire, location, is_required, schema })
+}
+
+fn placement(state: &mut LoweringState<'_>, name: &str, declared: &Value) -> Result<Placement, SpecError> {
+    // 3.2 added these two, which are first put in 3.0's terms.
+    let is_query_string = declared["in"] == "querystring";
+    let has_cookie_style = declared["style"] == "cookie";
+    let location = if is_query_string { &json!("query") } else { &declared["in"] };
+
+    let mut styled = None;
+    if let Some(style) = declared["style"].as_str()
+        && !has_cookie_style
+    {
+        styled = stubs::styled_location(location, Some(style));
+        if styled.is_none() {
+            state.warn(format!("`{name}` cannot have the style {}, so it has the usual one", declared["style"]));
+        }
+    }
+    let Some(styled) = styled.or_else(|| stubs::styled_location(location, None)) else {
+        return Err(SpecError::new(format!("its location {location} is not valid")));
+    };
+    Ok(match styled {
+        StyledLocation::Path(style) => Placement { location: WireLocation::Path, style },
+        StyledLocation::Query(style) if is_query_string => Placement { location: WireLocation::QueryString, style },
+        StyledLocation::Query(style) => Placement { location: WireLocation::Query, style },
+        StyledLocation::Header => {
+            let header = HeaderName::try_from(name).map_err(|_| SpecError::new("this is not a valid header name"))?;
+            Placement { location: WireLocation::Header(header), style: Style::Simple(',') }
+        }
+        StyledLocation::Cookie if has_cookie_style => {
+            Placement { location: WireLocation::Cookie, style: Style::Cookie }
+        }
+        StyledLocation::Cookie => Placement { location: WireLocation::Cookie, style: Style::Form(',') },
+    })
+}
+
+/// The `x-mcp-header` of a schema or of what it refers to. Lowering drops it, as it does all unknown keywords.
+fn mirror_header_of(state: &mut LoweringState<'_>, schema: Located) -> Option<Value> {
+    if let Some(header) = schema.value.get(mirror::KEYWORD) {
+        return Some(header.clone());
+    }
+    let target = state.documents.follow(schema).ok()?;
+    target.value.get(mirror::KEYWORD).cloned()
+}
+
+/// Clients drop a whole tool over one `x-mcp-header` that is not valid, so such a one is removed with a warning.
+fn drop_invalid_mirrors(state: &mut LoweringState<'_>, parameters: &mut [LoweredParameter]) {
+    let mut taken = HashSet::default();
+    for LoweredParameter { wire, schema, .. } in parameters {
+        let Some(header) = schema.get(mirror::KEYWORD) else { continue };
+        let Err(error) = claim_mirror(header, &schema["type"], &mut taken) else { continue };
+        state.warn(format!("the parameter `{}` is not mirrored: {error}", wire.name));
+        if let Some(members) = schema.as_object_mut() {
+            members.shift_remove(mirror::KEYWORD);
+        }
+    }
+}
+
+/// Adds the header that an argument of this type is mirrored in to `taken`, if it may be.
+fn claim_mirror(header: &Value, schema_type: &Value, taken: &mut HashSet<HeaderName>) -> Result<(), SpecError> {
+    let alone = json!({"properties": {"": {"type": schema_type, mirror::KEYWORD: header}}});
+    for mirrored in Mirrored::all_in(&alone).map_err(|error| SpecError::new(error.to_string()))? {
+        if taken.contains(&mirrored.header) {
+            return Err(SpecError::new(format!("its {} {header} is repeated", mirror::KEYWORD)));
+        }
+        if taken.len() == MAX_MIRRORED {
+            return Err(SpecError::new(format!("{MAX_MIRRORED} others already are")));
+        }
+        taken.insert(mirrored.header);
+    }
+    Ok(())
 }

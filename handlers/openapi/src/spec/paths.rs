@@ -1,68 +1,111 @@
 //! Finding a spec's operations without parsing them, so that too many or too much is refused before any is lowered.
 
 use http::Method;
-use toolgate_core::json::excerpt;
+use indexmap::IndexMap;
 use toolgate_core::settings::ConfigError;
 
-use super::{Documents, Place};
+use super::skipped::SkipReason;
+use crate::document::{DocumentPosition, Documents, SpecError};
 
-const MOST_OPERATIONS: usize = 50_000;
+const MAX_OPERATIONS: usize = 50_000;
 /// Each operation keeps several copies of its path, and few servers would take a longer one.
-const LONGEST_PATH: usize = 2048;
+const MAX_PATH_BYTES: usize = 2048;
 const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
 
+/// Something that stands under the spec's `paths`.
+pub(super) enum PathsEntry {
+    Operation(FoundOperation),
+    Skipped(SkipReason),
+}
+
 /// Where an operation stands, and what it shares with the others of its path.
-pub(super) struct Found {
+pub(super) struct FoundOperation {
     pub method: Method,
     pub path: String,
-    pub place: Place,
-    pub shared_parameters: Option<Place>,
-    pub shared_servers: Option<Place>,
+    pub position: DocumentPosition,
+    pub shared_parameters: Option<DocumentPosition>,
+    pub shared_servers: Option<DocumentPosition>,
 }
 
-/// Each operation, or why it is skipped.
-pub(super) fn operations(documents: &mut Documents<'_>) -> Result<Vec<Result<Found, String>>, ConfigError> {
-    let mut all = Vec::new();
-    let paths = documents.member_places(&Place::default().child("paths"))?;
-    for (path, place) in paths.iter().filter(|(path, _)| !path.starts_with("x-")) {
-        match of_path(documents, path, place) {
-            Ok(operations) => all.extend(operations),
-            Err(why) => all.push(Err(format!("{}: {why}", excerpt(path, 200)))),
+impl PathsEntry {
+    /// `path_item` holds the members of the Path Item Object that the operation is in.
+    fn operation(
+        method: Method,
+        path: &str,
+        position: &DocumentPosition,
+        path_item: &IndexMap<String, DocumentPosition>,
+    ) -> Self {
+        Self::Operation(FoundOperation {
+            method,
+            path: path.to_owned(),
+            position: position.clone(),
+            shared_parameters: path_item.get("parameters").cloned(),
+            shared_servers: path_item.get("servers").cloned(),
+        })
+    }
+
+    /// The parts that are parsed to lower it.
+    fn parts(&self) -> impl Iterator<Item = &DocumentPosition> {
+        let parts = match self {
+            Self::Operation(found) => {
+                [Some(&found.position), found.shared_parameters.as_ref(), found.shared_servers.as_ref()]
+            }
+            Self::Skipped(_) => [None; 3],
+        };
+        parts.into_iter().flatten()
+    }
+}
+
+/// Each operation or why it is skipped, in the spec's order.
+pub(super) fn entries(documents: &mut Documents<'_>) -> Result<Vec<PathsEntry>, ConfigError> {
+    let mut entries = Vec::new();
+    for (path, position) in documents.member_positions(&DocumentPosition::default().child("paths"))? {
+        if path.starts_with("x-") {
+            continue;
         }
-        documents.check_usable()?;
-        if all.len() > MOST_OPERATIONS {
-            return Err(ConfigError::new(format!("the spec has over {MOST_OPERATIONS} operations")));
+        match entries_of_path(documents, &path, &position) {
+            Ok(of_path) => entries.extend(of_path),
+            Err(error) => entries.push(PathsEntry::Skipped(SkipReason::PathItem { path, error })),
+        }
+        documents.budget.check_not_aborted()?;
+        if entries.len() > MAX_OPERATIONS {
+            return Err(ConfigError::new(format!("the spec has over {MAX_OPERATIONS} operations")));
         }
     }
-    let parts = all.iter().flatten().flat_map(|found| {
-        [Some(&found.place), found.shared_parameters.as_ref(), found.shared_servers.as_ref()].into_iter().flatten()
-    });
-    documents.check_room_for(parts)?;
-    Ok(all)
+    documents.check_room_for(entries.iter().flat_map(PathsEntry::parts))?;
+    Ok(entries)
 }
 
-fn of_path(documents: &mut Documents<'_>, path: &str, place: &Place) -> Result<Vec<Result<Found, String>>, String> {
-    if path.len() > LONGEST_PATH {
-        return Err(format!("the path is longer than {LONGEST_PATH} bytes"));
+fn entries_of_path(
+    documents: &mut Documents<'_>,
+    path: &str,
+    position: &DocumentPosition,
+) -> Result<Vec<PathsEntry>, SpecError> {
+    if path.len() > MAX_PATH_BYTES {
+        return Err(SpecError::new(format!("the path is longer than {MAX_PATH_BYTES} bytes")));
     }
-    let members = documents.member_places(place)?;
-    let additional = members.get("additionalOperations").map(|place| documents.member_places(place));
-    let additional = additional.transpose()?.unwrap_or_default();
-    let found = |method: Method, place: &Place| Found {
-        method,
-        path: path.to_owned(),
-        place: place.clone(),
-        shared_parameters: members.get("parameters").cloned(),
-        shared_servers: members.get("servers").cloned(),
-    };
-    let usual = members.iter().filter_map(|(name, place)| Some(Ok(found(method_of(name)?, place))));
-    let additional = additional.iter().map(|(name, place)| match name.parse::<Method>() {
-        Ok(method) if method != Method::CONNECT => Ok(found(method, place)),
-        _ => Err(format!("{name} {path}: this method cannot be sent")),
-    });
-    Ok(usual.chain(additional).take(MOST_OPERATIONS + 1).collect())
+    let path_item = documents.member_positions(position)?;
+    let mut entries = Vec::new();
+    for (key, position) in &path_item {
+        if let Some(method) = method_of(key) {
+            entries.push(PathsEntry::operation(method, path, position, &path_item));
+        }
+    }
+    let Some(additional) = path_item.get("additionalOperations") else { return Ok(entries) };
+    for (key, position) in documents.member_positions(additional)? {
+        // One too many is enough for the spec to be refused.
+        if entries.len() > MAX_OPERATIONS {
+            break;
+        }
+        entries.push(match key.parse::<Method>() {
+            Ok(method) if method != Method::CONNECT => PathsEntry::operation(method, path, &position, &path_item),
+            _ => PathsEntry::Skipped(SkipReason::UnsupportedMethod { method: key, path: path.to_owned() }),
+        });
+    }
+    Ok(entries)
 }
 
+/// The method that a key of a Path Item Object stands for, if any.
 pub(super) fn method_of(key: &str) -> Option<Method> {
     let known = METHODS.iter().find(|method| method.eq_ignore_ascii_case(key))?;
     known.to_ascii_uppercase().parse().ok()

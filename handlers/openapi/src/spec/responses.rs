@@ -6,90 +6,141 @@ use serde_json::{Value, json};
 use toolgate_upstream::media;
 use toolgate_upstream::media::MediaKind;
 
-use super::lower::Context;
-use super::{Located, swagger};
+use super::media_types::{is_range, may_be_json};
+use super::state::LoweringState;
+use super::swagger;
+use crate::document::{Dialect, Located, SpecError};
+use crate::schema::make_argument;
+
+const NO_CONTENT: &str = "204";
+
+#[derive(Clone, Copy)]
+pub(super) enum OutputSchema {
+    Wanted,
+    Omitted,
+}
+
+pub(super) struct LoweredResponses {
+    pub accept: HeaderValue,
+    pub output_schema: Option<Value>,
+}
 
 /// What the successes that were read so far may return.
+struct Successes {
+    media_types: IndexSet<String>,
+    /// It is `None` if no output schema is wanted, or once it is clear that there can be none.
+    output: Option<OutputVariants>,
+}
+
 #[derive(Default)]
-struct Output {
-    variants: IndexSet<Value>,
+struct OutputVariants {
+    schemas: IndexSet<Value>,
     may_be_empty: bool,
 }
 
-impl Context<'_> {
-    /// A fault in a response costs at most the output schema: the call can still be sent.
-    pub fn responses(
-        &mut self,
-        responses: Located,
-        produces: &Value,
-        wants_output: bool,
-    ) -> (HeaderValue, Option<Value>) {
-        let mut declared = responses.into_members();
-        let has_success = declared.iter().any(|(status, _)| status.starts_with('2'));
-        declared.retain(|(status, _)| if has_success { status.starts_with('2') } else { status == "default" });
-        let (mut offered, mut output) = (IndexSet::new(), wants_output.then(Output::default));
-        // One at a time, since each may refer to the same large response.
-        for (status, response) in declared {
-            let is_no_content = status == "204";
-            let added = self.documents.follow(response).and_then(|mut response| {
-                if self.is_swagger {
-                    swagger::response(&mut response.value, produces, is_no_content);
-                }
-                let content = response.take("content").into_members();
-                offered.extend(content.iter().map(|(media_type, _)| media_type.clone()));
-                let json = content.into_iter().find(|(media_type, _)| may_be_json(media_type));
-                match (&mut output, json) {
-                    (Some(output), _) if is_no_content => output.may_be_empty = true,
-                    (Some(output), Some((_, described))) => _ = output.variants.insert(self.output_variant(described)?),
-                    _ => output = None,
-                }
-                Ok(())
-            });
-            if let Err(why) = added
-                && output.take().is_some()
-            {
-                self.warn(format!("no output schema: {why}"));
-            }
+/// An error in a response costs at most the output schema, because the call can still be sent.
+pub(super) fn lower(
+    state: &mut LoweringState<'_>,
+    responses: Located,
+    produces: &Value,
+    output_schema: OutputSchema,
+) -> LoweredResponses {
+    let mut declared = responses.into_members();
+    let has_success = declared.iter().any(|(status, _)| status.starts_with('2'));
+    declared.retain(|(status, _)| if has_success { status.starts_with('2') } else { status == "default" });
+    let output = match output_schema {
+        OutputSchema::Wanted => Some(OutputVariants::default()),
+        OutputSchema::Omitted => None,
+    };
+    let mut successes = Successes { media_types: IndexSet::new(), output };
+    // They are parsed one at a time, since each may refer to the same large response.
+    for (status, response) in declared {
+        if let Err(error) = successes.add(state, &status, response, produces)
+            && successes.output.is_some()
+        {
+            successes.output = None;
+            state.warn(format!("no output schema: {error}"));
         }
-        (accept(&Vec::from_iter(offered)), output.and_then(Output::into_schema))
     }
-
-    fn output_variant(&mut self, described: Located) -> Result<Value, String> {
-        let schema = self.documents.follow(described)?.take("schema");
-        let mut schema = self.responses.lower(&mut self.documents, &schema)?;
-        self.responses.make_argument(&mut self.documents, &mut schema, None)?;
-        Ok(schema)
+    LoweredResponses {
+        accept: accept_header(&Vec::from_iter(successes.media_types)),
+        output_schema: successes.output.and_then(OutputVariants::into_schema),
     }
 }
 
-impl Output {
+impl Successes {
+    fn add(
+        &mut self,
+        state: &mut LoweringState<'_>,
+        status: &str,
+        response: Located,
+        produces: &Value,
+    ) -> Result<(), SpecError> {
+        let mut response = state.documents.follow(response)?;
+        if state.dialect == Dialect::Swagger2 && status != NO_CONTENT {
+            swagger::upgrade_response(&mut response.value, produces);
+        }
+        let offered = response.take("content").into_members();
+        self.media_types.extend(offered.iter().map(|(media_type, _)| media_type.clone()));
+        let Some(output) = &mut self.output else { return Ok(()) };
+        if status == NO_CONTENT {
+            output.may_be_empty = true;
+        } else if let Some((_, content)) = offered.into_iter().find(|(media_type, _)| may_be_json(media_type)) {
+            output.schemas.insert(lower_schema(state, content)?);
+        } else {
+            // A success that is not JSON would fit no schema.
+            self.output = None;
+        }
+        Ok(())
+    }
+}
+
+fn lower_schema(state: &mut LoweringState<'_>, content: Located) -> Result<Value, SpecError> {
+    let original = state.documents.follow(content)?.take("schema");
+    let mut schema = state.response_schemas.lower(&mut state.documents, &original)?;
+    make_argument(&mut schema, None, state.response_schemas.definitions(), &mut state.documents)?;
+    Ok(schema)
+}
+
+impl OutputVariants {
     /// A schema that every success fits, unless it would say nothing.
     fn into_schema(self) -> Option<Value> {
-        let mut variants = Vec::from_iter(self.variants);
+        let mut variants = Vec::from_iter(self.schemas);
+        if variants.contains(&json!({})) {
+            return None;
+        }
         let are_objects = variants.iter().all(|variant| variant["type"] == "object");
-        let says_nothing = variants.contains(&json!({}));
-        match variants.len() {
-            // An empty reply is given as `{}`.
-            _ if says_nothing || (self.may_be_empty && !are_objects) => None,
-            0 | 1 => variants.pop(),
-            _ if are_objects => Some(json!({"type": "object", "anyOf": variants})),
-            _ => Some(json!({"anyOf": variants})),
+        // An empty reply is given as `{}`, which only an object's schema admits.
+        if self.may_be_empty && !are_objects {
+            return None;
+        }
+        if variants.len() <= 1 {
+            variants.pop()
+        } else if are_objects {
+            Some(json!({"type": "object", "anyOf": variants}))
+        } else {
+            Some(json!({"anyOf": variants}))
         }
     }
 }
 
-pub(super) fn may_be_json(media_type: &str) -> bool {
-    media::kind_of(media_type) == MediaKind::Json || media_type == "*/*"
-}
-
-/// One JSON type if any is offered, since some servers compare the whole header.
-fn accept(offered: &[String]) -> HeaderValue {
-    let json = offered.iter().filter(|it| media::kind_of(it) == MediaKind::Json && !it.contains('*'));
-    let json = json.min_by_key(|it| (media::essence(it) != "application/json", **it != "application/json"));
-    let list = json.map_or_else(|| offered.join(", "), String::clone);
-    // Copying a static value for each request costs nothing.
-    match list.as_str() {
-        "application/json" => HeaderValue::from_static("application/json"),
-        list => HeaderValue::try_from(list).ok().filter(|it| !it.is_empty()).unwrap_or(HeaderValue::from_static("*/*")),
+/// It names one JSON type if any is offered, since some servers compare the whole header.
+fn accept_header(offered: &[String]) -> HeaderValue {
+    if offered.iter().any(|media_type| media_type == "application/json") {
+        // Copying a static value for each request costs nothing.
+        return HeaderValue::from_static("application/json");
+    }
+    let json_types: Vec<&String> = offered
+        .iter()
+        .filter(|media_type| media::kind_of(media_type) == MediaKind::Json && !is_range(media_type))
+        .collect();
+    let plain_json = json_types.iter().find(|media_type| media::essence(media_type) == "application/json");
+    let accepted = match plain_json.or(json_types.first()) {
+        Some(&media_type) => media_type.clone(),
+        None => offered.join(", "),
+    };
+    match HeaderValue::try_from(accepted) {
+        Ok(value) if !value.is_empty() => value,
+        _ => HeaderValue::from_static("*/*"),
     }
 }

@@ -2,48 +2,47 @@
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str};
 
-use crate::operation::{Part, Segment};
-use crate::request::keeping_escapes;
+use crate::document::SpecError;
+use crate::operation::{PathVariable, Segment, SegmentPart};
+use crate::percent::encode_keeping_escapes;
 
-/// What cannot stand in a URL. The rest is sent as the spec writes it.
+/// These cannot stand in a URL. The rest is sent as the spec writes it.
 const ILLEGAL: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Template {
+pub(super) struct PathTemplate {
     pub path: Vec<Segment>,
     /// Encoded pairs that are always sent.
     pub fixed_query: String,
-    /// Pairs such as `q={term}`: the name on the wire, and the parameter's.
-    pub query_variables: Vec<(String, String)>,
+    pub query_variables: Vec<QueryVariable>,
 }
 
-impl Template {
-    pub fn parse(key: &str) -> Result<Self, String> {
+/// A pair such as `q={term}` in a path's key.
+#[derive(Debug, PartialEq)]
+pub(super) struct QueryVariable {
+    /// The name on the wire, here `q`.
+    pub key: String,
+    /// The name of the parameter, here `term`.
+    pub parameter: String,
+}
+
+impl PathTemplate {
+    pub fn parse(key: &str) -> Result<Self, SpecError> {
         let mut template = Self::default();
-        let mut segment = Segment::new();
         let mut rest = key.strip_prefix('/').unwrap_or(key);
         loop {
-            let end = rest.find(['/', '{', '?', '#']).unwrap_or(rest.len());
-            segment.extend((end > 0).then(|| Part::Literal(keeping_escapes(&rest[..end], ILLEGAL))));
-            let (mark, after) = (rest[end..].chars().next(), rest.get(end + 1..).unwrap_or_default());
-            rest = after;
-            if mark == Some('{') {
-                let (name, after) = after.split_once('}').ok_or("the path has a `{` that is never closed")?;
-                // RFC 6570's `{?a,b}` only lists query parameters.
-                segment.extend((!name.starts_with(['?', '&'])).then(|| variable(name)));
-                rest = after;
+            let (segment, after) = read_segment(rest)?;
+            if is_dot_segment(&segment) {
+                return Err(SpecError::new("the path has a `.` or `..` segment"));
+            }
+            template.path.push(segment);
+            if let Some(next) = after.strip_prefix('/') {
+                rest = next;
                 continue;
             }
-            if matches!(&segment[..], [Part::Literal(text)] if matches!(&*percent_decode_str(text).decode_utf8_lossy(), "." | ".."))
-            {
-                return Err("the path has a `.` or `..` segment".into());
-            }
-            template.path.push(std::mem::take(&mut segment));
-            match mark {
-                Some('/') => continue,
-                Some('?') => template.read_query(after.split('#').next().unwrap_or_default()),
-                _ => {}
+            if let Some(query) = after.strip_prefix('?') {
+                template.read_query(query.split('#').next().unwrap_or_default());
             }
             return Ok(template);
         }
@@ -52,29 +51,60 @@ impl Template {
     fn read_query(&mut self, query: &str) {
         let mut fixed = Vec::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            match pair.split_once("={").and_then(|(key, rest)| Some((key, rest.strip_suffix('}')?))) {
-                Some((key, name)) => self.query_variables.push((key.to_owned(), name.to_owned())),
-                None => fixed.push(keeping_escapes(pair, ILLEGAL)),
+            if let Some((key, rest)) = pair.split_once("={")
+                && let Some(parameter) = rest.strip_suffix('}')
+            {
+                self.query_variables.push(QueryVariable { key: key.to_owned(), parameter: parameter.to_owned() });
+            } else {
+                fixed.push(encode_keeping_escapes(pair, ILLEGAL));
             }
         }
         self.fixed_query = fixed.join("&");
     }
 
+    /// The names in the fixed query.
     pub fn fixed_names(&self) -> impl Iterator<Item = String> {
         form_urlencoded::parse(self.fixed_query.as_bytes()).map(|(name, _)| name.into_owned())
     }
 
-    pub fn variables(&mut self) -> impl Iterator<Item = (&mut String, &mut bool)> {
+    pub fn variables_mut(&mut self) -> impl Iterator<Item = &mut PathVariable> {
         self.path.iter_mut().flatten().filter_map(|part| match part {
-            Part::Variable { name, keeps_slashes } => Some((name, keeps_slashes)),
-            Part::Literal(_) => None,
+            SegmentPart::Variable(variable) => Some(variable),
+            SegmentPart::Literal(_) => None,
         })
     }
 }
 
-/// `{+name}`, `{name+}` and `{name*}` are how several frameworks write a value that spans segments.
-fn variable(name: &str) -> Part {
-    Part::Variable { name: name.to_owned(), keeps_slashes: name.starts_with(['+', '*']) || name.ends_with(['+', '*']) }
+/// The segment at the start of `text`, and the rest, which is empty or begins with `/`, `?` or `#`.
+fn read_segment(mut text: &str) -> Result<(Segment, &str), SpecError> {
+    let mut segment = Segment::new();
+    loop {
+        let (literal, rest) = text.split_at(text.find(['/', '{', '?', '#']).unwrap_or(text.len()));
+        if !literal.is_empty() {
+            segment.push(SegmentPart::Literal(encode_keeping_escapes(literal, ILLEGAL)));
+        }
+        let Some(opened) = rest.strip_prefix('{') else { return Ok((segment, rest)) };
+        let Some((name, after)) = opened.split_once('}') else {
+            return Err(SpecError::new("the path has a `{` that is never closed"));
+        };
+        // RFC 6570's `{?a,b}` only lists query parameters.
+        if !name.starts_with(['?', '&']) {
+            segment.push(variable(name));
+        }
+        text = after;
+    }
+}
+
+fn is_dot_segment(segment: &Segment) -> bool {
+    let [SegmentPart::Literal(text)] = segment.as_slice() else { return false };
+    let decoded = percent_decode_str(text).decode_utf8_lossy();
+    decoded == "." || decoded == ".."
+}
+
+fn variable(name: &str) -> SegmentPart {
+    // `{+name}`, `{name+}` and `{name*}` are how several frameworks write a value that spans segments.
+    let spans_segments = name.starts_with(['+', '*']) || name.ends_with(['+', '*']);
+    SegmentPart::Variable(PathVariable { name: name.to_owned(), spans_segments })
 }
 
 /// A variable's name without the marks and patterns that frameworks leave in it.
@@ -88,17 +118,17 @@ mod tests {
 
     #[test]
     fn a_key_splits_into_segments_and_a_query() {
-        let template = Template::parse("/café/{id}.json/?beta=true&q={term}#other").unwrap();
-        let literal = |text: &str| Part::Literal(text.into());
+        let template = PathTemplate::parse("/café/{id}.json/?beta=true&q={term}#other").unwrap();
+        let literal = |text: &str| SegmentPart::Literal(text.into());
         assert_eq!(template.path, [vec![literal("caf%C3%A9")], vec![variable("id"), literal(".json")], vec![]]);
         assert_eq!(template.fixed_query, "beta=true");
-        assert_eq!(template.query_variables, [("q".to_owned(), "term".to_owned())]);
+        assert_eq!(template.query_variables, [QueryVariable { key: "q".into(), parameter: "term".into() }]);
     }
 
     #[test]
     fn a_spec_cannot_climb_out_of_the_base_path() {
         for key in ["/../admin", "/a/%2e%2E/b", "/a/{id"] {
-            assert!(Template::parse(key).is_err(), "{key}");
+            assert!(PathTemplate::parse(key).is_err(), "{key}");
         }
     }
 }

@@ -1,0 +1,19 @@
+//! The files of one spec: fetching them, reading their parts, and following references between them.
+
+mod budget;
+mod dialect;
+mod documents;
+mod error;
+mod fetch;
+mod identifiers;
+mod position;
+mod raw;
+mod scalar;
+
+pub(crate) use budget::{MAX_EXPANSION, over_expansion};
+pub(crate) use dialect::Dialect;
+pub(crate) use documents::Documents;
+pub(crate) use error::{MAX_QUOTED_BYTES, SpecError};
+pub use fetch::{Fetch, display_name};
+pub(crate) use position::{DocumentPosition, Located};
+pub(crate) use scalar::{is_true, text_of};

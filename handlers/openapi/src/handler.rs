@@ -1,0 +1,92 @@
+//! The handler, which sends each call of a spec's tools to the API.
+
+use std::sync::Arc;
+
+use http::Method;
+use toolgate_core::handler::Diagnostics;
+use toolgate_core::settings::{ConfigError, HttpUrl};
+use toolgate_core::{BoxFuture, Call, Handler, Interruption, ToolResult, ToolSet};
+use toolgate_upstream::{Outgoing, Upstream};
+
+use crate::reply::WantedHeaders;
+use crate::request::BuildError;
+use crate::spec::Spec;
+use crate::{output, reply, request};
+
+pub struct OpenApiHandler {
+    spec: Arc<Spec>,
+    /// It has no trailing slash. If it is absent, each operation goes to its own first server.
+    base_url: Option<String>,
+    upstream: Arc<Upstream>,
+}
+
+impl OpenApiHandler {
+    pub fn new(spec: Arc<Spec>, base_url: Option<&HttpUrl>, upstream: Arc<Upstream>) -> Result<Self, ConfigError> {
+        if base_url.is_some_and(|url| url.0.query().is_some() || url.0.fragment().is_some()) {
+            return Err(ConfigError::new("a base URL has no query and no fragment").at("base_url"));
+        }
+        if base_url.is_none() && spec.operations.iter().any(|operation| operation.server.is_none()) {
+            return Err(ConfigError::new(
+                "the spec names no server by a whole URL; say where the API is with `base_url`",
+            ));
+        }
+        Ok(Self { spec, base_url: base_url.map(|url| url.trimmed().to_owned()), upstream })
+    }
+
+    /// A warning, if the base URL looks as though it had lost the path of the spec's server.
+    pub fn base_url_warning(&self) -> Option<String> {
+        let base_url = self.base_url.as_deref()?;
+        let path = self.spec.server_path.as_deref()?;
+        if base_url.ends_with(path) {
+            return None;
+        }
+        Some(format!("`base_url` lacks `{path}`, the path of the spec's server; it is not added for you"))
+    }
+
+    fn request(&self, call: Call<'_>) -> Result<Outgoing, BuildError> {
+        let operation = self.spec.operations.get(call.tool.index).ok_or(BuildError::UnknownTool)?;
+        let base_url = self.base_url.as_deref().or(operation.server.as_deref()).unwrap_or_default();
+        Ok(request::build(operation, &self.spec.routes, base_url, call)?)
+    }
+
+    async fn run(&self, call: Call<'_>) -> ToolResult {
+        let request = match self.request(call) {
+            Ok(request) => request,
+            Err(error) => return ToolResult::error(error.to_string()),
+        };
+        let reply = match self.upstream.send(request, call).await {
+            Ok(reply) => reply,
+            Err(error) => return ToolResult::error(error.to_string()),
+        };
+        let is_head = call.tool.endpoint.as_ref().is_some_and(|endpoint| endpoint.method == Method::HEAD);
+        let wanted = WantedHeaders { etag: self.spec.uses_etags, content_metadata: is_head };
+        output::check(reply::to_result(&reply, wanted), call.tool)
+    }
+}
+
+impl Handler for OpenApiHandler {
+    fn tools(&self) -> Arc<ToolSet> {
+        self.spec.tools.clone()
+    }
+
+    fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<ToolResult, Interruption>> {
+        Box::pin(async move { Ok(self.run(call).await) })
+    }
+
+    fn kind(&self) -> &'static str {
+        "openapi"
+    }
+
+    fn diagnostics(&self) -> Option<&Arc<Diagnostics>> {
+        Some(&self.spec.diagnostics)
+    }
+
+    fn needs_requester(&self) -> bool {
+        false
+    }
+
+    fn preview(&self, call: Call<'_>) -> Result<String, String> {
+        let request = self.request(call).map_err(|error| error.to_string())?;
+        self.upstream.describe(request, call).map_err(|error| error.to_string())
+    }
+}

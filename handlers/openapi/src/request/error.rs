@@ -1,0 +1,108 @@
+//! Why a call cannot be written as a request.
+
+use http::header::InvalidHeaderValue;
+use thiserror::Error;
+use toolgate_core::arguments::too_many_digits;
+use toolgate_core::failure::{Blame, Classify, Retry};
+use toolgate_core::json::excerpt;
+
+/// How much of a key that the caller chose is quoted in a message.
+pub(super) const MAX_QUOTED_KEY_BYTES: usize = 64;
+
+/// Why no request was built for a call.
+#[derive(Debug, Error)]
+pub(crate) enum BuildError {
+    #[error("This tool is not in the spec.")]
+    UnknownTool,
+    #[error("The arguments are not valid, so nothing was sent:\n- {0}")]
+    Arguments(#[from] ArgumentError),
+}
+
+impl Classify for BuildError {
+    fn blame(&self) -> Blame {
+        match self {
+            Self::UnknownTool => Blame::Gateway,
+            Self::Arguments(error) => error.blame(),
+        }
+    }
+
+    fn retry(&self) -> Retry {
+        match self {
+            Self::UnknownTool => Retry::Useless,
+            Self::Arguments(error) => error.retry(),
+        }
+    }
+}
+
+/// Why arguments that fit the tool's schema still cannot be written into a request.
+#[derive(Debug, Error)]
+pub(crate) enum ArgumentError {
+    /// `argument` is an argument's name, or a path into one such as `body.file`.
+    #[error("`{argument}` {error}")]
+    Value { argument: String, error: ValueError },
+    /// The message does not say which argument it is about.
+    #[error(transparent)]
+    Unnamed(ValueError),
+    #[error("{}", too_many_digits(.argument))]
+    TooManyDigits { argument: String },
+    #[error(transparent)]
+    ContentType(InvalidHeaderValue),
+}
+
+impl Classify for ArgumentError {
+    fn blame(&self) -> Blame {
+        match self {
+            Self::Value { .. } | Self::Unnamed(_) | Self::TooManyDigits { .. } => Blame::Caller,
+            Self::ContentType(_) => Blame::Gateway,
+        }
+    }
+
+    fn retry(&self) -> Retry {
+        Retry::Useless
+    }
+}
+
+/// What is wrong with one value. Each message continues a sentence that begins with the argument's name.
+#[derive(Debug, Error)]
+pub(crate) enum ValueError {
+    #[error("is required")]
+    Missing,
+    #[error("goes in the path, so it cannot be empty")]
+    EmptyInPath,
+    #[error("goes in the path, where no segment may be empty, `.` or `..`")]
+    EmptyOrDotSegment,
+    #[error("has a value that makes the path of another operation")]
+    PathOfOtherOperation,
+    #[error("goes in a header, so it cannot hold a line break or another control character")]
+    ControlCharacterInHeader,
+    #[error("goes in a cookie, so it cannot hold `;`")]
+    SeparatorInCookie,
+    #[error("holds {0:?} inside an item, but that is what separates its items")]
+    DelimiterInItem(char),
+    #[error("has an empty key")]
+    EmptyKey,
+    #[error("has a key that holds `=`")]
+    EqualsSignInKey,
+    #[error("has a key that is empty or holds a bracket, which would name another field")]
+    AmbiguousNestedKey,
+    #[error("has too many items under too long a key")]
+    RepeatedKeysTooLarge,
+    #[error("has too many or too long keys to be written with brackets")]
+    NestedKeysTooLarge,
+    #[error("cannot set `{}`, which is another parameter; leave that key out", excerpt(.0, MAX_QUOTED_KEY_BYTES))]
+    KeyOfOtherParameter(String),
+    #[error("cannot set `{}`; leave that key out", excerpt(.0, MAX_QUOTED_KEY_BYTES))]
+    ReservedField(String),
+    #[error("is sent as a form, so it must be an object")]
+    FormNotAnObject,
+    #[error("is sent in parts, so it must be an object")]
+    MultipartNotAnObject,
+    #[error("must be base64 text: {0}")]
+    NotBase64(#[from] base64::DecodeError),
+}
+
+impl ValueError {
+    pub(super) fn in_argument(self, argument: impl Into<String>) -> ArgumentError {
+        ArgumentError::Value { argument: argument.into(), error: self }
+    }
+}

@@ -1,0 +1,164 @@
+//! The steps from a spec's URL to its tools.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::Value;
+use toolgate_core::handler::Diagnostics;
+use toolgate_core::mirror::Mirrored;
+use toolgate_core::schema::Schema;
+use toolgate_core::settings::{At, ConfigError, Size};
+use toolgate_core::tool::OutputForm;
+use toolgate_core::{ToolSet, json};
+
+use super::operations::{self, ToolDraft};
+use super::options::Lowering;
+use super::overlay::{self, Overlay};
+use super::paths::{self, PathsEntry};
+use super::servers;
+use super::skipped::SkipReason;
+use super::state::LoweringState;
+use super::template::PathTemplate;
+use crate::document::{Documents, Fetch, MAX_EXPANSION, SpecError, display_name, over_expansion};
+use crate::operation::Operation;
+use crate::routes::Routes;
+
+/// A lowered spec. Nothing in it depends on the server that uses it.
+pub struct Spec {
+    pub(crate) tools: Arc<ToolSet>,
+    /// They are in the order of the tools.
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) routes: Routes,
+    /// The path of the first server, if it has one.
+    pub(crate) server_path: Option<String>,
+    /// Whether any operation takes an ETag, which makes those of the replies worth showing.
+    pub(crate) uses_etags: bool,
+    pub diagnostics: Arc<Diagnostics>,
+}
+
+impl Spec {
+    /// Blocks, and on a large spec takes a while.
+    pub fn load(lowering: &Lowering, fetch: &mut dyn Fetch) -> Result<Self, ConfigError> {
+        let mut documents = Documents::new(fetch, &allowed_folders(lowering), lowering.limit);
+        let mut routes = Routes::default();
+        let mut text = documents.read(&lowering.url).at("openapi")?;
+        if !lowering.overlays.is_empty() {
+            text = apply_overlays(&text, lowering, &mut documents, &mut routes)?.into();
+        }
+        documents.add(&lowering.url, text);
+        Self::lower(documents, routes, lowering).at("openapi")
+    }
+
+    fn lower(documents: Documents<'_>, mut routes: Routes, lowering: &Lowering) -> Result<Self, ConfigError> {
+        let mut state = LoweringState::new(documents).map_err(|error| error.about(display_name(&lowering.url)))?;
+        let mut drafts = Vec::new();
+        let mut skipped = Vec::new();
+        for entry in paths::entries(&mut state.documents)? {
+            let outcome = match entry {
+                PathsEntry::Operation(found) => operations::lower(&mut state, &found, &lowering.outputs, &mut routes),
+                PathsEntry::Skipped(reason) => Err(reason),
+            };
+            match outcome {
+                Ok(draft) => drafts.push(draft),
+                Err(reason) => skipped.push(reason),
+            }
+            state.documents.budget.check_not_aborted()?;
+        }
+        let spec = Self::assemble(state, drafts, routes, &skipped);
+        check_listing_size(&spec.tools, lowering.limit)?;
+        Ok(spec)
+    }
+
+    /// Gives the tools the definitions that their schemas refer to, which are complete only now.
+    fn assemble(state: LoweringState<'_>, drafts: Vec<ToolDraft>, routes: Routes, skipped: &[SkipReason]) -> Self {
+        let request_definitions = Arc::new(state.request_schemas.into_definitions());
+        let response_definitions = Arc::new(state.response_schemas.into_definitions());
+        let mut tools = Vec::with_capacity(drafts.len());
+        let mut operations = Vec::with_capacity(drafts.len());
+        for ToolDraft { mut tool, operation } in drafts {
+            tool.input.refer_to(&request_definitions);
+            if !tool.mirrored.is_empty() {
+                // A client sends only the headers that it is shown, and a large schema is not shown whole.
+                tool.mirrored = Mirrored::all_in(&tool.input.advertised()).unwrap_or_default();
+            }
+            if let Some(output) = &mut tool.output {
+                output.refer_to(&response_definitions);
+            }
+            tools.push(tool);
+            operations.push(operation);
+        }
+        let skipped = skipped.iter().map(SkipReason::to_string).collect();
+        Self {
+            uses_etags: operations.iter().any(takes_etag),
+            server_path: state.inherited["servers"].get(0).and_then(servers::path_of),
+            tools: Arc::new(ToolSet::new(tools)),
+            operations,
+            routes,
+            diagnostics: Arc::new(Diagnostics { skipped, warnings: state.documents.warnings }),
+        }
+    }
+}
+
+/// Where the references of a local spec may lead.
+fn allowed_folders(lowering: &Lowering) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    if let Ok(path) = lowering.url.to_file_path()
+        && let Some(own_folder) = path.parent()
+    {
+        folders.push(own_folder.to_owned());
+    }
+    if let Some(folder) = &lowering.folder {
+        folders.push(folder.clone());
+    }
+    folders
+}
+
+/// Returns the spec's new text. The paths that it had before are added to `routes`.
+fn apply_overlays(
+    text: &[u8],
+    lowering: &Lowering,
+    documents: &mut Documents<'_>,
+    routes: &mut Routes,
+) -> Result<String, ConfigError> {
+    let mut spec: Value =
+        serde_json::from_slice(text).map_err(|error| ConfigError::new(error.to_string()).at("openapi"))?;
+    // An operation that an overlay removes is still there in the API, so no value may land on it.
+    for (key, item) in json::members(&spec["paths"]) {
+        let Ok(template) = PathTemplate::parse(key) else { continue };
+        for method in json::members(item).filter_map(|(name, _)| paths::method_of(name)) {
+            routes.add(&method, &template.path);
+        }
+    }
+    let mut bytes_left = lowering.limit.0.saturating_sub(text.len()).min(overlay::MAX_GROWTH_BYTES);
+    for (index, url) in lowering.overlays.iter().enumerate() {
+        let name = display_name(url);
+        let json = documents.read(url).at(index).at("overlays")?;
+        let applied = Overlay::parse(&json).and_then(|overlay| overlay.apply(&mut spec, &mut bytes_left));
+        let warnings = applied.map_err(|error| error.about(&name)).at(index).at("overlays")?;
+        documents.warnings.extend(warnings.iter().map(|warning| format!("{name}: {warning}")));
+    }
+    Ok(spec.to_string())
+}
+
+fn takes_etag(operation: &Operation) -> bool {
+    let mut names = operation.parameters.iter().map(|parameter| &parameter.name);
+    names.any(|name| name.eq_ignore_ascii_case("if-match") || name.eq_ignore_ascii_case("if-none-match"))
+}
+
+/// The listing has a limit of its own, because a reference of a few bytes can put a whole schema in it.
+fn check_listing_size(tools: &ToolSet, limit: Size) -> Result<(), SpecError> {
+    let mut bytes_left = limit.0.saturating_mul(MAX_EXPANSION);
+    let schema_count: usize = tools.tools().iter().map(|tool| 1 + usize::from(tool.output.is_some())).sum();
+    // Most specs have too few tools to reach the limit. Tools that no server lists are then never written out.
+    if schema_count * Schema::ADVERTISED_BYTES <= bytes_left {
+        return Ok(());
+    }
+    for tool in tools.tools() {
+        let bytes: usize = tool.listed(OutputForm::Any).map(str::len).iter().sum();
+        if bytes > bytes_left {
+            return Err(SpecError::new(format!("the listing of the spec's tools is {}", over_expansion(limit))));
+        }
+        bytes_left -= bytes;
+    }
+    Ok(())
+}
