@@ -1,45 +1,67 @@
 //! Conditions on a caller's claims.
 
 use serde_json::Value;
-use toolgate_core::settings::ConfigError;
+use toolgate_core::settings::{At, ConfigError};
 use toolgate_core::{Caller, json};
 
+use super::rejection::{Check, Rejection};
 use crate::config::ClaimConditions;
 
-/// Each claim's name, and the values of which it must have one.
+/// Conditions that must all hold.
 #[derive(Default)]
-pub struct ClaimTests(Vec<(String, Vec<Value>)>);
+pub struct ClaimTests(Vec<ClaimTest>);
+
+/// The condition that a claim has one of some values.
+struct ClaimTest {
+    name: String,
+    accepted: Vec<Value>,
+}
 
 impl ClaimTests {
     pub fn new(conditions: &ClaimConditions) -> Result<Self, ConfigError> {
-        let test = |(name, wanted): (&String, &Value)| {
-            let values = wanted.as_array().cloned().unwrap_or_else(|| vec![wanted.clone()]);
-            if values.is_empty() || values.iter().any(|value| value.is_null() || value.is_object() || value.is_array())
-            {
-                let cure = "give text, a number, a boolean or a list of them; name a nested claim as in `/org/id`";
-                return Err(ConfigError::new(cure).at(name));
-            }
-            Ok((name.clone(), values))
-        };
-        conditions.iter().map(test).collect::<Result<_, _>>().map(Self)
+        let tests = conditions.iter().map(|(name, wanted)| ClaimTest::new(name, wanted).at(name));
+        Ok(Self(tests.collect::<Result<_, _>>()?))
     }
 
-    /// `if_withheld` is the answer for a claim that the issuer left out of the token for its size.
+    /// Whether the caller meets every condition. An anonymous caller meets none.
+    ///
+    /// `if_withheld` is the answer for a claim that the issuer left out of the token because of its size.
     pub fn hold(&self, caller: Option<&Caller>, if_withheld: bool) -> bool {
-        self.0.iter().all(|(name, wanted)| {
-            caller.is_some_and(|caller| has(caller, name, wanted) || (if_withheld && caller.claim_is_withheld(name)))
-        })
+        let Some(caller) = caller else { return self.0.is_empty() };
+        self.0.iter().all(|test| test.is_met_by(caller) || (if_withheld && caller.claim_is_withheld(&test.name)))
     }
 
-    pub fn first_unmet(&self, caller: &Caller) -> Option<String> {
-        let (name, wanted) = self.0.iter().find(|(name, wanted)| !has(caller, name, wanted))?;
+    /// Rejects the caller for the first condition that they do not meet.
+    pub(super) fn check(&self, caller: &Caller) -> Result<(), Rejection> {
+        let Some(unmet) = self.0.iter().find(|test| !test.is_met_by(caller)) else { return Ok(()) };
+        let name = &unmet.name;
         let given = caller.claim(name).map_or_else(|| "absent".to_owned(), Value::to_string);
-        Some(format!("the claim `{name}` is {given}, but must have one of {}", Value::from(wanted.clone())))
+        let accepted = Value::from(unmet.accepted.clone());
+        Err(Check::Claims.fails(format!("the claim `{name}` is {given}, but must have one of {accepted}")))
     }
 }
 
-fn has(caller: &Caller, name: &str, wanted: &[Value]) -> bool {
-    caller
-        .claim(name)
-        .is_some_and(|claim| wanted.contains(claim) || json::items(claim).iter().any(|it| wanted.contains(it)))
+impl ClaimTest {
+    fn new(name: &str, wanted: &Value) -> Result<Self, ConfigError> {
+        let accepted = match wanted {
+            Value::Array(values) => values.clone(),
+            value => vec![value.clone()],
+        };
+        if accepted.is_empty() || !accepted.iter().all(is_scalar) {
+            return Err(ConfigError::new(
+                "give text, a number, a boolean or a list of them; name a nested claim as in `/org/id`",
+            ));
+        }
+        Ok(Self { name: name.to_owned(), accepted })
+    }
+
+    /// The claim must be an accepted value, or an array that holds one.
+    fn is_met_by(&self, caller: &Caller) -> bool {
+        let Some(claim) = caller.claim(&self.name) else { return false };
+        self.accepted.contains(claim) || json::items(claim).iter().any(|item| self.accepted.contains(item))
+    }
+}
+
+fn is_scalar(value: &Value) -> bool {
+    matches!(value, Value::String(_) | Value::Number(_) | Value::Bool(_))
 }

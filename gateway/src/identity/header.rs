@@ -1,4 +1,4 @@
-//! A JWT's header. That of `jsonwebtoken` cannot be read when it names Ed25519 as RFC 9864 does.
+//! A JWT's header. The type in `jsonwebtoken` cannot read one that names Ed25519 as RFC 9864 does.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::Algorithm;
@@ -13,14 +13,23 @@ pub(super) struct Header {
     pub crit: Option<IgnoredAny>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum JwtHeaderError {
+    #[error(transparent)]
+    Base64(#[from] base64::DecodeError),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+}
+
 impl Header {
-    pub fn of(token: &str) -> Result<Self, Box<dyn std::error::Error>> {
-        let text = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').next().unwrap_or_default())?;
+    pub fn of(token: &str) -> Result<Self, JwtHeaderError> {
+        let encoded = token.split('.').next().unwrap_or_default();
+        let text = BASE64_URL_SAFE_NO_PAD.decode(encoded)?;
         Ok(serde_json::from_slice(&text)?)
     }
 }
 
-/// By its name in a header or a key.
+/// Finds an algorithm by the name that a header or a key gives it.
 pub(super) fn algorithm(name: &str) -> Option<Algorithm> {
     if name == "Ed25519" { Some(Algorithm::EdDSA) } else { name.parse().ok() }
 }

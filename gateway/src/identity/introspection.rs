@@ -1,5 +1,6 @@
 //! Asking an issuer about an opaque token (RFC 7662).
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,22 +14,38 @@ use toolgate_core::settings::{At, ConfigError, Environment};
 use toolgate_upstream::Client;
 use toolgate_upstream::credential::OAuthClient;
 
-use super::{Check, Rejection};
+use super::rejection::{Check, Rejection};
 use crate::config::IntrospectionConfig;
 
 /// Anyone can make up tokens, and must not be able to flood the issuer through the gateway.
-const MOST_AT_ONCE: usize = 64;
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
-/// Concurrent requests with one token share an answer for this long. Good ones then live on as verified tokens.
+const MAX_CONCURRENT_REQUESTS: usize = 64;
+/// How long a request waits for its turn.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
+/// Requests with the same token share one answer for this long. An active token is then cached as a verified one.
 const SHARED_FOR: Duration = Duration::from_secs(1);
-
-type Answer = Result<(Value, u64), Rejection>;
+const MAX_SHARED_ANSWERS: usize = 1024;
 
 pub(super) struct Introspection {
     client: OAuthClient,
-    kept_for: Duration,
-    slots: Semaphore,
-    recent: Cache<[u8; 32], (Instant, Answer)>,
+    /// How long an answer that a token is active may be relied on.
+    cache_time: Duration,
+    permits: Semaphore,
+    /// The latest answers, by the digest of their token.
+    shared: Cache<[u8; 32], SharedAnswer>,
+}
+
+/// What the issuer says about a token that is active.
+#[derive(Clone)]
+pub(super) struct ActiveToken {
+    pub claims: Value,
+    /// When the issuer has to be asked again, in seconds since 1970.
+    pub fresh_until: u64,
+}
+
+#[derive(Clone)]
+struct SharedAnswer {
+    asked_at: Instant,
+    answer: Result<ActiveToken, Rejection>,
 }
 
 impl Introspection {
@@ -46,53 +63,76 @@ impl Introspection {
                 secret,
                 auth: config.client_auth,
             },
-            kept_for: config.cache.0,
-            slots: Semaphore::new(MOST_AT_ONCE),
-            recent: Cache::new(1024),
+            cache_time: config.cache.0,
+            permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
+            shared: Cache::new(MAX_SHARED_ANSWERS),
         })
     }
 
-    /// The token's claims, and until when the answer may be used.
-    pub async fn claims_of(&self, token: &str, issuer: &str) -> Answer {
+    /// Asks about `token`, in a single flight with other requests that have it. `issuer` is the issuer's URL.
+    pub async fn look_up(&self, token: &str, issuer: &str) -> Result<ActiveToken, Rejection> {
         let key = digest(&[token.as_bytes()]);
-        self.recent.remove_if(&key, |(asked, _)| asked.elapsed() >= SHARED_FOR.min(self.kept_for));
-        let ask = async { Ok::<_, std::convert::Infallible>((Instant::now(), self.ask(token, issuer).await)) };
-        let Ok((_, answer)) = self.recent.get_or_insert_async(&key, ask).await;
-        answer
+        let max_age = SHARED_FOR.min(self.cache_time);
+        self.shared.remove_if(&key, |shared| shared.asked_at.elapsed() >= max_age);
+        // The cache would not keep an error, so a rejection is passed to it as a value.
+        let ask = async {
+            let asked_at = Instant::now();
+            let answer = self.ask(token, issuer).await;
+            Ok::<_, Infallible>(SharedAnswer { asked_at, answer })
+        };
+        let Ok(shared) = self.shared.get_or_insert_async(&key, ask).await;
+        shared.answer
     }
 
-    async fn ask(&self, token: &str, issuer: &str) -> Answer {
-        let unavailable = |why: String| {
-            tracing::warn!(issuer, "introspection failed: {why}");
-            Check::Provider.fails(format!("introspection failed: {why}"))
-        };
-        let slot = tokio::time::timeout(LONGEST_WAIT, self.slots.acquire()).await;
-        let _slot = slot.map_err(|_| unavailable("too many requests are waiting".into()))?;
-        let reply = self.client.post(&[("token", token), ("token_type_hint", "access_token")]).await;
-        let reply = reply.map_err(|failure| unavailable(format!("the endpoint {}", failure.detail())))?;
-        let answer =
-            serde_json::from_slice::<Map<String, Value>>(&reply.body).ok().filter(|_| reply.status.is_success());
-        let members =
-            answer.ok_or_else(|| unavailable(format!("the endpoint answered {} without a verdict", reply.status)))?;
+    async fn ask(&self, token: &str, issuer: &str) -> Result<ActiveToken, Rejection> {
+        let members = self.request(token, issuer).await?;
         // Some servers write null for each member that does not apply.
         let mut claims: Value = members.into_iter().filter(|(_, value)| !value.is_null()).collect();
-        if claims["active"] != true {
-            return Err(Check::Signature.fails("the issuer says that the token is not active"));
-        }
-        if claims.get("iss").is_some_and(|stated| stated != issuer) {
-            return Err(Check::Issuer.fails(format!("introspection gives `iss` as {}, not {issuer:?}", claims["iss"])));
-        }
-        let kinds = [&claims["token_type"], &claims["token_use"]]
-            .map(|it| it.as_str().unwrap_or_default().to_ascii_lowercase());
-        if let Some(kind) = kinds.iter().find(|kind| !["", "bearer", "access", "access_token"].contains(&kind.as_str()))
-        {
-            return Err(Check::Kind.fails(format!("introspection says that it is of type `{kind}`")));
-        }
+        check_answer(&claims, issuer)?;
         claims["iss"] = issuer.into();
         // A token that a client got for itself often has no subject but that client.
         if claims.get("sub").is_none() && claims.get("username").is_none() {
             claims["sub"] = claims["client_id"].clone();
         }
-        Ok((claims, now() + self.kept_for.as_secs()))
+        Ok(ActiveToken { claims, fresh_until: now().saturating_add(self.cache_time.as_secs()) })
     }
+
+    /// Returns the members of the endpoint's answer.
+    async fn request(&self, token: &str, issuer: &str) -> Result<Map<String, Value>, Rejection> {
+        let Ok(_permit) = tokio::time::timeout(QUEUE_TIMEOUT, self.permits.acquire()).await else {
+            return Err(report_unavailable(issuer, "too many requests are waiting"));
+        };
+        let reply = match self.client.post(&[("token", token), ("token_type_hint", "access_token")]).await {
+            Ok(reply) => reply,
+            Err(error) => return Err(report_unavailable(issuer, &format!("the endpoint {}", error.detail()))),
+        };
+        match serde_json::from_slice(&reply.body) {
+            Ok(members) if reply.status.is_success() => Ok(members),
+            _ => Err(report_unavailable(issuer, &format!("the endpoint answered {} without a verdict", reply.status))),
+        }
+    }
+}
+
+/// Logs that the issuer gave no verdict, and returns the rejection that says so.
+fn report_unavailable(issuer: &str, reason: &str) -> Rejection {
+    let detail = format!("introspection failed: {reason}");
+    tracing::warn!(issuer, "{detail}");
+    Check::Provider.fails(detail)
+}
+
+/// Accepts only an answer about an active access token of this issuer.
+fn check_answer(claims: &Value, issuer: &str) -> Result<(), Rejection> {
+    if claims["active"] != true {
+        return Err(Check::Signature.fails("the issuer says that the token is not active"));
+    }
+    if claims.get("iss").is_some_and(|stated| stated != issuer) {
+        return Err(Check::Issuer.fails(format!("introspection gives `iss` as {}, not {issuer:?}", claims["iss"])));
+    }
+    for name in ["token_type", "token_use"] {
+        let kind = claims[name].as_str().unwrap_or_default().to_ascii_lowercase();
+        if !matches!(kind.as_str(), "" | "bearer" | "access" | "access_token") {
+            return Err(Check::Kind.fails(format!("introspection says that it is of type `{kind}`")));
+        }
+    }
+    Ok(())
 }

@@ -1,26 +1,44 @@
-//! What is checked of a token for its issuer's sake, whichever server it is shown to.
+//! The checks of a token that depend only on its issuer, whichever server it is shown to.
 
 use std::path::Path;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 use toolgate_core::caller::{Proof, now};
 use toolgate_core::settings::{At, ConfigError, Environment};
 use toolgate_core::{Caller, unique_id};
 use toolgate_upstream::Clients;
 
-use super::cache::Verified;
+use super::cache::VerifiedToken;
 use super::header::Header;
 use super::introspection::Introspection;
 use super::keys::Keys;
-use super::{Check, Rejection};
+use super::rejection::{Check, Rejection};
+use super::token_kind::check_is_access_token;
 use crate::config::IssuerConfig;
 
+/// The issuers of a configuration, by name.
+pub type Issuers = IndexMap<String, Arc<Issuer>>;
+
 pub struct Issuer {
+    /// No other issuer in the process has this id, not even one with the same configuration.
     id: u64,
     config: IssuerConfig,
     keys: Arc<Keys>,
     introspection: Option<Introspection>,
+}
+
+/// Why the first attempt to get an issuer's keys failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct KeysUnavailable(String);
+
+// TEMPORARY
+impl From<KeysUnavailable> for String {
+    fn from(error: KeysUnavailable) -> Self {
+        error.0
+    }
 }
 
 impl Issuer {
@@ -30,34 +48,34 @@ impl Issuer {
         clients: &Clients,
         environment: &dyn Environment,
     ) -> Result<Self, ConfigError> {
-        if config.url.is_empty() {
-            return Err(ConfigError::new("give the `iss` of the issuer's tokens").at("url"));
-        }
-        if config.url.contains("/.well-known/") {
-            return Err(
-                ConfigError::new("give the `iss` of the tokens, which is what stands before `/.well-known/`").at("url")
-            );
-        }
+        check_url(&config.url).at("url")?;
+        // An issuer with only a key file needs no client, so one is made on demand.
         let client = || clients.get(&config.tls, config.proxy.as_ref(), environment);
-        let introspection = config
-            .introspection
-            .as_ref()
-            .map(|own| Introspection::new(own, client()?, environment).at("introspection"));
-        Ok(Self {
-            id: unique_id(),
-            keys: Keys::new(config, folder, client, environment)?,
-            introspection: introspection.transpose()?,
-            config: config.clone(),
-        })
+        let keys = Keys::new(config, folder, client, environment)?;
+        let introspection = match &config.introspection {
+            Some(settings) => Some(Introspection::new(settings, client()?, environment).at("introspection")?),
+            None => None,
+        };
+        Ok(Self { id: unique_id(), config: config.clone(), keys, introspection })
     }
 
-    /// For as long as the issuer lives. Without this, keys are fetched only when a token needs them.
+    /// Refreshes the keys for as long as the issuer lives. Otherwise they are fetched only when a token needs them.
     pub fn keep_keys_fresh(&self) {
         self.keys.keep_fresh(self.config.keys_refresh.0);
     }
 
-    pub(super) fn id(&self) -> u64 {
-        self.id
+    /// Waits for the first attempt to get keys.
+    pub async fn first_keys(&self) -> Result<(), KeysUnavailable> {
+        match self.keys.first_attempt().await {
+            Ok(()) => Ok(()),
+            // An issuer with introspection may well publish no keys.
+            Err(_) if self.introspects() => Ok(()),
+            Err(error) => Err(KeysUnavailable(error.to_string())),
+        }
+    }
+
+    pub fn has_tried_keys(&self) -> bool {
+        self.keys.has_tried()
     }
 
     pub fn config(&self) -> &IssuerConfig {
@@ -68,6 +86,10 @@ impl Issuer {
         &self.config.url
     }
 
+    pub(super) fn id(&self) -> u64 {
+        self.id
+    }
+
     pub(super) fn audience_claim(&self) -> &str {
         self.config.audience_claim.as_deref().unwrap_or("aud")
     }
@@ -76,95 +98,74 @@ impl Issuer {
         self.introspection.is_some()
     }
 
-    /// Waits for the first attempt to get keys. An issuer with introspection may well have none.
-    pub async fn first_keys(&self) -> Result<(), String> {
-        self.keys.first_attempt().await.or_else(|why| if self.introspects() { Ok(()) } else { Err(why) })
-    }
-
-    pub fn has_tried_keys(&self) -> bool {
-        self.keys.has_tried()
-    }
-
-    /// `claims` are those of `token`, not yet trusted.
-    pub(super) async fn verify(&self, token: &str, claims: Value) -> Result<Verified, Rejection> {
-        let header = Header::of(token).map_err(|why| Check::Form.fails(format!("its header is unusable: {why}")))?;
+    /// Verifies a JWT. `claims` have been read from `token`, and are not trusted yet.
+    pub(super) async fn verify(&self, token: &str, claims: Value) -> Result<VerifiedToken, Rejection> {
+        let header =
+            Header::of(token).map_err(|error| Check::Form.fails(format!("its header is unusable: {error}")))?;
         if header.crit.is_some() {
             return Err(Check::Form.fails("its header has critical extensions"));
         }
         let key = self.keys.verify(token, &header).await?;
-        let good_until = self.check_claims(header.typ.as_deref(), &claims)?;
-        Ok(Verified {
-            caller: Arc::new(Caller::new(claims, Proof::Bearer(token.to_owned()))),
-            good_until,
-            key: Some(key),
-            admitted_by: None,
-        })
+        let valid_until = self.check_claims(header.typ.as_deref(), &claims)?;
+        Ok(VerifiedToken { caller: bearer(token, claims), valid_until, key: Some(key), admitted_by: None })
     }
 
-    pub(super) async fn introspect(&self, token: &str) -> Result<Verified, Rejection> {
-        let introspection = self.introspection.as_ref().ok_or_else(|| Check::Form.fails("the token is not a JWT"))?;
-        let (claims, fresh_until) = introspection.claims_of(token, self.url()).await?;
-        let good_until = self.check_claims(None, &claims)?.min(fresh_until);
-        Ok(Verified {
-            caller: Arc::new(Caller::new(claims, Proof::Bearer(token.to_owned()))),
-            good_until,
-            key: None,
-            admitted_by: None,
-        })
-    }
-
-    /// Returns when the token stops being good.
-    pub(super) fn check_claims(&self, header_type: Option<&str>, claims: &Value) -> Result<u64, Rejection> {
-        if let Some(sign) = sign_of_other_kind(header_type, claims) {
-            return Err(Check::Kind.fails(sign));
-        }
-        let (now, leeway) = (now(), self.config.leeway.0.as_secs());
-        let seconds = |name: &str| {
-            let stated = claims[name].as_f64().map(|seconds| seconds as u64);
-            stated.ok_or_else(|| Check::Lifetime.fails(format!("`{name}` is missing or not a number")))
+    /// Verifies an opaque token by asking the issuer about it.
+    pub(super) async fn introspect(&self, token: &str) -> Result<VerifiedToken, Rejection> {
+        let Some(introspection) = &self.introspection else {
+            return Err(Check::Form.fails("the token is not a JWT"));
         };
-        let good_until = seconds("exp")?.saturating_add(leeway);
-        if now >= good_until {
-            return Err(Check::Lifetime.fails(format!("the token expired {} s ago", now - seconds("exp")?)));
+        let active = introspection.look_up(token, self.url()).await?;
+        let valid_until = self.check_claims(None, &active.claims)?.min(active.fresh_until);
+        Ok(VerifiedToken { caller: bearer(token, active.claims), valid_until, key: None, admitted_by: None })
+    }
+
+    /// Checks the token's kind, lifetime and subject. Returns when it stops being valid, in seconds since 1970.
+    pub(super) fn check_claims(&self, header_type: Option<&str>, claims: &Value) -> Result<u64, Rejection> {
+        check_is_access_token(header_type, claims)?;
+        let valid_until = self.check_lifetime(claims)?;
+        if claims["sub"].as_str().is_none_or(str::is_empty) {
+            return Err(Check::Subject.fails("`sub` is missing or not text"));
         }
-        if claims.get("nbf").is_some() && seconds("nbf")? > now + leeway {
-            return Err(Check::Lifetime.fails(format!("the token is valid only in {} s", seconds("nbf")? - now)));
+        Ok(valid_until)
+    }
+
+    fn check_lifetime(&self, claims: &Value) -> Result<u64, Rejection> {
+        let now = now();
+        let leeway = self.config.leeway.0.as_secs();
+        let expires = time_claim(claims, "exp")?;
+        let valid_until = expires.saturating_add(leeway);
+        if now >= valid_until {
+            return Err(Check::Lifetime.fails(format!("the token expired {} s ago", now - expires)));
         }
-        match claims["sub"].as_str() {
-            Some(subject) if !subject.is_empty() => Ok(good_until),
-            _ => Err(Check::Subject.fails("`sub` is missing or not text")),
+        if claims.get("nbf").is_some() {
+            let not_before = time_claim(claims, "nbf")?;
+            if not_before > now.saturating_add(leeway) {
+                return Err(Check::Lifetime.fails(format!("the token is valid only in {} s", not_before - now)));
+            }
         }
+        Ok(valid_until)
     }
 }
 
-/// What shows that a token is not a bearer access token, if anything does.
-fn sign_of_other_kind(header_type: Option<&str>, claims: &Value) -> Option<String> {
-    let as_id_token = |sign: String| format!("{sign}, so this is an ID token or another kind; send the access token");
-    if claims.get("cnf").is_some() {
-        return Some("it has `cnf`, so it is bound to a key, and the gateway cannot check the proof".into());
+fn check_url(url: &str) -> Result<(), ConfigError> {
+    if url.is_empty() {
+        return Err(ConfigError::new("give the `iss` of the issuer's tokens"));
     }
-    let header_type = header_type.unwrap_or_default().to_ascii_lowercase();
-    match header_type.trim_start_matches("application/") {
-        "at+jwt" => return None,
-        other if other.ends_with("+jwt") || other.contains("id_token") => {
-            return Some(as_id_token(format!("its type is `{other}`")));
-        }
-        _ => {}
+    if url.contains("/.well-known/") {
+        return Err(ConfigError::new("give the `iss` of the tokens, which is what stands before `/.well-known/`"));
     }
-    // Cognito says it in `token_use`, and Keycloak in `typ`.
-    let is_not_access = |name: &&str| match (*name, claims[*name].as_str().map(str::to_ascii_lowercase)) {
-        ("token_use", Some(stated)) => !stated.starts_with("access"),
-        (_, stated) => matches!(stated.as_deref(), Some("id" | "refresh" | "offline" | "logout")),
-    };
-    let has_scopes = ["scope", "scp"].iter().any(|name| claims.get(*name).is_some());
-    let is_of_id_tokens = |name: &&str| claims.get(*name).is_some() && (name.ends_with("_hash") || !has_scopes);
-    let stated =
-        ["token_use", "typ"].into_iter().find(is_not_access).map(|name| format!("`{name}` is {}", claims[name]));
-    let implied = || {
-        ["at_hash", "c_hash", "nonce", "events"]
-            .into_iter()
-            .find(is_of_id_tokens)
-            .map(|name| format!("it has `{name}`"))
-    };
-    stated.or_else(implied).map(as_id_token)
+    Ok(())
+}
+
+fn bearer(token: &str, claims: Value) -> Arc<Caller> {
+    Arc::new(Caller::new(claims, Proof::Bearer(token.to_owned())))
+}
+
+/// Reads a time in seconds since 1970, which a JWT may give with a fraction.
+fn time_claim(claims: &Value, name: &str) -> Result<u64, Rejection> {
+    match claims[name].as_f64() {
+        Some(seconds) => Ok(seconds as u64),
+        None => Err(Check::Lifetime.fails(format!("`{name}` is missing or not a number"))),
+    }
 }

@@ -1,11 +1,18 @@
 //! Why a token was refused.
 
-/// The checks, in the order in which they are made.
+use std::time::Duration;
+
+use toolgate_core::failure::{Blame, Classify, Retry};
+
+/// How long a caller should wait before trying again when the issuer does not answer.
+const ISSUER_RETRY_AFTER: Duration = Duration::from_secs(5);
+
+/// The checks of a token, in the order in which they are made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Check {
     Form,
     Issuer,
-    /// The issuer's keys, or its introspection endpoint, could not be had.
+    /// This fails when the issuer's keys or its introspection endpoint cannot be reached.
     Provider,
     Signature,
     Kind,
@@ -15,11 +22,23 @@ pub enum Check {
     Claims,
 }
 
-#[derive(Clone, Debug)]
+/// A failed check. Its `Display` includes the detail, and so is for the operator only.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}: {detail}", .check.fault())]
 pub struct Rejection {
     pub check: Check,
-    /// For the operator. It may name the configuration, so the caller gets [`Check::fault`] instead.
+    /// This may reveal the configuration, so the caller is told [`Check::fault`] instead.
     pub detail: String,
+}
+
+impl Classify for Rejection {
+    fn blame(&self) -> Blame {
+        if self.check == Check::Provider { Blame::Upstream } else { Blame::Caller }
+    }
+
+    fn retry(&self) -> Retry {
+        if self.check == Check::Provider { Retry::After(ISSUER_RETRY_AFTER) } else { Retry::Useless }
+    }
 }
 
 impl Check {
@@ -35,29 +54,63 @@ impl Check {
         Self::Claims,
     ];
 
+    /// Makes the rejection of a token that fails this check.
     pub fn fails(self, detail: impl Into<String>) -> Rejection {
         Rejection { check: self, detail: detail.into() }
     }
 
+    /// The name under which `explain` lists this check.
     pub fn name(self) -> &'static str {
-        self.words().0
-    }
-
-    pub fn fault(self) -> &'static str {
-        self.words().1
-    }
-
-    fn words(self) -> (&'static str, &'static str) {
         match self {
-            Self::Form => ("form", "The token is malformed"),
-            Self::Issuer => ("issuer", "The token is not from an issuer of this server"),
-            Self::Provider => ("keys", "The token cannot be checked now, because its issuer does not answer"),
-            Self::Signature => ("signature", "The issuer does not vouch for the token"),
-            Self::Kind => ("access token", "The token is not a bearer access token"),
-            Self::Lifetime => ("lifetime", "The token has expired, or is not valid yet"),
-            Self::Subject => ("subject", "The token names no subject"),
-            Self::Audience => ("audience", "The token is not meant for this server"),
-            Self::Claims => ("server's claims", "The token lacks the claims that this server asks of every caller"),
+            Self::Form => "form",
+            Self::Issuer => "issuer",
+            Self::Provider => "keys",
+            Self::Signature => "signature",
+            Self::Kind => "access token",
+            Self::Lifetime => "lifetime",
+            Self::Subject => "subject",
+            Self::Audience => "audience",
+            Self::Claims => "server's claims",
+        }
+    }
+
+    /// What a caller whose token fails this check is told.
+    pub fn fault(self) -> &'static str {
+        match self {
+            Self::Form => "The token is malformed",
+            Self::Issuer => "The token is not from an issuer of this server",
+            Self::Provider => "The token cannot be checked now, because its issuer does not answer",
+            Self::Signature => "The issuer does not vouch for the token",
+            Self::Kind => "The token is not a bearer access token",
+            Self::Lifetime => "The token has expired, or is not valid yet",
+            Self::Subject => "The token names no subject",
+            Self::Audience => "The token is not meant for this server",
+            Self::Claims => "The token lacks the claims that this server asks of every caller",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_operator_reads_what_the_caller_is_told_and_the_detail() {
+        let rejection = Check::Subject.fails("`sub` is missing");
+        assert_eq!(rejection.to_string(), "The token names no subject: `sub` is missing");
+    }
+
+    #[test]
+    fn only_an_issuer_that_does_not_answer_is_worth_a_retry() {
+        for check in Check::ALL {
+            let rejection = check.fails("");
+            if check == Check::Provider {
+                assert_eq!(rejection.blame(), Blame::Upstream);
+                assert_eq!(rejection.retry(), Retry::After(Duration::from_secs(5)));
+            } else {
+                assert_eq!(rejection.blame(), Blame::Caller);
+                assert_eq!(rejection.retry(), Retry::Useless);
+            }
         }
     }
 }

@@ -5,55 +5,61 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use toolgate_core::crypto::{digest, random};
 use toolgate_core::settings::{At, ConfigError};
 
-const SHORTEST_KEY: usize = 32;
+const MIN_SECRET_LENGTH: usize = 32;
 
-/// The first key seals, and all open.
-pub struct Sealer(Vec<LessSafeKey>);
+pub struct Sealer {
+    /// The first key seals and any of them opens, so that keys can be rotated.
+    keys: Vec<LessSafeKey>,
+}
 
 pub struct Opened {
-    /// Differs between any two sealings.
+    /// This differs between any two sealings, even of the same content.
     pub id: [u8; NONCE_LEN],
     pub content: Vec<u8>,
 }
 
 impl Sealer {
     pub fn new(secrets: &[impl AsRef<[u8]>]) -> Result<Self, ConfigError> {
-        let key = |secret: &[u8]| {
-            let too_short =
-                || format!("a key has at least {SHORTEST_KEY} characters; make one with `openssl rand -hex 32`");
-            let key = UnboundKey::new(&AES_256_GCM_SIV, &digest(&[b"toolgate state", secret])).ok();
-            key.filter(|_| secret.len() >= SHORTEST_KEY).map(LessSafeKey::new).ok_or_else(too_short)
-        };
-        secrets
-            .iter()
-            .enumerate()
-            .map(|(position, it)| key(it.as_ref()).at(position))
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let keys = secrets.iter().enumerate().map(|(position, secret)| derive_key(secret.as_ref()).at(position));
+        Ok(Self { keys: keys.collect::<Result<_, _>>()? })
     }
 
     /// The result opens only with the same `bound_to`, whose first part should name the purpose.
+    ///
+    /// If sealing fails, the result is empty, and so never opens.
     pub fn seal(&self, bound_to: &[&[u8]], content: &[u8]) -> String {
-        let (id, mut sealed) = (random::<NONCE_LEN>(), content.to_vec());
-        let seal = |key: &LessSafeKey| {
-            key.seal_in_place_append_tag(Nonce::assume_unique_for_key(id), Aad::from(digest(bound_to)), &mut sealed)
-                .ok()
-        };
-        match self.0.first().and_then(seal) {
-            Some(()) => BASE64_URL_SAFE_NO_PAD.encode([&id[..], &sealed].concat()),
-            None => String::new(),
+        let Some(key) = self.keys.first() else { return String::new() };
+        let id = random::<NONCE_LEN>();
+        let nonce = Nonce::assume_unique_for_key(id);
+        let mut sealed = content.to_vec();
+        if key.seal_in_place_append_tag(nonce, Aad::from(digest(bound_to)), &mut sealed).is_err() {
+            return String::new();
         }
+        BASE64_URL_SAFE_NO_PAD.encode([id.as_slice(), &sealed].concat())
     }
 
+    /// Returns `None` unless `text` was sealed with one of the keys and the same `bound_to`.
     pub fn open(&self, bound_to: &[&[u8]], text: &str) -> Option<Opened> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).ok()?;
         let (id, sealed) = bytes.split_first_chunk::<NONCE_LEN>()?;
-        self.0.iter().find_map(|key| {
-            let mut sealed = sealed.to_vec();
-            let content =
-                key.open_in_place(Nonce::assume_unique_for_key(*id), Aad::from(digest(bound_to)), &mut sealed);
-            Some(Opened { id: *id, content: content.ok()?.to_vec() })
-        })
+        for key in &self.keys {
+            // A failed attempt overwrites its buffer, so each key gets a copy.
+            let mut buffer = sealed.to_vec();
+            let nonce = Nonce::assume_unique_for_key(*id);
+            if let Ok(content) = key.open_in_place(nonce, Aad::from(digest(bound_to)), &mut buffer) {
+                return Some(Opened { id: *id, content: content.to_vec() });
+            }
+        }
+        None
+    }
+}
+
+fn derive_key(secret: &[u8]) -> Result<LessSafeKey, ConfigError> {
+    match UnboundKey::new(&AES_256_GCM_SIV, &digest(&[b"toolgate state", secret])) {
+        Ok(key) if secret.len() >= MIN_SECRET_LENGTH => Ok(LessSafeKey::new(key)),
+        _ => Err(ConfigError::new(format!(
+            "a key has at least {MIN_SECRET_LENGTH} characters; make one with `openssl rand -hex 32`"
+        ))),
     }
 }
 
@@ -63,7 +69,8 @@ mod tests {
 
     #[test]
     fn state_opens_with_any_key_of_the_ring_and_only_for_what_it_was_bound_to() {
-        let (old, new) = ("o".repeat(32), "n".repeat(32));
+        let old = "o".repeat(32);
+        let new = "n".repeat(32);
         let sealed = Sealer::new(&[&old]).unwrap().seal(&[b"ab", b"c"], b"content");
         let rotated = Sealer::new(&[&new, &old]).unwrap();
         assert_eq!(rotated.open(&[b"ab", b"c"], &sealed).unwrap().content, b"content");
