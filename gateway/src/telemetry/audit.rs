@@ -1,64 +1,69 @@
 //! The audit log: one line of JSON for each tool call.
+//!
+//! Every call pays for its line, so the line is put together by hand, in one buffer and without `serde` or `format!`.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
+use toolgate_core::caller::Proof;
 use toolgate_core::json::{excerpt, push_string};
+use toolgate_core::settings::ConfigError;
 
 use super::CallRecord;
-use super::sink::{Destination, Sink};
+use super::destination::Destination;
+use super::sink::Sink;
+use crate::policy::RuleName;
+
+/// A line without arguments usually fits in this, so that its buffer never grows.
+const LINE_CAPACITY: usize = 1024;
+/// A caller can ask for a tool by any name, however long.
+const MAX_TOOL_NAME_BYTES: usize = 128;
 
 pub struct Audit {
     sink: Sink,
+    /// Whether each call's arguments are recorded.
     pub(super) has_arguments: bool,
 }
 
 impl Audit {
-    pub fn start(destination: Destination, has_arguments: bool) -> Result<Self, String> {
+    pub fn start(destination: Destination, has_arguments: bool) -> Result<Self, ConfigError> {
         Ok(Self { sink: Sink::start("audit", destination)?, has_arguments })
     }
 
     pub(super) fn write(&self, record: &CallRecord<'_>, duration: Duration) {
-        let (mut line, mut digits) = (Vec::with_capacity(1024), itoa::Buffer::new());
-        let text = |line: &mut Vec<u8>, key: &str, value: Option<&str>| {
-            line.extend_from_slice(key.as_bytes());
-            match value {
-                Some(value) => push_string(line, value),
-                None => line.extend_from_slice(b"null"),
-            }
-        };
-        line.extend_from_slice(br#"{"time":""#);
-        let _ = DateTimePrinter::new().precision(Some(3)).print_timestamp(&Timestamp::now(), &mut line);
-        text(&mut line, r#"","server":"#, Some(record.server));
-        text(&mut line, r#","tool":"#, record.tool.map(|name| excerpt(name, 128)).as_deref());
-        text(&mut line, r#","issuer":"#, record.caller.map(|caller| caller.issuer.as_str()));
-        text(&mut line, r#","subject":"#, record.caller.map(|caller| caller.subject.as_str()));
-        let words =
-            |line: &mut Vec<u8>, words: &[&str]| words.iter().for_each(|it| line.extend_from_slice(it.as_bytes()));
-        words(&mut line, &[r#","decision":""#, record.decision(), r#"","rule":"#]);
-        match record.rule.map(|rule| rule.written(&mut digits)) {
-            Some([list, open, position, close]) => words(&mut line, &["\"", list, open, position, close, "\""]),
-            None => words(&mut line, &["null"]),
-        }
-        words(&mut line, &[r#","outcome":""#, record.outcome.as_str(), "\""]);
-        line.extend_from_slice(br#","status":"#);
-        line.extend_from_slice(record.upstream_status.map_or("null", |status| digits.format(status)).as_bytes());
-        line.extend_from_slice(br#","duration_ms":"#);
-        line.extend_from_slice(digits.format(duration.as_millis() as u64).as_bytes());
-        line.push(b'.');
-        line.extend_from_slice(&digits.format(1000 + duration.subsec_micros() % 1000).as_bytes()[1..]);
-        text(&mut line, r#","trace_id":"#, record.trace.as_ref().map(|trace| trace.id()));
-        if record.caller.is_some_and(|caller| matches!(caller.proof(), toolgate_core::caller::Proof::Asserted)) {
-            line.extend_from_slice(br#","unverified":true"#);
+        let mut line = Line(Vec::with_capacity(LINE_CAPACITY));
+        line.raw(r#"{"time":""#);
+        line.timestamp(Timestamp::now());
+        line.raw(r#"","server":"#);
+        line.string(Some(record.server));
+        line.raw(r#","tool":"#);
+        line.string(record.tool.map(|name| excerpt(name, MAX_TOOL_NAME_BYTES)).as_deref());
+        line.raw(r#","issuer":"#);
+        line.string(record.caller.map(|caller| caller.issuer.as_str()));
+        line.raw(r#","subject":"#);
+        line.string(record.caller.map(|caller| caller.subject.as_str()));
+        line.raw(r#","decision":""#);
+        line.raw(record.decision());
+        line.raw(r#"","rule":"#);
+        line.rule(record.rule);
+        line.raw(r#","outcome":""#);
+        line.raw(record.outcome.as_str());
+        line.raw(r#"","status":"#);
+        line.status(record.upstream_status);
+        line.raw(r#","duration_ms":"#);
+        line.milliseconds(duration);
+        line.raw(r#","trace_id":"#);
+        line.string(record.trace.as_ref().map(|trace| trace.id()));
+        if record.caller.is_some_and(|caller| matches!(caller.proof(), Proof::Asserted)) {
+            line.raw(r#","unverified":true"#);
         }
         if let Some(arguments) = &record.arguments {
-            line.extend_from_slice(br#","arguments":"#);
-            // In JSON, a raw line break can only be white space.
-            line.extend(arguments.iter().filter(|byte| !matches!(byte, b'\n' | b'\r')));
+            line.raw(r#","arguments":"#);
+            line.json(arguments);
         }
-        line.extend_from_slice(b"}\n");
-        self.sink.write(&line);
+        line.raw("}\n");
+        self.sink.write(&line.0);
     }
 
     /// How many records were lost because the destination could not keep up.
@@ -66,7 +71,76 @@ impl Audit {
         self.sink.dropped()
     }
 
+    /// Blocks until every record so far is written.
     pub fn flush(&self) {
         self.sink.flush();
+    }
+}
+
+/// A line that is being put together. Each method appends to it, and writes `None` as `null`.
+struct Line(Vec<u8>);
+
+impl Line {
+    /// Appends text that needs no escaping.
+    #[inline]
+    fn raw(&mut self, text: &str) {
+        self.0.extend_from_slice(text.as_bytes());
+    }
+
+    fn string(&mut self, text: Option<&str>) {
+        match text {
+            Some(text) => push_string(&mut self.0, text),
+            None => self.raw("null"),
+        }
+    }
+
+    fn timestamp(&mut self, time: Timestamp) {
+        // Writing to a `Vec` cannot fail.
+        let _ = DateTimePrinter::new().precision(Some(3)).print_timestamp(&time, &mut self.0);
+    }
+
+    fn rule(&mut self, rule: Option<RuleName>) {
+        let Some(rule) = rule else { return self.raw("null") };
+        self.raw("\"");
+        for piece in rule.written(&mut itoa::Buffer::new()) {
+            self.raw(piece);
+        }
+        self.raw("\"");
+    }
+
+    fn status(&mut self, status: Option<u16>) {
+        match status {
+            Some(status) => self.raw(itoa::Buffer::new().format(status)),
+            None => self.raw("null"),
+        }
+    }
+
+    /// Appends a number with three decimals.
+    fn milliseconds(&mut self, duration: Duration) {
+        let mut digits = itoa::Buffer::new();
+        self.raw(digits.format(duration.as_millis() as u64));
+        self.raw(".");
+        // Adding 1000 and leaving out the leading 1 pads the decimals with zeros.
+        let padded = digits.format(1000 + duration.subsec_micros() % 1000);
+        self.0.extend_from_slice(&padded.as_bytes()[1..]);
+    }
+
+    /// Appends JSON without its line breaks, which in valid JSON can only be white space.
+    fn json(&mut self, json: &[u8]) {
+        self.0.extend(json.iter().filter(|byte| !matches!(byte, b'\n' | b'\r')));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_always_has_three_decimals() {
+        for (microseconds, expected) in [(0, "0.000"), (7, "0.007"), (1_050, "1.050"), (2_000_999, "2000.999")] {
+            let mut line = Line(Vec::new());
+            line.milliseconds(Duration::from_micros(microseconds));
+            assert_eq!(line.0, expected.as_bytes());
+        }
     }
 }

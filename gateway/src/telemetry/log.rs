@@ -2,39 +2,16 @@
 
 use std::io::{self, IsTerminal};
 
+use toolgate_core::settings::ConfigError;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use super::sink::{Destination, Sink};
+use super::destination::Destination;
+use super::sink::Sink;
 
-/// Writes out what is left when dropped.
+/// Dropping this writes out the lines that are still waiting.
 pub struct Log(Sink);
-
-/// `TOOLGATE_LOG` overrides `level`, as in `debug` or `toolgate=debug,kube=info`.
-pub fn start(level: LevelFilter, is_for_a_person: bool) -> Result<Log, String> {
-    let filter = filter(level, &std::env::var("TOOLGATE_LOG").unwrap_or_default())?;
-    let sink = Sink::start("log", Destination::Stderr)?;
-    let (writer, is_terminal) = (sink.clone(), io::stderr().is_terminal());
-    let layer = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || writer.clone());
-    let registry = tracing_subscriber::registry().with(filter);
-    // A program that embeds the gateway may have a subscriber of its own.
-    let _ = match is_terminal || is_for_a_person {
-        true => registry.with(layer.with_ansi(is_terminal)).try_init(),
-        false => registry.with(layer.json().flatten_event(true)).try_init(),
-    };
-    Ok(Log(sink))
-}
-
-/// What `wish` does not mention stays as it is, so that an empty or misspelt one cannot silence the log.
-fn filter(level: LevelFilter, wish: &str) -> Result<Targets, String> {
-    let usual = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("toolgate", level);
-    let wish = if wish.trim().is_empty() { Ok(Targets::new()) } else { wish.parse::<Targets>() };
-    let wish = wish.map_err(|error| format!("TOOLGATE_LOG is not valid: {error}"))?;
-    let filter = if wish.default_level().is_some() { wish } else { usual.with_targets(wish) };
-    // It logs a reply that it cannot parse in full, and that may be a list of Secrets.
-    Ok(filter.with_target("kube_client::client", LevelFilter::ERROR))
-}
 
 impl Drop for Log {
     fn drop(&mut self) {
@@ -42,15 +19,43 @@ impl Drop for Log {
     }
 }
 
-impl io::Write for Sink {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        Sink::write(self, line);
-        Ok(line.len())
-    }
+/// Starts the log. `TOOLGATE_LOG` overrides `level`, as in `debug` or `toolgate=debug,kube=info`.
+///
+/// With `is_for_a_person`, the lines are readable ones even where standard error is not a terminal.
+pub fn start(level: LevelFilter, is_for_a_person: bool) -> Result<Log, ConfigError> {
+    let filter = filter(level, &std::env::var("TOOLGATE_LOG").unwrap_or_default())?;
+    let sink = Sink::start("log", Destination::Stderr)?;
+    let writer = sink.clone();
+    let layer = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || writer.clone());
+    let registry = tracing_subscriber::registry().with(filter);
+    let is_terminal = io::stderr().is_terminal();
+    // This fails if a program that embeds the gateway has a subscriber of its own, which then stays in use.
+    let _ = if is_terminal || is_for_a_person {
+        registry.with(layer.with_ansi(is_terminal)).try_init()
+    } else {
+        registry.with(layer.json().flatten_event(true)).try_init()
+    };
+    Ok(Log(sink))
+}
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+/// What `directives` do not mention keeps its level, so that empty or misspelt ones cannot silence the log.
+fn filter(level: LevelFilter, directives: &str) -> Result<Targets, ConfigError> {
+    let overrides = parse_directives(directives)?;
+    let filter = if overrides.default_level().is_some() {
+        overrides
+    } else {
+        let defaults = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("toolgate", level);
+        defaults.with_targets(overrides)
+    };
+    // Kube's client logs the whole of a reply that it cannot parse, and that may be a list of Secrets.
+    Ok(filter.with_target("kube_client::client", LevelFilter::ERROR))
+}
+
+fn parse_directives(directives: &str) -> Result<Targets, ConfigError> {
+    if directives.trim().is_empty() {
+        return Ok(Targets::new());
     }
+    directives.parse().map_err(|error| ConfigError::new(format!("TOOLGATE_LOG is not valid: {error}")))
 }
 
 #[cfg(test)]
@@ -60,7 +65,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_wish_changes_only_what_it_names() {
+    fn directives_change_only_what_they_name() {
         let cases = [
             ("", Level::INFO, Level::WARN),
             ("verbose", Level::INFO, Level::WARN),
@@ -68,11 +73,12 @@ mod tests {
             ("toolgate=debug", Level::DEBUG, Level::WARN),
             ("error", Level::ERROR, Level::ERROR),
         ];
-        for (wish, own, of_kube) in cases {
-            let filter = filter(LevelFilter::INFO, wish).unwrap();
+        for (directives, own, of_kube) in cases {
+            let filter = filter(LevelFilter::INFO, directives).unwrap();
             let levels = [Level::TRACE, Level::DEBUG, Level::INFO, Level::WARN, Level::ERROR];
             let finest = |target| levels.into_iter().find(|level| filter.would_enable(target, level));
-            assert_eq!((finest("toolgate::load"), finest("kube")), (Some(own), Some(of_kube)), "{wish}");
+            assert_eq!(finest("toolgate::load"), Some(own), "{directives}");
+            assert_eq!(finest("kube"), Some(of_kube), "{directives}");
             assert_eq!(finest("kube_client::client"), Some(Level::ERROR));
         }
     }

@@ -11,12 +11,17 @@ use toolgate_core::json::excerpt;
 use super::{CallRecord, Outcome};
 use crate::policy::RuleName;
 
-const KEPT: usize = 1000;
+const MAX_CALLS: usize = 1000;
+const MAX_TOOL_NAME_BYTES: usize = 128;
+const MAX_SUBJECT_BYTES: usize = 256;
 
 #[derive(Default)]
-pub struct Recent(Mutex<VecDeque<RecentCall>>);
+pub struct Recent {
+    /// The newest call is at the front.
+    calls: Mutex<VecDeque<RecentCall>>,
+}
 
-/// Never arguments or results, whatever the audit log records.
+/// This never holds arguments or results, whatever the audit log records.
 #[derive(Clone)]
 struct RecentCall {
     time: Timestamp,
@@ -34,35 +39,38 @@ impl Recent {
         let call = RecentCall {
             time: Timestamp::now(),
             server: record.server.into(),
-            tool: record.tool.map(|name| excerpt(name, 128).into()),
-            subject: record.caller.map(|caller| excerpt(&caller.subject, 256).into()),
+            tool: record.tool.map(|name| excerpt(name, MAX_TOOL_NAME_BYTES).into()),
+            subject: record.caller.map(|caller| excerpt(&caller.subject, MAX_SUBJECT_BYTES).into()),
             outcome: record.outcome,
             rule: record.rule,
             status: record.upstream_status,
             duration,
         };
-        let mut calls = self.0.lock();
-        calls.truncate(KEPT - 1);
+        let mut calls = self.calls.lock();
+        calls.truncate(MAX_CALLS - 1);
         calls.push_front(call);
     }
 
-    /// Newest first.
+    /// Lists the latest calls of one server or of all, newest first.
     pub fn list(&self, server: Option<&str>, limit: usize) -> Value {
-        let describe = |call: &RecentCall| {
-            json!({
-                "time": format!("{:.3}", call.time),
-                "server": call.server,
-                "tool": call.tool,
-                "subject": call.subject,
-                "outcome": call.outcome.as_str(),
-                "rule": call.rule.map(|rule| rule.to_string()),
-                "status": call.status,
-                "duration_ms": call.duration.as_micros() as f64 / 1000.0,
-            })
-        };
         let is_wanted = |call: &&RecentCall| server.is_none_or(|id| *id == *call.server);
         // Every call waits for this lock, so the JSON is built without it.
-        let calls: Vec<RecentCall> = self.0.lock().iter().filter(is_wanted).take(limit).cloned().collect();
-        calls.iter().map(describe).collect()
+        let calls: Vec<RecentCall> = self.calls.lock().iter().filter(is_wanted).take(limit).cloned().collect();
+        calls.iter().map(RecentCall::to_json).collect()
+    }
+}
+
+impl RecentCall {
+    fn to_json(&self) -> Value {
+        json!({
+            "time": format!("{:.3}", self.time),
+            "server": self.server,
+            "tool": self.tool,
+            "subject": self.subject,
+            "outcome": self.outcome.as_str(),
+            "rule": self.rule.map(|rule| rule.to_string()),
+            "status": self.status,
+            "duration_ms": self.duration.as_micros() as f64 / 1000.0,
+        })
     }
 }

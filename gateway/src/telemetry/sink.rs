@@ -1,42 +1,42 @@
 //! Writing lines without ever making a worker wait for a disk or a pipe.
+//!
+//! Workers append to a buffer, and a thread of the sink's own writes it out.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
+use toolgate_core::settings::ConfigError;
 
-const INTERVAL: Duration = Duration::from_millis(100);
-/// Small enough to stay in the CPU's cache until it is written.
-const WRITE_FROM: usize = 256 * 1024;
-/// About 250,000 audit records. Past this, lines are dropped, counted and reported.
-const MOST_PENDING: usize = 64 << 20;
-const LONGEST_FLUSH: Duration = Duration::from_secs(10);
+use super::destination::{Destination, OpenDestination};
 
-#[derive(Clone, Debug)]
-pub enum Destination {
-    Stdout,
-    Stderr,
-    File(PathBuf),
-}
+const WRITE_INTERVAL: Duration = Duration::from_millis(100);
+/// The writer is woken early once this much is pending. It is small enough to stay in the CPU's cache until then.
+const BATCH_BYTES: usize = 256 * 1024;
+/// This holds about 250,000 audit records. Past it, lines are dropped, counted and reported.
+const MAX_PENDING_BYTES: usize = 64 << 20;
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub(super) struct Sink(Arc<Shared>);
+pub(super) struct Sink {
+    shared: Arc<Shared>,
+}
 
+/// What the workers and the writer's thread have in common.
 #[derive(Default)]
 struct Shared {
+    /// What the sink is called in messages about it.
     name: &'static str,
-    state: Mutex<State>,
+    queue: Mutex<Queue>,
     has_work: Condvar,
     has_written: Condvar,
     dropped: AtomicU64,
 }
 
 #[derive(Default)]
-struct State {
+struct Queue {
     pending: Vec<u8>,
     /// The writer has lines that are no longer pending and not yet written.
     is_writing: bool,
@@ -45,169 +45,140 @@ struct State {
 }
 
 impl Sink {
-    pub fn start(name: &'static str, destination: Destination) -> Result<Self, String> {
-        let file = match &destination {
-            Destination::File(path) => {
-                Some(open(path).map_err(|error| format!("cannot open {}: {error}", path.display()))?)
-            }
-            _ => None,
-        };
+    pub fn start(name: &'static str, destination: Destination) -> Result<Self, ConfigError> {
         let shared = Arc::new(Shared { name, ..Shared::default() });
-        let mut writer = Writer { destination, file, shared: shared.clone(), reported: 0, is_failing: false };
-        std::thread::Builder::new().name(name.into()).spawn(move || writer.run()).map_err(|error| error.to_string())?;
-        Ok(Self(shared))
+        let writer = Writer {
+            destination: destination.open()?,
+            shared: shared.clone(),
+            batch: Vec::new(),
+            reported_drops: 0,
+            is_failing: false,
+        };
+        std::thread::Builder::new()
+            .name(name.into())
+            .spawn(move || writer.run())
+            .map_err(|error| ConfigError::new(error.to_string()))?;
+        Ok(Self { shared })
     }
 
+    /// Queues a line, which must end with a line break. It is dropped if too much is pending.
     pub fn write(&self, line: &[u8]) {
-        let mut state = self.0.state.lock();
-        let before = state.pending.len();
-        if before > MOST_PENDING {
-            self.0.dropped.fetch_add(1, Ordering::Relaxed);
-            let is_first = !std::mem::replace(&mut state.is_dropping, true);
-            drop(state);
-            // Said here, because the writer may be stuck for good.
-            if is_first {
-                tracing::error!("the {} is not being written, and new lines are dropped until it is", self.0.name);
+        let shared = &*self.shared;
+        let mut queue = shared.queue.lock();
+        let pending_before = queue.pending.len();
+        if pending_before > MAX_PENDING_BYTES {
+            shared.dropped.fetch_add(1, Ordering::Relaxed);
+            let was_dropping = queue.is_dropping;
+            queue.is_dropping = true;
+            // The log is a sink too, so nothing may be logged under the lock.
+            drop(queue);
+            // This is not left to the writer, which may be stuck for good.
+            if !was_dropping {
+                tracing::error!("the {} is not being written, and new lines are dropped until it is", shared.name);
             }
             return;
         }
-        state.pending.extend_from_slice(line);
-        if before < WRITE_FROM && state.pending.len() >= WRITE_FROM {
-            self.0.has_work.notify_one();
+        queue.pending.extend_from_slice(line);
+        if pending_before < BATCH_BYTES && queue.pending.len() >= BATCH_BYTES {
+            shared.has_work.notify_one();
         }
     }
 
+    /// How many lines have been dropped in all.
     pub fn dropped(&self) -> u64 {
-        self.0.dropped.load(Ordering::Relaxed)
+        self.shared.dropped.load(Ordering::Relaxed)
     }
 
     /// Blocks until all lines so far are written, or until it is clear that they will not be.
     pub fn flush(&self) {
-        let mut state = self.0.state.lock();
-        self.0.has_work.notify_one();
-        let is_unfinished = |state: &mut State| state.is_writing || !state.pending.is_empty();
-        if self.0.has_written.wait_while_for(&mut state, is_unfinished, LONGEST_FLUSH).timed_out() {
-            let pending = state.pending.iter().filter(|byte| **byte == b'\n').count();
-            drop(state);
-            let (name, dropped) = (self.0.name, self.dropped());
-            tracing::error!(
-                pending,
-                dropped,
-                "the {name} could not be written to its end, and its last lines are lost"
-            );
+        let shared = &*self.shared;
+        let mut queue = shared.queue.lock();
+        shared.has_work.notify_one();
+        let is_unfinished = |queue: &mut Queue| queue.is_writing || !queue.pending.is_empty();
+        if !shared.has_written.wait_while_for(&mut queue, is_unfinished, FLUSH_TIMEOUT).timed_out() {
+            return;
         }
+        let pending = memchr::memchr_iter(b'\n', &queue.pending).count();
+        drop(queue);
+        let name = shared.name;
+        let dropped = self.dropped();
+        tracing::error!(pending, dropped, "the {name} could not be written to its end, and its last lines are lost");
+    }
+}
+
+/// The log's formatter writes each line with one call. Its `flush` must not block a worker, and so does nothing.
+impl Write for Sink {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        Sink::write(self, line);
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
 struct Writer {
-    destination: Destination,
-    file: Option<File>,
+    destination: OpenDestination,
     shared: Arc<Shared>,
-    /// How many drops have been reported.
-    reported: u64,
+    /// The lines that have been taken from the queue and are not yet written.
+    batch: Vec<u8>,
+    reported_drops: u64,
+    /// The latest write failed.
     is_failing: bool,
 }
 
 impl Writer {
-    fn run(&mut self) {
-        let (name, mut batch) = (self.shared.name, Vec::new());
+    fn run(mut self) {
         loop {
-            {
-                let mut state = self.shared.state.lock();
-                state.is_writing = !batch.is_empty();
-                self.shared.has_written.notify_all();
-                if state.pending.len() < WRITE_FROM || self.is_failing {
-                    self.shared.has_work.wait_for(&mut state, INTERVAL);
-                }
-                // What could not be written is tried again first.
-                if batch.is_empty() {
-                    batch.shrink_to(4 * WRITE_FROM);
-                    std::mem::swap(&mut batch, &mut state.pending);
-                    state.is_dropping = false;
-                }
-                state.is_writing = !batch.is_empty();
+            self.wait_for_batch();
+            self.write_batch();
+            if !self.is_failing {
+                self.report_drops();
             }
-            let outcome = self.write_out(&mut batch);
-            if let Some(error) = outcome.as_ref().err().filter(|_| !self.is_failing) {
+        }
+    }
+
+    fn wait_for_batch(&mut self) {
+        let mut queue = self.shared.queue.lock();
+        queue.is_writing = !self.batch.is_empty();
+        self.shared.has_written.notify_all();
+        if queue.pending.len() < BATCH_BYTES || self.is_failing {
+            self.shared.has_work.wait_for(&mut queue, WRITE_INTERVAL);
+        }
+        // What could not be written is tried again before anything new is taken.
+        if self.batch.is_empty() {
+            // The two buffers take turns, and neither keeps the memory of a backlog.
+            self.batch.shrink_to(4 * BATCH_BYTES);
+            std::mem::swap(&mut self.batch, &mut queue.pending);
+            queue.is_dropping = false;
+        }
+        queue.is_writing = !self.batch.is_empty();
+    }
+
+    /// Logs only the start and the end of an outage.
+    fn write_batch(&mut self) {
+        let name = self.shared.name;
+        let outcome = self.destination.drain(&mut self.batch);
+        match &outcome {
+            Err(error) if !self.is_failing => {
                 tracing::error!(%error, "cannot write the {name}; its lines are kept and tried again");
-            } else if self.is_failing && outcome.is_ok() {
-                tracing::info!("the {name} is written again");
             }
-            self.is_failing = outcome.is_err();
-            let dropped = self.shared.dropped.load(Ordering::Relaxed) - self.reported;
-            if dropped > 0 && !self.is_failing {
-                self.reported += dropped;
-                tracing::error!(dropped, "the {name} could not keep up, and lost lines");
-                let _ = writeln!(batch, r#"{{"time":"{:.3}","dropped":{dropped}}}"#, jiff::Timestamp::now());
-            }
+            Ok(()) if self.is_failing => tracing::info!("the {name} is written again"),
+            _ => {}
         }
+        self.is_failing = outcome.is_err();
     }
 
-    /// Removes from `batch` what it has written.
-    fn write_out(&mut self, batch: &mut Vec<u8>) -> io::Result<()> {
-        let mut written = 0;
-        let mut write_all = || {
-            while written < batch.len() {
-                match self.write_some(&batch[written..]) {
-                    Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-                    Ok(count) => written += count,
-                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                    Err(error) => return Err(error),
-                }
-            }
-            Ok(())
-        };
-        let outcome = write_all();
-        batch.drain(..written);
-        outcome
-    }
-
-    fn write_some(&mut self, lines: &[u8]) -> io::Result<usize> {
-        match &self.destination {
-            Destination::Stdout => io::stdout().write(one_piece(lines)),
-            Destination::Stderr => io::stderr().write(one_piece(lines)),
-            Destination::File(path) => match self.file.as_mut().filter(|file| is_at(file, path)) {
-                Some(file) => file.write(lines),
-                None => self.file.insert(open(path)?).write(lines),
-            },
+    /// Says how many lines were lost since the last report, both in the log and in a line among the others.
+    fn report_drops(&mut self) {
+        let dropped = self.shared.dropped.load(Ordering::Relaxed) - self.reported_drops;
+        if dropped == 0 {
+            return;
         }
-    }
-}
-
-/// The log and the audit log may share a pipe, where only writes of up to 4 KiB stay in one piece. A longer line goes
-/// alone.
-fn one_piece(lines: &[u8]) -> &[u8] {
-    let is_end = |byte: &u8| *byte == b'\n';
-    let end = lines[..lines.len().min(4096)].iter().rposition(is_end).or_else(|| lines.iter().position(is_end));
-    end.map_or(lines, |end| &lines[..=end])
-}
-
-fn open(path: &Path) -> io::Result<File> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o640);
-    options.create(true).append(true).open(path)
-}
-
-/// False once the file has been rotated away.
-fn is_at(file: &File, path: &Path) -> bool {
-    #[cfg(unix)]
-    let identity = |metadata: std::fs::Metadata| std::os::unix::fs::MetadataExt::ino(&metadata);
-    #[cfg(not(unix))]
-    let identity = |metadata: std::fs::Metadata| metadata.created().ok();
-    file.metadata().ok().map(identity) == path.metadata().ok().map(identity)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_piece_is_whole_lines_within_4_kib_or_one_longer_line() {
-        for (lengths, piece) in [(&[10, 20][..], 30), (&[2048, 2048, 10], 4096), (&[10, 4090], 10), (&[5000, 10], 5000)]
-        {
-            let lines: String = lengths.iter().map(|length| "x".repeat(length - 1) + "\n").collect();
-            assert_eq!(one_piece(lines.as_bytes()).len(), piece, "{lengths:?}");
-        }
+        self.reported_drops += dropped;
+        tracing::error!(dropped, "the {} could not keep up, and lost lines", self.shared.name);
+        // Writing to a `Vec` cannot fail.
+        let _ = writeln!(self.batch, r#"{{"time":"{:.3}","dropped":{dropped}}}"#, jiff::Timestamp::now());
     }
 }
