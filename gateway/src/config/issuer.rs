@@ -54,6 +54,7 @@ pub struct IntrospectionConfig {
     pub cache: Period,
 }
 
-pub(super) fn seconds<const N: u64>() -> Period {
+/// Serde takes a default only as the name of a function, so the number is a generic parameter.
+fn seconds<const N: u64>() -> Period {
     Period::seconds(N)
 }

@@ -1,5 +1,7 @@
 //! What the main configuration grants the namespaces whose `McpServer` resources it serves.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -46,27 +48,37 @@ impl Default for Grant {
 }
 
 impl KubernetesConfig {
+    /// Returns the namespace's own entry, or else that of the longest glob that matches it.
     pub fn grant(&self, namespace: &str) -> Option<&Grant> {
-        // Not by their order: Helm sorts keys, which puts `*` before all others.
+        if let Some(own) = self.namespaces.get(namespace) {
+            return Some(own);
+        }
+        // The order of the entries cannot decide, because Helm sorts keys, which puts `*` before all others.
         let matching = self.namespaces.iter().filter(|(glob, _)| WildMatch::new(glob).matches(namespace));
-        let closest = || matching.max_by_key(|(glob, _)| (glob.replace('*', "").len(), *glob));
-        self.namespaces.get(namespace).or_else(|| closest().map(|(_, grant)| grant))
+        let (_, closest) = matching.max_by_key(|(glob, _)| (glob.replace('*', "").len(), *glob))?;
+        Some(closest)
     }
 
-    /// `None` for all of them, which takes cluster-wide rights.
-    pub fn watched_namespaces(&self) -> Option<std::collections::BTreeSet<String>> {
-        self.namespaces.keys().map(|name| (!name.contains(['*', '?'])).then(|| name.clone())).collect()
+    /// Returns `None` if a glob makes it necessary to watch all namespaces, which takes cluster-wide rights.
+    pub fn watched_namespaces(&self) -> Option<BTreeSet<String>> {
+        if self.namespaces.keys().any(|key| key.contains(['*', '?'])) {
+            return None;
+        }
+        Some(self.namespaces.keys().cloned().collect())
     }
 }
 
-/// A key becomes part of a path at the API server, where a wrong one would only ever fail.
+/// Checks the keys, because each becomes part of a path at the API server, where a wrong one would fail for ever.
 fn by_namespace<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, Grant>, D::Error> {
     let grants = IndexMap::<String, Grant>::deserialize(deserializer)?;
-    let is_allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'*' | b'?');
-    match grants.keys().find(|key| key.is_empty() || !key.bytes().all(is_allowed)) {
-        Some(key) => Err(de::Error::custom(format!("`{key}` is neither a namespace's name nor a glob of `*` and `?`"))),
-        None => Ok(grants),
+    if let Some(key) = grants.keys().find(|key| !is_namespace_or_glob(key)) {
+        return Err(de::Error::custom(format!("`{key}` is neither a namespace's name nor a glob of `*` and `?`")));
     }
+    Ok(grants)
+}
+
+fn is_namespace_or_glob(key: &str) -> bool {
+    !key.is_empty() && key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'*' | b'?'))
 }
 
 #[cfg(test)]

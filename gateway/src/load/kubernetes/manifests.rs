@@ -6,12 +6,39 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
+use toolgate_core::settings::ConfigError;
 
 use super::KIND;
-use super::spec::{Data, Key, ServerSpec, data};
-use crate::config::YamlFile;
+use super::spec::{ObjectData, ObjectKey, ServerSpec, object_data};
+use crate::config::{YamlFile, YamlFileError};
 use crate::load::{ABSENT_SECRET, READABLE_LABEL, Resource};
 use crate::state::ResourceName;
+
+/// Reads the resources in the files. Unless it `needs_secrets`, a Secret that the files lack is taken to exist.
+pub fn read(paths: &[PathBuf], needs_secrets: bool) -> Result<Vec<Resource>, YamlFileError> {
+    let mut objects = Objects::default();
+    for path in paths {
+        for manifest in YamlFile::read(path)?.parse_each()? {
+            objects.add(manifest).map_err(|error| YamlFileError::without_line(path, error))?;
+        }
+    }
+    let mut secrets = if needs_secrets { BTreeMap::new() } else { placeholder_secrets(&objects.servers) };
+    // A Secret that the files do have replaces its placeholder.
+    secrets.extend(objects.secrets);
+    Ok(objects.servers.iter().map(|server| server.resource(&secrets, &objects.config_maps)).collect())
+}
+
+/// Makes up every Secret that `servers` refer to, with the keys that they use.
+fn placeholder_secrets(servers: &[ServerSpec]) -> BTreeMap<ObjectKey, ObjectData> {
+    let mut secrets = BTreeMap::<ObjectKey, ObjectData>::new();
+    for server in servers {
+        for reference in &server.secrets {
+            let data = secrets.entry(ObjectKey::new(&server.name.namespace, &reference.name)).or_default();
+            Arc::make_mut(data).insert(reference.key.clone(), ABSENT_SECRET.into());
+        }
+    }
+    secrets
+}
 
 /// Any object, or a `List` of them as `kubectl get` prints it.
 #[derive(Deserialize)]
@@ -33,61 +60,62 @@ struct Metadata {
     labels: BTreeMap<String, Value>,
 }
 
-#[derive(Default)]
-struct Found {
-    servers: Vec<ServerSpec>,
-    secrets: BTreeMap<Key, Data>,
-    config_maps: BTreeMap<Key, Data>,
-}
-
-/// Unless it `needs_secrets`, a Secret that the files lack is taken to be there.
-pub fn read(paths: &[PathBuf], needs_secrets: bool) -> Result<Vec<Resource>, String> {
-    let mut found = Found::default();
-    for path in paths {
-        for manifest in YamlFile::read(path)?.parse_each()? {
-            found.add(manifest).map_err(|why| format!("{}: {why}", path.display()))?;
-        }
+impl Manifest {
+    fn key(&self) -> ObjectKey {
+        ObjectKey::new(&self.metadata.namespace, &self.metadata.name)
     }
-    let mut stand_ins = BTreeMap::<Key, Data>::new();
-    for server in found.servers.iter().filter(|_| !needs_secrets) {
-        for secret in &server.secrets {
-            let data = stand_ins.entry((server.name.namespace.clone(), secret.name.clone())).or_default();
-            Arc::make_mut(data).insert(secret.key.clone(), ABSENT_SECRET.into());
-        }
-    }
-    stand_ins.extend(found.secrets);
-    Ok(found.servers.iter().map(|server| server.resource(&stand_ins, &found.config_maps)).collect())
-}
 
-impl Found {
-    fn add(&mut self, Manifest { kind, items, metadata, mut rest }: Manifest) -> Result<(), String> {
-        let Metadata { name, namespace, labels } = metadata;
-        let is_readable =
-            READABLE_LABEL.split_once('=').is_some_and(|(key, on)| labels.get(key).is_some_and(|it| it == on));
-        let mut texts = |key: &str| {
-            let stated = serde_json::from_value::<Option<_>>(rest[key].take());
-            stated
-                .map(Option::unwrap_or_default)
-                .map_err(|_| format!("in the {kind} `{name}`, `{key}` must hold only text"))
+    /// Whether it has the label without which the gateway would not see it in a cluster.
+    fn is_readable(&self) -> bool {
+        let Some((label, wanted)) = READABLE_LABEL.split_once('=') else { return false };
+        self.metadata.labels.get(label).is_some_and(|value| value == wanted)
+    }
+
+    fn server_spec(&self) -> Result<ServerSpec, ConfigError> {
+        let ObjectKey { namespace, name } = self.key();
+        if namespace.is_empty() {
+            let message = format!("the {KIND} `{name}` has no `metadata.namespace`, on which its grant depends");
+            return Err(ConfigError::new(message));
+        }
+        let name = ResourceName { uid: format!("{namespace}/{name}"), namespace, name, generation: 0 };
+        Ok(ServerSpec::new(name, &self.rest["spec"]))
+    }
+
+    /// Reads the mapping of texts under `key`, which may be absent.
+    fn texts(&self, key: &str) -> Result<BTreeMap<String, String>, ConfigError> {
+        let Ok(texts) = Option::deserialize(&self.rest[key]) else {
+            let message = format!("in the {} `{}`, `{key}` must hold only text", self.kind, self.metadata.name);
+            return Err(ConfigError::new(message));
         };
-        match kind.as_str() {
-            KIND if namespace.is_empty() => {
-                return Err(format!("the {KIND} `{name}` has no `metadata.namespace`, on which its grant depends"));
+        Ok(texts.unwrap_or_default())
+    }
+}
+
+/// The objects in the files that matter to the gateway.
+#[derive(Default)]
+struct Objects {
+    servers: Vec<ServerSpec>,
+    secrets: BTreeMap<ObjectKey, ObjectData>,
+    config_maps: BTreeMap<ObjectKey, ObjectData>,
+}
+
+impl Objects {
+    fn add(&mut self, manifest: Manifest) -> Result<(), ConfigError> {
+        match manifest.kind.as_str() {
+            KIND => self.servers.push(manifest.server_spec()?),
+            "Secret" if manifest.is_readable() => {
+                let data = object_data(manifest.texts("stringData")?, manifest.texts("data")?);
+                self.secrets.insert(manifest.key(), data);
             }
-            KIND => {
-                let name = ResourceName { uid: format!("{namespace}/{name}"), namespace, name, generation: 0 };
-                self.servers.push(ServerSpec::new(name, Ok(rest["spec"].take())));
-            }
-            "Secret" if is_readable => {
-                let data = data(texts("stringData")?, texts("data")?);
-                self.secrets.insert((namespace, name), data);
-            }
-            "ConfigMap" if is_readable => {
-                let data = data(texts("data")?, texts("binaryData")?);
-                self.config_maps.insert((namespace, name), data);
+            "ConfigMap" if manifest.is_readable() => {
+                let data = object_data(manifest.texts("data")?, manifest.texts("binaryData")?);
+                self.config_maps.insert(manifest.key(), data);
             }
             _ => {}
         }
-        items.into_iter().try_for_each(|item| self.add(item))
+        for item in manifest.items {
+            self.add(item)?;
+        }
+        Ok(())
     }
 }

@@ -2,18 +2,29 @@
 //!
 //! Every replica does all of this by itself, so there is no leader to lose. What a resource may do is `load`'s concern.
 
+mod availability;
 #[cfg(feature = "kubernetes")]
 mod cluster;
 mod crd;
 pub mod manifests;
 #[cfg(feature = "kubernetes")]
+mod mirror;
+#[cfg(feature = "kubernetes")]
 mod object;
 mod spec;
 #[cfg(feature = "kubernetes")]
 mod status;
-
 #[cfg(feature = "kubernetes")]
-pub use cluster::start;
+mod status_writer;
+mod structural;
+#[cfg(feature = "kubernetes")]
+mod watch;
+
+pub use availability::check_build;
+#[cfg(not(feature = "kubernetes"))]
+use availability::start as typed_start;
+#[cfg(feature = "kubernetes")]
+use cluster::start as typed_start;
 pub use crd::definition;
 
 const GROUP: &str = "toolgate.dev";
@@ -21,17 +32,11 @@ const VERSION: &str = "v1alpha1";
 const KIND: &str = "McpServer";
 const PLURAL: &str = "mcpservers";
 
-/// Whether this build can watch a cluster.
-pub fn check_build() -> Result<(), String> {
-    let cure = "this build cannot watch resources; use the image, or build with `--features kubernetes`";
-    cfg!(feature = "kubernetes").then_some(()).ok_or_else(|| cure.into())
-}
-
-#[cfg(not(feature = "kubernetes"))]
+// TEMPORARY: `cli/serve.rs` takes this error as a `String`. Once it does not, export `typed_start` as `start` instead.
 pub async fn start(
-    _: &crate::config::KubernetesConfig,
-    _: &std::sync::Arc<crate::state::Gateway>,
-    _: crate::load::Events,
+    config: &crate::config::KubernetesConfig,
+    gateway: &std::sync::Arc<crate::state::Gateway>,
+    events: crate::load::Events,
 ) -> Result<(), String> {
-    check_build()
+    typed_start(config, gateway, events).await.map_err(|error| error.to_string())
 }

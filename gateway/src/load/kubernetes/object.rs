@@ -1,4 +1,6 @@
-//! Reading what the API server sends. Tenants write it, and one object that fails to parse would fail the whole list.
+//! Reading what the API server sends.
+//!
+//! Tenants write these objects, and one that failed to parse would fail the whole list. So little is parsed at first.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -6,22 +8,23 @@ use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use kube::api::{ApiResource, ObjectMeta};
+use kube::api::{ApiResource, GroupVersionKind, ObjectMeta};
 use kube::core::DynamicResourceScope;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::spec::{Data, ServerSpec, data};
+use super::spec::{ObjectData, ObjectKey, ServerSpec, object_data};
+use super::{GROUP, KIND, PLURAL, VERSION};
 use crate::state::ResourceName;
 
 /// An `McpServer`, a Secret or a ConfigMap.
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Object {
-    #[serde(deserialize_with = "identity")]
+    #[serde(deserialize_with = "shallow_metadata")]
     metadata: ObjectMeta,
-    /// Left as text: the API server allows deeper nesting than a [`Value`] does.
+    /// This is left as text, because the API server allows deeper nesting than a [`Value`] does.
     spec: Option<Box<RawValue>>,
     #[serde(default)]
     status: Value,
@@ -29,44 +32,58 @@ pub(super) struct Object {
     binary_data: Option<BTreeMap<String, String>>,
 }
 
-/// An `McpServer`, parsed.
-pub(super) struct Watched {
+/// What the mirror keeps of an `McpServer`.
+pub(super) struct WatchedServer {
     pub spec: ServerSpec,
     pub resource_version: String,
     pub status: Value,
+    /// When it was created, in seconds since 1970.
     pub created: i64,
 }
 
+/// Names the kind `McpServer` to the API server.
+pub(super) fn server_kind() -> ApiResource {
+    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(GROUP, VERSION, KIND), PLURAL)
+}
+
 impl Object {
-    pub fn into_server(self) -> Watched {
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey { namespace: self.namespace().unwrap_or_default(), name: self.name_any() }
+    }
+
+    pub fn into_server(self) -> WatchedServer {
         let name = ResourceName {
             namespace: self.namespace().unwrap_or_default(),
             name: self.name_any(),
             uid: self.uid().unwrap_or_default(),
             generation: self.metadata.generation.unwrap_or_default(),
         };
-        Watched {
-            spec: ServerSpec::new(name, serde_json::from_str(self.spec.as_deref().map_or("{}", RawValue::get))),
+        let spec = match serde_json::from_str(self.spec.as_deref().map_or("{}", RawValue::get)) {
+            Ok(spec) => ServerSpec::new(name, &spec),
+            Err(error) => ServerSpec::unreadable(name, &error),
+        };
+        WatchedServer {
+            spec,
             resource_version: self.resource_version().unwrap_or_default(),
             created: self.creation_timestamp().map_or(0, |time| time.0.as_second()),
             status: self.status,
         }
     }
 
-    pub fn into_secret(self) -> Data {
-        data(BTreeMap::new(), self.data.unwrap_or_default())
+    pub fn into_secret(self) -> ObjectData {
+        object_data(BTreeMap::new(), self.data.unwrap_or_default())
     }
 
-    pub fn into_config_map(self) -> Data {
-        data(self.data.unwrap_or_default(), self.binary_data.unwrap_or_default())
+    pub fn into_config_map(self) -> ObjectData {
+        object_data(self.data.unwrap_or_default(), self.binary_data.unwrap_or_default())
     }
 }
 
-/// Leaves out `managedFields`, which nests as deeply as the object does.
-fn identity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+/// Reads the metadata without `managedFields`, which nests as deeply as the object does.
+fn shallow_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Identity {
+    struct ShallowMetadata {
         namespace: Option<String>,
         name: Option<String>,
         uid: Option<String>,
@@ -74,12 +91,12 @@ fn identity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D:
         resource_version: Option<String>,
         creation_timestamp: Option<Time>,
     }
-    let Identity { namespace, name, uid, generation, resource_version, creation_timestamp } =
-        Identity::deserialize(deserializer)?;
+    let ShallowMetadata { namespace, name, uid, generation, resource_version, creation_timestamp } =
+        ShallowMetadata::deserialize(deserializer)?;
     Ok(ObjectMeta { namespace, name, uid, generation, resource_version, creation_timestamp, ..ObjectMeta::default() })
 }
 
-/// Without the data, which may be secret.
+/// This leaves out the data, which may be secret.
 impl fmt::Debug for Object {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.metadata.fmt(formatter)
@@ -90,20 +107,20 @@ impl kube::Resource for Object {
     type DynamicType = ApiResource;
     type Scope = DynamicResourceScope;
 
-    fn kind(of: &ApiResource) -> Cow<'_, str> {
-        of.kind.as_str().into()
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        resource.kind.as_str().into()
     }
 
-    fn group(of: &ApiResource) -> Cow<'_, str> {
-        of.group.as_str().into()
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        resource.group.as_str().into()
     }
 
-    fn version(of: &ApiResource) -> Cow<'_, str> {
-        of.version.as_str().into()
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        resource.version.as_str().into()
     }
 
-    fn plural(of: &ApiResource) -> Cow<'_, str> {
-        of.plural.as_str().into()
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        resource.plural.as_str().into()
     }
 
     fn meta(&self) -> &ObjectMeta {
@@ -127,6 +144,8 @@ mod tests {
         let metadata = format!(r#"{{"name":"deep","managedFields":[{{"fieldsV1":{deep}}}]}}"#);
         let event = format!(r#"{{"type":"ADDED","object":{{"metadata":{metadata},"spec":{deep}}}}}"#);
         let WatchEvent::<Object>::Added(object) = serde_json::from_str(&event).unwrap() else { panic!() };
-        assert!(object.into_server().spec.config.unwrap_err().starts_with("spec: recursion limit exceeded"));
+        assert!(
+            object.into_server().spec.config.unwrap_err().to_string().starts_with("spec: recursion limit exceeded")
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! From the `spec` of an `McpServer` to what the loader takes, whether it comes from a cluster or from a file.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -8,89 +9,131 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::Value;
 use toolgate_core::json;
-use toolgate_core::settings::{ConfigError, KeyReference};
+use toolgate_core::settings::{At, ConfigError, KeyReference};
 
-use crate::config::{ServerConfig, YamlFile};
+use crate::config::{ServerConfig, YamlFile, YamlFileError};
 use crate::load::{Attachments, Resource};
 use crate::state::ResourceName;
 
-/// A namespace and a name.
-pub(super) type Key = (String, String);
-/// That of a Secret or a ConfigMap.
-pub(super) type Data = Arc<BTreeMap<String, Bytes>>;
+/// Tells an object from the others of its kind.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ObjectKey {
+    pub namespace: String,
+    pub name: String,
+}
 
+impl ObjectKey {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+}
+
+/// The values of a Secret or a ConfigMap, by key.
+pub(super) type ObjectData = Arc<BTreeMap<String, Bytes>>;
+
+/// Joins the values that are written as text with those in base64. Text wins, and invalid base64 is left out.
+pub(super) fn object_data(texts: BTreeMap<String, String>, encoded: BTreeMap<String, String>) -> ObjectData {
+    let mut data = BTreeMap::new();
+    for (key, value) in encoded {
+        if let Ok(bytes) = BASE64_STANDARD.decode(value) {
+            data.insert(key, Bytes::from(bytes));
+        }
+    }
+    for (key, text) in texts {
+        data.insert(key, Bytes::from(text));
+    }
+    Arc::new(data)
+}
+
+/// The parsed `spec` of an `McpServer`, with the Secrets and ConfigMaps that it refers to.
 pub(super) struct ServerSpec {
     pub name: Arc<ResourceName>,
-    pub config: Result<Arc<ServerConfig>, Arc<str>>,
+    pub config: Result<Arc<ServerConfig>, ConfigError>,
     pub secrets: Vec<KeyReference>,
     config_maps: Vec<KeyReference>,
 }
 
 impl ServerSpec {
-    pub fn new(name: ResourceName, spec: Result<Value, serde_json::Error>) -> Self {
-        let references = |key| spec.iter().flat_map(|spec| references_under(spec, key)).collect();
-        let config = spec.as_ref().map_err(|error| format!("spec: {error}")).and_then(parse);
+    pub fn new(name: ResourceName, spec: &Value) -> Self {
         Self {
             name: name.into(),
-            config: config.map(Arc::new).map_err(Arc::from),
-            secrets: references("secret"),
-            config_maps: references("config_map"),
+            config: parse(spec).map(Arc::new),
+            secrets: references_under(spec, "secret"),
+            config_maps: references_under(spec, "config_map"),
         }
     }
 
-    /// With those of `secrets` and `config_maps` that it names in its own namespace.
-    pub fn resource(&self, secrets: &BTreeMap<Key, Data>, config_maps: &BTreeMap<Key, Data>) -> Resource {
-        let attach = |wanted: &[KeyReference], from: &BTreeMap<Key, Data>| -> Attachments {
-            let find =
-                |name: &String| Some((name.clone(), from.get(&(self.name.namespace.clone(), name.clone()))?.clone()));
-            wanted.iter().filter_map(|reference| find(&reference.name)).collect()
-        };
+    /// Stands for a resource whose `spec` could not even be read as JSON.
+    #[cfg(feature = "kubernetes")]
+    pub fn unreadable(name: ResourceName, error: &serde_json::Error) -> Self {
+        let error = ConfigError::new(error.to_string()).at("spec");
+        Self { name: name.into(), config: Err(error), secrets: Vec::new(), config_maps: Vec::new() }
+    }
+
+    /// Makes the resource, and attaches those of `secrets` and `config_maps` that it names in its own namespace.
+    pub fn resource(
+        &self,
+        secrets: &BTreeMap<ObjectKey, ObjectData>,
+        config_maps: &BTreeMap<ObjectKey, ObjectData>,
+    ) -> Resource {
         Resource {
             name: self.name.clone(),
-            config: self.config.clone(),
-            secrets: attach(&self.secrets, secrets),
-            config_maps: attach(&self.config_maps, config_maps),
+            config: self.config.clone().map_err(|error| error.to_string().into()),
+            secrets: self.attachments(&self.secrets, secrets),
+            config_maps: self.attachments(&self.config_maps, config_maps),
         }
+    }
+
+    fn attachments(&self, wanted: &[KeyReference], available: &BTreeMap<ObjectKey, ObjectData>) -> Attachments {
+        let mut attachments = Attachments::new();
+        for reference in wanted {
+            if let Some(data) = available.get(&ObjectKey::new(&self.name.namespace, &reference.name)) {
+                attachments.insert(reference.name.clone(), data.clone());
+            }
+        }
+        attachments
     }
 }
 
-/// Of the values that are written as text, and those in base64.
-pub(super) fn data(texts: BTreeMap<String, String>, encoded: BTreeMap<String, String>) -> Data {
-    let decoded = encoded.into_iter().filter_map(|(key, text)| Some((key, BASE64_STANDARD.decode(text).ok()?.into())));
-    Arc::new(decoded.chain(texts.into_iter().map(|(key, text)| (key, text.into()))).collect())
+/// Prints `spec` and reads it with the parser of files, so that a resource gets the same verdicts as a file.
+///
+/// A line of that text would mean nothing to the resource's author, so an error names keys instead.
+fn parse(spec: &Value) -> Result<ServerConfig, ConfigError> {
+    let file = YamlFile::from_text(Path::new("spec"), format!("{spec:#}"));
+    let parsed = file.parse().map_err(|error| match error {
+        YamlFileError::Invalid { line: Some(line), message, .. } => at_line(spec, line, ConfigError::new(message)),
+        YamlFileError::Invalid { message, .. } | YamlFileError::Unreadable { message } => ConfigError::new(message),
+    });
+    parsed.at("spec")
 }
 
-/// By the parser of files, for the same verdicts. The line that it names would mean nothing to the author.
-fn parse(spec: &Value) -> Result<ServerConfig, String> {
-    YamlFile::from_text("spec".as_ref(), format!("{spec:#}")).parse().map_err(|error| {
-        let placed = error.strip_prefix("spec:").and_then(|rest| rest.split_once(": "));
-        match placed.and_then(|(line, why)| Some((line.parse().ok()?, why))) {
-            Some((line, why)) => at_line(spec, line, ConfigError::new(why)).at("spec").to_string(),
-            None => error,
-        }
-    })
-}
-
-/// Puts `mistake` under the keys that lead to a line of `value`, as it is printed with `{:#}`. The first is line 1.
-fn at_line(value: &Value, line: usize, mistake: ConfigError) -> ConfigError {
+/// Puts `error` under the keys that lead to a line of `value`, as it is printed with `{:#}`. The first is line 1.
+fn at_line(value: &Value, line: u64, error: ConfigError) -> ConfigError {
     let members = json::members(value).map(|(key, member)| (key.clone(), member));
     let items = json::items(value).iter().enumerate().map(|(position, item)| (position.to_string(), item));
-    let mut first = 2;
-    for (key, inner) in members.chain(items) {
-        let next = first + format!("{inner:#}").lines().count();
-        if (first..next).contains(&line) {
-            return at_line(inner, line + 1 - first, mistake).at(key);
+    // Line 1 holds only the opening bracket.
+    let mut start = 2;
+    for (key, child) in members.chain(items) {
+        let end = start + format!("{child:#}").lines().count() as u64;
+        if (start..end).contains(&line) {
+            return at_line(child, line - start + 1, error).at(key);
         }
-        first = next;
+        start = end;
     }
-    mistake
+    error
 }
 
-/// Each `{KEY: {name: ..., key: ...}}`, at any depth.
+/// Finds each `{KEY: {name: ..., key: ...}}`, at any depth.
 fn references_under(value: &Value, key: &str) -> Vec<KeyReference> {
-    let inner = json::members(value).map(|(_, member)| member).chain(json::items(value));
-    let own = KeyReference::deserialize(&value[key]).ok();
-    own.into_iter().chain(inner.flat_map(|inner| references_under(inner, key))).collect()
+    let mut references = Vec::new();
+    if let Ok(reference) = KeyReference::deserialize(&value[key]) {
+        references.push(reference);
+    }
+    let members = json::members(value).map(|(_, member)| member);
+    for child in members.chain(json::items(value)) {
+        references.extend(references_under(child, key));
+    }
+    references
 }
 
 #[cfg(test)]
@@ -100,14 +143,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mistake_is_placed_by_its_keys() {
+    fn an_error_is_placed_by_its_keys() {
         let first = json!({"openapi": {"inline": "two\nlines"}, "overlays": [], "include": {"tags": ["a", "b"]}});
-        for (second, place) in [
+        for (second, prefix) in [
             (json!({"name": "b", "timeout": "soon"}), "spec.sources[1].timeout: "),
             (json!({"include": {"tgas": ["a"]}}), "spec.sources[1].include.tgas: unknown key `tgas`"),
         ] {
-            let error = parse(&json!({"auth": "anonymous", "sources": [first, second]})).unwrap_err();
-            assert!(error.starts_with(place), "{error}");
+            let error = parse(&json!({"auth": "anonymous", "sources": [first, second]})).unwrap_err().to_string();
+            assert!(error.starts_with(prefix), "{error}");
         }
     }
 }
