@@ -3,23 +3,55 @@
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
-use crate::json;
-use crate::json::{JsonError, Kind, Reader};
+use crate::failure::{Blame, Classify, Retry};
+use crate::json::{self, JsonError, Kind, Reader};
 
-/// Arguments as values, for validation and rules, beside the caller's own text of those that nothing has changed.
-/// Sending that text saves writing it again, and keeps numbers that a [`Value`] would round.
+/// The arguments as values, for validation and rules, together with the text that the caller wrote for them.
+///
+/// Sending the caller's text saves serializing it again, and keeps numbers that a [`Value`] would round.
 #[derive(Clone, Debug)]
 pub struct Arguments {
-    /// Always an object.
+    /// This is always an object.
     values: Value,
-    originals: Vec<Original>,
+    /// These are in the order of `values`. An argument loses its entry when it is changed.
+    originals: Vec<OriginalText>,
 }
 
+/// The caller's text of one argument. It is kept for arrays, objects and rounded numbers.
 #[derive(Clone, Debug)]
-struct Original {
+struct OriginalText {
     name: String,
     text: Bytes,
     is_rounded: bool,
+}
+
+/// An argument would have to be written anew from its value, in which a number has been rounded.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{argument}` holds a number with more digits than can be passed on exactly here; shorten it")]
+pub struct TooManyDigits {
+    pub argument: String,
+}
+
+impl Classify for TooManyDigits {
+    fn blame(&self) -> Blame {
+        Blame::Caller
+    }
+
+    fn retry(&self) -> Retry {
+        Retry::Useless
+    }
+}
+
+// TEMPORARY
+impl From<TooManyDigits> for String {
+    fn from(error: TooManyDigits) -> Self {
+        error.to_string()
+    }
+}
+
+// TEMPORARY
+pub fn too_many_digits(name: &str) -> String {
+    TooManyDigits { argument: name.to_owned() }.to_string()
 }
 
 impl Default for Arguments {
@@ -35,16 +67,17 @@ impl From<Map<String, Value>> for Arguments {
 }
 
 impl Arguments {
-    /// Reads the object that `reader` stands before. `input` is all that `reader` was made from.
+    /// Reads the next value of `reader`, which must be an object. `input` is the whole text that `reader` reads.
     pub fn read(reader: &mut Reader<'_>, input: &Bytes) -> Result<Self, JsonError> {
-        let (mut values, mut originals) = (Map::new(), Vec::new());
+        let mut values = Map::new();
+        let mut originals = Vec::new();
         reader.members(|reader, name| {
-            let (is_container, rounded_before) =
-                (matches!(reader.kind()?, Kind::Object | Kind::Array), reader.rounded_numbers());
+            let is_container = matches!(reader.kind()?, Kind::Object | Kind::Array);
+            let rounded_before = reader.rounded_numbers();
             let (value, span) = reader.spanned(Reader::value)?;
             let is_rounded = reader.rounded_numbers() > rounded_before;
             if is_container || is_rounded {
-                originals.push(Original { name: name.to_owned(), text: input.slice(span), is_rounded });
+                originals.push(OriginalText { name: name.to_owned(), text: input.slice(span), is_rounded });
             }
             values.insert(name.to_owned(), value);
             Ok(())
@@ -52,11 +85,12 @@ impl Arguments {
         Ok(Self { values: Value::Object(values), originals })
     }
 
-    /// Reads a whole JSON object.
+    /// Reads a text that is one JSON object and nothing else.
     pub fn parse(input: &Bytes, max_depth: usize) -> Result<Self, JsonError> {
         let mut reader = Reader::new(input, max_depth)?;
         let arguments = Self::read(&mut reader, input)?;
-        reader.finish().map(|()| arguments)
+        reader.finish()?;
+        Ok(arguments)
     }
 
     /// All arguments, as one JSON object.
@@ -70,8 +104,10 @@ impl Arguments {
 
     /// One argument as JSON text, with every digit that the caller wrote.
     pub fn text(&self, name: &str) -> Option<Bytes> {
-        let original = self.original(name).map(|original| original.text.clone());
-        original.or_else(|| self.get(name).map(|value| value.to_string().into()))
+        if let Some(original) = self.original(name) {
+            return Some(original.text.clone());
+        }
+        Some(self.get(name)?.to_string().into())
     }
 
     /// Appends all arguments as one JSON object, with every digit that the caller wrote.
@@ -100,10 +136,11 @@ impl Arguments {
         self.originals.iter().any(|original| original.is_rounded)
     }
 
-    /// An argument to change in place; null if it was not given.
+    /// An argument to change in place. One that was not given is added as null.
+    // TEMPORARY: the error is to be `TooManyDigits`, without the `into`.
     pub fn edit(&mut self, name: &str) -> Result<&mut Value, String> {
         if self.is_rounded(name) {
-            return Err(too_many_digits(name));
+            return Err(TooManyDigits { argument: name.to_owned() }.into());
         }
         self.originals.retain(|original| original.name != name);
         Ok(&mut self.values[name])
@@ -120,20 +157,16 @@ impl Arguments {
         let value = reader.value()?;
         reader.finish()?;
         let is_rounded = reader.rounded_numbers() > 0;
-        // Both lists get it last, so that they stay in one order.
+        // Removing it first puts it last in both the values and the originals, which `write` needs in one order.
         self.remove(name);
         self.values[name] = value;
-        self.originals.push(Original { name: name.to_owned(), text, is_rounded });
+        self.originals.push(OriginalText { name: name.to_owned(), text, is_rounded });
         Ok(())
     }
 
-    fn original(&self, name: &str) -> Option<&Original> {
+    fn original(&self, name: &str) -> Option<&OriginalText> {
         self.originals.iter().find(|original| original.name == name)
     }
-}
-
-pub fn too_many_digits(name: &str) -> String {
-    format!("`{name}` holds a number with more digits than can be passed on exactly here; shorten it")
 }
 
 #[cfg(test)]
@@ -148,6 +181,6 @@ mod tests {
         let mut out = Vec::new();
         arguments.write(&mut out);
         assert_eq!(String::from_utf8(out).unwrap(), text.replace('x', "y"));
-        assert!(arguments.edit("body").unwrap_err().contains("`body`"));
+        assert!(arguments.edit("body").unwrap_err().to_string().contains("`body`"));
     }
 }

@@ -2,26 +2,28 @@
 
 use std::time::Duration;
 
-/// So that replicas and tenants do not all ask at once.
-pub fn with_jitter(pause: Duration) -> Duration {
-    pause.mul_f64(0.85 + 0.3 * fastrand::f64())
+/// Varies `delay` by up to 15% either way, so that replicas and tenants do not all ask at once.
+pub fn with_jitter(delay: Duration) -> Duration {
+    delay.mul_f64(0.85 + 0.3 * fastrand::f64())
 }
 
-/// Pauses that double, up to a limit.
+/// Exponential backoff: each delay is twice the one before, up to a maximum.
 #[derive(Clone, Copy)]
 pub struct Backoff {
     next: Duration,
-    longest: Duration,
+    max: Duration,
 }
 
 impl Backoff {
-    pub const fn new(first: Duration, longest: Duration) -> Self {
-        Self { next: first, longest }
+    pub const fn new(first: Duration, max: Duration) -> Self {
+        Self { next: first, max }
     }
 
+    /// Returns the delay before the next attempt, and doubles it for the one after.
     pub fn pause(&mut self) -> Duration {
-        let doubled = self.next.saturating_mul(2).min(self.longest);
-        std::mem::replace(&mut self.next, doubled)
+        let delay = self.next;
+        self.next = delay.saturating_mul(2).min(self.max);
+        delay
     }
 }
 
@@ -30,7 +32,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn pauses_double_up_to_the_longest() {
+    fn delays_double_up_to_the_maximum() {
         let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(5));
         assert_eq!([(); 5].map(|()| backoff.pause().as_secs()), [1, 2, 4, 5, 5]);
     }

@@ -5,6 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::Value;
 
+use crate::crypto::digest;
 use crate::json;
 
 /// Whoever a server has admitted. It has no `Debug`, so that the token cannot slip into a log.
@@ -12,7 +13,7 @@ pub struct Caller {
     pub issuer: String,
     pub subject: String,
     pub claims: Value,
-    /// From `scope` and `scp`.
+    /// The scopes in the claims `scope` and `scp`.
     pub scopes: Vec<String>,
     /// The token's `exp`, in seconds since 1970.
     pub expires_at: u64,
@@ -29,14 +30,12 @@ pub enum Proof {
 }
 
 impl Caller {
-    /// Claims that are absent count as empty.
+    /// A claim that is absent counts as empty.
     pub fn new(claims: Value, proof: Proof) -> Self {
-        let text = |name: &str| claims[name].as_str().unwrap_or_default().to_owned();
-        let lists = ["scope", "scp"].into_iter().flat_map(|name| json::strings(&claims[name]));
         Self {
-            issuer: text("iss"),
-            subject: text("sub"),
-            scopes: lists.flat_map(str::split_ascii_whitespace).map(str::to_owned).collect(),
+            issuer: claims["iss"].as_str().unwrap_or_default().to_owned(),
+            subject: claims["sub"].as_str().unwrap_or_default().to_owned(),
+            scopes: scopes_in(&claims),
             expires_at: claims["exp"].as_f64().unwrap_or_default() as u64,
             proof,
             fingerprint: OnceLock::new(),
@@ -44,22 +43,26 @@ impl Caller {
         }
     }
 
-    /// A claim by its plain name, or by a JSON Pointer when `name` starts with `/`.
+    /// A claim by its plain name, or by a JSON Pointer when `name` starts with `/`. A null claim counts as absent.
     pub fn claim(&self, name: &str) -> Option<&Value> {
         let claim = if name.starts_with('/') { self.claims.pointer(name) } else { self.claims.get(name) };
         claim.filter(|value| !value.is_null())
     }
 
-    /// The claims that the issuer left out and points elsewhere for, as Entra ID does past 200 groups.
+    /// The claims that the issuer left out of the token and says to fetch elsewhere, as Entra ID does past 200 groups.
     pub fn withheld_claims(&self) -> impl Iterator<Item = &str> {
         let named = json::members(&self.claims["_claim_names"]).map(|(name, _)| name.as_str());
-        named.chain(self.claims.get("hasgroups").map(|_| "groups"))
+        let groups = if self.claims.get("hasgroups").is_some() { Some("groups") } else { None };
+        named.chain(groups)
     }
 
-    /// `name` is as for [`Caller::claim`].
+    /// Whether `name`, which is written as for [`Caller::claim`], is a withheld claim or a part of one.
     pub fn claim_is_withheld(&self, name: &str) -> bool {
-        let name = name.strip_prefix('/').map_or(name, |pointer| pointer.split('/').next().unwrap_or_default());
-        self.withheld_claims().any(|withheld| withheld == name)
+        let top_level_name = match name.strip_prefix('/') {
+            Some(pointer) => pointer.split('/').next().unwrap_or_default(),
+            None => name,
+        };
+        self.withheld_claims().any(|withheld| withheld == top_level_name)
     }
 
     pub fn has_scope(&self, scope: &str) -> bool {
@@ -77,16 +80,22 @@ impl Caller {
         }
     }
 
-    /// The same for every request with this proof and these claims, and for no other.
+    /// A digest that is the same for every request with this proof and these claims, and for no other.
     pub fn fingerprint(&self) -> [u8; 32] {
         *self.fingerprint.get_or_init(|| {
             let token = self.bearer_token().unwrap_or_default();
-            crate::crypto::digest(&[token.as_bytes(), self.claims.to_string().as_bytes()])
+            digest(&[token.as_bytes(), self.claims.to_string().as_bytes()])
         })
     }
 }
 
-/// Seconds since 1970.
+/// Issuers write scopes as a list or as one text with spaces, under either of two names.
+fn scopes_in(claims: &Value) -> Vec<String> {
+    let texts = json::strings(&claims["scope"]).chain(json::strings(&claims["scp"]));
+    texts.flat_map(str::split_ascii_whitespace).map(str::to_owned).collect()
+}
+
+/// The current time, in seconds since 1970.
 pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_secs())
 }

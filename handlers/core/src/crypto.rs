@@ -2,7 +2,7 @@
 
 use aws_lc_rs::digest::{Context, SHA256};
 
-/// SHA-256 over the parts and their lengths, so that no two lists give one input.
+/// The SHA-256 of `parts`. Their lengths are hashed too, so that `["ab", "c"]` and `["a", "bc"]` differ.
 pub fn digest(parts: &[&[u8]]) -> [u8; 32] {
     let mut context = Context::new(&SHA256);
     for part in parts {
@@ -14,15 +14,21 @@ pub fn digest(parts: &[&[u8]]) -> [u8; 32] {
     bytes
 }
 
+/// `bytes` in lower-case hexadecimal.
 pub fn hex(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| char::from_digit(nibble.into(), 16);
-    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).flatten().collect()
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let mut text = String::with_capacity(2 * bytes.len());
+    for byte in bytes {
+        text.push(char::from(DIGITS[usize::from(byte >> 4)]));
+        text.push(char::from(DIGITS[usize::from(byte & 0x0f)]));
+    }
+    text
 }
 
-/// Bytes that nobody can predict.
+/// Cryptographically secure random bytes.
 pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
-    // AWS-LC ends the process rather than return without randomness.
+    // This cannot return an error: AWS-LC aborts the process when it has no randomness.
     let _ = aws_lc_rs::rand::fill(&mut bytes);
     bytes
 }

@@ -1,60 +1,114 @@
-//! Arguments that travel in headers too, as `x-mcp-header` asks.
+//! Arguments that are repeated in HTTP headers, as a schema asks with `x-mcp-header`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderName, HeaderValue};
 use serde_json::Value;
 
 use crate::json;
-use crate::schema::subschemas;
+use crate::schema::{DEFINITION_KEYWORDS, subschemas};
+use crate::settings::ConfigError;
 
 pub const KEYWORD: &str = "x-mcp-header";
 
+/// An argument, and the header that repeats it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mirrored {
     pub header: HeaderName,
-    /// From the arguments down to the value.
+    /// The keys that lead from the arguments down to the value.
     pub path: Vec<String>,
 }
 
+/// A use of `x-mcp-header` that the protocol does not allow. Each variant holds the keyword's value, as JSON.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum MirrorKeywordError {
+    #[error("its {KEYWORD} {0} is not a header name")]
+    InvalidName(String),
+    #[error("its {KEYWORD} {0} is repeated, or not on a string, boolean or integer property")]
+    Misplaced(String),
+}
+
+impl From<MirrorKeywordError> for ConfigError {
+    fn from(error: MirrorKeywordError) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+// TEMPORARY
+impl From<MirrorKeywordError> for String {
+    fn from(error: MirrorKeywordError) -> Self {
+        error.to_string()
+    }
+}
+
 impl Mirrored {
-    /// Those that an input schema declares. Clients drop a tool over one that is not valid.
+    /// All that an input schema declares. One that is not valid is an error, since clients would drop the tool.
+    // TEMPORARY: the error is to be `MirrorKeywordError`; only this signature changes.
     pub fn all_in(schema: &Value) -> Result<Vec<Self>, String> {
         let mut all = Vec::new();
-        collect(schema, Some(&[]), &mut all).map(|()| all)
+        collect(schema, Some(&[]), &mut all)?;
+        Ok(all)
     }
 
     /// The value in `arguments`, unless it is absent or null.
     pub fn value_in<'a>(&self, arguments: &'a Value) -> Option<&'a Value> {
-        self.path.iter().try_fold(arguments, |value, key| value.get(key)).filter(|value| !value.is_null())
+        let mut value = arguments;
+        for key in &self.path {
+            value = value.get(key)?;
+        }
+        if value.is_null() { None } else { Some(value) }
     }
 }
 
-/// `path` is `None` below anything but `properties`.
-fn collect(schema: &Value, path: Option<&[String]>, all: &mut Vec<Mirrored>) -> Result<(), String> {
+/// Adds what `schema` and its subschemas declare to `all`.
+///
+/// `path` is `None` below any keyword but `properties`, where nothing may be mirrored.
+fn collect(schema: &Value, path: Option<&[String]>, all: &mut Vec<Mirrored>) -> Result<(), MirrorKeywordError> {
     if let Some(name) = schema.get(KEYWORD) {
-        let header =
-            name.as_str().filter(|name| !name.is_empty()).and_then(|name| format!("mcp-param-{name}").parse().ok());
-        let header: HeaderName = header.ok_or_else(|| format!("its {KEYWORD} {name} is not a header name"))?;
-        let mut kinds = json::strings(&schema["type"]).filter(|kind| *kind != "null").peekable();
-        let is_plain = kinds.peek().is_some() && kinds.all(|kind| ["string", "boolean", "integer"].contains(&kind));
-        let path = path.filter(|path| !path.is_empty() && is_plain && all.iter().all(|other| other.header != header));
-        let misplaced = || format!("its {KEYWORD} {name} is repeated, or not on a string, boolean or integer property");
-        all.push(Mirrored { header, path: path.ok_or_else(misplaced)?.to_vec() });
+        let header = header_for(name).ok_or_else(|| MirrorKeywordError::InvalidName(name.to_string()))?;
+        let path = path.unwrap_or_default();
+        let is_repeated = all.iter().any(|other| other.header == header);
+        if path.is_empty() || is_repeated || !has_mirrorable_type(schema) {
+            return Err(MirrorKeywordError::Misplaced(name.to_string()));
+        }
+        all.push(Mirrored { header, path: path.to_vec() });
     }
     for (name, property) in json::members(&schema["properties"]) {
-        collect(property, path.map(|path| [path, std::slice::from_ref(name)].concat()).as_deref(), all)?;
+        let property_path = path.map(|path| [path, std::slice::from_ref(name)].concat());
+        collect(property, property_path.as_deref(), all)?;
     }
-    let defined = ["$defs", "definitions"].into_iter().flat_map(|key| json::members(&schema[key])).map(|(_, it)| it);
-    let others = subschemas(schema).filter(|(keyword, _)| *keyword != "properties").map(|(_, inner)| inner);
-    others.chain(defined).try_for_each(|inner| collect(inner, None, all))
+    for (keyword, subschema) in subschemas(schema) {
+        if keyword != "properties" {
+            collect(subschema, None, all)?;
+        }
+    }
+    for keyword in DEFINITION_KEYWORDS {
+        for (_, definition) in json::members(&schema[keyword]) {
+            collect(definition, None, all)?;
+        }
+    }
+    Ok(())
 }
 
-/// Text as a mirror header, in base64 where a header could not hold it as it is.
+fn header_for(name: &Value) -> Option<HeaderName> {
+    let name = name.as_str()?;
+    if name.is_empty() {
+        return None;
+    }
+    format!("mcp-param-{name}").parse().ok()
+}
+
+/// Whether `schema` states a type besides null, and only types that a header may repeat.
+fn has_mirrorable_type(schema: &Value) -> bool {
+    let mut types = json::strings(&schema["type"]).filter(|name| *name != "null").peekable();
+    types.peek().is_some() && types.all(|name| matches!(name, "string" | "boolean" | "integer"))
+}
+
+/// `text` as the value of a mirror header. It is in base64 if a header could not hold it as it is.
 pub fn encode(text: &str) -> HeaderValue {
-    let is_plain =
-        text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && text.trim() == text && !text.starts_with("=?base64?");
-    let text = if is_plain { text.to_owned() } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(text)) };
-    HeaderValue::try_from(text).unwrap_or(HeaderValue::from_static(""))
+    let is_printable = text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+    let is_plain = is_printable && text.trim() == text && !text.starts_with("=?base64?");
+    let encoded = if is_plain { text.to_owned() } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(text)) };
+    HeaderValue::try_from(encoded).unwrap_or(HeaderValue::from_static(""))
 }
 
 #[cfg(test)]

@@ -2,36 +2,54 @@
 
 /// Whether an API could read the two as one name: frameworks ignore case, and mix `_`, `-`, `.` and brackets up.
 pub fn same_name(a: &str, b: &str) -> bool {
-    // Most names are told apart by their first letter, and a large body has many.
-    let initial = |name: &str| name.bytes().next().filter(u8::is_ascii_alphanumeric).map(|it| it.to_ascii_lowercase());
-    initial(a).zip(initial(b)).is_none_or(|(a, b)| a == b) && (a == b || essence(a).eq(essence(b)))
+    // The first letter tells most names apart, which matters because a large body has many.
+    if let Some(initial_of_a) = initial(a)
+        && let Some(initial_of_b) = initial(b)
+        && initial_of_a != initial_of_b
+    {
+        return false;
+    }
+    a == b || normalized(a).eq(normalized(b))
 }
 
-fn essence(name: &str) -> impl Iterator<Item = char> {
+/// The first character in lower case, if it is an ASCII letter or digit.
+fn initial(name: &str) -> Option<u8> {
+    let first = name.bytes().next()?;
+    if first.is_ascii_alphanumeric() { Some(first.to_ascii_lowercase()) } else { None }
+}
+
+/// `name` in lower case and without separators.
+fn normalized(name: &str) -> impl Iterator<Item = char> {
     let name = name.trim_matches(|character: char| character.is_whitespace() || character.is_control());
-    // `_id` is not `id`.
-    let underscore = name.starts_with('_').then_some('_');
+    // A leading underscore is kept, because `_id` is not `id`.
+    let underscore = if name.starts_with('_') { Some('_') } else { None };
     let letters = name.chars().filter(|character| !matches!(character, '_' | '-' | '.' | ' ' | '[' | ']'));
-    // Through upper case, because `ſ` is an `s` to some JSON decoders.
+    // Letters go through upper case first, because some JSON decoders take `ſ` for an `s`.
     underscore.into_iter().chain(letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase))
+}
+
+fn letter_count(name: &str) -> usize {
+    normalized(name).filter(|letter| *letter != '_').count()
 }
 
 /// Whether `key` is `name`, or something inside it such as `name[0]` or `name.x`.
 pub fn sets(key: &str, name: &str) -> bool {
-    const ENDS: [char; 4] = ['[', ']', '.', '\0'];
-    if !key.contains(ENDS) {
+    const DELIMITERS: [char; 4] = ['[', ']', '.', '\0'];
+    if !key.contains(DELIMITERS) {
         return same_name(key, name);
     }
-    // Only the first end with enough letters before it can match, so a long key takes linear time.
-    let count = |text: &str| essence(text).filter(|letter| *letter != '_').count();
-    let (wanted, mut letters, mut end) = (count(name), 0, 0);
-    for piece in key.split(ENDS) {
-        letters += count(piece);
-        end += piece.len();
-        if letters >= wanted {
-            return same_name(&key[..end], name);
+    // Only the shortest prefix that has enough letters can match. Comparing no other keeps a long key to linear time.
+    let letters_in_name = letter_count(name);
+    let mut letters_in_prefix = 0;
+    let mut prefix_end = 0;
+    for segment in key.split(DELIMITERS) {
+        letters_in_prefix += letter_count(segment);
+        prefix_end += segment.len();
+        if letters_in_prefix >= letters_in_name {
+            return same_name(&key[..prefix_end], name);
         }
-        end += 1;
+        // Each delimiter is one byte long.
+        prefix_end += 1;
     }
     false
 }
@@ -50,6 +68,7 @@ impl Reserved {
         self.0.is_empty()
     }
 
+    /// Whether sending `key` could set one of these names, or a part of one.
     pub fn covers(&self, key: &str) -> bool {
         self.0.iter().any(|name| sets(key, name))
     }

@@ -1,7 +1,5 @@
 //! The revisions of MCP, and what sets them apart.
 
-use crate::tool::OutputForm;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Revision {
     V2024_11_05,
@@ -11,10 +9,22 @@ pub enum Revision {
     V2026_07_28,
 }
 
+/// What a revision allows as structured output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum OutputForm {
+    /// Results have no `structuredContent`, and tools no `outputSchema`.
+    Unstructured,
+    /// It must be a JSON object.
+    Object,
+    /// It may be any JSON value.
+    Any,
+}
+
 impl Revision {
-    /// The one without `initialize`, where each request stands alone.
+    /// The revision without `initialize`, where each request stands alone.
     pub const MODERN: Self = Self::V2026_07_28;
     pub const NEWEST_LEGACY: Self = Self::V2025_11_25;
+    /// Every revision, newest first.
     pub const ALL: [Self; 5] =
         [Self::MODERN, Self::NEWEST_LEGACY, Self::V2025_06_18, Self::V2025_03_26, Self::V2024_11_05];
 

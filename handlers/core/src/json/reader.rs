@@ -4,9 +4,14 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use jiter::{Jiter, JiterError, Peek};
+use serde_json::map::Entry;
 use serde_json::{Map, Number, Value};
 
-use super::JsonText;
+use super::display::excerpt;
+use crate::failure::{Blame, Classify, Retry};
+
+/// Room for this many keys is reserved for each object, so that the list of keys seldom grows.
+const EXPECTED_KEYS: usize = 16;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum JsonError {
@@ -24,6 +29,17 @@ impl From<JiterError> for JsonError {
     }
 }
 
+impl Classify for JsonError {
+    fn blame(&self) -> Blame {
+        Blame::Caller
+    }
+
+    fn retry(&self) -> Retry {
+        Retry::Useless
+    }
+}
+
+/// The type of a JSON value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Null,
@@ -34,18 +50,18 @@ pub enum Kind {
     Object,
 }
 
-/// Every method consumes exactly one value, except [`Reader::kind`].
+/// Each method that reads consumes exactly one value, except [`Reader::kind`], which only looks ahead.
 pub struct Reader<'a> {
     text: &'a str,
     parser: Jiter<'a>,
     depth: usize,
     max_depth: usize,
-    /// The keys of the objects that are open.
+    /// The keys so far of all objects that are open, outermost first, for finding duplicates.
     keys: Vec<Cow<'a, str>>,
     rounded_numbers: usize,
-    /// Objects in a row mostly have one shape, so this is how much room the next is given.
+    /// Objects in a row mostly have the same shape, so the next one is given room for this many members.
     last_object_size: usize,
-    allows_repeats: bool,
+    allows_repeated_keys: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -59,15 +75,13 @@ impl<'a> Reader<'a> {
             keys: Vec::new(),
             rounded_numbers: 0,
             last_object_size: 0,
-            allows_repeats: false,
+            allows_repeated_keys: false,
         })
     }
 
-    /// For an upstream's JSON: [`Reader::members`] gives a repeated key each time that it comes.
-    pub fn of_checked(json: &'a JsonText) -> Result<Self, JsonError> {
-        /// As deep as JSON that has been checked can be.
-        const MAX_DEPTH: usize = 256;
-        Ok(Self { allows_repeats: true, ..Self::new(json.bytes(), MAX_DEPTH)? })
+    /// A reader that accepts repeated keys. [`Reader::members`] gives such a key each time that it comes.
+    pub(super) fn allowing_repeated_keys(bytes: &'a [u8], max_depth: usize) -> Result<Self, JsonError> {
+        Ok(Self { allows_repeated_keys: true, ..Self::new(bytes, max_depth)? })
     }
 
     /// Checks that nothing follows the value that was read.
@@ -108,82 +122,96 @@ impl<'a> Reader<'a> {
         Ok(self.text.get(span).unwrap_or_default())
     }
 
-    /// The next value if it is a string. Any other is skipped.
+    /// The next value if it is a string. A value of any other kind is skipped.
     pub fn string(&mut self) -> Result<Option<Cow<'a, str>>, JsonError> {
         if self.kind()? != Kind::String {
-            return self.skip().map(|()| None);
+            self.skip()?;
+            return Ok(None);
         }
-        Ok(Some(reborrow(self.text, self.parser.known_str()?)))
+        Ok(Some(borrow_from_input(self.text, self.parser.known_str()?)))
     }
 
-    /// Calls `each` for every member of an object; `each` must consume the member's value.
-    pub fn members(&mut self, mut each: impl FnMut(&mut Self, &str) -> Result<(), JsonError>) -> Result<(), JsonError> {
+    /// Calls `visit` with the key of every member of an object. `visit` must consume the member's value.
+    pub fn members(
+        &mut self,
+        mut visit: impl FnMut(&mut Self, &str) -> Result<(), JsonError>,
+    ) -> Result<(), JsonError> {
         self.descend()?;
-        let (text, first) = (self.text, self.keys.len());
-        self.keys.reserve(16);
-        let mut next = self.parser.next_object()?.map(|key| reborrow(text, key));
+        let text = self.text;
+        let first_key = self.keys.len();
+        self.keys.reserve(EXPECTED_KEYS);
+        let mut next = self.parser.next_object()?.map(|key| borrow_from_input(text, key));
         while let Some(key) = next {
-            each(self, &key)?;
-            if !self.allows_repeats {
+            visit(self, &key)?;
+            if !self.allows_repeated_keys {
                 self.keys.push(key);
             }
-            next = self.parser.next_key()?.map(|key| reborrow(text, key));
+            next = self.parser.next_key()?.map(|key| borrow_from_input(text, key));
         }
-        let keys = &mut self.keys[first..];
-        keys.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
-        if let Some(pair) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
-            return Err(duplicate(&pair[0]));
-        }
-        self.keys.truncate(first);
+        refuse_duplicates(&mut self.keys[first_key..])?;
+        self.keys.truncate(first_key);
         self.depth -= 1;
         Ok(())
     }
 
-    /// Calls `each` for every item of an array; `each` must consume the item.
-    pub fn items(&mut self, mut each: impl FnMut(&mut Self) -> Result<(), JsonError>) -> Result<(), JsonError> {
+    /// Calls `visit` for every item of an array. `visit` must consume the item.
+    pub fn items(&mut self, mut visit: impl FnMut(&mut Self) -> Result<(), JsonError>) -> Result<(), JsonError> {
         self.descend()?;
         let mut next = self.parser.next_array()?;
         while next.is_some() {
-            each(self)?;
+            visit(self)?;
             next = self.parser.array_step()?;
         }
         self.depth -= 1;
         Ok(())
     }
 
+    /// Checks the next value without building it.
     pub fn skip(&mut self) -> Result<(), JsonError> {
-        match self.parser.peek()? {
-            any if self.allows_repeats => Ok(self.parser.known_skip(any)?),
-            Peek::Object => self.members(|reader, _| reader.skip()),
-            Peek::Array => self.items(Self::skip),
-            scalar => Ok(self.parser.known_skip(scalar)?),
+        let peek = self.parser.peek()?;
+        // The parser's own skipping does not look for repeated keys.
+        match peek {
+            Peek::Object if !self.allows_repeated_keys => self.members(|reader, _| reader.skip()),
+            Peek::Array if !self.allows_repeated_keys => self.items(Self::skip),
+            _ => Ok(self.parser.known_skip(peek)?),
         }
     }
 
     pub fn value(&mut self) -> Result<Value, JsonError> {
-        Ok(match self.parser.peek()? {
-            Peek::Null => self.parser.known_null().map(|()| Value::Null)?,
-            peek @ (Peek::True | Peek::False) => Value::Bool(self.parser.known_bool(peek)?),
-            Peek::String => Value::String(self.parser.known_str()?.to_owned()),
-            Peek::Array => {
-                let mut items = Vec::new();
-                self.items(|reader| reader.value().map(|item| items.push(item)))?;
-                Value::Array(items)
+        let peek = self.parser.peek()?;
+        Ok(match peek {
+            Peek::Null => {
+                self.parser.known_null()?;
+                Value::Null
             }
+            Peek::True | Peek::False => Value::Bool(self.parser.known_bool(peek)?),
+            Peek::String => Value::String(self.parser.known_str()?.to_owned()),
+            Peek::Array => Value::Array(self.array()?),
             Peek::Object => Value::Object(self.object()?),
-            peek => Value::Number(self.number(peek)?),
+            _ => Value::Number(self.number(peek)?),
         })
     }
 
-    /// Like [`Reader::members`], but the map that is being built finds the duplicates.
+    fn array(&mut self) -> Result<Vec<Value>, JsonError> {
+        let mut items = Vec::new();
+        self.items(|reader| {
+            items.push(reader.value()?);
+            Ok(())
+        })?;
+        Ok(items)
+    }
+
+    /// This does not use [`Reader::members`], because the map that is being built finds the duplicates by itself.
     fn object(&mut self) -> Result<Map<String, Value>, JsonError> {
         self.descend()?;
-        let mut object = Map::with_capacity(std::mem::take(&mut self.last_object_size));
+        // The size is used only once, so that one large object does not make every nested one reserve as much.
+        let expected_size = std::mem::take(&mut self.last_object_size);
+        let mut object = Map::with_capacity(expected_size);
         let mut next = self.parser.known_object()?.map(str::to_owned);
         while let Some(key) = next {
             match object.entry(key) {
-                serde_json::map::Entry::Vacant(slot) => slot.insert(self.value()?),
-                serde_json::map::Entry::Occupied(taken) => return Err(duplicate(taken.key())),
+                Entry::Vacant(entry) => entry.insert(self.value()?),
+                Entry::Occupied(entry) => return Err(duplicate_key(entry.key())),
             };
             next = self.parser.next_key()?.map(str::to_owned);
         }
@@ -196,9 +224,9 @@ impl<'a> Reader<'a> {
         let start = self.parser.current_index();
         let length = self.parser.known_number_bytes(peek)?.len();
         let literal = self.text.get(start..start + length).unwrap_or_default();
-        let number: Number = literal
-            .parse()
-            .map_err(|_| JsonError::Syntax(format!("the number {} is out of range", super::excerpt(literal, 40))))?;
+        let Ok(number) = literal.parse::<Number>() else {
+            return Err(JsonError::Syntax(format!("the number {} is out of range", excerpt(literal, 40))));
+        };
         if number.is_f64() && number.as_f64().is_some_and(|float| is_rounded(literal, float)) {
             self.rounded_numbers += 1;
         }
@@ -207,43 +235,73 @@ impl<'a> Reader<'a> {
 
     fn descend(&mut self) -> Result<(), JsonError> {
         self.depth += 1;
-        if self.depth > self.max_depth { Err(JsonError::TooDeep(self.max_depth)) } else { Ok(()) }
+        if self.depth > self.max_depth {
+            return Err(JsonError::TooDeep(self.max_depth));
+        }
+        Ok(())
     }
 }
 
-fn duplicate(key: &str) -> JsonError {
-    JsonError::DuplicateKey(super::excerpt(key, 64).into_owned())
+/// Sorts the keys of one object, which puts equal ones side by side. Lengths are compared first, as that is cheaper.
+#[inline]
+fn refuse_duplicates(keys: &mut [Cow<'_, str>]) -> Result<(), JsonError> {
+    keys.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
+    match keys.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => Err(duplicate_key(&pair[0])),
+        None => Ok(()),
+    }
 }
 
-/// The parser lends strings only until its next step. Those without escapes lie in `text`, and can be borrowed there.
-fn reborrow<'a>(text: &'a str, part: &str) -> Cow<'a, str> {
-    let start = part.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
-    text.get(start..start.saturating_add(part.len())).map_or_else(|| Cow::Owned(part.to_owned()), Cow::Borrowed)
+fn duplicate_key(key: &str) -> JsonError {
+    JsonError::DuplicateKey(excerpt(key, 64).into_owned())
+}
+
+/// Keeps a string that the parser lends only until its next step.
+///
+/// A string without escapes is a slice of `input`, and is borrowed from there. Any other is in the parser's own buffer,
+/// so its offset falls outside `input` and it is copied.
+fn borrow_from_input<'a>(input: &'a str, string: &str) -> Cow<'a, str> {
+    let start = string.as_ptr().addr().wrapping_sub(input.as_ptr().addr());
+    match input.get(start..start.saturating_add(string.len())) {
+        Some(borrowed) => Cow::Borrowed(borrowed),
+        None => Cow::Owned(string.to_owned()),
+    }
 }
 
 /// Whether writing `float` out again would give another number than `literal`.
 fn is_rounded(literal: &str, float: f64) -> bool {
     const DIGITS_ALWAYS_KEPT: usize = 15;
-    let is_integer = !literal.contains(['.', 'e', 'E']);
     if literal.len() <= DIGITS_ALWAYS_KEPT && float.is_normal() {
         return false;
     }
-    let digits = |text: &str| {
-        let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
-        mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
-    };
-    // An integer too large for 64 bits would come out with an exponent.
-    (is_integer && float != 0.0) || digits(literal) != digits(&format!("{float:e}"))
+    // An integer that is too large for 64 bits would come out with an exponent.
+    let is_integer = !literal.contains(['.', 'e', 'E']);
+    if is_integer && float != 0.0 {
+        return true;
+    }
+    significant_digits(literal) != significant_digits(&format!("{float:e}"))
+}
+
+fn significant_digits(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn read(text: &str) -> Result<(Value, usize), JsonError> {
+    #[derive(Debug, PartialEq)]
+    struct Parsed {
+        value: Value,
+        rounded_numbers: usize,
+    }
+
+    fn read(text: &str) -> Result<Parsed, JsonError> {
         let mut reader = Reader::new(text.as_bytes(), 4)?;
         let value = reader.value()?;
-        reader.finish().map(|()| (value, reader.rounded_numbers()))
+        reader.finish()?;
+        Ok(Parsed { value, rounded_numbers: reader.rounded_numbers() })
     }
 
     #[test]
@@ -263,10 +321,10 @@ mod tests {
     #[test]
     fn only_numbers_that_lose_digits_count_as_rounded() {
         for exact in ["0", "-0", "0.0", "19.99", "0.30000000000000004", "18446744073709551615", "1e300", "1.50"] {
-            assert_eq!(read(exact).unwrap().1, 0, "{exact}");
+            assert_eq!(read(exact).unwrap().rounded_numbers, 0, "{exact}");
         }
         for rounded in ["18446744073709551616", "500.00000000000000001", "1e-999"] {
-            assert_eq!(read(rounded).unwrap().1, 1, "{rounded}");
+            assert_eq!(read(rounded).unwrap().rounded_numbers, 1, "{rounded}");
         }
     }
 }

@@ -4,7 +4,11 @@ use bytes::Bytes;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{JsonError, Reader};
+use super::quote;
+use super::reader::{JsonError, Reader};
+
+/// No text that passes [`JsonText::check`] is nested deeper than this.
+const MAX_CHECKED_DEPTH: usize = 256;
 
 /// One well-formed JSON value in UTF-8, without whitespace around it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,11 +20,12 @@ impl JsonText {
         let trimmed = bytes.trim_ascii();
         simdutf8::basic::from_utf8(trimmed).ok()?;
         let mut parser = jiter::Jiter::new(trimmed);
-        parser.next_skip().and_then(|()| parser.finish()).ok()?;
+        parser.next_skip().ok()?;
+        parser.finish().ok()?;
         Some(Self(bytes.slice_ref(trimmed)))
     }
 
-    /// What this crate has put together from checked parts.
+    /// Takes `bytes` without checking them. They must have been put together from checked parts.
     pub fn written(bytes: Vec<u8>) -> Self {
         Self(bytes.into())
     }
@@ -33,32 +38,55 @@ impl JsonText {
         &self.0
     }
 
-    /// An object's members. Of repeated keys, the last counts.
+    /// The members, if this is an object. Of repeated keys, the last counts.
     pub fn members(&self) -> Option<IndexMap<String, Self>> {
         let mut members = IndexMap::new();
-        let each =
-            |reader: &mut Reader<'_>, key: &str| self.part(reader).map(|it| _ = members.insert(key.to_owned(), it));
-        Reader::of_checked(self).and_then(|mut reader| reader.members(each)).ok().map(|()| members)
+        let mut reader = Reader::of_checked(self).ok()?;
+        let outcome = reader.members(|reader, key| {
+            members.insert(key.to_owned(), self.next_value(reader)?);
+            Ok(())
+        });
+        outcome.ok()?;
+        Some(members)
     }
 
-    /// The members of the one object that `value` is, which are checked as they are found.
-    pub fn members_in(value: &Bytes) -> Option<IndexMap<String, Self>> {
-        Self(value.clone()).members()
+    /// Like [`JsonText::members`], for bytes that have not been checked. Each member is checked as it is found.
+    pub fn members_in(object: &Bytes) -> Option<IndexMap<String, Self>> {
+        Self(object.clone()).members()
     }
 
-    /// An array's items.
+    /// The items, if this is an array.
     pub fn items(&self) -> Option<Vec<Self>> {
         let mut items = Vec::new();
-        let each = |reader: &mut Reader<'_>| self.part(reader).map(|item| items.push(item));
-        Reader::of_checked(self).and_then(|mut reader| reader.items(each)).ok().map(|()| items)
+        let mut reader = Reader::of_checked(self).ok()?;
+        let outcome = reader.items(|reader| {
+            items.push(self.next_value(reader)?);
+            Ok(())
+        });
+        outcome.ok()?;
+        Some(items)
     }
 
-    fn part(&self, reader: &mut Reader<'_>) -> Result<Self, JsonError> {
-        Ok(Self(self.0.slice(reader.spanned(Reader::skip)?.1)))
+    /// The next value of `reader`, which reads this text, as a slice that shares its bytes.
+    fn next_value(&self, reader: &mut Reader<'_>) -> Result<Self, JsonError> {
+        let ((), span) = reader.spanned(Reader::skip)?;
+        Ok(Self(self.0.slice(span)))
     }
 
     pub fn is_object(&self) -> bool {
         self.0.starts_with(b"{")
+    }
+
+    /// Appends this text as a quoted JSON string.
+    pub fn push_quoted(&self, out: &mut Vec<u8>) {
+        quote::push_quoted(&self.0, out);
+    }
+}
+
+impl<'a> Reader<'a> {
+    /// A reader for an upstream's JSON. [`Reader::members`] gives a repeated key each time that it comes.
+    pub fn of_checked(json: &'a JsonText) -> Result<Self, JsonError> {
+        Self::allowing_repeated_keys(json.bytes(), MAX_CHECKED_DEPTH)
     }
 }
 

@@ -2,10 +2,11 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Support {
-    /// Valid for JavaScript in Unicode mode, and for engines without backtracking.
+    /// It is valid for JavaScript in Unicode mode, and for engines without backtracking.
     Portable,
     /// The gateway can enforce it, but some client or model API would reject the whole listing.
     EnforcedOnly,
+    /// The gateway cannot compile it.
     Invalid,
 }
 
@@ -13,14 +14,22 @@ pub fn support(pattern: &str) -> Support {
     if jsonschema::draft202012::new(&serde_json::json!({"pattern": pattern})).is_err() {
         return Support::Invalid;
     }
-    let has_backreference = pattern.as_bytes().windows(2).any(|pair| matches!(pair, [b'\\', b'1'..=b'9' | b'k']));
-    let backtracks = has_backreference || ["(?=", "(?!", "(?<"].iter().any(|construct| pattern.contains(construct));
     // Python's `re` has no Unicode properties.
-    let has_properties = pattern.contains("\\p{") || pattern.contains("\\P{");
-    match backtracks || has_properties || regress::Regex::with_flags(pattern, "u").is_err() {
-        true => Support::EnforcedOnly,
-        false => Support::Portable,
+    let has_unicode_properties = pattern.contains("\\p{") || pattern.contains("\\P{");
+    if needs_backtracking(pattern) || has_unicode_properties || !is_valid_in_javascript(pattern) {
+        return Support::EnforcedOnly;
     }
+    Support::Portable
+}
+
+fn needs_backtracking(pattern: &str) -> bool {
+    let has_backreference = pattern.as_bytes().windows(2).any(|pair| matches!(pair, [b'\\', b'1'..=b'9' | b'k']));
+    let has_lookaround = ["(?=", "(?!", "(?<"].iter().any(|opening| pattern.contains(opening));
+    has_backreference || has_lookaround
+}
+
+fn is_valid_in_javascript(pattern: &str) -> bool {
+    regress::Regex::with_flags(pattern, "u").is_ok()
 }
 
 #[cfg(test)]

@@ -1,17 +1,21 @@
 //! Taking a property out of a schema, wherever references and composition have put it.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::definitions::holds;
-use super::{Definitions, also_fit};
+use super::definitions::{Definitions, resolve_reference};
+use super::keywords::{DEFINITION_KEYWORDS, also_fit, nesting};
 use crate::json;
+use crate::settings::ConfigError;
+
+const MAX_VISITS: usize = 100_000;
+const MAX_OPEN_REFERENCES: usize = 64;
 
 /// A property that was taken out.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WithheldArgument {
-    /// From the arguments down to the property, as the schema spells each name.
+    /// The way from the arguments down to the property, with each name as the schema spells it.
     pub steps: Vec<Step>,
-    /// Its `type`, or null.
+    /// Its `type`, or an empty list if it states none.
     pub kind: Value,
     pub is_required: bool,
 }
@@ -19,8 +23,26 @@ pub struct WithheldArgument {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub name: String,
-    /// The next step applies to each of its items.
+    /// The property is an array, so the next step applies to each of its items.
     pub is_array: bool,
+}
+
+/// Following every way to the property would take too many visits, or too many references inside each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("its schema is too intricate to take a field out of")]
+pub struct SchemaTooComplex;
+
+impl From<SchemaTooComplex> for ConfigError {
+    fn from(error: SchemaTooComplex) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+// TEMPORARY
+impl From<SchemaTooComplex> for String {
+    fn from(error: SchemaTooComplex) -> Self {
+        error.to_string()
+    }
 }
 
 /// Removes the properties that `path` leads to from `root`. Arrays on the way stand for their items.
@@ -29,144 +51,178 @@ pub fn withhold(
     definitions: Option<&Definitions>,
     path: &[&str],
     same_name: fn(&str, &str) -> bool,
-) -> Result<Vec<WithheldArgument>, String> {
-    let own = ["$defs", "definitions"].map(|key| (key, root[key].clone())).into_iter().collect();
-    let mut search =
-        Search { definitions, own, same_name, open: Vec::new(), trail: Vec::new(), found: Vec::new(), visits: 0 };
-    search.visit(root, path)?;
-    Ok(search.found)
+) -> Result<Vec<WithheldArgument>, SchemaTooComplex> {
+    let mut remover = PropertyRemover {
+        definitions,
+        own_definitions: DEFINITION_KEYWORDS.into_iter().map(|keyword| (keyword, root[keyword].clone())).collect(),
+        same_name,
+        open_references: Vec::new(),
+        steps: Vec::new(),
+        removed: Vec::new(),
+        visits: 0,
+    };
+    remover.visit(root, path)?;
+    Ok(remover.removed)
 }
 
-const MOST_VISITS: usize = 100_000;
-const MOST_OPEN_REFERENCES: usize = 64;
-
-struct Search<'a> {
+/// Each `visit` method returns whether it changed the schema that it was given.
+struct PropertyRemover<'a> {
     definitions: Option<&'a Definitions>,
-    /// The root's own definitions, under their keywords.
-    own: Value,
+    /// A copy of the root's own definitions under their keywords, to look references up in while the root changes.
+    own_definitions: Value,
     same_name: fn(&str, &str) -> bool,
-    /// References being followed, each with the length of the path that was left.
-    open: Vec<(String, usize)>,
-    trail: Vec<Step>,
-    found: Vec<WithheldArgument>,
+    open_references: Vec<OpenReference>,
+    /// The way from the root to the schema that is being visited.
+    steps: Vec<Step>,
+    removed: Vec<WithheldArgument>,
     visits: usize,
 }
 
-impl Search<'_> {
-    fn target(&self, schema: &Value) -> Option<&Value> {
-        match self.definitions {
-            Some(definitions) => definitions.target(schema),
-            None => self.own.pointer(schema["$ref"].as_str()?.strip_prefix('#')?),
-        }
-    }
+/// A reference that is being followed. To meet it again with as much of the path left is to go in a circle.
+#[derive(PartialEq)]
+struct OpenReference {
+    reference: String,
+    path_length: usize,
+}
 
-    fn kind(&self, schema: &Value) -> Value {
-        let kind = match self.definitions {
-            Some(definitions) => definitions.type_of(schema),
-            None => self.target(schema).unwrap_or(schema).get("type").cloned(),
-        };
-        kind.unwrap_or_else(|| {
-            json::items(&schema["anyOf"]).iter().flat_map(|one| json::strings(&one["type"])).collect()
-        })
-    }
-
-    /// Returns whether `schema` changed.
-    fn visit(&mut self, schema: &mut Value, path: &[&str]) -> Result<bool, String> {
+impl PropertyRemover<'_> {
+    fn visit(&mut self, schema: &mut Value, path: &[&str]) -> Result<bool, SchemaTooComplex> {
         self.visits += 1;
-        if self.visits > MOST_VISITS || self.open.len() > MOST_OPEN_REFERENCES {
-            return Err("its schema is too intricate to take a field out of".into());
+        if self.visits > MAX_VISITS || self.open_references.len() > MAX_OPEN_REFERENCES {
+            return Err(SchemaTooComplex);
         }
         let mut changed = self.visit_reference(schema, path)?;
-        let Some(members) = schema.as_object_mut() else { return Ok(changed) };
+        let Some(members) = schema.as_object_mut() else {
+            return Ok(changed);
+        };
         let required = members.get("required").cloned().unwrap_or_default();
-        for (keyword, held) in members.iter_mut() {
-            let children: Vec<&mut Value> = match (keyword.as_str(), held) {
-                ("properties", Value::Object(properties)) => {
-                    changed |= self.visit_properties(properties, &required, path)?;
-                    continue;
-                }
-                ("required", Value::Array(names)) if path.len() == 1 => {
-                    let before = names.len();
-                    names.retain(|name| !name.as_str().is_some_and(|name| (self.same_name)(name, path[0])));
-                    changed |= names.len() < before;
-                    continue;
-                }
-                ("allOf" | "anyOf" | "oneOf", Value::Array(variants)) => variants.iter_mut().collect(),
-                ("dependentSchemas", Value::Object(named)) => named.values_mut().collect(),
-                ("items" | "then" | "else", child) => vec![child],
-                _ => continue,
+        for (keyword, value) in members.iter_mut() {
+            changed |= match (keyword.as_str(), value) {
+                ("properties", Value::Object(properties)) => self.visit_properties(properties, &required, path)?,
+                ("required", Value::Array(names)) => self.visit_required(names, path),
+                ("allOf" | "anyOf" | "oneOf", Value::Array(parts)) => self.visit_each(parts.iter_mut(), path)?,
+                ("dependentSchemas", Value::Object(named)) => self.visit_each(named.values_mut(), path)?,
+                ("items" | "then" | "else", subschema) => self.visit(subschema, path)?,
+                _ => false,
             };
-            for child in children {
-                changed |= self.visit(child, path)?;
-            }
         }
         if changed {
-            // These could still show the field.
-            members.shift_remove("examples");
-            members.shift_remove("default");
-            // The field may have been all that told two variants apart.
-            if !members.contains_key("anyOf")
-                && let Some(variants) = members.shift_remove("oneOf")
-            {
-                members.insert("anyOf".into(), variants);
-            }
+            adjust_after_removal(members);
+        }
+        Ok(changed)
+    }
+
+    fn visit_each<'s>(
+        &mut self,
+        schemas: impl Iterator<Item = &'s mut Value>,
+        path: &[&str],
+    ) -> Result<bool, SchemaTooComplex> {
+        let mut changed = false;
+        for schema in schemas {
+            changed |= self.visit(schema, path)?;
         }
         Ok(changed)
     }
 
     /// A definition may be shared, so a copy of it is changed and put in the reference's place.
-    fn visit_reference(&mut self, schema: &mut Value, path: &[&str]) -> Result<bool, String> {
-        let (Some(reference), Some(target)) = (schema["$ref"].as_str(), self.target(schema)) else { return Ok(false) };
-        let (mark, mut copy) = ((reference.to_owned(), path.len()), target.clone());
-        if self.open.contains(&mark) {
+    fn visit_reference(&mut self, schema: &mut Value, path: &[&str]) -> Result<bool, SchemaTooComplex> {
+        let Some(reference) = schema["$ref"].as_str() else { return Ok(false) };
+        let Some(target) = self.target(schema) else { return Ok(false) };
+        let open = OpenReference { reference: reference.to_owned(), path_length: path.len() };
+        if self.open_references.contains(&open) {
             return Ok(false);
         }
-        self.open.push(mark);
+        let mut copy = target.clone();
+        self.open_references.push(open);
         let changed = self.visit(&mut copy, path)?;
-        self.open.pop();
-        let Some(members) = schema.as_object_mut().filter(|_| changed) else { return Ok(false) };
-        members.shift_remove("$ref");
-        // An upstream's schema may have rules beside a reference, which add to the target's and do not replace them.
-        if members
-            .keys()
-            .any(|keyword| copy.get(keyword).is_some() && (keyword == "required" || holds(keyword).is_some()))
-        {
-            also_fit(members, copy);
-        } else {
-            std::mem::take(members).into_iter().for_each(|(keyword, sibling)| copy[keyword] = sibling);
-            *schema = copy;
+        self.open_references.pop();
+        if changed {
+            replace_reference(schema, copy);
         }
-        Ok(true)
+        Ok(changed)
+    }
+
+    fn visit_required(&self, names: &mut Vec<Value>, path: &[&str]) -> bool {
+        let [withheld] = path else { return false };
+        let count_before = names.len();
+        names.retain(|name| !name.as_str().is_some_and(|name| (self.same_name)(name, withheld)));
+        names.len() < count_before
     }
 
     fn visit_properties(
         &mut self,
-        properties: &mut serde_json::Map<String, Value>,
+        properties: &mut Map<String, Value>,
         required: &Value,
         path: &[&str],
-    ) -> Result<bool, String> {
+    ) -> Result<bool, SchemaTooComplex> {
         let Some((wanted, rest)) = path.split_first() else { return Ok(false) };
         let names: Vec<String> = properties.keys().filter(|name| (self.same_name)(name, wanted)).cloned().collect();
         let mut changed = false;
         for name in names {
             let Some(property) = properties.get_mut(&name) else { continue };
-            let kind = self.kind(property);
-            let is_array = json::strings(&kind).any(|kind| kind == "array");
-            self.trail.push(Step { name: name.clone(), is_array });
+            let kind = self.type_of(property);
+            let is_array = json::strings(&kind).any(|type_name| type_name == "array");
+            self.steps.push(Step { name: name.clone(), is_array });
             if rest.is_empty() {
-                // The API sets a read-only field itself.
-                let is_new = !self.found.iter().any(|target| target.steps == self.trail);
-                if is_new && property["readOnly"] != true {
+                let is_reported = self.removed.iter().any(|removed| removed.steps == self.steps);
+                // A read-only field is not reported, because the API sets it by itself.
+                if !is_reported && property["readOnly"] != true {
                     let is_required = json::strings(required).any(|required| required == name);
-                    self.found.push(WithheldArgument { steps: self.trail.clone(), kind, is_required });
+                    self.removed.push(WithheldArgument { steps: self.steps.clone(), kind, is_required });
                 }
-                changed |= properties.shift_remove(&name).is_some();
+                properties.shift_remove(&name);
+                changed = true;
             } else {
                 changed |= self.visit(property, rest)?;
             }
-            self.trail.pop();
+            self.steps.pop();
         }
         Ok(changed)
+    }
+
+    fn target(&self, schema: &Value) -> Option<&Value> {
+        resolve_reference(schema, self.definitions, &self.own_definitions)
+    }
+
+    /// The `type` of `schema`, or else the list of the types of its `anyOf` variants.
+    fn type_of(&self, schema: &Value) -> Value {
+        let own_type = match self.definitions {
+            Some(definitions) => definitions.type_of(schema),
+            None => self.target(schema).unwrap_or(schema).get("type").cloned(),
+        };
+        if let Some(own_type) = own_type {
+            return own_type;
+        }
+        json::items(&schema["anyOf"]).iter().flat_map(|variant| json::strings(&variant["type"])).collect()
+    }
+}
+
+/// Puts `target` in the place of the `$ref` in `schema`, and keeps what stands beside the reference.
+fn replace_reference(schema: &mut Value, mut target: Value) {
+    let Some(siblings) = schema.as_object_mut() else { return };
+    siblings.shift_remove("$ref");
+    // An upstream's schema may have rules beside a reference, which add to the target's and do not replace them.
+    let is_rule = |keyword: &str| keyword == "required" || nesting(keyword).is_some();
+    if siblings.keys().any(|keyword| is_rule(keyword) && target.get(keyword).is_some()) {
+        also_fit(siblings, target);
+        return;
+    }
+    for (keyword, sibling) in std::mem::take(siblings) {
+        target[keyword] = sibling;
+    }
+    *schema = target;
+}
+
+/// Changes the keywords of a schema that no longer hold once a property inside it is gone.
+fn adjust_after_removal(members: &mut Map<String, Value>) {
+    // These could still show the property.
+    members.shift_remove("examples");
+    members.shift_remove("default");
+    // The property may have been all that told two variants apart.
+    if !members.contains_key("anyOf")
+        && let Some(variants) = members.shift_remove("oneOf")
+    {
+        members.insert("anyOf".into(), variants);
     }
 }
 

@@ -8,7 +8,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
-// Serde's untagged enums would hide why the structure is wrong, and where.
+// `Deserialize` is written out, because serde's untagged enums would hide why the structure is wrong, and where.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(untagged)]
 #[schemars(inline)]
@@ -19,13 +19,13 @@ pub enum WordOr<W, T> {
 
 impl<'de, W: Deserialize<'de>, T: Deserialize<'de>> Deserialize<'de> for WordOr<W, T> {
     fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ByShape(PhantomData))
+        deserializer.deserialize_any(WordOrVisitor(PhantomData))
     }
 }
 
-struct ByShape<W, T>(PhantomData<(W, T)>);
+struct WordOrVisitor<W, T>(PhantomData<(W, T)>);
 
-impl<'de, W: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for ByShape<W, T> {
+impl<'de, W: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for WordOrVisitor<W, T> {
     type Value = WordOr<W, T>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -37,7 +37,7 @@ impl<'de, W: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for ByShape<W, 
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
-        T::deserialize(OnlyList(items)).map(WordOr::Other)
+        T::deserialize(ListDeserializer(items)).map(WordOr::Other)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, members: A) -> Result<Self::Value, A::Error> {
@@ -45,10 +45,10 @@ impl<'de, W: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for ByShape<W, 
     }
 }
 
-/// Serde would also fill a structure from a list, by position.
-struct OnlyList<A>(A);
+/// Gives a list only to a type that is a list. Serde's own deserializer would also fill a struct from it, by position.
+struct ListDeserializer<A>(A);
 
-impl<'de, A: SeqAccess<'de>> de::Deserializer<'de> for OnlyList<A> {
+impl<'de, A: SeqAccess<'de>> de::Deserializer<'de> for ListDeserializer<A> {
     type Error = A::Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, A::Error> {

@@ -4,7 +4,7 @@ use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError {
-    /// Keys and list positions, outermost first.
+    /// The keys and list positions, outermost first.
     pub path: Vec<String>,
     pub message: String,
     /// Trying again may help, as when a URL could not be reached.
@@ -20,7 +20,7 @@ impl ConfigError {
         Self { is_transient: true, ..Self::new(message) }
     }
 
-    /// Puts the mistake one key further in.
+    /// Says that the error is under `key`, which goes in front of the path so far.
     pub fn at(mut self, key: impl ToString) -> Self {
         self.path.insert(0, key.to_string());
         self
@@ -38,10 +38,14 @@ impl fmt::Display for ConfigError {
         for (depth, key) in self.path.iter().enumerate() {
             match key.parse::<usize>() {
                 Ok(index) => write!(formatter, "[{index}]")?,
-                Err(_) => write!(formatter, "{}{key}", if depth == 0 { "" } else { "." })?,
+                Err(_) if depth == 0 => write!(formatter, "{key}")?,
+                Err(_) => write!(formatter, ".{key}")?,
             }
         }
-        write!(formatter, "{}{}", if self.path.is_empty() { "" } else { ": " }, self.message)
+        if !self.path.is_empty() {
+            formatter.write_str(": ")?;
+        }
+        formatter.write_str(&self.message)
     }
 }
 
@@ -56,15 +60,4 @@ impl<T, E: Into<ConfigError>> At<T> for Result<T, E> {
     fn at(self, key: impl ToString) -> Result<T, ConfigError> {
         self.map_err(|error| error.into().at(key))
     }
-}
-
-/// A sentence that suggests the candidate closest to a mistyped `word`, or nothing if none is close.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    let word = crate::json::excerpt(word, 128).to_lowercase();
-    candidates
-        .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
-        .filter(|(likeness, _)| *likeness > 0.75)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map_or_else(String::new, |(_, candidate)| format!(" Did you mean `{candidate}`?"))
 }

@@ -3,9 +3,15 @@
 use std::fmt;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
+
+use super::error::ConfigError;
+
+/// Periods are bounded so that adding one to a clock cannot overflow.
+const MAX_PERIOD: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// A duration such as `250ms`, `30s` or `5m`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -19,16 +25,17 @@ impl Period {
 }
 
 impl TryFrom<String> for Period {
-    type Error = String;
+    type Error = ConfigError;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        // Longer ones would overflow when added to a clock.
-        const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
-        match humantime::parse_duration(&text) {
-            Ok(duration) if duration <= LONGEST => Ok(Self(duration)),
-            Ok(_) => Err(format!("`{text}` is longer than a year")),
-            Err(_) => Err(format!("`{text}` is not a duration; write a number and a unit, as in 250ms, 30s or 5m")),
+    fn try_from(text: String) -> Result<Self, ConfigError> {
+        let Ok(duration) = humantime::parse_duration(&text) else {
+            let message = format!("`{text}` is not a duration; write a number and a unit, as in 250ms, 30s or 5m");
+            return Err(ConfigError::new(message));
+        };
+        if duration > MAX_PERIOD {
+            return Err(ConfigError::new(format!("`{text}` is longer than a year")));
         }
+        Ok(Self(duration))
     }
 }
 
@@ -56,19 +63,24 @@ impl Size {
 }
 
 impl TryFrom<String> for Size {
-    type Error = String;
+    type Error = ConfigError;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        let size = text.parse::<bytesize::ByteSize>().ok().and_then(|size| u32::try_from(size.as_u64()).ok());
-        size.filter(|size| *size > 0)
-            .map(|size| Self(size as usize))
-            .ok_or_else(|| format!("`{text}` is not a size between 1B and 4GiB; write it as in 512KiB or 8MiB"))
+    fn try_from(text: String) -> Result<Self, ConfigError> {
+        if let Ok(size) = text.parse::<ByteSize>()
+            && let Ok(bytes) = u32::try_from(size.as_u64())
+            && bytes > 0
+        {
+            return Ok(Self(bytes as usize));
+        }
+        Err(ConfigError::new(format!("`{text}` is not a size between 1B and 4GiB; write it as in 512KiB or 8MiB")))
     }
 }
 
 impl fmt::Display for Size {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&bytesize::ByteSize(self.0 as u64).display().iec().to_string().replace(".0 ", " "))
+        let text = ByteSize(self.0 as u64).display().iec().to_string();
+        // A whole number is shown as `8 MiB`, and not as `8.0 MiB`.
+        formatter.write_str(&text.replace(".0 ", " "))
     }
 }
 
@@ -84,24 +96,31 @@ impl From<Size> for String {
 pub struct HttpUrl(pub Url);
 
 impl TryFrom<String> for HttpUrl {
+    // TEMPORARY: the error is to be `ConfigError`, without the `map_err`.
     type Error = String;
 
-    // The messages do not repeat the text, which may hold a password.
-    fn try_from(text: String) -> Result<Self, String> {
-        if text.contains("${") {
-            return Err("variables are not expanded; write the URL out".into());
-        }
-        let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("this is not a whole URL; write it as in https://api.example.com/v1")?;
-        if !url.username().is_empty() || url.password().is_some() {
-            return Err("a URL cannot hold a user name or password; give them as a secret".into());
-        }
-        Ok(Self(url))
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text).map_err(|error| error.message)
     }
 }
 
 impl HttpUrl {
-    /// Without the slash that an empty path is given.
+    /// The errors do not repeat the text, which may hold a password.
+    fn parse(text: &str) -> Result<Self, ConfigError> {
+        if text.contains("${") {
+            return Err(ConfigError::new("variables are not expanded; write the URL out"));
+        }
+        let url = match Url::parse(text) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+            _ => return Err(ConfigError::new("this is not a whole URL; write it as in https://api.example.com/v1")),
+        };
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err(ConfigError::new("a URL cannot hold a user name or password; give them as a secret"));
+        }
+        Ok(Self(url))
+    }
+
+    /// The URL without a slash at its end, such as the one that parsing gives to an empty path.
     pub fn trimmed(&self) -> &str {
         self.0.as_str().trim_end_matches('/')
     }

@@ -1,0 +1,10 @@
+//! YAML 1.2 as people write it, and its conversion to JSON text.
+
+mod convert;
+mod encoding;
+mod parser_options;
+mod transcoder;
+
+pub use convert::to_json;
+pub use encoding::{EncodingError, decode};
+pub use parser_options::options;

@@ -1,0 +1,117 @@
+//! The schema of a tool's input or output.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
+
+use super::advertise::{self, advertise};
+use super::definitions::Definitions;
+use super::validator::{SchemaCompileError, Validator, describe_faults, parse_schema};
+
+#[derive(Clone)]
+pub struct Schema {
+    /// The schema is kept as text, which takes a seventh of the memory of a tree.
+    root: Arc<str>,
+    is_object: bool,
+    /// What a schema from a spec refers to. Without them, `root` is self-contained and is advertised unchanged.
+    definitions: Option<Arc<Definitions>>,
+    validator: Arc<OnceLock<Result<Validator, SchemaCompileError>>>,
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.root)
+    }
+}
+
+impl Schema {
+    /// About the most that references add to an advertised schema.
+    pub const ADVERTISED_BYTES: usize = advertise::MAX_BYTES;
+
+    /// A self-contained schema that is advertised as it is.
+    pub fn verbatim(root: &Value) -> Self {
+        Self::new(root, None)
+    }
+
+    fn new(root: &Value, definitions: Option<Arc<Definitions>>) -> Self {
+        let is_object = root["type"] == "object";
+        Self { root: root.to_string().into(), is_object, definitions, validator: Arc::default() }
+    }
+
+    /// Gives a schema from a spec its definitions, once all of them are known.
+    pub fn refer_to(&mut self, definitions: &Arc<Definitions>) {
+        self.definitions = Some(definitions.clone());
+    }
+
+    /// Another schema that refers to the same definitions.
+    pub fn with_root(&self, root: &Value) -> Self {
+        Self::new(root, self.definitions.clone())
+    }
+
+    /// The schema as a tree, without the shared definitions. Each call parses it anew.
+    pub fn root(&self) -> Value {
+        parse_schema(&self.root)
+    }
+
+    pub fn definitions(&self) -> Option<&Definitions> {
+        self.definitions.as_deref()
+    }
+
+    pub(crate) fn is_object(&self) -> bool {
+        self.is_object
+    }
+
+    /// The form that clients are shown.
+    pub fn advertised(&self) -> Value {
+        match &self.definitions {
+            Some(definitions) => advertise(&self.root(), definitions),
+            None => self.root(),
+        }
+    }
+
+    /// The validator is compiled on first use, because most tools of a large catalogue are never called.
+    pub fn validator(&self) -> Result<&Validator, &SchemaCompileError> {
+        self.validator.get_or_init(|| Validator::compile(self.root.clone(), self.definitions.clone())).as_ref()
+    }
+
+    /// Says why `value` does not fit, if it does not.
+    pub fn faults_in(&self, value: &Value) -> Option<String> {
+        match self.validator() {
+            Ok(validator) if validator.is_valid(value) => None,
+            Ok(validator) => Some(describe_faults(validator, value)),
+            Err(error) => Some(format!("the schema cannot be used: {error}")),
+        }
+    }
+
+    /// Says what is first wrong with the part of `value` at `pointer`, if anything is.
+    pub fn faults_below(&self, value: &Value, pointer: &str) -> Option<String> {
+        self.validator().ok()?.describe_first_below(value, pointer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_violation_names_its_place_and_the_cure() {
+        let line = json!({"type": "object", "required": ["sku"], "properties": {"count": {"minimum": 1}}});
+        let properties = json!({
+            "season": {"enum": ["spring", "autumn"]},
+            "lines": {"anyOf": [{"type": "null"}, {"type": "array", "items": line}]},
+        });
+        let schema = Schema::verbatim(&json!({"properties": properties, "additionalProperties": false}));
+        let description = schema.faults_in(&json!({"season": "winter", "lines": [{"count": 0}], "lnes": 1})).unwrap();
+        for wanted in [
+            "`season` must be one of: \"spring\", \"autumn\"",
+            "`lines[0].sku` is required",
+            "`lines[0].count`: 0 is less than the minimum of 1",
+            "`lnes` is not an argument. Did you mean `lines`?",
+        ] {
+            assert!(description.contains(wanted), "{description}");
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The keywords that judge a value by themselves, such as `type` and `minimum`. The validator library checks these.
+
+use std::ptr;
+
+use foldhash::HashMap;
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{Draft, ValidationError, Validator};
+use serde_json::{Map, Value, json};
+
+use super::describe::brief;
+use super::violation::{MAX_VIOLATIONS, Problem};
+use crate::json::{self, excerpt};
+use crate::schema::keywords::nesting;
+
+const MAX_MESSAGE_BYTES: usize = 400;
+
+/// Compiles each schema's assertions and each pattern once. One that does not compile is kept as `None`.
+pub(super) struct Assertions<'a> {
+    draft: Draft,
+    by_schema: HashMap<*const Value, Option<Validator>>,
+    by_pattern: HashMap<&'a str, Option<Validator>>,
+}
+
+impl<'a> Assertions<'a> {
+    pub(super) fn new(draft: Draft) -> Self {
+        Self { draft, by_schema: HashMap::default(), by_pattern: HashMap::default() }
+    }
+
+    /// What the assertions of `schema` itself, without its subschemas, find wrong with `value`.
+    pub(super) fn check(&mut self, schema: &'a Value, value: &Value) -> Vec<Problem<'a>> {
+        let compiled = self.by_schema.entry(ptr::from_ref(schema)).or_insert_with(|| compile(schema, self.draft));
+        let Some(validator) = compiled else {
+            return Vec::new();
+        };
+        // A large object could have an error for each member, so only its first is asked for.
+        if value.as_object().is_some_and(|members| members.len() > MAX_VIOLATIONS) {
+            return match validator.validate(value) {
+                Ok(()) => Vec::new(),
+                Err(error) => vec![problem_of(&error, schema)],
+            };
+        }
+        validator.iter_errors(value).map(|error| problem_of(&error, schema)).collect()
+    }
+
+    /// Whether `name` matches `pattern`. A pattern that does not compile matches everything.
+    pub(super) fn matches(&mut self, pattern: &'a str, name: &str) -> bool {
+        let compile = || jsonschema::draft202012::new(&json!({"pattern": pattern})).ok();
+        match self.by_pattern.entry(pattern).or_insert_with(compile) {
+            Some(validator) => validator.is_valid(&name.into()),
+            None => true,
+        }
+    }
+}
+
+fn compile(schema: &Value, draft: Draft) -> Option<Validator> {
+    let mut assertions = Map::new();
+    for (keyword, value) in json::members(schema) {
+        if is_assertion(keyword, value) {
+            assertions.insert(keyword.clone(), value.clone());
+        }
+    }
+    jsonschema::options().with_draft(draft).should_validate_formats(false).build(&assertions.into()).ok()
+}
+
+/// This leaves out annotations, the subschemas that the finder follows, and whatever needs the rest of the document.
+fn is_assertion(keyword: &str, value: &Value) -> bool {
+    match keyword {
+        "contains" | "propertyNames" | "dependencies" => !value.to_string().contains("\"$ref\""),
+        "definitions" | "additionalItems" | "description" | "default" | "examples" => false,
+        _ => nesting(keyword).is_none() && !keyword.starts_with('$'),
+    }
+}
+
+fn problem_of<'a>(error: &ValidationError<'_>, schema: &'a Value) -> Problem<'a> {
+    match error.kind() {
+        ValidationErrorKind::Type { .. } => Problem::WrongType(json::strings(&schema["type"]).collect()),
+        ValidationErrorKind::Enum { .. } => Problem::NotAChoice(json::items(&schema["enum"]).iter().collect()),
+        ValidationErrorKind::Constant { .. } => Problem::NotAChoice(vec![&schema["const"]]),
+        ValidationErrorKind::Required { property } => {
+            Problem::MissingProperty(property.as_str().unwrap_or_default().to_owned())
+        }
+        _ => {
+            let message = error.masked_with(brief(error.instance())).to_string();
+            Problem::Other(excerpt(&message, MAX_MESSAGE_BYTES).into_owned())
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Telling a model which argument is wrong, and what would be right.
+
+use std::fmt::Display;
+
+use serde_json::Value;
+
+use super::violation::{Problem, Violation};
+use crate::json::{self, excerpt};
+use crate::settings::nearest;
+
+const MAX_LISTED: usize = 40;
+const MAX_KEY_BYTES: usize = 64;
+const MAX_STRING_BYTES: usize = 60;
+
+/// One sentence about `violation`, which was found in `whole`.
+pub fn describe(violation: &Violation<'_>, whole: &Value) -> String {
+    let path = readable_path(&violation.pointer, whole);
+    let subject = if path.is_empty() { "the value".to_owned() } else { format!("`{path}`") };
+    match &violation.problem {
+        Problem::MissingProperty(name) => format!("`{}` is required", with_key(&path, name)),
+        Problem::UnknownProperty { name, schema } => describe_unknown_property(&path, name, schema),
+        Problem::WrongType(types) => {
+            format!("{subject}: {} is not of type \"{}\"", brief(violation.value), types.join("\" or \""))
+        }
+        Problem::NotAChoice(choices) => format!("{subject} must be one of: {}", list(choices)),
+        Problem::Forbidden => format!("{subject} is not allowed; leave it out"),
+        Problem::Ambiguous => format!("{subject} fits several of its variants, but must fit exactly one"),
+        Problem::Other(rule) => format!("{subject}: {rule}"),
+    }
+}
+
+fn describe_unknown_property(path: &str, name: &str, schema: &Value) -> String {
+    let known: Vec<&str> = json::members(&schema["properties"]).map(|(name, _)| name.as_str()).collect();
+    let unknown = with_key(path, name);
+    let hint = nearest(name, known.iter().copied());
+    if !path.is_empty() {
+        format!("`{unknown}` is not a known field; leave it out.{hint}")
+    } else if known.is_empty() {
+        format!("`{unknown}` is not an argument; this tool takes none")
+    } else {
+        format!("`{unknown}` is not an argument.{hint} The arguments are: {}", list(&known))
+    }
+}
+
+/// How a message speaks of a value without repeating all of it.
+pub(super) fn brief(value: &Value) -> String {
+    match value {
+        Value::Object(_) => "the object".to_owned(),
+        Value::Array(_) => "the array".to_owned(),
+        Value::String(text) => Value::from(excerpt(text, MAX_STRING_BYTES)).to_string(),
+        scalar => scalar.to_string(),
+    }
+}
+
+fn list(entries: &[impl Display]) -> String {
+    let mut shown: Vec<String> = entries.iter().take(MAX_LISTED).map(ToString::to_string).collect();
+    if entries.len() > MAX_LISTED {
+        shown.push(format!("and {} more", entries.len() - MAX_LISTED));
+    }
+    shown.join(", ")
+}
+
+/// Writes `/body/lines/0/sku` as `body.lines[0].sku`. Only the value can tell an index from a key made of digits.
+fn readable_path(pointer: &str, whole: &Value) -> String {
+    let mut path = String::new();
+    let mut value = whole;
+    for token in pointer.split('/').skip(1) {
+        let key = token.replace("~1", "/").replace("~0", "~");
+        if value.is_array()
+            && let Ok(index) = key.parse::<usize>()
+        {
+            path = format!("{path}[{index}]");
+            value = &value[index];
+        } else {
+            path = with_key(&path, &key);
+            value = &value[&key];
+        }
+    }
+    path
+}
+
+fn with_key(path: &str, key: &str) -> String {
+    let key = excerpt(key, MAX_KEY_BYTES);
+    if path.is_empty() { key.into_owned() } else { format!("{path}.{key}") }
+}

@@ -1,0 +1,35 @@
+//! One way in which a value breaks its schema.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+/// No more than this many violations are kept for one schema and value.
+pub(super) const MAX_VIOLATIONS: usize = 512;
+
+pub struct Violation<'a> {
+    /// A JSON Pointer to `value`.
+    pub pointer: String,
+    pub value: &'a Value,
+    pub problem: Problem<'a>,
+}
+
+/// Violations are shared, because those behind a reference are found once and used wherever it is met again.
+pub type Violations<'a> = Vec<Rc<Violation<'a>>>;
+
+pub enum Problem<'a> {
+    /// The value has none of these types.
+    WrongType(Vec<&'a str>),
+    /// The value is none of those that `enum` or `const` allows, which are these.
+    NotAChoice(Vec<&'a Value>),
+    /// The object lacks the required property of this name.
+    MissingProperty(String),
+    /// The object has a property that `schema` does not know.
+    UnknownProperty { name: &'a str, schema: &'a Value },
+    /// The schema is `false`, so no value fits.
+    Forbidden,
+    /// The value fits several variants of a `oneOf`.
+    Ambiguous,
+    /// The value breaks another rule, which the text states.
+    Other(String),
+}

@@ -1,0 +1,45 @@
+//! The set of tools that a handler offers.
+
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+
+use super::definition::Tool;
+use crate::unique_id::unique_id;
+
+/// The tools of one source, in the order in which they are listed.
+pub struct ToolSet {
+    id: u64,
+    tools: Vec<Arc<Tool>>,
+}
+
+impl ToolSet {
+    /// Numbers the tools, and gives each of those that share a name a suffix.
+    pub fn new(mut tools: Vec<Tool>) -> Self {
+        let mut uses = HashMap::<String, usize>::default();
+        for tool in &tools {
+            *uses.entry(tool.name.clone()).or_default() += 1;
+        }
+        for (index, tool) in tools.iter_mut().enumerate() {
+            tool.index = index;
+            if uses[&tool.name] > 1 {
+                tool.name += &tool.suffix();
+            }
+        }
+        Self { id: unique_id(), tools: tools.into_iter().map(Arc::new).collect() }
+    }
+
+    pub fn empty() -> Arc<Self> {
+        static EMPTY: OnceLock<Arc<ToolSet>> = OnceLock::new();
+        EMPTY.get_or_init(|| Arc::new(Self::new(Vec::new()))).clone()
+    }
+
+    /// A number that differs between any two sets of this process.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn tools(&self) -> &[Arc<Tool>] {
+        &self.tools
+    }
+}
