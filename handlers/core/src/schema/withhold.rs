@@ -9,6 +9,8 @@ use crate::settings::ConfigError;
 
 const MAX_VISITS: usize = 100_000;
 const MAX_OPEN_REFERENCES: usize = 64;
+/// An array that holds itself is copied into its own `items` without end, which would overflow the stack.
+const MAX_DEPTH: usize = 512;
 
 /// A property that was taken out.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,7 +29,7 @@ pub struct Step {
     pub is_array: bool,
 }
 
-/// Following every way to the property would take too many visits, or too many references inside each other.
+/// Following every way to the property would take too many visits, or would lead too deep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("its schema is too intricate to take a field out of")]
 pub struct SchemaTooComplex;
@@ -60,6 +62,7 @@ pub fn withhold(
         steps: Vec::new(),
         removed: Vec::new(),
         visits: 0,
+        depth: 0,
     };
     remover.visit(root, path)?;
     Ok(remover.removed)
@@ -76,6 +79,7 @@ struct PropertyRemover<'a> {
     steps: Vec<Step>,
     removed: Vec<WithheldArgument>,
     visits: usize,
+    depth: usize,
 }
 
 /// A reference that is being followed. To meet it again with as much of the path left is to go in a circle.
@@ -88,9 +92,16 @@ struct OpenReference {
 impl PropertyRemover<'_> {
     fn visit(&mut self, schema: &mut Value, path: &[&str]) -> Result<bool, SchemaTooComplex> {
         self.visits += 1;
-        if self.visits > MAX_VISITS || self.open_references.len() > MAX_OPEN_REFERENCES {
+        if self.visits > MAX_VISITS || self.depth > MAX_DEPTH || self.open_references.len() > MAX_OPEN_REFERENCES {
             return Err(SchemaTooComplex);
         }
+        self.depth += 1;
+        let changed = self.visit_keywords(schema, path)?;
+        self.depth -= 1;
+        Ok(changed)
+    }
+
+    fn visit_keywords(&mut self, schema: &mut Value, path: &[&str]) -> Result<bool, SchemaTooComplex> {
         let mut changed = self.visit_reference(schema, path)?;
         let Some(members) = schema.as_object_mut() else {
             return Ok(changed);
@@ -241,5 +252,13 @@ mod tests {
         let rest = json!({"properties": {"id": {}}, "required": ["id"]});
         let wanted = json!({"properties": {"note": {}}, "required": ["note"], "allOf": [rest]});
         assert_eq!(root["properties"]["order"], wanted);
+    }
+
+    #[test]
+    fn an_array_that_holds_itself_is_refused() {
+        let reference = json!({"$ref": "#/$defs/Filter"});
+        let filter = json!({"anyOf": [{"properties": {"tenant": {}}}, {"type": "array", "items": reference}]});
+        let mut root = json!({"properties": {"filter": reference}, "$defs": {"Filter": filter}});
+        assert_eq!(withhold(&mut root, None, &["filter", "tenant"], |a, b| a == b), Err(SchemaTooComplex));
     }
 }
