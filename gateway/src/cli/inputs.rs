@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use clap::Args;
 use toolgate_core::Caller;
+use toolgate_core::handler::ToolListing;
 use toolgate_core::settings::{HttpUrl, nearest};
 
 use super::printable;
-use crate::cli::serve::off_thread;
+use super::serve::off_thread;
 use crate::config::Config;
 use crate::load::kubernetes::manifests;
-use crate::load::{Constants, Input, Loader, Modules};
+use crate::load::{Constants, Input, LoadError, LockUse, Modules, Secrets, Supervisor};
 use crate::state::{Entry, Origin, Server, Snapshot};
 
 const MAX_SUGGESTED_IDS: usize = 10;
@@ -43,46 +44,64 @@ impl Inputs {
         !self.resources.is_empty()
     }
 
-    /// `around` is the configuration that a lone spec is put in.
-    pub fn read(self, around: Config) -> Result<Input, String> {
-        match (self.config, self.openapi) {
-            _ if !self.resources.is_empty() => {
-                Err("--resources is not for serving; resources come from the cluster".into())
-            }
-            (Some(path), _) => Input::read(&path),
-            (None, spec) => Ok(Input::of_spec(&spec.unwrap_or_default(), self.base_url, around)),
+    /// Reads the configuration for serving. `around` is the configuration that a lone spec is put in.
+    pub fn read(self, around: Config) -> Result<Input, LoadError> {
+        if self.has_resources() {
+            return Err(LoadError::new("--resources is not for serving; resources come from the cluster"));
+        }
+        self.read_config(around)
+    }
+
+    fn read_config(&self, around: Config) -> Result<Input, LoadError> {
+        match &self.config {
+            Some(path) => Input::read(path),
+            None => Ok(Input::of_spec(self.openapi.as_deref().unwrap_or_default(), self.base_url.clone(), around)),
         }
     }
 
-    pub async fn load(mut self, only: Option<String>, needs_secrets: bool) -> Result<Loaded, String> {
-        let resources = manifests::read(&std::mem::take(&mut self.resources), needs_secrets)?;
-        let (modules, ignores_lock, input) = (self.modules.clone(), self.ignores_lock, self.read(Config::default())?);
-        let constants = Constants { modules, ignores_lock, ..Constants::new(&input.config, needs_secrets) };
-        let mut loader = Loader::new(input.clone(), constants, only)?;
-        let loader = off_thread(move || loader.load_all(resources).map(|()| loader)).await?;
-        Ok(Loaded { snapshot: loader.snapshot(), loader, input })
+    /// Loads the server `only`, or else all of them, and waits until every source has been tried.
+    pub async fn load(self, only: Option<String>, needs_secrets: bool) -> Result<Loaded, LoadError> {
+        let resources = manifests::read(&self.resources, needs_secrets).map_err(LoadError::new)?;
+        let input = self.read_config(Config::default())?;
+        let constants = Constants {
+            modules: self.modules,
+            lock: if self.ignores_lock { LockUse::Ignored } else { LockUse::Enforced },
+            ..Constants::new(&input.config, Secrets::from_needs_secrets(needs_secrets))
+        };
+        let mut supervisor = Supervisor::new(&input, constants, only)?;
+        let supervisor = off_thread(move || {
+            supervisor.load_all(resources)?;
+            Ok(supervisor)
+        });
+        let supervisor = supervisor.await?;
+        Ok(Loaded { input, snapshot: supervisor.snapshot(), loader: supervisor })
     }
 }
 
 pub struct Loaded {
     pub input: Input,
-    pub loader: Loader,
+    /// The sources are kept current for as long as this lives.
+    pub loader: Supervisor,
     pub snapshot: Snapshot,
 }
 
 impl Loaded {
     /// Why each resource that has no server id has none.
     pub fn turned_away(&self) -> impl Iterator<Item = String> {
-        let why = |it: &Entry| format!("{}: {}", it.origin.locate("", &[]), it.problem.as_deref().unwrap_or_default());
-        self.snapshot.turned_away.iter().map(why)
+        self.snapshot.turned_away.iter().map(|entry| {
+            let place = entry.origin.locate("", &[]);
+            format!("{place}: {}", entry.problem.as_deref().unwrap_or_default())
+        })
     }
 
     /// The server with the tools that its upstreams list for `caller`, where that depends on the caller.
-    pub async fn for_caller(server: &Arc<Server>, caller: Option<&Arc<Caller>>) -> Result<Arc<Server>, String> {
-        for (_, relay) in server.changing().filter(|(_, relay)| {
-            relay.tool_listing() == toolgate_core::handler::ToolListing::PerCaller && caller.is_some()
-        }) {
-            relay.refresh_tools(caller, Duration::ZERO).await.map_err(|error| error.0)?;
+    pub async fn for_caller(server: &Arc<Server>, caller: Option<&Arc<Caller>>) -> Result<Arc<Server>, LoadError> {
+        if caller.is_some() {
+            for (_, handler) in server.changing() {
+                if handler.tool_listing() == ToolListing::PerCaller {
+                    handler.refresh_tools(caller, Duration::ZERO).await.map_err(LoadError::new)?;
+                }
+            }
         }
         Ok(server.for_caller(caller))
     }

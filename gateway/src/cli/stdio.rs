@@ -5,43 +5,62 @@ use std::process::ExitCode;
 use super::CommandResult;
 use super::caller::Identity;
 use super::inputs::ServerChoice;
-use crate::cli::serve::{gateway, start_loading};
+use super::serve::{gateway, start_loading};
 use crate::config::Config;
-use crate::load::{Constants, Event, Loader};
+use crate::load::{Constants, Event, Secrets, Sessions, Supervisor};
+use crate::state::Gateway;
 
-pub async fn run(target: ServerChoice, identity: Identity) -> CommandResult {
-    let (modules, credentials) = (target.inputs.modules.clone(), identity.credentials()?);
-    let input = target.inputs.read(Config::default())?;
-    let only = target
-        .server
-        .or_else(|| input.config.servers.keys().next().filter(|_| input.config.servers.len() == 1).cloned());
-    let id = only.ok_or("name the server to serve with --server")?;
-    let constants = Constants { modules, has_sessions: true, ..Constants::new(&input.config, true) };
-    let loader = Loader::new(input.clone(), constants, Some(id.clone()))?;
-    let gateway = gateway(&input, &loader, true).await?;
-    let events = start_loading(loader, &gateway).await?;
-    let mut published = gateway.published.subscribe();
-    while gateway.snapshot.load().servers.get(&*id).is_some_and(|entry| entry.server.is_none() && entry.is_pending) {
-        let _ = published.changed().await;
-    }
+pub async fn run(choice: ServerChoice, identity: Identity) -> CommandResult {
+    let modules = choice.inputs.modules.clone();
+    let credentials = identity.credentials()?;
+    let input = choice.inputs.read(Config::default())?;
+    let Some(id) = choice.server.or_else(|| only_server(&input.config)) else {
+        return Err("name the server to serve with --server".into());
+    };
+    let constants =
+        Constants { modules, sessions: Sessions::Always, ..Constants::new(&input.config, Secrets::Required) };
+    let supervisor = Supervisor::new(&input, constants, Some(id.clone()))?;
+    let gateway = gateway(&input, &supervisor, true).await?;
+    let events = start_loading(supervisor, &gateway).await?;
+    wait_for_first_attempt(&gateway, &id).await;
+
     let served = crate::transport::stdio::serve(gateway.clone(), id, credentials, stop_signal()).await;
     events.send(Event::Stop);
     gateway.telemetry.send_traces().await;
     gateway.telemetry.flush();
-    served.map(|()| ExitCode::SUCCESS).map_err(Into::into)
+    served?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn only_server(config: &Config) -> Option<String> {
+    if config.servers.len() == 1 { config.servers.keys().next().cloned() } else { None }
+}
+
+/// Waits while the server `id` has nothing to serve, and its spec has not been tried yet.
+async fn wait_for_first_attempt(gateway: &Gateway, id: &str) {
+    let mut published = gateway.published.subscribe();
+    while gateway.snapshot.load().servers.get(id).is_some_and(|entry| entry.server.is_none() && entry.is_pending) {
+        let _ = published.changed().await;
+    }
 }
 
 /// Clients send SIGTERM soon after they close standard input, and the audit log must outlast that.
 async fn stop_signal() {
-    let terminated = async {
-        #[cfg(unix)]
-        return tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()).ok()?.recv().await;
-        #[cfg(not(unix))]
-        None
-    };
     tokio::select! {
-        Some(()) = terminated => {}
+        Some(()) = terminate_signal() => {}
         Ok(()) = tokio::signal::ctrl_c() => {}
         else => std::future::pending().await,
     }
+}
+
+/// `None` if the signal cannot be listened for.
+#[cfg(unix)]
+async fn terminate_signal() -> Option<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    signal(SignalKind::terminate()).ok()?.recv().await
+}
+
+#[cfg(not(unix))]
+async fn terminate_signal() -> Option<()> {
+    None
 }

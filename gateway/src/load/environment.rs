@@ -3,39 +3,69 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-use toolgate_core::files;
-use toolgate_core::files::Stamp;
+use toolgate_core::files::{self, Stamp};
 use toolgate_core::settings::{ConfigError, Environment, Secret, SecretValue};
 
 /// Stands in for a secret that a command does not need.
 pub const ABSENT_SECRET: &str = "a-secret-that-is-not-available-here";
+const MAX_FILE_BYTES: usize = 16 << 20;
+
+/// Whether the secrets that a configuration names must be there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Secrets {
+    Required,
+    /// For a command that calls nothing. A missing secret becomes [`ABSENT_SECRET`], and no keys are fetched ahead.
+    Optional,
+}
+
+// TEMPORARY
+impl Secrets {
+    pub fn from_needs_secrets(needs_secrets: bool) -> Self {
+        if needs_secrets { Self::Required } else { Self::Optional }
+    }
+}
 
 pub struct LocalEnvironment {
     folder: PathBuf,
-    needs_secrets: bool,
-    /// What was read, or could not be. When any of it changes, its reader is built again.
-    stamps: RefCell<Vec<Stamp>>,
+    secrets: Secrets,
+    /// The files that were read, or could not be. When one of them changes, its reader is built again.
+    files: RefCell<Vec<Stamp>>,
 }
 
 impl LocalEnvironment {
-    pub fn new(folder: PathBuf, needs_secrets: bool) -> Self {
-        Self { folder, needs_secrets, stamps: RefCell::default() }
+    /// Relative paths start at `folder`.
+    pub fn new(folder: PathBuf, secrets: Secrets) -> Self {
+        Self { folder, secrets, files: RefCell::default() }
     }
 
-    pub fn watch(&self, path: &Path) {
-        self.stamps.borrow_mut().push(Stamp::of(&self.folder.join(path)));
+    pub(super) fn depend_on(&self, path: &Path) {
+        self.files.borrow_mut().push(Stamp::of(&self.folder.join(path)));
     }
 
-    /// A secret that is used up at load, such as a key. `None` if it is absent and not needed.
-    pub fn secret_text(&self, secret: &Secret) -> Result<Option<String>, ConfigError> {
+    /// A secret that is used up at load, such as a key. `None` if it is absent and not required.
+    pub(super) fn secret_text(&self, secret: &Secret) -> Result<Option<String>, ConfigError> {
         if let Secret::File(path) = secret {
-            self.watch(path);
+            self.depend_on(path);
         }
-        Ok(Some(self.secret(secret)?.expose().to_string()).filter(|text| text != ABSENT_SECRET))
+        let text = self.secret(secret)?.expose();
+        if &*text == ABSENT_SECRET {
+            return Ok(None);
+        }
+        Ok(Some(text.to_string()))
     }
 
-    pub fn into_stamps(self) -> Vec<Stamp> {
-        self.stamps.into_inner()
+    pub(super) fn into_files(self) -> Vec<Stamp> {
+        self.files.into_inner()
+    }
+
+    /// The value follows a file that could be read, so only a missing one has its reader built again.
+    fn secret_in_file(&self, path: &Path) -> Result<SecretValue, ConfigError> {
+        let stamp = Stamp::of(&self.folder.join(path));
+        let value = SecretValue::from_file(stamp.path());
+        if value.is_err() {
+            self.files.borrow_mut().push(stamp);
+        }
+        value
     }
 }
 
@@ -43,17 +73,19 @@ impl Environment for LocalEnvironment {
     fn secret(&self, secret: &Secret) -> Result<SecretValue, ConfigError> {
         let found = match secret {
             Secret::Env(name) => SecretValue::from_env(name),
-            // A file that could be read is then followed by the value itself.
-            Secret::File(path) => SecretValue::from_file(&self.folder.join(path)).inspect_err(|_| self.watch(path)),
+            Secret::File(path) => self.secret_in_file(path),
             Secret::Secret(_) => {
                 return Err(ConfigError::new("`secret` is for McpServer resources; here, use `env` or `file`"));
             }
         };
-        found.or_else(|mistake| if self.needs_secrets { Err(mistake) } else { SecretValue::fixed(ABSENT_SECRET, "") })
+        if found.is_err() && self.secrets == Secrets::Optional {
+            return SecretValue::fixed(ABSENT_SECRET, "");
+        }
+        found
     }
 
     fn file(&self, path: &Path) -> Result<Vec<u8>, ConfigError> {
-        self.watch(path);
-        Ok(files::read(&self.folder.join(path), 16 << 20)?)
+        self.depend_on(path);
+        Ok(files::read(&self.folder.join(path), MAX_FILE_BYTES)?)
     }
 }

@@ -1,8 +1,7 @@
-//! Servers that come from `McpServer` resources, whose authors are not trusted like the operator.
+//! What a server may do when its author is a tenant, who is not trusted like the operator.
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,109 +12,90 @@ use toolgate_upstream::credential::CredentialSettings;
 use url::Url;
 use wildmatch::WildMatch;
 
-use super::tracked::Definition;
-use crate::config::{Config, Grant, ServerConfig, SessionsConfig, SourceConfig, SpecReference};
-use crate::state::{Origin, ResourceName};
+use super::resource::{Attachments, READABLE_LABEL, Resource};
+use crate::config::{AuthConfig, Config, Grant, ServerConfig, SessionsConfig, SourceConfig, SpecReference};
 
-/// Only Secrets and ConfigMaps with this label are read, so that writing a resource does not open all of a namespace's.
-pub const READABLE_LABEL: &str = "toolgate.dev/readable=true";
-const SHORTEST_REFRESH_SECONDS: u64 = 5;
+const MIN_REFRESH_SECONDS: u64 = 5;
+const MAX_IDLE_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+/// A proxy in front of a granted host may choose another host by these.
+const ROUTING_HEADERS: [&str; 3] = ["host", "x-forwarded-host", "forwarded"];
 
-/// The data of Secrets or of ConfigMaps, by their names.
-pub type Attachments = BTreeMap<String, Arc<BTreeMap<String, Bytes>>>;
-
-/// An `McpServer`, with what it refers to in its own namespace.
-#[derive(Clone, PartialEq)]
-pub struct Resource {
-    pub name: Arc<ResourceName>,
-    pub config: Result<Arc<ServerConfig>, Arc<str>>,
-    pub secrets: Attachments,
-    pub config_maps: Attachments,
-}
-
-impl Resource {
-    /// `None` if it may not have its server id.
-    pub(super) fn definition(&self, main: &Config) -> Option<Definition> {
-        let (id, origin) = (self.name.name.as_str().into(), Origin::Resource(self.name.clone()));
-        Some(Definition { id, config: self.config.clone(), origin, tenancy: Some(Tenancy::of(self, main).ok()?) })
-    }
-}
+/// The keys and values of one Secret or ConfigMap.
+type Data = BTreeMap<String, Bytes>;
 
 /// All that a resource may reach.
-#[derive(Clone, PartialEq)]
+#[derive(PartialEq)]
 pub struct Tenancy {
-    pub grant: Grant,
+    grant: Grant,
     namespace: String,
     secrets: Attachments,
     config_maps: Attachments,
 }
 
+/// A spec that a resource brings along. The URLs depend only on the content, so tenants with the same spec share it.
+pub struct AttachedSpec {
+    pub url: Url,
+    /// The spec, and each document that it may refer to.
+    pub documents: HashMap<Url, Bytes>,
+}
+
 impl Tenancy {
-    pub fn of(resource: &Resource, main: &Config) -> Result<Self, String> {
-        let ResourceName { namespace, name, .. } = &*resource.name;
-        let grant = main.kubernetes.as_ref().and_then(|kubernetes| kubernetes.grant(namespace));
-        let grant = grant
-            .ok_or_else(|| format!("the gateway's `kubernetes.namespaces` does not include `{namespace}`"))?
-            .clone();
-        let (secrets, config_maps) = (resource.secrets.clone(), resource.config_maps.clone());
-        let tenancy = Self { grant, namespace: namespace.clone(), secrets, config_maps };
-        tenancy.require("servers", &tenancy.grant.servers, &[name]).map(|()| tenancy)
-    }
-
-    pub fn lacks_a_secret_of(&self, earlier: &Self) -> bool {
-        let has_all = |name: &String, data: &BTreeMap<String, Bytes>| {
-            self.secrets.get(name).is_some_and(|own| data.keys().all(|key| own.contains_key(key)))
+    /// Fails if the resource may not have its server id.
+    pub fn of(resource: &Resource, main: &Config) -> Result<Self, ConfigError> {
+        let namespace = &resource.name.namespace;
+        let Some(grant) = main.kubernetes.as_ref().and_then(|kubernetes| kubernetes.grant(namespace)) else {
+            let message = format!("the gateway's `kubernetes.namespaces` does not include `{namespace}`");
+            return Err(ConfigError::new(message));
         };
-        !earlier.secrets.iter().all(|(name, data)| has_all(name, data))
+        let tenancy = Self {
+            grant: grant.clone(),
+            namespace: namespace.clone(),
+            secrets: resource.secrets.clone(),
+            config_maps: resource.config_maps.clone(),
+        };
+        tenancy.require("servers", &grant.servers, &resource.name.name)?;
+        Ok(tenancy)
     }
 
-    /// Requires one of `spellings` to match one of `globs`, which stand under `key` in the grant.
-    fn require(&self, key: &str, globs: &[String], spellings: &[&str]) -> Result<(), String> {
-        let globs: Vec<String> = globs.iter().map(|glob| glob.replace("{namespace}", &self.namespace)).collect();
-        let is_granted =
-            globs.iter().any(|glob| spellings.iter().any(|spelling| WildMatch::new(glob).matches(spelling)));
-        let refusal =
-            || format!("`{}` is not among the `{key}` that this namespace is granted: {globs:?}", spellings[0]);
-        is_granted.then_some(()).ok_or_else(refusal)
+    /// Whether a server that was built under `earlier` could use a grant or a Secret that has been taken away.
+    pub fn withdraws_from(&self, earlier: &Self) -> bool {
+        // A Secret that is no longer named is no longer followed, so its deletion would go unnoticed.
+        let has_all_secrets = earlier.secrets.iter().all(|(name, data)| self.has_secret(name, data));
+        self.grant != earlier.grant || !has_all_secrets
     }
 
-    fn require_host(&self, key: &str, globs: &[String], url: &HttpUrl) -> Result<(), String> {
-        let host = url.0.host_str().unwrap_or_default();
-        self.require(key, globs, &[&format!("{host}:{}", url.0.port_or_known_default().unwrap_or_default()), host])
+    fn has_secret(&self, name: &str, keys_of: &Data) -> bool {
+        self.secrets.get(name).is_some_and(|own| keys_of.keys().all(|key| own.contains_key(key)))
     }
 
     /// Redirects and references stay within an origin, so the URLs that are checked here are all that is reached.
     pub fn check(&self, config: &ServerConfig, own_url: &str) -> Result<(), ConfigError> {
-        let (most, longest) = (SessionsConfig::default().max, Duration::from_secs(24 * 3600));
-        if config.sessions.is_some_and(|sessions| sessions.max > most || sessions.idle_timeout.0 > longest) {
-            return Err(ConfigError::new(format!("a resource has at most {most} sessions, idle for at most 24h"))
-                .at("sessions"));
+        if let Some(sessions) = config.sessions {
+            check_sessions(sessions).at("sessions")?;
         }
-        match &config.auth {
-            Some(WordOr::Other(auth)) => {
-                auth.issuers
-                    .iter()
-                    .try_for_each(|name| self.require("issuers", &self.grant.issuers, &[name]))
-                    .at("issuers")
-                    .at("auth")?;
-                let mut others = auth.audiences.iter().flatten().filter(|audience| *audience != own_url);
-                others
-                    .try_for_each(|it| self.require("audiences", &self.grant.audiences, &[it]))
-                    .at("audiences")
-                    .at("auth")?;
-            }
-            _ if self.grant.anonymous => {}
-            _ => return Err(ConfigError::new("this namespace is not granted `anonymous` servers").at("auth")),
+        if let Some(WordOr::Other(auth)) = &config.auth {
+            self.check_auth(auth, own_url).at("auth")?;
+        } else if !self.grant.anonymous {
+            return Err(ConfigError::new("this namespace is not granted `anonymous` servers").at("auth"));
         }
-        config
-            .sources
-            .iter()
-            .enumerate()
-            .try_for_each(|(position, source)| self.check_source(source).at(position).at("sources"))
+        for (position, source) in config.sources.iter().enumerate() {
+            self.check_source(source).at(position).at("sources")?;
+        }
+        Ok(())
+    }
+
+    fn check_auth(&self, auth: &AuthConfig, own_url: &str) -> Result<(), ConfigError> {
+        for issuer in &auth.issuers {
+            self.require("issuers", &self.grant.issuers, issuer).at("issuers")?;
+        }
+        for audience in auth.audiences.iter().flatten().filter(|audience| *audience != own_url) {
+            self.require("audiences", &self.grant.audiences, audience).at("audiences")?;
+        }
+        Ok(())
     }
 
     fn check_source(&self, source: &SourceConfig) -> Result<(), ConfigError> {
-        // Spelt out, so that a new key cannot be added without deciding whether it needs a guard.
+        // Every key is spelt out, so that a new one cannot be added without deciding whether it needs a guard.
         let SourceConfig {
             openapi,
             mcp,
@@ -147,78 +127,103 @@ impl Tenancy {
                 "a resource cannot run code in the gateway; its sources are `openapi` and `mcp`",
             ));
         }
-        let upstream = mcp.as_ref().or(base_url.as_ref());
-        let upstream =
-            upstream.ok_or_else(|| ConfigError::new("a resource must say where its API is, with `base_url`"))?;
-        let reach = |url: &HttpUrl| self.require_host("hosts", &self.grant.hosts, url);
-        reach(upstream).at(if mcp.is_some() { "mcp" } else { "base_url" })?;
-        let spec_url = if let Some(WordOr::Word(text)) = openapi { Some(("openapi", text)) } else { None };
-        for (key, text) in
-            overlays.iter().map(|text| ("overlays", text)).chain(spec_url).filter(|(_, text)| text.contains("://"))
-        {
-            HttpUrl::try_from(text.clone()).and_then(|url| reach(&url)).at(key)?;
+        let upstream = if let Some(url) = mcp {
+            self.check_host(url).at("mcp")?;
+            url
+        } else if let Some(url) = base_url {
+            self.check_host(url).at("base_url")?;
+            url
+        } else {
+            return Err(ConfigError::new("a resource must say where its API is, with `base_url`"));
+        };
+        for overlay in overlays {
+            self.check_document(overlay).at("overlays")?;
         }
-        proxy.iter().try_for_each(|proxy| reach(&proxy.url)).at("proxy")?;
+        if let Some(WordOr::Word(spec)) = openapi {
+            self.check_document(spec).at("openapi")?;
+        }
+        if let Some(proxy) = proxy {
+            self.check_host(&proxy.url).at("proxy")?;
+        }
         if let Some(request) = credential.as_ref().and_then(|credential| credential.token_request()) {
-            request
-                .proxy
-                .iter()
-                .map(|proxy| &proxy.url)
-                .chain([&request.token_url])
-                .try_for_each(reach)
-                .at("credential")?;
+            if let Some(proxy) = &request.proxy {
+                self.check_host(&proxy.url).at("credential")?;
+            }
+            self.check_host(&request.token_url).at("credential")?;
         }
-        let key_name =
-            if let Some(CredentialSettings::ApiKey(key)) = credential.as_deref() { Some(&key.name) } else { None };
-        let is_routing =
-            |name: &&String| ["host", "x-forwarded-host", "forwarded"].contains(&name.to_ascii_lowercase().as_str());
-        if let Some(name) = headers.keys().chain(spec_headers.keys()).chain(key_name).find(is_routing) {
-            return Err(ConfigError::new(format!("a resource cannot set `{name}`, which could lead to another host")));
+        for name in headers.keys().chain(spec_headers.keys()) {
+            check_header_name(name)?;
+        }
+        if let Some(CredentialSettings::ApiKey(key)) = credential.as_deref() {
+            check_header_name(&key.name)?;
         }
         if let Some(CredentialSettings::SignedIdentity(identity)) = credential.as_deref() {
             self.require_host("signs_for", &self.grant.signs_for, upstream).at("credential")?;
             if identity.audience.is_some() || proxy.is_some() {
-                let why = "an identity is signed only for the source's own URL and sent straight there; remove `audience` and `proxy`";
-                return Err(ConfigError::new(why).at("credential"));
+                let message = "an identity is signed only for the source's own URL and sent straight there; \
+                               remove `audience` and `proxy`";
+                return Err(ConfigError::new(message).at("credential"));
             }
         }
-        match refresh.filter(|refresh| refresh.0.as_secs() < SHORTEST_REFRESH_SECONDS) {
-            Some(_) => Err(ConfigError::new(format!("a resource refreshes at most every {SHORTEST_REFRESH_SECONDS}s"))
-                .at("refresh")),
-            None => Ok(()),
+        if refresh.is_some_and(|refresh| refresh.0.as_secs() < MIN_REFRESH_SECONDS) {
+            let message = format!("a resource refreshes at most every {MIN_REFRESH_SECONDS}s");
+            return Err(ConfigError::new(message).at("refresh"));
         }
+        Ok(())
     }
 
-    /// The spec's URL, and each document that it may refer to. The URLs depend only on the content, so tenants
-    /// with the same spec share it.
-    pub fn documents(&self, reference: &SpecReference) -> Result<(Url, HashMap<Url, Bytes>), String> {
-        let inline;
-        let (files, key) = match reference {
+    /// A location that is not a URL can only name an attached document, which is checked when it is looked up.
+    fn check_document(&self, location: &str) -> Result<(), ConfigError> {
+        if !location.contains("://") {
+            return Ok(());
+        }
+        self.check_host(&HttpUrl::try_from(location.to_owned())?)
+    }
+
+    fn check_host(&self, url: &HttpUrl) -> Result<(), ConfigError> {
+        self.require_host("hosts", &self.grant.hosts, url)
+    }
+
+    /// A host may be granted with its port or without.
+    fn require_host(&self, key: &str, globs: &[String], url: &HttpUrl) -> Result<(), ConfigError> {
+        let host = url.0.host_str().unwrap_or_default();
+        if self.require(key, globs, host).is_ok() {
+            return Ok(());
+        }
+        self.require(key, globs, &format!("{host}:{}", url.0.port_or_known_default().unwrap_or_default()))
+    }
+
+    /// Requires `value` to match one of `globs`, which stand under `key` in the grant.
+    fn require(&self, key: &str, globs: &[String], value: &str) -> Result<(), ConfigError> {
+        let globs: Vec<String> = globs.iter().map(|glob| glob.replace("{namespace}", &self.namespace)).collect();
+        if globs.iter().any(|glob| WildMatch::new(glob).matches(value)) {
+            return Ok(());
+        }
+        Err(ConfigError::new(format!("`{value}` is not among the `{key}` that this namespace is granted: {globs:?}")))
+    }
+
+    pub fn attached_spec(&self, reference: &SpecReference) -> Result<AttachedSpec, ConfigError> {
+        match reference {
             SpecReference::Inline(text) => {
-                inline = BTreeMap::from([("inline".to_owned(), Bytes::from(text.clone()))]);
-                (&inline, "inline")
+                let data = Data::from([("inline".to_owned(), Bytes::from(text.clone()))]);
+                AttachedSpec::new(&data, "inline")
             }
             SpecReference::ConfigMap(reference) => {
-                (self.find("ConfigMap", &self.config_maps, reference)?.0, reference.key.as_str())
+                let data = self.data("ConfigMap", &self.config_maps, reference)?;
+                value_in("ConfigMap", data, reference)?;
+                AttachedSpec::new(data, &reference.key)
             }
-        };
-        let parts: Vec<&[u8]> = files.iter().flat_map(|(name, content)| [name.as_bytes(), content]).collect();
-        let version = hex(&digest(&parts)[..16]);
-        let url = |key: &str| Url::parse(&format!("resource://{version}/{key}")).map_err(|error| error.to_string());
-        Ok((url(key)?, files.iter().filter_map(|(key, content)| Some((url(key).ok()?, content.clone()))).collect()))
+        }
     }
 
-    fn find<'a>(
-        &self,
-        kind: &str,
-        all: &'a Attachments,
-        wanted: &KeyReference,
-    ) -> Result<(&'a BTreeMap<String, Bytes>, &'a Bytes), String> {
-        let (KeyReference { name, key }, namespace) = (wanted, &self.namespace);
-        let data = all
-            .get(name)
-            .ok_or_else(|| format!("`{namespace}` has no {kind} `{name}` with the label {READABLE_LABEL}"))?;
-        Ok((data, data.get(key).ok_or_else(|| format!("the {kind} `{name}` has no key `{key}`"))?))
+    fn data<'a>(&self, kind: &str, all: &'a Attachments, wanted: &KeyReference) -> Result<&'a Data, ConfigError> {
+        match all.get(&wanted.name) {
+            Some(data) => Ok(data),
+            None => Err(ConfigError::new(format!(
+                "`{}` has no {kind} `{}` with the label {READABLE_LABEL}",
+                self.namespace, wanted.name
+            ))),
+        }
     }
 }
 
@@ -229,11 +234,43 @@ impl Environment for Tenancy {
                 "a resource cannot name the gateway's files or environment; use {secret: {name: NAME, key: KEY}}",
             ));
         };
-        let (_, value) = self.find("Secret", &self.secrets, reference)?;
+        let value = value_in("Secret", self.data("Secret", &self.secrets, reference)?, reference)?;
         SecretValue::fixed(&String::from_utf8_lossy(value), &format!("the key `{}` of the Secret", reference.key))
     }
 
     fn file(&self, _: &Path) -> Result<Vec<u8>, ConfigError> {
         Err(ConfigError::new("a resource cannot name the gateway's files; give `ca`, `cert` and `key` as secrets"))
     }
+}
+
+impl AttachedSpec {
+    fn new(data: &Data, spec_key: &str) -> Result<Self, ConfigError> {
+        let parts: Vec<&[u8]> = data.iter().flat_map(|(key, content)| [key.as_bytes(), content]).collect();
+        let version = hex(&digest(&parts)[..16]);
+        let url_of = |key: &str| Url::parse(&format!("resource://{version}/{key}"));
+        Ok(Self {
+            url: url_of(spec_key).map_err(|error| ConfigError::new(error.to_string()))?,
+            documents: data.iter().filter_map(|(key, content)| Some((url_of(key).ok()?, content.clone()))).collect(),
+        })
+    }
+}
+
+fn value_in<'a>(kind: &str, data: &'a Data, wanted: &KeyReference) -> Result<&'a Bytes, ConfigError> {
+    let KeyReference { name, key } = wanted;
+    data.get(key).ok_or_else(|| ConfigError::new(format!("the {kind} `{name}` has no key `{key}`")))
+}
+
+fn check_sessions(sessions: SessionsConfig) -> Result<(), ConfigError> {
+    let max = SessionsConfig::default().max;
+    if sessions.max > max || sessions.idle_timeout.0 > MAX_IDLE_TIMEOUT {
+        return Err(ConfigError::new(format!("a resource has at most {max} sessions, idle for at most 24h")));
+    }
+    Ok(())
+}
+
+fn check_header_name(name: &str) -> Result<(), ConfigError> {
+    if ROUTING_HEADERS.iter().any(|routing| name.eq_ignore_ascii_case(routing)) {
+        return Err(ConfigError::new(format!("a resource cannot set `{name}`, which could lead to another host")));
+    }
+    Ok(())
 }

@@ -21,8 +21,9 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// The servers that have something to serve.
     pub fn loaded(&self) -> impl Iterator<Item = &Arc<Server>> {
-        self.servers.values().flat_map(|entry| &entry.server)
+        self.servers.values().filter_map(|entry| entry.server.as_ref())
     }
 }
 
@@ -42,6 +43,7 @@ pub struct Settings {
     pub console: Option<Guard>,
 }
 
+/// One server, whether or not it can be served.
 #[derive(Clone)]
 pub struct Entry {
     /// The last good state; `None` if there has been none.
@@ -92,12 +94,13 @@ impl Origin {
         }
     }
 
-    pub fn describe(&self, id: &str, mistake: ConfigError) -> String {
+    /// The error with its place. The command line has no keys to name.
+    pub fn describe(&self, id: &str, error: ConfigError) -> String {
         match self {
-            Self::Main(file) => file.describe(&mistake.at(id).at("servers")),
-            Self::OwnFile(file) => file.describe(&mistake),
-            Self::Resource(_) => mistake.at("spec").to_string(),
-            Self::CommandLine => mistake.message.replace("`base_url`", "--base-url"),
+            Self::Main(file) => file.describe(&error.at(id).at("servers")),
+            Self::OwnFile(file) => file.describe(&error),
+            Self::Resource(_) => error.at("spec").to_string(),
+            Self::CommandLine => error.message,
         }
     }
 }

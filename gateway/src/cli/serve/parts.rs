@@ -1,0 +1,70 @@
+//! The parts of a gateway that are set up once, and that no reload changes.
+
+use std::sync::Arc;
+
+use toolgate_core::settings::{At, ConfigError, Environment, SecretValue, WordOr};
+
+use crate::config::{AuditConfig, AuditWord};
+use crate::load::{Input, LoadError, LocalEnvironment, Secrets, Supervisor};
+use crate::state::Gateway;
+use crate::store::{Redis, Store};
+use crate::telemetry::{Audit, Destination, Latencies, Recent, Reloads, Telemetry, Tracing};
+
+/// The URL of Redis, and the PEM authorities to trust for it.
+type RedisSettings = (SecretValue, Option<Vec<u8>>);
+
+/// A gateway with the supervisor's servers so far.
+///
+/// `stdout_is_taken` sends an audit log that would go to standard output to standard error.
+pub async fn gateway(input: &Input, supervisor: &Supervisor, stdout_is_taken: bool) -> Result<Arc<Gateway>, LoadError> {
+    let describe = |error| input.load_error(error);
+    let stdout = if stdout_is_taken { Destination::Stderr } else { Destination::Stdout };
+    let audit = audit(input, stdout).map_err(describe)?;
+    let store = store(input).await.map_err(describe)?;
+    let tracing = tracing(input, true).map_err(describe)?;
+    let mut telemetry = Telemetry { audit, tracing, latencies: None, recent: None, reloads: Reloads::default() };
+    if input.config.admin_listen.is_some() {
+        telemetry.latencies = Some(Latencies::default());
+        telemetry.recent = Some(Recent::default());
+    }
+    Ok(Gateway::new(supervisor.snapshot(), store, telemetry))
+}
+
+/// `stdout` is where a log goes that is meant for standard output.
+fn audit(input: &Input, stdout: Destination) -> Result<Option<Audit>, ConfigError> {
+    let started = match &input.config.audit {
+        Some(WordOr::Word(AuditWord::None)) => return Ok(None),
+        None | Some(WordOr::Word(AuditWord::Stdout)) => Audit::start(stdout, false),
+        Some(WordOr::Word(AuditWord::Stderr)) => Audit::start(Destination::Stderr, false),
+        Some(WordOr::Other(AuditConfig { file: None, arguments })) => Audit::start(stdout, *arguments),
+        Some(WordOr::Other(AuditConfig { file: Some(file), arguments })) => {
+            Audit::start(Destination::File(input.folder().join(file)), *arguments)
+        }
+    };
+    Ok(Some(started.at("audit")?))
+}
+
+async fn store(input: &Input) -> Result<Store, ConfigError> {
+    let redis = match redis_settings(input, true)? {
+        Some((url, authorities)) => Some(Redis::start(url, authorities).await.at("store")?),
+        None => None,
+    };
+    Ok(Store::new(redis))
+}
+
+pub fn tracing(input: &Input, needs_secrets: bool) -> Result<Option<Tracing>, ConfigError> {
+    let Some(config) = &input.config.tracing else { return Ok(None) };
+    let environment = LocalEnvironment::new(input.folder(), Secrets::from_needs_secrets(needs_secrets));
+    Ok(Some(Tracing::start(config, &environment).at("tracing")?))
+}
+
+pub fn redis_settings(input: &Input, needs_secrets: bool) -> Result<Option<RedisSettings>, ConfigError> {
+    let Some(store) = &input.config.store else { return Ok(None) };
+    let environment = LocalEnvironment::new(input.folder(), Secrets::from_needs_secrets(needs_secrets));
+    let authorities = match &store.ca_file {
+        Some(path) => Some(environment.file(path).at("ca_file").at("store")?),
+        None => None,
+    };
+    let url = environment.secret(&store.redis_url).at("redis_url").at("store")?;
+    Ok(Some((url, authorities)))
+}

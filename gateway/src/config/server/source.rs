@@ -1,0 +1,72 @@
+//! A source as it is written: one flat set of keys for all kinds.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolgate_core::settings::{HttpUrl, KeyReference, Period, Size, WordOr, not_null};
+use toolgate_upstream::credential::CredentialSettings;
+use toolgate_upstream::{HeaderSetting, Proxy, Tls};
+
+use crate::config::{Binding, Override, Selector};
+
+/// A source of tools.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct SourceConfig {
+    /// The path or URL of an OpenAPI or Swagger document.
+    pub openapi: Option<WordOr<String, SpecReference>>,
+    /// The URL of an MCP server that speaks Streamable HTTP.
+    pub mcp: Option<HttpUrl>,
+    /// A program and its arguments: an MCP server to run as a child process.
+    pub command: Option<Vec<String>>,
+    /// The environment of `command`. It inherits nothing but `PATH`.
+    pub env: IndexMap<String, HeaderSetting>,
+    /// The name of a module that the program which embeds the gateway has registered.
+    pub module: Option<String>,
+    /// For selectors and logs. The default is `source1`, `source2` and so on.
+    pub name: Option<String>,
+    /// Replaces the spec's servers, path included.
+    pub base_url: Option<HttpUrl>,
+    /// Put before each tool's name.
+    pub prefix: String,
+    /// Only these tools are served.
+    #[serde(deserialize_with = "not_null")]
+    pub include: Option<Box<Selector>>,
+    /// These tools are not served.
+    pub exclude: Option<Box<Selector>>,
+    /// Changes to single tools, by `operationId` or as in `GET /orders`.
+    pub overrides: IndexMap<String, Override>,
+    /// Paths or URLs of OpenAPI Overlay documents, applied in order.
+    pub overlays: Vec<String>,
+    /// Parameters that are filled from the caller's token. `body.a.b` reaches into the body.
+    pub bind: IndexMap<String, Binding>,
+    pub credential: Option<Box<CredentialSettings>>,
+    /// Sent with every call.
+    pub headers: IndexMap<String, HeaderSetting>,
+    /// Sent when fetching from the spec's origin.
+    pub spec_headers: IndexMap<String, HeaderSetting>,
+    /// How often a spec URL or an MCP server is checked for changes. The default is 1m.
+    pub refresh: Option<Period>,
+    pub tls: Option<Box<Tls>>,
+    pub proxy: Option<Box<Proxy>>,
+    /// The time for the upstream to answer. The default is `limits.upstream_time`.
+    pub timeout: Option<Period>,
+    /// Advertises each tool's `outputSchema`.
+    pub output_schema: bool,
+    /// Each tool also needs the scopes that the spec's `security` gives it.
+    pub scopes_from_spec: bool,
+    /// Gives each tool the argument `_fields`, by which the model picks the fields of the result.
+    pub pick_fields: bool,
+    /// Larger results are cut, and say so. By default nothing is cut.
+    pub max_result_size: Option<Size>,
+}
+
+/// A spec that an `McpServer` resource brings along.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum SpecReference {
+    /// The document, as JSON or YAML text.
+    Inline(String),
+    /// A ConfigMap in the resource's namespace. The spec may refer to its other keys as files.
+    ConfigMap(KeyReference),
+}

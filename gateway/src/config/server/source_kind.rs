@@ -1,0 +1,239 @@
+//! A source as it is meant: its kind with the keys of that kind, and the keys that all kinds have.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use toolgate_core::settings::{ConfigError, HttpUrl, Period, Size, WordOr};
+use toolgate_upstream::credential::CredentialSettings;
+use toolgate_upstream::{HeaderSetting, Proxy, Tls};
+
+use super::source::{SourceConfig, SpecReference};
+use crate::config::{Binding, Override, Selector};
+
+const DEFAULT_REFRESH: Duration = Duration::from_secs(60);
+const MIN_REFRESH: Duration = Duration::from_millis(100);
+
+pub enum SourceKind<'a> {
+    OpenApi(OpenApiSettings<'a>),
+    Mcp(McpSettings<'a>),
+    /// The name under which it is registered.
+    Module(&'a str),
+}
+
+pub struct OpenApiSettings<'a> {
+    pub document: &'a WordOr<String, SpecReference>,
+    pub spec: SpecSettings<'a>,
+    pub http: HttpSettings<'a>,
+    pub refresh: Refresh,
+}
+
+pub struct McpSettings<'a> {
+    pub address: McpAddress<'a>,
+    pub refresh: Refresh,
+}
+
+pub enum McpAddress<'a> {
+    Url { url: &'a HttpUrl, http: HttpSettings<'a> },
+    Command { words: &'a [String], env: &'a IndexMap<String, HeaderSetting> },
+}
+
+/// The keys that every kind of source has.
+pub struct CommonSettings<'a> {
+    pub name: Option<&'a str>,
+    pub prefix: &'a str,
+    pub include: Option<&'a Selector>,
+    pub exclude: Option<&'a Selector>,
+    pub overrides: &'a IndexMap<String, Override>,
+    pub bind: &'a IndexMap<String, Binding>,
+    pub timeout: Option<Period>,
+    pub pick_fields: bool,
+    pub max_result_size: Option<Size>,
+}
+
+/// The keys that say how tools are made of a spec.
+#[derive(Clone, Copy)]
+pub struct SpecSettings<'a> {
+    pub base_url: Option<&'a HttpUrl>,
+    pub overlays: &'a [String],
+    /// These are the `spec_headers`.
+    pub headers: &'a IndexMap<String, HeaderSetting>,
+    pub output_schema: bool,
+}
+
+/// The keys of a source that is called over HTTP.
+#[derive(Clone, Copy)]
+pub struct HttpSettings<'a> {
+    pub credential: Option<&'a CredentialSettings>,
+    pub headers: &'a IndexMap<String, HeaderSetting>,
+    pub tls: Option<&'a Tls>,
+    pub proxy: Option<&'a Proxy>,
+}
+
+/// How often a source is checked for changes.
+#[derive(Clone, Copy)]
+pub struct Refresh(Option<Period>);
+
+impl Refresh {
+    pub fn is_set(self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn interval(self) -> Duration {
+        self.0.map_or(DEFAULT_REFRESH, |period| period.0.max(MIN_REFRESH))
+    }
+}
+
+impl SourceConfig {
+    /// No key is accepted where it would have no effect: each kind takes the groups of keys that it uses, and a key in
+    /// any other group is an error.
+    pub fn kind(&self) -> Result<SourceKind<'_>, ConfigError> {
+        let mut spec = self.spec_keys();
+        let mut http = self.http_keys();
+        let mut refresh = self.refresh_key();
+        let mut env = self.env_key();
+
+        let mut kinds = Vec::new();
+        if let Some(document) = &self.openapi {
+            let settings = OpenApiSettings { document, spec: spec.take(), http: http.take(), refresh: refresh.take() };
+            kinds.push(SourceKind::OpenApi(settings));
+        }
+        if let Some(url) = &self.mcp {
+            let address = McpAddress::Url { url, http: http.take() };
+            kinds.push(SourceKind::Mcp(McpSettings { address, refresh: refresh.take() }));
+        }
+        if let Some(words) = &self.command {
+            let address = McpAddress::Command { words, env: env.take() };
+            kinds.push(SourceKind::Mcp(McpSettings { address, refresh: refresh.take() }));
+        }
+        if let Some(name) = &self.module {
+            kinds.push(SourceKind::Module(name));
+        }
+        let Ok([kind]) = <[SourceKind<'_>; 1]>::try_from(kinds) else {
+            return Err(ConfigError::new("a source has exactly one of `openapi`, `mcp`, `command` and `module`"));
+        };
+
+        spec.refuse_unless_taken()?;
+        http.refuse_unless_taken()?;
+        refresh.refuse_unless_taken()?;
+        env.refuse_unless_taken()?;
+        if self.output_schema {
+            self.refuse_trimming()?;
+        }
+        Ok(kind)
+    }
+
+    pub fn common(&self) -> CommonSettings<'_> {
+        CommonSettings {
+            name: self.name.as_deref(),
+            prefix: &self.prefix,
+            include: self.include.as_deref(),
+            exclude: self.exclude.as_deref(),
+            overrides: &self.overrides,
+            bind: &self.bind,
+            timeout: self.timeout,
+            pick_fields: self.pick_fields,
+            max_result_size: self.max_result_size,
+        }
+    }
+
+    /// The first key that cannot work without the caller's token.
+    pub fn key_that_needs_caller(&self) -> Option<&'static str> {
+        first_set([
+            ("bind", !self.bind.is_empty()),
+            ("credential", self.credential.as_ref().is_some_and(|credential| credential.carries_caller())),
+            ("scopes_from_spec", self.scopes_from_spec),
+        ])
+    }
+
+    fn spec_keys(&self) -> KeyGroup<SpecSettings<'_>> {
+        KeyGroup {
+            settings: SpecSettings {
+                base_url: self.base_url.as_ref(),
+                overlays: &self.overlays,
+                headers: &self.spec_headers,
+                output_schema: self.output_schema,
+            },
+            unused_key: first_set([
+                ("base_url", self.base_url.is_some()),
+                ("overlays", !self.overlays.is_empty()),
+                ("spec_headers", !self.spec_headers.is_empty()),
+                ("output_schema", self.output_schema),
+                ("scopes_from_spec", self.scopes_from_spec),
+            ]),
+            only_for: "`openapi`",
+        }
+    }
+
+    fn http_keys(&self) -> KeyGroup<HttpSettings<'_>> {
+        KeyGroup {
+            settings: HttpSettings {
+                credential: self.credential.as_deref(),
+                headers: &self.headers,
+                tls: self.tls.as_deref(),
+                proxy: self.proxy.as_deref(),
+            },
+            unused_key: first_set([
+                ("credential", self.credential.is_some()),
+                ("headers", !self.headers.is_empty()),
+                ("tls", self.tls.is_some()),
+                ("proxy", self.proxy.is_some()),
+            ]),
+            only_for: "`openapi` or `mcp`",
+        }
+    }
+
+    fn refresh_key(&self) -> KeyGroup<Refresh> {
+        KeyGroup {
+            settings: Refresh(self.refresh),
+            unused_key: first_set([("refresh", self.refresh.is_some())]),
+            only_for: "`openapi` or `mcp` or `command`",
+        }
+    }
+
+    fn env_key(&self) -> KeyGroup<&IndexMap<String, HeaderSetting>> {
+        KeyGroup { settings: &self.env, unused_key: first_set([("env", !self.env.is_empty())]), only_for: "`command`" }
+    }
+
+    /// A result that is trimmed no longer fits an output schema.
+    fn refuse_trimming(&self) -> Result<(), ConfigError> {
+        if self.pick_fields || self.max_result_size.is_some() {
+            let message = "with `pick_fields` or `max_result_size`, a result would not fit the schema";
+            return Err(ConfigError::new(message).at("output_schema"));
+        }
+        for (key, changes) in &self.overrides {
+            if changes.trims() && changes.output_schema.is_none() {
+                let message =
+                    "a trimmed result would not fit the source's `output_schema`; add `output_schema: false` here";
+                return Err(ConfigError::new(message).at(key).at("overrides"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Keys that only some kinds of source use.
+struct KeyGroup<T> {
+    settings: T,
+    /// The first of the keys that is set, as long as no kind has taken the group.
+    unused_key: Option<&'static str>,
+    /// The kinds that take it, as the error names them.
+    only_for: &'static str,
+}
+
+impl<T: Copy> KeyGroup<T> {
+    fn take(&mut self) -> T {
+        self.unused_key = None;
+        self.settings
+    }
+
+    fn refuse_unless_taken(self) -> Result<(), ConfigError> {
+        match self.unused_key {
+            Some(key) => Err(ConfigError::new(format!("this is only for a source with {}", self.only_for)).at(key)),
+            None => Ok(()),
+        }
+    }
+}
+
+fn first_set<const N: usize>(keys: [(&'static str, bool); N]) -> Option<&'static str> {
+    keys.into_iter().find(|(_, is_set)| *is_set).map(|(key, _)| key)
+}

@@ -1,0 +1,69 @@
+//! What stays the same for as long as the process runs.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use toolgate_core::Handler;
+use toolgate_core::crypto::{hex, random};
+use toolgate_upstream::Clients;
+use toolgate_upstream::credential::TokenCache;
+
+use super::environment::Secrets;
+use super::feeds::SpecCache;
+use crate::config::Config;
+
+/// What the program that embeds the gateway has registered, by name.
+pub type Modules = IndexMap<String, Arc<dyn Handler>>;
+
+pub struct Constants {
+    /// Where the gateway really listens.
+    pub address: SocketAddr,
+    pub is_tls: bool,
+    pub secrets: Secrets,
+    pub modules: Modules,
+    pub sessions: Sessions,
+    pub lock: LockUse,
+    /// Seals state where `state_keys` has none.
+    pub spare_key: String,
+    pub caches: Caches,
+}
+
+/// Which clients have a session.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sessions {
+    /// Those of a server with `sessions`.
+    AsConfigured,
+    /// All of them, as over stdio.
+    Always,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LockUse {
+    Enforced,
+    /// For the commands that compare tools with the lock.
+    Ignored,
+}
+
+/// What servers share with each other, and with their successors after a reload.
+#[derive(Default)]
+pub struct Caches {
+    pub(super) clients: Clients,
+    pub(super) tokens: Arc<TokenCache>,
+    pub(super) specs: SpecCache,
+}
+
+impl Constants {
+    pub fn new(config: &Config, secrets: Secrets) -> Self {
+        Self {
+            address: config.listen,
+            is_tls: config.tls.is_some(),
+            secrets,
+            modules: Modules::new(),
+            sessions: Sessions::AsConfigured,
+            lock: LockUse::Enforced,
+            spare_key: hex(&random::<32>()),
+            caches: Caches::default(),
+        }
+    }
+}

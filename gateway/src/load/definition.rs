@@ -1,0 +1,17 @@
+//! What a provider says of one server.
+
+use std::sync::Arc;
+
+use super::tenancy::Tenancy;
+use crate::config::ServerConfig;
+use crate::state::Origin;
+
+#[derive(Clone)]
+pub struct Definition {
+    pub id: Arc<str>,
+    /// The error says why the text could not be read or parsed. It is a whole message, with its place.
+    pub config: Result<Arc<ServerConfig>, Arc<str>>,
+    pub origin: Origin,
+    /// Set where the author is not the operator.
+    pub tenancy: Option<Arc<Tenancy>>,
+}

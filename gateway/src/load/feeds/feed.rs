@@ -1,0 +1,165 @@
+//! What the supervisor knows of anything that can change the tools of a source.
+
+use std::sync::{Arc, OnceLock};
+
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+use toolgate_core::BoxFuture;
+use toolgate_core::files::Stamp;
+use toolgate_core::settings::ConfigError;
+
+use crate::load::events::{Event, Events};
+
+/// Does the work of one kind of feed.
+pub trait Follower: Send + Sync + 'static {
+    /// Whether something other than the configuration and its local files decides what the tools are.
+    fn is_remote(&self) -> bool;
+
+    /// Makes the first attempt of a feed that is not remote, before it is known whether its configuration is adopted.
+    /// It may only read local files.
+    fn read_files(self: Arc<Self>, _reporter: Reporter) -> BoxFuture<'static, ()> {
+        Box::pin(async {})
+    }
+
+    /// Keeps the tools current until the future is dropped. `hangups` tells of each SIGHUP.
+    fn follow(self: Arc<Self>, reporter: Reporter, hangups: watch::Receiver<()>) -> BoxFuture<'static, ()>;
+}
+
+/// A follower, and how it has fared. It does nothing until it is started, and stops when it is dropped.
+pub struct Feed {
+    follower: Arc<dyn Follower>,
+    status: watch::Sender<Status>,
+    task: OnceLock<AbortOnDropHandle<()>>,
+}
+
+#[derive(Default)]
+struct Status {
+    /// Zero until the first attempt has ended. It grows with each change of the tools or of the error.
+    version: u64,
+    /// Why the latest attempt failed.
+    error: Option<ConfigError>,
+    /// The local files that the latest attempt read, or could not.
+    files: Vec<Stamp>,
+}
+
+impl Feed {
+    pub fn new(follower: Arc<dyn Follower>) -> Self {
+        Self { follower, status: watch::Sender::default(), task: OnceLock::new() }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.follower.is_remote()
+    }
+
+    pub fn version(&self) -> u64 {
+        self.status.borrow().version
+    }
+
+    pub fn has_tried(&self) -> bool {
+        self.version() > 0
+    }
+
+    pub fn error(&self) -> Option<ConfigError> {
+        self.status.borrow().error.clone()
+    }
+
+    pub fn files(&self) -> Vec<Stamp> {
+        self.status.borrow().files.clone()
+    }
+
+    /// Makes the first attempt of a local feed without starting it.
+    pub async fn read_files(&self) {
+        if self.task.get().is_none() && !self.is_remote() && !self.has_tried() {
+            let reporter = Reporter { status: self.status.clone(), events: None };
+            self.follower.clone().read_files(reporter).await;
+        }
+    }
+
+    /// Returns once the first attempt has ended.
+    pub async fn tried(&self) {
+        let _ = self.status.subscribe().wait_for(|status| status.version > 0).await;
+    }
+
+    /// If the files of a running feed have changed, returns only once it has read them again.
+    pub async fn caught_up(&self) {
+        let files = self.files();
+        if self.task.get().is_some() && files.iter().any(Stamp::has_changed) {
+            let _ = self.status.subscribe().wait_for(|status| status.files != files).await;
+        }
+    }
+}
+
+/// Connects feeds to the supervisor.
+pub struct FeedStarter {
+    events: Events,
+    hangups: watch::Sender<()>,
+}
+
+impl FeedStarter {
+    pub fn new(events: Events) -> Self {
+        Self { events, hangups: watch::Sender::new(()) }
+    }
+
+    /// Gives `feed` a task of its own, so that a slow one holds up no other. A feed that is running is left alone.
+    pub fn start(&self, feed: &Feed) {
+        feed.task.get_or_init(|| {
+            let reporter = Reporter { status: feed.status.clone(), events: Some(self.events.clone()) };
+            let follow = feed.follower.clone().follow(reporter, self.hangups.subscribe());
+            AbortOnDropHandle::new(tokio::spawn(follow))
+        });
+    }
+
+    /// Has every spec URL checked now.
+    pub fn hang_up(&self) {
+        self.hangups.send_replace(());
+    }
+}
+
+/// How an attempt of a follower ended.
+pub enum Attempt {
+    NewTools,
+    SameTools,
+    /// Any tools from before stay in use.
+    Failed(ConfigError),
+}
+
+/// The follower's side of a [`Feed`].
+pub struct Reporter {
+    status: watch::Sender<Status>,
+    /// `None` before the feed is started, when the supervisor itself waits for the attempt.
+    events: Option<Events>,
+}
+
+impl Reporter {
+    /// Tells the supervisor, unless there is nothing new.
+    pub fn report(&self, attempt: Attempt) {
+        let has_new_tools = matches!(attempt, Attempt::NewTools);
+        let error = match attempt {
+            Attempt::Failed(error) => Some(error),
+            Attempt::NewTools | Attempt::SameTools => None,
+        };
+        if !has_new_tools && self.has_tried() && self.status.borrow().error == error {
+            return;
+        }
+        self.status.send_modify(|status| {
+            status.version += 1;
+            status.error = error;
+        });
+        if let Some(events) = &self.events {
+            events.send(Event::FeedChanged);
+        }
+    }
+
+    /// Call this after [`Reporter::report`], because whoever sees the new files takes their content to be loaded.
+    pub fn set_files(&self, files: Vec<Stamp>) {
+        self.status.send_modify(|status| status.files = files);
+    }
+
+    pub fn files(&self) -> Vec<Stamp> {
+        self.status.borrow().files.clone()
+    }
+
+    pub fn has_tried(&self) -> bool {
+        self.status.borrow().version > 0
+    }
+}

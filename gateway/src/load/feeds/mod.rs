@@ -1,0 +1,13 @@
+//! Keeping the tools of a source current: by following a spec, or by asking a handler for its listing.
+
+mod feed;
+mod spec;
+mod spec_cache;
+mod spec_urls;
+mod tool_listing;
+
+pub use feed::{Feed, FeedStarter};
+pub use spec::SpecLocation;
+pub use spec_cache::{SharedSpec, SpecCache};
+pub use spec_urls::{SpecFetcher, is_http};
+pub use tool_listing::ListingFollower;

@@ -1,0 +1,58 @@
+//! Sharing each spec between the servers that use it.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+use toolgate_core::interner::Interner;
+use toolgate_openapi::{Lowering, Spec};
+
+use super::feed::Feed;
+use super::spec::{SpecFollower, SpecLocation};
+
+/// Lowering takes memory as well as time, so only this many specs are lowered at once, however many cores there are.
+const MAX_PARALLEL_LOWERINGS: usize = 4;
+
+pub struct SpecCache {
+    specs: Interner<SpecKey, SharedSpec>,
+    cores: Arc<Semaphore>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct SpecKey {
+    lowering: Lowering,
+    fetcher: Option<[u8; 32]>,
+}
+
+/// One spec. Its feed stops when the last server that uses it is gone.
+pub struct SharedSpec {
+    follower: Arc<SpecFollower>,
+    pub feed: Feed,
+}
+
+impl Default for SpecCache {
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_PARALLEL_LOWERINGS));
+        Self { specs: Interner::default(), cores: Arc::new(Semaphore::new(cores)) }
+    }
+}
+
+impl SpecCache {
+    /// Reads nothing: a spec that no server has yet is loaded by its feed.
+    pub fn get(&self, location: SpecLocation) -> Arc<SharedSpec> {
+        let key = SpecKey {
+            lowering: location.lowering.clone(),
+            fetcher: location.fetcher.as_ref().map(|fetcher| fetcher.identity),
+        };
+        self.specs.get_or_make(key, || {
+            let follower = Arc::new(SpecFollower::new(location, self.cores.clone()));
+            SharedSpec { feed: Feed::new(follower.clone()), follower }
+        })
+    }
+}
+
+impl SharedSpec {
+    /// The last one that loaded.
+    pub fn latest(&self) -> Option<Arc<Spec>> {
+        self.follower.latest()
+    }
+}

@@ -1,0 +1,89 @@
+//! The configuration's own file, or what the command line gives in its place.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toolgate_core::files::Stamp;
+use toolgate_core::settings::{ConfigError, HttpUrl, WordOr};
+
+use crate::config::{Anonymous, Config, ServerConfig, SourceConfig, YamlFile};
+use crate::load::definition::Definition;
+use crate::load::error::LoadError;
+use crate::state::Origin;
+
+/// A configuration as it was read.
+#[derive(Clone)]
+pub struct Input {
+    pub config: Arc<Config>,
+    /// `None` for one that the command line gave.
+    file: Option<MainFile>,
+}
+
+#[derive(Clone)]
+struct MainFile {
+    yaml: Arc<YamlFile>,
+    stamp: Stamp,
+}
+
+impl Input {
+    pub fn read(path: &Path) -> Result<Self, LoadError> {
+        let stamp = Stamp::of(path);
+        let yaml = YamlFile::read(path).map_err(LoadError::new)?;
+        let config = yaml.parse().map_err(LoadError::new)?;
+        Ok(Self { config: Arc::new(config), file: Some(MainFile { yaml: Arc::new(yaml), stamp }) })
+    }
+
+    /// Adds one anonymous server, `default`, to `config`.
+    pub fn of_spec(openapi: &str, base_url: Option<HttpUrl>, mut config: Config) -> Self {
+        let source =
+            SourceConfig { openapi: Some(WordOr::Word(openapi.to_owned())), base_url, ..SourceConfig::default() };
+        let server = ServerConfig {
+            auth: Some(WordOr::Word(Anonymous::Anonymous)),
+            sources: [source].into(),
+            ..ServerConfig::default()
+        };
+        config.servers.insert("default".into(), server.into());
+        Self { config: config.into(), file: None }
+    }
+
+    /// The file as it was before it was read. `None` for a configuration that the command line gave.
+    pub fn stamp(&self) -> Option<&Stamp> {
+        self.file.as_ref().map(|file| &file.stamp)
+    }
+
+    /// Where relative paths start.
+    pub fn folder(&self) -> PathBuf {
+        match &self.file {
+            Some(file) => file.yaml.folder(),
+            None => std::env::current_dir().unwrap_or_default(),
+        }
+    }
+
+    /// The error with its file and line.
+    pub fn describe(&self, error: &ConfigError) -> String {
+        match &self.file {
+            Some(file) => file.yaml.describe(error),
+            None => error.to_string(),
+        }
+    }
+
+    pub fn load_error(&self, error: ConfigError) -> LoadError {
+        LoadError::new(self.describe(&error))
+    }
+
+    pub(super) fn definitions(&self) -> impl Iterator<Item = Definition> {
+        self.config.servers.iter().map(|(id, config)| Definition {
+            id: id.as_str().into(),
+            config: Ok(config.clone()),
+            origin: self.origin(),
+            tenancy: None,
+        })
+    }
+
+    fn origin(&self) -> Origin {
+        match &self.file {
+            Some(file) => Origin::Main(file.yaml.clone()),
+            None => Origin::CommandLine,
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! A source with `mcp` or `command`: another MCP server, at a URL or as a child process.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use toolgate_core::Handler;
+use toolgate_core::handler::ToolListing;
+use toolgate_core::settings::{At, ConfigError, WordOr};
+use toolgate_mcp::{Address, Command, McpHandler};
+use toolgate_upstream::HeaderSetting;
+
+use super::backend::{Backend, CurrentHandler};
+use super::context::SourceContext;
+use crate::config::{CommonSettings, McpAddress, McpSettings};
+use crate::load::constants::Sessions;
+use crate::load::feeds::{Feed, ListingFollower};
+
+pub struct McpBackend {
+    /// It connects, or starts its child, only when it is first asked for something.
+    handler: Arc<dyn Handler>,
+    feed: Feed,
+}
+
+impl McpBackend {
+    pub fn new(
+        settings: &McpSettings<'_>,
+        common: &CommonSettings<'_>,
+        context: &SourceContext<'_>,
+    ) -> Result<Self, ConfigError> {
+        let address = match settings.address {
+            McpAddress::Url { url, http } => {
+                Address::Url(url.clone(), context.upstream(Some(url), &http, common)?.into())
+            }
+            McpAddress::Command { words, env } => Address::Command(command(words, env, context)?),
+        };
+        let limits = context.limits(common)?;
+        let refresh = settings.refresh.interval();
+        let may_ask = context.server.sessions.is_some() || context.constants.sessions == Sessions::Always;
+        let handler = Arc::new(McpHandler::new(address, &context.definition.id, limits, refresh, may_ask));
+        let follower = ListingFollower { handler: handler.clone(), changes: handler.tool_changes(), refresh };
+        Ok(Self { handler, feed: Feed::new(Arc::new(follower)) })
+    }
+}
+
+impl Backend for McpBackend {
+    fn current(&self) -> Result<Option<CurrentHandler>, ConfigError> {
+        Ok(Some(CurrentHandler { handler: self.handler.clone(), warning: None }))
+    }
+
+    fn feed(&self) -> Option<&Feed> {
+        Some(&self.feed)
+    }
+
+    fn tool_listing(&self) -> ToolListing {
+        self.handler.tool_listing()
+    }
+}
+
+fn command(
+    words: &[String],
+    env: &IndexMap<String, HeaderSetting>,
+    context: &SourceContext<'_>,
+) -> Result<Command, ConfigError> {
+    let Some((program, arguments)) = words.split_first() else {
+        return Err(ConfigError::new("name a program").at("command"));
+    };
+    let mut environment = Vec::with_capacity(env.len());
+    for (name, setting) in env {
+        let value = match setting {
+            WordOr::Word(text) => WordOr::Word(text.clone()),
+            WordOr::Other(secret) => WordOr::Other(context.environment.secret(secret).at(name).at("env")?),
+        };
+        environment.push((name.clone(), value));
+    }
+    // A bare name is looked for on the PATH.
+    let program =
+        if program.contains(std::path::is_separator) { context.folder.join(program) } else { PathBuf::from(program) };
+    Ok(Command { program, arguments: arguments.to_vec(), folder: context.folder.to_owned(), environment })
+}

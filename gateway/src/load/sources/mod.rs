@@ -1,0 +1,11 @@
+//! The sources of a server. Each kind has one file here, and one arm in `plan`.
+
+mod backend;
+mod context;
+mod mcp;
+mod module;
+mod openapi;
+mod plan;
+
+pub use context::SourceContext;
+pub use plan::SourcePlan;

@@ -1,0 +1,104 @@
+//! One source of a server, whatever its kind.
+
+use std::sync::Arc;
+
+use toolgate_core::handler::ToolListing;
+use toolgate_core::settings::{ConfigError, WordOr};
+
+use super::backend::{Backend, CurrentHandler};
+use super::context::SourceContext;
+use super::mcp::McpBackend;
+use super::module::ModuleBackend;
+use super::openapi::OpenApiBackend;
+use crate::catalogue::lock::Lock;
+use crate::catalogue::{Choice, Curation};
+use crate::config::{CommonSettings, SourceConfig, SourceKind};
+use crate::load::feeds::Feed;
+use crate::state::Source;
+
+pub struct SourcePlan {
+    backend: Box<dyn Backend>,
+    curation: Arc<Curation>,
+    choice: Arc<Choice>,
+    needs_spec_scopes: bool,
+}
+
+/// A source with the tools that it has now.
+pub struct AssembledSource {
+    pub source: Source,
+    pub warnings: Vec<ConfigError>,
+}
+
+fn backend(
+    kind: &SourceKind<'_>,
+    common: &CommonSettings<'_>,
+    context: &SourceContext<'_>,
+) -> Result<Box<dyn Backend>, ConfigError> {
+    Ok(match kind {
+        SourceKind::OpenApi(settings) => Box::new(OpenApiBackend::new(settings, common, context)?),
+        SourceKind::Mcp(settings) => Box::new(McpBackend::new(settings, common, context)?),
+        SourceKind::Module(name) => Box::new(ModuleBackend::new(name, common, context)?),
+    })
+}
+
+impl SourcePlan {
+    /// `position` is that of `config` among the server's sources.
+    pub fn new(position: usize, config: &SourceConfig, context: &SourceContext<'_>) -> Result<Self, ConfigError> {
+        let kind = config.kind()?;
+        let common = config.common();
+        if matches!(context.server.auth, Some(WordOr::Word(_)))
+            && let Some(key) = config.key_that_needs_caller()
+        {
+            return Err(ConfigError::new("this needs the caller's token, and an anonymous server has none").at(key));
+        }
+        let backend = backend(&kind, &common, context)?;
+        let choice = Choice {
+            source: common.name.map_or_else(|| format!("source{}", position + 1), str::to_owned),
+            prefix: common.prefix.to_owned(),
+            include: common.include.cloned().map(Box::new),
+            exclude: common.exclude.cloned().map(Box::new),
+        };
+        let mut curation = Curation::new(common.overrides.clone(), common.bind.clone(), backend.preset());
+        curation.is_for_one_caller = backend.tool_listing() == ToolListing::PerCaller;
+        curation.is_pickable = common.pick_fields;
+        curation.max_result_size = common.max_result_size;
+        Ok(Self {
+            backend,
+            curation: curation.into(),
+            choice: choice.into(),
+            needs_spec_scopes: config.scopes_from_spec,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.choice.source
+    }
+
+    pub fn feed(&self) -> Option<&Feed> {
+        self.backend.feed()
+    }
+
+    /// `None` while the source has no handler yet.
+    pub fn assemble(&self, server_id: &str, lock: Option<&Lock>) -> Result<Option<AssembledSource>, ConfigError> {
+        let Some(CurrentHandler { handler, warning }) = self.backend.current()? else { return Ok(None) };
+        let mut warnings = Vec::from_iter(warning);
+        if self.curation.has_bindings() && handler.prompts_and_resources().is_some() {
+            let message = "bindings reach tools only, so grant this source's prompts and resources with care";
+            warnings.push(ConfigError::new(message).at("bind"));
+        }
+        // The lock is for tools that someone else can change.
+        let pinned = match lock {
+            Some(lock) if self.feed().is_some_and(Feed::is_remote) => Some(lock.pinned(server_id, self.name())),
+            _ => None,
+        };
+        let source = Source {
+            tools: handler.tools_for(None),
+            handler,
+            curation: self.curation.clone(),
+            choice: self.choice.clone(),
+            needs_spec_scopes: self.needs_spec_scopes,
+            pinned,
+        };
+        Ok(Some(AssembledSource { source, warnings }))
+    }
+}

@@ -1,0 +1,16 @@
+//! Deciding what is adopted, starting only that, and publishing it.
+//!
+//! A change goes through `planning`, which validates what is new, and through `verdict` if it is one of the main file.
+//! Only then does `starting` run feeds, and `publishing` show the outcome. The supervisor has a thread of its own and
+//! may block.
+
+mod planning;
+mod publishing;
+mod starting;
+mod state;
+mod tracked;
+mod verdict;
+mod waiting;
+mod watch;
+
+pub use state::Supervisor;

@@ -1,0 +1,78 @@
+//! From every definition to a plan for each server, validating only those that have changed. Nothing is started.
+
+use std::sync::Arc;
+
+use toolgate_core::settings::ConfigError;
+
+use super::tracked::{Servers, Tracked};
+use crate::load::constants::Constants;
+use crate::load::definition::Definition;
+use crate::load::validate::{Audiences, Globals};
+
+/// What the servers would be under `globals`. Those that have not changed are taken over from `running`.
+pub fn plan_servers(
+    definitions: impl Iterator<Item = Definition>,
+    running: &Servers,
+    globals: &Globals,
+    constants: &Constants,
+) -> Servers {
+    let mut servers = Servers::with_capacity(running.len());
+    for definition in definitions {
+        let id = definition.id.clone();
+        if let Some(first) = servers.get_mut(&id) {
+            // A tenant's definition is reported to the tenant, and must not make another's server look stale.
+            if definition.tenancy.is_none() {
+                let error = ConfigError::new(format!("the server `{id}` is defined twice, and this one is ignored"));
+                first.duplicate = Some(definition.origin.describe(&id, error).into());
+            }
+            continue;
+        }
+        let tracked = Tracked::new(definition, running.get(&id), globals, constants);
+        servers.insert(id, tracked);
+    }
+    keep_audiences_apart(&mut servers, globals);
+    servers
+}
+
+/// Who may claim an audience first. The fields are compared in order, and `false` comes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Precedence {
+    is_outside_main_file: bool,
+    is_new: bool,
+    has_own_audiences: bool,
+}
+
+fn keep_audiences_apart(servers: &mut Servers, globals: &Globals) {
+    let mut in_order: Vec<&mut Tracked> = servers.values_mut().collect();
+    in_order.sort_by_key(|tracked| Precedence {
+        is_outside_main_file: !globals.input.config.servers.contains_key(&*tracked.definition.id),
+        is_new: tracked.is_new(),
+        has_own_audiences: tracked.has_own_audiences(),
+    });
+    let mut audiences = Audiences::default();
+    for tracked in in_order {
+        claim_for_plan(tracked, &mut audiences);
+        claim_for_last_good(tracked, &mut audiences);
+    }
+}
+
+fn claim_for_plan(tracked: &mut Tracked, audiences: &mut Audiences) {
+    let Some(guard) = tracked.plan.as_ref().and_then(|plan| plan.profile.guard.as_ref()) else { return };
+    if let Err(error) = audiences.claim(&tracked.definition.id, guard) {
+        tracked.plan = None;
+        tracked.fail(error.at("auth"));
+    }
+}
+
+/// A last good state that is served in the plan's place must not share an audience either.
+fn claim_for_last_good(tracked: &mut Tracked, audiences: &mut Audiences) {
+    let Some(server) = &tracked.server else { return };
+    if tracked.plan.as_ref().is_some_and(|plan| Arc::ptr_eq(&plan.profile, &server.profile)) {
+        return;
+    }
+    if let Some(guard) = &server.profile.guard
+        && audiences.claim(&tracked.definition.id, guard).is_err()
+    {
+        tracked.server = None;
+    }
+}

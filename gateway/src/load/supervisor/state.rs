@@ -1,0 +1,256 @@
+//! What is in force, and the steps that change it.
+
+use std::path::Path;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
+
+use indexmap::IndexMap;
+use tokio::runtime::Handle;
+use toolgate_core::files::Stamp;
+use toolgate_core::settings::ConfigError;
+
+use super::planning::plan_servers;
+use super::publishing::{count_failure, publish};
+use super::starting::{RemoteWait, start_issuers, start_servers};
+use super::tracked::Servers;
+use super::verdict::judge;
+use crate::config::Config;
+use crate::load::constants::Constants;
+use crate::load::error::LoadError;
+use crate::load::events::{Event, Events};
+use crate::load::feeds::FeedStarter;
+use crate::load::providers::{Input, Providers, Resources, ServersDir, UnreadableFolder};
+use crate::load::resource::Resource;
+use crate::load::validate::Globals;
+use crate::state::{Gateway, Snapshot};
+
+pub struct Supervisor {
+    constants: Constants,
+    /// If set, only this server is loaded.
+    only: Option<String>,
+    /// The first configuration, without its servers.
+    at_start: Config,
+    events: Events,
+    pub(super) inbox: mpsc::Receiver<Event>,
+    pub(super) feeds: FeedStarter,
+
+    globals: Globals,
+    servers_dir: ServersDir,
+    pub(super) resources: Resources,
+    servers: Servers,
+
+    /// The files that the latest attempt at the main file depended on. Only their change leads to another attempt.
+    main_files: Vec<Stamp>,
+    /// Why that attempt was refused.
+    refusal: Option<Arc<str>>,
+    /// While this is set, the servers of `servers_dir` stay as they were last read.
+    unreadable_folder: Option<UnreadableFolder>,
+}
+
+impl Supervisor {
+    /// Validates the global settings. It loads no server yet, and starts nothing.
+    pub fn new(input: &Input, constants: Constants, only: Option<String>) -> Result<Self, LoadError> {
+        let mut main_files = Vec::from_iter(input.stamp().cloned());
+        let globals =
+            Globals::validate(input, None, &constants, &mut main_files).map_err(|error| input.load_error(error))?;
+        let (events, inbox) = Events::channel();
+        Ok(Self {
+            constants,
+            only,
+            at_start: Config { servers: IndexMap::new(), ..(*input.config).clone() },
+            feeds: FeedStarter::new(events.clone()),
+            events,
+            inbox,
+            globals,
+            servers_dir: ServersDir::default(),
+            resources: Resources::default(),
+            servers: Servers::new(),
+            main_files,
+            refusal: None,
+            unreadable_folder: None,
+        })
+    }
+
+    pub fn events(&self) -> Events {
+        self.events.clone()
+    }
+
+    /// The servers' ids, in the order of the configuration.
+    pub fn ids(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.servers.keys()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let holder_of = |id: &str| self.servers.get(id).map(|tracked| &tracked.definition.origin);
+        Snapshot {
+            settings: self.globals.settings.clone(),
+            servers: self.servers.iter().map(|(id, tracked)| (id.clone(), tracked.entry())).collect(),
+            problem: self.problem(),
+            turned_away: self.resources.turned_away(&self.globals.input.config, holder_of),
+        }
+    }
+
+    /// Why the files on disk are not what is in force.
+    fn problem(&self) -> Option<Arc<str>> {
+        if self.refusal.is_some() {
+            return self.refusal.clone();
+        }
+        self.unreadable_folder.as_ref().map(|folder| folder.error.to_string().into())
+    }
+
+    /// Loads every server for a command, however long that takes. The problems of each are in the snapshot.
+    pub fn load_all(&mut self, mut resources: Vec<Resource>) -> Result<(), LoadError> {
+        resources.retain(|resource| self.is_wanted(&resource.name.name));
+        self.resources = Resources::listed(resources);
+        self.servers_dir = self.servers_dir.read_again(&self.globals.input).map_err(|folder| folder.error)?;
+        let planned = self.plan(&self.globals, &self.servers_dir);
+        self.adopt(planned, RemoteWait::Unlimited);
+        Ok(())
+    }
+
+    /// Why the keys of an issuer could not be had, for each where that is so. Blocks until each has been tried.
+    pub fn issuer_problems(&self) -> Vec<String> {
+        let mut problems = Vec::new();
+        for (name, issuer) in &self.globals.issuers {
+            if let Err(error) = Handle::current().block_on(issuer.first_keys()) {
+                let error = ConfigError::new(error.to_string()).at(name).at("issuers");
+                problems.push(self.globals.input.describe(&error));
+            }
+        }
+        problems
+    }
+
+    /// The first load for serving. It fails on an error in the main file.
+    pub fn start(&mut self, gateway: &Gateway) -> Result<(), LoadError> {
+        self.servers_dir = self.servers_dir.read_again(&self.globals.input).map_err(|folder| folder.error)?;
+        let mut planned = self.plan(&self.globals, &self.servers_dir);
+        judge(&mut planned, &self.servers, &mut self.main_files)?;
+        self.put_in_force(planned, gateway);
+        Ok(())
+    }
+
+    /// Reads the main file again, and adopts it whole or not at all. Either way, other changes are applied too.
+    pub(super) fn reload_main_file(&mut self, gateway: &Gateway) {
+        let Some(stamp) = self.globals.input.stamp().cloned() else { return self.reload_servers_dir(gateway) };
+        match self.try_main_file(stamp.path()) {
+            Ok(planned) => {
+                self.refusal = None;
+                self.unreadable_folder = None;
+                self.put_in_force(planned, gateway);
+                self.warn_of_restart();
+            }
+            Err(error) => {
+                let refusal: Arc<str> = error.to_string().into();
+                if self.problem().as_ref() != Some(&refusal) {
+                    count_failure(gateway);
+                    tracing::error!("the changed configuration is refused, and the last good one stays: {refusal}");
+                }
+                self.refusal = Some(refusal);
+                self.reload_servers_dir(gateway);
+            }
+        }
+    }
+
+    /// If the file is good, takes on its globals and its `servers_dir`, and returns its servers, not yet started.
+    fn try_main_file(&mut self, path: &Path) -> Result<Servers, LoadError> {
+        self.main_files = vec![Stamp::of(path)];
+        let input = Input::read(path)?;
+        let globals = Globals::validate(&input, Some(&self.globals), &self.constants, &mut self.main_files)
+            .map_err(|error| input.load_error(error))?;
+        let servers_dir = match self.servers_dir.read_again(&input) {
+            Ok(servers_dir) => servers_dir,
+            Err(folder) => {
+                self.main_files.push(folder.stamp);
+                return Err(folder.error);
+            }
+        };
+        let mut planned = self.plan(&globals, &servers_dir);
+        judge(&mut planned, &self.servers, &mut self.main_files)?;
+        self.globals = globals;
+        self.servers_dir = servers_dir;
+        Ok(planned)
+    }
+
+    fn warn_of_restart(&self) {
+        let keys = self.at_start.changes_needing_restart(&self.globals.input.config);
+        if !keys.is_empty() {
+            tracing::warn!("the change of `{}` takes effect only after a restart", keys.join("`, `"));
+        }
+    }
+
+    /// Reads the changed files of `servers_dir`, under the main file that is in force.
+    pub(super) fn reload_servers_dir(&mut self, gateway: &Gateway) {
+        match self.servers_dir.read_again(&self.globals.input) {
+            Ok(servers_dir) => {
+                self.servers_dir = servers_dir;
+                self.unreadable_folder = None;
+            }
+            Err(folder) => {
+                if self.problem().is_none() {
+                    count_failure(gateway);
+                    tracing::error!("{}", folder.error);
+                }
+                self.unreadable_folder = Some(folder);
+            }
+        }
+        self.update_servers(gateway);
+    }
+
+    /// Brings the servers up to date with their definitions and their feeds.
+    pub(super) fn update_servers(&mut self, gateway: &Gateway) {
+        let planned = self.plan(&self.globals, &self.servers_dir);
+        self.put_in_force(planned, gateway);
+    }
+
+    fn plan(&self, globals: &Globals, servers_dir: &ServersDir) -> Servers {
+        let providers = Providers { main_file: &globals.input, servers_dir, resources: &self.resources };
+        let definitions = providers.definitions().filter(|definition| self.is_wanted(&definition.id));
+        plan_servers(definitions, &self.servers, globals, &self.constants)
+    }
+
+    fn is_wanted(&self, id: &str) -> bool {
+        self.only.as_ref().is_none_or(|only| only == id)
+    }
+
+    /// Starts `planned`, and returns the servers whose place they take.
+    fn adopt(&mut self, mut planned: Servers, wait: RemoteWait) -> Servers {
+        start_issuers(&self.globals, self.constants.secrets);
+        start_servers(&mut planned, &self.globals, &self.feeds, wait);
+        std::mem::replace(&mut self.servers, planned)
+    }
+
+    fn put_in_force(&mut self, planned: Servers, gateway: &Gateway) {
+        let before = self.adopt(planned, RemoteWait::Brief);
+        publish(self.snapshot(), &self.servers, &before, gateway);
+        self.note_readiness(gateway);
+    }
+
+    pub(super) fn note_readiness(&self, gateway: &Gateway) {
+        if gateway.has_loaded.load(Ordering::Relaxed) {
+            return;
+        }
+        let has_keys = self.globals.issuers.values().all(|issuer| issuer.has_tried_keys());
+        // Without its resources, a new replica would answer 404 for tenants that the others serve.
+        let has_resources = self.at_start.kubernetes.is_none() || self.resources.is_listed();
+        if has_keys && has_resources && !self.servers.values().any(|tracked| tracked.is_pending) {
+            gateway.has_loaded.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn has_main_file_changed(&self) -> bool {
+        self.main_files.iter().any(Stamp::has_changed)
+    }
+
+    /// Every file whose change the supervisor must act on. Feeds, issuers and secrets follow their own.
+    pub(super) fn files(&self) -> Vec<Stamp> {
+        let mut files = self.main_files.clone();
+        match &self.unreadable_folder {
+            Some(folder) => files.push(folder.stamp.clone()),
+            None => files.extend(self.servers_dir.stamps().cloned()),
+        }
+        for tracked in self.servers.values() {
+            files.extend_from_slice(&tracked.files);
+        }
+        files
+    }
+}

@@ -1,0 +1,151 @@
+//! What the main file sets for all servers: issuers, settings and the lock.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use toolgate_core::crypto::digest;
+use toolgate_core::files::Stamp;
+use toolgate_core::settings::{At, ConfigError};
+
+use super::settings::settings;
+use crate::catalogue::lock::{Lock, LockFile};
+use crate::config::IssuerConfig;
+use crate::identity::{Issuer, Issuers};
+use crate::load::constants::{Constants, LockUse};
+use crate::load::environment::LocalEnvironment;
+use crate::load::providers::Input;
+use crate::state::Settings;
+
+/// A configuration with its global parts built.
+pub struct Globals {
+    pub input: Input,
+    /// Where the main file's relative paths start.
+    pub folder: PathBuf,
+    pub settings: Arc<Settings>,
+    pub public_url: Arc<str>,
+    /// New ones fetch no keys until the supervisor starts them.
+    pub issuers: Issuers,
+    /// Covers all of this that servers are built from, besides their issuers.
+    pub fingerprint: [u8; 32],
+    /// The files that each issuer was built from, by its name.
+    issuer_files: HashMap<String, Vec<Stamp>>,
+    lock: Option<StampedLock>,
+}
+
+#[derive(Clone)]
+struct StampedLock {
+    lock: Arc<Lock>,
+    stamp: Stamp,
+}
+
+#[derive(Clone)]
+struct BuiltIssuer {
+    issuer: Arc<Issuer>,
+    files: Vec<Stamp>,
+}
+
+impl Globals {
+    /// Adds to `files` each file that the outcome depends on, whether it is good or bad.
+    ///
+    /// Issuers that have not changed since `previous` carry on, with their keys and their verified tokens.
+    pub fn validate(
+        input: &Input,
+        previous: Option<&Self>,
+        constants: &Constants,
+        files: &mut Vec<Stamp>,
+    ) -> Result<Self, ConfigError> {
+        let folder = input.folder();
+        let mut issuers = Issuers::new();
+        let mut issuer_files = HashMap::default();
+        for (name, config) in &input.config.issuers {
+            let built = match previous.and_then(|previous| previous.unchanged_issuer(name, config)) {
+                Some(unchanged) => unchanged,
+                None => BuiltIssuer::new(config, input, constants, files).at(name).at("issuers")?,
+            };
+            files.extend_from_slice(&built.files);
+            issuers.insert(name.clone(), built.issuer);
+            issuer_files.insert(name.clone(), built.files);
+        }
+
+        let environment = LocalEnvironment::new(folder.clone(), constants.secrets);
+        let settings = settings(&input.config, &issuers, &environment, constants);
+        files.extend(environment.into_files());
+        let settings = settings?;
+
+        let mut lock = None;
+        if let Some(path) = &input.config.lock
+            && constants.lock == LockUse::Enforced
+        {
+            let stamp = Stamp::of(&folder.join(path));
+            files.push(stamp.clone());
+            lock = Some(StampedLock::read(stamp, previous.and_then(|previous| previous.lock.as_ref()))?);
+        }
+
+        Ok(Self {
+            input: input.clone(),
+            folder,
+            public_url: settings.public_url.as_str().into(),
+            fingerprint: fingerprint(&settings),
+            settings: settings.into(),
+            issuers,
+            issuer_files,
+            lock,
+        })
+    }
+
+    pub fn lock(&self) -> Option<&Lock> {
+        self.lock.as_ref().map(|stamped| &*stamped.lock)
+    }
+
+    fn unchanged_issuer(&self, name: &str, config: &IssuerConfig) -> Option<BuiltIssuer> {
+        let issuer = self.issuers.get(name)?;
+        let files = self.issuer_files.get(name)?;
+        if issuer.config() != config || files.iter().any(Stamp::has_changed) {
+            return None;
+        }
+        Some(BuiltIssuer { issuer: issuer.clone(), files: files.clone() })
+    }
+}
+
+impl BuiltIssuer {
+    /// On failure, adds the files that may be to blame to `files_to_blame`.
+    fn new(
+        config: &IssuerConfig,
+        input: &Input,
+        constants: &Constants,
+        files_to_blame: &mut Vec<Stamp>,
+    ) -> Result<Self, ConfigError> {
+        let folder = input.folder();
+        // An issuer follows its own key file, so that file matters here only if the issuer cannot be built.
+        let key_file = config.jwks_file.as_ref().map(|path| Stamp::of(&folder.join(path)));
+        let environment = LocalEnvironment::new(folder.clone(), constants.secrets);
+        match Issuer::new(config, &folder, &constants.caches.clients, &environment) {
+            Ok(issuer) => Ok(Self { issuer: issuer.into(), files: environment.into_files() }),
+            Err(error) => {
+                files_to_blame.extend(environment.into_files());
+                files_to_blame.extend(key_file);
+                Err(error)
+            }
+        }
+    }
+}
+
+impl StampedLock {
+    fn read(stamp: Stamp, previous: Option<&Self>) -> Result<Self, ConfigError> {
+        if let Some(previous) = previous
+            && previous.stamp == stamp
+        {
+            return Ok(previous.clone());
+        }
+        let file = LockFile::read(stamp.path()).at("lock")?;
+        Ok(Self { lock: Lock::new(&file).into(), stamp })
+    }
+}
+
+fn fingerprint(settings: &Settings) -> [u8; 32] {
+    let signing_keys = settings.signing_keys.as_ref().map_or("", |keys| keys.published());
+    let limits = &settings.limits;
+    let limits = format!("{:?} {:?} {:?}", limits.upstream_reply, limits.upstream_time, limits.spec_size);
+    digest(&[settings.public_url.as_bytes(), signing_keys.as_bytes(), limits.as_bytes()])
+}

@@ -1,0 +1,13 @@
+//! Checking configuration, and building from it all that needs no tools.
+//!
+//! Validation may read local files. It spawns no task, starts no child and opens no connection, so a configuration
+//! that is refused leaves nothing behind.
+
+mod audiences;
+mod globals;
+mod server;
+mod settings;
+
+pub use audiences::Audiences;
+pub use globals::Globals;
+pub use server::Plan;

@@ -1,0 +1,242 @@
+//! From a server's definition to a server, in two steps: a plan of all that needs no tools, and then the tools.
+
+use std::sync::Arc;
+
+use toolgate_core::files::Stamp;
+use toolgate_core::settings::{At, ConfigError, Environment, WordOr};
+
+use super::globals::Globals;
+use crate::catalogue::lock::Lock;
+use crate::catalogue::search::Synonyms;
+use crate::config::{Listing, Per, RateLimitConfig, ServerConfig};
+use crate::identity::Guard;
+use crate::load::constants::Constants;
+use crate::load::definition::Definition;
+use crate::load::environment::LocalEnvironment;
+use crate::load::feeds::Feed;
+use crate::load::sources::{SourceContext, SourcePlan};
+use crate::policy::{Policy, check_selector};
+use crate::state::{Origin, Profile, RateLimit, SearchSettings, Server, server_url};
+use crate::store::{self, Quota};
+use crate::telemetry::Stats;
+
+const MAX_ID_LENGTH: usize = 128;
+
+/// A checked definition. It lasts as long as that does, so its credentials and connections outlive a change of a spec.
+pub struct Plan {
+    pub profile: Arc<Profile>,
+    sources: Box<[SourcePlan]>,
+    /// Whether anyone who can reach the listener may use one of the server's credentials.
+    exposes_credential: bool,
+}
+
+impl Plan {
+    /// `config` is that of `definition`. Adds to `files` each file that the outcome depends on, good or bad.
+    pub fn validate(
+        definition: &Definition,
+        config: &ServerConfig,
+        stats: Arc<Stats>,
+        globals: &Globals,
+        constants: &Constants,
+        files: &mut Vec<Stamp>,
+    ) -> Result<Self, ConfigError> {
+        let folder = match &definition.origin {
+            Origin::OwnFile(file) => file.folder(),
+            Origin::Main(_) | Origin::Resource(_) | Origin::CommandLine => globals.folder.clone(),
+        };
+        let local = LocalEnvironment::new(folder.clone(), constants.secrets);
+        let environment: &dyn Environment = match &definition.tenancy {
+            Some(tenancy) => &**tenancy,
+            None => &local,
+        };
+        let context = SourceContext {
+            definition,
+            server: config,
+            settings: &globals.settings,
+            constants,
+            environment,
+            folder: &folder,
+            main_folder: &globals.folder,
+        };
+        let plan = Self::new(&context, globals, stats);
+        files.extend(local.into_files());
+        plan
+    }
+
+    fn new(context: &SourceContext<'_>, globals: &Globals, stats: Arc<Stats>) -> Result<Self, ConfigError> {
+        let id = &context.definition.id;
+        let config = context.server;
+        check_id(id)?;
+        let Some(auth) = &config.auth else {
+            return Err(ConfigError::new("`auth` is missing; name its `issuers`, or write `auth: anonymous`"));
+        };
+        let url = server_url(&globals.public_url, id);
+        if let Some(tenancy) = &context.definition.tenancy {
+            tenancy.check(config, &url)?;
+        }
+        if config.sources.is_empty() {
+            return Err(ConfigError::new("list at least one source").at("sources"));
+        }
+        check_sessions(config)?;
+
+        let sources = sources(context).at("sources")?;
+        let names: Vec<&str> = sources.iter().map(SourcePlan::name).collect();
+        check_selectors(config, &names).at("sources")?;
+        let mut policy = Policy::new(config, &names)?;
+        let rate_limits = rate_limits(id, config, &mut policy, &names).at("rate_limits")?;
+        let search = search(config, &mut policy, &names).at("search")?;
+        let guard = match auth {
+            WordOr::Word(_) => None,
+            WordOr::Other(auth) => Some(Guard::new(auth, &globals.issuers, &url, policy.granting_scopes()).at("auth")?),
+        };
+        let exposes_credential = guard.is_none()
+            && !context.constants.address.ip().is_loopback()
+            && config.sources.iter().any(|source| source.credential.is_some());
+        let profile = Profile {
+            id: id.clone(),
+            public_url: globals.public_url.clone(),
+            instructions: config.instructions.clone(),
+            guard,
+            policy,
+            rate_limits: rate_limits.into(),
+            page_size: config.page_size.map(|size| size.get() as usize),
+            search,
+            sessions: config.sessions,
+            has_legacy_sse: config.legacy_sse,
+            stats,
+        };
+        Ok(Self { profile: profile.into(), sources: sources.into(), exposes_credential })
+    }
+
+    pub fn feeds(&self) -> impl Iterator<Item = &Feed> {
+        self.sources.iter().filter_map(SourcePlan::feed)
+    }
+
+    /// Why the latest attempt at a spec or an upstream's listing failed, if one did.
+    pub fn feed_error(&self) -> Option<ConfigError> {
+        for (position, source) in self.sources.iter().enumerate() {
+            if let Some(error) = source.feed().and_then(Feed::error) {
+                return Some(error.at(position).at("sources"));
+            }
+        }
+        None
+    }
+
+    /// The server with the tools that its feeds have now. `None` while a spec has never loaded.
+    pub fn assemble(&self, lock: Option<&Lock>) -> Result<Option<Server>, ConfigError> {
+        let mut sources = Vec::with_capacity(self.sources.len());
+        let mut warnings = Vec::new();
+        for (position, plan) in self.sources.iter().enumerate() {
+            let Some(assembled) = plan.assemble(&self.profile.id, lock).at(position).at("sources")? else {
+                return Ok(None);
+            };
+            warnings.extend(assembled.warnings.into_iter().map(|warning| warning.at(position).at("sources")));
+            sources.push(assembled.source);
+        }
+        if self.exposes_credential {
+            let message = "`listen` is not loopback, so anyone who can reach it acts with this server's credential";
+            warnings.push(ConfigError::new(message).at("auth"));
+        }
+        let mut server = Server::new(self.profile.clone(), sources)?;
+        server.warnings.extend(warnings);
+        Ok(Some(server))
+    }
+}
+
+fn check_id(id: &str) -> Result<(), ConfigError> {
+    let has_allowed_bytes = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+    if !(1..=MAX_ID_LENGTH).contains(&id.len()) || !has_allowed_bytes || id.starts_with(['-', '.']) {
+        return Err(ConfigError::new(
+            "a server's id has up to 128 letters, digits, `_`, `-` and `.`, and begins with none of the last two",
+        ));
+    }
+    Ok(())
+}
+
+fn check_sessions(config: &ServerConfig) -> Result<(), ConfigError> {
+    if config.legacy_sse && config.sessions.is_none() {
+        return Err(ConfigError::new("HTTP+SSE cannot work without sessions; add `sessions: {}`").at("legacy_sse"));
+    }
+    if config.sessions.is_some_and(|sessions| sessions.max == 0 || sessions.idle_timeout.0.as_millis() < 100) {
+        return Err(ConfigError::new("`max` is at least 1, and `idle_timeout` at least 100ms").at("sessions"));
+    }
+    Ok(())
+}
+
+fn sources(context: &SourceContext<'_>) -> Result<Vec<SourcePlan>, ConfigError> {
+    let mut plans: Vec<SourcePlan> = Vec::with_capacity(context.server.sources.len());
+    for (position, config) in context.server.sources.iter().enumerate() {
+        let plan = SourcePlan::new(position, config, context).at(position)?;
+        if plans.iter().any(|other| other.name() == plan.name()) {
+            return Err(ConfigError::new("another source has this name").at("name").at(position));
+        }
+        plans.push(plan);
+    }
+    Ok(plans)
+}
+
+/// `names` are those of the server's sources, here and below.
+fn check_selectors(config: &ServerConfig, names: &[&str]) -> Result<(), ConfigError> {
+    for (position, source) in config.sources.iter().enumerate() {
+        if let Some(selector) = &source.include {
+            check_selector(selector, names).at("include").at(position)?;
+        }
+        if let Some(selector) = &source.exclude {
+            check_selector(selector, names).at("exclude").at(position)?;
+        }
+    }
+    Ok(())
+}
+
+fn search(config: &ServerConfig, policy: &mut Policy, names: &[&str]) -> Result<Option<SearchSettings>, ConfigError> {
+    match (config.listing, &config.search) {
+        (Listing::All, None) => Ok(None),
+        (Listing::All, Some(_)) => Err(ConfigError::new("this is only for a server with `listing: search`")),
+        (Listing::Search, None) => Ok(Some(SearchSettings::default())),
+        (Listing::Search, Some(search)) => {
+            let pinned = match &search.pinned {
+                Some(selector) => Some(policy.add_selector(selector, names).at("pinned")?),
+                None => None,
+            };
+            Ok(Some(SearchSettings { pinned, synonyms: Synonyms::new(&search.synonyms) }))
+        }
+    }
+}
+
+fn rate_limits(
+    id: &str,
+    config: &ServerConfig,
+    policy: &mut Policy,
+    names: &[&str],
+) -> Result<Vec<RateLimit>, ConfigError> {
+    let is_anonymous = matches!(config.auth, Some(WordOr::Word(_)));
+    let mut limits = Vec::with_capacity(config.rate_limits.len());
+    for (position, limit) in config.rate_limits.iter().enumerate() {
+        if config.rate_limits[..position].contains(limit) {
+            return Err(ConfigError::new("this limit is stated twice").at(position));
+        }
+        if limit.per == Per::Caller && is_anonymous {
+            let message = "an anonymous server cannot tell its callers apart; use `per: server`";
+            return Err(ConfigError::new(message).at("per").at(position));
+        }
+        limits.push(rate_limit(id, limit, policy, names).at(position)?);
+    }
+    Ok(limits)
+}
+
+fn rate_limit(
+    id: &str,
+    config: &RateLimitConfig,
+    policy: &mut Policy,
+    names: &[&str],
+) -> Result<RateLimit, ConfigError> {
+    if config.window.0.as_millis() == 0 {
+        return Err(ConfigError::new("a window lasts at least 1ms").at("window"));
+    }
+    let tools = match &config.tools {
+        Some(selector) => Some(policy.add_selector(selector, names).at("tools")?),
+        None => None,
+    };
+    let key = store::key(&[b"limit", id.as_bytes(), serde_json::json!(config).to_string().as_bytes()]);
+    Ok(RateLimit { per: config.per, tools, quota: Quota { key, uses: config.requests.get(), window: config.window.0 } })
+}

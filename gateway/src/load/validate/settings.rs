@@ -1,0 +1,153 @@
+//! The settings that every request is served under.
+
+use std::sync::Arc;
+
+use toolgate_core::settings::{At, ConfigError, HttpUrl, Secret};
+use toolgate_upstream::credential::SigningKeys;
+
+use crate::config::{Config, Limits};
+use crate::identity::seal::Sealer;
+use crate::identity::{Guard, Issuers};
+use crate::load::constants::Constants;
+use crate::load::environment::LocalEnvironment;
+use crate::state::Settings;
+
+const MIN_JSON_DEPTH: usize = 4;
+const MAX_JSON_DEPTH: usize = 512;
+const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
+pub fn settings(
+    config: &Config,
+    issuers: &Issuers,
+    environment: &LocalEnvironment,
+    constants: &Constants,
+) -> Result<Settings, ConfigError> {
+    let public_url = public_url(config, constants)?;
+    let origins = origins(config, &public_url, constants)?;
+    if !(MIN_JSON_DEPTH..=MAX_JSON_DEPTH).contains(&config.limits.json_depth) {
+        let message = format!("give a depth from {MIN_JSON_DEPTH} to {MAX_JSON_DEPTH}");
+        return Err(ConfigError::new(message).at("json_depth").at("limits"));
+    }
+    if config.admin_listen.is_some_and(|admin| admin == config.listen && admin.port() != 0) {
+        return Err(ConfigError::new("`listen` has this address; give another port").at("admin_listen"));
+    }
+    refuse_zero_limits(&config.limits).at("limits")?;
+
+    let mut state_keys = secret_texts(&config.state_keys, environment).at("state_keys")?;
+    if state_keys.is_empty() {
+        state_keys.push(constants.spare_key.clone());
+    }
+    let signing_keys = signing_keys(config, public_url.trimmed(), environment)?;
+    let only_host = if constants.address.ip().is_loopback() {
+        Some(public_url.0.host_str().unwrap_or_default().to_owned())
+    } else {
+        None
+    };
+    Ok(Settings {
+        origins,
+        only_host,
+        limits: config.limits,
+        shutdown: config.shutdown,
+        sealer: Sealer::new(&state_keys).at("state_keys")?,
+        signing_keys: signing_keys.map(Arc::new),
+        console: console_guard(config, issuers, public_url.trimmed()).at("console")?,
+        public_url: public_url.trimmed().to_owned(),
+    })
+}
+
+fn scheme(constants: &Constants) -> &'static str {
+    if constants.is_tls { "https" } else { "http" }
+}
+
+fn public_url(config: &Config, constants: &Constants) -> Result<HttpUrl, ConfigError> {
+    let Some(url) = &config.public_url else {
+        if !constants.address.ip().is_loopback() {
+            let message = "this is not loopback, so say with `public_url` which URL clients use";
+            return Err(ConfigError::new(message).at("listen"));
+        }
+        return HttpUrl::try_from(format!("{}://{}", scheme(constants), constants.address)).at("public_url");
+    };
+    if url.0.query().is_some() || url.0.fragment().is_some() {
+        return Err(ConfigError::new("it has no query and no fragment").at("public_url"));
+    }
+    if config.servers.keys().any(|id| url.trimmed().ends_with(&format!("/server/{id}"))) {
+        let message = "this is one server's URL; give what stands before `/server/`";
+        return Err(ConfigError::new(message).at("public_url"));
+    }
+    Ok(url.clone())
+}
+
+/// The browser origins that may call.
+fn origins(config: &Config, public_url: &HttpUrl, constants: &Constants) -> Result<Vec<String>, ConfigError> {
+    let mut origins = Vec::new();
+    for (position, url) in config.allowed_origins.iter().enumerate() {
+        let origin = url.0.origin().ascii_serialization();
+        if url.trimmed() != origin {
+            let error = ConfigError::new("an origin is only a scheme, a host and a port");
+            return Err(error.at(position).at("allowed_origins"));
+        }
+        origins.push(origin);
+    }
+    origins.push(public_url.0.origin().ascii_serialization());
+    if constants.address.ip().is_loopback() {
+        for host in LOOPBACK_HOSTS {
+            origins.push(format!("{}://{host}:{}", scheme(constants), constants.address.port()));
+        }
+    }
+    Ok(origins)
+}
+
+fn refuse_zero_limits(limits: &Limits) -> Result<(), ConfigError> {
+    let zero_by_key = [
+        ("calls_in_flight", limits.calls_in_flight == 0),
+        ("request_head_time", limits.request_head_time.0.is_zero()),
+        ("request_body_time", limits.request_body_time.0.is_zero()),
+        ("idle_time", limits.idle_time.0.is_zero()),
+        ("upstream_time", limits.upstream_time.0.is_zero()),
+    ];
+    for (key, is_zero) in zero_by_key {
+        if is_zero {
+            return Err(ConfigError::new("a limit of zero would let nothing through").at(key));
+        }
+    }
+    Ok(())
+}
+
+/// Leaves out the secrets that are absent and not required.
+fn secret_texts(secrets: &[Secret], environment: &LocalEnvironment) -> Result<Vec<String>, ConfigError> {
+    let mut texts = Vec::new();
+    for (position, secret) in secrets.iter().enumerate() {
+        if let Some(text) = environment.secret_text(secret).at(position)? {
+            texts.push(text);
+        }
+    }
+    Ok(texts)
+}
+
+fn signing_keys(
+    config: &Config,
+    public_url: &str,
+    environment: &LocalEnvironment,
+) -> Result<Option<SigningKeys>, ConfigError> {
+    let pems = secret_texts(&config.signing_keys, environment).at("signing_keys")?;
+    if pems.is_empty() && !config.signing_keys.is_empty() {
+        // A command that runs without the secrets must still accept the sources that sign.
+        return Ok(Some(SigningKeys::throwaway(public_url)?));
+    }
+    SigningKeys::new(public_url, &pems).at("signing_keys")
+}
+
+fn console_guard(config: &Config, issuers: &Issuers, public_url: &str) -> Result<Option<Guard>, ConfigError> {
+    let Some(console) = &config.console else { return Ok(None) };
+    if config.admin_listen.is_none() {
+        return Err(ConfigError::new("the console is served at `admin_listen`, which is not set"));
+    }
+    let auth = &console.auth;
+    let guard = Guard::new(auth, issuers, &format!("{public_url}/console"), Vec::new()).at("auth")?;
+    // Another audience may be that of the tenants' own tokens.
+    let is_open_to_tenants = auth.audiences.is_some() && auth.claims.as_ref().is_some_and(|claims| claims.is_empty());
+    if !guard.states_claims() || is_open_to_tenants {
+        return Err(ConfigError::new("the console shows every tenant, so say with `claims` who may use it").at("auth"));
+    }
+    Ok(Some(guard))
+}
