@@ -40,7 +40,9 @@ async fn the_file_survives_being_renamed_replaced_truncated_and_deleted() {
     let rotations: [&dyn Fn(); 5] = [
         &|| {},
         &|| std::fs::rename(&path, &old).unwrap(),
-        &|| _ = world.write("audit.jsonl", ""),
+        &|| {
+            world.write("audit.jsonl", "");
+        },
         &|| std::fs::write(&path, "").unwrap(),
         &|| std::fs::remove_file(&path).unwrap(),
     ];

@@ -29,7 +29,8 @@ async fn tls_gateway(world: &World, authority: &Authority, changes: Value) -> Ga
 
 #[tokio::test]
 async fn both_versions_of_http_are_served_with_and_without_tls() {
-    let (world, authority) = (World::new().await, Authority::new());
+    let world = World::new().await;
+    let authority = Authority::new();
     let mut gateways = [open_gateway(&world, json!({})).await, tls_gateway(&world, &authority, json!({})).await];
     let cases = [
         (0, authority.client().http2_prior_knowledge(), Version::HTTP_2),
@@ -48,7 +49,9 @@ async fn both_versions_of_http_are_served_with_and_without_tls() {
 
 #[tokio::test]
 async fn a_new_certificate_is_served_once_its_key_is_there_and_open_connections_stay() {
-    let (world, old, new) = (World::new().await, Authority::new(), Authority::new());
+    let world = World::new().await;
+    let old = Authority::new();
+    let new = Authority::new();
     let mut gateway = tls_gateway(&world, &old, json!({})).await;
     let url = format!("{}/healthz", gateway.base);
     let is_from = async |authority: &Authority| authority.client().build().unwrap().get(&url).send().await.is_ok();

@@ -37,7 +37,8 @@ async fn calls_in_flight_finish_and_are_audited_in_both_versions_of_http() {
     let new = slow_call(&world.api, get_order(&gateway, "a"), time).await;
 
     stop(&mut gateway).await;
-    let (old, new) = (old.await.unwrap(), new.await.unwrap());
+    let old = old.await.unwrap();
+    let new = new.await.unwrap();
     assert_eq!((old.success(), old.header("connection"), new.success()), ("{}".into(), "close", "{}".into()));
     assert_eq!(gateway.audit(2).await.iter().map(|record| &record["outcome"]).collect::<Vec<_>>(), ["ok", "ok"]);
 }
@@ -62,7 +63,8 @@ async fn idle_connections_do_not_hold_a_drain() {
     let world = World::new().await;
     let mut gateway =
         open_gateway(&world, json!({"shutdown": {"timeout": "1h"}, "limits": {"request_head_time": "1h"}})).await;
-    let (_silent, mut unfinished) = (connect(&gateway.base).await, connect(&gateway.base).await);
+    let _silent = connect(&gateway.base).await;
+    let mut unfinished = connect(&gateway.base).await;
     unfinished.write_all(b"POST /server/a HT").await.unwrap();
     let _asleep = RawHttp2::probe(&gateway.base, 65_535).await;
     stop(&mut gateway).await;

@@ -19,7 +19,9 @@ async fn calls_are_counted_by_outcome_and_the_upstreams_time_is_kept_apart() {
     call.clone().await.success();
     world.api.answer(Answer::empty(500));
     let others = [gateway.call("a", "nothing", json!({})), gateway.call("a", "getOrder", json!({})), gateway.list("a")];
-    for request in [call.clone(), call, get_order(&gateway, "a")].into_iter().chain(others.map(|it| it.token(&token))) {
+    for request in
+        [call.clone(), call, get_order(&gateway, "a")].into_iter().chain(others.map(|other| other.token(&token)))
+    {
         request.await;
     }
 

@@ -6,6 +6,7 @@ mod draining;
 mod limits;
 mod metrics;
 mod redis;
+mod refused;
 mod reload;
 mod reload_files;
 mod soak;

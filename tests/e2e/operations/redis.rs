@@ -25,7 +25,8 @@ async fn replicas(world: &World, url: &str, store: Value) -> [Gateway; 2] {
 /// How many calls a new caller gets through, of five to each replica.
 async fn allowance(world: &World, replicas: &[Gateway; 2]) -> usize {
     let token = world.token("limited", json!({"sub": fastrand::u64(..).to_string()}));
-    let calls = replicas.iter().cycle().take(10).map(|it| get_order(it, "limited").token(&token).into_future());
+    let calls =
+        replicas.iter().cycle().take(10).map(|replica| get_order(replica, "limited").token(&token).into_future());
     let replies = join_all(calls).await;
     assert!(replies.iter().all(|reply| reply.status == 200 || !reply.header("retry-after").is_empty()));
     replies.iter().filter(|reply| reply.status == 200).count()
@@ -100,7 +101,8 @@ async fn a_password_is_used_followed_and_never_logged() {
 #[tokio::test]
 #[ignore = "needs redis-server"]
 async fn tls_is_verified_against_the_given_authority() {
-    let (world, authority) = (World::new().await, Authority::new());
+    let world = World::new().await;
+    let authority = Authority::new();
     let (certificate, key) = authority.issue();
     for (name, pem) in [("cert", certificate), ("key", key), ("ca", authority.pem()), ("other", Authority::new().pem())]
     {

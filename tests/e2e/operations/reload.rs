@@ -43,16 +43,17 @@ async fn a_bad_change_is_reported_and_none_of_it_applies() {
         (world.server(json!({"auth": {"issuers": ["nobody"]}})), "nobody"),
         (world.open_server(json!({"openapi": "late.json"})), "late.json"),
     ];
-    let bad_files = bad_servers
-        .map(|(server, why)| (merged(beside_a_good_change(server), json!({"listen": "127.0.0.1:0"})).to_string(), why));
+    let bad_files = bad_servers.map(|(server, reason)| {
+        (merged(beside_a_good_change(server), json!({"listen": "127.0.0.1:0"})).to_string(), reason)
+    });
     let bad_files = [(String::new(), "the file is empty")].into_iter().chain(bad_files);
-    for (failures, (text, why)) in (1..).zip(bad_files) {
+    for (failures, (text, reason)) in (1..).zip(bad_files) {
         world.write(gateway.config_file.to_str().unwrap(), text);
-        gateway.log_with(why).await;
+        gateway.log_with(reason).await;
         metric_becomes(&gateway, "config_stale", 1.0).await;
-        assert_eq!(metrics(&gateway).await[r#"reloads_total{result="failed"}"#], f64::from(failures), "{why}");
-        assert_eq!(gateway.list("a").await.tool_names(), ["getOrder".into()].into(), "{why}");
-        assert_eq!((gateway.list("b").await.status, gateway.get("/readyz").await.status), (404, 200), "{why}");
+        assert_eq!(metrics(&gateway).await[r#"reloads_total{result="failed"}"#], f64::from(failures), "{reason}");
+        assert_eq!(gateway.list("a").await.tool_names(), ["getOrder".into()].into(), "{reason}");
+        assert_eq!((gateway.list("b").await.status, gateway.get("/readyz").await.status), (404, 200), "{reason}");
     }
 
     // The last of them lacked only a file.
@@ -77,21 +78,24 @@ async fn a_change_that_needs_a_restart_says_so_and_the_rest_applies() {
 
 /// A URL that leads to `target`, and the number of connections that have been made to it.
 async fn counting_relay(target: String) -> (String, Arc<AtomicUsize>) {
-    let (socket, count) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(AtomicUsize::new(0)));
-    let relay = (format!("http://{}", socket.local_addr().unwrap()), count.clone());
+    let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let count = Arc::new(AtomicUsize::new(0));
+    let url = format!("http://{}", socket.local_addr().unwrap());
+    let counter = count.clone();
     tokio::spawn(async move {
         while let Ok((mut near, _)) = socket.accept().await {
-            count.fetch_add(1, Relaxed);
+            counter.fetch_add(1, Relaxed);
             let mut far = connect(&target).await;
             tokio::spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
         }
     });
-    relay
+    (url, count)
 }
 
 #[tokio::test]
 async fn limits_caches_and_connections_carry_on() {
-    let (world, provider) = (World::new().await, MockApi::start().await);
+    let world = World::new().await;
+    let provider = MockApi::start().await;
     let keys = world.issuer.jwks();
     provider.answer_with(move |seen| match &*seen.target {
         "/keys" => Answer::json(keys.clone()),

@@ -122,7 +122,8 @@ async fn a_servers_dir_that_goes_away_keeps_its_servers_and_is_reported_once() {
     let server = world.open_server(json!({"openapi": "../spec.json"})).to_string();
     world.write("servers/a.yaml", &server);
     let mut gateway = world.gateway_with(json!({}), with_admin(json!({"servers_dir": "servers"}))).await;
-    let (usual, away) = (world.folder().join("servers"), world.folder().join("away"));
+    let usual = world.folder().join("servers");
+    let away = world.folder().join("away");
 
     std::fs::rename(&usual, &away).unwrap();
     gateway.log_with("cannot read the folder").await;
@@ -139,12 +140,19 @@ async fn a_servers_dir_that_goes_away_keeps_its_servers_and_is_reported_once() {
 /// Lays out `files` as the kubelet does: each is a link through `..data`, which is swapped in one step.
 fn mount(world: &World, version: &str, files: &[(&str, String)]) {
     let at = |name: &str| world.folder().join("mount").join(name);
-    files.iter().for_each(|(name, text)| _ = world.write(&format!("mount/..{version}/{name}"), text));
+    for (name, text) in files {
+        world.write(&format!("mount/..{version}/{name}"), text);
+    }
     let old = std::fs::read_link(at("..data"));
     symlink(format!("..{version}"), at("..data_tmp")).unwrap();
     std::fs::rename(at("..data_tmp"), at("..data")).unwrap();
-    files.iter().for_each(|(name, _)| _ = symlink(format!("..data/{name}"), at(name)));
-    old.iter().for_each(|old| std::fs::remove_dir_all(at(old.to_str().unwrap())).unwrap());
+    for (name, _) in files {
+        // After the first version, the link is there already.
+        let _ = symlink(format!("..data/{name}"), at(name));
+    }
+    if let Ok(old) = old {
+        std::fs::remove_dir_all(at(old.to_str().unwrap())).unwrap();
+    }
 }
 
 #[tokio::test]
@@ -207,7 +215,8 @@ async fn state_and_signing_keys_are_rotated() {
     let server = merged(world.open_server(json!({})), json!({"confirm": [{}]}));
     let keys = json!({"state_keys": [{"file": "state.key"}], "signing_keys": [{"file": "signing.pem"}]});
     let gateway = world.gateway_with(json!({"a": server}), keys).await;
-    let (call, published) = (get_order(&gateway, "a"), gateway.get("/.well-known/jwks.json").await.body);
+    let call = get_order(&gateway, "a");
+    let published = gateway.get("/.well-known/jwks.json").await.body;
     let under_old_key = consented(call.clone()).await;
 
     write_keys();

@@ -19,7 +19,7 @@ const RELOADS: usize = 100;
 /// Memory has settled after so many.
 const SETTLING_RELOADS: usize = 20;
 const CALLERS: usize = 8;
-const MOST_CALLS: usize = 300_000;
+const MAX_CALLS: usize = 300_000;
 const PAUSE: Duration = Duration::from_millis(4);
 /// How many calls each stage lasts for, at least.
 const CALLS_PER_STAGE: usize = 2000;
@@ -40,7 +40,7 @@ struct Load {
 impl Load {
     /// Every fourth call is to `shaky`. Each is known by its number, which is its trace's id.
     async fn call_until_over(self: Arc<Self>, http: reqwest::Client, [steady, shaky]: [String; 2]) {
-        while !self.is_over.load(Relaxed) && self.calls.load(Relaxed) < MOST_CALLS {
+        while !self.is_over.load(Relaxed) && self.calls.load(Relaxed) < MAX_CALLS {
             let number = self.calls.fetch_add(1, Relaxed) + 1;
             let (server, token) = if number.is_multiple_of(4) { ("shaky", &shaky) } else { ("steady", &steady) };
             let base = fastrand::choice(self.rotation.lock().unwrap().iter().flatten().collect::<Vec<_>>()).cloned();
@@ -60,13 +60,15 @@ impl Load {
                 },
                 Err(error) => Some(format!("{error:?}")),
             };
-            self.failures.lock().unwrap().extend(failure);
+            if let Some(failure) = failure {
+                self.failures.lock().unwrap().push(failure);
+            }
             tokio::time::sleep(PAUSE).await;
         }
     }
 
     async fn run_for(&self, calls: usize) {
-        let target = (self.calls.load(Relaxed) + calls).min(MOST_CALLS);
+        let target = (self.calls.load(Relaxed) + calls).min(MAX_CALLS);
         eventually("the load goes on", async || self.calls.load(Relaxed) >= target).await;
     }
 }
@@ -79,7 +81,7 @@ struct Site {
 
 impl Site {
     fn config(&self, replica: usize, revision: usize) -> Value {
-        let limits = json!([{"per": "caller", "requests": MOST_CALLS, "window": "1h"}]);
+        let limits = json!([{"per": "caller", "requests": MAX_CALLS, "window": "1h"}]);
         let server = |url: &str| {
             let overrides = json!({"createOrder": {"description": format!("Revision {revision}.")}});
             let source = self.world.source(json!({"base_url": url, "overrides": overrides}));
@@ -144,7 +146,8 @@ impl Site {
 async fn two_replicas_lose_no_call_no_record_and_no_memory() {
     let began = Instant::now();
     let site = Site { world: World::new().await, shaky_api: MockApi::start().await, load: Arc::default() };
-    let (world, load) = (&site.world, &site.load);
+    let world = &site.world;
+    let load = &site.load;
     let mut redis = RedisServer::running(world.folder()).await;
     world.write("redis.url", redis.url());
     let mut replicas = [site.start(0).await, site.start(1).await];
@@ -159,8 +162,9 @@ async fn two_replicas_lose_no_call_no_record_and_no_memory() {
     for (replica, gateway) in replicas.iter_mut().enumerate() {
         site.restart(replica, gateway).await;
     }
-    let store_becomes =
-        async |is_up| _ = join_all(replicas.iter().map(|it| metric_becomes(it, "store_up", is_up))).await;
+    let store_becomes = async |is_up| {
+        join_all(replicas.iter().map(|replica| metric_becomes(replica, "store_up", is_up))).await;
+    };
     let mut settled = [0.0; 2];
     for revision in 1..=RELOADS {
         site.reload(&replicas, revision).await;
@@ -182,9 +186,12 @@ async fn two_replicas_lose_no_call_no_record_and_no_memory() {
             _ => {}
         }
     }
-    let (outage_errors, ended) = (load.outage_errors.load(Relaxed), site.memory(&replicas).await);
+    let outage_errors = load.outage_errors.load(Relaxed);
+    let ended = site.memory(&replicas).await;
     load.is_over.store(true, Relaxed);
-    join_all(callers).await.into_iter().for_each(Result::unwrap);
+    for caller in callers {
+        caller.await.unwrap();
+    }
     for gateway in &replicas {
         assert_eq!(metrics(gateway).await[r#"reloads_total{result="failed"}"#], 0.0);
     }
@@ -192,7 +199,8 @@ async fn two_replicas_lose_no_call_no_record_and_no_memory() {
 
     let records = [0, 1].map(|replica| json_lines(&world.folder().join(format!("audit-{replica}.jsonl")))).concat();
     let number = |record: &Value| usize::from_str_radix(record["trace_id"].as_str().unwrap(), 16).unwrap();
-    let (calls, failures) = (load.calls.load(Relaxed), load.failures.lock().unwrap().clone());
+    let calls = load.calls.load(Relaxed);
+    let failures = load.failures.lock().unwrap().clone();
     println!("{calls} calls in {:.0?}, through {RELOADS} reloads of each replica", began.elapsed());
     println!("{} failed; {outage_errors} got an error from the upstream that was down", failures.len());
     println!("{} audit records", records.len());

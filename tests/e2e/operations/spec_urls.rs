@@ -20,7 +20,8 @@ async fn gateway(world: &World, host: &MockApi, refresh: &str) -> Gateway {
 /// Waits for some more polls, which must rebuild nothing.
 async fn assert_polls_change_nothing(gateway: &Gateway, host: &MockApi) {
     let builds = || gateway.log().matches("the configuration is in force").count();
-    let (before, polls) = (builds(), host.count());
+    let before = builds();
+    let polls = host.count();
     eventually("the spec is polled", async || host.count() >= polls + 8).await;
     // The line of the last real change may not have been written at first.
     assert!(builds() <= before + 1, "{}", gateway.log());
@@ -33,11 +34,15 @@ async fn a_spec_is_polled_with_the_validators_that_it_came_with() {
         ("last-modified", "if-modified-since", ["Mon, 01 Jun 2026 00:00:00 GMT", "Tue, 02 Jun 2026 00:00:00 GMT"]),
     ];
     for (given, asked, [first, second]) in validators {
-        let (world, host) = (World::new().await, MockApi::start().await);
+        let world = World::new().await;
+        let host = MockApi::start().await;
         let publish = |version: &'static str, tool: &'static str| {
-            host.answer_with(move |seen| match seen.header(asked) == Some(version) {
-                true => Answer::empty(304),
-                false => document(&[tool]).header(given, version),
+            host.answer_with(move |seen| {
+                if seen.header(asked) == Some(version) {
+                    Answer::empty(304)
+                } else {
+                    document(&[tool]).header(given, version)
+                }
             });
         };
         publish(first, "one");
@@ -49,14 +54,17 @@ async fn a_spec_is_polled_with_the_validators_that_it_came_with() {
 
         publish(second, "two");
         serves(&gateway, "a", &["two"]).await;
-        eventually("the new validator is sent", async || host.take().iter().any(|it| it.header(asked) == Some(second)))
-            .await;
+        eventually("the new validator is sent", async || {
+            host.take().iter().any(|poll| poll.header(asked) == Some(second))
+        })
+        .await;
     }
 }
 
 #[tokio::test]
 async fn a_missing_reference_rebuilds_nothing_until_it_appears() {
-    let (world, host) = (World::new().await, MockApi::start().await);
+    let world = World::new().await;
+    let host = MockApi::start().await;
     let mut root: Value = serde_json::from_str(&spec(&["one"])).unwrap();
     root["paths"]["/part"] = json!({"$ref": "part.json"});
     let publish = |part: Answer| {
@@ -76,7 +84,8 @@ async fn a_missing_reference_rebuilds_nothing_until_it_appears() {
 
 #[tokio::test]
 async fn a_host_that_is_down_at_start_affects_only_its_own_server_and_is_tried_again() {
-    let (world, host) = (World::new().await, MockApi::start().await);
+    let world = World::new().await;
+    let host = MockApi::start().await;
     host.answer(Answer::hang_up());
     let mut gateway = gateway(&world, &host, "1h").await;
     gateway.log_with("the server is not served").await;
@@ -90,7 +99,8 @@ async fn a_host_that_is_down_at_start_affects_only_its_own_server_and_is_tried_a
 
 #[tokio::test]
 async fn a_host_that_fails_later_leaves_the_last_good_spec() {
-    let (world, host) = (World::new().await, MockApi::start().await);
+    let world = World::new().await;
+    let host = MockApi::start().await;
     host.answer(document(&["one"]));
     let gateway = gateway(&world, &host, "100ms").await;
     let sign_in_page = Answer::bytes("text/html", "<html>Sign in</html>");
@@ -105,7 +115,8 @@ async fn a_host_that_fails_later_leaves_the_last_good_spec() {
 
 #[tokio::test]
 async fn sighup_fetches_at_once() {
-    let (world, host) = (World::new().await, MockApi::start().await);
+    let world = World::new().await;
+    let host = MockApi::start().await;
     host.answer(document(&["one"]));
     let gateway = gateway(&world, &host, "1h").await;
     host.answer(document(&["two"]));
@@ -116,7 +127,8 @@ async fn sighup_fetches_at_once() {
 
 #[tokio::test]
 async fn readiness_waits_for_a_host_that_hangs_while_other_servers_answer() {
-    let (world, host) = (World::new().await, MockApi::start().await);
+    let world = World::new().await;
+    let host = MockApi::start().await;
     host.answer(document(&["one"]).after(FOREVER));
     let local = world.open_server(json!({}));
     let config = |servers| world.config(servers, json!({"listen": "127.0.0.1:0"})).to_string();

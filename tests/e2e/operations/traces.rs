@@ -23,7 +23,8 @@ impl Message {
             let length = rest.iter().position(|byte| *byte < 0x80).unwrap() + 1;
             rest.split_off(..length).unwrap().iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f))
         }
-        let (mut rest, mut found) = (&self.0[..], Vec::new());
+        let mut rest = &self.0[..];
+        let mut found = Vec::new();
         while !rest.is_empty() {
             let key = varint(&mut rest);
             let length = match key & 7 {
@@ -34,7 +35,9 @@ impl Message {
             };
             let content =
                 if key & 7 == 0 { vec![varint(&mut rest) as u8] } else { rest.split_off(..length).unwrap().into() };
-            found.extend((key >> 3 == number).then_some(Self(content)));
+            if key >> 3 == number {
+                found.push(Self(content));
+            }
         }
         found
     }
@@ -76,7 +79,8 @@ async fn spans(mut gateway: Gateway, collector: &MockApi) -> Vec<Value> {
 }
 
 async fn traced(changes: Value) -> (World, MockApi, Gateway) {
-    let (world, collector) = (World::new().await, MockApi::start().await);
+    let world = World::new().await;
+    let collector = MockApi::start().await;
     collector.answer(Answer::empty(200));
     let gateway = open_gateway(&world, json!({"tracing": merged(json!({"otlp_url": collector.url}), changes)})).await;
     (world, collector, gateway)
@@ -128,7 +132,8 @@ async fn the_callers_choice_of_sampling_holds_and_the_share_is_for_the_rest() {
 async fn without_a_collector_well_formed_context_is_passed_on_as_it_came() {
     let world = World::new().await;
     let gateway = open_gateway(&world, json!({})).await;
-    let (call, parent) = (get_order(&gateway, "a"), traceparent("01"));
+    let call = get_order(&gateway, "a");
+    let parent = traceparent("01");
     let cases = [
         (call.clone().header("traceparent", &parent), Some(&*parent)),
         (
