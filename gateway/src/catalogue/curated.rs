@@ -1,87 +1,83 @@
-//! Tools together with what the configuration does to their arguments and results.
+//! All curated tools of one source, and what is derived from them once for all servers.
 
-use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 
 use tokio::sync::OnceCell;
 use toolgate_core::interner::Interner;
-use toolgate_core::{Tool, ToolSet, unique_id};
+use toolgate_core::settings::ConfigError;
+use toolgate_core::{ToolSet, unique_id};
 
-use super::Memo;
-use super::curation::Fill;
-use super::search::Index;
-use super::trim::Trimming;
+use super::names::Names;
+use super::search::SearchIndex;
+use super::tool::CuratedTool;
 
-/// By the id of a handler's set, so that all servers with that set share what is derived from it.
+/// The key is the id of a handler's set, so that all servers with that set share what is derived from it.
 static UNCHANGED: LazyLock<Interner<u64, CuratedTools>> = LazyLock::new(Interner::default);
-
-pub struct CuratedTool {
-    /// As clients are shown it. It is the handler's own unless the configuration changes it.
-    pub(super) definition: Arc<Tool>,
-    pub(super) fills: Vec<Fill>,
-    pub(super) trimming: Option<Arc<Trimming>>,
-}
-
-impl Deref for CuratedTool {
-    type Target = Tool;
-
-    fn deref(&self) -> &Tool {
-        &self.definition
-    }
-}
 
 /// All tools of one source, in the handler's order.
 pub struct CuratedTools {
     id: u64,
     tools: Vec<Arc<CuratedTool>>,
-    index: Arc<OnceCell<Option<Index>>>,
-    pub(super) memo: Memo,
-    /// The set that this was derived from. Its memo finds this one, and lasts only while somebody holds it.
+    /// The cell holds `None` if the index could not be built.
+    index: Arc<OnceCell<Option<SearchIndex>>>,
+    /// The key is the greatest length that a name may have.
+    names: Arc<Interner<usize, Names>>,
+    /// The sets that were derived from this one, by the key of their curation.
+    revisions: Interner<String, CuratedTools>,
+    /// Other servers find this set in the `revisions` of its original, so the original is kept alive.
     _original: Option<Arc<Self>>,
 }
 
 impl CuratedTools {
     /// The tools as the handler gave them.
     pub(super) fn unchanged(set: &ToolSet) -> Arc<Self> {
-        UNCHANGED.get_or_make(set.id(), || {
-            let unchanged = |tool: &Arc<Tool>| {
-                Arc::new(CuratedTool { definition: tool.clone(), fills: Vec::new(), trimming: None })
-            };
-            Self {
-                id: set.id(),
-                tools: set.tools().iter().map(unchanged).collect(),
-                index: Arc::default(),
-                memo: Memo::default(),
-                _original: None,
-            }
+        UNCHANGED.get_or_make(set.id(), || Self {
+            id: set.id(),
+            tools: set.tools().iter().map(|tool| Arc::new(CuratedTool::unchanged(tool.clone()))).collect(),
+            index: Arc::default(),
+            names: Arc::default(),
+            revisions: Interner::default(),
+            _original: None,
         })
     }
 
-    /// This set with changed tools in the same positions. They keep the search index, unless they are worded anew.
-    pub(super) fn revised(self: &Arc<Self>, tools: Vec<Arc<CuratedTool>>) -> Self {
-        let changed = || tools.iter().zip(&self.tools).filter(|(new, old)| !Arc::ptr_eq(new, old));
-        let keeps_names = changed().all(|(new, old)| new.name == old.name);
-        let keeps_words = keeps_names
-            && changed()
-                .all(|(new, old)| new.description == old.description && new.is_read_only() == old.is_read_only());
+    /// The set that is derived from this one under `key`. Unless a server has it already, `revise` gives its tools,
+    /// each in the position of the tool that it replaces.
+    pub(super) fn revision(
+        self: &Arc<Self>,
+        key: String,
+        revise: impl FnOnce() -> Result<Vec<Arc<CuratedTool>>, ConfigError>,
+    ) -> Result<Arc<Self>, ConfigError> {
+        self.revisions.get_or_try(key, || Ok(self.with_tools(revise()?)))
+    }
+
+    /// The new set shares the names and the search index, unless the changes affect them.
+    fn with_tools(self: &Arc<Self>, tools: Vec<Arc<CuratedTool>>) -> Self {
+        let mut keeps_names = true;
+        let mut keeps_wording = true;
+        for (new, old) in tools.iter().zip(&self.tools) {
+            if !Arc::ptr_eq(new, old) {
+                keeps_names &= new.name == old.name;
+                keeps_wording &= new.description == old.description && new.is_read_only() == old.is_read_only();
+            }
+        }
         Self {
             id: unique_id(),
-            index: if keeps_words { self.index.clone() } else { Arc::default() },
-            memo: if keeps_names { self.memo.with_same_names() } else { Memo::default() },
             tools,
+            index: if keeps_names && keeps_wording { self.index.clone() } else { Arc::default() },
+            names: if keeps_names { self.names.clone() } else { Arc::default() },
+            revisions: Interner::default(),
             _original: Some(self.clone()),
         }
     }
 
+    pub(super) fn names(&self, max_length: usize) -> Result<Arc<Names>, ConfigError> {
+        self.names.get_or_try(max_length, || Names::new(&self.tools, max_length))
+    }
+
     /// The search index, which is built on first use.
-    pub async fn index(&self) -> Option<&Index> {
-        let build = async || {
-            let tools = self.tools.clone();
-            let build = move || Index::build(tools.iter().map(|tool| &*tool.definition));
-            let built = tokio::task::spawn_blocking(build).await.ok()?;
-            built.inspect_err(|error| tracing::error!("the tools cannot be indexed: {error}")).ok()
-        };
-        self.index.get_or_init(build).await.as_ref()
+    pub async fn index(&self) -> Option<&SearchIndex> {
+        self.index.get_or_init(|| build_index(self.tools.clone())).await.as_ref()
     }
 
     /// Differs between any two sets of this process that have different tools.
@@ -91,5 +87,16 @@ impl CuratedTools {
 
     pub fn tools(&self) -> &[Arc<CuratedTool>] {
         &self.tools
+    }
+}
+
+async fn build_index(tools: Vec<Arc<CuratedTool>>) -> Option<SearchIndex> {
+    let build = move || SearchIndex::build(tools.iter().map(|tool| &*tool.definition));
+    match tokio::task::spawn_blocking(build).await.ok()? {
+        Ok(index) => Some(index),
+        Err(error) => {
+            tracing::error!("the tools cannot be indexed: {error}");
+            None
+        }
     }
 }

@@ -1,10 +1,12 @@
-//! Rules about the prompts and resources of upstream MCP servers.
+//! Matching rules against the prompts and resources of upstream MCP servers.
 
-use toolgate_core::Caller;
-use toolgate_core::settings::ConfigError;
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+use toolgate_core::settings::{At, ConfigError};
 use wildmatch::WildMatch;
 
-use super::{Effect, Policy, RuleName};
+use super::rule_name::{Effect, RuleName};
 use crate::config::RuleConfig;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,50 +16,82 @@ pub enum Feature {
 }
 
 /// The globs that one rule has for each [`Feature`].
-pub(super) struct Features([Vec<WildMatch>; 2]);
+pub(super) struct FeatureGlobs {
+    prompts: Vec<WildMatch>,
+    resources: Vec<WildMatch>,
+}
 
-impl Features {
+impl FeatureGlobs {
     pub fn new(name: RuleName, config: &RuleConfig) -> Result<Self, ConfigError> {
-        let stated = [("prompts", &config.prompts), ("resources", &config.resources)];
-        let is_unfit = |globs: &Vec<String>| globs.is_empty() || config.when.is_some() || name.0 == Effect::Confirm;
-        if let Some((key, _)) = stated.iter().find(|(_, globs)| globs.as_ref().is_some_and(is_unfit)) {
-            return Err(ConfigError::new("give at least one glob, in an `allow` or `deny` rule without `when`").at(key));
-        }
         // A rule that names nothing allows only tools, but denies everything.
         let names_nothing =
-            config.tools.is_none() && config.when.is_none() && stated.iter().all(|(_, globs)| globs.is_none());
-        let is_about_all = name.1.is_none() || (name.0 == Effect::Deny && names_nothing);
-        let globs = |stated: &Option<Vec<String>>| {
-            stated.iter().flatten().map(String::as_str).chain(is_about_all.then_some("*")).map(WildMatch::new).collect()
-        };
-        Ok(Self(stated.map(|(_, stated)| globs(stated))))
+            config.tools.is_none() && config.prompts.is_none() && config.resources.is_none() && config.when.is_none();
+        if name == RuleName::ALLOW_ALL || (name.effect() == Effect::Deny && names_nothing) {
+            return Ok(Self { prompts: vec![WildMatch::new("*")], resources: vec![WildMatch::new("*")] });
+        }
+        Ok(Self {
+            prompts: compile_globs(config.prompts.as_deref(), name, config).at("prompts")?,
+            resources: compile_globs(config.resources.as_deref(), name, config).at("resources")?,
+        })
+    }
+
+    pub fn globs(&self, feature: Feature) -> &[WildMatch] {
+        match feature {
+            Feature::Prompts => &self.prompts,
+            Feature::Resources => &self.resources,
+        }
     }
 }
 
-impl Policy {
-    /// Whether `caller` may use the prompt or resource `name`. Without a name, whether there could be any such.
-    pub fn grants(&self, feature: Feature, name: Option<&str>, caller: Option<&Caller>) -> bool {
-        let globs = |effect| {
-            let applying = self.rules.iter().filter(move |rule| rule.name.0 == effect && rule.fits(caller));
-            applying.flat_map(move |rule| &rule.features.0[feature as usize])
-        };
-        let is_everything = |glob: &WildMatch| glob.pattern_chars() == ['*'];
-        let Some(name) = name else {
-            return globs(Effect::Allow).next().is_some() && !globs(Effect::Deny).any(is_everything);
-        };
-        // An upstream may decode a URI, strip its white space, resolve its dots and ignore its query, so a glob must
-        // hold for what it could then mean.
-        let decoded = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
-        let is_ambiguous = feature == Feature::Resources
-            && (decoded.split(['/', '\\', '?', '#']).any(|segment| segment == "." || segment == "..")
-                || decoded.contains(char::is_control)
-                || decoded.trim() != decoded);
-        let bare = decoded.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
-        let is_denied = |glob: &WildMatch| {
-            let loose = WildMatch::new_case_insensitive(&glob.pattern());
-            is_ambiguous || glob.matches(name) || loose.matches(&decoded) || loose.matches(bare)
-        };
-        globs(Effect::Allow).any(|glob| is_everything(glob) || (!is_ambiguous && glob.matches(name)))
-            && !globs(Effect::Deny).any(is_denied)
+fn compile_globs(
+    patterns: Option<&[String]>,
+    name: RuleName,
+    rule: &RuleConfig,
+) -> Result<Vec<WildMatch>, ConfigError> {
+    let Some(patterns) = patterns else { return Ok(Vec::new()) };
+    if patterns.is_empty() || rule.when.is_some() || name.effect() == Effect::Confirm {
+        return Err(ConfigError::new("give at least one glob, in an `allow` or `deny` rule without `when`"));
     }
+    Ok(patterns.iter().map(|pattern| WildMatch::new(pattern)).collect())
+}
+
+pub(super) fn matches_everything(glob: &WildMatch) -> bool {
+    glob.pattern_chars() == ['*']
+}
+
+/// The name of a prompt or the URI of a resource, as a caller wrote it.
+///
+/// An upstream may decode a URI, strip its white space, resolve its dots and ignore its query. So an `allow` rule must
+/// match whatever the name could then mean, and a `deny` rule need only match one of those meanings.
+pub(super) struct RequestedName<'a> {
+    written: &'a str,
+    decoded: Cow<'a, str>,
+    /// Whether an upstream could take it for some quite different name.
+    is_ambiguous: bool,
+}
+
+impl<'a> RequestedName<'a> {
+    pub fn new(feature: Feature, written: &'a str) -> Self {
+        let decoded = percent_decode_str(written).decode_utf8_lossy();
+        let is_ambiguous = feature == Feature::Resources && is_ambiguous_uri(&decoded);
+        Self { written, decoded, is_ambiguous }
+    }
+
+    pub fn surely_matches(&self, glob: &WildMatch) -> bool {
+        matches_everything(glob) || (!self.is_ambiguous && glob.matches(self.written))
+    }
+
+    pub fn possibly_matches(&self, glob: &WildMatch) -> bool {
+        if self.is_ambiguous || glob.matches(self.written) {
+            return true;
+        }
+        let without_query = self.decoded.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
+        let in_any_case = WildMatch::new_case_insensitive(&glob.pattern());
+        in_any_case.matches(&self.decoded) || in_any_case.matches(without_query)
+    }
+}
+
+fn is_ambiguous_uri(decoded: &str) -> bool {
+    let has_dot_segment = decoded.split(['/', '\\', '?', '#']).any(|segment| segment == "." || segment == "..");
+    has_dot_segment || decoded.contains(char::is_control) || decoded.trim() != decoded
 }

@@ -1,24 +1,29 @@
 //! What has changed between two sets of locked tools.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use serde_json::Value;
 use toolgate_core::json::excerpt;
 
-use super::Tools;
-use super::file::with_escapes;
+use super::escape::escape_invisible;
+use super::locked_tool::{LockedTool, LockedTools};
 
-const MOST_DETAILS: usize = 50;
-const SHOWN_BYTES: usize = 4000;
+const MAX_DETAILS: usize = 50;
+const MAX_QUOTED_BYTES: usize = 4000;
 /// How much is shown on either side of what differs in a value.
 const CONTEXT_BYTES: usize = 60;
 
-#[derive(Default)]
 pub struct Difference {
     pub added: Vec<String>,
     pub removed: Vec<String>,
-    /// Each with a line for each place where it differs.
-    pub changed: Vec<(String, Vec<String>)>,
+    pub changed: Vec<ChangedTool>,
+}
+
+pub struct ChangedTool {
+    pub name: String,
+    /// There is one detail for each value that differs.
+    pub details: Vec<String>,
 }
 
 impl Difference {
@@ -27,46 +32,80 @@ impl Difference {
     }
 }
 
-/// The size of the definitions, without prefixes.
-pub fn listing_size(tools: &Tools) -> usize {
-    tools.iter().map(|(name, record)| r#""name":"",,"#.len() + name.len() + record.definition_size()).sum()
+/// The size of the tools' definitions in a listing, without prefixes.
+pub fn listing_size(tools: &LockedTools) -> usize {
+    tools.iter().map(|(name, tool)| r#""name":"",,"#.len() + name.len() + tool.definition_size()).sum()
 }
 
-pub fn compare(before: &Tools, after: &Tools) -> Difference {
-    let only_in = |these: &Tools, not: &Tools| these.keys().filter(|name| !not.contains_key(*name)).cloned().collect();
-    let changed = after.iter().filter_map(|(name, new)| {
-        let mut details = Vec::new();
-        describe([Some(&before.get(name).filter(|old| *old != new)?.tree()), Some(&new.tree())], "", &mut details);
-        let more = details.len().saturating_sub(MOST_DETAILS);
-        details.splice(details.len() - more.., (more > 0).then(|| format!("and {more} more")));
-        Some((name.clone(), details))
-    });
-    Difference { added: only_in(after, before), removed: only_in(before, after), changed: changed.collect() }
-}
-
-fn describe(sides: [Option<&Value>; 2], path: &str, details: &mut Vec<String>) {
-    if let [Some(Value::Object(before)), Some(Value::Object(after))] = sides {
-        for key in before
-            .keys()
-            .chain(after.keys())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .filter(|key| before.get(*key) != after.get(*key))
-        {
-            let inner = if path.is_empty() || path == "definition" { key.clone() } else { format!("{path}.{key}") };
-            describe([before.get(key), after.get(key)], &inner, details);
+pub fn compare(before: &LockedTools, after: &LockedTools) -> Difference {
+    let mut added = Vec::new();
+    let mut changed = Vec::new();
+    for (name, new) in after {
+        match before.get(name) {
+            None => added.push(name.clone()),
+            Some(old) if old != new => {
+                changed.push(ChangedTool { name: name.clone(), details: describe_tool(old, new) })
+            }
+            Some(_) => {}
         }
-        return;
     }
-    let [old, new] = sides.map(|value| value.map_or_else(|| "(absent)".to_owned(), Value::to_string));
-    let is_same = |(a, b): &(u8, u8)| a == b;
-    let head = old.bytes().zip(new.bytes()).take_while(is_same).count();
-    let tail = old.bytes().skip(head).rev().zip(new.bytes().skip(head).rev()).take_while(is_same).count();
-    let [old, new] = [&old, &new].map(|text| {
-        let start = text.floor_char_boundary(head.saturating_sub(CONTEXT_BYTES));
-        let end = text.floor_char_boundary(text.len() - tail + CONTEXT_BYTES);
-        let [before, after] = [start > 0, end < text.len()].map(|is_cut| if is_cut { "…" } else { "" });
-        format!("{before}{}{after}", excerpt(&text[start..end], SHOWN_BYTES))
-    });
-    details.push(with_escapes(&format!("{path}:\n  - {old}\n  + {new}")));
+    let removed = before.keys().filter(|name| !after.contains_key(*name)).cloned().collect();
+    Difference { added, removed, changed }
+}
+
+fn describe_tool(old: &LockedTool, new: &LockedTool) -> Vec<String> {
+    let mut details = Vec::new();
+    describe_value(Some(&old.tree()), Some(&new.tree()), "", &mut details);
+    if details.len() > MAX_DETAILS {
+        let more = details.len() - MAX_DETAILS;
+        details.truncate(MAX_DETAILS);
+        details.push(format!("and {more} more"));
+    }
+    details
+}
+
+/// Adds a detail for each value that differs at `path` or below it.
+fn describe_value(old: Option<&Value>, new: Option<&Value>, path: &str, details: &mut Vec<String>) {
+    let (Some(Value::Object(old)), Some(Value::Object(new))) = (old, new) else {
+        details.push(describe_replacement(old, new, path));
+        return;
+    };
+    let keys: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+    for key in keys {
+        if old.get(key) != new.get(key) {
+            // Most changes are inside the definition, so paths leave that step out.
+            let inner = if path.is_empty() || path == "definition" { key.clone() } else { format!("{path}.{key}") };
+            describe_value(old.get(key), new.get(key), &inner, details);
+        }
+    }
+}
+
+fn describe_replacement(old: Option<&Value>, new: Option<&Value>, path: &str) -> String {
+    let old = text_of(old);
+    let new = text_of(new);
+    let same_start = common_length(old.bytes(), new.bytes());
+    let same_end = common_length(old.bytes().skip(same_start).rev(), new.bytes().skip(same_start).rev());
+    let old = with_context(&old, same_start..old.len() - same_end);
+    let new = with_context(&new, same_start..new.len() - same_end);
+    escape_invisible(&format!("{path}:\n  - {old}\n  + {new}"))
+}
+
+fn text_of(value: Option<&Value>) -> String {
+    match value {
+        Some(value) => value.to_string(),
+        None => "(absent)".to_owned(),
+    }
+}
+
+fn common_length(left: impl Iterator<Item = u8>, right: impl Iterator<Item = u8>) -> usize {
+    left.zip(right).take_while(|(left, right)| left == right).count()
+}
+
+/// The bytes of `text` that differ, with a little of what is around them.
+fn with_context(text: &str, differing: Range<usize>) -> String {
+    let start = text.floor_char_boundary(differing.start.saturating_sub(CONTEXT_BYTES));
+    let end = text.floor_char_boundary(differing.end + CONTEXT_BYTES);
+    let opening = if start > 0 { "…" } else { "" };
+    let closing = if end < text.len() { "…" } else { "" };
+    format!("{opening}{}{closing}", excerpt(&text[start..end], MAX_QUOTED_BYTES))
 }

@@ -1,8 +1,7 @@
-//! The lock file's format.
+//! Reading and writing the lock file.
 
 use std::collections::BTreeMap;
-use std::collections::hash_map::Entry;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -10,153 +9,208 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use toolgate_core::files;
-use toolgate_core::json::{is_invisible, yaml};
+use toolgate_core::json::yaml;
+use toolgate_core::settings::ConfigError;
 
-use super::{Record, Tools};
+use super::escape::EscapingWriter;
+use super::locked_tool::{LockedTool, LockedTools};
 
 const VERSION: u64 = 1;
+const MAX_FILE_BYTES: usize = 1 << 30;
 
-/// By server id and then by source name. Sources with the same tools share them.
+/// The contents of a lock file. Sources with the same tools share them.
 #[derive(Default)]
-pub struct LockFile(pub BTreeMap<String, BTreeMap<String, LockedSource>>);
+pub struct LockFile {
+    /// The key is the server's id.
+    pub servers: BTreeMap<String, LockedSources>,
+}
+
+/// The sources of one server, by name.
+pub type LockedSources = BTreeMap<String, LockedSource>;
 
 #[derive(Clone, Default)]
 pub struct LockedSource {
     pub prefix: String,
-    pub tools: Arc<Tools>,
+    pub tools: Arc<LockedTools>,
 }
 
+/// The part of the format that every version has.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u64,
+}
+
+/// The file as it is on disk. Each tool is written out once, so that a change is reviewed once, however many tenants
+/// have the tool. Other sources refer to it by a source path, which is `<server>/<source>`.
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Written {
+#[serde(deny_unknown_fields, expecting = "struct Written")]
+struct WrittenFile {
     version: u64,
     servers: BTreeMap<String, BTreeMap<String, WrittenSource>>,
 }
 
-/// Tools are written out once, so that a change is reviewed once however many tenants have it.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WrittenSource {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     prefix: String,
-    /// `<server>/<source>`.
+    /// The path of the source that has all the same tools.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     same_as: Option<String>,
-    /// In place of a record, `<server>/<source>` says where the same tool is written.
+    /// Each tool is a record, or the path of the source that has its record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    tools: Option<Tools>,
+    tools: Option<LockedTools>,
 }
 
 impl LockFile {
-    pub fn read(path: &Path) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u64,
-        }
-        let bytes = files::read(path, 1 << 30).map_err(|why| format!("{why}; write it with `toolgate lock`"))?;
-        let (text, name) = (yaml::decode(&bytes)?, path.display());
-        let malformed = |error: serde_json::Error| {
-            format!("{name} is not a lock file: {error}; mend it, or remove it and run `toolgate lock`")
-        };
-        let Versioned { version } = serde_json::from_str(&text).map_err(malformed)?;
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
+        let bytes = files::read(path, MAX_FILE_BYTES)
+            .map_err(|error| ConfigError::new(format!("{error}; write it with `toolgate lock`")))?;
+        let text = yaml::decode(&bytes).map_err(|error| ConfigError::new(error.to_string()))?;
+        let Versioned { version } = serde_json::from_str(&text).map_err(|error| malformed(path, &error))?;
         if version != VERSION {
-            return Err(format!(
-                "{name} is a lock file of version {version}, and this toolgate reads version {VERSION}"
-            ));
+            return Err(ConfigError::new(format!(
+                "{} is a lock file of version {version}, and this toolgate reads version {VERSION}",
+                path.display()
+            )));
         }
-        let Written { servers, .. } = serde_json::from_str(&text).map_err(malformed)?;
-        let written_at = |place: &str| {
-            place.split_once('/').and_then(|(server, name)| servers.get(server)?.get(name)?.tools.as_ref())
-        };
-        let mut resolved = HashMap::<*const Tools, Arc<Tools>>::default();
-        let mut resolve = |source: &WrittenSource| {
-            let written = source.tools.as_ref().or_else(|| written_at(source.same_as.as_ref()?));
-            let written =
-                written.ok_or_else(|| format!("{name} has a source with neither `tools` nor a valid `same_as`"))?;
-            let follow = |(tool, entry): (&String, &Arc<Record>)| {
-                let record = entry.place().map_or(Some(entry), |place| written_at(&place)?.get(tool));
-                let record = record.filter(|it| it.is_whole());
-                Ok((tool.clone(), record.ok_or_else(|| format!("{name} has no record for a tool `{tool}`"))?.clone()))
-            };
-            let tools = match resolved.entry(written) {
-                Entry::Occupied(known) => known.get().clone(),
-                Entry::Vacant(new) => {
-                    new.insert(written.iter().map(follow).collect::<Result<Tools, String>>()?.into()).clone()
-                }
-            };
-            Ok::<_, String>(LockedSource { prefix: source.prefix.clone(), tools })
-        };
-        let mut of_server = |sources: &BTreeMap<String, WrittenSource>| {
-            sources.iter().map(|(name, it)| Ok((name.clone(), resolve(it)?))).collect::<Result<_, String>>()
-        };
-        servers.iter().map(|(id, sources)| Ok((id.clone(), of_server(sources)?))).collect::<Result<_, _>>().map(Self)
+        let written: WrittenFile = serde_json::from_str(&text).map_err(|error| malformed(path, &error))?;
+        ReferenceResolver { written: &written, path, resolved: HashMap::default() }.resolve_file()
     }
 
     /// Replaces the file in one step, since a gateway may be watching it.
-    pub fn write(&self, path: &Path) -> Result<(), String> {
+    pub fn write(&self, path: &Path) -> Result<(), ConfigError> {
         let draft = path.with_added_extension("draft");
-        let write = || {
-            let mut out = Reviewable(BufWriter::new(File::create(&draft)?));
-            serde_json::to_writer_pretty(&mut out, &self.written())?;
-            writeln!(out).and_then(|()| out.flush()).and_then(|()| std::fs::rename(&draft, path))
-        };
-        write().map_err(|error| {
-            let _ = std::fs::remove_file(&draft);
+        if let Err(error) = self.write_through(&draft, path) {
+            let _ = fs::remove_file(&draft);
             // An upstream's schema can be just shallow enough to be listed, and too deep for its record.
-            let cure = if error.kind() == io::ErrorKind::InvalidData { "; `exclude` the deepest tool" } else { "" };
-            format!("cannot write {}: {error}{cure}", path.display())
-        })
+            let advice = if error.kind() == io::ErrorKind::InvalidData { "; `exclude` the deepest tool" } else { "" };
+            return Err(ConfigError::new(format!("cannot write {}: {error}{advice}", path.display())));
+        }
+        Ok(())
     }
 
-    fn written(&self) -> Written {
-        let (mut first_sources, mut first_records) = (HashMap::default(), HashMap::default());
-        let mut servers = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for (id, name, source) in self.sources() {
-            let place = format!("{id}/{name}");
-            let first = first_sources.entry(Arc::as_ptr(&source.tools)).or_insert(place.clone());
-            let same_as = (*first != place).then(|| first.clone());
-            let (pointer, mut tools) = (Arc::new(Record::pointing_to(&place)), Tools::new());
-            for (tool, record) in source.tools.iter().take_while(|_| same_as.is_none()) {
-                let first: &Arc<Record> = first_records.entry((tool, record.text())).or_insert_with(|| pointer.clone());
-                tools.insert(tool.clone(), if Arc::ptr_eq(first, &pointer) { record } else { first }.clone());
+    fn write_through(&self, draft: &Path, path: &Path) -> io::Result<()> {
+        let mut out = EscapingWriter(BufWriter::new(File::create(draft)?));
+        serde_json::to_writer_pretty(&mut out, &self.to_written())?;
+        writeln!(out)?;
+        out.flush()?;
+        fs::rename(draft, path)
+    }
+
+    fn to_written(&self) -> WrittenFile {
+        let mut deduplicator = Deduplicator::default();
+        let mut written = WrittenFile { version: VERSION, servers: BTreeMap::new() };
+        for (id, sources) in &self.servers {
+            for (name, source) in sources {
+                let source = deduplicator.write_source(format!("{id}/{name}"), source);
+                written.servers.entry(id.clone()).or_default().insert(name.clone(), source);
             }
-            let written =
-                WrittenSource { prefix: source.prefix.clone(), tools: same_as.is_none().then_some(tools), same_as };
-            servers.entry(id.clone()).or_default().insert(name.clone(), written);
         }
-        Written { version: VERSION, servers }
-    }
-
-    pub fn sources(&self) -> impl Iterator<Item = (&String, &String, &LockedSource)> {
-        self.0.iter().flat_map(|(id, sources)| sources.iter().map(move |(name, source)| (id, name, source)))
+        written
     }
 }
 
-/// Writes [`with_escapes`]. The serializer never splits a character between two writes.
-struct Reviewable<W>(W);
+fn malformed(path: &Path, error: &serde_json::Error) -> ConfigError {
+    ConfigError::new(format!(
+        "{} is not a lock file: {error}; mend it, or remove it and run `toolgate lock`",
+        path.display()
+    ))
+}
 
-impl<W: Write> Write for Reviewable<W> {
-    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
-        match json.iter().all(|byte| *byte < 0x7f) {
-            true => self.0.write_all(json)?,
-            false => self.0.write_all(with_escapes(&String::from_utf8_lossy(json)).as_bytes())?,
+/// Replaces the references in a file by the tools that they refer to.
+struct ReferenceResolver<'a> {
+    written: &'a WrittenFile,
+    path: &'a Path,
+    /// The key is the address of the tools as they are written, so that sources with `same_as` share the result.
+    resolved: HashMap<*const LockedTools, Arc<LockedTools>>,
+}
+
+impl<'a> ReferenceResolver<'a> {
+    fn resolve_file(mut self) -> Result<LockFile, ConfigError> {
+        let mut file = LockFile::default();
+        for (id, written_sources) in &self.written.servers {
+            let mut sources = LockedSources::new();
+            for (name, source) in written_sources {
+                let tools = self.resolve_source(source)?;
+                sources.insert(name.clone(), LockedSource { prefix: source.prefix.clone(), tools });
+            }
+            file.servers.insert(id.clone(), sources);
         }
-        Ok(json.len())
+        Ok(file)
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+    fn resolve_source(&mut self, source: &'a WrittenSource) -> Result<Arc<LockedTools>, ConfigError> {
+        let Some(written) = self.tools_of(source) else {
+            return Err(self.error("has a source with neither `tools` nor a valid `same_as`"));
+        };
+        let address = std::ptr::from_ref(written);
+        if let Some(tools) = self.resolved.get(&address) {
+            return Ok(tools.clone());
+        }
+        // Collecting builds a map with full nodes, which takes less memory than inserting one tool after another.
+        let tools = written.iter().map(|(name, entry)| Ok((name.clone(), self.resolve_tool(name, entry)?)));
+        let tools = Arc::new(tools.collect::<Result<LockedTools, ConfigError>>()?);
+        self.resolved.insert(address, tools.clone());
+        Ok(tools)
+    }
+
+    fn resolve_tool(&self, name: &str, entry: &Arc<LockedTool>) -> Result<Arc<LockedTool>, ConfigError> {
+        let tool = match entry.referenced_source() {
+            Some(source_path) => self.tools_at(&source_path).and_then(|tools| tools.get(name)),
+            None => Some(entry),
+        };
+        match tool {
+            Some(tool) if tool.is_record() => Ok(tool.clone()),
+            _ => Err(self.error(&format!("has no record for a tool `{name}`"))),
+        }
+    }
+
+    fn tools_of(&self, source: &'a WrittenSource) -> Option<&'a LockedTools> {
+        match &source.tools {
+            Some(tools) => Some(tools),
+            None => self.tools_at(source.same_as.as_ref()?),
+        }
+    }
+
+    fn tools_at(&self, source_path: &str) -> Option<&'a LockedTools> {
+        let (server, source) = source_path.split_once('/')?;
+        self.written.servers.get(server)?.get(source)?.tools.as_ref()
+    }
+
+    fn error(&self, predicate: &str) -> ConfigError {
+        ConfigError::new(format!("{} {predicate}", self.path.display()))
     }
 }
 
-/// JSON text in which a reviewer sees every character that a model would read.
-pub(super) fn with_escapes(json: &str) -> String {
-    let mut shown = String::with_capacity(json.len());
-    for character in json.chars() {
-        match is_invisible(character) {
-            true => shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
-            false => shown.push(character),
+/// Replaces what has been written already by references to it.
+#[derive(Default)]
+struct Deduplicator<'a> {
+    /// For the address of each set of tools, the path of the first source that has it.
+    source_paths: HashMap<*const LockedTools, String>,
+    /// For the name and text of each record, a reference to the first source that has it.
+    references: HashMap<(&'a str, &'a str), Arc<LockedTool>>,
+}
+
+impl<'a> Deduplicator<'a> {
+    fn write_source(&mut self, source_path: String, source: &'a LockedSource) -> WrittenSource {
+        let prefix = source.prefix.clone();
+        let address = Arc::as_ptr(&source.tools);
+        if let Some(first_path) = self.source_paths.get(&address) {
+            return WrittenSource { prefix, same_as: Some(first_path.clone()), tools: None };
         }
+        let reference_here = Arc::new(LockedTool::reference_to(&source_path));
+        self.source_paths.insert(address, source_path);
+        let mut tools = LockedTools::new();
+        for (name, tool) in source.tools.iter() {
+            let key = (name.as_str(), tool.text());
+            if let Some(reference) = self.references.get(&key) {
+                tools.insert(name.clone(), reference.clone());
+            } else {
+                self.references.insert(key, reference_here.clone());
+                tools.insert(name.clone(), tool.clone());
+            }
+        }
+        WrittenSource { prefix, same_as: None, tools: Some(tools) }
     }
-    shown
 }

@@ -7,67 +7,92 @@ use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 use quick_cache::sync::Cache;
 use toolgate_core::interner::Interner;
-use toolgate_core::unique_id;
+use toolgate_core::{Tool, unique_id};
 
-use super::LockFile;
-use super::record::{Digest, Record};
-use crate::catalogue::{Catalogue, Content};
+use super::file::LockFile;
+use super::locked_tool::{LockedTool, LockedTools, ToolDigest};
+use crate::catalogue::served::{Catalogue, ContentKey};
 
-/// A lock file as it is needed for serving.
+const MAX_CACHED_DIGESTS: usize = 100_000;
+
+/// The digests of served tools. They are cached one by one, since tenants with different selections share tools.
+static SERVED_DIGESTS: LazyLock<Cache<ServedToolKey, ToolDigest>> = LazyLock::new(|| Cache::new(MAX_CACHED_DIGESTS));
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct ServedToolKey {
+    tool_set: u64,
+    position: usize,
+}
+
+/// A lock file in the form that serving needs.
 pub struct Lock {
     /// Differs for each reading of the file.
     pub id: u64,
+    /// The key is the server's id and the source's name.
     sources: HashMap<(String, String), Arc<Pinned>>,
-    /// For a source that the file does not have.
-    nothing: Arc<Pinned>,
+    /// A source that the file does not have gets this, which holds back every tool.
+    empty: Arc<Pinned>,
 }
 
 /// The reviewed tools of one source.
 #[derive(Default)]
 pub struct Pinned {
-    digests: HashMap<String, Digest>,
-    held: Interner<Content, FixedBitSet>,
+    digests: HashMap<String, ToolDigest>,
+    held: Interner<ContentKey, FixedBitSet>,
 }
-
-/// By the id of a tool set and a position in it, since tenants with different selections have the same tools.
-static OF_SERVED: LazyLock<Cache<(u64, usize), Digest>> = LazyLock::new(|| Cache::new(100_000));
 
 impl Lock {
     pub fn new(file: &LockFile) -> Self {
-        let (mut shared, mut digests) = (HashMap::<_, Arc<Pinned>>::default(), HashMap::default());
-        // Tenants with different selections share their records.
-        let mut digest = |record: &Arc<Record>| *digests.entry(Arc::as_ptr(record)).or_insert_with(|| record.digest());
-        let sources = file.sources().map(|(id, name, source)| {
-            let mut pin = || Pinned {
-                digests: source.tools.iter().map(|(name, it)| (name.clone(), digest(it))).collect(),
-                ..Pinned::default()
-            };
-            (
-                (id.clone(), name.clone()),
-                shared.entry(Arc::as_ptr(&source.tools)).or_insert_with(|| pin().into()).clone(),
-            )
-        });
-        Self { id: unique_id(), sources: sources.collect(), nothing: Arc::default() }
+        // Tenants share whole sets of tools or single records, and each of those is worked on once.
+        let mut known_sets = HashMap::<*const LockedTools, Arc<Pinned>>::default();
+        let mut known_digests = HashMap::default();
+        let mut sources = HashMap::default();
+        for (id, locked_sources) in &file.servers {
+            for (name, source) in locked_sources {
+                let pinned = known_sets
+                    .entry(Arc::as_ptr(&source.tools))
+                    .or_insert_with(|| Arc::new(Pinned::new(&source.tools, &mut known_digests)));
+                sources.insert((id.clone(), name.clone()), pinned.clone());
+            }
+        }
+        Self { id: unique_id(), sources, empty: Arc::default() }
     }
 
     pub fn pinned(&self, server: &str, source: &str) -> Arc<Pinned> {
-        self.sources.get(&(server.to_owned(), source.to_owned())).unwrap_or(&self.nothing).clone()
+        self.sources.get(&(server.to_owned(), source.to_owned())).unwrap_or(&self.empty).clone()
     }
 }
 
 impl Pinned {
+    fn new(tools: &LockedTools, known_digests: &mut HashMap<*const LockedTool, ToolDigest>) -> Self {
+        let mut pinned = Self::default();
+        pinned.digests.reserve(tools.len());
+        for (name, tool) in tools {
+            let digest = known_digests.entry(Arc::as_ptr(tool)).or_insert_with(|| tool.digest());
+            pinned.digests.insert(name.clone(), *digest);
+        }
+        pinned
+    }
+
     /// The positions of the served tools that are new or changed.
     pub fn held(&self, catalogue: &Catalogue) -> Arc<FixedBitSet> {
-        self.held.get_or_make(catalogue.content(), || {
-            let mut held = FixedBitSet::with_capacity(catalogue.served_positions().len());
-            for (position, tool) in catalogue.served() {
-                let work_out = || Ok::<_, Infallible>(Record::of(tool).digest());
-                let is_reviewed = |known: &Digest| {
-                    OF_SERVED.get_or_insert_with(&(catalogue.tool_set().id(), position), work_out) == Ok(*known)
-                };
-                held.set(position, !self.digests.get(catalogue.stem(position)).is_some_and(is_reviewed));
-            }
-            held
-        })
+        self.held.get_or_make(catalogue.content_key(), || self.find_unreviewed(catalogue))
     }
+
+    fn find_unreviewed(&self, catalogue: &Catalogue) -> FixedBitSet {
+        let mut unreviewed = FixedBitSet::with_capacity(catalogue.served_positions().len());
+        for (position, tool) in catalogue.served() {
+            let key = ServedToolKey { tool_set: catalogue.tool_set().id(), position };
+            let reviewed = self.digests.get(catalogue.unprefixed_name(position));
+            if reviewed.is_none_or(|reviewed| *reviewed != served_digest(&key, tool)) {
+                unreviewed.insert(position);
+            }
+        }
+        unreviewed
+    }
+}
+
+fn served_digest(key: &ServedToolKey, tool: &Tool) -> ToolDigest {
+    let Ok(digest) = SERVED_DIGESTS.get_or_insert_with(key, || Ok::<_, Infallible>(LockedTool::of(tool).digest()));
+    digest
 }

@@ -5,72 +5,90 @@ use tantivy::tokenizer::{Language, Stemmer, TextAnalyzer, WhitespaceTokenizer};
 const STOP_WORDS: &str = "a an and any are as at be been by can could did do does for from had has have how if in into \
     is it its of on or please s should so some that the their them then there these they this those to us was were what \
     when where which who whose will with would you your";
+const QUESTION_WORDS: [&str; 12] =
+    ["what", "which", "who", "whose", "when", "where", "is", "are", "does", "did", "has", "was"];
+/// The rest of a longer run of letters and digits is ignored.
+const MAX_RUN_LENGTH: usize = 64;
+/// Shorter words are not among those that people shorten to initials.
+const MIN_TERM_BYTES: usize = 4;
 
-/// Words that people use for one another whatever the API. The first of each is what APIs mostly say.
-pub(super) const COMMON_SYNONYMS: [&str; 14] = [
-    "list, show, all, browse, see, view",
-    "get, show, fetch, retrieve, read, view, see, info, details",
-    "create, new, make, add, open, start, post",
-    "add, put, attach, append, insert",
-    "update, edit, change, modify, rename, set",
-    "delete, remove, drop, erase, destroy",
-    "search, find, look up, query",
-    "cancel, stop, abort",
-    "enable, activate",
-    "disable, turn off, deactivate",
-    "restore, undelete, recover",
-    "download, export",
-    "user, person, people, someone, account",
-    "authenticated user, current user, my, mine",
-];
+/// Reduces text to stems, so that the forms of a word compare as equal.
+pub(super) struct Analyzer(TextAnalyzer);
 
-pub(super) fn is_question(query: &str) -> bool {
-    const OPENINGS: [&str; 12] =
-        ["what", "which", "who", "whose", "when", "where", "is", "are", "does", "did", "has", "was"];
-    split(query).next().is_some_and(|first| OPENINGS.contains(&first.as_str()))
-}
-
-pub(super) struct Words(TextAnalyzer);
-
-impl Words {
+impl Analyzer {
     pub fn new() -> Self {
         Self(TextAnalyzer::builder(WhitespaceTokenizer::default()).filter(Stemmer::new(Language::English)).build())
     }
 
-    /// The stems of the words that say something.
+    /// The stems of the words in `text`, without stop words.
     pub fn stems(&mut self, text: &str) -> Vec<String> {
-        let telling: Vec<String> = split(text).filter(|word| !STOP_WORDS.split(' ').any(|stop| stop == word)).collect();
-        let (joined, mut stems) = (telling.join(" "), Vec::new());
-        self.0.token_stream(&joined).process(&mut |token| stems.push(token.text.clone()));
+        let words: Vec<String> = split(text).filter(|word| !is_stop_word(word)).collect();
+        let mut stems = Vec::new();
+        self.0.token_stream(&words.join(" ")).process(&mut |token| stems.push(token.text.clone()));
         stems
     }
 }
 
-/// Splits at punctuation and within `camelCase`, into lower case.
-pub(super) fn split(text: &str) -> impl Iterator<Item = String> {
-    text.split(|character: char| !character.is_alphanumeric()).flat_map(|run| {
-        let letters: Vec<char> = run.chars().take(64).collect();
-        let begins_word = |at: usize| {
-            // The last capital of `HTTPServer` begins a word, and that of `URLs` does not.
-            let before_word = letters.get(at + 1).is_some_and(|it| it.is_lowercase()) && letters.len() > at + 2;
-            at > 0 && letters[at].is_uppercase() && (!letters[at - 1].is_uppercase() || before_word)
-        };
-        let mut words: Vec<String> = Vec::new();
-        for (at, letter) in letters.iter().enumerate() {
-            match words.last_mut().filter(|_| !begins_word(at)) {
-                Some(word) => word.extend(letter.to_lowercase()),
-                None => words.push(letter.to_lowercase().collect()),
-            }
+fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS.split(' ').any(|stop_word| stop_word == word)
+}
+
+pub(super) fn is_question(query: &str) -> bool {
+    split(query).next().is_some_and(|first| QUESTION_WORDS.contains(&first.as_str()))
+}
+
+/// The words of `text` in lower case. It is split at punctuation and within `camelCase`.
+fn split(text: &str) -> impl Iterator<Item = String> {
+    text.split(|character: char| !character.is_alphanumeric()).flat_map(split_camel_case)
+}
+
+fn split_camel_case(run: &str) -> Vec<String> {
+    let letters: Vec<char> = run.chars().take(MAX_RUN_LENGTH).collect();
+    let mut words: Vec<String> = Vec::new();
+    for (position, letter) in letters.iter().enumerate() {
+        match words.last_mut() {
+            Some(word) if !begins_word(&letters, position) => word.extend(letter.to_lowercase()),
+            _ => words.push(letter.to_lowercase().collect()),
         }
-        words
-    })
+    }
+    words
+}
+
+fn begins_word(letters: &[char], position: usize) -> bool {
+    if position == 0 {
+        return true;
+    }
+    if !letters[position].is_uppercase() {
+        return false;
+    }
+    // The last capital of `HTTPServer` begins a word, and that of `URLs` does not.
+    let has_word_after = letters.len() > position + 2 && letters[position + 1].is_lowercase();
+    !letters[position - 1].is_uppercase() || has_word_after
 }
 
 /// The initials of each two or three words in a row, which is how people shorten an API's terms.
 pub(super) fn initials(text: &str) -> Vec<String> {
-    let firsts: Vec<char> =
-        split(text).map(|word| word.chars().next().filter(|_| word.len() > 3).unwrap_or(' ')).collect();
-    firsts.windows(2).chain(firsts.windows(3)).filter(|run| !run.contains(&' ')).map(String::from_iter).collect()
+    let letters: Vec<Option<char>> = split(text).map(|word| initial(&word)).collect();
+    // A run with a word that has no initial collects to `None`.
+    letters
+        .windows(2)
+        .chain(letters.windows(3))
+        .filter_map(|run| run.iter().copied().collect())
+        .collect::<Vec<String>>()
+}
+
+fn initial(word: &str) -> Option<char> {
+    if word.len() >= MIN_TERM_BYTES { word.chars().next() } else { None }
+}
+
+/// The words that `query` writes in capitals, in lower case and without a plural's `s`.
+pub(super) fn acronyms(query: &str) -> Vec<String> {
+    query
+        .split(|character: char| !character.is_alphabetic())
+        .map(|word| word.trim_end_matches('s'))
+        .filter(|word| word.chars().all(char::is_uppercase))
+        .map(str::to_lowercase)
+        .collect()
 }
 
 #[cfg(test)]
@@ -79,8 +97,8 @@ mod tests {
 
     #[test]
     fn names_and_prose_come_to_the_same_stems() {
-        let mut words = Words::new();
-        assert_eq!(words.stems("listHTTPServers_v2"), words.stems("Listing the HTTP server (v2)"));
+        let mut analyzer = Analyzer::new();
+        assert_eq!(analyzer.stems("listHTTPServers_v2"), analyzer.stems("Listing the HTTP server (v2)"));
         assert_eq!(split("getURLs").collect::<Vec<_>>(), ["get", "urls"]);
         assert_eq!(initials("Get a purchase order"), ["po"]);
     }

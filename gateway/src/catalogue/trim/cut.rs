@@ -1,22 +1,36 @@
 //! Making JSON fit a size, such that it stays JSON of the same shape.
 
+use serde_json::Value;
 use toolgate_core::json;
 use toolgate_core::json::JsonText;
 
-/// Each level is read once more, so there is an end to the levels that are looked into.
-const DEEPEST: usize = 16;
-const MOST_REMARKS: usize = 5;
-const SHOWN_PATH: usize = 80;
+/// The text is read once more for each level that is looked into, so the levels are limited.
+const MAX_DEPTH: usize = 16;
+const MAX_REMARKS: usize = 5;
+const MAX_QUOTED_PATH_BYTES: usize = 80;
+const BRACKETS_BYTES: usize = "[]".len();
+/// A smaller budget has no room for the start of a string besides its quotes and the ellipsis.
+const MIN_STRING_BYTES: usize = 8;
+/// With very many members, some whole ones are of more use than the beginnings of all.
+const MIN_MEMBER_BUDGET: usize = 256;
+/// One byte of a string takes at most this many in JSON.
+const MAX_ESCAPE_BYTES: usize = r"\u0000".len();
 
-/// Returns what fits in `budget` bytes, and remarks on what was left out.
-pub(super) fn cut(json: &JsonText, budget: usize) -> (JsonText, Vec<String>) {
+pub(super) struct Shortened {
+    pub json: JsonText,
+    /// Each remark tells of one thing that was left out.
+    pub remarks: Vec<String>,
+}
+
+/// Returns what fits of `json` in `budget` bytes.
+pub(super) fn cut(json: &JsonText, budget: usize) -> Shortened {
     let mut cutter = Cutter { out: Vec::with_capacity(budget), remarks: Vec::new() };
-    if !cutter.value(json, budget, "", 0) {
+    if !cutter.write_value(json, budget, "", 0) {
         cutter.out.extend_from_slice(b"null");
-        cutter.remark("", "is left out".into());
+        cutter.remark("", "is left out");
     }
-    cutter.remarks.truncate(MOST_REMARKS);
-    (JsonText::written(cutter.out), cutter.remarks)
+    cutter.remarks.truncate(MAX_REMARKS);
+    Shortened { json: JsonText::written(cutter.out), remarks: cutter.remarks }
 }
 
 struct Cutter {
@@ -26,102 +40,131 @@ struct Cutter {
 
 impl Cutter {
     /// Returns whether anything was written.
-    fn value(&mut self, json: &JsonText, budget: usize, path: &str, depth: usize) -> bool {
+    fn write_value(&mut self, json: &JsonText, budget: usize, path: &str, depth: usize) -> bool {
         let text = json.bytes();
+        if text.len() <= budget {
+            self.out.extend_from_slice(text);
+            return true;
+        }
+        let can_descend = budget >= BRACKETS_BYTES && depth < MAX_DEPTH;
         match text.first() {
-            _ if text.len() <= budget => self.out.extend_from_slice(text),
-            Some(b'[') if budget >= 2 && depth < DEEPEST => {
-                self.array(&json.items().unwrap_or_default(), budget, path, depth)
-            }
-            Some(b'{') if budget >= 2 && depth < DEEPEST => self.object(json, budget, path, depth),
-            Some(b'"') if budget >= 8 => {
-                self.string(&serde_json::from_slice::<String>(text).unwrap_or_default(), budget, path)
-            }
+            Some(b'[') if can_descend => self.write_array(json, budget, path, depth),
+            Some(b'{') if can_descend => self.write_object(json, budget, path, depth),
+            Some(b'"') if budget >= MIN_STRING_BYTES => self.write_string(json, budget, path),
             _ => return false,
         }
         true
     }
 
-    fn remark(&mut self, path: &str, what: String) {
-        let subject =
-            if path.is_empty() { "the result".to_owned() } else { format!("`{}`", json::excerpt(path, SHOWN_PATH)) };
-        self.remarks.push(format!("{subject} {what}"));
-    }
-
-    /// Whole items, since a model would take half an item for a whole one. Only a first that is too large is cut.
-    fn array(&mut self, items: &[JsonText], budget: usize, path: &str, depth: usize) {
-        let end = self.out.len() + budget - 1;
+    /// Writes whole items, since a model would take half an item for a whole one. Only a first item that is too large
+    /// is cut.
+    fn write_array(&mut self, json: &JsonText, budget: usize, path: &str, depth: usize) {
+        let items = json.items().unwrap_or_default();
+        let end_of_items = self.out.len() + budget - "]".len();
         self.out.push(b'[');
         let mut kept = 0;
-        while let Some(item) = items.get(kept).filter(|item| self.out.len() + item.bytes().len() <= end) {
-            self.out.extend(item.bytes().iter().chain(b","));
+        for item in &items {
+            if self.out.len() + item.bytes().len() > end_of_items {
+                break;
+            }
+            self.out.extend_from_slice(item.bytes());
+            self.out.push(b',');
             kept += 1;
         }
-        self.out.pop_if(|last| *last == b',');
         if kept == 0
-            && items.first().is_some_and(|first| self.value(first, budget - 2, &format!("{path}[0]"), depth + 1))
+            && let Some(first) = items.first()
+            && self.write_value(first, budget - BRACKETS_BYTES, &format!("{path}[0]"), depth + 1)
         {
             kept = 1;
         }
-        self.out.push(b']');
+        self.close(b']');
         if kept < items.len() {
-            self.remark(path, format!("has only the first {kept} of {} items", items.len()));
+            self.remark(path, &format!("has only the first {kept} of {} items", items.len()));
         }
     }
 
-    /// Small members, such as totals and cursors, stay whole. The large ones share what is left.
-    fn object(&mut self, json: &JsonText, budget: usize, path: &str, depth: usize) {
+    fn write_object(&mut self, json: &JsonText, budget: usize, path: &str, depth: usize) {
         let members = json.members().unwrap_or_default();
-        let keys: Vec<String> =
-            members.keys().map(|key| format!("{}:", serde_json::Value::from(key.as_str()))).collect();
+        let labels: Vec<String> = members.keys().map(|key| format!("{}:", Value::from(key.as_str()))).collect();
         let sizes: Vec<usize> =
-            keys.iter().zip(members.values()).map(|(key, value)| key.len() + value.bytes().len() + 1).collect();
-        let mut by_size: Vec<usize> = (0..sizes.len()).collect();
-        by_size.sort_by_key(|index| sizes[*index]);
-        let (mut shares, mut left) = (vec![0; sizes.len()], budget - 2);
-        for (done, index) in by_size.into_iter().enumerate() {
-            // With very many members, some whole ones are of more use than the beginnings of all.
-            shares[index] = sizes[index].min((left / (sizes.len() - done)).max(left.min(256)));
-            left -= shares[index];
-        }
+            labels.iter().zip(members.values()).map(|(label, value)| label.len() + value.bytes().len() + 1).collect();
+        let shares = share_budget(&sizes, budget - BRACKETS_BYTES);
         self.out.push(b'{');
         let mut dropped = 0;
-        for (((name, value), key), share) in members.iter().zip(&keys).zip(shares) {
-            let (before, dot) = (self.out.len(), if path.is_empty() { "" } else { "." });
-            let inner = format!("{path}{dot}{}", json::excerpt(name, SHOWN_PATH));
-            self.out.extend_from_slice(key.as_bytes());
-            if self.value(value, share.saturating_sub(key.len() + 1), &inner, depth + 1) {
+        for (position, (key, value)) in members.iter().enumerate() {
+            let label = &labels[position];
+            let value_budget = shares[position].saturating_sub(label.len() + ",".len());
+            let start = self.out.len();
+            self.out.extend_from_slice(label.as_bytes());
+            if self.write_value(value, value_budget, &member_path(path, key), depth + 1) {
                 self.out.push(b',');
             } else {
-                self.out.truncate(before);
+                self.out.truncate(start);
                 dropped += 1;
             }
         }
-        self.out.pop_if(|last| *last == b',');
-        self.out.push(b'}');
+        self.close(b'}');
         if dropped > 0 {
-            self.remark(path, format!("lacks {dropped} of its {} fields", members.len()));
+            self.remark(path, &format!("lacks {dropped} of its {} fields", members.len()));
         }
     }
 
-    fn string(&mut self, text: &str, budget: usize, path: &str) {
-        let (before, mut length) = (self.out.len(), budget - "\"…\"".len());
-        // Escapes make it longer than it is.
+    fn write_string(&mut self, json: &JsonText, budget: usize, path: &str) {
+        let text: String = serde_json::from_slice(json.bytes()).unwrap_or_default();
+        let start = self.out.len();
+        let mut length = budget - "\"…\"".len();
+        // Escapes make the JSON longer than the text, so less of the text is tried until it fits.
         loop {
             json::push_string(&mut self.out, &format!("{}…", &text[..text.floor_char_boundary(length)]));
-            let excess = (self.out.len() - before).saturating_sub(budget);
+            let excess = (self.out.len() - start).saturating_sub(budget);
             if excess == 0 {
-                return self.remark(path, format!("has only the start of its {} bytes", text.len()));
+                break;
             }
-            self.out.truncate(before);
-            length = length.min(text.len()).saturating_sub(excess.div_ceil(6));
+            self.out.truncate(start);
+            length = length.min(text.len()).saturating_sub(excess.div_ceil(MAX_ESCAPE_BYTES));
         }
+        self.remark(path, &format!("has only the start of its {} bytes", text.len()));
     }
+
+    fn close(&mut self, bracket: u8) {
+        self.out.pop_if(|last| *last == b',');
+        self.out.push(bracket);
+    }
+
+    fn remark(&mut self, path: &str, predicate: &str) {
+        let remark = if path.is_empty() {
+            format!("the result {predicate}")
+        } else {
+            format!("`{}` {predicate}", json::excerpt(path, MAX_QUOTED_PATH_BYTES))
+        };
+        self.remarks.push(remark);
+    }
+}
+
+/// Divides `budget` among members of these `sizes`. Small members, such as totals and cursors, stay whole, and the
+/// large ones share what is left.
+fn share_budget(sizes: &[usize], budget: usize) -> Vec<usize> {
+    let mut smallest_first: Vec<usize> = (0..sizes.len()).collect();
+    smallest_first.sort_by_key(|member| sizes[*member]);
+    let mut shares = vec![0; sizes.len()];
+    let mut left = budget;
+    for (done, member) in smallest_first.into_iter().enumerate() {
+        let equal_share = left / (sizes.len() - done);
+        let offered = equal_share.max(left.min(MIN_MEMBER_BUDGET));
+        shares[member] = sizes[member].min(offered);
+        left -= shares[member];
+    }
+    shares
+}
+
+fn member_path(parent: &str, key: &str) -> String {
+    let key = json::excerpt(key, MAX_QUOTED_PATH_BYTES);
+    if parent.is_empty() { key.into_owned() } else { format!("{parent}.{key}") }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
@@ -129,7 +172,7 @@ mod tests {
     fn whatever_the_budget_the_result_is_json_within_it() {
         let whole = json!({"items": (0..30).map(|id| json!({"id": id, "text": "é\"\n".repeat(9)})).collect::<Value>(), "log": "x\u{1}".repeat(400), "next": "abc"});
         for budget in 4..whole.to_string().len() {
-            let (json, remarks) = cut(&(&whole).into(), budget);
+            let Shortened { json, remarks } = cut(&(&whole).into(), budget);
             let value: Value = serde_json::from_str(json.as_str()).unwrap();
             assert!(json.bytes().len() <= budget && !remarks.is_empty(), "{budget}: {value}");
             if budget >= 600 {

@@ -4,112 +4,127 @@ use bytes::Bytes;
 use toolgate_core::json;
 use toolgate_core::json::{JsonError, JsonText, Kind, Reader};
 
-/// JSON in a string is read once more for each string around it, so deeper strings are left out.
-const MOST_STRINGS_AROUND: usize = 3;
+use super::field_path::FieldPath;
 
-/// Keys with dots between them. `*` is any key, and an array stands for each of its items.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct FieldPath(Vec<String>);
+/// JSON in a string is read once more for each string around it, so strings that nest deeper are left out.
+const MAX_STRING_DEPTH: usize = 3;
 
-impl FieldPath {
-    /// Refuses the syntax of other tools, which would match nothing and so remove nothing.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        // People write `$.items[*].id` and `.items[].id` for the same.
-        let plain = text.replace("[]", "").replace("[*]", "");
-        let keys = plain.strip_prefix("$.").unwrap_or(&plain).trim_start_matches('.').split('.');
-        let keys: Vec<String> = keys.map(|key| key.trim().to_owned()).collect();
-        let is_foreign = |key: &String| key.is_empty() || (key != "*" && key.contains(['*', '[', ',']));
-        match text.starts_with('/') || keys.iter().any(is_foreign) {
-            true => Err(format!(
-                "`{}` is not a path of fields such as `items.user.name`, with whole keys or `*` and no positions",
-                json::excerpt(text, 100)
-            )),
-            false => Ok(Self(keys)),
-        }
-    }
-}
+/// What is left of a path below the current value.
+type PathTail<'a> = &'a [String];
 
-/// `keep` starts at the top. `remove` applies at any depth, in any case and to JSON inside strings, so that an argument
-/// which wraps the reply in something, or has it spelt differently, does not bring a field back.
-pub(crate) fn project(json: &JsonText, keep: Option<&[FieldPath]>, remove: &[FieldPath]) -> Option<JsonText> {
-    let keep: Option<Vec<Rest<'_>>> = keep.map(|paths| paths.iter().map(|path| &path.0[..]).collect());
+/// Returns the fields of `json` that `keep` names, without those that `remove` names, or `None` if nothing is left.
+///
+/// The paths of `keep` start at the top. Those of `remove` apply at any depth, in any letter case and to JSON inside
+/// strings, so that an argument which wraps the reply in something, or has it spelt differently, brings no field back.
+pub(super) fn project(json: &JsonText, keep: Option<&[FieldPath]>, remove: &[FieldPath]) -> Option<JsonText> {
+    let keep: Option<Vec<PathTail<'_>>> = keep.map(|paths| paths.iter().map(FieldPath::keys).collect());
     let mut projector = Projector::new(remove, 0);
-    projector.whole(json, keep.as_deref(), &[]).then(|| JsonText::written(projector.out))
+    if projector.write_document(json, keep.as_deref(), &[]) { Some(JsonText::written(projector.out)) } else { None }
 }
 
 /// The object or array that `text` holds, if that is all that it holds.
 pub(super) fn json_in(text: &str) -> Option<JsonText> {
     let text = text.trim_start_matches('\u{feff}').trim_start();
-    text.starts_with(['{', '[']).then(|| JsonText::check(&Bytes::copy_from_slice(text.as_bytes())))?
+    if !text.starts_with(['{', '[']) {
+        return None;
+    }
+    JsonText::check(&Bytes::copy_from_slice(text.as_bytes()))
 }
 
-/// What is left of a path below the current value.
-type Rest<'a> = &'a [String];
-
+/// In its methods, `keep` is `None` where all of a value is kept, and `removing` holds the removals that have matched
+/// the keys around the value so far. A method that returns a boolean tells whether it wrote anything.
 struct Projector<'a> {
     out: Vec<u8>,
     remove: &'a [FieldPath],
-    strings_around: usize,
+    /// How many strings are around the JSON that is being read.
+    string_depth: usize,
     has_removed: bool,
 }
 
-/// What is left of `path` below `key`. A key with dots, such as `@odata.count`, takes as many steps as it has parts.
-fn below<'a>(path: Rest<'a>, key: &str, is_same: fn(&str, &str) -> bool) -> Option<Rest<'a>> {
-    match path.split_first()? {
-        (first, rest) if first == "*" => Some(rest),
-        (first, rest) if !key.bytes().any(|byte| byte == b'.') => is_same(first, key).then_some(rest),
-        _ => path
-            .iter()
-            .zip(key.split('.'))
-            .try_fold(path, |rest, (step, part)| rest.get(1..).filter(|_| step == "*" || is_same(step, part))),
-    }
-}
-
 impl<'a> Projector<'a> {
-    fn new(remove: &'a [FieldPath], strings_around: usize) -> Self {
-        Self { out: Vec::new(), remove, strings_around, has_removed: false }
+    fn new(remove: &'a [FieldPath], string_depth: usize) -> Self {
+        Self { out: Vec::new(), remove, string_depth, has_removed: false }
     }
 
-    fn whole(&mut self, json: &JsonText, keep: Option<&[Rest<'_>]>, removing: &[Rest<'a>]) -> bool {
-        Reader::of_checked(json).and_then(|mut reader| self.value(&mut reader, keep, removing)) == Ok(true)
+    fn write_document(&mut self, json: &JsonText, keep: Option<&[PathTail<'_>]>, removing: &[PathTail<'a>]) -> bool {
+        let Ok(mut reader) = Reader::of_checked(json) else { return false };
+        self.write_value(&mut reader, keep, removing).unwrap_or(false)
     }
 
-    /// Returns whether anything was written. `keep` is `None` where all of the value is kept.
-    fn value(
+    fn write_value(
         &mut self,
         reader: &mut Reader<'_>,
-        keep: Option<&[Rest<'_>]>,
-        removing: &[Rest<'a>],
+        keep: Option<&[PathTail<'_>]>,
+        removing: &[PathTail<'a>],
     ) -> Result<bool, JsonError> {
         match reader.kind()? {
             Kind::Object => {
                 self.out.push(b'{');
-                reader.members(|reader, key| self.member(reader, key, keep, removing))?;
+                reader.members(|reader, key| self.write_member(reader, key, keep, removing))?;
                 self.close(b'}');
             }
             Kind::Array => {
                 self.out.push(b'[');
-                reader.items(|reader| {
-                    self.value(reader, keep, removing).map(|wrote| self.out.extend(wrote.then_some(b',')))
-                })?;
+                reader.items(|reader| self.write_item(reader, keep, removing))?;
                 self.close(b']');
             }
             Kind::String if keep.is_none() && !self.remove.is_empty() => {
-                return Ok(self.string(reader.raw()?, removing));
+                return Ok(self.write_string(reader.raw()?, removing));
             }
             kind if kind == Kind::Null || keep.is_none() => self.out.extend_from_slice(reader.raw()?.as_bytes()),
-            // Only fields inside it were to be kept, and it has none.
-            _ => return reader.skip().map(|()| false),
+            _ => {
+                // Only fields inside this value were to be kept, and it has none.
+                reader.skip()?;
+                return Ok(false);
+            }
         }
         Ok(true)
     }
 
-    /// Many MCP servers give their JSON as `{"result": "<the JSON as a string>"}`.
-    fn string(&mut self, raw: &str, removing: &[Rest<'a>]) -> bool {
-        let text = raw.contains('\\').then(|| serde_json::from_str::<String>(raw).ok()).flatten();
-        if let Some(json) = text.as_deref().and_then(json_in) {
-            let mut inner = Self::new(self.remove, self.strings_around + 1);
-            if self.strings_around == MOST_STRINGS_AROUND || !inner.whole(&json, None, removing) {
+    fn write_item(
+        &mut self,
+        reader: &mut Reader<'_>,
+        keep: Option<&[PathTail<'_>]>,
+        removing: &[PathTail<'a>],
+    ) -> Result<(), JsonError> {
+        if self.write_value(reader, keep, removing)? {
+            self.out.push(b',');
+        }
+        Ok(())
+    }
+
+    fn write_member(
+        &mut self,
+        reader: &mut Reader<'_>,
+        key: &str,
+        keep: Option<&[PathTail<'_>]>,
+        removing: &[PathTail<'a>],
+    ) -> Result<(), JsonError> {
+        let removing = self.removals_below(key, removing);
+        let keep: Option<Vec<PathTail<'_>>> =
+            keep.map(|paths| paths.iter().filter_map(|path| tail_below(path, key, str::eq)).collect());
+        if any_ends_here(&removing) || keep.as_ref().is_some_and(Vec::is_empty) {
+            self.has_removed = true;
+            return reader.skip();
+        }
+        // A path that ends at this member keeps all of it.
+        let keep = keep.as_deref().filter(|paths| !any_ends_here(paths));
+        let start = self.out.len();
+        json::push_string(&mut self.out, key);
+        self.out.push(b':');
+        if self.write_value(reader, keep, &removing)? {
+            self.out.push(b',');
+        } else {
+            self.out.truncate(start);
+        }
+        Ok(())
+    }
+
+    /// Looks inside the string, because many MCP servers give their JSON as `{"result": "<the JSON as a string>"}`.
+    fn write_string(&mut self, raw: &str, removing: &[PathTail<'a>]) -> bool {
+        if let Some(json) = json_in_literal(raw) {
+            let mut inner = Self::new(self.remove, self.string_depth + 1);
+            if self.string_depth == MAX_STRING_DEPTH || !inner.write_document(&json, None, removing) {
                 self.has_removed = true;
                 return false;
             }
@@ -123,44 +138,24 @@ impl<'a> Projector<'a> {
         true
     }
 
-    fn member(
-        &mut self,
-        reader: &mut Reader<'_>,
-        key: &str,
-        keep: Option<&[Rest<'_>]>,
-        removing: &[Rest<'a>],
-    ) -> Result<(), JsonError> {
-        let removing = self.removing_below(key, removing);
-        let keep: Option<Vec<Rest<'_>>> =
-            keep.map(|paths| paths.iter().filter_map(|path| below(path, key, |a, b| a == b)).collect());
-        if removing.iter().any(|rest| rest.is_empty()) || keep.as_ref().is_some_and(Vec::is_empty) {
-            self.has_removed = true;
-            return reader.skip();
-        }
-        let before = self.out.len();
-        json::push_string(&mut self.out, key);
-        self.out.push(b':');
-        let keep = keep.as_deref().filter(|paths| paths.iter().all(|rest| !rest.is_empty()));
-        match self.value(reader, keep, &removing)? {
-            true => self.out.push(b','),
-            false => self.out.truncate(before),
-        }
-        Ok(())
-    }
-
-    /// A removal may begin at any part of a flattened key: `email` is in `user.email`.
-    fn removing_below(&self, key: &str, removing: &[Rest<'a>]) -> Vec<Rest<'a>> {
+    /// The removals that go on below `key`, and those that begin at it.
+    fn removals_below(&self, key: &str, removing: &[PathTail<'a>]) -> Vec<PathTail<'a>> {
         if self.remove.is_empty() {
             return Vec::new();
         }
         let is_same = str::eq_ignore_ascii_case;
-        let mut rests: Vec<Rest<'a>> = removing.iter().filter_map(|path| below(path, key, is_same)).collect();
-        for tail in std::iter::successors(Some(key), |tail| Some(tail.split_once('.')?.1)) {
-            rests.extend(self.remove.iter().filter_map(|path| below(&path.0, tail, is_same)));
+        let mut tails: Vec<PathTail<'a>> = removing.iter().filter_map(|path| tail_below(path, key, is_same)).collect();
+        // A removal may begin at any part of a flattened key: `email` is in `user.email`.
+        let mut key_suffix = key;
+        loop {
+            tails.extend(self.remove.iter().filter_map(|path| tail_below(path.keys(), key_suffix, is_same)));
+            let Some((_, shorter)) = key_suffix.split_once('.') else { break };
+            key_suffix = shorter;
         }
-        rests.sort_unstable_by_key(|rest| (rest.as_ptr(), rest.len()));
-        rests.dedup_by(|a, b| std::ptr::eq(*a, *b));
-        rests
+        // One tail can be reached in several ways, and its copies would multiply at each level.
+        tails.sort_unstable_by_key(|tail| (tail.as_ptr(), tail.len()));
+        tails.dedup_by(|left, right| std::ptr::eq(*left, *right));
+        tails
     }
 
     fn close(&mut self, bracket: u8) {
@@ -169,17 +164,51 @@ impl<'a> Projector<'a> {
     }
 }
 
+fn any_ends_here(tails: &[PathTail<'_>]) -> bool {
+    tails.iter().any(|tail| tail.is_empty())
+}
+
+/// The JSON inside a string literal. A literal without escapes has no quoted keys inside, and so no fields to remove.
+fn json_in_literal(raw: &str) -> Option<JsonText> {
+    if !raw.contains('\\') {
+        return None;
+    }
+    json_in(&serde_json::from_str::<String>(raw).ok()?)
+}
+
+/// What is left of `path` below `key`, or `None` if the path leads elsewhere.
+fn tail_below<'a>(path: PathTail<'a>, key: &str, is_same: fn(&str, &str) -> bool) -> Option<PathTail<'a>> {
+    let (first, rest) = path.split_first()?;
+    if first == "*" {
+        return Some(rest);
+    }
+    if !key.bytes().any(|byte| byte == b'.') {
+        return if is_same(first, key) { Some(rest) } else { None };
+    }
+    // A key with dots, such as `@odata.count`, takes as many steps as it has parts.
+    let mut tail = path;
+    for part in key.split('.') {
+        let Some((step, rest)) = tail.split_first() else { break };
+        if step != "*" && !is_same(step, part) {
+            return None;
+        }
+        tail = rest;
+    }
+    Some(tail)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn paths(texts: &[&str]) -> Vec<FieldPath> {
+        texts.iter().map(|text| FieldPath::parse(text).unwrap()).collect()
+    }
+
     fn projected(keep: Option<&[&str]>, remove: &[&str]) -> String {
-        let json = r#"{"items": [{"id": 12345678901234567890123, "user": {"name": "a", "Email": "e"}, "note": "n"}, 7], "total": 1.50}"#;
-        let paths = |texts: &[&str]| texts.iter().map(|text| FieldPath::parse(text).unwrap()).collect::<Vec<_>>();
-        project(&JsonText::check(&json.into()).unwrap(), keep.map(paths).as_deref(), &paths(remove))
-            .unwrap()
-            .as_str()
-            .to_owned()
+        let text = r#"{"items": [{"id": 12345678901234567890123, "user": {"name": "a", "Email": "e"}, "note": "n"}, 7], "total": 1.50}"#;
+        let json = JsonText::check(&text.into()).unwrap();
+        project(&json, keep.map(paths).as_deref(), &paths(remove)).unwrap().as_str().to_owned()
     }
 
     #[test]
@@ -190,13 +219,5 @@ mod tests {
         );
         assert_eq!(projected(Some(&["*.user"]), &["user.email"]), r#"{"items":[{"user":{"name":"a"}}]}"#);
         assert_eq!(projected(None, &["id", "user", "items.note"]), r#"{"items":[{},7],"total":1.50}"#);
-    }
-
-    #[test]
-    fn syntax_that_would_match_nothing_is_refused() {
-        for text in ["", "a..b", "**.email", "*_url", "items[0].id", "/user/email", "id,name"] {
-            assert!(FieldPath::parse(text).is_err(), "{text}");
-        }
-        assert_eq!(FieldPath::parse("$.items[*].id"), FieldPath::parse("items.id"));
     }
 }

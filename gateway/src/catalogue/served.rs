@@ -1,0 +1,299 @@
+//! The tools that a server serves of one source, and their names.
+
+use std::hash::BuildHasher;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use fixedbitset::FixedBitSet;
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+use toolgate_core::interner::Interner;
+use toolgate_core::settings::{At, ConfigError};
+use toolgate_core::tool::{MAX_NAME_LENGTH, OutputForm, is_name_character};
+use toolgate_core::{ToolSet, unique_id};
+
+use super::curated::CuratedTools;
+use super::curation::Curation;
+use super::names::Names;
+use super::selector::Matcher;
+use super::tool::CuratedTool;
+use crate::config::Selector;
+
+const MAX_PREFIX_LENGTH: usize = 40;
+
+/// Servers that make the same choice among the same tools share one catalogue.
+static CATALOGUES: LazyLock<Interner<CatalogueKey, Catalogue>> = LazyLock::new(Interner::default);
+
+#[derive(PartialEq, Eq, Hash)]
+struct CatalogueKey {
+    tool_set: u64,
+    choice: Choice,
+}
+
+/// Which of a source's tools are served, and how their names begin.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Choice {
+    /// The source's name, which selectors can ask for.
+    pub source: String,
+    pub prefix: String,
+    pub include: Option<Box<Selector>>,
+    pub exclude: Option<Box<Selector>>,
+}
+
+/// A key that is equal for catalogues whose tools differ in nothing but the letters of their prefix.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ContentKey {
+    tool_set: u64,
+    /// A longer prefix leaves less room, and so may shorten the names.
+    prefix_length: usize,
+    served: FixedBitSet,
+}
+
+pub struct Catalogue {
+    id: u64,
+    tools: Arc<CuratedTools>,
+    choice: Choice,
+    names: Arc<Names>,
+    served: FixedBitSet,
+    /// Whether there is an `exclude` that matches no tool.
+    has_unused_exclude: bool,
+    selections: Interner<Selector, FixedBitSet>,
+    security_groups: OnceLock<Vec<SecurityGroup>>,
+}
+
+/// The served tools that need the same scopes.
+struct SecurityGroup {
+    /// The position of one member, from which the scopes are read.
+    example: usize,
+    members: FixedBitSet,
+}
+
+impl Catalogue {
+    pub fn new(tools: &Arc<ToolSet>, curation: &Curation, choice: &Choice) -> Result<Arc<Self>, ConfigError> {
+        if choice.prefix.len() > MAX_PREFIX_LENGTH || !choice.prefix.chars().all(is_name_character) {
+            let message = format!("a prefix has at most {MAX_PREFIX_LENGTH} letters, digits, `_` and `-`");
+            return Err(ConfigError::new(message).at("prefix"));
+        }
+        let curated = curation.apply(tools)?;
+        let key = CatalogueKey { tool_set: curated.id(), choice: choice.clone() };
+        CATALOGUES.get_or_try(key, || Self::choose(curated, choice.clone()))
+    }
+
+    fn choose(tools: Arc<CuratedTools>, choice: Choice) -> Result<Self, ConfigError> {
+        let names = tools.names(MAX_NAME_LENGTH - choice.prefix.len()).at("overrides")?;
+        let mut served = FixedBitSet::with_capacity(tools.tools().len());
+        served.insert_range(..);
+        let mut catalogue = Self {
+            id: unique_id(),
+            tools,
+            choice,
+            names,
+            served,
+            has_unused_exclude: false,
+            selections: Interner::default(),
+            security_groups: OnceLock::new(),
+        };
+        if let Some(include) = &catalogue.choice.include {
+            catalogue.served = catalogue.matching_set(include);
+        }
+        if let Some(exclude) = &catalogue.choice.exclude {
+            let excluded = catalogue.matching_set(exclude);
+            catalogue.has_unused_exclude = excluded.is_clear();
+            catalogue.served.difference_with(&excluded);
+        }
+        // A tool caches its serialized definition. It is made now, so that no request has to.
+        for (_, tool) in catalogue.served() {
+            tool.listed(OutputForm::Any);
+        }
+        Ok(catalogue)
+    }
+
+    /// Differs between any two catalogues of this process.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn content_key(&self) -> ContentKey {
+        ContentKey { tool_set: self.tools.id(), prefix_length: self.prefix().len(), served: self.served.clone() }
+    }
+
+    /// What the operator probably did not mean by `include` and `exclude`.
+    pub fn warnings(&self) -> Vec<ConfigError> {
+        let mut warnings = Vec::new();
+        if self.has_unused_exclude {
+            warnings.push(ConfigError::new("this matches no tool").at("exclude"));
+        }
+        if self.served.is_clear() {
+            warnings.push(ConfigError::new("this source serves no tools"));
+        }
+        warnings
+    }
+
+    pub fn source(&self) -> &str {
+        &self.choice.source
+    }
+
+    pub fn prefix(&self) -> &str {
+        &self.choice.prefix
+    }
+
+    /// Every tool of the source after curation, served or not. Positions refer to this set.
+    pub fn tool_set(&self) -> &Arc<CuratedTools> {
+        &self.tools
+    }
+
+    pub fn served_positions(&self) -> &FixedBitSet {
+        &self.served
+    }
+
+    /// The served tools, each with its position.
+    pub fn served(&self) -> impl Iterator<Item = (usize, &CuratedTool)> {
+        self.tools_at(self.served.ones())
+    }
+
+    /// The tools at `positions`, each with its position.
+    pub fn tools_at(&self, positions: impl Iterator<Item = usize>) -> impl Iterator<Item = (usize, &CuratedTool)> {
+        positions.filter_map(|position| Some((position, self.tool(position)?)))
+    }
+
+    fn tool(&self, position: usize) -> Option<&CuratedTool> {
+        self.tools.tools().get(position).map(Arc::as_ref)
+    }
+
+    /// The served tool of this name, with its position.
+    pub fn find(&self, name: &str) -> Option<(usize, &CuratedTool)> {
+        let position = self.names.position(name.strip_prefix(self.prefix())?)?;
+        if !self.served.contains(position) {
+            return None;
+        }
+        Some((position, self.tool(position)?))
+    }
+
+    /// The name under which the tool at `position` is served.
+    pub fn name(&self, position: usize) -> String {
+        [self.prefix(), self.unprefixed_name(position)].concat()
+    }
+
+    pub fn unprefixed_name(&self, position: usize) -> &str {
+        self.names.get(position).unwrap_or_default()
+    }
+
+    /// The positions of the served tools that `selector` matches. Servers with the same selector share them.
+    pub fn select(&self, selector: &Selector) -> Arc<FixedBitSet> {
+        self.selections.get_or_make(selector.clone(), || self.matching_set(selector))
+    }
+
+    pub fn has_match(&self, selector: &Selector) -> bool {
+        self.matching(selector).next().is_some()
+    }
+
+    fn matching_set(&self, selector: &Selector) -> FixedBitSet {
+        let mut positions = FixedBitSet::with_capacity(self.served.len());
+        positions.extend(self.matching(selector));
+        positions
+    }
+
+    fn matching<'a>(&'a self, selector: &'a Selector) -> impl Iterator<Item = usize> {
+        let matcher = Matcher::new(selector);
+        // One buffer holds each name in turn, and only if the selector looks at names.
+        let mut name = self.prefix().to_owned();
+        self.served().filter_map(move |(position, tool)| {
+            if selector.names.is_some() {
+                name.truncate(self.prefix().len());
+                name.push_str(self.unprefixed_name(position));
+            }
+            if matcher.matches(self.source(), &name, tool) { Some(position) } else { None }
+        })
+    }
+
+    /// Each [`toolgate_core::Tool::security`] that served tools state, with the positions of those tools.
+    pub fn by_security(&self) -> impl Iterator<Item = (&[Vec<String>], &FixedBitSet)> {
+        let groups = self.security_groups.get_or_init(|| self.group_by_security());
+        groups.iter().map(|group| (&self.tools.tools()[group.example].security[..], &group.members))
+    }
+
+    fn group_by_security(&self) -> Vec<SecurityGroup> {
+        let mut groups = HashMap::<&[Vec<String>], SecurityGroup>::default();
+        for (position, tool) in self.served().filter(|(_, tool)| !tool.security.is_empty()) {
+            let group = groups.entry(&tool.security).or_insert_with(|| SecurityGroup {
+                example: position,
+                members: FixedBitSet::with_capacity(self.served.len()),
+            });
+            group.members.insert(position);
+        }
+        groups.into_values().collect()
+    }
+
+    /// A hash that changes when the definitions of the tools at `positions` do.
+    pub fn fingerprint(&self, positions: impl Iterator<Item = usize>) -> u64 {
+        let mut hash = 0_u64;
+        for (position, tool) in self.tools_at(positions) {
+            let name = self.unprefixed_name(position);
+            hash = FixedState::default().hash_one((hash, self.prefix(), name, tool.fingerprint()));
+        }
+        hash
+    }
+
+    /// The definitions of the tools at `positions`, as JSON with commas between them.
+    pub fn definitions(&self, positions: impl Iterator<Item = usize>, form: OutputForm) -> String {
+        // The pieces are collected first, so that the text is allocated once and at its exact size.
+        self.definition_pieces(positions, form).collect::<Vec<_>>().concat()
+    }
+
+    /// The length of the definitions of all served tools.
+    pub fn definitions_size(&self, form: OutputForm) -> usize {
+        self.definition_pieces(self.served.ones(), form).map(str::len).sum()
+    }
+
+    fn definition_pieces(
+        &self,
+        positions: impl Iterator<Item = usize>,
+        form: OutputForm,
+    ) -> impl Iterator<Item = &str> {
+        self.tools_at(positions).enumerate().flat_map(move |(count, (position, tool))| {
+            let [common, output] = tool.listed(form);
+            let opening = if count == 0 { "{\"name\":\"" } else { ",{\"name\":\"" };
+            [opening, self.prefix(), self.unprefixed_name(position), "\"", common, output, "}"]
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use indexmap::IndexMap;
+    use serde_json::json;
+    use toolgate_core::Tool;
+
+    use super::*;
+    use crate::config::Override;
+
+    fn tool_set() -> Arc<ToolSet> {
+        let schema = json!({"type": "object", "properties": {"tenant": {"type": "string"}}});
+        Arc::new(ToolSet::new(vec![Tool::new("list", "", &schema)]))
+    }
+
+    fn with_fixed_tenant(tenant: &str) -> Curation {
+        let changes = Override { fixed: IndexMap::from([("tenant".into(), json!(tenant))]), ..Override::default() };
+        Curation::new(IndexMap::from([("list".into(), changes)]), IndexMap::new(), Vec::new())
+    }
+
+    #[test]
+    fn servers_share_each_step_that_they_agree_on() {
+        let tools = tool_set();
+        let first = Catalogue::new(&tools, &with_fixed_tenant("a"), &Choice::default()).unwrap();
+
+        let other_value = Catalogue::new(&tools, &with_fixed_tenant("b"), &Choice::default()).unwrap();
+        assert!(Arc::ptr_eq(&first, &other_value));
+
+        let prefixed = Choice { prefix: "b_".into(), ..Choice::default() };
+        let other_prefix = Catalogue::new(&tools, &with_fixed_tenant("b"), &prefixed).unwrap();
+        assert_eq!(other_prefix.name(0), "b_list");
+        assert!(Arc::ptr_eq(first.tool_set(), other_prefix.tool_set()));
+
+        let uncurated = Catalogue::new(&tools, &Curation::default(), &Choice::default()).unwrap();
+        assert!(!Arc::ptr_eq(&first, &uncurated));
+        assert!(Arc::ptr_eq(&first.names, &uncurated.names));
+
+        let other_source = Catalogue::new(&tool_set(), &with_fixed_tenant("a"), &Choice::default()).unwrap();
+        assert!(!Arc::ptr_eq(&first, &other_source));
+    }
+}

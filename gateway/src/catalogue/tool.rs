@@ -1,0 +1,120 @@
+//! One tool, together with what the configuration does to its arguments and results.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use toolgate_core::handler::Interruption;
+use toolgate_core::tool::Location;
+use toolgate_core::{Arguments, Content, Tool, ToolResult};
+
+use super::fill::{Fill, FillValue};
+use super::trim::{self, PICK_ARGUMENT, Picked, Trimming};
+use super::unfit::ArgumentError;
+
+/// An argument whose name holds one of these probably chooses a page of the result.
+const PAGING_WORDS: [&str; 9] = ["page", "limit", "offset", "cursor", "top", "skip", "after", "max", "size"];
+const MAX_SUGGESTED_ARGUMENTS: usize = 6;
+
+pub struct CuratedTool {
+    /// The tool as clients see it. It is the handler's own unless the configuration changes it.
+    pub(super) definition: Arc<Tool>,
+    pub(super) fills: Vec<Fill>,
+    pub(super) trimming: Option<Arc<Trimming>>,
+}
+
+impl Deref for CuratedTool {
+    type Target = Tool;
+
+    fn deref(&self) -> &Tool {
+        &self.definition
+    }
+}
+
+impl CuratedTool {
+    /// The tool as the handler gave it.
+    pub(super) fn unchanged(definition: Arc<Tool>) -> Self {
+        Self { definition, fills: Vec::new(), trimming: None }
+    }
+
+    /// Whether the source declares an argument of this name, even if the gateway fills it.
+    pub fn declares(&self, argument: &str) -> bool {
+        self.parameters.iter().any(|parameter| parameter.argument == argument)
+    }
+
+    /// Whether all of `argument` was taken from the model.
+    pub(super) fn withholds(&self, argument: &str) -> bool {
+        self.fills.iter().any(|fill| fill.replaces(argument))
+    }
+
+    /// Whether the binding at this position fills anything in the tool.
+    pub(super) fn is_bound_by(&self, binding: usize) -> bool {
+        self.fills.iter().any(|fill| fill.value == FillValue::Bound { binding })
+    }
+
+    /// Whether the model may pick the fields of a result.
+    pub(super) fn is_pickable(&self) -> bool {
+        self.trimming.as_ref().is_some_and(|trimming| trimming.is_pickable)
+    }
+
+    /// Takes the argument that picks fields out of valid `arguments`. It is the gateway's own, and is not sent on.
+    // TEMPORARY: the error is the text of an `ArgumentError`, until dispatch takes the type.
+    pub fn take_picked(&self, arguments: &mut Arguments) -> Result<Option<Picked>, String> {
+        if !self.is_pickable() {
+            return Ok(None);
+        }
+        let Some(paths) = arguments.remove(PICK_ARGUMENT) else { return Ok(None) };
+        Picked::parse(&paths).map_err(|error| ArgumentError::InvalidPick(error).into())
+    }
+
+    /// Removes fields from `result` and cuts it to size, with notes that tell the model so.
+    pub fn trim(&self, result: &mut ToolResult, picked: Option<&Picked>) {
+        let Some(trimming) = &self.trimming else { return };
+        if let Some(what_was_cut) = trim::trim_result(trimming, picked, result) {
+            result.content.push(Content::Note(format!("{what_was_cut} {}", self.how_to_get_the_rest())));
+        }
+    }
+
+    /// An upstream's protocol error can hold the same data as its results, so it is trimmed as they are.
+    pub fn trim_interruption(&self, interruption: &mut Interruption) {
+        if let Some(trimming) = &self.trimming
+            && let Interruption::Protocol { message, data, .. } = interruption
+        {
+            trim::trim_protocol_error(trimming, message, data);
+        }
+    }
+
+    /// Advice for a model whose result was cut.
+    fn how_to_get_the_rest(&self) -> String {
+        if !self.is_read_only() {
+            return "Do not repeat the call for the rest, since it may change things; read the rest with another tool."
+                .into();
+        }
+        let paging = self.paging_arguments();
+        let narrower = if paging.is_empty() {
+            "with narrower arguments".to_owned()
+        } else {
+            format!("in smaller pages (`{}`)", paging.join("`, `"))
+        };
+        if self.is_pickable() {
+            format!("To get the rest, ask again {narrower}, or for fewer fields with `{PICK_ARGUMENT}`.")
+        } else {
+            format!("To get the rest, ask again {narrower}.")
+        }
+    }
+
+    /// The arguments that the model may set and that seem to choose a page.
+    fn paging_arguments(&self) -> Vec<&str> {
+        self.parameters
+            .iter()
+            .filter(|parameter| parameter.location != Location::Path && !self.withholds(&parameter.argument))
+            .map(|parameter| parameter.argument.as_str())
+            .filter(|argument| is_about_paging(argument))
+            .take(MAX_SUGGESTED_ARGUMENTS)
+            .collect()
+    }
+}
+
+fn is_about_paging(argument: &str) -> bool {
+    let argument = argument.to_lowercase();
+    PAGING_WORDS.iter().any(|word| argument.contains(word))
+}

@@ -1,0 +1,95 @@
+//! Why a call's arguments cannot be prepared. The messages are written for the model.
+
+use toolgate_core::failure::{Blame, Classify, Retry};
+
+use super::trim::{InvalidFieldPath, PICK_ARGUMENT};
+
+/// Why a call cannot be made.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Unfit {
+    // TEMPORARY: the payloads are the texts of an `ArgumentError` and a `ClaimError`, until dispatch takes the types.
+    #[error("{0}")]
+    Arguments(String),
+    #[error("{0}")]
+    Token(String),
+}
+
+// TEMPORARY
+impl From<ArgumentError> for Unfit {
+    fn from(error: ArgumentError) -> Self {
+        Self::Arguments(error.into())
+    }
+}
+
+// TEMPORARY
+impl From<ClaimError> for Unfit {
+    fn from(error: ClaimError) -> Self {
+        Self::Token(error.into())
+    }
+}
+
+/// Why the arguments that a caller sent are refused.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ArgumentError {
+    #[error("This tool's schema cannot be used: {reason}")]
+    UnusableSchema { reason: String },
+    #[error("The arguments are not valid, so nothing was sent:\n{violations}")]
+    Invalid { violations: String },
+    #[error("`{key}` is set by the gateway; leave it out.")]
+    SetByGateway { key: String },
+    #[error("`{name}` must be an object, because the gateway sets a field inside it.")]
+    NotAnObject { name: String },
+    #[error("`{key}` must be written `{name}`.")]
+    Respelled { key: String, name: String },
+    /// The gateway must set a field inside an argument that it cannot write out again without changing it.
+    #[error("{reason}")]
+    NotEditable { reason: String },
+    #[error("In `{PICK_ARGUMENT}`, {0}.")]
+    InvalidPick(InvalidFieldPath),
+}
+
+/// Why a bound argument cannot be filled from the caller's token.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ClaimError {
+    #[error("This tool needs the claim `{claim}`, which your token lacks.")]
+    Missing { claim: String },
+    #[error("The claim `{claim}` of your token is not a value that this tool can use.")]
+    Unusable { claim: String },
+}
+
+impl Classify for Unfit {
+    fn blame(&self) -> Blame {
+        Blame::Caller
+    }
+
+    fn retry(&self) -> Retry {
+        Retry::Useless
+    }
+}
+
+impl Classify for ArgumentError {
+    fn blame(&self) -> Blame {
+        match self {
+            Self::UnusableSchema { .. } => Blame::Gateway,
+            _ => Blame::Caller,
+        }
+    }
+
+    fn retry(&self) -> Retry {
+        Retry::Useless
+    }
+}
+
+// TEMPORARY
+impl From<ArgumentError> for String {
+    fn from(error: ArgumentError) -> Self {
+        error.to_string()
+    }
+}
+
+// TEMPORARY
+impl From<ClaimError> for String {
+    fn from(error: ClaimError) -> Self {
+        error.to_string()
+    }
+}

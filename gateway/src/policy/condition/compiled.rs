@@ -1,0 +1,229 @@
+//! Compiling and evaluating a condition.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, LazyLock};
+
+use cel::{Context, Env, Program, RuntimeOptions};
+use serde_json::{Value, json};
+use toolgate_core::interner::Interner;
+use toolgate_core::json::excerpt;
+use toolgate_core::settings::ConfigError;
+
+use super::analysis::{VariablePath, argument_fields, reachable_paths};
+use super::error::ConditionError;
+use super::facts::Facts;
+use super::values::parts_to_cel;
+
+const VARIABLES: [&str; 3] = ["args", "claims", "tool"];
+const TYPE_NAMES: [&str; 11] =
+    ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type", "optional"];
+/// A caller's arguments decide how long a comprehension runs, so it is limited.
+const MAX_ITERATIONS: u64 = 100_000;
+const MAX_SOURCE_LENGTH: usize = 4096;
+const MAX_QUOTED_ERROR_BYTES: usize = 200;
+
+static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut environment = Env::stdlib();
+    environment.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
+    Arc::new(environment)
+});
+
+/// Tenants tend to have the same conditions, so each source text is compiled once.
+static COMPILED: LazyLock<Interner<String, CompiledCondition>> = LazyLock::new(Interner::default);
+
+pub struct Condition(Arc<CompiledCondition>);
+
+struct CompiledCondition {
+    source: String,
+    program: Program,
+    /// The fields below `args` that the condition reads.
+    argument_fields: BTreeSet<VariablePath>,
+    reachable: ReachablePaths,
+}
+
+/// The parts of each variable that a condition can reach. Only these are converted, since a body may be large.
+///
+/// The list of a variable that the condition does not use is empty.
+struct ReachablePaths {
+    arguments: Vec<VariablePath>,
+    claims: Vec<VariablePath>,
+    tool: Vec<VariablePath>,
+}
+
+impl Condition {
+    pub fn compile(source: &str) -> Result<Self, ConfigError> {
+        COMPILED.get_or_try(source.to_owned(), || CompiledCondition::new(source)).map(Self)
+    }
+
+    pub fn source(&self) -> &str {
+        &self.0.source
+    }
+
+    /// The top-level arguments that the condition reads by name.
+    pub fn arguments(&self) -> impl Iterator<Item = &str> {
+        self.0.argument_fields.iter().filter_map(|path| match path.as_slice() {
+            [argument] => Some(argument.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn evaluate(&self, facts: &Facts<'_>) -> Result<bool, ConditionError> {
+        self.0.check_facts(facts)?;
+        self.0.execute(facts)
+    }
+}
+
+impl CompiledCondition {
+    fn new(source: &str) -> Result<Self, ConfigError> {
+        if source.len() > MAX_SOURCE_LENGTH {
+            return Err(ConfigError::new(format!("a condition has at most {MAX_SOURCE_LENGTH} characters")));
+        }
+        let Some(compiled) = catch_panic(|| ENVIRONMENT.compile(source)) else {
+            return Err(ConfigError::new(ConditionError::LibraryPanic.to_string()));
+        };
+        let program = compiled.map_err(|errors| ConfigError::new(format!("not valid CEL: {errors}")))?;
+        check_references(&program)?;
+        let reachable = ReachablePaths {
+            arguments: paths_into(&program, "args"),
+            claims: paths_into(&program, "claims"),
+            tool: paths_into(&program, "tool"),
+        };
+        let argument_fields = argument_fields(program.expression());
+        Ok(Self { source: source.to_owned(), program, argument_fields, reachable })
+    }
+
+    /// Refuses facts from which the condition could come to a wrong answer.
+    fn check_facts(&self, facts: &Facts<'_>) -> Result<(), ConditionError> {
+        if !self.reachable.arguments.is_empty() && facts.arguments.has_rounded_numbers() {
+            return Err(ConditionError::RoundedNumber);
+        }
+        for path in &self.argument_fields {
+            facts.check_spelling(path)?;
+        }
+        if !self.reachable.claims.is_empty() {
+            facts.check_no_claim_is_withheld(&self.source)?;
+        }
+        Ok(())
+    }
+
+    fn execute(&self, facts: &Facts<'_>) -> Result<bool, ConditionError> {
+        let no_claims = json!({});
+        let claims = facts.caller.map_or(&no_claims, |caller| &caller.claims);
+        let tool = if self.reachable.tool.is_empty() { Value::Null } else { facts.tool_value() };
+        let mut context = Context::with_env(ENVIRONMENT.clone());
+        add_variable(&mut context, "args", facts.arguments.as_value(), &self.reachable.arguments);
+        add_variable(&mut context, "claims", claims, &self.reachable.claims);
+        add_variable(&mut context, "tool", &tool, &self.reachable.tool);
+        let Some(outcome) = catch_panic(|| self.program.execute(&context)) else {
+            return Err(ConditionError::LibraryPanic);
+        };
+        match outcome {
+            Ok(cel::Value::Bool(holds)) => Ok(holds),
+            Ok(_) => Err(ConditionError::NotBoolean),
+            Err(error) => {
+                let reason = excerpt(&error.to_string(), MAX_QUOTED_ERROR_BYTES).into_owned();
+                Err(ConditionError::Evaluation { reason })
+            }
+        }
+    }
+}
+
+/// Refuses unknown variables and functions, which CEL itself would report only in a call.
+fn check_references(program: &Program) -> Result<(), ConfigError> {
+    let references = program.references();
+    for name in references.variables() {
+        if !VARIABLES.contains(&name) && !TYPE_NAMES.contains(&name) {
+            let message = format!("`{name}` is not known; a condition can use `args`, `claims` and `tool`");
+            return Err(ConfigError::new(message));
+        }
+    }
+    for name in references.functions() {
+        let is_operator = !name.starts_with(char::is_alphabetic);
+        if !is_operator && ENVIRONMENT.function(name).is_none() {
+            return Err(ConfigError::new(format!("CEL has no function `{name}`")));
+        }
+    }
+    Ok(())
+}
+
+fn paths_into(program: &Program, variable: &str) -> Vec<VariablePath> {
+    if program.references().has_variable(variable) {
+        reachable_paths(program.expression(), variable)
+    } else {
+        Vec::new()
+    }
+}
+
+fn add_variable<'a>(context: &mut Context<'_, 'a>, name: &str, value: &'a Value, reachable: &[VariablePath]) {
+    if reachable.is_empty() {
+        return;
+    }
+    let paths: Vec<&[String]> = reachable.iter().map(Vec::as_slice).collect();
+    context.add_variable_as_val(name, parts_to_cel(value, &paths));
+}
+
+/// Returns `None` if `work` panics. The library can, as on an overflow in a time zone's offset, and a condition must
+/// fail closed then too.
+fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fields_that_a_condition_reads_are_known() {
+        for (source, expected) in [
+            ("args.body.amount < claims.limit", "body body.amount"),
+            (".args.body.amount < 5", "body body.amount"),
+            ("'force' in args['body'] || has(args.a.b)", "a a.b body body.force"),
+            ("args.lines.filter(it, it.a).all(it, it.b) && args.lines[0].c", "lines lines.a lines.b lines.c"),
+        ] {
+            let compiled = CompiledCondition::new(source).unwrap();
+            let fields: Vec<String> = compiled.argument_fields.iter().map(|path| path.join(".")).collect();
+            assert_eq!(fields.join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn a_condition_gets_all_that_it_can_reach_and_no_more() {
+        let whole = json!({"id": 1, "body": {"amount": 2, "lines": [{"a": 3, "b": 4}]}});
+        for (source, expected) in [
+            ("args.body.amount < 5 && has(args.absent.a)", &json!({"body": {"amount": 2}})),
+            ("has(args.id) || args.id.a.b in [args.body.amount]", &json!({"id": 1, "body": {"amount": 2}})),
+            ("args.body.lines.all(it, it.a > args.id)", &json!({"id": 1, "body": {"lines": whole["body"]["lines"]}})),
+            ("args.body.size() > args.body.amount", &json!({"body": whole["body"]})),
+            ("args.body[claims.field].a", &json!({"body": whole["body"]})),
+            ("args.id > 0 && 'force' in args", &whole),
+            ("has(.args.id)", &json!({"id": 1})),
+            ("[args].all(it, it.id > 0)", &whole),
+            ("{'k': args.id}.k > 0", &whole),
+        ] {
+            let reachable = CompiledCondition::new(source).unwrap().reachable;
+            let paths: Vec<_> = reachable.arguments.iter().map(Vec::as_slice).collect();
+            assert!(parts_to_cel(&whole, &paths).equals(&*parts_to_cel(expected, &[&[]])), "{source}");
+        }
+    }
+
+    #[test]
+    fn errors_are_found_at_load() {
+        for (source, named) in [
+            ("arg.id == 1", "`arg`"),
+            ("matches(id, 'a')", "`id`"),
+            ("args.id.startswith('a')", "`startswith`"),
+            ("args.id ==", "CEL"),
+        ] {
+            let error = Condition::compile(source).err().unwrap().to_string();
+            assert!(error.contains(named), "{error}");
+        }
+        for source in [
+            "args.body.lines.all(line, line.count < 5 && line.sku.matches('^A'))",
+            "has(claims.org) && type(args.id) == string && size(args.id) > 0 && 'a' in tool.tags",
+            "timestamp(args.at) < timestamp('2030-01-01T00:00:00Z') + duration('1h') || int(args.id) > 0",
+        ] {
+            assert_eq!(Condition::compile(source).err().map(|error| error.to_string()), None);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What a condition can know about one call.
+
+use serde_json::{Value, json};
+use toolgate_core::reserved::Reserved;
+use toolgate_core::{Arguments, Caller, json};
+
+use super::error::ConditionError;
+use crate::policy::view::ResolvedTool;
+
+const MAX_QUOTED_KEY_BYTES: usize = 64;
+
+pub struct Facts<'a> {
+    pub target: ResolvedTool<'a>,
+    pub caller: Option<&'a Caller>,
+    pub arguments: &'a Arguments,
+}
+
+impl Facts<'_> {
+    /// The value of the variable `tool`.
+    pub(super) fn tool_value(&self) -> Value {
+        let ResolvedTool { tool, name, view, .. } = self.target;
+        let mut value = json!({"name": name, "source": view.catalogue.source(), "tags": tool.tags});
+        // For a tool without an endpoint these are absent and not empty, so that a condition on them fails closed.
+        if let Some(endpoint) = &tool.endpoint {
+            value["method"] = endpoint.method.as_str().into();
+            value["path"] = endpoint.path.as_str().into();
+        }
+        value
+    }
+
+    /// Refuses a key that an API could take for the field of the arguments at `path`.
+    ///
+    /// The condition would judge `amount`, while an API that ignores case acts on `Amount`.
+    pub(super) fn check_spelling(&self, path: &[String]) -> Result<(), ConditionError> {
+        let is_declared = |key: &str| self.target.tool.declares(key);
+        check_spelling_below(self.arguments.as_value(), path, &is_declared)
+    }
+
+    /// Refuses a call if `source` mentions a claim that the issuer left out of the token.
+    ///
+    /// `has(claims.groups) && ...` would otherwise take a list that was left out for an empty one.
+    pub(super) fn check_no_claim_is_withheld(&self, source: &str) -> Result<(), ConditionError> {
+        let Some(caller) = self.caller else { return Ok(()) };
+        match caller.withheld_claims().find(|claim| source.contains(claim)) {
+            Some(claim) => Err(ConditionError::WithheldClaim { claim: claim.to_owned() }),
+            None => Ok(()),
+        }
+    }
+}
+
+/// `is_exempt` applies only to the keys of `value` itself. An array stands for each of its items.
+fn check_spelling_below(
+    value: &Value,
+    path: &[String],
+    is_exempt: &dyn Fn(&str) -> bool,
+) -> Result<(), ConditionError> {
+    let Some((name, rest)) = path.split_first() else { return Ok(()) };
+    if let Value::Array(items) = value {
+        for item in items {
+            check_spelling_below(item, path, is_exempt)?;
+        }
+    } else if rest.is_empty() {
+        for (key, _) in json::members(value) {
+            if Reserved::is_respelling(key, name) && !is_exempt(key) {
+                let key = json::excerpt(key, MAX_QUOTED_KEY_BYTES).into_owned();
+                return Err(ConditionError::Respelled { key, name: name.clone() });
+            }
+        }
+    } else if let Some(inner) = value.get(name) {
+        check_spelling_below(inner, rest, &|_| false)?;
+    }
+    Ok(())
+}

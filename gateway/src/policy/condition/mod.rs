@@ -1,0 +1,11 @@
+//! A rule's `when`: CEL over the arguments, the claims and the tool.
+
+mod analysis;
+mod compiled;
+mod error;
+mod facts;
+mod values;
+
+pub(super) use compiled::Condition;
+pub(super) use error::ConditionError;
+pub(super) use facts::Facts;

@@ -1,0 +1,79 @@
+//! How a rule is named in errors, explanations and audit records.
+
+use std::fmt;
+
+use toolgate_core::settings::ConfigError;
+
+/// What a rule does. A policy sorts its rules in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    Deny,
+    Allow,
+    Confirm,
+}
+
+impl Effect {
+    /// The key of the configuration that lists the rules with this effect.
+    fn key(self) -> &'static str {
+        match self {
+            Self::Deny => "deny",
+            Self::Allow => "allow",
+            Self::Confirm => "confirm",
+        }
+    }
+}
+
+/// A rule's effect, and its position in the list for that effect. `allow: all` has no position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RuleName(pub Effect, pub Option<usize>);
+
+impl RuleName {
+    pub(super) const ALLOW_ALL: Self = Self(Effect::Allow, None);
+
+    pub(super) fn new(effect: Effect, position: usize) -> Self {
+        Self(effect, Some(position))
+    }
+
+    pub(super) fn effect(self) -> Effect {
+        let Self(effect, _) = self;
+        effect
+    }
+
+    fn position(self) -> Option<usize> {
+        let Self(_, position) = self;
+        position
+    }
+
+    /// The keys that lead to the rule in its server's configuration.
+    pub fn keys(self) -> Vec<String> {
+        let mut keys = vec![self.effect().key().to_owned()];
+        if let Some(position) = self.position() {
+            keys.push(position.to_string());
+        }
+        keys
+    }
+
+    /// The name, such as `allow[2]`, in pieces, so that a call's audit record needs no formatter.
+    pub fn written(self, digits: &mut itoa::Buffer) -> [&str; 4] {
+        let list = self.effect().key();
+        match self.position() {
+            Some(position) => [list, "[", digits.format(position), "]"],
+            None => [list, "", "", ""],
+        }
+    }
+
+    /// Makes the path of `error`, which starts inside the rule, start at the server.
+    pub(super) fn locate(self, mut error: ConfigError) -> ConfigError {
+        error.path.splice(..0, self.keys());
+        error
+    }
+}
+
+impl fmt::Display for RuleName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for piece in self.written(&mut itoa::Buffer::new()) {
+            formatter.write_str(piece)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,114 @@
+//! Compiling a server's rules into a policy.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use toolgate_core::settings::{At, ConfigError, WordOr};
+
+use super::condition::Condition;
+use super::features::FeatureGlobs;
+use super::rule::Rule;
+use super::rule_name::{Effect, RuleName};
+use super::selector::check_selector;
+use super::view::{SelectorId, View};
+use crate::catalogue::Catalogue;
+use crate::config::{RuleConfig, Selector, ServerConfig};
+use crate::identity::{ClaimTests, check_scopes};
+
+/// The rules of one server.
+pub struct Policy {
+    /// The rules are sorted by effect, and then as they are written.
+    pub(super) rules: Vec<Rule>,
+    /// A [`SelectorId`] is a position in this list.
+    pub(super) selectors: Vec<Selector>,
+}
+
+impl Policy {
+    pub fn new(config: &ServerConfig, source_names: &[&str]) -> Result<Self, ConfigError> {
+        let is_anonymous = matches!(config.auth, Some(WordOr::Word(_)));
+        if config.allow.is_none() && !is_anonymous {
+            return Err(ConfigError::new("`allow` is missing; list the rules that grant tools, or write `allow: all`"));
+        }
+        let mut policy = Self { rules: Vec::new(), selectors: Vec::new() };
+        let allow: &[RuleConfig] = if let Some(WordOr::Other(rules)) = &config.allow {
+            rules
+        } else {
+            policy.add_rule(RuleName::ALLOW_ALL, &RuleConfig::default(), source_names)?;
+            &[]
+        };
+        let lists = [(Effect::Deny, &config.deny[..]), (Effect::Allow, allow), (Effect::Confirm, &config.confirm)];
+        for (effect, rules) in lists {
+            for (position, rule) in rules.iter().enumerate() {
+                let name = RuleName::new(effect, position);
+                if is_anonymous && (rule.scopes.is_some() || rule.claims.is_some()) {
+                    let error = ConfigError::new("an anonymous server's callers have no scopes and no claims");
+                    return Err(name.locate(error));
+                }
+                policy.add_rule(name, rule, source_names).map_err(|error| name.locate(error))?;
+            }
+        }
+        policy.rules.sort_by_key(Rule::effect);
+        policy.rules.shrink_to_fit();
+        Ok(policy)
+    }
+
+    fn add_rule(&mut self, name: RuleName, config: &RuleConfig, source_names: &[&str]) -> Result<(), ConfigError> {
+        let scopes = config.scopes.clone().unwrap_or_default();
+        check_scopes(&scopes).at("scopes")?;
+        let features = FeatureGlobs::new(name, config)?;
+        let tools = match &config.tools {
+            Some(selector) => Some(self.add_selector(selector, source_names).at("tools")?),
+            None => None,
+        };
+        let claims = match &config.claims {
+            Some(claims) => ClaimTests::new(claims).at("claims")?,
+            None => ClaimTests::default(),
+        };
+        let when = match &config.when {
+            Some(source) => Some(Condition::compile(source).at("when")?),
+            None => None,
+        };
+        let is_about_tools = config.tools.is_some() || (config.prompts.is_none() && config.resources.is_none());
+        self.rules.push(Rule { name, is_about_tools, tools, features, scopes, claims, when });
+        Ok(())
+    }
+
+    /// Adds a selector, which every view that is made from now on resolves.
+    pub fn add_selector(&mut self, selector: &Selector, source_names: &[&str]) -> Result<SelectorId, ConfigError> {
+        check_selector(selector, source_names)?;
+        let id = SelectorId(self.selectors.len());
+        self.selectors.push(selector.clone());
+        Ok(id)
+    }
+
+    /// Resolves the selectors against `catalogue`. See [`View`] for the meaning of the two flags.
+    pub fn view(&self, catalogue: Arc<Catalogue>, needs_spec_scopes: bool, is_complete: bool) -> View {
+        if needs_spec_scopes {
+            // The catalogue groups its tools on first use. That is done now, so that no request has to.
+            catalogue.by_security().next();
+        }
+        let selections = self.selectors.iter().map(|selector| catalogue.select(selector)).collect();
+        View { catalogue, held: None, selections, needs_spec_scopes, is_complete }
+    }
+
+    /// The rules with `effect`, as they are written.
+    pub(super) fn rules(&self, effect: Effect) -> impl Iterator<Item = &Rule> {
+        let first = self.rules.partition_point(|rule| rule.effect() < effect);
+        self.rules[first..].iter().take_while(move |rule| rule.effect() == effect)
+    }
+
+    /// Those rules with `effect` that are about tools.
+    pub(super) fn tool_rules(&self, effect: Effect) -> impl Iterator<Item = &Rule> {
+        self.rules(effect).filter(|rule| rule.is_about_tools)
+    }
+
+    /// The scopes that `allow` rules name, each once.
+    pub fn granting_scopes(&self) -> Vec<String> {
+        let scopes: IndexSet<&String> = self.rules(Effect::Allow).flat_map(|rule| &rule.scopes).collect();
+        scopes.into_iter().cloned().collect()
+    }
+
+    pub fn has_confirmations(&self) -> bool {
+        self.tool_rules(Effect::Confirm).next().is_some()
+    }
+}

@@ -1,0 +1,84 @@
+//! The keys of a selector, and the checks of a selector that need no tools.
+
+use toolgate_core::settings::{ConfigError, nearest};
+
+use crate::config::Selector;
+
+const COMMON_METHODS: [&str; 9] = ["GET", "PUT", "POST", "HEAD", "PATCH", "DELETE", "OPTIONS", "QUERY", "TRACE"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum SelectorKey {
+    Names,
+    Sources,
+    Tags,
+    Methods,
+    Paths,
+}
+
+impl SelectorKey {
+    const ALL: [Self; 5] = [Self::Names, Self::Sources, Self::Tags, Self::Methods, Self::Paths];
+
+    /// The key as the configuration writes it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Names => "names",
+            Self::Sources => "sources",
+            Self::Tags => "tags",
+            Self::Methods => "methods",
+            Self::Paths => "paths",
+        }
+    }
+
+    /// Returns `None` if `selector` does not have this key.
+    pub fn get(self, selector: &Selector) -> Option<&[String]> {
+        match self {
+            Self::Names => selector.names.as_deref(),
+            Self::Sources => selector.sources.as_deref(),
+            Self::Tags => selector.tags.as_deref(),
+            Self::Methods => selector.methods.as_deref(),
+            Self::Paths => selector.paths.as_deref(),
+        }
+    }
+
+    pub fn set(self, selector: &mut Selector, values: Option<Vec<String>>) {
+        match self {
+            Self::Names => selector.names = values,
+            Self::Sources => selector.sources = values,
+            Self::Tags => selector.tags = values,
+            Self::Methods => selector.methods = values,
+            Self::Paths => selector.paths = values,
+        }
+    }
+}
+
+/// Refuses an empty list, a mistyped method and a source that the server does not have.
+pub fn check_selector(selector: &Selector, source_names: &[&str]) -> Result<(), ConfigError> {
+    for key in SelectorKey::ALL {
+        if let Some([]) = key.get(selector) {
+            return Err(
+                ConfigError::new("an empty list matches no tool; give it a value, or remove it").at(key.as_str())
+            );
+        }
+    }
+    for method in selector.methods.as_deref().unwrap_or_default() {
+        if let Some(meant) = correct_method(method) {
+            return Err(ConfigError::new(format!("`{method}` is not a method. Did you mean `{meant}`?")).at("methods"));
+        }
+    }
+    for name in selector.sources.as_deref().unwrap_or_default() {
+        if !source_names.contains(&name.as_str()) {
+            let hint = nearest(name, source_names.iter().copied());
+            return Err(ConfigError::new(format!("no source has the `name` `{name}`.{hint}")).at("sources"));
+        }
+    }
+    Ok(())
+}
+
+/// OpenAPI 3.2 allows any method, so only a word that is one typo away from a common method is taken for an error.
+fn correct_method(method: &str) -> Option<&'static str> {
+    let method = method.to_uppercase();
+    if COMMON_METHODS.contains(&method.as_str()) {
+        return None;
+    }
+    COMMON_METHODS.into_iter().filter(|common| strsim::damerau_levenshtein(&method, common) == 1).min()
+}

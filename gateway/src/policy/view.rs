@@ -1,0 +1,68 @@
+//! A source's tools as one policy sees them.
+
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
+
+use crate::catalogue::{Catalogue, CuratedTool};
+
+/// The position of a selector among those that a policy resolves for each catalogue.
+#[derive(Clone, Copy)]
+pub struct SelectorId(pub(super) usize);
+
+/// A source's catalogue, with a policy's selectors resolved against it.
+pub struct View {
+    pub catalogue: Arc<Catalogue>,
+    /// The tools that differ from the lock, and so are not served.
+    pub held: Option<Arc<FixedBitSet>>,
+    /// For each [`SelectorId`], the tools that it matches.
+    pub(super) selections: Vec<Arc<FixedBitSet>>,
+    /// Whether a caller also needs the scopes that the spec states for a tool.
+    pub(super) needs_spec_scopes: bool,
+    /// This is false where the source may have tools that the catalogue lacks.
+    pub(super) is_complete: bool,
+}
+
+impl View {
+    pub fn served(&self) -> FixedBitSet {
+        self.without_held(self.catalogue.served_positions().clone())
+    }
+
+    pub(super) fn without_held(&self, mut tools: FixedBitSet) -> FixedBitSet {
+        if let Some(held) = &self.held {
+            tools.difference_with(held);
+        }
+        tools
+    }
+
+    /// The tools that `selector` matches. Without a selector, those are all the tools of the catalogue.
+    pub fn selected(&self, selector: Option<SelectorId>) -> &FixedBitSet {
+        match selector {
+            Some(SelectorId(index)) => &self.selections[index],
+            None => self.catalogue.served_positions(),
+        }
+    }
+
+    pub fn find<'a>(&'a self, name: &'a str) -> Option<ResolvedTool<'a>> {
+        let (position, tool) = self.catalogue.find(name)?;
+        if self.held.as_ref().is_some_and(|held| held.contains(position)) {
+            return None;
+        }
+        Some(ResolvedTool { view: self, position, tool, name })
+    }
+}
+
+/// One tool of a view.
+#[derive(Clone, Copy)]
+pub struct ResolvedTool<'a> {
+    pub view: &'a View,
+    pub position: usize,
+    pub tool: &'a CuratedTool,
+    pub name: &'a str,
+}
+
+impl ResolvedTool<'_> {
+    pub fn is_in(&self, selector: Option<SelectorId>) -> bool {
+        self.view.selected(selector).contains(self.position)
+    }
+}
