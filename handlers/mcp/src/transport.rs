@@ -10,7 +10,7 @@ use toolgate_core::Call;
 use toolgate_core::handler::TraceContext;
 use toolgate_core::settings::{HttpUrl, Size};
 use toolgate_upstream::credential::Identity;
-use toolgate_upstream::{Outgoing, Streaming, Upstream, media};
+use toolgate_upstream::{NotSent, Outgoing, Streaming, Upstream, media};
 
 use crate::child::ChildServer;
 use crate::demux::{Demux, RequestTag};
@@ -120,7 +120,7 @@ impl Transport {
     }
 
     /// Shows `request` as it would be sent, with secrets masked.
-    pub fn describe(&self, request: &Value, call: Call<'_>) -> Result<String, String> {
+    pub fn describe(&self, request: &Value, call: Call<'_>) -> Result<String, NotSent> {
         match self {
             Self::Http(http) => http.upstream.describe(http.request(Method::POST, request.to_string().into()), call),
             Self::Child(child) => Ok(format!("To {}:\n{request}", child.program())),

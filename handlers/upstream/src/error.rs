@@ -65,13 +65,6 @@ impl Classify for SendError {
     }
 }
 
-// TEMPORARY
-impl From<SendError> for String {
-    fn from(error: SendError) -> Self {
-        error.to_string()
-    }
-}
-
 /// Why any other request got no reply. The text is for the operator, as it may name an address.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum RequestError {

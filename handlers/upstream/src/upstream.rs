@@ -98,12 +98,11 @@ impl Upstream {
     }
 
     /// Shows the request as it would be sent, with its secrets masked.
-    // TEMPORARY: the error is to be `NotSent`, once `OpenApiHandler::preview` converts it to text.
-    pub fn describe(&self, mut request: Outgoing, call: Call<'_>) -> Result<String, String> {
+    pub fn describe(&self, mut request: Outgoing, call: Call<'_>) -> Result<String, NotSent> {
         add_trace(&mut request, call.trace);
         headers::insert_masked(&self.headers, &mut request.headers);
         if let Some(credential) = &self.credential {
-            credential.attach(&mut request, MASK).map_err(|error| error.to_string())?;
+            credential.attach(&mut request, MASK)?;
         }
         request.add_default_headers();
         Ok(request.render())
