@@ -13,11 +13,13 @@ mod catalogue;
 
 mod policy;
 
+mod limits;
+
 mod telemetry;
 
 mod state;
 
-mod dispatch;
+mod call;
 
 mod mcp;
 

@@ -11,35 +11,31 @@ use crate::transport::http::names_host;
 const CHALLENGE: &str = r#"Bearer realm="toolgate console""#;
 
 /// Without a token to prove it, a request must show that it comes from this machine and from no other page.
-pub fn check_local<B>(request: &Request<B>, is_loopback: bool) -> Result<(), RpcError> {
-    if !is_loopback {
-        return Err(RpcError::http(StatusCode::NOT_FOUND, "Off loopback, the console needs `console.auth`"));
-    }
+pub fn check_local<B>(request: &Request<B>) -> Result<(), RpcError> {
     let headers = request.headers();
-    let is_own = |origin: &HeaderValue| {
-        let host = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
-        host.zip(headers.get(HOST)).is_some_and(|((_, host), own)| own == host)
+    let is_own_page = |origin: &HeaderValue| match (origin.to_str(), headers.get(HOST)) {
+        (Ok(origin), Some(own_host)) => origin.split_once("://").is_some_and(|(_, host)| own_host == host),
+        _ => false,
     };
-    match names_host(request, "") && headers.get_all(ORIGIN).iter().all(is_own) {
-        true => Ok(()),
-        false => {
-            Err(RpcError::http(StatusCode::FORBIDDEN, "The console answers only its own page, on a loopback host"))
-        }
+    if names_host(request, None) && headers.get_all(ORIGIN).iter().all(is_own_page) {
+        return Ok(());
     }
+    Err(RpcError::http(StatusCode::FORBIDDEN, "The console answers only its own page, on a loopback host"))
 }
 
 pub async fn check_token(headers: &HeaderMap, guard: &Guard, tokens: &VerifiedTokens) -> Result<(), RpcError> {
-    let refuse = |status, why: &str| RpcError::http(status, why).with_challenge(CHALLENGE);
+    let refuse = |status, message: &str| RpcError::http(status, message).with_challenge(CHALLENGE);
     let Some(token) = headers.get(AUTHORIZATION).and_then(bearer_token) else {
         return Err(refuse(StatusCode::UNAUTHORIZED, "The console needs a token"));
     };
-    guard.admit(token, tokens).await.map(drop).map_err(|rejection| {
-        tracing::debug!("a token for the console was refused: {}", rejection.detail);
-        match rejection.check {
-            Check::Provider => RpcError::http(StatusCode::SERVICE_UNAVAILABLE, rejection.check.fault()).retry_after(5),
-            Check::Claims => refuse(StatusCode::FORBIDDEN, "The token lacks the claims that the console asks for"),
-            Check::Audience => refuse(StatusCode::UNAUTHORIZED, "The token is not meant for the console"),
-            check => refuse(StatusCode::UNAUTHORIZED, check.fault()),
+    let Err(rejection) = guard.admit(token, tokens).await else { return Ok(()) };
+    tracing::debug!("a token for the console was refused: {}", rejection.detail);
+    Err(match rejection.check {
+        Check::Provider => {
+            RpcError::http(StatusCode::SERVICE_UNAVAILABLE, rejection.check.fault()).with_retry_of(&rejection)
         }
+        Check::Claims => refuse(StatusCode::FORBIDDEN, "The token lacks the claims that the console asks for"),
+        Check::Audience => refuse(StatusCode::UNAUTHORIZED, "The token is not meant for the console"),
+        check => refuse(StatusCode::UNAUTHORIZED, check.fault()),
     })
 }

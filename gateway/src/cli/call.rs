@@ -1,119 +1,147 @@
 //! `toolgate tools` and `toolgate call`.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
-use toolgate_core::json::excerpt;
+use toolgate_core::json::{self, excerpt};
+use toolgate_core::result::upstream_error_text;
 use toolgate_core::settings::nearest;
 use toolgate_core::tool::OutputForm;
-use toolgate_core::{Revision, json as json_text};
+use toolgate_core::{Content, Requester, ToolResult};
 
 use super::caller::{CallArguments, Identity, parse_arguments};
 use super::inputs::{Loaded, ServerChoice};
 use super::{CommandResult, exit_code, printable, say};
-use crate::dispatch::Exchange;
-use crate::mcp;
+use crate::call::{
+    self, Answering, Answers, CallContext, CallError, Client, Connection, Questions, Reply, ToolCall, ToolOutput,
+};
+use crate::mcp::tool_result_text;
+use crate::state::Viewer;
 
 pub async fn list(target: ServerChoice, identity: Identity, as_json: bool) -> CommandResult {
     let loaded = target.inputs.load(target.server.clone(), false).await?;
     let (server, _) = loaded.server_to_use(target.server.as_deref())?;
-    let caller = if identity.is_given() { Some(identity.caller(&server).await?) } else { None };
-    let server = Loaded::for_caller(&server, caller.as_ref().and_then(Option::as_ref)).await?;
-    let mut lines = Vec::new();
-    for view in server.sources.iter().map(|source| &source.view) {
-        let all = || view.served();
-        let shown = caller.as_ref().map_or_else(all, |caller| server.profile.policy.visible(view, caller.as_deref()));
-        for (position, tool) in view.catalogue.served().filter(|(position, _)| shown.contains(*position)) {
-            let endpoint = tool.endpoint.as_ref().map(ToString::to_string).unwrap_or_default();
-            lines.push(match as_json {
-                true => view.catalogue.definitions([position].into_iter(), OutputForm::Any),
-                false => format!("{}\t{endpoint}\t{}", view.catalogue.name(position), excerpt(tool.summary(), 100)),
-            });
+    let caller = if identity.is_given() { identity.caller(&server).await? } else { None };
+    let viewer = if identity.is_given() { Viewer::Caller(caller.as_deref()) } else { Viewer::Operator };
+    let server = Loaded::for_caller(&server, caller.as_ref()).await?;
+    let mut definitions = Vec::new();
+    for source in &server.sources {
+        let catalogue = &source.view.catalogue;
+        let shown = server.shown(&source.view, viewer);
+        for (position, tool) in catalogue.served().filter(|(position, _)| shown.contains(*position)) {
+            if as_json {
+                definitions.push(catalogue.definitions([position].into_iter(), OutputForm::Any));
+            } else {
+                let endpoint = tool.endpoint.as_ref().map(ToString::to_string).unwrap_or_default();
+                let line = format!("{}\t{endpoint}\t{}", catalogue.name(position), excerpt(tool.summary(), 100));
+                say!("{}", printable(&line));
+            }
         }
     }
-    match as_json {
-        true => say!("{{\"tools\": [\n{}\n]}}", lines.join(",\n")),
-        false => lines.iter().for_each(|line| say!("{}", printable(line))),
+    if as_json {
+        say!("{{\"tools\": [\n{}\n]}}", definitions.join(",\n"));
     }
     Ok(ExitCode::SUCCESS)
 }
 
-pub async fn call(call: CallArguments, as_json: bool, agrees: bool) -> CommandResult {
-    let loaded = call.target.inputs.load(call.target.server.clone(), true).await?;
-    let (server, _) = loaded.server_to_use(call.target.server.as_deref())?;
+pub async fn call(options: CallArguments, as_json: bool, agrees: bool) -> CommandResult {
+    let loaded = options.target.inputs.load(options.target.server.clone(), true).await?;
+    let (server, _) = loaded.server_to_use(options.target.server.as_deref())?;
     let settings = loaded.snapshot.settings.clone();
-    let mut arguments = Vec::new();
-    parse_arguments(&call.arguments, settings.limits.json_depth)?.write(&mut arguments);
-    let (gateway, caller) =
-        (crate::cli::serve::gateway(&loaded.input, &loaded.loader, true).await?, call.identity.caller(&server).await?);
-    let exchange = Exchange::new(gateway, settings, server, caller);
-    let send = async |retry: &str| {
-        let meta = json!({
-            "io.modelcontextprotocol/protocolVersion": Revision::MODERN.as_str(),
-            "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
-        });
-        let (name, arguments) = (json!(call.tool), String::from_utf8_lossy(&arguments));
-        let params = format!(r#"{{"name":{name},"arguments":{arguments},"_meta":{meta}{retry}}}"#);
-        let request = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#);
-        let incoming =
-            mcp::parse(&request.into(), exchange.settings.limits.json_depth).map_err(|error| error.0.message)?;
-        let answer = exchange.respond(incoming).await;
-        let text = String::from_utf8_lossy(&answer.ok_or("there was no answer")?.payload.into_vec()).into_owned();
-        let reply: Reply = serde_json::from_str(&text).map_err(|error| error.to_string())?;
-        let result = reply.result.ok_or_else(|| reply.error["message"].as_str().unwrap_or_default().to_owned())?;
-        let parts: ResultParts = serde_json::from_str(result.get()).map_err(|error| error.to_string())?;
-        Ok::<_, String>((result, parts))
+    let arguments = parse_arguments(&options.arguments, settings.limits.json_depth)?;
+    let gateway = crate::cli::serve::gateway(&loaded.input, &loaded.loader, true).await?;
+    let caller = options.identity.caller(&server).await?;
+    let context = CallContext { caller, ..CallContext::new(gateway, settings, server) };
+
+    let call_with = async |answers| {
+        let call = ToolCall { name: options.tool.clone(), arguments: arguments.clone(), trace: None };
+        call::call_tool(&context, call, &Terminal { answers }).await.into_inner()
     };
-    let mut outcome = send("").await;
-    if let Some(state) = outcome.as_ref().ok().and_then(|(_, parts)| parts.request_state.clone()).filter(|_| agrees) {
-        let consent = json!({"confirm": {"action": "accept", "content": {"confirm": true}}});
-        outcome = send(&format!(r#","requestState":{},"inputResponses":{consent}"#, json!(state))).await;
+    let mut outcome = call_with(Answers::default()).await;
+    if agrees && let Ok(Reply::InputRequired(Questions { state: Some(state), .. })) = &outcome {
+        outcome = call_with(call::consent(state.clone())).await;
     }
-    exchange.gateway.telemetry.send_traces().await;
-    exchange.gateway.telemetry.flush();
-    let with_hint = |why: String| {
-        if why != mcp::RpcError::unknown_tool(&call.tool).0.message {
-            return why;
-        }
-        let server = exchange.server.for_caller(exchange.caller.as_ref());
-        let names: Vec<String> = server.names_seen_by(exchange.caller.as_deref()).collect();
-        format!("{why}.{}", nearest(&call.tool, names.iter().map(String::as_str)))
+    context.gateway.telemetry.send_traces().await;
+    context.gateway.telemetry.flush();
+
+    let output = match outcome {
+        Ok(Reply::Complete(output)) => output,
+        Ok(Reply::InputRequired(questions)) => return Err(describe_questions(&questions).into()),
+        Err(error) if error.is_for_model() => ToolOutput::of_error(&error),
+        Err(error) => return Err(describe_error(&error, &context).into()),
     };
-    let (result, parts) = outcome.map_err(with_hint)?;
-    if parts.result_type == "input_required" {
-        let questions =
-            json_text::members(&parts.input_requests).filter_map(|(_, it)| it["params"]["message"].as_str());
-        return Err(format!(
-            "{}\nNothing was sent. To confirm a call, add --yes.",
-            questions.collect::<Vec<_>>().join("\n")
-        )
-        .into());
+    if as_json {
+        say!("{}", tool_result_text(&output));
+    } else {
+        print_content(&output.result);
     }
-    match as_json {
-        true => say!("{result}"),
-        false => parts.content.iter().for_each(|block| say!("{}", printable(&describe(block)))),
+    Ok(exit_code(!output.result.is_error))
+}
+
+/// The person at the terminal, who can agree to a call by running the command again with `--yes`.
+struct Terminal {
+    answers: Answers,
+}
+
+impl Client for Terminal {
+    fn output_form(&self) -> OutputForm {
+        OutputForm::Any
     }
-    Ok(exit_code(!parts.is_error))
+
+    fn capabilities(&self) -> Value {
+        json!({"elicitation": {}})
+    }
+
+    fn answering(&self) -> Answering {
+        Answering::ByRetry
+    }
+
+    fn answers(&self) -> Answers {
+        self.answers.clone()
+    }
+
+    fn requester(&self) -> Requester {
+        Requester::default()
+    }
+
+    fn connection(&self) -> Option<Arc<dyn Connection>> {
+        None
+    }
 }
 
-#[derive(serde::Deserialize)]
-struct Reply {
-    result: Option<Box<serde_json::value::RawValue>>,
-    #[serde(default)]
-    error: Value,
+fn describe_questions(questions: &Questions) -> String {
+    let requests = json::members(&questions.requests);
+    let messages: Vec<&str> = requests.filter_map(|(_, request)| request["params"]["message"].as_str()).collect();
+    format!("{}\nNothing was sent. To confirm a call, add --yes.", messages.join("\n"))
 }
 
-#[derive(Default, serde::Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ResultParts {
-    result_type: String,
-    content: Vec<Value>,
-    is_error: bool,
-    request_state: Option<String>,
-    input_requests: Value,
+fn describe_error(error: &CallError, context: &CallContext) -> String {
+    let CallError::NoSuchTool { name, .. } = error else { return error.to_string() };
+    let names: Vec<String> = context.server_as_listed().names_seen_by(Viewer::Caller(context.caller())).collect();
+    format!("{error}.{}", nearest(name, names.iter().map(String::as_str)))
 }
 
-fn describe(block: &Value) -> String {
-    let media_type = block["mimeType"].as_str().or(block["resource"]["mimeType"].as_str()).unwrap_or("unknown");
-    block["text"].as_str().map_or_else(|| format!("(content of type {media_type}; --json shows it)"), str::to_owned)
+fn print_content(result: &ToolResult) {
+    for content in &result.content {
+        let text = match content {
+            Content::Text(text) | Content::Note(text) => text.clone(),
+            Content::UpstreamError { heading, body } => upstream_error_text(heading, body),
+            Content::Json(json) => json.as_str().to_owned(),
+            Content::Image(media) | Content::Audio(media) | Content::Resource(media) => not_text(&media.media_type),
+            Content::Block(block) => describe_block(&serde_json::from_str(block.as_str()).unwrap_or_default()),
+        };
+        say!("{}", printable(&text));
+    }
+}
+
+fn describe_block(block: &Value) -> String {
+    match block["text"].as_str() {
+        Some(text) => text.to_owned(),
+        None => not_text(block["mimeType"].as_str().or(block["resource"]["mimeType"].as_str()).unwrap_or("unknown")),
+    }
+}
+
+fn not_text(media_type: &str) -> String {
+    format!("(content of type {media_type}; --json shows it)")
 }

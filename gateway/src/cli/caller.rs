@@ -6,10 +6,13 @@ use clap::Args;
 use toolgate_core::settings::SecretValue;
 use toolgate_core::{Arguments, Caller, files, json};
 
+use super::CommandResult;
 use super::inputs::ServerChoice;
-use crate::identity::{Rejection, VerifiedTokens};
-use crate::state::Server;
-use crate::transport::stdio::Credentials;
+use crate::identity::VerifiedTokens;
+use crate::state::{AdmitError, Credentials, Server};
+
+pub const NEEDS_CALLER: &str = "this server needs a caller; give --token or --claims";
+const MAX_FILE_BYTES: usize = 256 << 20;
 
 #[derive(Args)]
 pub struct Identity {
@@ -26,40 +29,25 @@ impl Identity {
         self.token.is_some() || self.claims.is_some()
     }
 
-    pub fn is_by_claims(&self) -> bool {
-        self.claims.is_some()
+    pub fn credentials(&self) -> CommandResult<Credentials> {
+        if let Some(claims) = &self.claims {
+            let claims = serde_json::from_str(&text_or_file(claims)?);
+            return Ok(Credentials::Claims(claims.map_err(|error| format!("--claims is not JSON: {error}"))?));
+        }
+        let Some(token) = &self.token else { return Ok(Credentials::None) };
+        match token.strip_prefix('@') {
+            Some(path) => Ok(Credentials::TokenFile(SecretValue::from_file(path.as_ref())?)),
+            None => Ok(Credentials::Token(token.clone())),
+        }
     }
 
-    /// The caller, as `server` would take them; `None` if it is anonymous.
-    pub async fn admit(&self, server: &Server) -> Result<Result<Option<Arc<Caller>>, Rejection>, String> {
-        let Some(guard) = &server.profile.guard else { return Ok(Ok(None)) };
-        let admitted = match (&self.claims, &self.token) {
-            (Some(claims), _) => guard.admit_claims(parse_claims(claims)?),
-            (None, Some(token)) => {
-                guard.admit(text_or_file(token)?.trim().trim_start_matches("Bearer "), &VerifiedTokens::default()).await
-            }
-            (None, None) => return Err("this server needs a caller; give --token or --claims".into()),
-        };
-        Ok(admitted.map(Some))
-    }
-
-    /// For a caller who stays. A token from a file is followed as the file changes.
-    pub fn credentials(&self) -> Result<Credentials, String> {
-        Ok(match (&self.claims, &self.token) {
-            (Some(claims), _) => Credentials::Claims(parse_claims(claims)?),
-            (None, Some(token)) => {
-                let token = token.strip_prefix('@').map_or_else(
-                    || SecretValue::fixed(token, "the token"),
-                    |path| SecretValue::from_file(path.as_ref()),
-                );
-                Credentials::Token(token.map_err(|mistake| mistake.message)?)
-            }
-            (None, None) => Credentials::None,
-        })
-    }
-
-    pub async fn caller(&self, server: &Server) -> Result<Option<Arc<Caller>>, String> {
-        self.admit(server).await?.map_err(|rejection| format!("{}: {}", rejection.check.fault(), rejection.detail))
+    /// The caller, as `server` takes them. `None` if it is anonymous.
+    pub async fn caller(&self, server: &Server) -> CommandResult<Option<Arc<Caller>>> {
+        match self.credentials()?.admit(server.profile.guard.as_ref(), &VerifiedTokens::default()).await {
+            Ok(caller) => Ok(caller),
+            Err(AdmitError::NoCredentials) => Err(NEEDS_CALLER.into()),
+            Err(AdmitError::Rejected(rejection)) => Err(rejection.into()),
+        }
     }
 }
 
@@ -76,18 +64,13 @@ pub struct CallArguments {
     pub arguments: String,
 }
 
-pub fn parse_arguments(text: &str, max_depth: usize) -> Result<Arguments, String> {
-    Arguments::parse(&text_or_file(text)?.into(), max_depth)
-        .map_err(|error| format!("the arguments must be a JSON object: {error}"))
+pub fn parse_arguments(text: &str, max_depth: usize) -> CommandResult<Arguments> {
+    let arguments = Arguments::parse(&text_or_file(text)?.into(), max_depth);
+    Ok(arguments.map_err(|error| format!("the arguments must be a JSON object: {error}"))?)
 }
 
-fn parse_claims(text: &str) -> Result<serde_json::Value, String> {
-    serde_json::from_str(&text_or_file(text)?).map_err(|error| format!("--claims is not JSON: {error}"))
-}
-
-fn text_or_file(text: &str) -> Result<String, String> {
-    match text.strip_prefix('@') {
-        Some(path) => Ok(json::yaml::decode(&files::read(path.as_ref(), 256 << 20)?)?.into_owned()),
-        None => Ok(text.to_owned()),
-    }
+fn text_or_file(text: &str) -> CommandResult<String> {
+    let Some(path) = text.strip_prefix('@') else { return Ok(text.to_owned()) };
+    let bytes = files::read(path.as_ref(), MAX_FILE_BYTES)?;
+    Ok(json::yaml::decode(&bytes)?.into_owned())
 }

@@ -1,45 +1,61 @@
 //! `toolgate explain`.
 
-use super::caller::{CallArguments, parse_arguments};
+use super::caller::{CallArguments, NEEDS_CALLER, parse_arguments};
 use super::{CommandResult, exit_code, printable, say};
-use crate::dispatch::{Decision, Question};
+use crate::call::{self, CallContext, Decision, Explanation, ToolCall};
 use crate::identity::Check;
+use crate::state::{AdmitError, Credentials, Gateway};
 
-pub async fn run(call: CallArguments) -> CommandResult {
-    let loaded = call.target.inputs.load(call.target.server.clone(), false).await?;
-    let (server, origin) = loaded.server_to_use(call.target.server.as_deref())?;
-    let max_depth = loaded.snapshot.settings.limits.json_depth;
-    let admitted = call.identity.admit(&server).await?;
-    let question = Question { server: &server, admitted: &admitted, tool: &call.tool, max_depth };
-    let explanation = question.explain(parse_arguments(&call.arguments, max_depth)?, Some(origin));
+pub async fn run(options: CallArguments) -> CommandResult {
+    let loaded = options.target.inputs.load(options.target.server.clone(), false).await?;
+    let (server, origin) = loaded.server_to_use(options.target.server.as_deref())?;
+    let gateway = Gateway::for_dry_runs(loaded.loader.snapshot());
+    let mut context = CallContext::new(gateway, loaded.snapshot.settings.clone(), server);
+    let credentials = options.identity.credentials()?;
+    let arguments = parse_arguments(&options.arguments, context.settings.limits.json_depth)?;
+    let explanation = match context.admit(&credentials).await {
+        Ok(()) => call::explain(&context, ToolCall { name: options.tool, arguments, trace: None }).await,
+        Err(AdmitError::Rejected(rejection)) => Explanation::of_rejection(&rejection),
+        Err(AdmitError::NoCredentials) => return Err(NEEDS_CALLER.into()),
+    };
 
-    let mut lines = vec![
-        if explanation.token_checks.is_empty() { "Token: none, the server is anonymous" } else { "Token" }.to_owned(),
-    ];
-    for check in &explanation.token_checks {
-        let is_of_signature = [Check::Provider, Check::Signature].iter().any(|it| it.name() == check.name);
-        lines.push(match &check.fault {
-            Some(fault) => format!("  FAILED   {}: {fault}", check.name),
-            None if is_of_signature && call.identity.is_by_claims() => format!("  skipped  {}", check.name),
-            None => format!("  ok       {}", check.name),
-        });
+    let mut lines = describe_token_checks(&explanation, &credentials);
+    if let Some(caller) = context.caller() {
+        let scopes = caller.scopes.join(" ");
+        lines.push(format!("Caller: {} of {}, with the scopes [{scopes}]", caller.subject, caller.issuer));
     }
-    if let Ok(Some(caller)) = &admitted {
-        lines.push(format!(
-            "Caller: {} of {}, with the scopes [{}]",
-            caller.subject,
-            caller.issuer,
-            caller.scopes.join(" ")
-        ));
+    lines.push(format!("Decision: {}", explanation.decision));
+    lines.extend(explanation.reason.split('\n').map(|line| format!("  {line}")));
+    for rule in explanation.located_rules(&context.server.profile.id, origin) {
+        lines.push(format!("  Rule: {rule}"));
     }
-    lines.push(format!("Decision: {}\n  {}", explanation.decision, explanation.reason.replace('\n', "\n  ")));
-    lines.extend(explanation.rules.iter().map(|rule| format!("  Rule: {rule}")));
     for filled in &explanation.filled {
-        let from =
-            filled.claim.as_ref().map_or_else(|| "fixed".to_owned(), |claim| format!("from the claim `{claim}`"));
-        lines.push(format!("Set by the gateway: {} = {} ({from})", filled.argument, filled.value));
+        let source = match &filled.claim {
+            Some(claim) => format!("from the claim `{claim}`"),
+            None => "fixed".to_owned(),
+        };
+        lines.push(format!("Set by the gateway: {} = {} ({source})", filled.argument, filled.value));
     }
-    lines.extend(explanation.request.iter().map(|request| format!("Request (not sent)\n{}", request.trim_end())));
+    if let Some(request) = &explanation.request {
+        lines.push(format!("Request (not sent)\n{}", request.trim_end()));
+    }
     say!("{}", printable(&lines.join("\n")));
     Ok(exit_code(matches!(explanation.decision, Decision::Allow | Decision::Confirm)))
+}
+
+fn describe_token_checks(explanation: &Explanation, credentials: &Credentials) -> Vec<String> {
+    if explanation.token_checks.is_empty() {
+        return vec!["Token: none, the server is anonymous".to_owned()];
+    }
+    let has_signature = !matches!(credentials, Credentials::Claims(_));
+    let mut lines = vec!["Token".to_owned()];
+    for made in &explanation.token_checks {
+        let name = made.check.name();
+        lines.push(match (&made.fault, made.check) {
+            (Some(fault), _) => format!("  FAILED   {name}: {fault}"),
+            (None, Check::Provider | Check::Signature) if !has_signature => format!("  skipped  {name}"),
+            (None, _) => format!("  ok       {name}"),
+        });
+    }
+    lines
 }

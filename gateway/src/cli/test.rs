@@ -7,15 +7,14 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use toolgate_core::Caller;
 use toolgate_core::settings::{ConfigError, nearest};
 
-use super::inputs::{Inputs, Loaded};
+use super::inputs::{Inputs, Loaded, ServerChoiceError};
 use super::{CommandResult, exit_code, printable, say};
+use crate::call::{self, CallContext, Decision, Explanation, ToolCall};
 use crate::config::YamlFile;
-use crate::dispatch::{Decision, Question};
 use crate::identity::Rejection;
-use crate::state::Server;
+use crate::state::{AdmitError, Credentials, Gateway, Origin, Viewer};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,14 +43,49 @@ struct Case {
     sees: Option<BTreeSet<String>>,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    NoServer(ServerChoiceError),
+    #[error("there are several servers; name one with `server`, such as: {}", .0.join(", "))]
+    SeveralServers(Vec<String>),
+    #[error("no caller is named `{name}`.{suggestion}")]
+    UnknownCaller { name: String, suggestion: String },
+    #[error("this server needs a `caller`")]
+    NoCaller,
+    #[error("a case has either `tool` and `expect`, or `sees`")]
+    NeitherCallNorListing,
+    #[error("expected {expected}, but got {got}. {reason}")]
+    OtherDecision { expected: Decision, got: Decision, reason: String },
+    #[error("the request does not hold `{text}`:\n{request}")]
+    OtherRequest { text: String, request: String },
+    #[error("the caller also sees {more:?}, and does not see {fewer:?}")]
+    OtherTools { more: Vec<String>, fewer: Vec<String> },
+}
+
 impl Suite {
-    pub fn read(path: &Path) -> Result<(Self, YamlFile), String> {
+    pub fn read(path: &Path) -> CommandResult<(Self, YamlFile)> {
         let file = YamlFile::read(path)?;
         Ok((file.parse()?, file))
     }
+
+    fn credentials_of(&self, caller: Option<&str>) -> Result<Credentials, Failure> {
+        let Some(name) = caller else { return Ok(Credentials::None) };
+        match self.callers.get(name) {
+            Some(claims) => Ok(Credentials::Claims(claims.clone().into())),
+            None => {
+                let suggestion = nearest(name, self.callers.keys().map(String::as_str));
+                Err(Failure::UnknownCaller { name: name.to_owned(), suggestion })
+            }
+        }
+    }
 }
 
-pub fn admit(server: &Server, claims: &Map<String, Value>) -> Result<Option<Arc<Caller>>, Rejection> {
+// TEMPORARY
+pub fn admit(
+    server: &crate::state::Server,
+    claims: &Map<String, Value>,
+) -> Result<Option<Arc<toolgate_core::Caller>>, Rejection> {
     server.profile.guard.as_ref().map(|guard| guard.admit_claims(claims.clone().into())).transpose()
 }
 
@@ -61,11 +95,15 @@ pub async fn run(inputs: Inputs, path: PathBuf) -> CommandResult {
         return Err(format!("{}: there are no `cases`", path.display()).into());
     }
     let loaded = inputs.load(None, false).await?;
+    let gateway = Gateway::for_dry_runs(loaded.loader.snapshot());
     let mut failed = 0;
     for (position, case) in suite.cases.iter().enumerate() {
-        if let Err(why) = check(case, &suite, &loaded) {
-            let name = case.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
-            say!("FAIL {}", printable(&file.describe(&ConfigError::new(name + &why).at(position).at("cases"))));
+        if let Err(failure) = check(case, &suite, &loaded, &gateway).await {
+            let message = match &case.name {
+                Some(name) => format!("{name}: {failure}"),
+                None => failure.to_string(),
+            };
+            say!("FAIL {}", printable(&file.describe(&ConfigError::new(message).at(position).at("cases"))));
             failed += 1;
         }
     }
@@ -73,50 +111,68 @@ pub async fn run(inputs: Inputs, path: PathBuf) -> CommandResult {
     Ok(exit_code(failed == 0))
 }
 
-fn check(case: &Case, suite: &Suite, loaded: &Loaded) -> Result<(), String> {
-    let (server, origin) = loaded.server(case.server.as_deref()).map_err(|why| why.replace("--server", "`server`"))?;
-    let admitted = match &case.caller {
-        Some(name) => {
-            let hint =
-                || format!("no caller is named `{name}`.{}", nearest(name, suite.callers.keys().map(String::as_str)));
-            admit(&server, suite.callers.get(name).ok_or_else(hint)?)
-        }
-        None if server.profile.guard.is_some() => return Err("this server needs a `caller`".into()),
-        None => Ok(None),
+async fn check(case: &Case, suite: &Suite, loaded: &Loaded, gateway: &Arc<Gateway>) -> Result<(), Failure> {
+    let (server, origin) = loaded.server(case.server.as_deref()).map_err(|error| match error {
+        ServerChoiceError::Several { ids } => Failure::SeveralServers(ids),
+        other => Failure::NoServer(other),
+    })?;
+    let mut context = CallContext::new(gateway.clone(), loaded.snapshot.settings.clone(), server);
+    let admitted: Result<(), Rejection> = match context.admit(&suite.credentials_of(case.caller.as_deref())?).await {
+        Ok(()) => Ok(()),
+        Err(AdmitError::Rejected(rejection)) => Err(rejection),
+        Err(AdmitError::NoCredentials) => return Err(Failure::NoCaller),
     };
     match (&case.tool, case.expect, &case.sees) {
         (Some(tool), Some(expected), None) => {
-            let question = Question {
-                server: &server,
-                admitted: &admitted,
-                tool,
-                max_depth: loaded.snapshot.settings.limits.json_depth,
+            let call = ToolCall { name: tool.clone(), arguments: case.arguments.clone().into(), trace: None };
+            let explanation = match admitted {
+                Ok(()) => call::explain(&context, call).await,
+                Err(rejection) => Explanation::of_rejection(&rejection),
             };
-            let explain = |origin| question.explain(case.arguments.clone().into(), origin);
-            let explanation = explain(None);
-            if explanation.decision != expected {
-                let rules: String = explain(Some(origin)).rules.iter().map(|rule| format!(" ({rule})")).collect();
-                return Err(format!(
-                    "expected {expected}, but got {}. {}{rules}",
-                    explanation.decision, explanation.reason
-                ));
-            }
-            let request = explanation.request.unwrap_or_default();
-            match case.sends.as_ref().filter(|text| !request.contains(*text)) {
-                Some(text) => Err(format!("the request does not hold `{text}`:\n{request}")),
-                None => Ok(()),
-            }
+            check_decision(&explanation, expected, &context, origin)?;
+            check_request(explanation, case.sends.as_deref())
         }
         (None, None, Some(expected)) if case.sends.is_none() && case.arguments.is_empty() => {
-            let seen = admitted
-                .map(|caller| server.names_seen_by(caller.as_deref()).collect())
-                .unwrap_or_else(|_| BTreeSet::new());
-            let (more, fewer): (Vec<_>, Vec<_>) =
-                (seen.difference(expected).collect(), expected.difference(&seen).collect());
-            (seen == *expected)
-                .then_some(())
-                .ok_or_else(|| format!("the caller also sees {more:?}, and does not see {fewer:?}"))
+            let seen = match admitted {
+                Ok(()) => context.server_listed_once().await.names_seen_by(Viewer::Caller(context.caller())).collect(),
+                Err(_) => BTreeSet::new(),
+            };
+            check_tools(&seen, expected)
         }
-        _ => Err("a case has either `tool` and `expect`, or `sees`".into()),
+        _ => Err(Failure::NeitherCallNorListing),
     }
+}
+
+fn check_decision(
+    explanation: &Explanation,
+    expected: Decision,
+    context: &CallContext,
+    origin: &Origin,
+) -> Result<(), Failure> {
+    if explanation.decision == expected {
+        return Ok(());
+    }
+    let mut reason = explanation.reason.clone();
+    for rule in explanation.located_rules(&context.server.profile.id, origin) {
+        reason += &format!(" ({rule})");
+    }
+    Err(Failure::OtherDecision { expected, got: explanation.decision, reason })
+}
+
+fn check_request(explanation: Explanation, must_hold: Option<&str>) -> Result<(), Failure> {
+    let request = explanation.request.unwrap_or_default();
+    match must_hold {
+        Some(text) if !request.contains(text) => Err(Failure::OtherRequest { text: text.to_owned(), request }),
+        _ => Ok(()),
+    }
+}
+
+fn check_tools(seen: &BTreeSet<String>, expected: &BTreeSet<String>) -> Result<(), Failure> {
+    if seen == expected {
+        return Ok(());
+    }
+    Err(Failure::OtherTools {
+        more: seen.difference(expected).cloned().collect(),
+        fewer: expected.difference(seen).cloned().collect(),
+    })
 }

@@ -1,17 +1,16 @@
 //! Reading a JSON-RPC message in one pass. Only what every call needs is picked out; the rest stays text.
 
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use serde_json::Value;
 use toolgate_core::json::{JsonError, Kind, Reader};
-use toolgate_core::requester::{Progress, log_rank};
+use toolgate_core::requester::log_rank;
 use toolgate_core::{Arguments, Revision};
 
-use super::RpcError;
+use super::error::RpcError;
 
-const MOST_IN_BATCH: usize = 100;
+const MAX_IN_BATCH: usize = 100;
 
 pub enum Incoming {
     One(Message),
@@ -35,8 +34,8 @@ impl Incoming {
 pub enum Message {
     /// A notification if it has no id.
     Request(Box<Request>),
-    /// A client's answer to a request of the server: its id, and all its text.
-    Response(Option<Bytes>, Bytes),
+    /// A client's answer to a request of the server, with all of its text.
+    Response { id: Option<Bytes>, text: Bytes },
     /// As much as could be read of it.
     Invalid(Box<Request>, RpcError),
 }
@@ -78,27 +77,46 @@ pub struct Request {
     pub name: Option<String>,
     pub arguments: Arguments,
     pub has_malformed_arguments: bool,
-    /// The call came inside another, so its arguments are not mirrored in headers.
-    pub is_wrapped: bool,
-    /// That other call is one that clients approve as only reading.
-    pub must_only_read: bool,
     pub meta: Meta,
-    pub progress: OnceLock<Arc<Progress>>,
     /// The other members of `params`, as JSON text.
     others: Vec<(String, Bytes)>,
 }
 
 #[derive(Default)]
 pub struct Meta {
-    /// The error holds a version that is not the modern one.
-    pub version: Option<Result<Revision, String>>,
+    pub version: Option<StatedVersion>,
     /// An object, as JSON text.
     pub capabilities: Option<Bytes>,
-    /// As by [`log_rank`]; the inner `None` where it is not a level.
-    pub log_rank: Option<Option<usize>>,
+    pub log_level: LogLevel,
     pub traceparent: Option<String>,
     pub tracestate: Option<String>,
     text: Bytes,
+}
+
+#[derive(Clone)]
+pub enum StatedVersion {
+    Modern,
+    /// No other revision is stated in a request's body.
+    Other(String),
+}
+
+impl StatedVersion {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Modern => Revision::MODERN.as_str(),
+            Self::Other(version) => version,
+        }
+    }
+}
+
+/// The lowest level of log message that the client wants.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum LogLevel {
+    #[default]
+    Absent,
+    Unknown,
+    /// As by [`log_rank`].
+    Rank(usize),
 }
 
 impl Meta {
@@ -122,9 +140,21 @@ impl Request {
         self.others.iter().map(|(key, text)| (key.clone(), serde_json::from_slice(text).unwrap_or_default())).collect()
     }
 
-    pub fn set_param(&mut self, key: &str, value: &Value) {
-        self.others.retain(|(own, _)| own != key);
-        self.others.push((key.to_owned(), value.to_string().into()));
+    pub fn is_listen(&self) -> bool {
+        self.method.as_str() == "subscriptions/listen"
+    }
+
+    /// A request is made of slices of its connection's buffer. A listener stays for hours, so it takes copies of the
+    /// little that it needs, and the buffer can be used again.
+    pub fn copy_for_listening(&self) -> Self {
+        let copy = |text: &Bytes| Bytes::copy_from_slice(text);
+        let meta = Meta {
+            version: self.meta.version.clone(),
+            capabilities: self.meta.capabilities.as_ref().map(copy),
+            ..Meta::default()
+        };
+        let others = vec![("notifications".to_owned(), Bytes::copy_from_slice(self.raw_param("notifications")))];
+        Self { id: self.id.as_ref().map(copy), method: self.method.clone(), meta, others, ..Self::default() }
     }
 }
 
@@ -132,57 +162,91 @@ pub fn parse(input: &Bytes, max_depth: usize) -> Result<Incoming, RpcError> {
     let mut reader = Reader::new(input, max_depth)?;
     if reader.kind()? != Kind::Array {
         let message = read_message(&mut reader, input)?;
-        return Ok(reader.finish().map(|()| Incoming::One(message))?);
+        reader.finish()?;
+        return Ok(Incoming::One(message));
     }
     let mut messages = Vec::new();
-    reader.items(|reader| match messages.len() > MOST_IN_BATCH {
-        true => reader.skip(),
-        false => read_message(reader, input).map(|message| messages.push(message)),
+    reader.items(|reader| {
+        if messages.len() > MAX_IN_BATCH {
+            return reader.skip();
+        }
+        messages.push(read_message(reader, input)?);
+        Ok(())
     })?;
     reader.finish()?;
-    match (1..=MOST_IN_BATCH).contains(&messages.len()) {
-        true => Ok(Incoming::Batch(messages)),
-        false => Err(RpcError::invalid_request(format!("A batch holds from 1 to {MOST_IN_BATCH} messages"))),
+    if !(1..=MAX_IN_BATCH).contains(&messages.len()) {
+        return Err(RpcError::invalid_request(format!("A batch holds from 1 to {MAX_IN_BATCH} messages")));
     }
+    Ok(Incoming::Batch(messages))
+}
+
+/// What the members of a message have shown so far.
+#[derive(Default)]
+struct Shape {
+    is_version_2: bool,
+    has_method: bool,
+    has_result_or_error: bool,
+    problem: Option<&'static str>,
 }
 
 fn read_message(reader: &mut Reader<'_>, input: &Bytes) -> Result<Message, JsonError> {
-    if reader.kind()? != Kind::Object {
-        return reader
-            .skip()
-            .map(|()| Message::Invalid(Box::default(), RpcError::invalid_request("A message is a JSON object")));
-    }
     let mut request = Box::<Request>::default();
-    let (mut is_version_2, mut has_method, mut is_response, mut fault) = (false, false, false, None);
-    let member = |reader: &mut Reader<'_>, key: &str| {
-        match key {
-            "jsonrpc" => is_version_2 = reader.string()?.as_deref() == Some("2.0"),
-            "id" => match reader.raw()? {
-                id if id.starts_with('"') || id.bytes().all(|it| it.is_ascii_digit() || it == b'-') => {
-                    request.id = Some(input.slice_ref(id.as_bytes()));
-                }
-                _ => fault = Some("An `id` is a string or an integer"),
-            },
-            "method" => has_method = reader.string()?.map(|name| request.method = Method::parse(&name)).is_some(),
-            "params" if reader.kind()? == Kind::Object => read_params(reader, input, &mut request)?,
-            "params" if reader.kind()? != Kind::Null => {
-                fault = reader.skip().map(|()| Some("`params` is an object"))?
-            }
-            _ => {
-                is_response |= key == "result" || key == "error";
-                reader.skip()?;
+    if reader.kind()? != Kind::Object {
+        reader.skip()?;
+        return Ok(Message::Invalid(request, RpcError::invalid_request("A message is a JSON object")));
+    }
+    let mut shape = Shape::default();
+    let ((), span) = reader
+        .spanned(|reader| reader.members(|reader, key| read_member(reader, key, input, &mut request, &mut shape)))?;
+    let problem = match shape {
+        Shape { problem: Some(problem), .. } => problem,
+        Shape { is_version_2: false, .. } => "`jsonrpc` must be \"2.0\"",
+        Shape { has_method: true, .. } => return Ok(Message::Request(request)),
+        Shape { has_result_or_error: true, .. } => {
+            return Ok(Message::Response { id: request.id, text: input.slice(span) });
+        }
+        Shape { .. } => "`method` must be a string",
+    };
+    Ok(Message::Invalid(request, RpcError::invalid_request(problem)))
+}
+
+fn read_member(
+    reader: &mut Reader<'_>,
+    key: &str,
+    input: &Bytes,
+    request: &mut Request,
+    shape: &mut Shape,
+) -> Result<(), JsonError> {
+    match key {
+        "jsonrpc" => shape.is_version_2 = reader.string()?.as_deref() == Some("2.0"),
+        "id" => {
+            let id = reader.raw()?;
+            if id.starts_with('"') || id.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
+                request.id = Some(input.slice_ref(id.as_bytes()));
+            } else {
+                shape.problem = Some("An `id` is a string or an integer");
             }
         }
-        Ok(())
-    };
-    let ((), span) = reader.spanned(|reader| reader.members(member))?;
-    let fault = fault.or((!is_version_2).then_some("`jsonrpc` must be \"2.0\""));
-    Ok(match (fault, has_method, is_response) {
-        (Some(fault), ..) => Message::Invalid(request, RpcError::invalid_request(fault)),
-        (None, true, _) => Message::Request(request),
-        (None, false, true) => Message::Response(request.id, input.slice(span)),
-        (None, false, false) => Message::Invalid(request, RpcError::invalid_request("`method` must be a string")),
-    })
+        "method" => {
+            if let Some(name) = reader.string()? {
+                request.method = Method::parse(&name);
+                shape.has_method = true;
+            }
+        }
+        "params" => match reader.kind()? {
+            Kind::Object => read_params(reader, input, request)?,
+            Kind::Null => reader.skip()?,
+            _ => {
+                reader.skip()?;
+                shape.problem = Some("`params` is an object");
+            }
+        },
+        _ => {
+            shape.has_result_or_error |= key == "result" || key == "error";
+            reader.skip()?;
+        }
+    }
+    Ok(())
 }
 
 fn read_params(reader: &mut Reader<'_>, input: &Bytes, request: &mut Request) -> Result<(), JsonError> {
@@ -190,10 +254,13 @@ fn read_params(reader: &mut Reader<'_>, input: &Bytes, request: &mut Request) ->
         match (key, reader.kind()?) {
             ("name", _) => request.name = reader.string()?.map(Cow::into_owned),
             ("arguments", Kind::Object) => request.arguments = Arguments::read(reader, input)?,
-            ("arguments", kind) => request.has_malformed_arguments = reader.skip().map(|()| kind != Kind::Null)?,
+            ("arguments", kind) => {
+                reader.skip()?;
+                request.has_malformed_arguments = kind != Kind::Null;
+            }
             ("_meta", Kind::Object) => {
-                request.meta.text =
-                    input.slice(reader.spanned(|reader| read_meta(reader, input, &mut request.meta))?.1);
+                let ((), span) = reader.spanned(|reader| read_meta(reader, input, &mut request.meta))?;
+                request.meta.text = input.slice(span);
             }
             _ => request.others.push((key.to_owned(), input.slice_ref(reader.raw()?.as_bytes()))),
         }
@@ -206,14 +273,20 @@ fn read_meta(reader: &mut Reader<'_>, input: &Bytes, meta: &mut Meta) -> Result<
         match key {
             "io.modelcontextprotocol/protocolVersion" => {
                 let stated = reader.string()?.unwrap_or_default();
+                let is_modern = stated == Revision::MODERN.as_str();
                 meta.version =
-                    Some(if stated == Revision::MODERN.as_str() { Ok(Revision::MODERN) } else { Err(stated.into()) });
+                    Some(if is_modern { StatedVersion::Modern } else { StatedVersion::Other(stated.into()) });
             }
             "io.modelcontextprotocol/clientCapabilities" => {
-                meta.capabilities =
-                    Some(reader.raw()?).filter(|it| it.starts_with('{')).map(|it| input.slice_ref(it.as_bytes()));
+                let text = reader.raw()?;
+                if text.starts_with('{') {
+                    meta.capabilities = Some(input.slice_ref(text.as_bytes()));
+                }
             }
-            "io.modelcontextprotocol/logLevel" => meta.log_rank = Some(reader.string()?.as_deref().and_then(log_rank)),
+            "io.modelcontextprotocol/logLevel" => {
+                let rank = reader.string()?.as_deref().and_then(log_rank);
+                meta.log_level = rank.map_or(LogLevel::Unknown, LogLevel::Rank);
+            }
             "traceparent" => meta.traceparent = reader.string()?.map(Cow::into_owned),
             "tracestate" => meta.tracestate = reader.string()?.map(Cow::into_owned),
             _ => reader.skip()?,

@@ -1,13 +1,23 @@
-//! JSON-RPC errors, each with the HTTP status that it travels under.
+//! JSON-RPC errors, each with the HTTP status that it travels under, and how the gateway's errors become them.
+
+use std::time::Duration;
 
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::{Value, json};
-use toolgate_core::Revision;
+use toolgate_core::failure::{Classify, Retry};
 use toolgate_core::json::{JsonError, excerpt};
+use toolgate_core::{Revision, rpc_code};
 
-#[derive(Clone, Debug)]
-pub struct RpcError(pub Box<Details>);
+use super::session::SessionError;
+use crate::call::{CallError, HeaderMismatch};
+use crate::identity::METADATA_PATH;
+use crate::state::{Profile, server_url};
+
+/// Boxed, so that a result which may hold one stays small.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", .0.message)]
+pub struct RpcError(pub(super) Box<Details>);
 
 #[derive(Clone, Debug)]
 pub struct Details {
@@ -19,7 +29,7 @@ pub struct Details {
 }
 
 impl RpcError {
-    pub fn new(status: StatusCode, code: i64, message: impl Into<String>) -> Self {
+    fn new(status: StatusCode, code: i64, message: impl Into<String>) -> Self {
         Self(Box::new(Details { status, code, message: message.into(), data: None, header: None }))
     }
 
@@ -28,7 +38,7 @@ impl RpcError {
         Self::new(status, status.as_u16().into(), message)
     }
 
-    pub fn with_data(mut self, data: Value) -> Self {
+    fn with_data(mut self, data: Value) -> Self {
         self.0.data = Some(data);
         self
     }
@@ -47,64 +57,129 @@ impl RpcError {
         self.with_header(WWW_AUTHENTICATE, challenge)
     }
 
-    pub fn retry_after(self, seconds: u64) -> Self {
-        self.with_header(RETRY_AFTER, &seconds.to_string())
+    pub fn retry_after(self, wait: Duration) -> Self {
+        self.with_header(RETRY_AFTER, &wait.as_secs().to_string())
+    }
+
+    /// Adds `Retry-After` where the error says when to try again.
+    pub fn with_retry_of(self, error: &impl Classify) -> Self {
+        match error.retry() {
+            Retry::After(wait) => self.retry_after(wait),
+            Retry::Safe | Retry::Useless | Retry::Unsafe => self,
+        }
     }
 
     pub fn invalid_request(message: impl Into<String>) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, -32600, message)
+        Self::new(StatusCode::BAD_REQUEST, rpc_code::INVALID_REQUEST, message)
     }
 
     pub fn invalid_params(message: impl Into<String>) -> Self {
-        Self::new(StatusCode::OK, -32602, message)
+        Self::new(StatusCode::OK, rpc_code::INVALID_PARAMS, message)
     }
 
     pub fn invalid_cursor() -> Self {
         Self::invalid_params("This cursor is not valid; list again from the start")
     }
 
+    pub fn malformed_arguments() -> Self {
+        Self::invalid_params("`arguments` must be an object")
+    }
+
     pub fn internal(message: impl Into<String>) -> Self {
-        Self::new(StatusCode::OK, -32603, message)
-    }
-
-    /// An upstream's error, in the terms of the caller's revision.
-    pub fn relayed(code: i64, message: String, data: Option<Value>, revision: Revision) -> Self {
-        let (status, code) = match (code, revision.is_modern()) {
-            (-32002, true) => (StatusCode::OK, -32602),
-            (-32021, true) => (StatusCode::BAD_REQUEST, code),
-            _ => (StatusCode::OK, code),
-        };
-        Self(Box::new(Details { status, code, message, data, header: None }))
-    }
-
-    pub fn unknown_tool(name: &str) -> Self {
-        Self::invalid_params(format!("Unknown tool: {}", excerpt(name, 128)))
+        Self::new(StatusCode::OK, rpc_code::INTERNAL_ERROR, message)
     }
 
     /// To an older client, a 404 would mean that its session has ended.
     pub fn unknown_method(method: &str, revision: Revision) -> Self {
         let status = if revision.is_modern() { StatusCode::NOT_FOUND } else { StatusCode::OK };
-        Self::new(status, -32601, format!("Method not found: {}", excerpt(method, 128)))
-    }
-
-    pub fn header_mismatch(message: impl Into<String>) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, -32020, message)
-    }
-
-    pub fn missing_capability(capability: &str) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, -32021, format!("This call needs the client's `{capability}` capability"))
-            .with_data(json!({"requiredCapabilities": {capability: {}}}))
+        Self::new(status, rpc_code::METHOD_NOT_FOUND, format!("Method not found: {}", excerpt(method, 128)))
     }
 
     pub fn unsupported_version(requested: &str) -> Self {
         let data = json!({"supported": [Revision::MODERN.as_str()], "requested": excerpt(requested, 64)});
-        Self::new(StatusCode::BAD_REQUEST, -32022, "Unsupported protocol version").with_data(data)
+        Self::new(StatusCode::BAD_REQUEST, rpc_code::UNSUPPORTED_VERSION, "Unsupported protocol version")
+            .with_data(data)
+    }
+
+    pub fn resource_not_found(uri: &str, revision: Revision) -> Self {
+        Self::of_source(rpc_code::RESOURCE_NOT_FOUND, "Resource not found".into(), revision)
+            .with_data(json!({"uri": uri}))
+    }
+
+    /// A call's error in the terms of the caller's revision.
+    pub fn of_call(error: CallError, profile: &Profile, revision: Revision) -> Self {
+        let message = error.to_string();
+        match error {
+            CallError::NoSuchTool { .. } | CallError::InvalidAnswers(_) => Self::invalid_params(message),
+            CallError::NeedsScopes { scopes, .. } => {
+                let challenge =
+                    challenge(profile, Some(("insufficient_scope", "This tool needs more scopes")), &scopes);
+                Self::http(StatusCode::FORBIDDEN, message).with_challenge(&challenge)
+            }
+            CallError::TooManyCalls | CallError::RateLimited { .. } => {
+                Self::http(StatusCode::TOO_MANY_REQUESTS, message).with_retry_of(&error)
+            }
+            CallError::HeaderMismatch(mismatch) => mismatch.into(),
+            CallError::CannotConfirm => {
+                let message = "This call needs the client's `elicitation` capability";
+                Self::new(StatusCode::BAD_REQUEST, rpc_code::MISSING_CAPABILITY, message)
+                    .with_data(json!({"requiredCapabilities": {"elicitation": {}}}))
+            }
+            CallError::Source { code, data: Some(data), .. } => {
+                Self::of_source(code, message, revision).with_data(*data)
+            }
+            CallError::Source { code, data: None, .. } => Self::of_source(code, message, revision),
+            // A tool call has these as error results, which a prompt or a resource cannot have.
+            _ => Self::internal(message),
+        }
+    }
+
+    fn of_source(code: i64, message: String, revision: Revision) -> Self {
+        match code {
+            rpc_code::RESOURCE_NOT_FOUND if revision.is_modern() => Self::invalid_params(message),
+            rpc_code::MISSING_CAPABILITY if revision.is_modern() => Self::new(StatusCode::BAD_REQUEST, code, message),
+            _ => Self::new(StatusCode::OK, code, message),
+        }
+    }
+}
+
+impl From<HeaderMismatch> for RpcError {
+    fn from(mismatch: HeaderMismatch) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, rpc_code::HEADER_MISMATCH, mismatch.to_string())
     }
 }
 
 impl From<JsonError> for RpcError {
     fn from(error: JsonError) -> Self {
-        let code = if matches!(error, JsonError::Syntax(_)) { -32700 } else { -32600 };
+        let code =
+            if matches!(error, JsonError::Syntax(_)) { rpc_code::PARSE_ERROR } else { rpc_code::INVALID_REQUEST };
         Self::new(StatusCode::BAD_REQUEST, code, format!("The request is refused: {error}"))
     }
+}
+
+impl From<SessionError> for RpcError {
+    fn from(error: SessionError) -> Self {
+        let message = error.to_string();
+        let rendered = match error {
+            SessionError::StoreDown(_) => Self::http(StatusCode::SERVICE_UNAVAILABLE, message),
+            SessionError::TooManySessions => Self::http(StatusCode::TOO_MANY_REQUESTS, message),
+            SessionError::Ended => Self::http(StatusCode::NOT_FOUND, message),
+            SessionError::TooManySubscriptions => Self::invalid_params(message),
+        };
+        rendered.with_retry_of(&error)
+    }
+}
+
+/// A `WWW-Authenticate` value for a server. `error` is an RFC 6750 code with its description.
+pub fn challenge(profile: &Profile, error: Option<(&str, &str)>, scopes: &[String]) -> String {
+    let mut parameters = Vec::new();
+    if let Some((code, description)) = error {
+        parameters.push(format!(r#"error="{code}", error_description="{description}""#));
+    }
+    let metadata = server_url(&format!("{}{METADATA_PATH}", profile.public_url), &profile.id);
+    parameters.push(format!(r#"resource_metadata="{metadata}""#));
+    if !scopes.is_empty() {
+        parameters.push(format!(r#"scope="{}""#, scopes.join(" ")));
+    }
+    format!("Bearer {}", parameters.join(", "))
 }

@@ -7,7 +7,9 @@ use http::{HeaderMap, HeaderName, StatusCode};
 use serde_json::Value;
 use toolgate_core::{Revision, Tool};
 
-use super::{Method, Request, RpcError};
+use super::envelope::{LogLevel, Method, Request, StatedVersion};
+use super::error::RpcError;
+use crate::call::HeaderMismatch;
 
 pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 pub const METHOD: HeaderName = HeaderName::from_static("mcp-method");
@@ -15,12 +17,12 @@ pub const NAME: HeaderName = HeaderName::from_static("mcp-name");
 
 /// The revision that a request's headers name, if it is not the modern one. Without the header it is 2025-03-26.
 pub fn legacy_revision(headers: &HeaderMap) -> Option<Revision> {
-    let mut all = headers.get_all(VERSION).into_iter();
-    match all.next() {
-        Some(_) if all.next().is_some() => None,
-        Some(stated) => Revision::parse(stated.as_bytes().trim_ascii()).filter(|revision| !revision.is_modern()),
-        None => Some(Revision::V2025_03_26),
+    let mut values = headers.get_all(VERSION).into_iter();
+    let Some(stated) = values.next() else { return Some(Revision::V2025_03_26) };
+    if values.next().is_some() {
+        return None;
     }
+    Revision::parse(stated.as_bytes().trim_ascii()).filter(|revision| !revision.is_modern())
 }
 
 /// The revision that `request` is to be answered in. `legacy` is the one that its transport has settled on, and
@@ -30,35 +32,55 @@ pub fn revision_of(
     legacy: Option<Revision>,
     headers: Option<&HeaderMap>,
 ) -> Result<Revision, RpcError> {
-    match (&request.meta.version, &request.method, legacy) {
-        (None, Method::Initialize, _) => return Ok(negotiate(request)),
-        (None, method, Some(legacy)) if *method != Method::Discover => return Ok(legacy),
-        _ => {}
+    if request.meta.version.is_none() {
+        if request.method == Method::Initialize {
+            return Ok(negotiate(request));
+        }
+        if let Some(legacy) = legacy
+            && request.method != Method::Discover
+        {
+            return Ok(legacy);
+        }
     }
     let (Some(version), Some(_)) = (&request.meta.version, &request.meta.capabilities) else {
-        let keys = "io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities";
-        let stated =
-            headers.and_then(|headers| headers.get(VERSION)).filter(|it| Revision::parse(it.as_bytes()).is_none());
-        let unknown = stated.map(|stated| format!("The version {stated:?} is not known. ")).unwrap_or_default();
-        return Err(RpcError::invalid_params(format!("{unknown}`params._meta` must have {keys}"))
-            .with_status(StatusCode::BAD_REQUEST));
+        return Err(missing_meta(headers));
     };
     if let Some(headers) = headers {
-        expect(headers, &VERSION, version.as_ref().map_or_else(String::as_str, |revision| revision.as_str()))?;
+        expect(headers, &VERSION, version.as_str())?;
     }
-    let revision = version.clone().map_err(|stated| RpcError::unsupported_version(&stated))?;
+    if let StatedVersion::Other(stated) = version {
+        return Err(RpcError::unsupported_version(stated));
+    }
     if let Some(headers) = headers {
-        expect(headers, &METHOD, request.method.as_str())?;
-        let name = match request.method.as_str() {
-            "tools/call" | "prompts/get" => request.name.as_deref().map(Cow::from),
-            "resources/read" => request.param("uri").as_str().map(|uri| uri.to_owned().into()),
-            _ => None,
-        };
-        name.map_or(Ok(()), |name| expect(headers, &NAME, &name))?;
+        check_method_and_name(request, headers)?;
     }
-    match request.meta.log_rank {
-        Some(None) => Err(RpcError::invalid_params("`io.modelcontextprotocol/logLevel` is not a log level")),
-        _ => Ok(revision),
+    if request.meta.log_level == LogLevel::Unknown {
+        return Err(RpcError::invalid_params("`io.modelcontextprotocol/logLevel` is not a log level"));
+    }
+    Ok(Revision::MODERN)
+}
+
+fn missing_meta(headers: Option<&HeaderMap>) -> RpcError {
+    let mut message = String::new();
+    if let Some(stated) = headers.and_then(|headers| headers.get(VERSION))
+        && Revision::parse(stated.as_bytes()).is_none()
+    {
+        message = format!("The version {stated:?} is not known. ");
+    }
+    message += "`params._meta` must have io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities";
+    RpcError::invalid_params(message).with_status(StatusCode::BAD_REQUEST)
+}
+
+fn check_method_and_name(request: &Request, headers: &HeaderMap) -> Result<(), HeaderMismatch> {
+    expect(headers, &METHOD, request.method.as_str())?;
+    let name = match request.method.as_str() {
+        "tools/call" | "prompts/get" => request.name.as_deref().map(Cow::from),
+        "resources/read" => request.param("uri").as_str().map(|uri| uri.to_owned().into()),
+        _ => None,
+    };
+    match name {
+        Some(name) => expect(headers, &NAME, &name),
+        None => Ok(()),
     }
 }
 
@@ -68,16 +90,16 @@ fn negotiate(request: &Request) -> Revision {
     offered.filter(|revision| !revision.is_modern()).unwrap_or(Revision::NEWEST_LEGACY)
 }
 
-fn expect(headers: &HeaderMap, name: &HeaderName, wanted: &str) -> Result<(), RpcError> {
+fn expect(headers: &HeaderMap, name: &HeaderName, wanted: &str) -> Result<(), HeaderMismatch> {
     match value_of(headers, name)? {
         Some(value) if value == wanted => Ok(()),
-        Some(_) => Err(RpcError::header_mismatch(format!("The {name} header does not match the body"))),
-        None => Err(RpcError::header_mismatch(format!("The {name} header is missing"))),
+        Some(_) => Err(HeaderMismatch::DiffersFromBody(name.clone())),
+        None => Err(HeaderMismatch::Missing(name.clone())),
     }
 }
 
 /// Checks the `Mcp-Param-*` headers that `tool` asks for against the arguments as the client sent them.
-pub fn check_parameters(tool: &Tool, arguments: &Value, headers: &HeaderMap) -> Result<(), RpcError> {
+pub fn check_parameters(tool: &Tool, arguments: &Value, headers: &HeaderMap) -> Result<(), HeaderMismatch> {
     for mirrored in tool.mirrored_by_client() {
         let agrees = match (mirrored.value_in(arguments), value_of(headers, &mirrored.header)?) {
             (None, None) => true,
@@ -87,30 +109,27 @@ pub fn check_parameters(tool: &Tool, arguments: &Value, headers: &HeaderMap) -> 
             _ => false,
         };
         if !agrees {
-            return Err(RpcError::header_mismatch(format!(
-                "The {} header does not match the arguments",
-                mirrored.header
-            )));
+            return Err(HeaderMismatch::DiffersFromArguments(mirrored.header.clone()));
         }
     }
     Ok(())
 }
 
 /// A mirror header's value, decoded.
-fn value_of<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<Cow<'a, str>>, RpcError> {
+fn value_of<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<Cow<'a, str>>, HeaderMismatch> {
+    let malformed = || HeaderMismatch::Malformed(name.clone());
     let mut values = headers.get_all(name).into_iter();
     let Some(value) = values.next() else { return Ok(None) };
-    let malformed = || RpcError::header_mismatch(format!("The {name} header is repeated or malformed"));
-    let text = value.to_str().ok().filter(|_| values.next().is_none()).ok_or_else(malformed)?.trim();
-    match text
-        .strip_prefix("=?base64?")
-        .and_then(|rest| rest.strip_suffix("?="))
-        .filter(|_| *name != METHOD && *name != VERSION)
-    {
-        Some(encoded) => {
-            let decoded = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-            decoded.map(|text| Some(text.into())).ok_or_else(malformed)
-        }
-        None => Ok(Some(text.into())),
+    if values.next().is_some() {
+        return Err(malformed());
     }
+    let text = value.to_str().map_err(|_| malformed())?.trim();
+    if let Some(encoded) = text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?="))
+        && *name != METHOD
+        && *name != VERSION
+    {
+        let bytes = BASE64_STANDARD.decode(encoded).map_err(|_| malformed())?;
+        return Ok(Some(String::from_utf8(bytes).map_err(|_| malformed())?.into()));
+    }
+    Ok(Some(text.into()))
 }

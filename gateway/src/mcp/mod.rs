@@ -1,14 +1,25 @@
-//! The MCP envelope, in both eras: reading requests, and writing replies.
+//! MCP in both eras: reading messages, answering each method, and writing replies. It does not know which transport
+//! they travel by.
 
+mod client;
+mod client_channel;
 mod envelope;
 mod error;
+mod exchange;
+mod listing;
+mod methods;
 pub mod mirror;
+pub mod notices;
 mod payload;
+mod relay;
 mod render;
 pub mod session;
+mod tools;
 
+pub use client_channel::{Outlet, outlet};
 pub use envelope::{Incoming, Message, Method, Request, parse};
-pub use error::RpcError;
+pub use error::{RpcError, challenge};
+pub use exchange::Exchange;
+pub use methods::respond;
 pub use payload::Payload;
-pub use render::{Answer, ResultWriter, downgraded};
-pub use toolgate_core::Revision;
+pub use render::{Answer, tool_result_text};

@@ -7,15 +7,19 @@ use bytes::Bytes;
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::Value;
 use toolgate_core::json::JsonText;
-use toolgate_core::result::Media;
+use toolgate_core::result::{Media, upstream_error_text};
 use toolgate_core::tool::OutputForm;
-use toolgate_core::{Content, Revision, ToolResult};
+use toolgate_core::{Caller, Content, Revision};
 
-use super::{Payload, RpcError};
+use super::error::RpcError;
+use super::payload::Payload;
+use crate::call::{Questions, ToolOutput};
 
-pub const SERVER_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
+const SERVER_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 /// How long clients may keep a listing, and so how late they may see a change.
-const TTL: Duration = Duration::from_secs(30);
+const MAX_TTL: Duration = Duration::from_secs(30);
+/// Enough for a reply without much content.
+const SMALL_CAPACITY: usize = 512;
 
 /// A JSON-RPC response. Transports without statuses use only the payload.
 #[derive(Debug)]
@@ -28,7 +32,7 @@ pub struct Answer {
 impl Answer {
     pub fn error(id: Option<&Bytes>, error: RpcError) -> Self {
         let error = *error.0;
-        let mut payload = begin(id, 256);
+        let mut payload = begin_response(id, SMALL_CAPACITY);
         payload.raw(r#""error":{"code":"#).raw(error.code.to_string()).raw(r#","message":"#).string(&error.message);
         if let Some(data) = &error.data {
             payload.raw(r#","data":"#).value(data);
@@ -38,13 +42,26 @@ impl Answer {
     }
 }
 
-fn begin(id: Option<&Bytes>, capacity: usize) -> Payload {
+fn begin_response(id: Option<&Bytes>, capacity: usize) -> Payload {
     let mut payload = Payload::with_capacity(capacity);
     payload.raw(r#"{"jsonrpc":"2.0","#);
     if let Some(id) = id {
         payload.raw(r#""id":"#).raw(id).raw(",");
     }
     payload
+}
+
+#[derive(Clone, Copy)]
+pub enum CacheScope {
+    Public,
+    Private,
+}
+
+impl CacheScope {
+    /// A result that depends on the caller must be private, or a shared cache could show it to another.
+    pub fn of_caller(caller: Option<&Caller>) -> Self {
+        if caller.is_some() { Self::Private } else { Self::Public }
+    }
 }
 
 /// A result object that is being written, member by member.
@@ -58,19 +75,20 @@ pub struct ResultWriter {
 
 impl ResultWriter {
     pub fn new(id: Option<&Bytes>, revision: Revision) -> Self {
-        Self::with_capacity(id, revision, 512)
+        Self::in_response(id, revision, SMALL_CAPACITY)
     }
 
-    fn with_capacity(id: Option<&Bytes>, revision: Revision, capacity: usize) -> Self {
-        let mut payload = begin(id, capacity);
+    fn in_response(id: Option<&Bytes>, revision: Revision, capacity: usize) -> Self {
+        let mut payload = begin_response(id, capacity);
         payload.raw(r#""result":{"#);
         Self { payload, revision, has_members: false, meta: None }
     }
 
     /// Begins a member, whose value the caller then writes. `key` needs no escaping.
     pub fn member(&mut self, key: &str) -> &mut Payload {
-        let separator = if std::mem::replace(&mut self.has_members, true) { ",\"" } else { "\"" };
-        self.payload.raw(separator).raw(key).raw("\":")
+        let opening = if self.has_members { ",\"" } else { "\"" };
+        self.has_members = true;
+        self.payload.raw(opening).raw(key).raw("\":")
     }
 
     pub fn with(mut self, key: &str, value: &Value) -> Self {
@@ -78,14 +96,18 @@ impl ResultWriter {
         self
     }
 
-    /// A member that the gateway has no name for.
+    /// A member that a source wrote. Its `_meta` is merged with the gateway's own.
     pub fn relayed_member(&mut self, key: &str, value: &JsonText) {
         if key == "_meta" {
-            self.meta = Some(value.clone()).filter(|meta| meta.is_object() && meta.bytes().contains(&b':'));
-        } else {
-            let separator = if std::mem::replace(&mut self.has_members, true) { "," } else { "" };
-            self.payload.raw(separator).string(key).raw(":").shared(value.bytes());
+            let has_members = value.is_object() && value.bytes().contains(&b':');
+            self.meta = has_members.then(|| value.clone());
+            return;
         }
+        if self.has_members {
+            self.payload.raw(",");
+        }
+        self.has_members = true;
+        self.payload.string(key).raw(":").shared(value.bytes());
     }
 
     pub fn with_server_info(mut self) -> Self {
@@ -93,104 +115,157 @@ impl ResultWriter {
         self
     }
 
-    /// A result that depends on the caller must be `private`, or a shared cache could show it to another.
-    pub fn cacheable(self, is_private: bool) -> Self {
-        self.cacheable_for(TTL, is_private)
-    }
-
-    pub fn cacheable_for(mut self, ttl: Duration, is_private: bool) -> Self {
+    pub fn cacheable_for(mut self, ttl: Duration, scope: CacheScope) -> Self {
         if self.revision.is_modern() {
-            self.member("ttlMs").raw(itoa::Buffer::new().format(ttl.min(TTL).as_millis()));
-            self.member("cacheScope").raw(if is_private { r#""private""# } else { r#""public""# });
+            self.member("ttlMs").raw(itoa::Buffer::new().format(ttl.min(MAX_TTL).as_millis()));
+            self.member("cacheScope").raw(match scope {
+                CacheScope::Public => r#""public""#,
+                CacheScope::Private => r#""private""#,
+            });
         }
         self
     }
 
     pub fn complete(self) -> Answer {
-        self.finish(r#""complete""#)
+        self.into_answer(r#""complete""#)
     }
 
-    pub fn input_required(self) -> Answer {
-        self.finish(r#""input_required""#)
+    fn into_answer(mut self, result_type: &str) -> Answer {
+        self.write_last_members(result_type);
+        self.payload.raw("}}");
+        Answer { status: StatusCode::OK, header: None, payload: self.payload }
     }
 
-    fn finish(mut self, result_type: &str) -> Answer {
+    fn write_last_members(&mut self, result_type: &str) {
         let meta = self.meta.take();
         if self.revision.is_modern() {
             self.member("resultType").raw(result_type);
             let own = self.member("_meta").raw(r#"{"io.modelcontextprotocol/serverInfo":"#).raw(SERVER_INFO);
             match meta {
+                // Without its opening brace.
                 Some(meta) => own.raw(",").raw(&meta.bytes()[1..]),
                 None => own.raw("}"),
             };
         } else if let Some(meta) = meta {
             self.member("_meta").raw(meta.bytes());
         }
-        self.payload.raw("}}");
-        Answer { status: StatusCode::OK, header: None, payload: self.payload }
     }
 
-    /// `wraps` where the tool's `outputSchema` is that of `{"result": ...}` for revisions that need an object.
-    pub fn tool_result(id: Option<&Bytes>, revision: Revision, result: &ToolResult, wraps: bool) -> Answer {
-        let size = result.structured.as_ref().map_or(0, |json| json.bytes().len());
-        let mut writer = Self::with_capacity(
-            id,
-            revision,
-            512 + size + size / 3 + if size < Payload::SHARED_FROM { size } else { 0 },
-        );
-        let payload = writer.member("content").raw("[");
+    fn write_tool_output(&mut self, output: &ToolOutput) {
+        let ToolOutput { result, is_wrapped } = output;
+        let revision = self.revision;
+        let form = revision.output_form();
+        let blocks = self.member("content").raw("[");
+        let mut separator = "";
         // An MCP server need not repeat its structured content as text, which is all that these clients get.
-        let is_lost = revision.output_form() == OutputForm::Unstructured && !result.has_text();
-        let as_text = result.structured.as_ref().filter(|_| is_lost).cloned().map(Content::Json);
-        for (position, content) in as_text.iter().chain(&result.content).enumerate() {
-            write_content(payload.raw(if position == 0 { "" } else { "," }), content, revision);
+        if form == OutputForm::Unstructured
+            && let Some(json) = &result.structured
+            && !result.has_text()
+        {
+            write_json_block(blocks, json);
+            separator = ",";
         }
-        payload.raw("]");
-        match (result.structured.as_ref().filter(|_| !result.is_error), revision.output_form()) {
-            (None, _) | (_, OutputForm::Unstructured) => {}
-            (Some(json), OutputForm::Object) if wraps || !json.is_object() => {
-                writer.member("structuredContent").raw(r#"{"result":"#).shared(json.bytes()).raw("}");
+        for content in &result.content {
+            write_content(blocks.raw(separator), content, revision);
+            separator = ",";
+        }
+        blocks.raw("]");
+        if let Some(json) = &result.structured
+            && !result.is_error
+            && form != OutputForm::Unstructured
+        {
+            let structured = self.member("structuredContent");
+            if form == OutputForm::Object && (*is_wrapped || !json.is_object()) {
+                structured.raw(r#"{"result":"#).shared(json.bytes()).raw("}");
+            } else {
+                structured.shared(json.bytes());
             }
-            (Some(json), _) => _ = writer.member("structuredContent").shared(json.bytes()),
         }
-        writer.member("isError").raw(if result.is_error { "true" } else { "false" });
-        result.others.iter().for_each(|(key, value)| writer.relayed_member(key, value));
-        writer.complete()
+        self.member("isError").raw(if result.is_error { "true" } else { "false" });
+        for (key, value) in &result.others {
+            self.relayed_member(key, value);
+        }
     }
+}
+
+pub fn tool_result(id: Option<&Bytes>, revision: Revision, output: &ToolOutput) -> Answer {
+    // JSON is written once as text, where escapes make it longer, and once more unless it is large enough to be shared.
+    let size = output.result.structured.as_ref().map_or(0, |json| json.bytes().len());
+    let copied = if size < Payload::SHARED_FROM { size } else { 0 };
+    let mut writer = ResultWriter::in_response(id, revision, SMALL_CAPACITY + size + size / 3 + copied);
+    writer.write_tool_output(output);
+    writer.complete()
+}
+
+/// The result object alone, as a modern client gets it.
+pub fn tool_result_text(output: &ToolOutput) -> String {
+    let mut writer =
+        ResultWriter { payload: Payload::default(), revision: Revision::MODERN, has_members: false, meta: None };
+    writer.payload.raw("{");
+    writer.write_tool_output(output);
+    writer.write_last_members(r#""complete""#);
+    writer.payload.raw("}");
+    String::from_utf8_lossy(&writer.payload.into_vec()).into_owned()
+}
+
+/// For a modern client, which answers by sending its request again.
+pub fn input_required(id: Option<&Bytes>, revision: Revision, questions: Questions) -> Answer {
+    let mut writer = ResultWriter::new(id, revision);
+    if !questions.requests.is_null() {
+        writer.member("inputRequests").value(&questions.requests);
+    }
+    if let Some(state) = &questions.state {
+        writer.member("requestState").string(state);
+    }
+    writer.into_answer(r#""input_required""#)
 }
 
 fn write_content(payload: &mut Payload, content: &Content, revision: Revision) {
-    fn media<'a>(payload: &'a mut Payload, opening: &str, key: &str, media: &Media) -> &'a mut Payload {
-        payload.raw(opening).raw(r#","mimeType":"#).string(&media.media_type).raw(",\"").raw(key).raw("\":\"");
-        payload.shared(&BASE64_STANDARD.encode(&media.data).into()).raw("\"}")
-    }
     match content {
-        Content::Block(block) => {
-            let as_words = || downgraded(&serde_json::from_slice(block.bytes()).ok()?, revision);
-            match (revision < Revision::V2025_06_18).then(as_words).flatten() {
-                Some(text) => payload.raw(r#"{"type":"text","text":"#).string(&text).raw("}"),
-                None => payload.shared(block.bytes()),
-            }
-        }
-        Content::Text(text) | Content::Note(text) => payload.raw(r#"{"type":"text","text":"#).string(text).raw("}"),
-        Content::UpstreamError { heading, body } => payload
-            .raw(r#"{"type":"text","text":"#)
-            .string(&toolgate_core::result::upstream_error_text(heading, body))
-            .raw("}"),
-        Content::Json(json) => payload.raw(r#"{"type":"text","text":"#).quoted(json).raw("}"),
-        Content::Image(image) => media(payload, r#"{"type":"image""#, "data", image),
+        Content::Text(text) | Content::Note(text) => write_text_block(payload, text),
+        Content::UpstreamError { heading, body } => write_text_block(payload, &upstream_error_text(heading, body)),
+        Content::Json(json) => write_json_block(payload, json),
+        Content::Block(block) => write_relayed_block(payload, block, revision),
+        Content::Image(image) => write_media(payload.raw(r#"{"type":"image""#), "data", image),
         Content::Audio(audio) if revision > Revision::V2024_11_05 => {
-            media(payload, r#"{"type":"audio""#, "data", audio)
+            write_media(payload.raw(r#"{"type":"audio""#), "data", audio)
         }
-        // The upstream's own URL would give an internal address away.
-        Content::Audio(bytes) | Content::Resource(bytes) => {
-            media(payload, r#"{"type":"resource","resource":{"uri":"toolgate://reply""#, "blob", bytes).raw("}")
+        Content::Audio(media) | Content::Resource(media) => {
+            // The upstream's own URL would give an internal address away.
+            write_media(payload.raw(r#"{"type":"resource","resource":{"uri":"toolgate://reply""#), "blob", media);
+            payload.raw("}");
         }
-    };
+    }
 }
 
-/// Words for a block of a kind that `revision` does not have.
-pub fn downgraded(block: &Value, revision: Revision) -> Option<String> {
+fn write_text_block(payload: &mut Payload, text: &str) {
+    payload.raw(r#"{"type":"text","text":"#).string(text).raw("}");
+}
+
+fn write_json_block(payload: &mut Payload, json: &JsonText) {
+    payload.raw(r#"{"type":"text","text":"#).quoted(json).raw("}");
+}
+
+fn write_relayed_block(payload: &mut Payload, block: &JsonText, revision: Revision) {
+    // Later revisions have every kind of block, so it need not be parsed for them.
+    if revision < Revision::V2025_06_18
+        && let Ok(parsed) = serde_json::from_slice(block.bytes())
+        && let Some(text) = as_text_for(&parsed, revision)
+    {
+        write_text_block(payload, &text);
+    } else {
+        payload.shared(block.bytes());
+    }
+}
+
+/// Ends the object that has been begun, with the media's type and its bytes under `key`.
+fn write_media(payload: &mut Payload, key: &str, media: &Media) {
+    payload.raw(r#","mimeType":"#).string(&media.media_type).raw(",\"").raw(key).raw("\":\"");
+    payload.shared(&BASE64_STANDARD.encode(&media.data).into()).raw("\"}");
+}
+
+/// Text that stands in for a block of a kind that `revision` does not have.
+pub fn as_text_for(block: &Value, revision: Revision) -> Option<String> {
     let text = |key: &str| block[key].as_str().unwrap_or_default();
     match text("type") {
         "resource_link" if revision < Revision::V2025_06_18 => {

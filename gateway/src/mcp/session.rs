@@ -1,28 +1,41 @@
 //! The session of an older client: what it declared, and the means to reach it from any replica.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::StatusCode;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use toolgate_core::crypto::{hex, random};
+use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::requester::log_rank;
-use toolgate_core::{Caller, Revision, json};
+use toolgate_core::{Revision, json};
 
+use crate::call::CallContext;
 use crate::config::SessionsConfig;
-use crate::mcp::RpcError;
-use crate::store;
-use crate::store::{Fields, Lease, Mailbox, Store, Unavailable};
+use crate::store::{self, Change, Fields, Lease, Store, Subscriber, Unavailable};
 
-const MOST_SUBSCRIPTIONS: usize = 100;
-const LONGEST_URI: usize = 2048;
-const LONGEST_RENEWAL_INTERVAL: Duration = Duration::from_secs(15);
+const MAX_SUBSCRIPTIONS: usize = 100;
+const MAX_URI_BYTES: usize = 2048;
+const MAX_RENEWAL_INTERVAL: Duration = Duration::from_secs(15);
+const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+/// Each subscription is a field of the record, named by this and its URI.
+const SUBSCRIPTION_FIELD: &str = "uri ";
 
 /// A session as it was when a request began. Its key is made from the server and the caller, so no other finds it.
 #[derive(Clone)]
 pub struct Session {
+    store: Arc<Store>,
+    kind: SessionKind,
     lease: Lease,
     fields: Fields,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SessionKind {
+    /// It exists because the server has `sessions`.
+    Configured,
+    /// Its client has the process to itself, as over stdio.
+    WholeProcess,
 }
 
 /// What a message to a session is.
@@ -37,88 +50,97 @@ pub enum Topic<'a> {
     Outbound,
 }
 
-impl From<Unavailable> for RpcError {
-    fn from(_: Unavailable) -> Self {
-        Self::http(StatusCode::SERVICE_UNAVAILABLE, "Sessions cannot be looked up just now").retry_after(1)
-    }
+#[derive(Debug, thiserror::Error)]
+pub enum SessionError {
+    #[error("Sessions cannot be looked up just now")]
+    StoreDown(#[from] Unavailable),
+    #[error("This server has as many sessions as it may")]
+    TooManySessions,
+    #[error("This session has ended; initialize a new one")]
+    Ended,
+    #[error("A client may subscribe to {MAX_SUBSCRIPTIONS} URIs of up to {MAX_URI_BYTES} bytes")]
+    TooManySubscriptions,
 }
 
-fn lease(server: &str, caller: Option<&Caller>, id: &[u8], config: &SessionsConfig) -> Lease {
-    let (issuer, subject) = caller.map_or(("", ""), |caller| (&caller.issuer, &caller.subject));
-    Lease {
-        group: store::key(&[b"sessions", server.as_bytes()]),
-        key: store::key(&[b"session", server.as_bytes(), issuer.as_bytes(), subject.as_bytes(), id]),
-        idle: config.idle_timeout.0,
-        is_local: false,
+impl Classify for SessionError {
+    fn blame(&self) -> Blame {
+        match self {
+            Self::StoreDown(_) => Blame::Upstream,
+            Self::TooManySessions => Blame::Gateway,
+            Self::Ended | Self::TooManySubscriptions => Blame::Caller,
+        }
+    }
+
+    fn retry(&self) -> Retry {
+        match self {
+            Self::StoreDown(_) => Retry::After(Duration::from_secs(1)),
+            Self::TooManySessions => Retry::After(Duration::from_secs(30)),
+            Self::Ended | Self::TooManySubscriptions => Retry::Useless,
+        }
     }
 }
 
 impl Session {
     /// Returns it with the id that the client is to use.
-    pub async fn create(
-        store: &Store,
-        server: &str,
-        caller: Option<&Caller>,
-        config: &SessionsConfig,
-    ) -> Result<(Self, String), RpcError> {
+    pub async fn create(context: &CallContext, config: &SessionsConfig) -> Result<(Self, String), SessionError> {
         let id = hex(&random::<24>());
-        let lease = lease(server, caller, id.as_bytes(), config);
-        match store.create(&lease, config.max).await? {
-            true => Ok((Self { lease, fields: Fields::new() }, id)),
-            false => Err(RpcError::http(StatusCode::TOO_MANY_REQUESTS, "This server has as many sessions as it may")
-                .retry_after(30)),
+        let session = Self::with_id(context, id.as_bytes(), config);
+        if !session.store.sessions.create(&session.lease, config.max).await? {
+            return Err(SessionError::TooManySessions);
         }
+        Ok((session, id))
     }
 
-    /// One that stays in this process, for a client that has the process to itself.
-    pub async fn local(store: &Store) -> Result<Self, RpcError> {
-        let lease =
-            Lease { group: random(), key: random(), idle: Duration::from_secs(10 * 365 * 24 * 3600), is_local: true };
-        store.create(&lease, 1).await?;
-        Ok(Self { lease, fields: Fields::new() })
+    /// It has a store of its own, since no other replica needs it.
+    pub async fn for_whole_process() -> Result<Self, SessionError> {
+        let store = Arc::new(Store::new(None));
+        let lease = Lease { group: random(), key: random(), idle_timeout: TEN_YEARS };
+        store.sessions.create(&lease, 1).await?;
+        Ok(Self { store, kind: SessionKind::WholeProcess, lease, fields: Fields::new() })
     }
 
-    pub async fn find(
-        store: &Store,
-        server: &str,
-        caller: Option<&Caller>,
-        id: &[u8],
-        config: &SessionsConfig,
-    ) -> Result<Self, RpcError> {
-        Self { lease: lease(server, caller, id, config), fields: Fields::new() }.renewed(store).await
+    pub async fn find(context: &CallContext, id: &[u8], config: &SessionsConfig) -> Result<Self, SessionError> {
+        Self::with_id(context, id, config).renewed().await
+    }
+
+    fn with_id(context: &CallContext, id: &[u8], config: &SessionsConfig) -> Self {
+        let server = context.server.profile.id.as_bytes();
+        let issuer = context.caller().map_or("", |caller| &caller.issuer);
+        let subject = context.caller().map_or("", |caller| &caller.subject);
+        let lease = Lease {
+            group: store::key(&[b"sessions", server]),
+            key: store::key(&[b"session", server, issuer.as_bytes(), subject.as_bytes(), id]),
+            idle_timeout: config.idle_timeout.0,
+        };
+        Self { store: context.gateway.store.clone(), kind: SessionKind::Configured, lease, fields: Fields::new() }
     }
 
     /// The session as it is now. This counts as activity.
-    pub async fn renewed(&self, store: &Store) -> Result<Self, RpcError> {
-        self.changed(store, None).await
+    pub async fn renewed(&self) -> Result<Self, SessionError> {
+        self.changed(Change::Nothing).await
     }
 
-    async fn changed(&self, store: &Store, change: Option<(&str, Option<&str>)>) -> Result<Self, RpcError> {
-        let fields = store.renew(&self.lease, change).await?;
-        let ended = || RpcError::http(StatusCode::NOT_FOUND, "This session has ended; initialize a new one");
-        Ok(Self { lease: self.lease, fields: fields.ok_or_else(ended)? })
+    async fn changed(&self, change: Change<'_>) -> Result<Self, SessionError> {
+        let fields = self.store.sessions.renew(&self.lease, change).await?.ok_or(SessionError::Ended)?;
+        Ok(Self { store: self.store.clone(), kind: self.kind, lease: self.lease, fields })
     }
 
-    pub async fn end(&self, store: &Store) -> Result<(), RpcError> {
-        store.remove(&self.lease).await?;
-        self.post(store, Topic::Change, Bytes::new()).await;
+    /// Also tells the session's listening stream.
+    async fn changed_and_announced(&self, change: Change<'_>) -> Result<Self, SessionError> {
+        let session = self.changed(change).await?;
+        self.publish(Topic::Change, Bytes::new()).await;
+        Ok(session)
+    }
+
+    pub async fn end(&self) -> Result<(), SessionError> {
+        self.store.sessions.remove(&self.lease).await?;
+        self.publish(Topic::Change, Bytes::new()).await;
         Ok(())
     }
 
-    pub async fn initialize(&self, store: &Store, revision: Revision, capabilities: &Value) -> Result<(), RpcError> {
-        // Only the names of what can be asked of it are kept, so that a client cannot make its record large.
-        let modes = |declared: &Value| -> Value {
-            json::members(declared)
-                .filter(|(mode, _)| ["form", "url", "tools"].contains(&mode.as_str()))
-                .map(|(mode, _)| (mode, json!({})))
-                .collect()
-        };
-        let kept = ["elicitation", "sampling", "roots"]
-            .into_iter()
-            .filter_map(|name| Some((name, modes(capabilities.get(name)?))));
-        self.changed(store, Some(("capabilities", Some(&kept.collect::<Value>().to_string())))).await?;
-        self.changed(store, Some(("revision", Some(revision.as_str())))).await?;
-        self.post(store, Topic::Change, Bytes::new()).await;
+    pub async fn initialize(&self, revision: Revision, capabilities: &Value) -> Result<(), SessionError> {
+        self.changed(Change::Set { name: "capabilities", value: &askable(capabilities).to_string() }).await?;
+        self.changed_and_announced(Change::Set { name: "revision", value: revision.as_str() }).await?;
         Ok(())
     }
 
@@ -135,84 +157,96 @@ impl Session {
         log_rank(self.fields.get("level")?)
     }
 
-    pub async fn set_log_level(&self, store: &Store, level: &str) -> Result<(), RpcError> {
-        self.changed(store, Some(("level", Some(level)))).await.map(drop)
+    pub async fn set_log_level(&self, level: &str) -> Result<(), SessionError> {
+        self.changed(Change::Set { name: "level", value: level }).await?;
+        Ok(())
     }
 
+    /// The URIs of the resources that the client has subscribed to.
     pub fn subscriptions(&self) -> impl Iterator<Item = &str> {
-        self.fields.keys().filter_map(|name| name.strip_prefix("uri "))
+        self.fields.keys().filter_map(|name| name.strip_prefix(SUBSCRIPTION_FIELD))
     }
 
-    pub async fn set_subscribed(&self, store: &Store, uri: &str, is_subscribed: bool) -> Result<(), RpcError> {
-        if is_subscribed {
-            check_subscriptions(self.subscriptions().chain([uri]))?;
-        }
-        self.changed(store, Some((&format!("uri {uri}"), is_subscribed.then_some("")))).await?;
-        self.post(store, Topic::Change, Bytes::new()).await;
+    pub async fn add_subscription(&self, uri: &str) -> Result<(), SessionError> {
+        check_subscriptions(self.subscriptions().chain([uri]))?;
+        self.changed_and_announced(Change::Set { name: &format!("{SUBSCRIPTION_FIELD}{uri}"), value: "" }).await?;
+        Ok(())
+    }
+
+    pub async fn remove_subscription(&self, uri: &str) -> Result<(), SessionError> {
+        self.changed_and_announced(Change::Remove { name: &format!("{SUBSCRIPTION_FIELD}{uri}") }).await?;
         Ok(())
     }
 
     /// How often a stream must renew the session to keep it.
     pub fn renewal_interval(&self) -> Duration {
-        (self.lease.idle / 3).min(LONGEST_RENEWAL_INTERVAL)
+        (self.lease.idle_timeout / 3).min(MAX_RENEWAL_INTERVAL)
     }
 
-    /// Keeps the session from lapsing while its client is waited for. It returns if the session is ended.
-    pub async fn keep(&self, store: &Store) {
+    /// Keeps the session from expiring while its client is waited for. It returns if the session is ended.
+    pub async fn keep_alive(&self) {
         loop {
             tokio::time::sleep(self.renewal_interval()).await;
-            if let Ok(None) = store.renew(&self.lease, None).await {
+            if let Err(SessionError::Ended) = self.renewed().await {
                 return;
             }
         }
     }
 
     /// Makes a new stream the session's only one, on whichever replica the last one is.
-    pub async fn with_new_stream(&self, store: &Store) -> Result<Self, RpcError> {
-        let session = self.changed(store, Some(("stream", Some(&hex(&random::<8>()))))).await?;
-        self.post(store, Topic::Change, Bytes::new()).await;
-        Ok(session)
+    pub async fn with_new_stream(&self) -> Result<Self, SessionError> {
+        self.changed_and_announced(Change::Set { name: "stream", value: &hex(&random::<8>()) }).await
     }
 
     /// Differs for each stream that the session has had.
-    pub fn stream(&self) -> Option<&str> {
+    pub fn stream_id(&self) -> Option<&str> {
         self.fields.get("stream").map(String::as_str)
     }
 
-    /// Whether it is one that a server's `sessions` brought about.
-    pub fn is_configured(&self) -> bool {
-        !self.lease.is_local
+    pub fn kind(&self) -> SessionKind {
+        self.kind
     }
 
     /// Whether other replicas know it.
-    pub fn is_shared(&self, store: &Store) -> bool {
-        !self.lease.is_local && store.redis_is_up().is_some()
+    pub fn is_shared(&self) -> bool {
+        self.store.is_shared()
     }
 
-    fn key(&self, topic: Topic<'_>) -> store::Key {
-        let (name, id): (&[u8], &[u8]) = match topic {
-            Topic::Answer(id) => (b"answer", id),
-            Topic::Cancellation(id) => (b"cancellation", id),
-            Topic::Change => (b"change", b""),
-            Topic::Outbound => (b"outbound", b""),
-        };
-        store::key(&[&self.lease.key, name, id])
+    pub fn subscribe(&self, topic: Topic<'_>) -> Subscriber {
+        self.store.pubsub.subscribe(self.key_of(topic))
     }
 
-    pub fn mailbox(&self, store: &Store, topic: Topic<'_>) -> Mailbox {
-        store.mailbox(self.key(topic))
+    pub async fn publish(&self, topic: Topic<'_>, message: Bytes) {
+        self.store.pubsub.publish(self.key_of(topic), message).await;
     }
 
-    pub async fn post(&self, store: &Store, topic: Topic<'_>, message: Bytes) {
-        store.post(self.key(topic), message, self.lease.is_local).await;
+    fn key_of(&self, topic: Topic<'_>) -> store::Key {
+        let session = &self.lease.key;
+        match topic {
+            Topic::Answer(id) => store::key(&[session, b"answer", id]),
+            Topic::Cancellation(id) => store::key(&[session, b"cancellation", id]),
+            Topic::Change => store::key(&[session, b"change", b""]),
+            Topic::Outbound => store::key(&[session, b"outbound", b""]),
+        }
     }
 }
 
-pub fn check_subscriptions<'a>(uris: impl Iterator<Item = &'a str>) -> Result<(), RpcError> {
-    match uris.enumerate().all(|(position, uri)| position < MOST_SUBSCRIPTIONS && uri.len() <= LONGEST_URI) {
-        true => Ok(()),
-        false => Err(RpcError::invalid_params(format!(
-            "A client may subscribe to {MOST_SUBSCRIPTIONS} URIs of up to {LONGEST_URI} bytes"
-        ))),
+/// Only the names of what can be asked of a client are kept, so that it cannot make its record large.
+fn askable(capabilities: &Value) -> Value {
+    let mut kept = Map::new();
+    for name in ["elicitation", "sampling", "roots"] {
+        let Some(declared) = capabilities.get(name) else { continue };
+        let modes = json::members(declared).filter(|(mode, _)| ["form", "url", "tools"].contains(&mode.as_str()));
+        kept.insert(name.to_owned(), modes.map(|(mode, _)| (mode, json!({}))).collect());
     }
+    kept.into()
+}
+
+pub fn check_subscriptions<'a>(uris: impl Iterator<Item = &'a str>) -> Result<(), SessionError> {
+    for (position, uri) in uris.enumerate() {
+        if position >= MAX_SUBSCRIPTIONS || uri.len() > MAX_URI_BYTES {
+            return Err(SessionError::TooManySubscriptions);
+        }
+    }
+    Ok(())
 }

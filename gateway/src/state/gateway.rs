@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::Snapshot;
+use super::snapshot::Snapshot;
 use crate::catalogue::Listings;
 use crate::identity::VerifiedTokens;
 use crate::store::Store;
@@ -20,7 +20,7 @@ pub struct Gateway {
     pub published: watch::Sender<()>,
     pub tokens: VerifiedTokens,
     pub listings: Listings,
-    pub store: Store,
+    pub store: Arc<Store>,
     pub telemetry: Telemetry,
     /// Every source has been tried.
     pub has_loaded: AtomicBool,
@@ -32,13 +32,20 @@ pub struct Gateway {
 }
 
 impl Gateway {
+    /// For commands that only ask how calls would be decided. It records nothing, and shares nothing with replicas.
+    pub fn for_dry_runs(snapshot: Snapshot) -> Arc<Self> {
+        let telemetry =
+            Telemetry { audit: None, latencies: None, recent: None, tracing: None, reloads: Default::default() };
+        Self::new(snapshot, Store::new(None), telemetry)
+    }
+
     pub fn new(snapshot: Snapshot, store: Store, telemetry: Telemetry) -> Arc<Self> {
         Arc::new(Self {
             snapshot: ArcSwap::from_pointee(snapshot),
             published: watch::Sender::new(()),
             tokens: VerifiedTokens::default(),
             listings: Listings::default(),
-            store,
+            store: store.into(),
             telemetry,
             has_loaded: false.into(),
             is_draining: false.into(),

@@ -3,185 +3,128 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
 use parking_lot::Mutex;
 use toolgate_core::handler::ToolListing;
 use toolgate_core::lists::PromptsAndResources;
 use toolgate_core::settings::{At, ConfigError};
-use toolgate_core::{Caller, Handler, ToolSet};
+use toolgate_core::{Caller, ToolSet};
 
-use crate::catalogue::lock::Pinned;
-use crate::catalogue::search::Synonyms;
-use crate::catalogue::{Catalogue, Choice, Curation};
-use crate::config::{Per, SessionsConfig};
-use crate::identity::{Guard, METADATA_PATH};
-use crate::policy::{Policy, ResolvedTool, SelectorId, View};
-use crate::store::Quota;
-use crate::telemetry::Stats;
+use super::profile::{Profile, SEARCH_TOOLS};
+use super::source::{ServedSource, Source};
+use crate::catalogue::Catalogue;
+use crate::policy::{ResolvedTool, View};
 
-/// How many different listings of upstream MCP servers are kept built.
-const MOST_VARIANTS: usize = 64;
-
-/// What `listing: search` lists.
-pub const SEARCH_TOOLS: [&str; 4] = ["search_tools", "describe_tool", "call_read_tool", "call_write_tool"];
+/// How many variants of one server are kept built.
+const MAX_VARIANTS: usize = 64;
 
 pub struct Server {
     pub profile: Arc<Profile>,
     pub sources: Box<[ServedSource]>,
+    /// Those about held-back tools come first.
     pub warnings: Vec<ConfigError>,
+    held_warning_count: usize,
     variants: Mutex<VecDeque<Variant>>,
 }
 
-/// The server with other tool sets, given by their ids; `None` if those were refused.
-type Variant = (Vec<Option<u64>>, Option<Arc<Server>>);
-
-/// The part of a server that does not depend on its sources' tools.
-pub struct Profile {
-    pub id: Arc<str>,
-    pub public_url: Arc<str>,
-    pub instructions: Option<String>,
-    /// `None` on an anonymous server.
-    pub guard: Option<Guard>,
-    pub policy: Policy,
-    pub rate_limits: Box<[RateLimit]>,
-    pub page_size: Option<usize>,
-    /// Set with `listing: search`.
-    pub search: Option<SearchSettings>,
-    pub sessions: Option<SessionsConfig>,
-    pub has_legacy_sse: bool,
-    pub stats: Arc<Stats>,
+/// The same server with tools that its sources have listed since it was built, or for one caller.
+struct Variant {
+    tool_set_ids: Vec<Option<u64>>,
+    /// `None` if these tools were refused.
+    server: Option<Arc<Server>>,
 }
 
-#[derive(Default)]
-pub struct SearchSettings {
-    pub pinned: Option<SelectorId>,
-    pub synonyms: Synonyms,
-}
-
-pub struct RateLimit {
-    pub per: Per,
-    pub tools: Option<SelectorId>,
-    /// Its key depends only on what the limit says, so counts carry over a reload and agree between replicas.
-    pub quota: Quota,
-}
-
-/// A source before its tools are curated.
-#[derive(Clone)]
-pub struct Source {
-    pub handler: Arc<dyn Handler>,
-    pub curation: Arc<Curation>,
-    pub choice: Arc<Choice>,
-    pub needs_spec_scopes: bool,
-    /// `None` while an MCP server has not listed them.
-    pub tools: Option<Arc<ToolSet>>,
-    /// The reviewed tools, where a lock applies.
-    pub pinned: Option<Arc<Pinned>>,
-}
-
-pub struct ServedSource {
-    pub supply: Source,
-    pub view: View,
-}
-
-impl ServedSource {
-    fn new(supply: Source, policy: &Policy, warnings: &mut Vec<ConfigError>) -> Result<Self, ConfigError> {
-        // What one caller is shown says nothing about the tools that there are.
-        let is_whole = supply.tools.is_some() && supply.handler.tool_listing() != ToolListing::PerCaller;
-        let catalogue = match &supply.tools {
-            Some(tools) => Catalogue::new(tools, &supply.curation, &supply.choice)?,
-            None => Catalogue::new(&ToolSet::empty(), &Curation::default(), &supply.choice)?,
-        };
-        if is_whole {
-            warnings.extend(catalogue.warnings());
-            supply.curation.check_reach(&catalogue)?;
-        }
-        if supply.needs_spec_scopes && catalogue.by_security().next().is_none() {
-            return Err(ConfigError::new("the spec's `security` gives no served tool a scope").at("scopes_from_spec"));
-        }
-        let mut view = policy.view(catalogue, supply.needs_spec_scopes, is_whole);
-        view.held = supply.pinned.as_ref().map(|pinned| pinned.held(&view.catalogue));
-        let source = Self { view, supply };
-        warnings.extend(source.held_warning().map(ConfigError::new));
-        Ok(source)
-    }
-
-    pub fn held_warning(&self) -> Option<String> {
-        let held: Vec<String> = self.held_names().take(11).collect();
-        let (some, more) = (held[..held.len().min(10)].join(", "), if held.len() > 10 { " and more" } else { "" });
-        (!held.is_empty()).then(|| format!("held back until `toolgate lock` is run, as new or changed: {some}{more}"))
-    }
-
-    fn held_names(&self) -> impl Iterator<Item = String> {
-        self.view.held.iter().flat_map(|held| held.ones()).map(|position| self.view.catalogue.name(position))
-    }
+/// Whose tools are to be shown.
+#[derive(Clone, Copy)]
+pub enum Viewer<'a> {
+    /// Sees all that are served.
+    Operator,
+    /// Sees those that the rules grant. An anonymous server has no caller.
+    Caller(Option<&'a Caller>),
 }
 
 impl Server {
     /// Fails where names collide, or where a protection no longer finds what it protects.
-    pub fn new(profile: Arc<Profile>, supplies: Vec<Source>) -> Result<Self, ConfigError> {
-        let (mut sources, mut warnings) = (Vec::with_capacity(supplies.len()), Vec::new());
-        for (position, supply) in supplies.into_iter().enumerate() {
+    pub fn new(profile: Arc<Profile>, sources: Vec<Source>) -> Result<Self, ConfigError> {
+        let mut served = Vec::with_capacity(sources.len());
+        let mut held_warnings = Vec::new();
+        let mut warnings = Vec::new();
+        for (position, source) in sources.into_iter().enumerate() {
             let mut own_warnings = Vec::new();
-            let source = ServedSource::new(supply, &profile.policy, &mut own_warnings).at(position).at("sources")?;
-            check_names(&source.view.catalogue, &sources).at(position).at("sources")?;
+            let source = ServedSource::new(source, &profile.policy, &mut own_warnings).at(position).at("sources")?;
+            check_names(&source.view.catalogue, &served).at(position).at("sources")?;
             warnings.extend(own_warnings.into_iter().map(|warning| warning.at(position).at("sources")));
-            sources.push(source);
+            if let Some(warning) = source.held_warning() {
+                held_warnings.push(warning.at(position).at("sources"));
+            }
+            served.push(source);
         }
-        let is_taken = |name: &&&str| sources.iter().any(|source| source.view.find(name).is_some());
-        if let Some(name) = profile.search.iter().flat_map(|_| &SEARCH_TOOLS).find(is_taken) {
-            return Err(
-                ConfigError::new(format!("a source has a tool named `{name}` too; give it a `prefix`")).at("listing")
-            );
+        if let Some(search) = &profile.search {
+            check_search_tool_names(&served)?;
+            let pins_nothing =
+                |source: &ServedSource| source.supply.tools.is_some() && source.view.selected(search.pinned).is_clear();
+            if search.pinned.is_some() && served.iter().all(pins_nothing) {
+                warnings.push(ConfigError::new("this matches no tool").at("pinned").at("search"));
+            }
         }
-        let pinned = profile.search.as_ref().and_then(|search| search.pinned);
-        if pinned.is_some() && sources.iter().all(|it| it.supply.tools.is_some() && it.view.selected(pinned).is_clear())
-        {
-            warnings.push(ConfigError::new("this matches no tool").at("pinned").at("search"));
-        }
-        warnings.extend(profile.policy.check_coverage(&sources.iter().map(|source| &source.view).collect::<Vec<_>>())?);
-        Ok(Self { profile, sources: sources.into(), warnings, variants: Mutex::default() })
+        let views: Vec<&View> = served.iter().map(|source| &source.view).collect();
+        warnings.extend(profile.policy.check_coverage(&views)?);
+        let held_warning_count = held_warnings.len();
+        warnings.splice(..0, held_warnings);
+        Ok(Self { profile, sources: served.into(), warnings, held_warning_count, variants: Mutex::default() })
     }
 
-    /// The server with the tools that its upstream MCP servers last listed for `caller`.
-    /// Listings that [`Server::new`] refuses leave it with the last good ones.
+    /// The server with the tools that its sources last listed for `caller`. Where [`Server::new`] refuses those, it
+    /// has the last good ones.
     pub fn for_caller(self: &Arc<Self>, caller: Option<&Arc<Caller>>) -> Arc<Self> {
-        let with_latest = |is_taken: fn(ToolListing) -> bool| {
-            let latest = |supply: &Source| {
-                if is_taken(supply.handler.tool_listing()) { supply.handler.tools_for(caller) } else { None }
-            };
-            self.variant(
-                self.sources
-                    .iter()
-                    .map(|ServedSource { supply, .. }| latest(supply).or(supply.tools.clone()))
-                    .collect(),
-            )
-        };
-        with_latest(|listing| listing != ToolListing::Fixed)
-            .or_else(|| with_latest(|listing| listing == ToolListing::PerCaller))
+        self.with_latest_tools(&[ToolListing::Changing, ToolListing::PerCaller], caller)
+            .or_else(|| self.with_latest_tools(&[ToolListing::PerCaller], caller))
             .unwrap_or_else(|| self.clone())
     }
 
-    fn variant(self: &Arc<Self>, sets: Vec<Option<Arc<ToolSet>>>) -> Option<Arc<Self>> {
-        let id = |set: &Option<Arc<ToolSet>>| set.as_ref().map(|set| set.id());
-        let ids: Vec<Option<u64>> = sets.iter().map(id).collect();
-        if self.sources.iter().map(|source| id(&source.supply.tools)).eq(ids.iter().copied()) {
+    /// Only the sources with one of `listings` get their latest tools.
+    fn with_latest_tools(
+        self: &Arc<Self>,
+        listings: &[ToolListing],
+        caller: Option<&Arc<Caller>>,
+    ) -> Option<Arc<Self>> {
+        let mut tool_sets = Vec::with_capacity(self.sources.len());
+        for ServedSource { supply: source, .. } in &self.sources {
+            let is_chosen = listings.contains(&source.handler.tool_listing());
+            let latest = if is_chosen { source.handler.tools_for(caller) } else { None };
+            tool_sets.push(latest.or_else(|| source.tools.clone()));
+        }
+        let tool_set_ids: Vec<Option<u64>> = tool_sets.iter().map(|set| set.as_ref().map(|set| set.id())).collect();
+        if self.sources.iter().map(|source| source.supply.tool_set_id()).eq(tool_set_ids.iter().copied()) {
             return Some(self.clone());
         }
         let mut variants = self.variants.lock();
-        if let Some((_, known)) = variants.iter().find(|(own, _)| *own == ids) {
-            return known.clone();
+        if let Some(variant) = variants.iter().find(|variant| variant.tool_set_ids == tool_set_ids) {
+            return variant.server.clone();
         }
-        let supplies = self.sources.iter().zip(sets).map(|(source, tools)| Source { tools, ..source.supply.clone() });
-        let refuse = |mistake: &ConfigError| {
-            tracing::error!(server = &*self.profile.id, "an upstream's new tools are not served: {mistake}")
+        let server = self.build_variant(tool_sets);
+        variants.truncate(MAX_VARIANTS - 1);
+        variants.push_front(Variant { tool_set_ids, server: server.clone() });
+        server
+    }
+
+    fn build_variant(&self, tool_sets: Vec<Option<Arc<ToolSet>>>) -> Option<Arc<Self>> {
+        let server = &*self.profile.id;
+        let sources =
+            self.sources.iter().zip(tool_sets).map(|(source, tools)| Source { tools, ..source.supply.clone() });
+        let variant = match Self::new(self.profile.clone(), sources.collect()) {
+            Ok(variant) => variant,
+            Err(error) => {
+                tracing::error!(server, "an upstream's new tools are not served: {error}");
+                return None;
+            }
         };
-        let built = Self::new(self.profile.clone(), supplies.collect()).inspect_err(refuse).ok().map(Arc::new);
-        let is_new = |warning: &&ConfigError| self.warnings.iter().all(|known| known.message != warning.message);
-        for warning in built.iter().flat_map(|server| &server.warnings).filter(is_new) {
-            tracing::warn!(server = &*self.profile.id, "{warning}");
+        for warning in &variant.warnings {
+            if !self.warnings.contains(warning) {
+                tracing::warn!(server, "{warning}");
+            }
         }
-        variants.truncate(MOST_VARIANTS - 1);
-        variants.push_front((ids, built.clone()));
-        built
+        Some(Arc::new(variant))
     }
 
     pub fn find<'a>(&'a self, name: &'a str) -> Option<(&'a Source, ResolvedTool<'a>)> {
@@ -189,16 +132,21 @@ impl Server {
     }
 
     /// The sources that have prompts and resources, each with its prefix.
-    pub fn relays(&self) -> impl Iterator<Item = (&str, &dyn PromptsAndResources)> {
-        self.sources.iter().filter_map(|ServedSource { supply, .. }| {
-            Some((supply.choice.prefix.as_str(), supply.handler.prompts_and_resources()?))
-        })
+    pub fn prompts_and_resources(&self) -> impl Iterator<Item = (&str, &dyn PromptsAndResources)> {
+        let sources = self.sources.iter().map(|source| &source.supply);
+        sources.filter_map(|source| Some((source.prefix(), source.handler.prompts_and_resources()?)))
+    }
+
+    /// The sources whose tools can change while they are served.
+    pub fn changing_sources(&self) -> impl Iterator<Item = &Source> {
+        let sources = self.sources.iter().map(|source| &source.supply);
+        sources.filter(|source| source.handler.tool_listing() != ToolListing::Fixed)
     }
 
     /// The sources whose tools can change while they are served, each with its prefix.
-    pub fn changing(&self) -> impl Iterator<Item = (&str, &Arc<dyn Handler>)> {
-        let changing = self.sources.iter().filter(|source| source.supply.handler.tool_listing() != ToolListing::Fixed);
-        changing.map(|source| (source.supply.choice.prefix.as_str(), &source.supply.handler))
+    // TEMPORARY
+    pub fn changing(&self) -> impl Iterator<Item = (&str, &Arc<dyn toolgate_core::Handler>)> {
+        self.changing_sources().map(|source| (source.prefix(), &source.handler))
     }
 
     /// Whether a call may have messages for the client before its result.
@@ -206,69 +154,77 @@ impl Server {
         self.sources.iter().any(|source| source.supply.handler.needs_requester())
     }
 
-    pub fn names_seen_by<'a>(&'a self, caller: Option<&'a Caller>) -> impl Iterator<Item = String> {
+    /// The positions of the tools of `view` that `viewer` sees.
+    pub fn shown(&self, view: &View, viewer: Viewer<'_>) -> FixedBitSet {
+        match viewer {
+            Viewer::Operator => view.served(),
+            Viewer::Caller(caller) => self.profile.policy.visible(view, caller),
+        }
+    }
+
+    pub fn names_seen_by<'a>(&'a self, viewer: Viewer<'a>) -> impl Iterator<Item = String> {
         self.sources.iter().flat_map(move |ServedSource { view, .. }| {
-            self.profile.policy.visible(view, caller).into_ones().map(|position| view.catalogue.name(position))
+            self.shown(view, viewer).into_ones().map(|position| view.catalogue.name(position))
         })
     }
 
     pub fn tool_count(&self) -> usize {
-        self.sources.iter().map(|source| source.view.catalogue.served_positions().count_ones(..)).sum::<usize>()
-            - self.held_count()
+        let selected = self.sources.iter().map(|source| source.view.catalogue.served_positions().count_ones(..));
+        selected.sum::<usize>() - self.held_count()
     }
 
     pub fn held_count(&self) -> usize {
-        self.sources.iter().flat_map(|source| &source.view.held).map(|held| held.count_ones(..)).sum()
+        self.sources.iter().map(ServedSource::held_count).sum()
     }
 
     pub fn held_names(&self) -> impl Iterator<Item = String> {
         self.sources.iter().flat_map(ServedSource::held_names)
     }
 
-    /// Whether both were built from the same plan, tools and lock.
-    pub fn is_built_like(&self, other: &Self) -> bool {
-        let parts = |ServedSource { supply, .. }: &ServedSource| {
-            (supply.tools.as_ref().map(|it| it.id()), supply.pinned.as_ref().map(Arc::as_ptr))
-        };
-        Arc::ptr_eq(&self.profile, &other.profile) && self.sources.iter().map(parts).eq(other.sources.iter().map(parts))
+    /// For a report that lists the held-back tools by themselves.
+    pub fn warnings_besides_held(&self) -> &[ConfigError] {
+        self.warnings.get(self.held_warning_count..).unwrap_or_default()
     }
 
+    /// Each operation that became no tool, and why.
     pub fn skipped(&self) -> impl Iterator<Item = &String> {
-        self.sources.iter().flat_map(|source| source.supply.handler.diagnostics()).flat_map(|spec| &spec.skipped)
+        let diagnostics = self.sources.iter().filter_map(|source| source.supply.handler.diagnostics());
+        diagnostics.flat_map(|diagnostics| &diagnostics.skipped)
+    }
+
+    /// Whether both were built from the same profile, tools and lock.
+    pub fn is_built_like(&self, other: &Self) -> bool {
+        let inputs =
+            |source: &ServedSource| (source.supply.tool_set_id(), source.supply.pinned.as_ref().map(Arc::as_ptr));
+        Arc::ptr_eq(&self.profile, &other.profile)
+            && self.sources.iter().map(inputs).eq(other.sources.iter().map(inputs))
     }
 }
 
-fn check_names(catalogue: &Catalogue, earlier: &[ServedSource]) -> Result<(), String> {
-    let may_collide = |other: &&Catalogue| {
-        other.prefix().starts_with(catalogue.prefix()) || catalogue.prefix().starts_with(other.prefix())
-    };
-    for other in earlier.iter().map(|source| &*source.view.catalogue).filter(may_collide) {
-        if let Some(name) =
-            catalogue.served().map(|(position, _)| catalogue.name(position)).find(|name| other.find(name).is_some())
-        {
-            return Err(format!(
-                "the source `{}` has a tool named `{name}` too; give one of the sources a `prefix`",
-                other.source()
-            ));
+fn check_names(catalogue: &Catalogue, earlier: &[ServedSource]) -> Result<(), ConfigError> {
+    for other in earlier.iter().map(|source| &source.view.catalogue) {
+        let may_collide =
+            other.prefix().starts_with(catalogue.prefix()) || catalogue.prefix().starts_with(other.prefix());
+        if !may_collide {
+            continue;
+        }
+        let mut names = catalogue.served().map(|(position, _)| catalogue.name(position));
+        if let Some(name) = names.find(|name| other.find(name).is_some()) {
+            let source = other.source();
+            return Err(ConfigError::new(format!(
+                "the source `{source}` has a tool named `{name}` too; give one of the sources a `prefix`"
+            )));
         }
     }
     Ok(())
 }
 
-pub fn server_url(public_url: &str, id: &str) -> String {
-    format!("{public_url}/server/{id}")
-}
-
-impl Profile {
-    pub fn url(&self) -> String {
-        server_url(&self.public_url, &self.id)
+fn check_search_tool_names(sources: &[ServedSource]) -> Result<(), ConfigError> {
+    for name in SEARCH_TOOLS {
+        if sources.iter().any(|source| source.view.find(name).is_some()) {
+            let message = format!("a source has a tool named `{name}` too; give it a `prefix`");
+            return Err(ConfigError::new(message).at("listing"));
+        }
     }
-
-    /// A `WWW-Authenticate` value. `error` is an RFC 6750 code with its description.
-    pub fn challenge(&self, error: Option<(&str, &str)>, scopes: &[String]) -> String {
-        let error = error.map(|(code, description)| format!(r#"error="{code}", error_description="{description}", "#));
-        let scopes = (!scopes.is_empty()).then(|| format!(r#", scope="{}""#, scopes.join(" ")));
-        let metadata = server_url(&format!("{}{METADATA_PATH}", self.public_url), &self.id);
-        format!(r#"Bearer {}resource_metadata="{metadata}"{}"#, error.unwrap_or_default(), scopes.unwrap_or_default())
-    }
+    Ok(())
 }

@@ -1,61 +1,45 @@
-//! Messages for whichever task is waiting under a key.
+//! Sending a message to whichever task has subscribed to its key, on any replica.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use dashmap::DashMap;
-use tokio::sync::mpsc;
-use toolgate_core::unique_id;
+use toolgate_core::settings::Size;
 
-use super::Key;
+use super::key::Key;
+use super::redis::Redis;
+use super::subscribers::{Subscriber, Subscribers};
 
-/// A mailbox whose reader falls this far behind is closed, and never grows further.
-const MOST_QUEUED: usize = 64;
-const PATIENCE: Duration = Duration::from_secs(5);
+/// The largest message that goes between replicas. Redis drops every subscriber that has 32 MB waiting.
+pub const MAX_SHARED_MESSAGE: Size = Size::mebibytes(16);
+/// How long a publisher waits for a slow subscriber of its own process.
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Default)]
-pub struct Mail(Arc<DashMap<Key, (u64, mpsc::Sender<Bytes>), foldhash::fast::RandomState>>);
-
-pub struct Mailbox {
-    mail: Mail,
-    key: Key,
-    id: u64,
-    messages: mpsc::Receiver<Bytes>,
+#[derive(Default)]
+pub struct PubSub {
+    local: Subscribers,
+    other_replicas: Option<Redis>,
 }
 
-impl Mail {
-    /// Closes any mailbox that had this key.
-    pub(super) fn open(&self, key: Key) -> Mailbox {
-        let ((sender, messages), id) = (mpsc::channel(MOST_QUEUED), unique_id());
-        self.0.insert(key, (id, sender));
-        Mailbox { mail: self.clone(), key, id, messages }
+impl PubSub {
+    pub(super) fn shared(redis: Redis) -> Self {
+        Self { local: redis.subscribers().clone(), other_replicas: Some(redis) }
     }
 
-    /// Whether the mailbox is in this process. `may_wait` gives a slow reader time to catch up.
-    pub(super) async fn deliver(&self, key: Key, message: Bytes, may_wait: bool) -> bool {
-        let Some((id, sender)) = self.0.get(&key).map(|entry| entry.clone()) else { return false };
-        if sender.send_timeout(message, if may_wait { PATIENCE } else { Duration::from_millis(20) }).await.is_err() {
-            self.0.remove_if(&key, |_, (own, _)| *own == id);
+    /// A key has one subscriber in a process, so this closes any earlier one.
+    pub fn subscribe(&self, key: Key) -> Subscriber {
+        self.local.subscribe(key)
+    }
+
+    /// Without a subscriber, the message is lost.
+    pub async fn publish(&self, key: Key, message: Bytes) {
+        if self.local.deliver(key, message.clone(), DELIVERY_TIMEOUT).await {
+            return;
         }
-        true
-    }
-}
-
-impl Mailbox {
-    /// `None` once it has been closed.
-    pub async fn next(&mut self) -> Option<Bytes> {
-        self.messages.recv().await
-    }
-
-    /// Messages may be left in it all the same.
-    pub fn is_closed(&self) -> bool {
-        self.messages.is_closed()
-    }
-}
-
-impl Drop for Mailbox {
-    fn drop(&mut self) {
-        self.mail.0.remove_if(&self.key, |_, (own, _)| *own == self.id);
+        if let Some(redis) = &self.other_replicas
+            && message.len() <= MAX_SHARED_MESSAGE.0
+        {
+            // An outage has been logged already.
+            let _ = redis.publish(key, &message).await;
+        }
     }
 }

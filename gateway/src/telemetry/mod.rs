@@ -21,4 +21,4 @@ pub use latencies::Latencies;
 pub use outputs::Telemetry;
 pub use recent::Recent;
 pub use record::{CallRecord, Outcome};
-pub use stats::{Place, Reloads, Stats};
+pub use stats::{Reloads, Stats};

@@ -109,28 +109,29 @@ impl<'a> CallRecord<'a> {
         }
     }
 
+    /// Only the first time counts, since the arguments do not change once they are decided on.
     pub fn note_arguments(&mut self, arguments: &toolgate_core::Arguments) {
-        if self.telemetry.audit.as_ref().is_some_and(|audit| audit.has_arguments) {
+        if self.arguments.is_none() && self.telemetry.audit.as_ref().is_some_and(|audit| audit.has_arguments) {
             arguments.write(self.arguments.insert(Vec::new()));
         }
     }
 
     /// `of_caller` is the trace that the request came with.
-    pub fn trace(&mut self, of_caller: Option<Trace>) {
+    pub fn set_trace(&mut self, of_caller: Option<Trace>) {
         self.trace = match &self.telemetry.tracing {
             Some(tracing) => tracing.begin_call(of_caller, self.started),
             None => of_caller,
         };
     }
 
-    pub fn hand_over(&mut self) {
+    pub fn begin_upstream(&mut self) {
         self.handed_over = Some(Instant::now());
         if let (Some(tracing), Some(trace)) = (&self.telemetry.tracing, &mut self.trace) {
             tracing.begin_upstream(trace);
         }
     }
 
-    pub fn take_back(&mut self) {
+    pub fn end_upstream(&mut self) {
         self.upstream_time = self.handed_over.map(|since| since.elapsed());
     }
 
@@ -148,10 +149,14 @@ impl Drop for CallRecord<'_> {
         let upstream = self.upstream_time.or_else(|| self.handed_over.map(|since| since.elapsed()));
         let duration = self.started.elapsed();
         self.stats.count(self.outcome, duration, upstream.unwrap_or_default());
-        self.telemetry.recent.iter().for_each(|recent| recent.add(self, duration));
+        if let Some(recent) = &self.telemetry.recent {
+            recent.add(self, duration);
+        }
         if let Some(latencies) = &self.telemetry.latencies {
             latencies.gateway.observe(duration.saturating_sub(upstream.unwrap_or_default()).as_secs_f64());
-            upstream.inspect(|upstream| latencies.upstream.observe(upstream.as_secs_f64()));
+            if let Some(upstream) = upstream {
+                latencies.upstream.observe(upstream.as_secs_f64());
+            }
         }
         if let Some(audit) = &self.telemetry.audit {
             audit.write(self, duration);

@@ -38,6 +38,15 @@ impl ListKind {
         }
     }
 
+    /// The member that names an item.
+    pub fn item_key(self) -> &'static str {
+        match self {
+            Self::Tools | Self::Prompts => "name",
+            Self::Resources => "uri",
+            Self::Templates => "uriTemplate",
+        }
+    }
+
     pub fn capability(self) -> &'static str {
         match self {
             Self::Tools => "tools",

@@ -52,32 +52,43 @@ impl Requester {
         &NOBODY
     }
 
+    /// The lowest level of log message that can be passed on to the client.
     pub fn log_level(&self) -> Option<&'static str> {
-        LOG_LEVELS.get(self.log_rank?).copied().filter(|_| self.peer.is_some())
+        self.peer.as_ref()?;
+        LOG_LEVELS.get(self.log_rank?).copied()
     }
 
     /// Sends `notifications/progress` with these parameters, if the client asked for progress and it has grown.
     pub async fn progress(&self, mut params: Map<String, Value>) {
-        let (mut last, done) = (self.progress.0.lock().await, params.get("progress").and_then(Value::as_f64));
-        if let (Some(peer), Some(token), true) = (&self.peer, &self.progress_token, done > *last) {
+        let (Some(channel), Some(token)) = (&self.peer, &self.progress_token) else { return };
+        let done = params.get("progress").and_then(Value::as_f64);
+        // Held while sending, so that reports from several tasks leave in order.
+        let mut last = self.progress.0.lock().await;
+        if done > *last {
             *last = done;
             params.insert("progressToken".into(), token.clone());
-            peer.notify("notifications/progress", params.into()).await;
+            channel.notify("notifications/progress", params.into()).await;
         }
     }
 
     /// Sends `notifications/message` with these parameters, if the client wants their level.
     pub async fn log(&self, params: Value) {
-        let rank = params["level"].as_str().and_then(log_rank);
-        if let Some(peer) = self.peer.as_ref().filter(|_| self.log_rank.is_some() && rank >= self.log_rank) {
-            peer.notify("notifications/message", params).await;
+        let (Some(channel), Some(lowest)) = (&self.peer, self.log_rank) else { return };
+        if params["level"].as_str().and_then(log_rank).is_some_and(|rank| rank >= lowest) {
+            channel.notify("notifications/message", params).await;
         }
     }
 
+    /// As [`ClientChannel::ask`].
     pub async fn ask(&self, method: &str, params: Value) -> Result<Value, Value> {
-        match self.peer.as_ref().filter(|peer| peer.can_be_asked()) {
-            Some(peer) => peer.ask(method, params).await,
-            None => Err(json!({"code": -32601, "message": "The client cannot be asked: that takes a session with it"})),
+        match &self.peer {
+            Some(channel) if channel.can_be_asked() => channel.ask(method, params).await,
+            _ => Err(refusal("The client cannot be asked: that takes a session with it")),
         }
     }
+}
+
+/// The JSON-RPC error for a request that the client is not sent.
+pub fn refusal(message: &str) -> Value {
+    json!({"code": crate::rpc_code::METHOD_NOT_FOUND, "message": message})
 }

@@ -9,6 +9,7 @@ mod introspection;
 mod isolation;
 mod keys;
 mod official_clients;
+mod one_pipeline;
 mod providers;
 mod refused_configuration;
 mod rules;

@@ -1,7 +1,10 @@
 //! The HTTP transport: connections, routes, and MCP's Streamable HTTP.
 
+mod authenticate;
 mod body;
 mod endpoint;
+mod head;
+mod legacy_sse;
 mod listener;
 mod long_stream;
 mod router;
@@ -11,7 +14,8 @@ mod tls;
 mod watchdog;
 
 pub use body::{Response, read as read_body, respond};
-pub use endpoint::{Endpoint, respond as answer_mcp};
+pub use endpoint::respond as answer_mcp;
+pub use head::{Endpoint, names_host};
 pub use listener::{Listener, Service};
-pub use router::{Router, names_host};
+pub use router::Router;
 pub use tls::acceptor;

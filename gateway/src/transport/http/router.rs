@@ -7,20 +7,21 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::Either;
-use http::header::{ALLOW, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{Method, Request, StatusCode};
+use http::header::{ALLOW, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
 use tower::{Layer, ServiceExt, service_fn};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
-use super::endpoint::Endpoint;
-use super::sessions::SESSION_ID;
-use super::{Response, Service, endpoint, respond};
+use super::body::{self, Response, respond};
+use super::endpoint;
+use super::head::{Endpoint, SESSION_ID, names_host};
+use super::listener::Service;
+use crate::call::CallContext;
 use crate::config::Limits;
-use crate::dispatch::Exchange;
 use crate::identity::METADATA_PATH;
-use crate::mcp::RpcError;
-use crate::state::{Gateway, Server, Settings, Snapshot};
+use crate::mcp::{Exchange, RpcError};
+use crate::state::{Gateway, Server, Snapshot};
 use crate::telemetry::Outcome;
 
 pub struct Router {
@@ -29,8 +30,8 @@ pub struct Router {
 }
 
 enum Route {
-    Mcp(Arc<Settings>, Arc<Server>, Endpoint),
-    Done(Response),
+    Mcp(CallContext, Endpoint),
+    Answered(Response),
 }
 
 impl Router {
@@ -47,81 +48,92 @@ impl Router {
 
     /// Not `async`, nor is [`Router::respond`]: each such layer would copy the request, and all the futures below it.
     fn route(&self, request: Request<Incoming>) -> impl Future<Output = Response> {
-        match self.find(&self.gateway.snapshot.load(), &request) {
-            Ok(Route::Mcp(settings, server, endpoint_kind)) => {
-                let exchange = Exchange::new(self.gateway.clone(), settings, server, None);
-                Either::Left(endpoint::respond(exchange, endpoint_kind, request))
-            }
-            Ok(Route::Done(response)) => Either::Right(ready(response)),
-            Err(error) => Either::Right(ready(self.turn_away(request, error))),
-        }
-    }
-
-    /// A request to a server that is there is turned away for its host or origin, and may be a call to audit.
-    fn turn_away(&self, request: Request<Incoming>, error: RpcError) -> Response {
-        let ((head, body), snapshot) = (request.into_parts(), self.gateway.snapshot.load());
-        super::body::discard(body, &snapshot.settings.limits);
-        let path = head.uri.path().strip_prefix("/server/").filter(|_| head.method == Method::POST);
-        let Some((server, _)) = path.and_then(|path| server(&snapshot, path).ok()) else { return error.into() };
-        let exchange = Exchange::new(self.gateway.clone(), snapshot.settings.clone(), server.clone(), None);
-        endpoint::refuse(&Exchange { headers: Some(head.headers), ..exchange }, Outcome::Forbidden, error)
-    }
-
-    fn find(&self, snapshot: &Snapshot, request: &Request<Incoming>) -> Result<Route, RpcError> {
-        let text = |status, text: &str| Ok(Route::Done(respond(status, "text/plain", format!("{text}\n"))));
-        let path = request.uri().path();
-        match path {
-            "/healthz" => return text(StatusCode::OK, "ok"),
-            "/readyz" if self.gateway.is_draining.load(Ordering::Relaxed) => {
-                return text(StatusCode::SERVICE_UNAVAILABLE, "draining");
-            }
-            "/readyz" if !self.gateway.has_loaded.load(Ordering::Relaxed) => {
-                return text(StatusCode::SERVICE_UNAVAILABLE, "loading");
-            }
-            "/readyz" => return text(StatusCode::OK, "ready"),
-            _ => check_host(request, &snapshot.settings)?,
-        }
-        if let Some(rest) = path.strip_prefix("/server/") {
-            let (server, endpoint_kind) = server(snapshot, rest)?;
-            return Ok(Route::Mcp(snapshot.settings.clone(), server.clone(), endpoint_kind));
-        }
-        let document = match path.strip_prefix(METADATA_PATH).and_then(|rest| rest.rsplit_once("/server/")) {
-            Some((_, id)) => {
-                let profile = &server(snapshot, id)?.0.profile;
-                profile.guard.as_ref().map(|guard| guard.metadata(&profile.url()).to_string())
-            }
-            None if path == "/.well-known/jwks.json" => {
-                snapshot.settings.signing_keys.as_ref().map(|keys| keys.published().to_owned())
-            }
-            None => None,
-        };
-        let document = document
-            .ok_or_else(|| RpcError::http(StatusCode::NOT_FOUND, "Not found; servers are at /server/<serverId>"))?;
-        match *request.method() {
-            Method::GET | Method::HEAD => Ok(Route::Done(respond(StatusCode::OK, "application/json", document))),
-            _ => Err(RpcError::http(StatusCode::METHOD_NOT_ALLOWED, "Use GET").with_header(ALLOW, "GET, HEAD")),
+        match self.find_route(&self.gateway.snapshot.load(), &request) {
+            Ok(Route::Mcp(context, endpoint)) => Either::Left(endpoint::respond(context, endpoint, request)),
+            Ok(Route::Answered(response)) => Either::Right(ready(response)),
+            Err(error) => Either::Right(ready(self.refuse(request, error))),
         }
     }
 
     async fn route_for_browser(&self, request: Request<Incoming>) -> Response {
         let origins = &self.gateway.snapshot.load_full().settings.origins;
-        let is_allowed =
-            |origin: &http::HeaderValue| origins.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(origin.as_bytes()));
+        let is_allowed = |origin: &HeaderValue| {
+            origins.iter().any(|allowed| allowed.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
+        };
         if !request.headers().get_all(ORIGIN).iter().all(is_allowed) {
             let error = RpcError::http(StatusCode::FORBIDDEN, "This origin is not among `allowed_origins`");
-            return self.turn_away(request, error);
+            return self.refuse(request, error);
         }
         let inner = service_fn(|request| async { Ok::<_, Infallible>(self.route(request).await) });
         let Ok(response) = self.cors.layer(inner).oneshot(request).await;
         response
     }
+
+    /// A POST to a server that is there was refused for its host or origin, and may be a call to audit.
+    fn refuse(&self, request: Request<Incoming>, error: RpcError) -> Response {
+        let (head, body) = request.into_parts();
+        let snapshot = self.gateway.snapshot.load();
+        body::discard(body, &snapshot.settings.limits);
+        if head.method == Method::POST
+            && let Some(rest) = head.uri.path().strip_prefix("/server/")
+            && let Ok((server, _)) = find_server(&snapshot, rest)
+        {
+            let exchange = Exchange { headers: Some(head.headers), ..Exchange::new(self.context(&snapshot, server)) };
+            return endpoint::refuse(&exchange, Outcome::Forbidden, error);
+        }
+        error.into()
+    }
+
+    fn find_route(&self, snapshot: &Snapshot, request: &Request<Incoming>) -> Result<Route, RpcError> {
+        let path = request.uri().path();
+        match path {
+            "/healthz" => return Ok(Route::Answered(text(StatusCode::OK, "ok"))),
+            "/readyz" => return Ok(Route::Answered(self.readiness())),
+            _ => {}
+        }
+        // This keeps a web page from reaching a loopback listener by pointing a name of its own at it.
+        if let Some(public_host) = &snapshot.settings.only_host
+            && !names_host(request, Some(public_host))
+        {
+            return Err(RpcError::http(
+                StatusCode::FORBIDDEN,
+                "This host is neither loopback nor that of `public_url`",
+            ));
+        }
+        if let Some(rest) = path.strip_prefix("/server/") {
+            let (server, endpoint) = find_server(snapshot, rest)?;
+            return Ok(Route::Mcp(self.context(snapshot, server), endpoint));
+        }
+        let Some(document) = well_known_document(snapshot, path)? else {
+            return Err(not_found("Not found; servers are at /server/<serverId>"));
+        };
+        match *request.method() {
+            Method::GET | Method::HEAD => Ok(Route::Answered(respond(StatusCode::OK, "application/json", document))),
+            _ => Err(RpcError::http(StatusCode::METHOD_NOT_ALLOWED, "Use GET").with_header(ALLOW, "GET, HEAD")),
+        }
+    }
+
+    fn readiness(&self) -> Response {
+        if self.gateway.is_draining.load(Ordering::Relaxed) {
+            text(StatusCode::SERVICE_UNAVAILABLE, "draining")
+        } else if !self.gateway.has_loaded.load(Ordering::Relaxed) {
+            text(StatusCode::SERVICE_UNAVAILABLE, "loading")
+        } else {
+            text(StatusCode::OK, "ready")
+        }
+    }
+
+    fn context(&self, snapshot: &Snapshot, server: &Arc<Server>) -> CallContext {
+        CallContext::new(self.gateway.clone(), snapshot.settings.clone(), server.clone())
+    }
 }
 
 impl Service for Router {
     fn respond(&self, request: Request<Incoming>) -> impl Future<Output = Response> + Send {
-        match request.headers().contains_key(ORIGIN) {
-            true => Either::Left(Box::pin(self.route_for_browser(request))),
-            false => Either::Right(self.route(request)),
+        if request.headers().contains_key(ORIGIN) {
+            Either::Left(Box::pin(self.route_for_browser(request)))
+        } else {
+            Either::Right(self.route(request))
         }
     }
 
@@ -131,46 +143,42 @@ impl Service for Router {
 }
 
 /// `path` is what follows `/server/`.
-fn server<'a>(snapshot: &'a Snapshot, path: &str) -> Result<(&'a Arc<Server>, Endpoint), RpcError> {
+fn find_server<'a>(snapshot: &'a Snapshot, path: &str) -> Result<(&'a Arc<Server>, Endpoint), RpcError> {
     let (id, rest) = path.split_once('/').unwrap_or((path, ""));
-    let not_found = |message| RpcError::http(StatusCode::NOT_FOUND, message);
     let entry = snapshot.servers.get(id).ok_or_else(|| not_found("There is no such server"))?;
-    let not_loaded = || {
-        RpcError::http(StatusCode::SERVICE_UNAVAILABLE, "This server is not loaded; the gateway's log says why")
-            .retry_after(5)
+    let Some(server) = &entry.server else {
+        let error =
+            RpcError::http(StatusCode::SERVICE_UNAVAILABLE, "This server is not loaded; the gateway's log says why");
+        return Err(error.retry_after(Duration::from_secs(5)));
     };
-    let server = entry.server.as_ref().ok_or_else(not_loaded)?;
-    match (rest, server.profile.has_legacy_sse) {
-        ("", _) => Ok((server, Endpoint::Streamable)),
-        ("sse", true) => Ok((server, Endpoint::Events)),
-        ("messages", true) => Ok((server, Endpoint::Messages)),
-        ("sse" | "messages", false) => Err(not_found("HTTP+SSE is off for this server; `legacy_sse` turns it on")),
+    match rest {
+        "" => Ok((server, Endpoint::Streamable)),
+        "sse" | "messages" if !server.profile.has_legacy_sse => {
+            Err(not_found("HTTP+SSE is off for this server; `legacy_sse` turns it on"))
+        }
+        "sse" => Ok((server, Endpoint::SseEvents)),
+        "messages" => Ok((server, Endpoint::SseMessages)),
         _ => Err(not_found("A server's URL is /server/<serverId>, with nothing after it")),
     }
 }
 
-/// Keeps a web page from reaching a loopback listener by pointing a name of its own at it.
-fn check_host(request: &Request<Incoming>, settings: &Settings) -> Result<(), RpcError> {
-    match &settings.only_host {
-        Some(public) if !names_host(request, public) => {
-            Err(RpcError::http(StatusCode::FORBIDDEN, "This host is neither loopback nor that of `public_url`"))
-        }
-        _ => Ok(()),
+/// A server's resource metadata, or the gateway's public keys.
+fn well_known_document(snapshot: &Snapshot, path: &str) -> Result<Option<String>, RpcError> {
+    if path == "/.well-known/jwks.json" {
+        return Ok(snapshot.settings.signing_keys.as_ref().map(|keys| keys.published().to_owned()));
     }
+    let Some((_, id)) = path.strip_prefix(METADATA_PATH).and_then(|rest| rest.rsplit_once("/server/")) else {
+        return Ok(None);
+    };
+    let (server, _) = find_server(snapshot, id)?;
+    let profile = &server.profile;
+    Ok(profile.guard.as_ref().map(|guard| guard.metadata(&profile.url()).to_string()))
 }
 
-/// Whether the request is addressed to a loopback host, or to `other`.
-pub fn names_host<B>(request: &Request<B>, other: &str) -> bool {
-    let stated = request.uri().authority().map(|it| it.as_str()).or_else(|| request.headers().get(HOST)?.to_str().ok());
-    let stated = stated.unwrap_or_default();
-    let host = stated
-        .rsplit_once(':')
-        .filter(|(_, port)| port.bytes().all(|it| it.is_ascii_digit()))
-        .map_or(stated, |(host, _)| host);
-    let is_loopback =
-        || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
-    host == "127.0.0.1"
-        || host.eq_ignore_ascii_case("localhost")
-        || (!other.is_empty() && host.eq_ignore_ascii_case(other))
-        || is_loopback()
+fn text(status: StatusCode, line: &str) -> Response {
+    respond(status, "text/plain", format!("{line}\n"))
+}
+
+fn not_found(message: &str) -> RpcError {
+    RpcError::http(StatusCode::NOT_FOUND, message)
 }

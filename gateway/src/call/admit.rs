@@ -1,0 +1,26 @@
+//! The stages that hold a call to the server's limits.
+
+use super::context::CallContext;
+use super::error::CallError;
+use crate::limits::{Slot, count_call};
+use crate::policy::ResolvedTool;
+use crate::store::Verdict;
+
+/// Takes a slot among the server's calls in flight.
+pub fn admit(context: &CallContext) -> Result<Slot<'_>, CallError> {
+    let slots = &context.server.profile.stats.call_slots;
+    slots.take(context.settings.limits.calls_in_flight).ok_or(CallError::TooManyCalls)
+}
+
+/// This comes last before a call runs, so that one which is refused or only asks a question uses nothing up.
+pub async fn count_against_rate_limits(context: &CallContext, tool: Option<ResolvedTool<'_>>) -> Result<(), CallError> {
+    let limits = &context.server.profile.rate_limits;
+    if limits.is_empty() {
+        return Ok(());
+    }
+    // Boxed, so that a plain call's future stays small.
+    match Box::pin(count_call(limits, tool, context.caller(), &context.gateway.store)).await {
+        Verdict::Granted => Ok(()),
+        Verdict::Exhausted { retry_after } => Err(CallError::RateLimited { retry_after }),
+    }
+}

@@ -1,0 +1,120 @@
+//! What a call runs against.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use toolgate_core::Caller;
+use toolgate_core::handler::ToolListing;
+
+use crate::state::{AdmitError, Credentials, Gateway, Server, Settings, Source};
+use crate::telemetry::CallRecord;
+
+/// How long a request waits for a source's list before it does without.
+pub const UPSTREAM_LIST_TIMEOUT: Duration = Duration::from_secs(3);
+/// A name that is not known may be new, but does not cause a fetch more often than this.
+const UNKNOWN_NAME_REFRESH: Duration = Duration::from_secs(1);
+
+/// One server as it was when a request began, and who is calling it. It borrows nothing, so it can outlive the request.
+#[derive(Clone)]
+pub struct CallContext {
+    pub gateway: Arc<Gateway>,
+    pub settings: Arc<Settings>,
+    pub server: Arc<Server>,
+    /// `None` on an anonymous server.
+    pub caller: Option<Arc<Caller>>,
+    pub lists_as: ListsAs,
+    pub started: Instant,
+}
+
+/// In whose name a source is asked for its tools, where each caller has their own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ListsAs {
+    Caller,
+    /// The gateway must not vouch for this caller to an upstream.
+    Nobody,
+}
+
+impl CallContext {
+    /// Without a caller yet.
+    pub fn new(gateway: Arc<Gateway>, settings: Arc<Settings>, server: Arc<Server>) -> Self {
+        Self { gateway, settings, server, caller: None, lists_as: ListsAs::Caller, started: Instant::now() }
+    }
+
+    /// Makes the holder of `credentials` the caller, if the server admits them.
+    pub async fn admit(&mut self, credentials: &Credentials) -> Result<(), AdmitError> {
+        self.caller = credentials.admit(self.server.profile.guard.as_ref(), &self.gateway.tokens).await?;
+        Ok(())
+    }
+
+    pub fn caller(&self) -> Option<&Caller> {
+        self.caller.as_deref()
+    }
+
+    /// Begins the record of a call of `tool`, which is written when it is dropped.
+    pub fn record<'a>(&'a self, tool: Option<&'a str>) -> CallRecord<'a> {
+        let profile = &self.server.profile;
+        CallRecord::begin(&self.gateway.telemetry, &profile.stats, &profile.id, tool, self.caller(), self.started)
+    }
+
+    /// The server with the tools that its sources have listed so far. None of them is asked.
+    pub fn server_as_listed(&self) -> Arc<Server> {
+        self.server.for_caller(self.listing_caller())
+    }
+
+    /// The server once every source has listed its tools again. One that does not answer keeps those that it had.
+    pub async fn server_listed_afresh(&self) -> Arc<Server> {
+        self.refresh(self.server.changing_sources(), Duration::ZERO).await
+    }
+
+    /// The server once every source has listed its tools for this caller at least once.
+    pub async fn server_listed_once(&self) -> Arc<Server> {
+        if self.server.changing_sources().any(|source| self.awaits_first_listing(source)) {
+            return self.server_listed_afresh().await;
+        }
+        self.server_as_listed()
+    }
+
+    /// The server to look `name` up in. Only if the name is not known are the sources asked that could have it.
+    pub async fn server_for_tool(&self, name: &str) -> Arc<Server> {
+        let server = self.server_as_listed();
+        if server.find(name).is_some() {
+            return server;
+        }
+        let candidates = self.server.changing_sources().filter(|source| name.starts_with(source.prefix()));
+        self.refresh(candidates, UNKNOWN_NAME_REFRESH).await
+    }
+
+    async fn refresh(&self, sources: impl Iterator<Item = &Source>, max_age: Duration) -> Arc<Server> {
+        let caller = self.listing_caller();
+        let mut refreshes = Vec::new();
+        for source in sources {
+            if caller.is_none() && source.handler.tool_listing() == ToolListing::PerCaller {
+                continue;
+            }
+            // There are no earlier tools to fall back on, so the first listing gets as long as a call does.
+            let timeout = if self.awaits_first_listing(source) {
+                self.settings.limits.upstream_time.0
+            } else {
+                UPSTREAM_LIST_TIMEOUT
+            };
+            refreshes.push(tokio::time::timeout(timeout, source.handler.refresh_tools(caller, max_age)));
+        }
+        join_all(refreshes).await;
+        self.server_as_listed()
+    }
+
+    fn awaits_first_listing(&self, source: &Source) -> bool {
+        let caller = self.listing_caller();
+        caller.is_some()
+            && source.handler.tool_listing() == ToolListing::PerCaller
+            && source.handler.tools_for(caller).is_none()
+    }
+
+    fn listing_caller(&self) -> Option<&Arc<Caller>> {
+        match self.lists_as {
+            ListsAs::Caller => self.caller.as_ref(),
+            ListsAs::Nobody => None,
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Why a call has no result. Each interface renders these in one place.
+
+use std::time::Duration;
+
+use http::HeaderName;
+use serde_json::Value;
+use toolgate_core::failure::{Blame, Classify, Retry};
+use toolgate_core::json::excerpt;
+
+use crate::policy::{Effect, Refusal, RuleName};
+use crate::state::SEARCH_TOOLS;
+use crate::telemetry::Outcome;
+
+/// The messages are for the caller, and give away nothing that the rules keep from them.
+#[derive(thiserror::Error)]
+pub enum CallError {
+    #[error("{}", describe_missing_tool(.name, *.via))]
+    NoSuchTool { name: String, via: Via, cause: Absence },
+    #[error("This tool needs the scopes: {}", .scopes.join(" "))]
+    NeedsScopes { scopes: Vec<String>, rule: RuleName },
+    #[error("`{name}` may change things, so nothing was sent. Call it with {}.", SEARCH_TOOLS[3])]
+    NotReadOnly { name: String },
+    #[error("This server has too many calls in flight")]
+    TooManyCalls,
+    #[error(transparent)]
+    HeaderMismatch(#[from] HeaderMismatch),
+    #[error("{0}")]
+    InvalidArguments(String),
+    /// The token lacks a claim that a binding needs, or its value does not fit.
+    #[error("{0}")]
+    UnusableClaim(String),
+    #[error("{}", describe_refusal(.0))]
+    Refused(Box<Refusal>),
+    #[error("Over the rate limit; try again in {} s", whole_seconds(*.retry_after).as_secs())]
+    RateLimited { retry_after: Duration },
+    #[error("This tool runs only after the user confirms, and this client cannot be asked. Nothing was sent.")]
+    CannotConfirm,
+    #[error(transparent)]
+    InvalidAnswers(#[from] InvalidAnswers),
+    #[error("The user declined this call. Nothing was sent.")]
+    Declined,
+    #[error("This confirmation has been used already. Nothing was sent this time.")]
+    ConfirmationUsed,
+    #[error("Confirmations cannot be checked just now. Nothing was sent; try again later.")]
+    ConfirmationStoreDown,
+    #[error("This needs an answer from the client, which cannot be asked without a session.")]
+    CannotAsk,
+    /// With the `message` of the client's error.
+    #[error("This needs an answer from the client, which gave none: {0}")]
+    Unanswered(Box<Value>),
+    #[error("The tool keeps asking for more input.")]
+    TooManyRounds,
+    /// The source answered with a protocol error, which is passed on.
+    #[error("{message}")]
+    Source { code: i64, message: String, data: Option<Box<Value>> },
+}
+
+/// How a tool was asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Via {
+    Name,
+    /// Through a search tool that does not care whether it reads or writes.
+    SearchTool,
+    /// Through the search tool that clients approve as only reading.
+    ReadTool,
+}
+
+/// Why there is no such tool for this caller. They are told the same in each case.
+#[derive(Clone, Copy, Debug)]
+pub enum Absence {
+    Unknown,
+    NotGranted,
+    DeniedBy(RuleName),
+}
+
+/// A header that must repeat a part of the request's body, and does not.
+#[derive(Debug, thiserror::Error)]
+pub enum HeaderMismatch {
+    #[error("The {0} header is missing")]
+    Missing(HeaderName),
+    #[error("The {0} header is repeated or malformed")]
+    Malformed(HeaderName),
+    #[error("The {0} header does not match the body")]
+    DiffersFromBody(HeaderName),
+    #[error("The {0} header does not match the arguments")]
+    DiffersFromArguments(HeaderName),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidAnswers {
+    #[error("`inputResponses` must be an object")]
+    NotAnObject,
+    #[error("`requestState` is not valid for this caller, request and arguments")]
+    ForeignState,
+    #[error("`requestState` has expired; send the request afresh")]
+    ExpiredState,
+    #[error("An answer's `action` is accept, decline or cancel")]
+    UnknownAction,
+}
+
+impl CallError {
+    /// What the audit log and the metrics call it.
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::NoSuchTool { cause: Absence::Unknown, .. } => Outcome::UnknownTool,
+            Self::NoSuchTool { .. } | Self::UnusableClaim(_) | Self::Refused(_) => Outcome::Forbidden,
+            Self::NeedsScopes { .. } => Outcome::InsufficientScope,
+            Self::NotReadOnly { .. } | Self::HeaderMismatch(_) | Self::InvalidArguments(_) => Outcome::Invalid,
+            Self::TooManyCalls => Outcome::Overloaded,
+            Self::RateLimited { .. } => Outcome::RateLimited,
+            Self::Declined => Outcome::Declined,
+            Self::CannotConfirm
+            | Self::InvalidAnswers(_)
+            | Self::ConfirmationUsed
+            | Self::ConfirmationStoreDown
+            | Self::CannotAsk
+            | Self::Unanswered(_) => Outcome::Unconfirmed,
+            Self::TooManyRounds | Self::Source { .. } => Outcome::Error,
+        }
+    }
+
+    /// The rule that refused the call, if one did.
+    pub fn rule(&self) -> Option<RuleName> {
+        match self {
+            Self::NoSuchTool { cause: Absence::DeniedBy(rule), .. } | Self::NeedsScopes { rule, .. } => Some(*rule),
+            Self::Refused(refusal) => Some(refusal.rule),
+            _ => None,
+        }
+    }
+
+    /// Whether it is told as an error result, which the model reads and can act on. The rest are for the client.
+    pub fn is_for_model(&self) -> bool {
+        match self {
+            Self::NoSuchTool { via, .. } => *via != Via::Name,
+            Self::NeedsScopes { .. }
+            | Self::TooManyCalls
+            | Self::HeaderMismatch(_)
+            | Self::RateLimited { .. }
+            | Self::InvalidAnswers(_)
+            | Self::Source { .. } => false,
+            Self::NotReadOnly { .. }
+            | Self::InvalidArguments(_)
+            | Self::UnusableClaim(_)
+            | Self::Refused(_)
+            | Self::CannotConfirm
+            | Self::Declined
+            | Self::ConfirmationUsed
+            | Self::ConfirmationStoreDown
+            | Self::CannotAsk
+            | Self::Unanswered(_)
+            | Self::TooManyRounds => true,
+        }
+    }
+}
+
+impl Classify for CallError {
+    fn blame(&self) -> Blame {
+        match self {
+            Self::TooManyCalls => Blame::Gateway,
+            Self::ConfirmationStoreDown | Self::TooManyRounds | Self::Source { .. } => Blame::Upstream,
+            _ => Blame::Caller,
+        }
+    }
+
+    fn retry(&self) -> Retry {
+        match self {
+            Self::TooManyCalls => Retry::After(Duration::from_secs(1)),
+            Self::RateLimited { retry_after } => Retry::After(whole_seconds(*retry_after)),
+            Self::ConfirmationStoreDown => Retry::Safe,
+            // The handler was called, or may have been in an earlier round.
+            Self::ConfirmationUsed
+            | Self::CannotAsk
+            | Self::Unanswered(_)
+            | Self::TooManyRounds
+            | Self::Source { .. } => Retry::Unsafe,
+            _ => Retry::Useless,
+        }
+    }
+}
+
+/// Rounded up, so that a client which waits this long is not refused again.
+fn whole_seconds(wait: Duration) -> Duration {
+    Duration::from_secs(wait.as_millis().div_ceil(1000).max(1) as u64)
+}
+
+fn describe_missing_tool(name: &str, via: Via) -> String {
+    let name = excerpt(name, 128);
+    match via {
+        Via::Name => format!("Unknown tool: {name}"),
+        Via::SearchTool | Via::ReadTool => format!("There is no tool `{name}`. Find one with {}.", SEARCH_TOOLS[0]),
+    }
+}
+
+fn describe_refusal(refusal: &Refusal) -> String {
+    let verb = if refusal.rule.0 == Effect::Deny { "forbids it when" } else { "allows it only when" };
+    let text = format!("This call is refused, and nothing was sent. A rule {verb} `{}`.", refusal.condition);
+    match &refusal.error {
+        Some(error) => format!("{text} That could not be decided: {error}."),
+        None => text,
+    }
+}
+
+// TEMPORARY
+impl std::fmt::Debug for CallError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, formatter)
+    }
+}

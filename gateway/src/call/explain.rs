@@ -1,0 +1,191 @@
+//! An account of how a call would be decided. It runs the stages that can refuse a call for what it is, takes nothing
+//! from any limit, and stops before the call would run.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolgate_core::settings::nearest;
+use toolgate_core::tool::OutputForm;
+use toolgate_core::{Arguments, json};
+
+use super::client::ToolCall;
+use super::context::CallContext;
+use super::decide::decide;
+use super::error::{Absence, CallError};
+use super::resolve::{Resolved, resolve};
+use super::run::preview;
+use super::search_mode::{self, Route};
+use crate::identity::{Check, Rejection};
+use crate::policy::{Effect, RuleName};
+use crate::state::{Origin, Server, Viewer};
+
+const TOLD_AS_UNKNOWN: &str = "The caller is told that there is no such tool.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Allow,
+    /// Allowed once the person agrees.
+    Confirm,
+    Deny,
+    /// The arguments are not valid.
+    Invalid,
+    /// The server has no such tool.
+    Unknown,
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Allow => "allow",
+            Self::Confirm => "confirm",
+            Self::Deny => "deny",
+            Self::Invalid => "invalid",
+            Self::Unknown => "unknown",
+        })
+    }
+}
+
+pub struct Explanation {
+    /// Those that were made, in order.
+    pub token_checks: Vec<TokenCheck>,
+    pub decision: Decision,
+    pub reason: String,
+    pub deciding_rules: Vec<RuleName>,
+    pub filled: Vec<Filled>,
+    /// What would be sent, with secrets masked.
+    pub request: Option<String>,
+}
+
+pub struct TokenCheck {
+    pub check: Check,
+    pub fault: Option<String>,
+}
+
+/// An argument that the gateway sets.
+#[derive(Serialize)]
+pub struct Filled {
+    pub argument: String,
+    pub value: Value,
+    /// `None` for a fixed value.
+    pub claim: Option<String>,
+}
+
+/// For a caller whom the server has admitted.
+pub async fn explain(context: &CallContext, mut call: ToolCall) -> Explanation {
+    let mut explanation = Explanation::new(Decision::Allow, "A rule allows the call, and none denies it.".into());
+    if context.server.profile.guard.is_some() {
+        explanation.token_checks = Check::ALL.map(|check| TokenCheck { check, fault: None }).into();
+    }
+    if let Err(error) = try_stages(context, &mut call, &mut explanation).await {
+        explanation.deciding_rules.extend(error.rule());
+        explanation.decision = decision_for(&error);
+        explanation.reason = reason_for(&error, &context.server_as_listed());
+    }
+    explanation
+}
+
+async fn try_stages(
+    context: &CallContext,
+    call: &mut ToolCall,
+    explanation: &mut Explanation,
+) -> Result<(), CallError> {
+    let via = match search_mode::route(context, call)? {
+        Route::Source(via) => via,
+        Route::Gateway(own_tool) => {
+            own_tool.answer(context, &call.arguments, OutputForm::Any).await?;
+            explanation.reason = "The gateway answers this itself, from the tools that the caller sees.".into();
+            return Ok(());
+        }
+    };
+    let mut listed = None;
+    let resolved = resolve(context, &call.name, via, &mut listed).await?;
+    let permit = decide(context, resolved, &mut call.arguments)?.permit;
+    explanation.deciding_rules.push(permit.allowed_by);
+    if let Some(rule) = permit.confirm_by {
+        explanation.deciding_rules.push(rule);
+        explanation.decision = Decision::Confirm;
+        explanation.reason = "The call runs once the person has agreed.".into();
+    }
+    explanation.filled = filled(resolved, &call.arguments);
+    explanation.request = Some(preview(context, resolved, &call.arguments)?);
+    Ok(())
+}
+
+impl Explanation {
+    fn new(decision: Decision, reason: String) -> Self {
+        Self {
+            token_checks: Vec::new(),
+            decision,
+            reason,
+            deciding_rules: Vec::new(),
+            filled: Vec::new(),
+            request: None,
+        }
+    }
+
+    /// For a caller whom the server does not admit.
+    pub fn of_rejection(rejection: &Rejection) -> Self {
+        let mut explanation = Self::new(Decision::Deny, rejection.to_string());
+        for check in Check::ALL.into_iter().filter(|check| *check <= rejection.check) {
+            let fault = (check == rejection.check).then(|| rejection.detail.clone());
+            explanation.token_checks.push(TokenCheck { check, fault });
+        }
+        explanation
+    }
+
+    /// The deciding rules, each with its file and line. This reads the whole file again.
+    pub fn located_rules(&self, server_id: &str, origin: &Origin) -> Vec<String> {
+        self.deciding_rules.iter().map(|rule| format!("{rule} at {}", origin.locate(server_id, &rule.keys()))).collect()
+    }
+}
+
+fn filled(resolved: Resolved<'_>, arguments: &Arguments) -> Vec<Filled> {
+    let mut all = Vec::new();
+    for (path, claim) in resolved.source.curation.filled(resolved.tool.tool) {
+        let mut value = arguments.as_value();
+        for key in &path {
+            // Every item of an array gets the same value.
+            value = &json::items(value).first().unwrap_or(value)[key];
+        }
+        all.push(Filled { argument: path.join("."), value: value.clone(), claim: claim.map(str::to_owned) });
+    }
+    all
+}
+
+fn decision_for(error: &CallError) -> Decision {
+    match error {
+        CallError::NoSuchTool { cause: Absence::Unknown, .. } => Decision::Unknown,
+        CallError::InvalidArguments(_) | CallError::NotReadOnly { .. } => Decision::Invalid,
+        _ => Decision::Deny,
+    }
+}
+
+/// The operator is told what the caller is not.
+fn reason_for(error: &CallError, server: &Server) -> String {
+    match error {
+        CallError::NoSuchTool { name, cause: Absence::Unknown, .. } => {
+            if server.held_names().any(|held| held == *name) {
+                return "The tool differs from the lock, and is held back.".into();
+            }
+            if server.find(name).is_some() {
+                return format!("The caller does not see the tool. {TOLD_AS_UNKNOWN}");
+            }
+            let names: Vec<String> = server.names_seen_by(Viewer::Operator).collect();
+            format!("The server has no tool `{name}`.{}", nearest(name, names.iter().map(String::as_str)))
+        }
+        CallError::NoSuchTool { cause: Absence::DeniedBy(_), .. } => {
+            format!("A rule denies this caller the tool. {TOLD_AS_UNKNOWN}")
+        }
+        CallError::NoSuchTool { cause: Absence::NotGranted, .. } => {
+            format!("No `allow` rule grants the tool to a caller with these claims. {TOLD_AS_UNKNOWN}")
+        }
+        CallError::NeedsScopes { scopes, .. } => format!("The token needs all of these scopes: {}.", scopes.join(" ")),
+        CallError::Refused(refusal) => match &refusal.error {
+            Some(error) => format!("`{}` cannot be evaluated, so the call is refused: {error}", refusal.condition),
+            None => format!("`{}` is {}.", refusal.condition, refusal.rule.0 == Effect::Deny),
+        },
+        other => other.to_string(),
+    }
+}

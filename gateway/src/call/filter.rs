@@ -1,0 +1,181 @@
+//! The one place that everything bound for a client passes: results, errors, questions, progress, log messages, change
+//! notices, prompts and resources. Transports accept only what is [`Filtered`], which nothing else can make.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use toolgate_core::lists::ListKind;
+use toolgate_core::requester::{ClientChannel, refusal};
+use toolgate_core::{BoxFuture, Interruption, ToolResult};
+
+use super::context::CallContext;
+use super::error::CallError;
+use super::questions::Questions;
+use crate::catalogue::CuratedTool;
+use crate::catalogue::trim::Picked;
+use crate::policy::Feature;
+
+/// Something that may be sent to the client.
+pub struct Filtered<T>(T);
+
+impl<T> Filtered<T> {
+    pub fn get(&self) -> &T {
+        &self.0
+    }
+
+    pub fn into_inner(self) -> T {
+        self.0
+    }
+}
+
+/// How a request ends, unless it fails.
+pub enum Reply<T> {
+    Complete(T),
+    /// The client is to send its request again, with answers.
+    InputRequired(Questions),
+}
+
+/// A notification, or a request that the client is to answer.
+pub struct Message {
+    pub method: String,
+    pub params: Value,
+}
+
+/// The way back to a client while its request is being answered.
+pub trait Connection: Send + Sync {
+    fn notify(&self, notification: Filtered<Message>) -> BoxFuture<'_, ()>;
+
+    /// Whether [`Connection::ask`] can work, which takes an older client with a session.
+    fn can_be_asked(&self) -> bool;
+
+    /// Waits for the client's result. The error is an object with a `code` and a `message`, mostly the client's own.
+    fn ask(&self, request: Filtered<Message>) -> BoxFuture<'_, Result<Value, Value>>;
+}
+
+/// A tool's result, with what a transport needs to write it.
+pub struct ToolOutput {
+    pub result: ToolResult,
+    /// The tool's `outputSchema` is that of `{"result": ...}` for clients that need an object.
+    pub is_wrapped: bool,
+}
+
+impl ToolOutput {
+    /// An error as a result, which the model can read.
+    pub fn of_error(error: &CallError) -> Self {
+        Self { result: ToolResult::error(error.to_string()), is_wrapped: false }
+    }
+}
+
+/// How a tool call ends. `tool` is absent where the call did not get as far as a tool of a source.
+pub(super) fn tool_call(
+    outcome: Result<Reply<ToolResult>, CallError>,
+    tool: Option<&CuratedTool>,
+    picked: Option<&Picked>,
+) -> Filtered<Result<Reply<ToolOutput>, CallError>> {
+    Filtered(match (outcome, tool) {
+        (Ok(Reply::Complete(mut result)), Some(tool)) => {
+            tool.trim(&mut result, picked);
+            Ok(Reply::Complete(ToolOutput { result, is_wrapped: tool.wraps_output() }))
+        }
+        (Ok(Reply::Complete(result)), None) => Ok(Reply::Complete(ToolOutput { result, is_wrapped: false })),
+        (Ok(Reply::InputRequired(questions)), _) => Ok(Reply::InputRequired(questions)),
+        (Err(CallError::Source { code, message, data }), Some(tool)) => {
+            Err(trim_source_error(tool, code, message, data))
+        }
+        (Err(error), _) => Err(error),
+    })
+}
+
+/// A source's protocol error can hold the same data as its results.
+fn trim_source_error(tool: &CuratedTool, code: i64, message: String, data: Option<Box<Value>>) -> CallError {
+    let mut interruption = Interruption::Protocol { code, message, data: data.map(|data| *data) };
+    tool.trim_interruption(&mut interruption);
+    match interruption {
+        Interruption::Protocol { code, message, data } => CallError::Source { code, message, data: data.map(Box::new) },
+        Interruption::InputRequired { .. } => CallError::TooManyRounds,
+    }
+}
+
+/// A notification or a question. `None` if the caller may not have it.
+pub fn message(context: &CallContext, method: &str, params: Value) -> Option<Filtered<Message>> {
+    let grants = |feature, name| context.server.profile.policy.grants(feature, name, context.caller());
+    let is_granted = match method {
+        "notifications/resources/updated" => grants(Feature::Resources, Some(params["uri"].as_str()?)),
+        "notifications/resources/list_changed" => grants(Feature::Resources, None),
+        "notifications/prompts/list_changed" => grants(Feature::Prompts, None),
+        _ => true,
+    };
+    is_granted.then(|| Filtered(Message { method: method.to_owned(), params }))
+}
+
+/// The prompts, resources or templates among `items` that the caller is granted.
+pub fn list(context: &CallContext, kind: ListKind, mut items: Vec<Value>) -> Filtered<Vec<Value>> {
+    let feature = if kind == ListKind::Prompts { Feature::Prompts } else { Feature::Resources };
+    items.retain(|item| item[kind.item_key()].as_str().is_some_and(|name| grants(context, feature, name)));
+    Filtered(items)
+}
+
+/// How a request for a prompt, a resource or a completion ends. `completed_uri` is given where a resource template is
+/// being completed, and makes the URI that a suggested value stands for.
+pub fn prompt_or_resource(
+    context: &CallContext,
+    mut outcome: Result<Reply<Map<String, Value>>, CallError>,
+    completed_uri: Option<&dyn Fn(&Value) -> String>,
+) -> Filtered<Result<Reply<Map<String, Value>>, CallError>> {
+    if let Ok(Reply::Complete(result)) = &mut outcome {
+        // Reading a folder gives the resources in it.
+        if let Some(Value::Array(contents)) = result.get_mut("contents") {
+            contents
+                .retain(|content| content["uri"].as_str().is_none_or(|uri| grants(context, Feature::Resources, uri)));
+        }
+        if let (Some(Value::Object(completion)), Some(completed_uri)) = (result.get_mut("completion"), completed_uri) {
+            keep_granted_values(context, completion, completed_uri);
+        }
+    }
+    Filtered(outcome)
+}
+
+/// Completing a template gives the names of resources.
+fn keep_granted_values(
+    context: &CallContext,
+    completion: &mut Map<String, Value>,
+    completed_uri: &dyn Fn(&Value) -> String,
+) {
+    let Some(Value::Array(values)) = completion.get_mut("values") else { return };
+    let count = values.len();
+    values.retain(|value| grants(context, Feature::Resources, &completed_uri(value)));
+    // The total would tell how many were kept back.
+    if values.len() < count {
+        completion.shift_remove("total");
+    }
+}
+
+fn grants(context: &CallContext, feature: Feature, name: &str) -> bool {
+    context.server.profile.policy.grants(feature, Some(name), context.caller())
+}
+
+/// A client's connection as a handler gets it, with the filter in between.
+pub(super) struct FilteredChannel {
+    pub context: CallContext,
+    pub connection: Arc<dyn Connection>,
+}
+
+impl ClientChannel for FilteredChannel {
+    fn notify<'a>(&'a self, method: &'a str, params: Value) -> BoxFuture<'a, ()> {
+        match message(&self.context, method, params) {
+            Some(notification) => self.connection.notify(notification),
+            None => Box::pin(async {}),
+        }
+    }
+
+    fn can_be_asked(&self) -> bool {
+        self.connection.can_be_asked()
+    }
+
+    fn ask<'a>(&'a self, method: &'a str, params: Value) -> BoxFuture<'a, Result<Value, Value>> {
+        match message(&self.context, method, params) {
+            Some(request) => self.connection.ask(request),
+            None => Box::pin(async { Err(refusal("This request is not passed on to the client")) }),
+        }
+    }
+}

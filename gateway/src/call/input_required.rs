@@ -1,0 +1,180 @@
+//! Requests that take several rounds: the sealed state that ties the rounds together, and asking an older client.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use toolgate_core::caller::now;
+use toolgate_core::requester::ClientChannel;
+use toolgate_core::{Arguments, Interruption, Requester, json};
+
+use super::client::Client;
+use super::context::CallContext;
+use super::error::{CallError, InvalidAnswers};
+use super::filter::FilteredChannel;
+use super::questions::{Answers, Questions};
+use crate::store::{self, Key};
+
+pub(super) const STATE_LIFETIME: Duration = Duration::from_secs(300);
+/// How often the gateway asks an older client before it gives up.
+pub const MAX_ROUNDS: usize = 10;
+
+/// Who asked in the round before. The numbers are part of the sealed state.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    /// The gateway has asked for a confirmation.
+    Confirming = 0,
+    /// The handler has asked for something.
+    Handling = 1,
+    /// The handler has asked for something, in a call that the person confirmed.
+    HandlingConfirmed = 2,
+}
+
+/// A round of a request, with the answers that it came with.
+pub struct Round {
+    pub(super) responses: Value,
+    /// `None` in the first round.
+    pub(super) resumed: Option<Resumed>,
+}
+
+/// A state that came back.
+pub(super) struct Resumed {
+    pub stage: Stage,
+    /// Differs for each state that was handed out.
+    pub id: Key,
+    pub is_expired: bool,
+    handler_state: Option<String>,
+}
+
+/// Seals and opens the state of one request. It opens for no other caller, server, method, target or arguments.
+pub struct RequestState<'a> {
+    pub context: &'a CallContext,
+    pub method: &'a str,
+    /// The tool, prompt or resource.
+    pub target: &'a str,
+    pub arguments: &'a Arguments,
+}
+
+impl RequestState<'_> {
+    /// Checks the answers, and opens the state among them.
+    pub fn resume(&self, answers: Answers) -> Result<Round, CallError> {
+        let Answers { responses, state } = answers;
+        if !(responses.is_object() || responses.is_null()) {
+            return Err(InvalidAnswers::NotAnObject.into());
+        }
+        if state.is_null() {
+            return Ok(Round { responses, resumed: None });
+        }
+        let resumed = state.as_str().and_then(|state| self.open(state)).ok_or(InvalidAnswers::ForeignState)?;
+        // An expired confirmation is simply asked for again.
+        if resumed.is_expired && resumed.stage != Stage::Confirming {
+            return Err(InvalidAnswers::ExpiredState.into());
+        }
+        Ok(Round { responses, resumed: Some(resumed) })
+    }
+
+    /// Turns a handler's interruption into questions or an error. An upstream sees only the gateway, so it is the
+    /// gateway that ties the upstream's state to the caller.
+    pub fn pass_on(&self, interruption: Interruption, stage: Stage) -> Result<Questions, CallError> {
+        match interruption {
+            Interruption::InputRequired { requests, state: None } if stage != Stage::HandlingConfirmed => {
+                Ok(Questions { requests, state: None })
+            }
+            Interruption::InputRequired { requests, state } => {
+                Ok(Questions { requests, state: Some(self.seal(stage, state.as_deref())) })
+            }
+            Interruption::Protocol { code, message, data } => {
+                Err(CallError::Source { code, message, data: data.map(Box::new) })
+            }
+        }
+    }
+
+    /// The content is the expiry, the stage, whether the handler has a state, and that state.
+    pub(super) fn seal(&self, stage: Stage, handler_state: Option<&str>) -> String {
+        let mut content = (now() + STATE_LIFETIME.as_secs()).to_be_bytes().to_vec();
+        content.push(stage as u8);
+        content.push(handler_state.is_some().into());
+        content.extend_from_slice(handler_state.unwrap_or_default().as_bytes());
+        self.context.settings.sealer.seal(&self.bound_to(&canonical(self.arguments)), &content)
+    }
+
+    fn open(&self, state: &str) -> Option<Resumed> {
+        let opened = self.context.settings.sealer.open(&self.bound_to(&canonical(self.arguments)), state)?;
+        let (expiry, [stage, has_handler_state, handler_state @ ..]) = opened.content.split_first_chunk()? else {
+            return None;
+        };
+        let stages = [Stage::Confirming, Stage::Handling, Stage::HandlingConfirmed];
+        Some(Resumed {
+            stage: stages.into_iter().find(|known| *known as u8 == *stage)?,
+            id: store::key(&[b"spent", &opened.id]),
+            is_expired: u64::from_be_bytes(*expiry) <= now(),
+            handler_state: (*has_handler_state == 1).then(|| String::from_utf8_lossy(handler_state).into_owned()),
+        })
+    }
+
+    fn bound_to<'a>(&'a self, arguments: &'a [u8]) -> [&'a [u8]; 7] {
+        let caller = self.context.caller();
+        [
+            b"request state",
+            self.context.server.profile.id.as_bytes(),
+            caller.map_or(b"", |caller| caller.issuer.as_bytes()),
+            caller.map_or(b"", |caller| caller.subject.as_bytes()),
+            self.method.as_bytes(),
+            self.target.as_bytes(),
+            arguments,
+        ]
+    }
+}
+
+/// The client as a handler sees it in this round: with the handler's own state, and the answers to its own questions.
+pub fn requester_for(context: &CallContext, client: &impl Client, round: Round) -> Requester {
+    let mut requester = client.requester();
+    requester.caller = context.caller.clone();
+    requester.capabilities = client.capabilities();
+    if let Some(channel) = channel_to(context, client) {
+        requester.peer = Some(Arc::new(channel));
+    }
+    let answers_the_gateway = round.resumed.as_ref().is_some_and(|resumed| resumed.stage == Stage::Confirming);
+    if !round.responses.is_null() && !answers_the_gateway {
+        requester.params.insert("inputResponses".into(), round.responses);
+    }
+    if let Some(state) = round.resumed.and_then(|resumed| resumed.handler_state) {
+        requester.params.insert("requestState".into(), state.into());
+    }
+    requester
+}
+
+/// Asks an older client each question in turn, and returns what a modern client would send in its next request.
+pub async fn ask_on_connection(
+    context: &CallContext,
+    client: &impl Client,
+    questions: Questions,
+) -> Result<Answers, CallError> {
+    let channel = channel_to(context, client).filter(FilteredChannel::can_be_asked);
+    let mut responses = Map::new();
+    for (key, question) in json::members(&questions.requests) {
+        let channel = channel.as_ref().ok_or(CallError::CannotAsk)?;
+        let method = question["method"].as_str().unwrap_or_default();
+        let response = channel.ask(method, question["params"].clone()).await;
+        let response = response.map_err(|error| CallError::Unanswered(error["message"].clone().into()))?;
+        responses.insert(key.clone(), response);
+    }
+    Ok(Answers { responses: responses.into(), state: questions.state.into() })
+}
+
+fn channel_to(context: &CallContext, client: &impl Client) -> Option<FilteredChannel> {
+    Some(FilteredChannel { connection: client.connection()?, context: context.clone() })
+}
+
+/// The same for equal arguments, in whatever order a client writes their keys.
+pub(super) fn canonical(arguments: &Arguments) -> Vec<u8> {
+    let mut text = Vec::new();
+    if arguments.has_rounded_numbers() {
+        arguments.write(&mut text);
+    } else {
+        let mut sorted = arguments.as_value().clone();
+        sorted.sort_all_objects();
+        json::push_value(&mut text, &sorted);
+    }
+    text
+}

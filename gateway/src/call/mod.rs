@@ -1,0 +1,28 @@
+//! One tool call, from its name to its audit record. Every interface calls [`call_tool`], and none of this knows
+//! JSON-RPC or HTTP. `pipeline` has the stages in order.
+
+mod admit;
+mod client;
+mod confirm;
+mod context;
+mod decide;
+mod error;
+mod explain;
+pub mod filter;
+mod input_required;
+mod pipeline;
+mod questions;
+mod resolve;
+mod run;
+pub mod search_mode;
+
+pub use admit::{admit, count_against_rate_limits};
+pub use client::{Answering, Client, ToolCall};
+pub use confirm::consent;
+pub use context::{CallContext, ListsAs, UPSTREAM_LIST_TIMEOUT};
+pub use error::{CallError, HeaderMismatch};
+pub use explain::{Decision, Explanation, explain};
+pub use filter::{Connection, Filtered, Message, Reply, ToolOutput};
+pub use input_required::{MAX_ROUNDS, RequestState, Stage, ask_on_connection, requester_for};
+pub use pipeline::call_tool;
+pub use questions::{Answers, Questions, accepts_request};

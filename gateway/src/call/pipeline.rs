@@ -1,0 +1,154 @@
+//! The stages of a call, in order: resolve, admit, decide, confirm, run, filter and record.
+
+use toolgate_core::failure::Classify;
+use toolgate_core::{Arguments, Requester, ToolResult};
+
+use super::admit::{admit, count_against_rate_limits};
+use super::client::{Answering, Client, ToolCall};
+use super::confirm::{Confirmation, confirm};
+use super::context::CallContext;
+use super::decide::decide;
+use super::error::{CallError, Via};
+use super::filter::{self, Filtered, Reply, ToolOutput};
+use super::input_required::{MAX_ROUNDS, RequestState, Stage, ask_on_connection, requester_for};
+use super::questions::Answers;
+use super::resolve::{Resolved, resolve};
+use super::run::run;
+use super::search_mode::{self, Route};
+use crate::catalogue::trim::Picked;
+use crate::policy::Permit;
+use crate::telemetry::{CallRecord, Outcome};
+
+/// Makes one call. Dropping the future cancels it, and it is recorded however it ends.
+pub async fn call_tool(
+    context: &CallContext,
+    mut call: ToolCall,
+    client: &impl Client,
+) -> Filtered<Result<Reply<ToolOutput>, CallError>> {
+    let route = search_mode::route(context, &mut call);
+    let mut record = context.record(Some(&call.name));
+    record.set_trace(call.trace.take());
+
+    // The filter needs these, however far the call gets.
+    let mut listed = None;
+    let mut tool = None;
+    let mut picked = None;
+    let outcome = match route {
+        Ok(Route::Source(via)) => match resolve(context, &call.name, via, &mut listed).await {
+            Ok(resolved) => {
+                tool = Some(resolved.tool.tool);
+                let pending = Pending { context, client, resolved, record: &mut record };
+                pending.complete(via, &mut call.arguments, &mut picked).await
+            }
+            Err(error) => Err(error),
+        },
+        Ok(Route::Gateway(own_tool)) => {
+            Box::pin(own_tool.answer(context, &call.arguments, client.output_form())).await.map(Reply::Complete)
+        }
+        Err(error) => Err(error),
+    };
+
+    let filtered = filter::tool_call(outcome, tool, picked.as_ref());
+    record.note_arguments(&call.arguments);
+    note_outcome(&mut record, filtered.get());
+    filtered
+}
+
+/// A call whose tool has been found.
+struct Pending<'a, 'r, C> {
+    context: &'a CallContext,
+    client: &'a C,
+    resolved: Resolved<'a>,
+    record: &'a mut CallRecord<'r>,
+}
+
+impl<C: Client> Pending<'_, '_, C> {
+    async fn complete(
+        mut self,
+        via: Via,
+        arguments: &mut Arguments,
+        picked: &mut Option<Picked>,
+    ) -> Result<Reply<ToolResult>, CallError> {
+        let mut slot = admit(self.context)?;
+        // The headers of a call through a search tool are those of that tool.
+        if via == Via::Name {
+            self.client.check_mirrored(self.resolved.tool.tool, arguments.as_value())?;
+        }
+        let decided = decide(self.context, self.resolved, arguments)?;
+        *picked = decided.picked;
+        self.record.rule = Some(decided.permit.confirm_by.unwrap_or(decided.permit.allowed_by));
+        self.record.note_arguments(arguments);
+
+        let mut answers = None;
+        for _ in 0..MAX_ROUNDS {
+            let questions = match self.confirm_and_run(&decided.permit, arguments, answers.take()).await? {
+                Reply::InputRequired(questions) if self.client.answering() == Answering::OnConnection => questions,
+                reply => return Ok(reply),
+            };
+            // A person may take minutes to answer, and holds no slot meanwhile.
+            drop(slot);
+            answers = Some(Box::new(Box::pin(ask_on_connection(self.context, self.client, questions)).await?));
+            slot = admit(self.context)?;
+        }
+        Err(CallError::TooManyRounds)
+    }
+
+    /// One round. Without `answers`, it has those that the client's request came with.
+    async fn confirm_and_run(
+        &mut self,
+        permit: &Permit,
+        arguments: &Arguments,
+        answers: Option<Box<Answers>>,
+    ) -> Result<Reply<ToolResult>, CallError> {
+        let Self { context, client, resolved, .. } = *self;
+        let request = RequestState { context, method: "tools/call", target: resolved.tool.name, arguments };
+        let needs_confirmation = permit.confirm_by.is_some();
+        let needs_requester = resolved.source.handler.needs_requester();
+
+        let mut answer = None;
+        let mut requester = None;
+        if needs_confirmation || needs_requester {
+            let round = request.resume(answers.map_or_else(|| client.answers(), |answers| *answers))?;
+            if needs_confirmation {
+                match confirm(&request, &round, &client.capabilities())? {
+                    Confirmation::ToBeAsked(questions) => return Ok(Reply::InputRequired(questions)),
+                    Confirmation::Answered(given) => answer = Some(given),
+                }
+            }
+            if needs_requester {
+                // Boxed, like the rare futures here, so that a plain call's future stays small.
+                requester = Some(Box::new(requester_for(context, client, round)));
+            }
+        }
+        // The limits come first, so that a call which they refuse does not use up its confirmation.
+        count_against_rate_limits(context, Some(resolved.tool)).await?;
+        if let Some(answer) = answer {
+            Box::pin(answer.spend(context)).await?;
+        }
+
+        let requester = requester.as_deref().unwrap_or_else(|| Requester::nobody());
+        match run(context, resolved, arguments, requester, self.record).await {
+            Ok(result) => Ok(Reply::Complete(result)),
+            Err(interruption) => {
+                let stage = if needs_confirmation { Stage::HandlingConfirmed } else { Stage::Handling };
+                request.pass_on(interruption, stage).map(Reply::InputRequired)
+            }
+        }
+    }
+}
+
+fn note_outcome(record: &mut CallRecord<'_>, outcome: &Result<Reply<ToolOutput>, CallError>) {
+    match outcome {
+        Ok(Reply::Complete(ToolOutput { result, .. })) => {
+            record.outcome = if result.is_error { Outcome::Error } else { Outcome::Ok };
+            record.upstream_status = result.upstream_status;
+        }
+        Ok(Reply::InputRequired(_)) => record.outcome = Outcome::AwaitingInput,
+        Err(error) => {
+            record.outcome = error.outcome();
+            record.rule = error.rule().or(record.rule);
+            let outcome = record.outcome.as_str();
+            tracing::debug!(outcome, blame = ?error.blame(), retry = ?error.retry(), "a call has no result");
+        }
+    }
+}

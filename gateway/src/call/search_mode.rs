@@ -1,0 +1,202 @@
+//! `listing: search`: a few tools of the gateway's own, through which a model finds and calls the others.
+
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+use toolgate_core::json::{JsonText, excerpt};
+use toolgate_core::schema::Schema;
+use toolgate_core::tool::OutputForm;
+use toolgate_core::{Arguments, Tool, ToolResult};
+
+use super::client::ToolCall;
+use super::context::CallContext;
+use super::error::{Absence, CallError, Via};
+use crate::catalogue::search::Synonyms;
+use crate::catalogue::{Catalogue, CuratedTool};
+use crate::state::{SEARCH_TOOLS, Server, Viewer};
+
+const DEFAULT_LIMIT: usize = 8;
+const SEARCH: &str = SEARCH_TOOLS[0];
+const DESCRIBE: &str = SEARCH_TOOLS[1];
+const CALL_READ: &str = SEARCH_TOOLS[2];
+const CALL_WRITE: &str = SEARCH_TOOLS[3];
+
+/// In the order of [`SEARCH_TOOLS`].
+static DEFINITIONS: LazyLock<[Value; 4]> = LazyLock::new(|| {
+    let name = json!({"type": "string", "description": format!("The tool's name, as {SEARCH} gave it.")});
+    let arguments = json!({"type": "object", "description": format!("As {DESCRIBE} describes them.")});
+    let query =
+        json!({"type": "string", "description": "What you want to do, in a few words: one action and its object."});
+    let limit = json!({"type": "integer", "minimum": 1, "maximum": 50, "default": DEFAULT_LIMIT});
+    let schema = |properties: Value, required: &str| json!({"type": "object", "properties": properties, "required": [required], "additionalProperties": false});
+    let call_schema = schema(json!({"name": name, "arguments": arguments}), "name");
+    let reads = json!({"readOnlyHint": true, "destructiveHint": false});
+    [
+        json!({
+            "name": SEARCH,
+            "description": "Finds this server's tools for a task, best first. Start here, and search once for each step.",
+            "inputSchema": schema(json!({"query": query, "limit": limit}), "query"),
+            "annotations": reads,
+        }),
+        json!({
+            "name": DESCRIBE,
+            "description": "Gives a tool's whole description and the schema of its arguments.",
+            "inputSchema": schema(json!({"name": name}), "name"),
+            "annotations": reads,
+        }),
+        json!({
+            "name": CALL_READ,
+            "description": format!("Calls a tool that only reads. {SEARCH} says which do."),
+            "inputSchema": call_schema,
+            "annotations": reads,
+        }),
+        json!({
+            "name": CALL_WRITE,
+            "description": "Calls a tool that may change or delete things.",
+            "inputSchema": call_schema,
+            "annotations": {"readOnlyHint": false, "destructiveHint": true},
+        }),
+    ]
+});
+static SCHEMAS: LazyLock<[Schema; 4]> =
+    LazyLock::new(|| DEFINITIONS.each_ref().map(|definition| Schema::verbatim(&definition["inputSchema"])));
+/// The definitions, with commas between them.
+pub static LISTING: LazyLock<Bytes> = LazyLock::new(|| DEFINITIONS.each_ref().map(Value::to_string).join(",").into());
+
+/// What answers a call.
+pub(super) enum Route {
+    Source(Via),
+    Gateway(OwnTool),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum OwnTool {
+    Search,
+    Describe,
+}
+
+/// A call through `call_read_tool` or `call_write_tool` becomes the call that it holds.
+pub(super) fn route(context: &CallContext, call: &mut ToolCall) -> Result<Route, CallError> {
+    if context.server.profile.search.is_none() {
+        return Ok(Route::Source(Via::Name));
+    }
+    let Some(position) = SEARCH_TOOLS.iter().position(|name| *name == call.name) else {
+        return Ok(Route::Source(Via::Name));
+    };
+    let max_depth = context.settings.limits.json_depth;
+    validate(&SCHEMAS[position], &mut call.arguments, max_depth)?;
+    let via = match SEARCH_TOOLS[position] {
+        SEARCH => return Ok(Route::Gateway(OwnTool::Search)),
+        DESCRIBE => return Ok(Route::Gateway(OwnTool::Describe)),
+        CALL_READ => Via::ReadTool,
+        _ => Via::SearchTool,
+    };
+    let inner = match call.arguments.text("arguments") {
+        Some(text) => {
+            Arguments::parse(&text, max_depth).map_err(|error| CallError::InvalidArguments(error.to_string()))?
+        }
+        None => Arguments::default(),
+    };
+    call.name = call.arguments.as_value()["name"].as_str().unwrap_or_default().to_owned();
+    call.arguments = inner;
+    Ok(Route::Source(via))
+}
+
+fn validate(schema: &Schema, arguments: &mut Arguments, max_depth: usize) -> Result<(), CallError> {
+    for optional in ["arguments", "limit"] {
+        if arguments.get(optional).is_some_and(Value::is_null) {
+            arguments.remove(optional);
+        }
+    }
+    if let Some(Value::String(text)) = arguments.get("arguments") {
+        // If it is not JSON, it stays a string and is refused as one.
+        let _ = arguments.set_from_text("arguments", text.clone().into(), max_depth);
+    }
+    match schema.faults_in(arguments.as_value()) {
+        Some(faults) => Err(CallError::InvalidArguments(format!("The arguments are not valid:\n{faults}"))),
+        None => Ok(()),
+    }
+}
+
+impl OwnTool {
+    pub async fn answer(
+        self,
+        context: &CallContext,
+        arguments: &Arguments,
+        form: OutputForm,
+    ) -> Result<ToolResult, CallError> {
+        let arguments = arguments.as_value();
+        match self {
+            Self::Search => Ok(search_tools(context, arguments).await),
+            Self::Describe => describe_tool(context, arguments["name"].as_str().unwrap_or_default(), form).await,
+        }
+    }
+}
+
+async fn search_tools(context: &CallContext, arguments: &Value) -> ToolResult {
+    let server = context.server_listed_once().await;
+    let query = arguments["query"].as_str().unwrap_or_default();
+    let limit = arguments["limit"].as_f64().map_or(DEFAULT_LIMIT, |limit| limit as usize);
+    let mut tools = Vec::new();
+    for Found { catalogue, position, tool } in search(&server, Viewer::Caller(context.caller()), query, limit).await {
+        let summary = excerpt(tool.summary(), 160);
+        tools.push(json!({"name": catalogue.name(position), "summary": summary, "call_with": way_to_call(tool)}));
+    }
+    ToolResult::json(&json!({"tools": tools}))
+}
+
+async fn describe_tool(context: &CallContext, name: &str, form: OutputForm) -> Result<ToolResult, CallError> {
+    let no_such_tool =
+        || CallError::NoSuchTool { name: name.to_owned(), via: Via::SearchTool, cause: Absence::Unknown };
+    let server = context.server_for_tool(name).await;
+    let (_, tool) = server.find(name).ok_or_else(no_such_tool)?;
+    if server.profile.policy.shows(tool, context.caller()).is_err() {
+        return Err(no_such_tool());
+    }
+    let mut definition = tool.view.catalogue.definitions([tool.position].into_iter(), form);
+    // Before the closing brace.
+    definition.insert_str(definition.len() - 1, &format!(r#","call_with":"{}""#, way_to_call(tool.tool)));
+    JsonText::check(&definition.into()).map(ToolResult::json).ok_or_else(no_such_tool)
+}
+
+fn way_to_call(tool: &Tool) -> &'static str {
+    if tool.is_read_only() { CALL_READ } else { CALL_WRITE }
+}
+
+/// One tool of a server.
+pub struct Found<'a> {
+    pub catalogue: &'a Catalogue,
+    pub position: usize,
+    pub tool: &'a CuratedTool,
+}
+
+impl<'a> Found<'a> {
+    pub fn at(catalogue: &'a Catalogue, position: usize) -> Option<Self> {
+        Some(Self { catalogue, position, tool: catalogue.tool_set().tools().get(position)? })
+    }
+}
+
+/// The best tools among those that `viewer` sees. A tool whose name is the query comes first.
+pub async fn search<'a>(server: &'a Server, viewer: Viewer<'_>, query: &str, limit: usize) -> Vec<Found<'a>> {
+    let no_synonyms = Synonyms::default();
+    let synonyms = server.profile.search.as_ref().map_or(&no_synonyms, |search| &search.synonyms);
+    let mut scored = Vec::new();
+    for source in &server.sources {
+        let catalogue = &*source.view.catalogue;
+        let Some(index) = catalogue.tool_set().index().await else { continue };
+        let shown = server.shown(&source.view, viewer);
+        let named =
+            source.view.find(query.trim()).map(|tool| tool.position).filter(|position| shown.contains(*position));
+        if let Some(position) = named {
+            scored.push((f32::MAX, Found::at(catalogue, position)));
+        }
+        for (position, score) in index.search(query, synonyms, &shown, limit) {
+            if Some(position) != named {
+                scored.push((score, Found::at(catalogue, position)));
+            }
+        }
+    }
+    scored.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+    scored.into_iter().filter_map(|(_, found)| found).take(limit).collect()
+}

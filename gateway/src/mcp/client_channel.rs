@@ -1,0 +1,127 @@
+//! The way back to a client while its request is being answered.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+use toolgate_core::crypto::{hex, random};
+use toolgate_core::requester::refusal;
+use toolgate_core::{BoxFuture, rpc_code};
+
+use super::render::Answer;
+use super::session::{Session, Topic};
+use crate::call::{Connection, Filtered, Message, accepts_request};
+
+/// As long as a confirmation is valid.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_QUEUED: usize = 16;
+
+/// Takes JSON-RPC messages for the client. It is bounded, so a client that reads slowly slows only its own call.
+/// What is sent after the client has gone is lost.
+#[derive(Clone)]
+pub struct Outlet(mpsc::Sender<Bytes>);
+
+pub fn outlet() -> (Outlet, mpsc::Receiver<Bytes>) {
+    let (sender, receiver) = mpsc::channel(MAX_QUEUED);
+    (Outlet(sender), receiver)
+}
+
+impl Outlet {
+    pub async fn send_answer(&self, answer: Answer) {
+        let _ = self.0.send(answer.payload.into_vec().into()).await;
+    }
+
+    pub(super) async fn send_notification(&self, notification: Filtered<Message>) {
+        let Message { method, params } = notification.into_inner();
+        self.send(json!({"jsonrpc": "2.0", "method": method, "params": params})).await;
+    }
+
+    /// Tells the client that a request has ended without an answer. `params` hold nothing but ids.
+    pub(super) async fn send_cancellation(&self, params: Value) {
+        self.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params})).await;
+    }
+
+    async fn send(&self, message: Value) {
+        let _ = self.0.send(message.to_string().into()).await;
+    }
+
+    /// Room for a message that another outlet has taken already, perhaps on another replica. `None` if the client
+    /// has gone.
+    pub async fn reserve_for_forwarding(&self) -> Option<mpsc::Permit<'_, Bytes>> {
+        self.0.reserve().await.ok()
+    }
+
+    /// Returns when the client has gone.
+    pub async fn closed(&self) {
+        self.0.closed().await;
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.0.is_closed()
+    }
+}
+
+pub(super) struct StreamConnection {
+    pub outlet: Outlet,
+    /// Only an older client is sent requests, and its answers find their way back through its session.
+    pub session: Option<Session>,
+    /// Cancelled when a drain stops taking requests.
+    pub closing: CancellationToken,
+}
+
+impl Connection for StreamConnection {
+    fn notify(&self, notification: Filtered<Message>) -> BoxFuture<'_, ()> {
+        Box::pin(self.outlet.send_notification(notification))
+    }
+
+    fn can_be_asked(&self) -> bool {
+        self.session.is_some()
+    }
+
+    fn ask(&self, request: Filtered<Message>) -> BoxFuture<'_, Result<Value, Value>> {
+        Box::pin(async move {
+            let Message { method, params } = request.into_inner();
+            match &self.session {
+                Some(session) if accepts_request(&session.capabilities(), &method, &params) => {
+                    self.ask_in_session(session, &method, params).await
+                }
+                _ => Err(refusal("The client has not declared that it takes this request")),
+            }
+        })
+    }
+}
+
+impl StreamConnection {
+    async fn ask_in_session(&self, session: &Session, method: &str, mut params: Value) -> Result<Value, Value> {
+        let id = json!(hex(&random::<12>()));
+        if params.is_null() {
+            params = json!({});
+        }
+        if params["mode"] == "url" && params["elicitationId"].is_null() {
+            // Only 2025-11-25 has it, and requires it.
+            params["elicitationId"] = id.clone();
+        }
+        let mut answers = session.subscribe(Topic::Answer(id.to_string().as_bytes()));
+        self.outlet.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).await;
+        let answer = tokio::select! {
+            biased;
+            answer = answers.next() => answer,
+            () = self.outlet.closed() => None,
+            _ = tokio::time::timeout(ANSWER_TIMEOUT, session.keep_alive()) => None,
+            // In a drain, an answer can come only by way of another replica.
+            () = self.closing.cancelled(), if !session.is_shared() => None,
+        };
+        let unanswered = || json!({"code": rpc_code::INTERNAL_ERROR, "message": "The client did not answer"});
+        let Some(answer) = answer else {
+            self.outlet.send_cancellation(json!({"requestId": id})).await;
+            return Err(unanswered());
+        };
+        let mut answer: Value = serde_json::from_slice(&answer).map_err(|_| unanswered())?;
+        match answer.get_mut("result") {
+            Some(result) => Ok(result.take()),
+            None => Err(answer["error"].clone()),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! `tools/list`, from definitions that were serialized at load.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use fixedbitset::FixedBitSet;
+use serde_json::Value;
+use toolgate_core::{Caller, Revision};
+
+use super::envelope::Request;
+use super::error::RpcError;
+use super::exchange::Exchange;
+use super::render::{Answer, CacheScope, ResultWriter};
+use crate::call::search_mode;
+use crate::policy::View;
+use crate::state::Server;
+
+/// The tools of one source that are to be listed.
+struct Part<'a> {
+    view: &'a View,
+    tools: FixedBitSet,
+}
+
+pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision: Revision) -> Result<Answer, RpcError> {
+    let context = &exchange.context;
+    let server = if context.server.changing_sources().next().is_some() {
+        Box::pin(context.server_listed_afresh()).await
+    } else {
+        context.server.clone()
+    };
+    let mut parts: Vec<Part<'_>> = listed(&server, context.caller()).collect();
+    let cursor = request.param("cursor");
+    if !cursor.is_null() {
+        skip_past(&mut parts, &name_in(&cursor).ok_or_else(RpcError::invalid_cursor)?)?;
+    }
+    let next_cursor = server.profile.page_size.and_then(|size| keep_one_page(&mut parts, size));
+
+    let mut result = ResultWriter::new(request.id.as_ref(), revision);
+    let definitions = result.member("tools").raw("[");
+    let mut separator = "";
+    if server.profile.search.is_some() && cursor.is_null() {
+        definitions.shared(&search_mode::LISTING);
+        separator = ",";
+    }
+    for part in parts.into_iter().filter(|part| !part.tools.is_clear()) {
+        let joined = context.gateway.listings.joined(&part.view.catalogue, part.tools, revision.output_form());
+        definitions.raw(separator).shared(&joined);
+        separator = ",";
+    }
+    definitions.raw("]");
+    if let Some(cursor) = next_cursor {
+        result.member("nextCursor").string(&cursor);
+    }
+    Ok(result.cacheable_for(Duration::MAX, CacheScope::of_caller(context.caller())).complete())
+}
+
+/// Changes when the caller's listing does.
+pub(super) fn fingerprint(server: &Server, caller: Option<&Caller>) -> u64 {
+    listed(server, caller).map(|part| part.view.catalogue.fingerprint(part.tools.ones())).fold(0, u64::wrapping_add)
+}
+
+fn listed<'a>(server: &'a Server, caller: Option<&Caller>) -> impl Iterator<Item = Part<'a>> {
+    let profile = &server.profile;
+    server.sources.iter().map(move |source| {
+        let view = &source.view;
+        let tools = match &profile.search {
+            None => profile.policy.visible(view, caller),
+            Some(search) if search.pinned.is_some() => {
+                &profile.policy.visible(view, caller) & view.selected(search.pinned)
+            }
+            Some(_) => FixedBitSet::new(),
+        };
+        Part { view, tools }
+    })
+}
+
+/// A cursor is the name of the last tool that was shown, so any replica can go on from it.
+fn name_in(cursor: &Value) -> Option<String> {
+    String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(cursor.as_str()?).ok()?).ok()
+}
+
+fn skip_past(parts: &mut [Part<'_>], name: &str) -> Result<(), RpcError> {
+    for part in parts {
+        // A tool that the caller does not see is refused as a cursor, like one that is not there.
+        if let Some(tool) = part.view.find(name)
+            && part.tools.contains(tool.position)
+        {
+            part.tools.remove_range(..tool.position + 1);
+            return Ok(());
+        }
+        part.tools.clear();
+    }
+    Err(RpcError::invalid_cursor())
+}
+
+/// Returns the next page's cursor, if there is more.
+fn keep_one_page(parts: &mut [Part<'_>], size: usize) -> Option<String> {
+    let mut cursor = None;
+    let mut has_more = false;
+    let mut room = size;
+    for part in parts {
+        let count = part.tools.count_ones(..);
+        has_more |= count > room;
+        if room == 0 {
+            part.tools.clear();
+        } else if let Some(last) = part.tools.ones().nth(room - 1) {
+            part.tools.remove_range(last + 1..);
+            cursor = Some(BASE64_URL_SAFE_NO_PAD.encode(part.view.catalogue.name(last)));
+        }
+        room = room.saturating_sub(count);
+    }
+    if has_more { cursor } else { None }
+}

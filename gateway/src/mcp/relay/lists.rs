@@ -1,0 +1,115 @@
+//! What a server offers one caller besides tools.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::timeout;
+use toolgate_core::Revision;
+use toolgate_core::lists::ListKind;
+
+use crate::call::{CallContext, UPSTREAM_LIST_TIMEOUT, filter};
+use crate::mcp::envelope::Request;
+use crate::mcp::error::RpcError;
+use crate::mcp::exchange::Exchange;
+use crate::mcp::render::{Answer, CacheScope, ResultWriter};
+use crate::policy::Feature;
+
+#[derive(Clone, Copy, Default)]
+pub struct Offered {
+    pub prompts: bool,
+    pub resources: bool,
+    pub subscriptions: bool,
+    pub completions: bool,
+    /// A source did not answer, and may have more.
+    pub is_uncertain: bool,
+}
+
+/// Whether the caller may use the prompt or resource `name`. Without a name, whether there could be any such.
+pub fn grants(context: &CallContext, feature: Feature, name: Option<&str>) -> bool {
+    context.server.prompts_and_resources().next().is_some()
+        && context.server.profile.policy.grants(feature, name, context.caller())
+}
+
+pub async fn offered(context: &CallContext) -> Offered {
+    let mut offered = Offered::default();
+    let grants_prompts = grants(context, Feature::Prompts, None);
+    let grants_resources = grants(context, Feature::Resources, None);
+    if !grants_prompts && !grants_resources {
+        return offered;
+    }
+    let sources = context.server.prompts_and_resources();
+    let asked = sources.map(|(_, source)| timeout(UPSTREAM_LIST_TIMEOUT, source.capabilities(context.caller.as_ref())));
+    for answer in join_all(asked.collect::<Vec<_>>()).await {
+        let Ok(Some(capabilities)) = answer else {
+            offered.is_uncertain = true;
+            continue;
+        };
+        offered.prompts |= grants_prompts && capabilities.prompts;
+        offered.resources |= grants_resources && capabilities.resources;
+        offered.subscriptions |= grants_resources && capabilities.subscriptions;
+        offered.completions |= capabilities.completions;
+    }
+    // Before 2025-03-26 there was no capability for completions, and some servers still leave it out.
+    offered.completions |= offered.prompts;
+    offered
+}
+
+/// One page with the items of every source that answers.
+pub async fn list(
+    exchange: &Exchange,
+    kind: ListKind,
+    request: &Request,
+    revision: Revision,
+) -> Result<Answer, RpcError> {
+    let context = &exchange.context;
+    check_offered(context, kind, revision).await?;
+    if !request.param("cursor").is_null() {
+        return Err(RpcError::invalid_cursor());
+    }
+    let sources: Vec<_> = context.server.prompts_and_resources().collect();
+    let mut asked = Vec::new();
+    for (_, source) in &sources {
+        asked.push(timeout(UPSTREAM_LIST_TIMEOUT, source.list(kind, context.caller.as_ref(), Duration::ZERO)));
+    }
+    let mut items = Vec::new();
+    let mut names = foldhash::HashSet::default();
+    let mut ttl = Duration::MAX;
+    let mut scope = CacheScope::of_caller(context.caller());
+    for (answer, (prefix, _)) in join_all(asked).await.into_iter().zip(sources) {
+        let Ok(Ok(list)) = answer else {
+            ttl = Duration::ZERO;
+            continue;
+        };
+        ttl = ttl.min(list.ttl);
+        if list.is_private {
+            scope = CacheScope::Private;
+        }
+        for item in &list.items {
+            let Some(name) = item[kind.item_key()].as_str() else { continue };
+            let name = if kind == ListKind::Prompts { format!("{prefix}{name}") } else { name.to_owned() };
+            if names.insert(name.clone()) {
+                let mut item = item.clone();
+                item[kind.item_key()] = name.into();
+                items.push(item);
+            }
+        }
+    }
+    let items = filter::list(context, kind, items).into_inner();
+    let result = ResultWriter::new(request.id.as_ref(), revision).with(kind.key(), &items.into());
+    Ok(result.cacheable_for(ttl, scope).complete())
+}
+
+async fn check_offered(context: &CallContext, kind: ListKind, revision: Revision) -> Result<(), RpcError> {
+    let offered = offered(context).await;
+    let (feature, is_offered) = match kind {
+        ListKind::Prompts => (Feature::Prompts, offered.prompts),
+        _ => (Feature::Resources, offered.resources),
+    };
+    if is_offered {
+        Ok(())
+    } else if offered.is_uncertain && grants(context, feature, None) {
+        Err(RpcError::internal("An MCP server behind the gateway does not answer; try again later"))
+    } else {
+        Err(RpcError::unknown_method(kind.method(), revision))
+    }
+}

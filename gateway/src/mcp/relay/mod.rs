@@ -1,0 +1,9 @@
+//! The prompts, resources and completions of a server's sources, where a rule grants them.
+
+mod candidates;
+mod lists;
+mod request;
+mod uri_template;
+
+pub(super) use lists::{Offered, grants, list, offered};
+pub(super) use request::relay;

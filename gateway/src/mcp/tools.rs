@@ -1,0 +1,65 @@
+//! `tools/call`: from a request to a call, and from how that ends to an answer.
+
+use toolgate_core::Revision;
+
+use super::client::McpClient;
+use super::envelope::Request;
+use super::error::RpcError;
+use super::exchange::Exchange;
+use super::render::{self, Answer};
+use crate::call::{self, CallError, Filtered, Reply, ToolCall, ToolOutput};
+use crate::telemetry::Outcome;
+
+pub(super) async fn call_tool(
+    exchange: &Exchange,
+    request: &mut Request,
+    revision: Revision,
+) -> Result<Answer, RpcError> {
+    if request.name.is_none() {
+        return Err(refuse_call(exchange, request, RpcError::invalid_params("`name` must be a string")));
+    }
+    if request.has_malformed_arguments {
+        return Err(refuse_call(exchange, request, RpcError::malformed_arguments()));
+    }
+    let call = ToolCall {
+        name: request.name.take().unwrap_or_default(),
+        arguments: std::mem::take(&mut request.arguments),
+        trace: exchange.trace_of(request),
+    };
+    let client = McpClient::new(exchange, request, revision);
+    let outcome = call::call_tool(&exchange.context, call, &client).await;
+    answer(exchange, request, revision, outcome)
+}
+
+/// Records a request that is too malformed to become a call.
+pub(super) fn refuse_call(exchange: &Exchange, request: &Request, error: RpcError) -> RpcError {
+    let mut record = exchange.context.record(request.name.as_deref());
+    record.set_trace(exchange.trace_of(request));
+    record.outcome = Outcome::Invalid;
+    error
+}
+
+fn answer(
+    exchange: &Exchange,
+    request: &Request,
+    revision: Revision,
+    outcome: Filtered<Result<Reply<ToolOutput>, CallError>>,
+) -> Result<Answer, RpcError> {
+    let id = request.id.as_ref();
+    match outcome.into_inner() {
+        Ok(Reply::Complete(output)) => Ok(render::tool_result(id, revision, &output)),
+        Ok(Reply::InputRequired(questions)) => Ok(render::input_required(id, revision, questions)),
+        Err(error) if is_error_result(&error, revision) => {
+            Ok(render::tool_result(id, revision, &ToolOutput::of_error(&error)))
+        }
+        Err(error) => Err(RpcError::of_call(error, &exchange.context.server.profile, revision)),
+    }
+}
+
+fn is_error_result(error: &CallError, revision: Revision) -> bool {
+    match error {
+        // Since 2026-07-28, the protocol has an error for a missing capability.
+        CallError::CannotConfirm => !revision.is_modern(),
+        other => other.is_for_model(),
+    }
+}

@@ -1,0 +1,46 @@
+//! The part of a server that does not depend on its sources' tools.
+
+use std::sync::Arc;
+
+use crate::catalogue::search::Synonyms;
+use crate::config::SessionsConfig;
+use crate::identity::Guard;
+use crate::limits::RateLimit;
+use crate::policy::{Policy, SelectorId};
+use crate::telemetry::Stats;
+
+/// The names of the tools that `listing: search` lists.
+pub const SEARCH_TOOLS: [&str; 4] = ["search_tools", "describe_tool", "call_read_tool", "call_write_tool"];
+
+pub struct Profile {
+    pub id: Arc<str>,
+    pub public_url: Arc<str>,
+    pub instructions: Option<String>,
+    /// `None` on an anonymous server.
+    pub guard: Option<Guard>,
+    pub policy: Policy,
+    pub rate_limits: Box<[RateLimit]>,
+    pub page_size: Option<usize>,
+    /// Set with `listing: search`.
+    pub search: Option<SearchSettings>,
+    pub sessions: Option<SessionsConfig>,
+    pub has_legacy_sse: bool,
+    pub stats: Arc<Stats>,
+}
+
+#[derive(Default)]
+pub struct SearchSettings {
+    /// The tools that are listed beside the search tools.
+    pub pinned: Option<SelectorId>,
+    pub synonyms: Synonyms,
+}
+
+impl Profile {
+    pub fn url(&self) -> String {
+        server_url(&self.public_url, &self.id)
+    }
+}
+
+pub fn server_url(public_url: &str, id: &str) -> String {
+    format!("{public_url}/server/{id}")
+}

@@ -1,0 +1,83 @@
+//! One source of a server, before and after the configuration is applied to its tools.
+
+use std::sync::Arc;
+
+use toolgate_core::handler::ToolListing;
+use toolgate_core::settings::ConfigError;
+use toolgate_core::{Handler, ToolSet};
+
+use crate::catalogue::lock::Pinned;
+use crate::catalogue::{Catalogue, Choice, Curation};
+use crate::policy::{Policy, View};
+
+/// How many held-back tools a warning names.
+const MAX_NAMED: usize = 10;
+
+/// A handler, with what the configuration says about its tools.
+#[derive(Clone)]
+pub struct Source {
+    pub handler: Arc<dyn Handler>,
+    pub curation: Arc<Curation>,
+    pub choice: Arc<Choice>,
+    pub needs_spec_scopes: bool,
+    /// `None` while the handler has not listed them.
+    pub tools: Option<Arc<ToolSet>>,
+    /// The reviewed tools, where a lock applies.
+    pub pinned: Option<Arc<Pinned>>,
+}
+
+impl Source {
+    pub fn prefix(&self) -> &str {
+        &self.choice.prefix
+    }
+
+    pub(super) fn tool_set_id(&self) -> Option<u64> {
+        self.tools.as_ref().map(|tools| tools.id())
+    }
+}
+
+/// A source whose tools are curated, and have the server's rules resolved against them.
+pub struct ServedSource {
+    pub supply: Source,
+    pub view: View,
+}
+
+impl ServedSource {
+    pub(super) fn new(source: Source, policy: &Policy, warnings: &mut Vec<ConfigError>) -> Result<Self, ConfigError> {
+        let catalogue = match &source.tools {
+            Some(tools) => Catalogue::new(tools, &source.curation, &source.choice)?,
+            None => Catalogue::new(&ToolSet::empty(), &Curation::default(), &source.choice)?,
+        };
+        // What one caller is shown says nothing about the tools that there are.
+        let is_whole = source.tools.is_some() && source.handler.tool_listing() != ToolListing::PerCaller;
+        if is_whole {
+            warnings.extend(catalogue.warnings());
+            source.curation.check_reach(&catalogue)?;
+        }
+        if source.needs_spec_scopes && catalogue.by_security().next().is_none() {
+            return Err(ConfigError::new("the spec's `security` gives no served tool a scope").at("scopes_from_spec"));
+        }
+        let mut view = policy.view(catalogue, source.needs_spec_scopes, is_whole);
+        view.held = source.pinned.as_ref().map(|pinned| pinned.held(&view.catalogue));
+        Ok(Self { supply: source, view })
+    }
+
+    /// The names of the tools that are held back, because they differ from the lock.
+    pub(super) fn held_names(&self) -> impl Iterator<Item = String> {
+        self.view.held.iter().flat_map(|held| held.ones()).map(|position| self.view.catalogue.name(position))
+    }
+
+    pub(super) fn held_count(&self) -> usize {
+        self.view.held.as_ref().map_or(0, |held| held.count_ones(..))
+    }
+
+    pub(super) fn held_warning(&self) -> Option<ConfigError> {
+        let count = self.held_count();
+        if count == 0 {
+            return None;
+        }
+        let names = self.held_names().take(MAX_NAMED).collect::<Vec<_>>().join(", ");
+        let more = if count > MAX_NAMED { " and more" } else { "" };
+        Some(ConfigError::new(format!("held back until `toolgate lock` is run, as new or changed: {names}{more}")))
+    }
+}

@@ -1,0 +1,159 @@
+//! Counting uses in fixed windows, for rate limits and for what may happen only once.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use dashmap::DashMap;
+use parking_lot::Mutex;
+use redis::Script;
+use tokio::time::Instant;
+
+use super::key::Key;
+use super::redis::{Redis, Unavailable, key_name};
+
+/// About 100 MB. Forgetting an open window would lift a limit, so past this, new ones are refused instead.
+const MAX_WINDOWS: usize = 2_000_000;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
+
+/// So many uses in a window that begins with the first of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Quota {
+    pub key: Key,
+    pub uses: u32,
+    pub window: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Granted,
+    Exhausted { retry_after: Duration },
+}
+
+#[async_trait]
+pub trait Counters: Send + Sync {
+    /// Takes one use from every quota, or from none.
+    async fn take(&self, quotas: &[Quota]) -> Result<Verdict, Unavailable>;
+}
+
+#[derive(Default)]
+pub struct MemoryCounters {
+    windows: DashMap<Key, Window, foldhash::fast::RandomState>,
+    /// The map's own length would lock every shard.
+    window_count: AtomicUsize,
+    last_sweep: Mutex<Option<Instant>>,
+}
+
+struct Window {
+    ends: Instant,
+    used: u32,
+}
+
+#[async_trait]
+impl Counters for MemoryCounters {
+    async fn take(&self, quotas: &[Quota]) -> Result<Verdict, Unavailable> {
+        Ok(self.take_now(quotas))
+    }
+}
+
+impl MemoryCounters {
+    /// As [`Counters::take`], which cannot fail here.
+    pub fn take_now(&self, quotas: &[Quota]) -> Verdict {
+        let now = Instant::now();
+        for (taken, quota) in quotas.iter().enumerate() {
+            let verdict = self.take_one(quota, now);
+            if verdict != Verdict::Granted {
+                self.give_back(&quotas[..taken]);
+                return verdict;
+            }
+        }
+        Verdict::Granted
+    }
+
+    fn take_one(&self, quota: &Quota, now: Instant) -> Verdict {
+        let fresh = || Window { ends: now + quota.window, used: 0 };
+        let mut window = match self.windows.get_mut(&quota.key) {
+            Some(window) => window,
+            None => {
+                self.sweep_if_due(now);
+                if self.window_count.fetch_add(1, Ordering::Relaxed) >= MAX_WINDOWS {
+                    return Verdict::Exhausted { retry_after: SWEEP_INTERVAL };
+                }
+                self.windows.entry(quota.key).or_insert_with(fresh)
+            }
+        };
+        if window.ends <= now {
+            *window = fresh();
+        }
+        if window.used >= quota.uses {
+            return Verdict::Exhausted { retry_after: window.ends - now };
+        }
+        window.used += 1;
+        Verdict::Granted
+    }
+
+    fn give_back(&self, quotas: &[Quota]) {
+        for quota in quotas {
+            if let Some(mut window) = self.windows.get_mut(&quota.key) {
+                window.used = window.used.saturating_sub(1);
+            }
+        }
+    }
+
+    fn sweep_if_due(&self, now: Instant) {
+        let Some(mut last_sweep) = self.last_sweep.try_lock() else { return };
+        if last_sweep.is_none_or(|last| now >= last + SWEEP_INTERVAL) {
+            *last_sweep = Some(now);
+            self.windows.retain(|_, window| window.ends > now);
+            self.window_count.store(self.windows.len(), Ordering::Relaxed);
+        }
+    }
+}
+
+/// Returns 0, or the milliseconds until the longest full window ends. `ARGV` has the uses and window of each key.
+static TAKE: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        "local wait = 0
+        for i, key in ipairs(KEYS) do
+            if tonumber(redis.call('GET', key) or 0) >= tonumber(ARGV[2 * i - 1]) then
+                wait = math.max(wait, redis.call('PTTL', key), 1)
+            end
+        end
+        if wait > 0 then return wait end
+        for i, key in ipairs(KEYS) do
+            if redis.call('INCR', key) == 1 then redis.call('PEXPIRE', key, ARGV[2 * i]) end
+        end
+        return 0",
+    )
+});
+
+#[async_trait]
+impl Counters for Redis {
+    async fn take(&self, quotas: &[Quota]) -> Result<Verdict, Unavailable> {
+        let mut invocation = TAKE.prepare_invoke();
+        for quota in quotas {
+            invocation.key(key_name(&quota.key)).arg(quota.uses).arg(quota.window.as_millis() as u64);
+        }
+        Ok(match self.invoke(&invocation).await? {
+            0 => Verdict::Granted,
+            wait => Verdict::Exhausted { retry_after: Duration::from_millis(wait) },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_refusal_says_when_the_window_ends() {
+        let quota = [Quota { key: [0; 16], uses: 1, window: Duration::from_secs(60) }];
+        let counters = MemoryCounters::default();
+        assert_eq!(counters.take_now(&quota), Verdict::Granted);
+        tokio::time::advance(Duration::from_secs(20)).await;
+        assert_eq!(counters.take_now(&quota), Verdict::Exhausted { retry_after: Duration::from_secs(40) });
+        tokio::time::advance(Duration::from_secs(40)).await;
+        assert_eq!(counters.take_now(&quota), Verdict::Granted);
+    }
+}

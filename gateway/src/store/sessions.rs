@@ -1,0 +1,159 @@
+//! The records of sessions: small sets of fields that expire when they are left alone.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use dashmap::DashMap;
+use foldhash::HashMap;
+use redis::Script;
+use tokio::time::Instant;
+
+use super::key::Key;
+use super::redis::{Redis, Unavailable, key_name};
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Names a record, which expires when it has not been renewed for `idle_timeout`.
+#[derive(Clone, Copy)]
+pub struct Lease {
+    /// The records of one group are counted together.
+    pub group: Key,
+    pub key: Key,
+    pub idle_timeout: Duration,
+}
+
+pub type Fields = BTreeMap<String, String>;
+
+#[derive(Clone, Copy)]
+pub enum Change<'a> {
+    Nothing,
+    Set { name: &'a str, value: &'a str },
+    Remove { name: &'a str },
+}
+
+#[async_trait]
+pub trait Sessions: Send + Sync {
+    /// Makes an empty record, unless its group has `max` already. Returns whether it did.
+    async fn create(&self, lease: &Lease, max: usize) -> Result<bool, Unavailable>;
+
+    /// Applies `change`, restarts the idle timeout and returns the fields. `None` if the record has expired.
+    async fn renew(&self, lease: &Lease, change: Change<'_>) -> Result<Option<Fields>, Unavailable>;
+
+    async fn remove(&self, lease: &Lease) -> Result<(), Unavailable>;
+}
+
+#[derive(Default)]
+pub struct MemorySessions {
+    groups: DashMap<Key, Group, foldhash::fast::RandomState>,
+}
+
+#[derive(Default)]
+struct Group {
+    records: HashMap<Key, Record>,
+    last_sweep: Option<Instant>,
+}
+
+struct Record {
+    expires: Instant,
+    fields: Fields,
+}
+
+#[async_trait]
+impl Sessions for MemorySessions {
+    async fn create(&self, lease: &Lease, max: usize) -> Result<bool, Unavailable> {
+        let now = Instant::now();
+        let mut group = self.groups.entry(lease.group).or_default();
+        if group.last_sweep.is_none_or(|last| now >= last + SWEEP_INTERVAL.min(lease.idle_timeout)) {
+            group.records.retain(|_, record| record.expires > now);
+            group.last_sweep = Some(now);
+        }
+        if group.records.len() >= max {
+            return Ok(false);
+        }
+        group.records.insert(lease.key, Record { expires: now + lease.idle_timeout, fields: Fields::new() });
+        Ok(true)
+    }
+
+    async fn renew(&self, lease: &Lease, change: Change<'_>) -> Result<Option<Fields>, Unavailable> {
+        let now = Instant::now();
+        let Some(mut group) = self.groups.get_mut(&lease.group) else { return Ok(None) };
+        let Some(record) = group.records.get_mut(&lease.key).filter(|record| record.expires > now) else {
+            return Ok(None);
+        };
+        record.expires = now + lease.idle_timeout;
+        match change {
+            Change::Nothing => {}
+            Change::Set { name, value } => {
+                record.fields.insert(name.to_owned(), value.to_owned());
+            }
+            Change::Remove { name } => {
+                record.fields.remove(name);
+            }
+        }
+        Ok(Some(record.fields.clone()))
+    }
+
+    async fn remove(&self, lease: &Lease) -> Result<(), Unavailable> {
+        if let Some(mut group) = self.groups.get_mut(&lease.group) {
+            group.records.remove(&lease.key);
+        }
+        Ok(())
+    }
+}
+
+// In these scripts, `KEYS` are a group, which is a set ordered by expiry, and a record, which is a hash. `ARGV[1]` is
+// the idle timeout. Redis has no empty hashes, so each record has a field whose name is empty.
+const READ_CLOCK: &str = "local time = redis.call('TIME') local now = time[1] * 1000 + math.floor(time[2] / 1000)";
+const PROLONG: &str = "redis.call('PEXPIRE', KEYS[2], ARGV[1])
+    redis.call('ZADD', KEYS[1], now + ARGV[1], KEYS[2]) redis.call('PEXPIRE', KEYS[1], ARGV[1])";
+
+/// `ARGV[2]` is the most records that the group may have.
+static CREATE: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(&format!(
+        "{READ_CLOCK} redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
+        if redis.call('ZCARD', KEYS[1]) >= tonumber(ARGV[2]) then return 0 end
+        redis.call('HSET', KEYS[2], '', '') {PROLONG} return 1"
+    ))
+});
+
+/// After the idle timeout, `ARGV` may have a field to remove, or a field and its value.
+static RENEW: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(&format!(
+        "{READ_CLOCK} if redis.call('EXISTS', KEYS[2]) == 0 then return {{}} end
+        if ARGV[3] then redis.call('HSET', KEYS[2], ARGV[2], ARGV[3])
+        elseif ARGV[2] then redis.call('HDEL', KEYS[2], ARGV[2]) end
+        {PROLONG} return redis.call('HGETALL', KEYS[2])"
+    ))
+});
+
+#[async_trait]
+impl Sessions for Redis {
+    async fn create(&self, lease: &Lease, max: usize) -> Result<bool, Unavailable> {
+        let mut invocation = CREATE.key(key_name(&lease.group));
+        invocation.key(key_name(&lease.key)).arg(lease.idle_timeout.as_millis() as u64).arg(max);
+        self.invoke(&invocation).await
+    }
+
+    async fn renew(&self, lease: &Lease, change: Change<'_>) -> Result<Option<Fields>, Unavailable> {
+        let mut invocation = RENEW.key(key_name(&lease.group));
+        invocation.key(key_name(&lease.key)).arg(lease.idle_timeout.as_millis() as u64);
+        let invocation = match change {
+            Change::Nothing => &mut invocation,
+            Change::Set { name, value } => invocation.arg(name).arg(value),
+            Change::Remove { name } => invocation.arg(name),
+        };
+        let mut fields: Fields = self.invoke(invocation).await?;
+        if fields.remove("").is_none() {
+            return Ok(None);
+        }
+        Ok(Some(fields))
+    }
+
+    async fn remove(&self, lease: &Lease) -> Result<(), Unavailable> {
+        let mut commands = redis::pipe();
+        commands.del(key_name(&lease.key)).zrem(key_name(&lease.group), key_name(&lease.key));
+        self.run(async |mut connection| commands.exec_async(&mut connection).await).await
+    }
+}

@@ -1,0 +1,72 @@
+//! The tasks of this process that wait for messages, each under a key.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use dashmap::DashMap;
+use tokio::sync::mpsc;
+use toolgate_core::unique_id;
+
+use super::key::Key;
+
+/// A subscriber that falls this far behind is closed, so that its queue grows no further.
+const MAX_QUEUED: usize = 64;
+
+#[derive(Clone, Default)]
+pub struct Subscribers(Arc<DashMap<Key, Queue, foldhash::fast::RandomState>>);
+
+#[derive(Clone)]
+struct Queue {
+    subscriber_id: u64,
+    sender: mpsc::Sender<Bytes>,
+}
+
+pub struct Subscriber {
+    all: Subscribers,
+    key: Key,
+    id: u64,
+    messages: mpsc::Receiver<Bytes>,
+}
+
+impl Subscribers {
+    /// Closes any subscriber that had this key.
+    pub fn subscribe(&self, key: Key) -> Subscriber {
+        let (sender, messages) = mpsc::channel(MAX_QUEUED);
+        let id = unique_id();
+        self.0.insert(key, Queue { subscriber_id: id, sender });
+        Subscriber { all: self.clone(), key, id, messages }
+    }
+
+    /// Returns whether this process has a subscriber for `key`. One whose queue stays full for `timeout` is closed.
+    pub async fn deliver(&self, key: Key, message: Bytes, timeout: Duration) -> bool {
+        let Some(queue) = self.0.get(&key).map(|entry| entry.clone()) else { return false };
+        if queue.sender.send_timeout(message, timeout).await.is_err() {
+            self.remove(&key, queue.subscriber_id);
+        }
+        true
+    }
+
+    /// A successor may have taken the key over, and then stays.
+    fn remove(&self, key: &Key, subscriber_id: u64) {
+        self.0.remove_if(key, |_, queue| queue.subscriber_id == subscriber_id);
+    }
+}
+
+impl Subscriber {
+    /// `None` once it has been closed.
+    pub async fn next(&mut self) -> Option<Bytes> {
+        self.messages.recv().await
+    }
+
+    /// A closed subscriber may still have messages to read.
+    pub fn is_closed(&self) -> bool {
+        self.messages.is_closed()
+    }
+}
+
+impl Drop for Subscriber {
+    fn drop(&mut self) {
+        self.all.remove(&self.key, self.id);
+    }
+}
