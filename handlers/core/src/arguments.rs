@@ -137,10 +137,9 @@ impl Arguments {
     }
 
     /// An argument to change in place. One that was not given is added as null.
-    // TEMPORARY: the error is to be `TooManyDigits`, without the `into`.
-    pub fn edit(&mut self, name: &str) -> Result<&mut Value, String> {
+    pub fn edit(&mut self, name: &str) -> Result<&mut Value, TooManyDigits> {
         if self.is_rounded(name) {
-            return Err(TooManyDigits { argument: name.to_owned() }.into());
+            return Err(TooManyDigits { argument: name.to_owned() });
         }
         self.originals.retain(|original| original.name != name);
         Ok(&mut self.values[name])

@@ -42,8 +42,7 @@ impl From<MirrorKeywordError> for String {
 
 impl Mirrored {
     /// All that an input schema declares. One that is not valid is an error, since clients would drop the tool.
-    // TEMPORARY: the error is to be `MirrorKeywordError`; only this signature changes.
-    pub fn all_in(schema: &Value) -> Result<Vec<Self>, String> {
+    pub fn all_in(schema: &Value) -> Result<Vec<Self>, MirrorKeywordError> {
         let mut all = Vec::new();
         collect(schema, Some(&[]), &mut all)?;
         Ok(all)

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::json::yaml::EncodingError;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError {
     /// The keys and list positions, outermost first.
@@ -30,6 +32,12 @@ impl ConfigError {
 impl From<String> for ConfigError {
     fn from(message: String) -> Self {
         Self::new(message)
+    }
+}
+
+impl From<EncodingError> for ConfigError {
+    fn from(error: EncodingError) -> Self {
+        Self::new(error.to_string())
     }
 }
 

@@ -6,16 +6,26 @@ use bytes::Bytes;
 use serde::de::{DeserializeSeed, IgnoredAny};
 use serde_saphyr::DuplicateKeyPolicy;
 
-use super::encoding::decode;
+use super::encoding::{EncodingError, decode};
 use super::parser_options::options;
 use super::transcoder::Transcoder;
-use crate::settings::ConfigError;
+
+/// Why a document cannot be read as JSON or YAML.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DocumentError {
+    #[error(transparent)]
+    Encoding(#[from] EncodingError),
+    #[error("the file is empty")]
+    Empty,
+    #[error("{0}")]
+    Syntax(String),
+}
 
 /// Reads a JSON or YAML document as JSON text. Of repeated keys in YAML the last counts, and `warnings` says so.
-pub fn to_json(bytes: &Bytes, max_bytes: usize, warnings: &mut Vec<String>) -> Result<Bytes, ConfigError> {
+pub fn to_json(bytes: &Bytes, max_bytes: usize, warnings: &mut Vec<String>) -> Result<Bytes, DocumentError> {
     let text = decode(bytes)?;
     if text.trim().is_empty() {
-        return Err(ConfigError::new("the file is empty"));
+        return Err(DocumentError::Empty);
     }
     let Err(json_error) = serde_json::from_str::<IgnoredAny>(&text) else {
         return Ok(match text {
@@ -49,7 +59,7 @@ fn convert(text: &str, max_bytes: usize, duplicates: DuplicateKeyPolicy) -> Resu
 }
 
 /// Both parsers refused `text`. Its start shows what it was meant to be, and so which error is the useful one.
-fn syntax_error(text: &str, json_error: &serde_json::Error, yaml_error: &serde_saphyr::Error) -> ConfigError {
+fn syntax_error(text: &str, json_error: &serde_json::Error, yaml_error: &serde_saphyr::Error) -> DocumentError {
     let start = text.trim_start();
     let mut message = if start.starts_with("//") || start.starts_with("/*") {
         "not valid JSON, which has no comments".to_owned()
@@ -63,7 +73,7 @@ fn syntax_error(text: &str, json_error: &serde_json::Error, yaml_error: &serde_s
     if let Some(index) = text.lines().position(has_misplaced_no_break_space) {
         message += &format!("; line {} has a no-break space, so replace it by a plain one", index + 1);
     }
-    ConfigError::new(message)
+    DocumentError::Syntax(message)
 }
 
 /// Text that is copied from a web page has no-break spaces where plain ones belong, and no editor shows them.
@@ -87,7 +97,7 @@ mod tests {
         warnings: Vec<String>,
     }
 
-    fn read(bytes: impl Into<Bytes>) -> Result<Converted, ConfigError> {
+    fn read(bytes: impl Into<Bytes>) -> Result<Converted, DocumentError> {
         let mut warnings = Vec::new();
         let json = to_json(&bytes.into(), 1 << 20, &mut warnings)?;
         Ok(Converted { value: serde_json::from_slice(&json).unwrap(), warnings })

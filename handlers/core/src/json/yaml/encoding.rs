@@ -2,18 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::settings::ConfigError;
-
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line} is not valid UTF-8; save the file as UTF-8")]
 pub struct EncodingError {
     line: usize,
-}
-
-impl From<EncodingError> for ConfigError {
-    fn from(error: EncodingError) -> Self {
-        Self::new(error.to_string())
-    }
 }
 
 // TEMPORARY

@@ -5,6 +5,6 @@ mod encoding;
 mod parser_options;
 mod transcoder;
 
-pub use convert::to_json;
+pub use convert::{DocumentError, to_json};
 pub use encoding::{EncodingError, decode};
 pub use parser_options::options;
