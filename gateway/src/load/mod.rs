@@ -28,4 +28,5 @@ pub use error::LoadError;
 pub use events::{Event, Events};
 pub use providers::Input;
 pub use resource::{Attachments, READABLE_LABEL, Resource};
+pub use sources::stop_children;
 pub use supervisor::Supervisor;

@@ -15,7 +15,9 @@ use super::signals::{Signal, Signals};
 use super::threads::start_loading;
 use crate::admin::Admin;
 use crate::config::Shutdown;
-use crate::load::{Constants, Event, Events, Input, LoadError, Modules, Secrets, Supervisor, kubernetes};
+use crate::load::{
+    Constants, Event, Events, Input, LoadError, Modules, Secrets, Supervisor, kubernetes, stop_children,
+};
 use crate::state::{Gateway, Snapshot};
 use crate::transport::http::{Listener, Router, acceptor};
 
@@ -90,7 +92,7 @@ impl Serving {
             tracing::warn!("stopping with requests still in flight");
         }
         self.events.send(Event::Stop);
-        tokio::join!(gateway.telemetry.send_traces(), toolgate_mcp::stop_children());
+        tokio::join!(gateway.telemetry.send_traces(), stop_children());
     }
 }
 

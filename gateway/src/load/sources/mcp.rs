@@ -57,6 +57,11 @@ impl Backend for McpBackend {
     }
 }
 
+/// Ends the child processes of all sources, before the process exits.
+pub async fn stop_children() {
+    toolgate_mcp::stop_children().await;
+}
+
 fn command(
     words: &[String],
     env: &IndexMap<String, HeaderSetting>,

@@ -8,4 +8,5 @@ mod openapi;
 mod plan;
 
 pub use context::SourceContext;
+pub use mcp::stop_children;
 pub use plan::SourcePlan;

@@ -4,20 +4,14 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::settings::{ConfigError, Size};
+use bytesize::ByteSize;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     #[error("cannot read {}: {error}", path.display())]
     Io { path: PathBuf, error: io::Error },
-    #[error("{} is over the limit of {limit}", path.display())]
-    TooLarge { path: PathBuf, limit: Size },
-}
-
-impl From<ReadError> for ConfigError {
-    fn from(error: ReadError) -> Self {
-        Self::new(error.to_string())
-    }
+    #[error("{} is over the limit of {}", path.display(), size_text(*max_bytes))]
+    TooLarge { path: PathBuf, max_bytes: usize },
 }
 
 // TEMPORARY
@@ -27,10 +21,15 @@ impl From<ReadError> for String {
     }
 }
 
+/// A size as the configuration's limits are shown, such as `8 MiB`.
+fn size_text(bytes: usize) -> String {
+    ByteSize(bytes as u64).display().iec().to_string().replace(".0 ", " ")
+}
+
 /// Reads a file of at most `max_bytes`.
 pub fn read(path: &Path, max_bytes: usize) -> Result<Vec<u8>, ReadError> {
     let failed = |error| ReadError::Io { path: path.to_owned(), error };
-    let too_large = || ReadError::TooLarge { path: path.to_owned(), limit: Size(max_bytes) };
+    let too_large = || ReadError::TooLarge { path: path.to_owned(), max_bytes };
     let file = File::open(path).map_err(failed)?;
     let length = file.metadata().map_err(failed)?.len();
     if length > max_bytes as u64 {

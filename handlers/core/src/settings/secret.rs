@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ConfigError, WordOr};
-use crate::files::{self, Stamp, Watch};
+use crate::files::{self, ReadError, Stamp, Watch};
 use crate::interner::Interner;
 use crate::json::yaml;
 
@@ -119,6 +119,12 @@ impl SecretFile {
             Err(error) => tracing::warn!(%error, "keeping the secret that was read last"),
         });
         Ok(Self { value, _watch: watch })
+    }
+}
+
+impl From<ReadError> for ConfigError {
+    fn from(error: ReadError) -> Self {
+        Self::new(error.to_string())
     }
 }
 
