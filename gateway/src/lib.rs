@@ -31,7 +31,8 @@ mod admin;
 
 mod cli;
 
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
 pub mod fuzzing;
 
 pub use cli::{Toolgate, main};

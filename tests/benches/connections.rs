@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use toolgate_tests::{PATIENCE, World, connect};
+use toolgate_tests::{TIMEOUT, World, connect};
 
 use crate::load::{IN_FLIGHT, WINDOW, drive};
 use crate::plan::{Plan, SERVER, answer};
@@ -82,7 +82,7 @@ async fn open_connection(url: &str, request: &[u8], expected: &str) -> TcpStream
     stream.write_all(request).await.unwrap();
     let mut reply = Vec::with_capacity(4096);
     while !String::from_utf8_lossy(&reply).contains(expected) {
-        let read = tokio::time::timeout(PATIENCE, stream.read_buf(&mut reply)).await;
+        let read = tokio::time::timeout(TIMEOUT, stream.read_buf(&mut reply)).await;
         assert!(matches!(read, Ok(Ok(1..))), "a wrong reply: {}", String::from_utf8_lossy(&reply));
     }
     stream

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 use tokio::sync::Mutex;
-use toolgate_tests::{PATIENCE, Rpc, World, binary, http_client};
+use toolgate_tests::{Rpc, TIMEOUT, World, binary, http_client};
 
 use crate::load::{Figures, drive, for_a_window};
 use crate::plan::{Plan, SERVER, answer};
@@ -36,7 +36,7 @@ pub async fn read() -> Row {
         let mut output = output.lock().await;
         let started = Instant::now();
         input.write_all(request.as_bytes()).await.unwrap();
-        let line = tokio::time::timeout(PATIENCE, output.next_line()).await.unwrap().unwrap().unwrap();
+        let line = tokio::time::timeout(TIMEOUT, output.next_line()).await.unwrap().unwrap().unwrap();
         let latency = started.elapsed();
         assert_eq!(serde_json::from_str::<Value>(&line).unwrap()["result"]["structuredContent"], plan.reply, "{line}");
         world.api.take();

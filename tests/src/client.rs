@@ -4,14 +4,14 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName};
 use serde_json::{Value, json};
 
-use crate::{Events, PATIENCE, Reply};
+use crate::{Events, Reply, TIMEOUT};
 
 pub const MODERN: &str = "2026-07-28";
 pub const LEGACY: &str = "2025-11-25";
 
 /// A client for loopback, which takes no proxy from the environment and loads no certificates.
 pub fn http_client() -> reqwest::ClientBuilder {
-    reqwest::Client::builder().no_proxy().timeout(PATIENCE).tls_certs_only([])
+    reqwest::Client::builder().no_proxy().timeout(TIMEOUT).tls_certs_only([])
 }
 
 /// A well-formed request, to be changed and then awaited.

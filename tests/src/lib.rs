@@ -41,5 +41,5 @@ pub use session::{Session, SseClient, initialize};
 pub use signal::signal;
 pub use sockets::{connect, free_port, until_closed};
 pub use specs::{published, spec_with};
-pub use wait::{FOREVER, PATIENCE, eventually};
+pub use wait::{FOREVER, TIMEOUT, eventually};
 pub use world::{ORDERS_SPEC, PUBLIC_URL, World};

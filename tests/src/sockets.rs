@@ -4,7 +4,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::PATIENCE;
+use crate::TIMEOUT;
 
 pub async fn connect(url: &str) -> TcpStream {
     TcpStream::connect(url.trim_start_matches("http://")).await.unwrap()
@@ -13,7 +13,7 @@ pub async fn connect(url: &str) -> TcpStream {
 /// What the gateway sends before it closes the connection.
 pub async fn until_closed(mut stream: TcpStream) -> String {
     let mut reply = Vec::new();
-    let _ = timeout(PATIENCE, stream.read_to_end(&mut reply)).await.unwrap();
+    let _ = timeout(TIMEOUT, stream.read_to_end(&mut reply)).await.unwrap();
     String::from_utf8(reply).unwrap()
 }
 

@@ -31,11 +31,11 @@ pub async fn check_token(headers: &HeaderMap, guard: &Guard, tokens: &VerifiedTo
     let Err(rejection) = guard.admit(token, tokens).await else { return Ok(()) };
     tracing::debug!("a token for the console was refused: {}", rejection.detail);
     Err(match rejection.check {
-        Check::Provider => {
-            RpcError::http(StatusCode::SERVICE_UNAVAILABLE, rejection.check.fault()).with_retry_of(&rejection)
+        Check::IssuerReachable => {
+            RpcError::http(StatusCode::SERVICE_UNAVAILABLE, rejection.check.caller_message()).with_retry_of(&rejection)
         }
         Check::Claims => refuse(StatusCode::FORBIDDEN, "The token lacks the claims that the console asks for"),
         Check::Audience => refuse(StatusCode::UNAUTHORIZED, "The token is not meant for the console"),
-        check => refuse(StatusCode::UNAUTHORIZED, check.fault()),
+        check => refuse(StatusCode::UNAUTHORIZED, check.caller_message()),
     })
 }

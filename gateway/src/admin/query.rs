@@ -6,8 +6,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use toolgate_core::json::excerpt;
 
+use crate::identity::Credentials;
 use crate::mcp::RpcError;
-use crate::state::Credentials;
 
 pub const DEFAULT_PAGE_SIZE: usize = 100;
 const MAX_PAGE_SIZE: usize = 10_000;

@@ -1,5 +1,6 @@
 //! From a path on the admin listener to what answers it.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -32,7 +33,8 @@ pub struct Admin {
 }
 
 impl Admin {
-    pub fn new(gateway: Arc<Gateway>, is_loopback: bool) -> Self {
+    pub fn new(gateway: Arc<Gateway>, address: SocketAddr) -> Self {
+        let is_loopback = address.ip().is_loopback();
         Self { metrics: Metrics::new(gateway.clone()), history: History::start(&gateway), gateway, is_loopback }
     }
 

@@ -95,7 +95,7 @@ fn describe_source(source: &ServedSource) -> Value {
     let catalogue = &source.view.catalogue;
     json!({
         "name": catalogue.source(),
-        "kind": source.supply.handler.kind(),
+        "kind": source.handler.kind(),
         "prefix": catalogue.prefix(),
         "tools": source.view.served().count_ones(..),
     })

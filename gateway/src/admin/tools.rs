@@ -9,8 +9,9 @@ use toolgate_core::tool::OutputForm;
 use super::query::{DEFAULT_PAGE_SIZE, Query};
 use crate::call::search_mode::{Found, search};
 use crate::call::{self, CallContext, Explanation, ListsAs, ToolCall};
+use crate::identity::{AdmitError, Credentials};
 use crate::mcp::RpcError;
-use crate::state::{AdmitError, Credentials, Origin, Viewer};
+use crate::state::{Origin, Viewer};
 
 /// Makes the caller in `query` that of `context`.
 async fn admit(context: &mut CallContext, query: &Query) -> Result<(), AdmitError> {

@@ -7,7 +7,8 @@ use futures_util::future::join_all;
 use toolgate_core::Caller;
 use toolgate_core::handler::ToolListing;
 
-use crate::state::{AdmitError, Credentials, Gateway, Server, Settings, Source};
+use crate::identity::{AdmitError, Credentials};
+use crate::state::{Gateway, Server, Settings, Source};
 use crate::telemetry::CallRecord;
 
 /// How long a request waits for a source's list before it does without.

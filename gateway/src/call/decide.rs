@@ -5,7 +5,7 @@ use toolgate_core::Arguments;
 use super::context::CallContext;
 use super::error::CallError;
 use super::resolve::Resolved;
-use crate::catalogue::Unfit;
+use crate::catalogue::PrepareError;
 use crate::catalogue::trim::Picked;
 use crate::policy::Permit;
 
@@ -21,10 +21,10 @@ pub fn decide(context: &CallContext, resolved: Resolved<'_>, arguments: &mut Arg
     let caller = context.caller();
     match source.curation.prepare(tool.tool, arguments, caller, context.settings.limits.json_depth) {
         Ok(()) => {}
-        Err(Unfit::Arguments(error)) => return Err(CallError::InvalidArguments(error.to_string())),
-        Err(Unfit::Token(error)) => return Err(CallError::UnusableClaim(error.to_string())),
+        Err(PrepareError::Arguments(error)) => return Err(CallError::InvalidArguments(error)),
+        Err(PrepareError::Token(error)) => return Err(CallError::UnusableClaim(error)),
     }
-    let picked = tool.tool.take_picked(arguments).map_err(|error| CallError::InvalidArguments(error.to_string()))?;
-    let permit = context.server.profile.policy.judge(tool, caller, arguments);
+    let picked = tool.tool.take_picked(arguments)?;
+    let permit = context.server.profile.policy.decide(tool, caller, arguments);
     Ok(Decided { permit: permit.map_err(|refusal| CallError::Refused(refusal.into()))?, picked })
 }

@@ -7,12 +7,13 @@ use serde_json::Value;
 use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::json::excerpt;
 
+use crate::catalogue::{ArgumentError, ClaimError};
 use crate::policy::{Effect, Refusal, RuleName};
 use crate::state::SEARCH_TOOLS;
 use crate::telemetry::Outcome;
 
 /// The messages are for the caller, and give away nothing that the rules keep from them.
-#[derive(thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 pub enum CallError {
     #[error("{}", describe_missing_tool(.name, *.via))]
     NoSuchTool { name: String, via: Via, cause: Absence },
@@ -24,11 +25,13 @@ pub enum CallError {
     TooManyCalls,
     #[error(transparent)]
     HeaderMismatch(#[from] HeaderMismatch),
+    #[error(transparent)]
+    InvalidArguments(#[from] ArgumentError),
+    /// A search tool or a handler refuses the arguments, in its own words.
     #[error("{0}")]
-    InvalidArguments(String),
-    /// The token lacks a claim that a binding needs, or its value does not fit.
-    #[error("{0}")]
-    UnusableClaim(String),
+    RefusedArguments(String),
+    #[error(transparent)]
+    UnusableClaim(ClaimError),
     #[error("{}", describe_refusal(.0))]
     Refused(Box<Refusal>),
     #[error("Over the rate limit; try again in {} s", whole_seconds(*.retry_after).as_secs())]
@@ -51,8 +54,15 @@ pub enum CallError {
     #[error("The tool keeps asking for more input.")]
     TooManyRounds,
     /// The source answered with a protocol error, which is passed on.
-    #[error("{message}")]
-    Source { code: i64, message: String, data: Option<Box<Value>> },
+    #[error("{}", .0.message)]
+    Source(Box<SourceError>),
+}
+
+#[derive(Debug)]
+pub struct SourceError {
+    pub code: i64,
+    pub message: String,
+    pub data: Option<Value>,
 }
 
 /// How a tool was asked for.
@@ -105,7 +115,10 @@ impl CallError {
             Self::NoSuchTool { cause: Absence::Unknown, .. } => Outcome::UnknownTool,
             Self::NoSuchTool { .. } | Self::UnusableClaim(_) | Self::Refused(_) => Outcome::Forbidden,
             Self::NeedsScopes { .. } => Outcome::InsufficientScope,
-            Self::NotReadOnly { .. } | Self::HeaderMismatch(_) | Self::InvalidArguments(_) => Outcome::Invalid,
+            Self::NotReadOnly { .. }
+            | Self::HeaderMismatch(_)
+            | Self::InvalidArguments(_)
+            | Self::RefusedArguments(_) => Outcome::Invalid,
             Self::TooManyCalls => Outcome::Overloaded,
             Self::RateLimited { .. } => Outcome::RateLimited,
             Self::Declined => Outcome::Declined,
@@ -115,7 +128,7 @@ impl CallError {
             | Self::ConfirmationStoreDown
             | Self::CannotAsk
             | Self::Unanswered(_) => Outcome::Unconfirmed,
-            Self::TooManyRounds | Self::Source { .. } => Outcome::Error,
+            Self::TooManyRounds | Self::Source(_) => Outcome::Error,
         }
     }
 
@@ -137,9 +150,10 @@ impl CallError {
             | Self::HeaderMismatch(_)
             | Self::RateLimited { .. }
             | Self::InvalidAnswers(_)
-            | Self::Source { .. } => false,
+            | Self::Source(_) => false,
             Self::NotReadOnly { .. }
             | Self::InvalidArguments(_)
+            | Self::RefusedArguments(_)
             | Self::UnusableClaim(_)
             | Self::Refused(_)
             | Self::CannotConfirm
@@ -156,8 +170,10 @@ impl CallError {
 impl Classify for CallError {
     fn blame(&self) -> Blame {
         match self {
+            Self::InvalidArguments(error) => error.blame(),
+            Self::Refused(refusal) => refusal.blame(),
             Self::TooManyCalls => Blame::Gateway,
-            Self::ConfirmationStoreDown | Self::TooManyRounds | Self::Source { .. } => Blame::Upstream,
+            Self::ConfirmationStoreDown | Self::TooManyRounds | Self::Source(_) => Blame::Upstream,
             _ => Blame::Caller,
         }
     }
@@ -168,11 +184,9 @@ impl Classify for CallError {
             Self::RateLimited { retry_after } => Retry::After(whole_seconds(*retry_after)),
             Self::ConfirmationStoreDown => Retry::Safe,
             // The handler was called, or may have been in an earlier round.
-            Self::ConfirmationUsed
-            | Self::CannotAsk
-            | Self::Unanswered(_)
-            | Self::TooManyRounds
-            | Self::Source { .. } => Retry::Unsafe,
+            Self::ConfirmationUsed | Self::CannotAsk | Self::Unanswered(_) | Self::TooManyRounds | Self::Source(_) => {
+                Retry::Unsafe
+            }
             _ => Retry::Useless,
         }
     }
@@ -192,17 +206,10 @@ fn describe_missing_tool(name: &str, via: Via) -> String {
 }
 
 fn describe_refusal(refusal: &Refusal) -> String {
-    let verb = if refusal.rule.0 == Effect::Deny { "forbids it when" } else { "allows it only when" };
+    let verb = if refusal.rule.effect == Effect::Deny { "forbids it when" } else { "allows it only when" };
     let text = format!("This call is refused, and nothing was sent. A rule {verb} `{}`.", refusal.condition);
     match &refusal.error {
         Some(error) => format!("{text} That could not be decided: {error}."),
         None => text,
-    }
-}
-
-// TEMPORARY
-impl std::fmt::Debug for CallError {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        std::fmt::Display::fmt(self, formatter)
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolgate_core::settings::nearest;
+use toolgate_core::settings::did_you_mean;
 use toolgate_core::tool::OutputForm;
 use toolgate_core::{Arguments, json};
 
@@ -157,7 +157,9 @@ fn filled(resolved: Resolved<'_>, arguments: &Arguments) -> Vec<Filled> {
 fn decision_for(error: &CallError) -> Decision {
     match error {
         CallError::NoSuchTool { cause: Absence::Unknown, .. } => Decision::Unknown,
-        CallError::InvalidArguments(_) | CallError::NotReadOnly { .. } => Decision::Invalid,
+        CallError::InvalidArguments(_) | CallError::RefusedArguments(_) | CallError::NotReadOnly { .. } => {
+            Decision::Invalid
+        }
         _ => Decision::Deny,
     }
 }
@@ -173,7 +175,7 @@ fn reason_for(error: &CallError, server: &Server) -> String {
                 return format!("The caller does not see the tool. {TOLD_AS_UNKNOWN}");
             }
             let names: Vec<String> = server.names_seen_by(Viewer::Operator).collect();
-            format!("The server has no tool `{name}`.{}", nearest(name, names.iter().map(String::as_str)))
+            format!("The server has no tool `{name}`.{}", did_you_mean(name, names.iter().map(String::as_str)))
         }
         CallError::NoSuchTool { cause: Absence::DeniedBy(_), .. } => {
             format!("A rule denies this caller the tool. {TOLD_AS_UNKNOWN}")
@@ -184,7 +186,7 @@ fn reason_for(error: &CallError, server: &Server) -> String {
         CallError::NeedsScopes { scopes, .. } => format!("The token needs all of these scopes: {}.", scopes.join(" ")),
         CallError::Refused(refusal) => match &refusal.error {
             Some(error) => format!("`{}` cannot be evaluated, so the call is refused: {error}", refusal.condition),
-            None => format!("`{}` is {}.", refusal.condition, refusal.rule.0 == Effect::Deny),
+            None => format!("`{}` is {}.", refusal.condition, refusal.rule.effect == Effect::Deny),
         },
         other => other.to_string(),
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use toolgate_core::lists::ListKind;
 use toolgate_core::requester::{ClientChannel, refusal};
-use toolgate_core::{BoxFuture, Interruption, ToolResult};
+use toolgate_core::{BoxFuture, ToolResult};
 
 use super::context::CallContext;
 use super::error::CallError;
@@ -79,21 +79,12 @@ pub(super) fn tool_call(
         }
         (Ok(Reply::Complete(result)), None) => Ok(Reply::Complete(ToolOutput { result, is_wrapped: false })),
         (Ok(Reply::InputRequired(questions)), _) => Ok(Reply::InputRequired(questions)),
-        (Err(CallError::Source { code, message, data }), Some(tool)) => {
-            Err(trim_source_error(tool, code, message, data))
+        (Err(CallError::Source(mut error)), Some(tool)) => {
+            tool.trim_protocol_error(&mut error.message, &mut error.data);
+            Err(CallError::Source(error))
         }
         (Err(error), _) => Err(error),
     })
-}
-
-/// A source's protocol error can hold the same data as its results.
-fn trim_source_error(tool: &CuratedTool, code: i64, message: String, data: Option<Box<Value>>) -> CallError {
-    let mut interruption = Interruption::Protocol { code, message, data: data.map(|data| *data) };
-    tool.trim_interruption(&mut interruption);
-    match interruption {
-        Interruption::Protocol { code, message, data } => CallError::Source { code, message, data: data.map(Box::new) },
-        Interruption::InputRequired { .. } => CallError::TooManyRounds,
-    }
 }
 
 /// A notification or a question. `None` if the caller may not have it.

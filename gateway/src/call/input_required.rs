@@ -10,7 +10,7 @@ use toolgate_core::{Arguments, Interruption, Requester, json};
 
 use super::client::Client;
 use super::context::CallContext;
-use super::error::{CallError, InvalidAnswers};
+use super::error::{CallError, InvalidAnswers, SourceError};
 use super::filter::FilteredChannel;
 use super::questions::{Answers, Questions};
 use crate::store::{self, Key};
@@ -84,7 +84,7 @@ impl RequestState<'_> {
                 Ok(Questions { requests, state: Some(self.seal(stage, state.as_deref())) })
             }
             Interruption::Protocol { code, message, data } => {
-                Err(CallError::Source { code, message, data: data.map(Box::new) })
+                Err(CallError::Source(Box::new(SourceError { code, message, data })))
             }
         }
     }

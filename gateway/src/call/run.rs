@@ -1,7 +1,6 @@
 //! The stage that hands a call to its source.
 
-use toolgate_core::handler::TraceContext;
-use toolgate_core::{Arguments, Call, Interruption, Requester, ToolResult};
+use toolgate_core::{Arguments, Call, Interruption, Requester, ToolResult, TraceContext};
 
 use super::context::CallContext;
 use super::error::CallError;
@@ -26,7 +25,7 @@ pub async fn run(
 /// What [`run`] would send, with secrets masked, or why the handler would refuse. Nothing is sent.
 pub fn preview(context: &CallContext, resolved: Resolved<'_>, arguments: &Arguments) -> Result<String, CallError> {
     let call = handler_call(context, resolved, arguments, Requester::nobody(), None);
-    resolved.source.handler.preview(call).map_err(CallError::InvalidArguments)
+    resolved.source.handler.preview(call).map_err(CallError::RefusedArguments)
 }
 
 fn handler_call<'a>(

@@ -94,7 +94,7 @@ pub(super) fn route(context: &CallContext, call: &mut ToolCall) -> Result<Route,
     };
     let inner = match call.arguments.text("arguments") {
         Some(text) => {
-            Arguments::parse(&text, max_depth).map_err(|error| CallError::InvalidArguments(error.to_string()))?
+            Arguments::parse(&text, max_depth).map_err(|error| CallError::RefusedArguments(error.to_string()))?
         }
         None => Arguments::default(),
     };
@@ -113,8 +113,8 @@ fn validate(schema: &Schema, arguments: &mut Arguments, max_depth: usize) -> Res
         // If it is not JSON, it stays a string and is refused as one.
         let _ = arguments.set_from_text("arguments", text.clone().into(), max_depth);
     }
-    match schema.faults_in(arguments.as_value()) {
-        Some(faults) => Err(CallError::InvalidArguments(format!("The arguments are not valid:\n{faults}"))),
+    match schema.violations_in(arguments.as_value()) {
+        Some(faults) => Err(CallError::RefusedArguments(format!("The arguments are not valid:\n{faults}"))),
         None => Ok(()),
     }
 }
@@ -151,7 +151,7 @@ async fn describe_tool(context: &CallContext, name: &str, form: OutputForm) -> R
         || CallError::NoSuchTool { name: name.to_owned(), via: Via::SearchTool, cause: Absence::Unknown };
     let server = context.server_for_tool(name).await;
     let (_, tool) = server.find(name).ok_or_else(no_such_tool)?;
-    if server.profile.policy.shows(tool, context.caller()).is_err() {
+    if server.profile.policy.check_visible(tool, context.caller()).is_err() {
         return Err(no_such_tool());
     }
     let mut definition = tool.view.catalogue.definitions([tool.position].into_iter(), form);

@@ -1,13 +1,13 @@
 //! Making sure that a binding protects what it was written for, also after a spec has changed.
 
-use toolgate_core::settings::{ConfigError, nearest};
+use toolgate_core::settings::{ConfigError, did_you_mean};
 
 use super::curation::Curation;
 use super::served::Catalogue;
 
 impl Curation {
     /// Refuses a binding that fills nothing in any served tool: what it was to protect has gone, or been renamed.
-    pub fn check_reach(&self, catalogue: &Catalogue) -> Result<(), ConfigError> {
+    pub fn check_binding_coverage(&self, catalogue: &Catalogue) -> Result<(), ConfigError> {
         for (binding, key) in self.bindings.keys().enumerate() {
             if !catalogue.served().any(|(_, tool)| tool.is_bound_by(binding)) {
                 return Err(unused_binding(key, catalogue));
@@ -30,6 +30,6 @@ fn unused_binding(key: &str, catalogue: &Catalogue) -> ConfigError {
         return ConfigError::new("this source serves no tools, so nothing is bound; check `include` and `exclude`");
     }
     let parameters = catalogue.served().flat_map(|(_, tool)| &tool.parameters);
-    let hint = nearest(key, parameters.map(|parameter| parameter.wire_name.as_str()));
+    let hint = did_you_mean(key, parameters.map(|parameter| parameter.wire_name.as_str()));
     ConfigError::new(format!("no served tool has this parameter or field.{hint}")).at(key).at("bind")
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use toolgate_core::reserved::Reserved;
 use toolgate_core::schema::Step;
-use toolgate_core::settings::{At, ConfigError, Size, nearest};
+use toolgate_core::settings::{At, ConfigError, Size, did_you_mean};
 use toolgate_core::tool::Location;
 use toolgate_core::{Tool, ToolSet};
 
@@ -111,7 +111,7 @@ impl Curation {
         }
         for (key, is_used) in self.overrides.keys().zip(is_override_used) {
             if !is_used && !self.is_for_one_caller {
-                let hint = nearest(key, tools.iter().map(|tool| tool.id.as_str()));
+                let hint = did_you_mean(key, tools.iter().map(|tool| tool.id.as_str()));
                 let message =
                     format!("no tool has this operationId, or this method and path (as in `GET /orders`).{hint}");
                 return Err(ConfigError::new(message).at(key).at("overrides"));
@@ -194,7 +194,7 @@ fn check_value(tool: &Tool, steps: &[Step], value: &Value) -> Result<(), ConfigE
         sample = json!({&step.name: sample});
         pointer = format!("/{}{pointer}", step.name.replace('~', "~0").replace('/', "~1"));
     }
-    match tool.input.faults_below(&sample, &pointer) {
+    match tool.input.first_violation_below(&sample, &pointer) {
         Some(violations) => Err(ConfigError::new(violations)),
         None => Ok(()),
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 use toolgate_core::reserved::same_name;
 use toolgate_core::schema::{WithheldArgument, withhold};
-use toolgate_core::settings::{At, ConfigError, Size, nearest};
+use toolgate_core::settings::{At, ConfigError, Size, did_you_mean};
 use toolgate_core::tool::{Location, Parameter, is_name_character};
 use toolgate_core::{Tool, json};
 
@@ -144,7 +144,7 @@ impl<'a> ToolDraft<'a> {
         };
         let targets = self.withhold(&path, Spelling::Exact, value)?;
         if targets.is_empty() {
-            let hint = nearest(key, parameters.iter().map(|parameter| parameter.argument.as_str()));
+            let hint = did_you_mean(key, parameters.iter().map(|parameter| parameter.argument.as_str()));
             return Err(ConfigError::new(format!("the tool has no argument `{key}`.{hint}")));
         }
         Ok(targets)

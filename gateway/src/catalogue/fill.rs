@@ -5,7 +5,7 @@ use toolgate_core::reserved::Reserved;
 use toolgate_core::schema::{Step, WithheldArgument};
 use toolgate_core::{Arguments, json};
 
-use super::unfit::ArgumentError;
+use super::prepare_error::ArgumentError;
 
 /// How much of a caller's key is quoted in an error.
 pub(super) const MAX_QUOTED_KEY_BYTES: usize = 64;

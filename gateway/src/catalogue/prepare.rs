@@ -5,8 +5,8 @@ use toolgate_core::{Arguments, Caller, json};
 
 use super::curation::Curation;
 use super::fill::{Fill, FillValue, MAX_QUOTED_KEY_BYTES, convert_claim};
+use super::prepare_error::{ArgumentError, ClaimError, PrepareError};
 use super::tool::CuratedTool;
-use super::unfit::{ArgumentError, ClaimError, Unfit};
 use super::validate::{drop_nulls, validate};
 use super::withheld::{find_bound_key, find_filled_key};
 
@@ -18,7 +18,7 @@ impl Curation {
         arguments: &mut Arguments,
         caller: Option<&Caller>,
         max_depth: usize,
-    ) -> Result<(), Unfit> {
+    ) -> Result<(), PrepareError> {
         drop_nulls(tool, arguments);
         validate(tool, arguments, max_depth)?;
         if self.bindings.is_empty() && tool.fills.is_empty() {

@@ -3,13 +3,13 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use toolgate_core::handler::Interruption;
+use serde_json::Value;
 use toolgate_core::tool::Location;
 use toolgate_core::{Arguments, Content, Tool, ToolResult};
 
 use super::fill::{Fill, FillValue};
+use super::prepare_error::ArgumentError;
 use super::trim::{self, PICK_ARGUMENT, Picked, Trimming};
-use super::unfit::ArgumentError;
 
 /// An argument whose name holds one of these probably chooses a page of the result.
 const PAGING_WORDS: [&str; 9] = ["page", "limit", "offset", "cursor", "top", "skip", "after", "max", "size"];
@@ -57,13 +57,12 @@ impl CuratedTool {
     }
 
     /// Takes the argument that picks fields out of valid `arguments`. It is the gateway's own, and is not sent on.
-    // TEMPORARY: the error is the text of an `ArgumentError`, until dispatch takes the type.
-    pub fn take_picked(&self, arguments: &mut Arguments) -> Result<Option<Picked>, String> {
+    pub fn take_picked(&self, arguments: &mut Arguments) -> Result<Option<Picked>, ArgumentError> {
         if !self.is_pickable() {
             return Ok(None);
         }
         let Some(paths) = arguments.remove(PICK_ARGUMENT) else { return Ok(None) };
-        Picked::parse(&paths).map_err(|error| ArgumentError::InvalidPick(error).into())
+        Picked::parse(&paths).map_err(ArgumentError::InvalidPick)
     }
 
     /// Removes fields from `result` and cuts it to size, with notes that tell the model so.
@@ -75,10 +74,8 @@ impl CuratedTool {
     }
 
     /// An upstream's protocol error can hold the same data as its results, so it is trimmed as they are.
-    pub fn trim_interruption(&self, interruption: &mut Interruption) {
-        if let Some(trimming) = &self.trimming
-            && let Interruption::Protocol { message, data, .. } = interruption
-        {
+    pub fn trim_protocol_error(&self, message: &mut String, data: &mut Option<Value>) {
+        if let Some(trimming) = &self.trimming {
             trim::trim_protocol_error(trimming, message, data);
         }
     }

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 use toolgate_core::json::Reader;
-use toolgate_core::schema::{describe_faults, strings_meant_as_json};
+use toolgate_core::schema::{describe_violations, strings_meant_as_json};
 use toolgate_core::tool::Location;
 use toolgate_core::{Arguments, json};
 
+use super::prepare_error::ArgumentError;
 use super::tool::CuratedTool;
 use super::trim::PICK_ARGUMENT;
-use super::unfit::ArgumentError;
 
 /// JSON in a string may itself hold JSON in a string, so parsing is repeated up to this many times.
 const MAX_PARSING_ROUNDS: usize = 3;
@@ -49,7 +49,7 @@ pub(super) fn validate(tool: &CuratedTool, arguments: &mut Arguments, max_depth:
             }
         }
         if !has_changed {
-            return Err(ArgumentError::Invalid { violations: describe_faults(validator, arguments.as_value()) });
+            return Err(ArgumentError::Invalid { violations: describe_violations(validator, arguments.as_value()) });
         }
         rounds += 1;
     }

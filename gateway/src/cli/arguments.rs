@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
+use super::call::{CallCommand, ToolsCommand};
 use super::caller::{CallArguments, Identity};
 use super::check::CheckArguments;
 use super::inputs::{Inputs, ServerChoice};
@@ -44,26 +45,9 @@ pub enum Command {
     /// Load everything, serve nothing, and report on each server. Exits 1 on any error.
     Check(CheckArguments),
     /// List a server's tools: all of them, or those that a caller sees.
-    Tools {
-        #[command(flatten)]
-        target: ServerChoice,
-        #[command(flatten)]
-        identity: Identity,
-        /// Print the definitions as `tools/list` gives them.
-        #[arg(long)]
-        json: bool,
-    },
+    Tools(ToolsCommand),
     /// Call a tool as a caller. Exits 1 if the call is refused or fails.
-    Call {
-        #[command(flatten)]
-        call: CallArguments,
-        /// Print the whole result as JSON.
-        #[arg(long)]
-        json: bool,
-        /// Agree to the call if a `confirm` rule asks.
-        #[arg(long)]
-        yes: bool,
-    },
+    Call(CallCommand),
     /// Show each token check, the deciding rule and the upstream request, and send nothing. Exits 1 on a refusal.
     Explain(CallArguments),
     /// Check a file of callers, calls and expected decisions. Nothing is sent.
@@ -100,8 +84,8 @@ impl Command {
         match self {
             Self::Serve { inputs, .. } | Self::Test { inputs, .. } => Some(inputs),
             Self::Check(check) => Some(&mut check.inputs),
-            Self::Stdio { target, .. } | Self::Tools { target, .. } => Some(&mut target.inputs),
-            Self::Call { call, .. } | Self::Explain(call) => Some(&mut call.target.inputs),
+            Self::Stdio { target, .. } | Self::Tools(ToolsCommand { target, .. }) => Some(&mut target.inputs),
+            Self::Call(CallCommand { call, .. }) | Self::Explain(call) => Some(&mut call.target.inputs),
             Self::Lock(lock) | Self::Diff { lock, .. } => Some(&mut lock.inputs),
             Self::Demo { .. } | Self::Schema { .. } => None,
         }

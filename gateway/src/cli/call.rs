@@ -3,24 +3,50 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use clap::Args;
 use serde_json::{Value, json};
 use toolgate_core::json::{self, excerpt};
 use toolgate_core::result::upstream_error_text;
-use toolgate_core::settings::nearest;
+use toolgate_core::settings::did_you_mean;
 use toolgate_core::tool::OutputForm;
 use toolgate_core::{Content, Requester, ToolResult};
 
 use super::caller::{CallArguments, Identity, parse_arguments};
 use super::inputs::{Loaded, ServerChoice};
+use super::serve::{self, Stdout};
 use super::{CommandResult, exit_code, printable, say};
 use crate::call::{
     self, Answering, Answers, CallContext, CallError, Client, Connection, Questions, Reply, ToolCall, ToolOutput,
 };
+use crate::load::Secrets;
 use crate::mcp::tool_result_text;
 use crate::state::Viewer;
 
-pub async fn list(target: ServerChoice, identity: Identity, as_json: bool) -> CommandResult {
-    let loaded = target.inputs.load(target.server.clone(), false).await?;
+#[derive(Args)]
+pub struct ToolsCommand {
+    #[command(flatten)]
+    pub target: ServerChoice,
+    #[command(flatten)]
+    identity: Identity,
+    /// Print the definitions as `tools/list` gives them.
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+pub struct CallCommand {
+    #[command(flatten)]
+    pub call: CallArguments,
+    /// Print the whole result as JSON.
+    #[arg(long)]
+    json: bool,
+    /// Agree to the call if a `confirm` rule asks.
+    #[arg(long)]
+    yes: bool,
+}
+
+pub async fn list(ToolsCommand { target, identity, json: as_json }: ToolsCommand) -> CommandResult {
+    let loaded = target.inputs.load(target.server.clone(), Secrets::Optional).await?;
     let (server, _) = loaded.server_to_use(target.server.as_deref())?;
     let caller = if identity.is_given() { identity.caller(&server).await? } else { None };
     let viewer = if identity.is_given() { Viewer::Caller(caller.as_deref()) } else { Viewer::Operator };
@@ -45,12 +71,12 @@ pub async fn list(target: ServerChoice, identity: Identity, as_json: bool) -> Co
     Ok(ExitCode::SUCCESS)
 }
 
-pub async fn call(options: CallArguments, as_json: bool, agrees: bool) -> CommandResult {
-    let loaded = options.target.inputs.load(options.target.server.clone(), true).await?;
+pub async fn call(CallCommand { call: options, json: as_json, yes: agrees }: CallCommand) -> CommandResult {
+    let loaded = options.target.inputs.load(options.target.server.clone(), Secrets::Required).await?;
     let (server, _) = loaded.server_to_use(options.target.server.as_deref())?;
     let settings = loaded.snapshot.settings.clone();
     let arguments = parse_arguments(&options.arguments, settings.limits.json_depth)?;
-    let gateway = crate::cli::serve::gateway(&loaded.input, &loaded.loader, true).await?;
+    let gateway = serve::gateway(&loaded.input, &loaded.supervisor, Stdout::Reserved).await?;
     let caller = options.identity.caller(&server).await?;
     let context = CallContext { caller, ..CallContext::new(gateway, settings, server) };
 
@@ -119,7 +145,7 @@ fn describe_questions(questions: &Questions) -> String {
 fn describe_error(error: &CallError, context: &CallContext) -> String {
     let CallError::NoSuchTool { name, .. } = error else { return error.to_string() };
     let names: Vec<String> = context.server_as_listed().names_seen_by(Viewer::Caller(context.caller())).collect();
-    format!("{error}.{}", nearest(name, names.iter().map(String::as_str)))
+    format!("{error}.{}", did_you_mean(name, names.iter().map(String::as_str)))
 }
 
 fn print_content(result: &ToolResult) {

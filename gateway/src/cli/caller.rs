@@ -8,8 +8,8 @@ use toolgate_core::{Arguments, Caller, files, json};
 
 use super::CommandResult;
 use super::inputs::ServerChoice;
-use crate::identity::VerifiedTokens;
-use crate::state::{AdmitError, Credentials, Server};
+use crate::identity::{AdmitError, Credentials, VerifiedTokens};
+use crate::state::Server;
 
 pub const NEEDS_CALLER: &str = "this server needs a caller; give --token or --claims";
 const MAX_FILE_BYTES: usize = 256 << 20;

@@ -11,7 +11,7 @@ use super::inputs::{Inputs, Loaded};
 use super::output::{CommandResult, counted, exit_code, printable, say};
 use super::serve::{off_thread, redis_settings, tracing};
 use crate::config::AuditConfig;
-use crate::load::{Input, kubernetes};
+use crate::load::{Input, Secrets, kubernetes};
 use crate::state::{Origin, Server};
 use crate::store::Redis;
 use crate::transport::http::acceptor;
@@ -34,13 +34,13 @@ pub struct CheckArguments {
 }
 
 pub async fn run(arguments: CheckArguments) -> CommandResult {
-    let needs_secrets = !arguments.no_secrets;
-    let loaded = arguments.inputs.load(None, needs_secrets).await?;
+    let secrets = if arguments.no_secrets { Secrets::Optional } else { Secrets::Required };
+    let loaded = arguments.inputs.load(None, secrets).await?;
     let mut errors: Vec<String> = loaded.turned_away().collect();
-    let Loaded { input, loader, snapshot } = loaded;
+    let Loaded { input, supervisor, snapshot } = loaded;
 
     let mut report = Report::default();
-    for id in loader.ids() {
+    for id in supervisor.ids() {
         let Some(entry) = snapshot.servers.get(id) else { continue };
         if let Some(server) = &entry.server {
             report.add_server(server, &entry.origin);
@@ -49,12 +49,12 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
             errors.push(format!("server {id}: {problem}"));
         }
     }
-    if let Err(error) = tracing(&input, needs_secrets) {
+    if let Err(error) = tracing(&input, secrets) {
         errors.push(input.describe(&error));
     }
     // The rest depends on the machine that will serve, which is the one that has the secrets.
-    if needs_secrets {
-        errors.extend(off_thread(move || Ok(loader.issuer_problems())).await?);
+    if secrets == Secrets::Required {
+        errors.extend(off_thread(move || Ok(supervisor.issuer_problems())).await?);
         for check in [check_audit_folder, check_kubernetes, check_store, check_tls] {
             if let Err(error) = check(&input) {
                 errors.push(input.describe(&error));
@@ -91,7 +91,7 @@ fn check_kubernetes(input: &Input) -> Result<(), ConfigError> {
 }
 
 fn check_store(input: &Input) -> Result<(), ConfigError> {
-    if let Some((url, authorities)) = redis_settings(input, true)? {
+    if let Some((url, authorities)) = redis_settings(input, Secrets::Required)? {
         Redis::check(url, authorities).at("store")?;
     }
     Ok(())
@@ -157,7 +157,7 @@ impl Report {
         for source in &server.sources {
             let catalogue = &source.view.catalogue;
             let name = catalogue.source();
-            if let Some(diagnostics) = source.supply.handler.diagnostics()
+            if let Some(diagnostics) = source.handler.diagnostics()
                 && self.described_specs.insert(Arc::as_ptr(diagnostics).addr())
             {
                 for reason in &diagnostics.skipped {
@@ -168,7 +168,7 @@ impl Report {
                 }
             }
             if self.described_catalogues.insert(catalogue.id()) {
-                for (key, tools) in source.supply.curation.unreached(catalogue) {
+                for (key, tools) in source.curation.unreached(catalogue) {
                     if !tools.is_empty() {
                         let tools = tools.join(", ");
                         self.add_note(&format!("the binding of `{key}` in {name} does not reach: {tools}"));

@@ -3,13 +3,14 @@
 use super::caller::{CallArguments, NEEDS_CALLER, parse_arguments};
 use super::{CommandResult, exit_code, printable, say};
 use crate::call::{self, CallContext, Decision, Explanation, ToolCall};
-use crate::identity::Check;
-use crate::state::{AdmitError, Credentials, Gateway};
+use crate::identity::{AdmitError, Check, Credentials};
+use crate::load::Secrets;
+use crate::state::Gateway;
 
 pub async fn run(options: CallArguments) -> CommandResult {
-    let loaded = options.target.inputs.load(options.target.server.clone(), false).await?;
+    let loaded = options.target.inputs.load(options.target.server.clone(), Secrets::Optional).await?;
     let (server, origin) = loaded.server_to_use(options.target.server.as_deref())?;
-    let gateway = Gateway::for_dry_runs(loaded.loader.snapshot());
+    let gateway = Gateway::for_dry_runs(loaded.supervisor.snapshot());
     let mut context = CallContext::new(gateway, loaded.snapshot.settings.clone(), server);
     let credentials = options.identity.credentials()?;
     let arguments = parse_arguments(&options.arguments, context.settings.limits.json_depth)?;
@@ -53,7 +54,7 @@ fn describe_token_checks(explanation: &Explanation, credentials: &Credentials) -
         let name = made.check.name();
         lines.push(match (&made.fault, made.check) {
             (Some(fault), _) => format!("  FAILED   {name}: {fault}"),
-            (None, Check::Provider | Check::Signature) if !has_signature => format!("  skipped  {name}"),
+            (None, Check::IssuerReachable | Check::Signature) if !has_signature => format!("  skipped  {name}"),
             (None, _) => format!("  ok       {name}"),
         });
     }

@@ -7,14 +7,14 @@ use std::time::Duration;
 use clap::Args;
 use toolgate_core::Caller;
 use toolgate_core::handler::ToolListing;
-use toolgate_core::settings::{HttpUrl, nearest};
+use toolgate_core::settings::{HttpUrl, did_you_mean};
 
 use super::printable;
 use super::serve::off_thread;
 use crate::config::Config;
 use crate::load::kubernetes::manifests;
 use crate::load::{Constants, Input, LoadError, LockUse, Modules, Secrets, Supervisor};
-use crate::state::{Entry, Origin, Server, Snapshot};
+use crate::state::{Entry, Origin, Server, Snapshot, Source};
 
 const MAX_SUGGESTED_IDS: usize = 10;
 
@@ -35,8 +35,8 @@ pub struct Inputs {
     resources: Vec<PathBuf>,
     #[arg(skip)]
     pub modules: Modules,
-    #[arg(skip)]
-    pub ignores_lock: bool,
+    #[arg(skip = LockUse::Enforced)]
+    pub lock: LockUse,
 }
 
 impl Inputs {
@@ -60,28 +60,24 @@ impl Inputs {
     }
 
     /// Loads the server `only`, or else all of them, and waits until every source has been tried.
-    pub async fn load(self, only: Option<String>, needs_secrets: bool) -> Result<Loaded, LoadError> {
-        let resources = manifests::read(&self.resources, needs_secrets).map_err(LoadError::new)?;
+    pub async fn load(self, only: Option<String>, secrets: Secrets) -> Result<Loaded, LoadError> {
+        let resources = manifests::read(&self.resources, secrets).map_err(LoadError::new)?;
         let input = self.read_config(Config::default())?;
-        let constants = Constants {
-            modules: self.modules,
-            lock: if self.ignores_lock { LockUse::Ignored } else { LockUse::Enforced },
-            ..Constants::new(&input.config, Secrets::from_needs_secrets(needs_secrets))
-        };
+        let constants = Constants { modules: self.modules, lock: self.lock, ..Constants::new(&input.config, secrets) };
         let mut supervisor = Supervisor::new(&input, constants, only)?;
         let supervisor = off_thread(move || {
             supervisor.load_all(resources)?;
             Ok(supervisor)
         });
         let supervisor = supervisor.await?;
-        Ok(Loaded { input, snapshot: supervisor.snapshot(), loader: supervisor })
+        Ok(Loaded { input, snapshot: supervisor.snapshot(), supervisor })
     }
 }
 
 pub struct Loaded {
     pub input: Input,
     /// The sources are kept current for as long as this lives.
-    pub loader: Supervisor,
+    pub supervisor: Supervisor,
     pub snapshot: Snapshot,
 }
 
@@ -97,7 +93,7 @@ impl Loaded {
     /// The server with the tools that its upstreams list for `caller`, where that depends on the caller.
     pub async fn for_caller(server: &Arc<Server>, caller: Option<&Arc<Caller>>) -> Result<Arc<Server>, LoadError> {
         if caller.is_some() {
-            for (_, handler) in server.changing() {
+            for Source { handler, .. } in server.changing_sources() {
                 if handler.tool_listing() == ToolListing::PerCaller {
                     handler.refresh_tools(caller, Duration::ZERO).await.map_err(LoadError::new)?;
                 }
@@ -136,13 +132,13 @@ impl Loaded {
     fn entry(&self, id: &str) -> Result<&Entry, ServerChoiceError> {
         self.snapshot.servers.get(id).ok_or_else(|| ServerChoiceError::Unknown {
             id: id.to_owned(),
-            suggestion: nearest(id, self.input.config.servers.keys().map(String::as_str)),
+            suggestion: did_you_mean(id, self.input.config.servers.keys().map(String::as_str)),
         })
     }
 
     fn only_entry(&self) -> Result<&Entry, ServerChoiceError> {
         if self.snapshot.servers.len() > 1 {
-            let ids = self.loader.ids().take(MAX_SUGGESTED_IDS).map(|id| id.to_string()).collect();
+            let ids = self.supervisor.ids().take(MAX_SUGGESTED_IDS).map(|id| id.to_string()).collect();
             return Err(ServerChoiceError::Several { ids });
         }
         self.snapshot.servers.values().next().ok_or(ServerChoiceError::NoServers)
@@ -161,21 +157,6 @@ pub enum ServerChoiceError {
     Several { ids: Vec<String> },
     #[error("{problem}")]
     NotLoaded { problem: String },
-}
-
-// TEMPORARY
-impl ServerChoiceError {
-    #[allow(dead_code)]
-    pub fn replace(&self, from: &str, to: &str) -> String {
-        self.to_string().replace(from, to)
-    }
-}
-
-// TEMPORARY
-impl From<ServerChoiceError> for String {
-    fn from(error: ServerChoiceError) -> Self {
-        error.to_string()
-    }
 }
 
 #[derive(Args)]

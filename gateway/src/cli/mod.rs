@@ -11,7 +11,7 @@ mod inputs;
 mod lock;
 mod output;
 mod run;
-pub mod serve;
+mod serve;
 mod stdio;
 mod test;
 

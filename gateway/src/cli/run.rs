@@ -13,7 +13,7 @@ use super::output::{CommandResult, printable, say};
 use super::serve::{Serving, runtime};
 use super::{call, check, demo, explain, lock, stdio, test};
 use crate::config::{Config, ServerConfig};
-use crate::load::kubernetes;
+use crate::load::{kubernetes, stop_children};
 use crate::telemetry::log;
 
 /// How long a finished command waits for its blocking tasks. A read of standard input may never end.
@@ -46,8 +46,9 @@ fn run_with_log(command: Command) -> CommandResult {
         Command::Check(_) | Command::Test { .. } | Command::Explain(_) => LevelFilter::OFF,
         _ => LevelFilter::WARN,
     };
+    let format = if is_service { log::Format::ByDestination } else { log::Format::Readable };
     // Dropping this flushes the log.
-    let _log = log::start(level, !is_service)?;
+    let _log = log::start(level, format)?;
     run(command)
 }
 
@@ -57,8 +58,8 @@ fn run(command: Command) -> CommandResult {
         Command::Serve { inputs, listen } => serve(inputs, listen),
         Command::Stdio { target, identity } => block_on(stdio::run(target, identity)),
         Command::Check(arguments) => block_on(check::run(arguments)),
-        Command::Tools { target, identity, json } => block_on(call::list(target, identity, json)),
-        Command::Call { call, json, yes } => block_on(call::call(call, json, yes)),
+        Command::Tools(command) => block_on(call::list(command)),
+        Command::Call(command) => block_on(call::call(command)),
         Command::Explain(call) => block_on(explain::run(call)),
         Command::Test { inputs, file } => block_on(test::run(inputs, file)),
         Command::Lock(arguments) => block_on(lock::lock(arguments)),
@@ -73,7 +74,7 @@ fn run(command: Command) -> CommandResult {
 fn block_on(command: impl Future<Output = CommandResult>) -> CommandResult {
     let runtime = runtime(Some(1))?;
     let outcome = runtime.block_on(command);
-    runtime.block_on(toolgate_mcp::stop_children());
+    runtime.block_on(stop_children());
     runtime.shutdown_timeout(COMMAND_SHUTDOWN_TIMEOUT);
     outcome
 }

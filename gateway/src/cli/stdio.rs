@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use super::CommandResult;
 use super::caller::Identity;
 use super::inputs::ServerChoice;
-use super::serve::{gateway, start_loading};
+use super::serve::{Stdout, gateway, start_loading};
 use crate::config::Config;
 use crate::load::{Constants, Event, Secrets, Sessions, Supervisor};
 use crate::state::Gateway;
@@ -20,7 +20,7 @@ pub async fn run(choice: ServerChoice, identity: Identity) -> CommandResult {
     let constants =
         Constants { modules, sessions: Sessions::Always, ..Constants::new(&input.config, Secrets::Required) };
     let supervisor = Supervisor::new(&input, constants, Some(id.clone()))?;
-    let gateway = gateway(&input, &supervisor, true).await?;
+    let gateway = gateway(&input, &supervisor, Stdout::Reserved).await?;
     let events = start_loading(supervisor, &gateway).await?;
     wait_for_first_attempt(&gateway, &id).await;
 

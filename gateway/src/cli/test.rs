@@ -7,14 +7,15 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use toolgate_core::settings::{ConfigError, nearest};
+use toolgate_core::settings::{ConfigError, did_you_mean};
 
 use super::inputs::{Inputs, Loaded, ServerChoiceError};
 use super::{CommandResult, exit_code, printable, say};
 use crate::call::{self, CallContext, Decision, Explanation, ToolCall};
 use crate::config::YamlFile;
-use crate::identity::Rejection;
-use crate::state::{AdmitError, Credentials, Gateway, Origin, Viewer};
+use crate::identity::{AdmitError, Credentials, Rejection};
+use crate::load::Secrets;
+use crate::state::{Gateway, Origin, Viewer};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -74,19 +75,11 @@ impl Suite {
         match self.callers.get(name) {
             Some(claims) => Ok(Credentials::Claims(claims.clone().into())),
             None => {
-                let suggestion = nearest(name, self.callers.keys().map(String::as_str));
+                let suggestion = did_you_mean(name, self.callers.keys().map(String::as_str));
                 Err(Failure::UnknownCaller { name: name.to_owned(), suggestion })
             }
         }
     }
-}
-
-// TEMPORARY
-pub fn admit(
-    server: &crate::state::Server,
-    claims: &Map<String, Value>,
-) -> Result<Option<Arc<toolgate_core::Caller>>, Rejection> {
-    server.profile.guard.as_ref().map(|guard| guard.admit_claims(claims.clone().into())).transpose()
 }
 
 pub async fn run(inputs: Inputs, path: PathBuf) -> CommandResult {
@@ -94,8 +87,8 @@ pub async fn run(inputs: Inputs, path: PathBuf) -> CommandResult {
     if suite.cases.is_empty() {
         return Err(format!("{}: there are no `cases`", path.display()).into());
     }
-    let loaded = inputs.load(None, false).await?;
-    let gateway = Gateway::for_dry_runs(loaded.loader.snapshot());
+    let loaded = inputs.load(None, Secrets::Optional).await?;
+    let gateway = Gateway::for_dry_runs(loaded.supervisor.snapshot());
     let mut failed = 0;
     for (position, case) in suite.cases.iter().enumerate() {
         if let Err(failure) = check(case, &suite, &loaded, &gateway).await {

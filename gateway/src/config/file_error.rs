@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use toolgate_core::settings::ConfigError;
 
@@ -26,20 +25,6 @@ impl YamlFileError {
 impl From<YamlFileError> for ConfigError {
     fn from(error: YamlFileError) -> Self {
         Self::new(error.to_string())
-    }
-}
-
-// TEMPORARY
-impl From<YamlFileError> for String {
-    fn from(error: YamlFileError) -> Self {
-        error.to_string()
-    }
-}
-
-// TEMPORARY
-impl From<YamlFileError> for Arc<str> {
-    fn from(error: YamlFileError) -> Self {
-        error.to_string().into()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Putting the YAML parser's errors into words that tell an operator what to change.
 
 use serde_saphyr::{Error, UserMessageFormatter};
-use toolgate_core::settings::nearest;
+use toolgate_core::settings::did_you_mean;
 
 const NEEDS_LIST: &str = "a list belongs here; write it as in [a, b], or begin each item's line with `- `";
 const NEEDS_MAPPING: &str = "a mapping belongs here; write it as in {key: value}, or indent `key: value` lines";
@@ -42,7 +42,7 @@ pub(super) fn explain(error: &Error) -> String {
 }
 
 fn with_choices(given: &str, valid: &[&str]) -> String {
-    let hint = nearest(given, valid.iter().copied());
+    let hint = did_you_mean(given, valid.iter().copied());
     format!("`{given}`.{hint} Valid here: {}", valid.join(", "))
 }
 

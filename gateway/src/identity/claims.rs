@@ -17,6 +17,13 @@ struct ClaimTest {
     accepted: Vec<Value>,
 }
 
+/// How a claim counts that the issuer left out of the token because of its size.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WithheldClaim {
+    Matches,
+    Fails,
+}
+
 impl ClaimTests {
     pub fn new(conditions: &ClaimConditions) -> Result<Self, ConfigError> {
         let tests = conditions.iter().map(|(name, wanted)| ClaimTest::new(name, wanted).at(name));
@@ -24,11 +31,11 @@ impl ClaimTests {
     }
 
     /// Whether the caller meets every condition. An anonymous caller meets none.
-    ///
-    /// `if_withheld` is the answer for a claim that the issuer left out of the token because of its size.
-    pub fn hold(&self, caller: Option<&Caller>, if_withheld: bool) -> bool {
+    pub fn hold(&self, caller: Option<&Caller>, withheld: WithheldClaim) -> bool {
         let Some(caller) = caller else { return self.0.is_empty() };
-        self.0.iter().all(|test| test.is_met_by(caller) || (if_withheld && caller.claim_is_withheld(&test.name)))
+        self.0.iter().all(|test| {
+            test.is_met_by(caller) || (withheld == WithheldClaim::Matches && caller.claim_is_withheld(&test.name))
+        })
     }
 
     /// Rejects the caller for the first condition that they do not meet.

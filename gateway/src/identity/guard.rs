@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use toolgate_core::caller::{Proof, now};
-use toolgate_core::settings::{At, ConfigError, nearest};
+use toolgate_core::settings::{At, ConfigError, did_you_mean};
 use toolgate_core::{Caller, json, unique_id};
 
 use super::audience::is_same_audience;
@@ -190,7 +190,7 @@ fn find_issuers(names: &[String], known: &Issuers) -> Result<Vec<Arc<Issuer>>, C
     let mut issuers = Vec::with_capacity(names.len());
     for (position, name) in names.iter().enumerate() {
         let Some(issuer) = known.get(name) else {
-            let hint = nearest(name, known.keys().map(String::as_str));
+            let hint = did_you_mean(name, known.keys().map(String::as_str));
             return Err(ConfigError::new(format!("no issuer is named `{name}` under `issuers`.{hint}")).at(position));
         };
         issuers.push(issuer.clone());

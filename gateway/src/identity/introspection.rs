@@ -117,7 +117,7 @@ impl Introspection {
 fn report_unavailable(issuer: &str, reason: &str) -> Rejection {
     let detail = format!("introspection failed: {reason}");
     tracing::warn!(issuer, "{detail}");
-    Check::Provider.fails(detail)
+    Check::IssuerReachable.fails(detail)
 }
 
 /// Accepts only an answer about an active access token of this issuer.

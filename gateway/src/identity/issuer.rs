@@ -34,13 +34,6 @@ pub struct Issuer {
 #[error("{0}")]
 pub struct KeysUnavailable(String);
 
-// TEMPORARY
-impl From<KeysUnavailable> for String {
-    fn from(error: KeysUnavailable) -> Self {
-        error.0
-    }
-}
-
 impl Issuer {
     pub fn new(
         config: &IssuerConfig,

@@ -4,6 +4,7 @@ mod audience;
 mod bearer;
 mod cache;
 mod claims;
+mod credentials;
 mod guard;
 mod header;
 mod introspection;
@@ -16,7 +17,8 @@ mod token_kind;
 
 pub use bearer::bearer_token;
 pub use cache::VerifiedTokens;
-pub use claims::ClaimTests;
+pub use claims::{ClaimTests, WithheldClaim};
+pub use credentials::{AdmitError, Credentials};
 pub use guard::{Guard, METADATA_PATH};
 pub use issuer::{Issuer, Issuers};
 pub use rejection::{Check, Rejection};

@@ -13,7 +13,7 @@ pub enum Check {
     Form,
     Issuer,
     /// This fails when the issuer's keys or its introspection endpoint cannot be reached.
-    Provider,
+    IssuerReachable,
     Signature,
     Kind,
     Lifetime,
@@ -24,20 +24,20 @@ pub enum Check {
 
 /// A failed check. Its `Display` includes the detail, and so is for the operator only.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{}: {detail}", .check.fault())]
+#[error("{}: {detail}", .check.caller_message())]
 pub struct Rejection {
     pub check: Check,
-    /// This may reveal the configuration, so the caller is told [`Check::fault`] instead.
+    /// This may reveal the configuration, so the caller is told [`Check::caller_message`] instead.
     pub detail: String,
 }
 
 impl Classify for Rejection {
     fn blame(&self) -> Blame {
-        if self.check == Check::Provider { Blame::Upstream } else { Blame::Caller }
+        if self.check == Check::IssuerReachable { Blame::Upstream } else { Blame::Caller }
     }
 
     fn retry(&self) -> Retry {
-        if self.check == Check::Provider { Retry::After(ISSUER_RETRY_AFTER) } else { Retry::Useless }
+        if self.check == Check::IssuerReachable { Retry::After(ISSUER_RETRY_AFTER) } else { Retry::Useless }
     }
 }
 
@@ -45,7 +45,7 @@ impl Check {
     pub const ALL: [Self; 9] = [
         Self::Form,
         Self::Issuer,
-        Self::Provider,
+        Self::IssuerReachable,
         Self::Signature,
         Self::Kind,
         Self::Lifetime,
@@ -64,7 +64,7 @@ impl Check {
         match self {
             Self::Form => "form",
             Self::Issuer => "issuer",
-            Self::Provider => "keys",
+            Self::IssuerReachable => "keys",
             Self::Signature => "signature",
             Self::Kind => "access token",
             Self::Lifetime => "lifetime",
@@ -75,11 +75,11 @@ impl Check {
     }
 
     /// What a caller whose token fails this check is told.
-    pub fn fault(self) -> &'static str {
+    pub fn caller_message(self) -> &'static str {
         match self {
             Self::Form => "The token is malformed",
             Self::Issuer => "The token is not from an issuer of this server",
-            Self::Provider => "The token cannot be checked now, because its issuer does not answer",
+            Self::IssuerReachable => "The token cannot be checked now, because its issuer does not answer",
             Self::Signature => "The issuer does not vouch for the token",
             Self::Kind => "The token is not a bearer access token",
             Self::Lifetime => "The token has expired, or is not valid yet",
@@ -104,7 +104,7 @@ mod tests {
     fn only_an_issuer_that_does_not_answer_is_worth_a_retry() {
         for check in Check::ALL {
             let rejection = check.fails("");
-            if check == Check::Provider {
+            if check == Check::IssuerReachable {
                 assert_eq!(rejection.blame(), Blame::Upstream);
                 assert_eq!(rejection.retry(), Retry::After(Duration::from_secs(5)));
             } else {

@@ -18,13 +18,6 @@ pub enum Secrets {
     Optional,
 }
 
-// TEMPORARY
-impl Secrets {
-    pub fn from_needs_secrets(needs_secrets: bool) -> Self {
-        if needs_secrets { Self::Required } else { Self::Optional }
-    }
-}
-
 pub struct LocalEnvironment {
     folder: PathBuf,
     secrets: Secrets,

@@ -12,10 +12,3 @@ impl LoadError {
         Self(message.to_string())
     }
 }
-
-// TEMPORARY
-impl From<LoadError> for String {
-    fn from(error: LoadError) -> Self {
-        error.0
-    }
-}

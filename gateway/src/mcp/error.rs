@@ -125,10 +125,11 @@ impl RpcError {
                 Self::new(StatusCode::BAD_REQUEST, rpc_code::MISSING_CAPABILITY, message)
                     .with_data(json!({"requiredCapabilities": {"elicitation": {}}}))
             }
-            CallError::Source { code, data: Some(data), .. } => {
-                Self::of_source(code, message, revision).with_data(*data)
+            CallError::Source(error) => {
+                let mut rendered = Self::of_source(error.code, message, revision);
+                rendered.0.data = error.data;
+                rendered
             }
-            CallError::Source { code, data: None, .. } => Self::of_source(code, message, revision),
             // A tool call has these as error results, which a prompt or a resource cannot have.
             _ => Self::internal(message),
         }

@@ -239,7 +239,7 @@ impl Listener {
                 match guard.admit(token, &self.context.gateway.tokens).await {
                     Ok(_) => true,
                     // An issuer's outage says nothing against the token.
-                    Err(rejection) => rejection.check == Check::Provider,
+                    Err(rejection) => rejection.check == Check::IssuerReachable,
                 }
             }
             (None, None) => true,
@@ -275,7 +275,7 @@ impl Listener {
     async fn subscribe_to_sources(&mut self) {
         let mut subscribing = Vec::new();
         for source in &self.context.server.sources {
-            subscribing.push(source.supply.handler.subscribe(self.context.caller.as_ref(), self.wanted.uris.clone()));
+            subscribing.push(source.handler.subscribe(self.context.caller.as_ref(), self.wanted.uris.clone()));
         }
         self.subscriptions = join_all(subscribing).await.into_iter().flatten().collect();
     }

@@ -16,7 +16,7 @@ pub struct Payload {
 
 impl Payload {
     /// A part of at least this many bytes is shared. Below it, copying costs less than another entry in a vectored write.
-    pub const SHARED_FROM: usize = 16 * 1024;
+    pub const MIN_SHARED_BYTES: usize = 16 * 1024;
 
     pub fn with_capacity(bytes: usize) -> Self {
         Self { chunks: VecDeque::new(), tail: Vec::with_capacity(bytes) }
@@ -30,7 +30,7 @@ impl Payload {
 
     /// Appends JSON text as it is, without copying it if it is large.
     pub fn shared(&mut self, text: &Bytes) -> &mut Self {
-        if text.len() < Self::SHARED_FROM {
+        if text.len() < Self::MIN_SHARED_BYTES {
             return self.raw(text);
         }
         let tail = self.take_tail();

@@ -191,7 +191,7 @@ impl ResultWriter {
 pub fn tool_result(id: Option<&Bytes>, revision: Revision, output: &ToolOutput) -> Answer {
     // JSON is written once as text, where escapes make it longer, and once more unless it is large enough to be shared.
     let size = output.result.structured.as_ref().map_or(0, |json| json.bytes().len());
-    let copied = if size < Payload::SHARED_FROM { size } else { 0 };
+    let copied = if size < Payload::MIN_SHARED_BYTES { size } else { 0 };
     let mut writer = ResultWriter::in_response(id, revision, SMALL_CAPACITY + size + size / 3 + copied);
     writer.write_tool_output(output);
     writer.complete()

@@ -1,7 +1,7 @@
 //! Making sure that a rule protects what it was written for, also after a spec has changed.
 
 use toolgate_core::Tool;
-use toolgate_core::settings::{ConfigError, nearest};
+use toolgate_core::settings::{ConfigError, did_you_mean};
 
 use super::rule::Rule;
 use super::rule_name::Effect;
@@ -81,7 +81,7 @@ fn unmatched_values(selector: &Selector, key: SelectorKey, views: &[&View]) -> V
         let mut alone = Selector::default();
         key.set(&mut alone, Some(vec![value.clone()]));
         if !views.iter().any(|view| view.catalogue.has_match(&alone)) {
-            let hint = nearest(value, suggestions(key, views).iter().map(String::as_str));
+            let hint = did_you_mean(value, suggestions(key, views).iter().map(String::as_str));
             errors.push(ConfigError::new(format!("`{value}` matches no tool.{hint}")).at(key.as_str()));
         }
     }

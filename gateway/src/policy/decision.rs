@@ -17,7 +17,10 @@ use super::view::{ResolvedTool, View};
 #[derive(Debug, PartialEq)]
 pub enum Hidden {
     /// With all of these scopes, this rule would show the caller the tool.
-    NeedsScopes(Vec<String>, RuleName),
+    NeedsScopes {
+        scopes: Vec<String>,
+        rule: RuleName,
+    },
     DeniedBy(RuleName),
     NotGranted,
 }
@@ -42,16 +45,6 @@ impl Refusal {
     fn by(rule: &Rule, error: Option<ConditionError>) -> Self {
         let condition = rule.when.as_ref().map_or("", |condition| condition.source());
         Self { rule: rule.name, condition: condition.to_owned(), error }
-    }
-}
-
-impl Classify for Hidden {
-    fn blame(&self) -> Blame {
-        Blame::Caller
-    }
-
-    fn retry(&self) -> Retry {
-        Retry::Useless
     }
 }
 
@@ -86,7 +79,7 @@ impl Policy {
     }
 
     /// Agrees with [`Policy::visible`] for one tool, and says why the tool is hidden.
-    pub fn shows(&self, target: ResolvedTool<'_>, caller: Option<&Caller>) -> Result<(), Hidden> {
+    pub fn check_visible(&self, target: ResolvedTool<'_>, caller: Option<&Caller>) -> Result<(), Hidden> {
         if let Some(rule) = self.rules_about(target, Effect::Deny).find(|rule| rule.always_applies_to(caller)) {
             return Err(Hidden::DeniedBy(rule.name));
         }
@@ -96,7 +89,7 @@ impl Policy {
             return Ok(());
         }
         let needed: IndexSet<&String> = rule.scopes.iter().chain(spec_scopes).collect();
-        Err(Hidden::NeedsScopes(needed.into_iter().cloned().collect(), rule.name))
+        Err(Hidden::NeedsScopes { scopes: needed.into_iter().cloned().collect(), rule: rule.name })
     }
 
     /// Of the rules that allow `target` to the caller's claims, the one for which the caller lacks the fewest scopes.
@@ -109,10 +102,10 @@ impl Policy {
         candidates().min_by_key(|rule| count_missing_scopes(caller, &rule.scopes))
     }
 
-    /// Decides a call of a tool that [`Policy::shows`].
+    /// Decides a call of a tool that has passed [`Policy::check_visible`].
     ///
     /// Conditions fail closed: one that cannot be evaluated does deny, does not allow, and does ask for confirmation.
-    pub fn judge(
+    pub fn decide(
         &self,
         target: ResolvedTool<'_>,
         caller: Option<&Caller>,

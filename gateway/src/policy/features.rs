@@ -26,7 +26,7 @@ impl FeatureGlobs {
         // A rule that names nothing allows only tools, but denies everything.
         let names_nothing =
             config.tools.is_none() && config.prompts.is_none() && config.resources.is_none() && config.when.is_none();
-        if name == RuleName::ALLOW_ALL || (name.effect() == Effect::Deny && names_nothing) {
+        if name == RuleName::ALLOW_ALL || (name.effect == Effect::Deny && names_nothing) {
             return Ok(Self { prompts: vec![WildMatch::new("*")], resources: vec![WildMatch::new("*")] });
         }
         Ok(Self {
@@ -49,7 +49,7 @@ fn compile_globs(
     rule: &RuleConfig,
 ) -> Result<Vec<WildMatch>, ConfigError> {
     let Some(patterns) = patterns else { return Ok(Vec::new()) };
-    if patterns.is_empty() || rule.when.is_some() || name.effect() == Effect::Confirm {
+    if patterns.is_empty() || rule.when.is_some() || name.effect == Effect::Confirm {
         return Err(ConfigError::new("give at least one glob, in an `allow` or `deny` rule without `when`"));
     }
     Ok(patterns.iter().map(|pattern| WildMatch::new(pattern)).collect())

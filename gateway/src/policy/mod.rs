@@ -17,4 +17,4 @@ pub use features::Feature;
 pub use rule_name::{Effect, RuleName};
 pub use rule_set::Policy;
 pub use selector::check_selector;
-pub use view::{ResolvedTool, SelectorId, View};
+pub use view::{Completeness, ResolvedTool, SelectorId, SpecScopes, View};

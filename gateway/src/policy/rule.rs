@@ -6,7 +6,7 @@ use super::condition::{Condition, ConditionError, Facts};
 use super::features::FeatureGlobs;
 use super::rule_name::{Effect, RuleName};
 use super::view::SelectorId;
-use crate::identity::ClaimTests;
+use crate::identity::{ClaimTests, WithheldClaim};
 
 pub(super) struct Rule {
     pub name: RuleName,
@@ -22,7 +22,7 @@ pub(super) struct Rule {
 
 impl Rule {
     pub fn effect(&self) -> Effect {
-        self.name.effect()
+        self.name.effect
     }
 
     /// Whether the caller has the rule's scopes and claims.
@@ -32,7 +32,8 @@ impl Rule {
 
     /// A claim that the issuer withheld counts against the caller: it matches in every rule but one that allows.
     pub fn matches_claims(&self, caller: Option<&Caller>) -> bool {
-        self.claims.hold(caller, self.effect() != Effect::Allow)
+        let withheld = if self.effect() == Effect::Allow { WithheldClaim::Fails } else { WithheldClaim::Matches };
+        self.claims.hold(caller, withheld)
     }
 
     /// Whether the rule applies to `caller` whatever the arguments of a call.

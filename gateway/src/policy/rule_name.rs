@@ -23,31 +23,24 @@ impl Effect {
     }
 }
 
-/// A rule's effect, and its position in the list for that effect. `allow: all` has no position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RuleName(pub Effect, pub Option<usize>);
+pub struct RuleName {
+    pub effect: Effect,
+    /// In the list for that effect. `allow: all` has none.
+    position: Option<usize>,
+}
 
 impl RuleName {
-    pub(super) const ALLOW_ALL: Self = Self(Effect::Allow, None);
+    pub(super) const ALLOW_ALL: Self = Self { effect: Effect::Allow, position: None };
 
     pub(super) fn new(effect: Effect, position: usize) -> Self {
-        Self(effect, Some(position))
-    }
-
-    pub(super) fn effect(self) -> Effect {
-        let Self(effect, _) = self;
-        effect
-    }
-
-    fn position(self) -> Option<usize> {
-        let Self(_, position) = self;
-        position
+        Self { effect, position: Some(position) }
     }
 
     /// The keys that lead to the rule in its server's configuration.
     pub fn keys(self) -> Vec<String> {
-        let mut keys = vec![self.effect().key().to_owned()];
-        if let Some(position) = self.position() {
+        let mut keys = vec![self.effect.key().to_owned()];
+        if let Some(position) = self.position {
             keys.push(position.to_string());
         }
         keys
@@ -55,8 +48,8 @@ impl RuleName {
 
     /// The name, such as `allow[2]`, in pieces, so that a call's audit record needs no formatter.
     pub fn written(self, digits: &mut itoa::Buffer) -> [&str; 4] {
-        let list = self.effect().key();
-        match self.position() {
+        let list = self.effect.key();
+        match self.position {
             Some(position) => [list, "[", digits.format(position), "]"],
             None => [list, "", "", ""],
         }

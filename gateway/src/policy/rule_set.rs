@@ -10,7 +10,7 @@ use super::features::FeatureGlobs;
 use super::rule::Rule;
 use super::rule_name::{Effect, RuleName};
 use super::selector::check_selector;
-use super::view::{SelectorId, View};
+use super::view::{Completeness, SelectorId, SpecScopes, View};
 use crate::catalogue::Catalogue;
 use crate::config::{RuleConfig, Selector, ServerConfig};
 use crate::identity::{ClaimTests, check_scopes};
@@ -81,8 +81,10 @@ impl Policy {
         Ok(id)
     }
 
-    /// Resolves the selectors against `catalogue`. See [`View`] for the meaning of the two flags.
-    pub fn view(&self, catalogue: Arc<Catalogue>, needs_spec_scopes: bool, is_complete: bool) -> View {
+    /// Resolves the selectors against `catalogue`.
+    pub fn view(&self, catalogue: Arc<Catalogue>, spec_scopes: SpecScopes, completeness: Completeness) -> View {
+        let needs_spec_scopes = spec_scopes == SpecScopes::Required;
+        let is_complete = completeness == Completeness::Complete;
         if needs_spec_scopes {
             // The catalogue groups its tools on first use. That is done now, so that no request has to.
             catalogue.by_security().next();

@@ -1,6 +1,6 @@
 //! The keys of a selector, and the checks of a selector that need no tools.
 
-use toolgate_core::settings::{ConfigError, nearest};
+use toolgate_core::settings::{ConfigError, did_you_mean};
 
 use crate::config::Selector;
 
@@ -67,7 +67,7 @@ pub fn check_selector(selector: &Selector, source_names: &[&str]) -> Result<(), 
     }
     for name in selector.sources.as_deref().unwrap_or_default() {
         if !source_names.contains(&name.as_str()) {
-            let hint = nearest(name, source_names.iter().copied());
+            let hint = did_you_mean(name, source_names.iter().copied());
             return Err(ConfigError::new(format!("no source has the `name` `{name}`.{hint}")).at("sources"));
         }
     }

@@ -10,6 +10,20 @@ use crate::catalogue::{Catalogue, CuratedTool};
 #[derive(Clone, Copy)]
 pub struct SelectorId(pub(super) usize);
 
+/// Whether a caller also needs the scopes that the spec states for a tool.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SpecScopes {
+    Required,
+    Ignored,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Completeness {
+    Complete,
+    /// The source may have tools that the catalogue lacks.
+    Partial,
+}
+
 /// A source's catalogue, with a policy's selectors resolved against it.
 pub struct View {
     pub catalogue: Arc<Catalogue>,
@@ -17,9 +31,7 @@ pub struct View {
     pub held: Option<Arc<FixedBitSet>>,
     /// For each [`SelectorId`], the tools that it matches.
     pub(super) selections: Vec<Arc<FixedBitSet>>,
-    /// Whether a caller also needs the scopes that the spec states for a tool.
     pub(super) needs_spec_scopes: bool,
-    /// This is false where the source may have tools that the catalogue lacks.
     pub(super) is_complete: bool,
 }
 

@@ -1,18 +1,13 @@
 //! What is being served: each server, the snapshot of them all, and the parts that outlive a reload.
 
-mod credentials;
 mod gateway;
 mod profile;
 mod server;
 mod snapshot;
 mod source;
 
-pub use credentials::{AdmitError, Credentials};
 pub use gateway::Gateway;
 pub use profile::{Profile, SEARCH_TOOLS, SearchSettings, server_url};
 pub use server::{Server, Viewer};
 pub use snapshot::{Entry, Origin, ResourceName, Settings, Snapshot};
 pub use source::{ServedSource, Source};
-
-// TEMPORARY
-pub use crate::limits::RateLimit;

@@ -62,7 +62,7 @@ impl Server {
         if let Some(search) = &profile.search {
             check_search_tool_names(&served)?;
             let pins_nothing =
-                |source: &ServedSource| source.supply.tools.is_some() && source.view.selected(search.pinned).is_clear();
+                |source: &ServedSource| source.tools.is_some() && source.view.selected(search.pinned).is_clear();
             if search.pinned.is_some() && served.iter().all(pins_nothing) {
                 warnings.push(ConfigError::new("this matches no tool").at("pinned").at("search"));
             }
@@ -89,13 +89,13 @@ impl Server {
         caller: Option<&Arc<Caller>>,
     ) -> Option<Arc<Self>> {
         let mut tool_sets = Vec::with_capacity(self.sources.len());
-        for ServedSource { supply: source, .. } in &self.sources {
+        for ServedSource { source, .. } in &self.sources {
             let is_chosen = listings.contains(&source.handler.tool_listing());
             let latest = if is_chosen { source.handler.tools_for(caller) } else { None };
             tool_sets.push(latest.or_else(|| source.tools.clone()));
         }
         let tool_set_ids: Vec<Option<u64>> = tool_sets.iter().map(|set| set.as_ref().map(|set| set.id())).collect();
-        if self.sources.iter().map(|source| source.supply.tool_set_id()).eq(tool_set_ids.iter().copied()) {
+        if self.sources.iter().map(|source| source.tool_set_id()).eq(tool_set_ids.iter().copied()) {
             return Some(self.clone());
         }
         let mut variants = self.variants.lock();
@@ -111,7 +111,7 @@ impl Server {
     fn build_variant(&self, tool_sets: Vec<Option<Arc<ToolSet>>>) -> Option<Arc<Self>> {
         let server = &*self.profile.id;
         let sources =
-            self.sources.iter().zip(tool_sets).map(|(source, tools)| Source { tools, ..source.supply.clone() });
+            self.sources.iter().zip(tool_sets).map(|(source, tools)| Source { tools, ..source.source.clone() });
         let variant = match Self::new(self.profile.clone(), sources.collect()) {
             Ok(variant) => variant,
             Err(error) => {
@@ -128,30 +128,24 @@ impl Server {
     }
 
     pub fn find<'a>(&'a self, name: &'a str) -> Option<(&'a Source, ResolvedTool<'a>)> {
-        self.sources.iter().find_map(|source| Some((&source.supply, source.view.find(name)?)))
+        self.sources.iter().find_map(|source| Some((&source.source, source.view.find(name)?)))
     }
 
     /// The sources that have prompts and resources, each with its prefix.
     pub fn prompts_and_resources(&self) -> impl Iterator<Item = (&str, &dyn PromptsAndResources)> {
-        let sources = self.sources.iter().map(|source| &source.supply);
+        let sources = self.sources.iter().map(|source| &source.source);
         sources.filter_map(|source| Some((source.prefix(), source.handler.prompts_and_resources()?)))
     }
 
     /// The sources whose tools can change while they are served.
     pub fn changing_sources(&self) -> impl Iterator<Item = &Source> {
-        let sources = self.sources.iter().map(|source| &source.supply);
+        let sources = self.sources.iter().map(|source| &source.source);
         sources.filter(|source| source.handler.tool_listing() != ToolListing::Fixed)
-    }
-
-    /// The sources whose tools can change while they are served, each with its prefix.
-    // TEMPORARY
-    pub fn changing(&self) -> impl Iterator<Item = (&str, &Arc<dyn toolgate_core::Handler>)> {
-        self.changing_sources().map(|source| (source.prefix(), &source.handler))
     }
 
     /// Whether a call may have messages for the client before its result.
     pub fn may_stream(&self) -> bool {
-        self.sources.iter().any(|source| source.supply.handler.needs_requester())
+        self.sources.iter().any(|source| source.handler.needs_requester())
     }
 
     /// The positions of the tools of `view` that `viewer` sees.
@@ -188,14 +182,13 @@ impl Server {
 
     /// Each operation that became no tool, and why.
     pub fn skipped(&self) -> impl Iterator<Item = &String> {
-        let diagnostics = self.sources.iter().filter_map(|source| source.supply.handler.diagnostics());
+        let diagnostics = self.sources.iter().filter_map(|source| source.handler.diagnostics());
         diagnostics.flat_map(|diagnostics| &diagnostics.skipped)
     }
 
     /// Whether both were built from the same profile, tools and lock.
     pub fn is_built_like(&self, other: &Self) -> bool {
-        let inputs =
-            |source: &ServedSource| (source.supply.tool_set_id(), source.supply.pinned.as_ref().map(Arc::as_ptr));
+        let inputs = |source: &ServedSource| (source.tool_set_id(), source.pinned.as_ref().map(Arc::as_ptr));
         Arc::ptr_eq(&self.profile, &other.profile)
             && self.sources.iter().map(inputs).eq(other.sources.iter().map(inputs))
     }

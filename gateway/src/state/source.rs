@@ -1,5 +1,6 @@
 //! One source of a server, before and after the configuration is applied to its tools.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use toolgate_core::handler::ToolListing;
@@ -8,7 +9,7 @@ use toolgate_core::{Handler, ToolSet};
 
 use crate::catalogue::lock::Pinned;
 use crate::catalogue::{Catalogue, Choice, Curation};
-use crate::policy::{Policy, View};
+use crate::policy::{Completeness, Policy, SpecScopes, View};
 
 /// How many held-back tools a warning names.
 const MAX_NAMED: usize = 10;
@@ -19,7 +20,7 @@ pub struct Source {
     pub handler: Arc<dyn Handler>,
     pub curation: Arc<Curation>,
     pub choice: Arc<Choice>,
-    pub needs_spec_scopes: bool,
+    pub spec_scopes: SpecScopes,
     /// `None` while the handler has not listed them.
     pub tools: Option<Arc<ToolSet>>,
     /// The reviewed tools, where a lock applies.
@@ -38,8 +39,16 @@ impl Source {
 
 /// A source whose tools are curated, and have the server's rules resolved against them.
 pub struct ServedSource {
-    pub supply: Source,
+    pub(super) source: Source,
     pub view: View,
+}
+
+impl Deref for ServedSource {
+    type Target = Source;
+
+    fn deref(&self) -> &Source {
+        &self.source
+    }
 }
 
 impl ServedSource {
@@ -49,17 +58,18 @@ impl ServedSource {
             None => Catalogue::new(&ToolSet::empty(), &Curation::default(), &source.choice)?,
         };
         // What one caller is shown says nothing about the tools that there are.
-        let is_whole = source.tools.is_some() && source.handler.tool_listing() != ToolListing::PerCaller;
-        if is_whole {
+        let is_complete = source.tools.is_some() && source.handler.tool_listing() != ToolListing::PerCaller;
+        let completeness = if is_complete { Completeness::Complete } else { Completeness::Partial };
+        if is_complete {
             warnings.extend(catalogue.warnings());
-            source.curation.check_reach(&catalogue)?;
+            source.curation.check_binding_coverage(&catalogue)?;
         }
-        if source.needs_spec_scopes && catalogue.by_security().next().is_none() {
+        if source.spec_scopes == SpecScopes::Required && catalogue.by_security().next().is_none() {
             return Err(ConfigError::new("the spec's `security` gives no served tool a scope").at("scopes_from_spec"));
         }
-        let mut view = policy.view(catalogue, source.needs_spec_scopes, is_whole);
+        let mut view = policy.view(catalogue, source.spec_scopes, completeness);
         view.held = source.pinned.as_ref().map(|pinned| pinned.held(&view.catalogue));
-        Ok(Self { supply: source, view })
+        Ok(Self { source, view })
     }
 
     /// The names of the tools that are held back, because they differ from the lock.

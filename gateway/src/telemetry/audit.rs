@@ -10,8 +10,8 @@ use toolgate_core::caller::Proof;
 use toolgate_core::json::{excerpt, push_string};
 use toolgate_core::settings::ConfigError;
 
-use super::CallRecord;
 use super::destination::Destination;
+use super::outcome::FinishedCall;
 use super::sink::Sink;
 use crate::policy::RuleName;
 
@@ -22,43 +22,48 @@ const MAX_TOOL_NAME_BYTES: usize = 128;
 
 pub struct Audit {
     sink: Sink,
-    /// Whether each call's arguments are recorded.
-    pub(super) has_arguments: bool,
+    pub(super) arguments: AuditArguments,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AuditArguments {
+    Recorded,
+    Omitted,
 }
 
 impl Audit {
-    pub fn start(destination: Destination, has_arguments: bool) -> Result<Self, ConfigError> {
-        Ok(Self { sink: Sink::start("audit", destination)?, has_arguments })
+    pub fn start(destination: Destination, arguments: AuditArguments) -> Result<Self, ConfigError> {
+        Ok(Self { sink: Sink::start("audit", destination)?, arguments })
     }
 
-    pub(super) fn write(&self, record: &CallRecord<'_>, duration: Duration) {
+    pub(super) fn write(&self, call: &FinishedCall<'_>) {
         let mut line = Line(Vec::with_capacity(LINE_CAPACITY));
         line.raw(r#"{"time":""#);
         line.timestamp(Timestamp::now());
         line.raw(r#"","server":"#);
-        line.string(Some(record.server));
+        line.string(Some(call.server));
         line.raw(r#","tool":"#);
-        line.string(record.tool.map(|name| excerpt(name, MAX_TOOL_NAME_BYTES)).as_deref());
+        line.string(call.tool.map(|name| excerpt(name, MAX_TOOL_NAME_BYTES)).as_deref());
         line.raw(r#","issuer":"#);
-        line.string(record.caller.map(|caller| caller.issuer.as_str()));
+        line.string(call.caller.map(|caller| caller.issuer.as_str()));
         line.raw(r#","subject":"#);
-        line.string(record.caller.map(|caller| caller.subject.as_str()));
+        line.string(call.caller.map(|caller| caller.subject.as_str()));
         line.raw(r#","decision":""#);
-        line.raw(record.decision());
+        line.raw(call.decision());
         line.raw(r#"","rule":"#);
-        line.rule(record.rule);
+        line.rule(call.rule);
         line.raw(r#","outcome":""#);
-        line.raw(record.outcome.as_str());
+        line.raw(call.outcome.as_str());
         line.raw(r#"","status":"#);
-        line.status(record.upstream_status);
+        line.status(call.upstream_status);
         line.raw(r#","duration_ms":"#);
-        line.milliseconds(duration);
+        line.milliseconds(call.duration);
         line.raw(r#","trace_id":"#);
-        line.string(record.trace.as_ref().map(|trace| trace.id()));
-        if record.caller.is_some_and(|caller| matches!(caller.proof(), Proof::Asserted)) {
+        line.string(call.trace_id);
+        if call.caller.is_some_and(|caller| matches!(caller.proof(), Proof::Asserted)) {
             line.raw(r#","unverified":true"#);
         }
-        if let Some(arguments) = &record.arguments {
+        if let Some(arguments) = call.arguments {
             line.raw(r#","arguments":"#);
             line.json(arguments);
         }

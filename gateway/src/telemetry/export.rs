@@ -7,7 +7,7 @@ use opentelemetry::Context;
 use opentelemetry::trace::{Span as _, SpanContext, SpanKind, TraceContextExt, TraceState, Tracer, TracerProvider};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, Sampler, SdkTracer, SdkTracerProvider, Span};
-use toolgate_core::handler::TraceContext;
+use toolgate_core::TraceContext;
 use toolgate_core::settings::{ConfigError, Environment};
 
 use super::otlp::OtlpExporter;

@@ -19,10 +19,15 @@ impl Drop for Log {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Readable,
+    /// Readable on a terminal, and JSON anywhere else.
+    ByDestination,
+}
+
 /// Starts the log. `TOOLGATE_LOG` overrides `level`, as in `debug` or `toolgate=debug,kube=info`.
-///
-/// With `is_for_a_person`, the lines are readable ones even where standard error is not a terminal.
-pub fn start(level: LevelFilter, is_for_a_person: bool) -> Result<Log, ConfigError> {
+pub fn start(level: LevelFilter, format: Format) -> Result<Log, ConfigError> {
     let filter = filter(level, &std::env::var("TOOLGATE_LOG").unwrap_or_default())?;
     let sink = Sink::start("log", Destination::Stderr)?;
     let writer = sink.clone();
@@ -30,7 +35,7 @@ pub fn start(level: LevelFilter, is_for_a_person: bool) -> Result<Log, ConfigErr
     let registry = tracing_subscriber::registry().with(filter);
     let is_terminal = io::stderr().is_terminal();
     // This fails if a program that embeds the gateway has a subscriber of its own, which then stays in use.
-    let _ = if is_terminal || is_for_a_person {
+    let _ = if is_terminal || format == Format::Readable {
         registry.with(layer.with_ansi(is_terminal)).try_init()
     } else {
         registry.with(layer.json().flatten_event(true)).try_init()

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use toolgate_core::json::excerpt;
 
-use super::{CallRecord, Outcome};
+use super::outcome::{FinishedCall, Outcome};
 use crate::policy::RuleName;
 
 const MAX_CALLS: usize = 1000;
@@ -35,16 +35,16 @@ struct RecentCall {
 }
 
 impl Recent {
-    pub(super) fn add(&self, record: &CallRecord<'_>, duration: Duration) {
+    pub(super) fn add(&self, call: &FinishedCall<'_>) {
         let call = RecentCall {
             time: Timestamp::now(),
-            server: record.server.into(),
-            tool: record.tool.map(|name| excerpt(name, MAX_TOOL_NAME_BYTES).into()),
-            subject: record.caller.map(|caller| excerpt(&caller.subject, MAX_SUBJECT_BYTES).into()),
-            outcome: record.outcome,
-            rule: record.rule,
-            status: record.upstream_status,
-            duration,
+            server: call.server.into(),
+            tool: call.tool.map(|name| excerpt(name, MAX_TOOL_NAME_BYTES).into()),
+            subject: call.caller.map(|caller| excerpt(&caller.subject, MAX_SUBJECT_BYTES).into()),
+            outcome: call.outcome,
+            rule: call.rule,
+            status: call.upstream_status,
+            duration: call.duration,
         };
         let mut calls = self.calls.lock();
         calls.truncate(MAX_CALLS - 1);

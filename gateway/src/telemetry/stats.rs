@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::Outcome;
+use super::outcome::Outcome;
 use crate::limits::Slots;
 
 /// The counters of one server. Nothing in it is keyed by what a caller sends.

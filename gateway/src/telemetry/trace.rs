@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use http::HeaderValue;
 use opentelemetry::trace::{SpanContext, SpanId, TraceFlags, TraceId, TraceState};
-use toolgate_core::handler::TraceContext;
+use toolgate_core::TraceContext;
 
 use super::spans::Spans;
 

@@ -42,18 +42,6 @@ impl Classify for TooManyDigits {
     }
 }
 
-// TEMPORARY
-impl From<TooManyDigits> for String {
-    fn from(error: TooManyDigits) -> Self {
-        error.to_string()
-    }
-}
-
-// TEMPORARY
-pub fn too_many_digits(name: &str) -> String {
-    TooManyDigits { argument: name.to_owned() }.to_string()
-}
-
 impl Default for Arguments {
     fn default() -> Self {
         Map::new().into()

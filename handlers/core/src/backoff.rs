@@ -20,7 +20,7 @@ impl Backoff {
     }
 
     /// Returns the delay before the next attempt, and doubles it for the one after.
-    pub fn pause(&mut self) -> Duration {
+    pub fn next_delay(&mut self) -> Duration {
         let delay = self.next;
         self.next = delay.saturating_mul(2).min(self.max);
         delay
@@ -34,6 +34,6 @@ mod tests {
     #[test]
     fn delays_double_up_to_the_maximum() {
         let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(5));
-        assert_eq!([(); 5].map(|()| backoff.pause().as_secs()), [1, 2, 4, 5, 5]);
+        assert_eq!([(); 5].map(|()| backoff.next_delay().as_secs()), [1, 2, 4, 5, 5]);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Who caused a failure, and so who can mend it.
+/// Who caused a failure, and so who can fix it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Blame {
     /// The request, its arguments or its token.

@@ -3,13 +3,11 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-pub use futures_util::future::BoxFuture;
-use http::HeaderValue;
-use serde_json::Value;
+use futures_util::future::BoxFuture;
 
 use crate::lists::{ListError, PromptsAndResources, Subscription};
 use crate::reserved::Reserved;
-use crate::{Arguments, Caller, Requester, Tool, ToolResult, ToolSet};
+use crate::{Arguments, Caller, Interruption, Requester, Tool, ToolResult, ToolSet, TraceContext};
 
 /// A source of tools. The gateway authenticates, authorizes, validates, limits and audits around it.
 ///
@@ -109,22 +107,6 @@ pub struct Call<'a> {
     /// Names that only the gateway may put on the wire.
     pub reserved: &'a Reserved,
     pub requester: &'a Requester,
-}
-
-/// W3C trace context to pass upstream.
-#[derive(Clone, Debug)]
-pub struct TraceContext {
-    pub parent: HeaderValue,
-    pub state: Option<HeaderValue>,
-}
-
-/// An answer that is not a result.
-#[derive(Clone, Debug)]
-pub enum Interruption {
-    /// The request is to be sent again with answers. The gateway seals `state` to the caller on its way out.
-    InputRequired { requests: Value, state: Option<String> },
-    /// A JSON-RPC error.
-    Protocol { code: i64, message: String, data: Option<Value> },
 }
 
 impl<'a> Call<'a> {

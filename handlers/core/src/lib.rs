@@ -20,13 +20,16 @@ pub mod rpc_code;
 pub mod schema;
 pub mod settings;
 pub mod tool;
+mod trace_context;
 mod unique_id;
 
 pub use arguments::Arguments;
 pub use caller::Caller;
-pub use handler::{BoxFuture, Call, Handler, Interruption};
+pub use futures_util::future::BoxFuture;
+pub use handler::{Call, Handler};
 pub use requester::Requester;
-pub use result::{Content, ToolResult};
+pub use result::{Content, Interruption, ToolResult};
 pub use revision::Revision;
 pub use tool::{Tool, ToolSet};
+pub use trace_context::TraceContext;
 pub use unique_id::unique_id;

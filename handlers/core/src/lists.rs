@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use crate::handler::TraceContext;
-use crate::{BoxFuture, Caller, Interruption, Requester};
+use crate::{BoxFuture, Caller, Interruption, Requester, TraceContext};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ListKind {

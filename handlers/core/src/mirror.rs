@@ -33,13 +33,6 @@ impl From<MirrorKeywordError> for ConfigError {
     }
 }
 
-// TEMPORARY
-impl From<MirrorKeywordError> for String {
-    fn from(error: MirrorKeywordError) -> Self {
-        error.to_string()
-    }
-}
-
 impl Mirrored {
     /// All that an input schema declares. One that is not valid is an error, since clients would drop the tool.
     pub fn all_in(schema: &Value) -> Result<Vec<Self>, MirrorKeywordError> {

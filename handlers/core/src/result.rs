@@ -1,6 +1,7 @@
 //! What a call gives back, before it is written for one revision of the protocol.
 
 use bytes::Bytes;
+use serde_json::Value;
 
 use crate::json::JsonText;
 
@@ -70,4 +71,13 @@ impl ToolResult {
     pub fn error(text: impl Into<String>) -> Self {
         Self { is_error: true, ..Self::text(text) }
     }
+}
+
+/// An answer that is not a result.
+#[derive(Clone, Debug)]
+pub enum Interruption {
+    /// The request is to be sent again with answers. The gateway seals `state` to the caller on its way out.
+    InputRequired { requests: Value, state: Option<String> },
+    /// A JSON-RPC error.
+    Protocol { code: i64, message: String, data: Option<Value> },
 }

@@ -6,10 +6,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue};
 use serde_json::{Map, Value};
-use toolgate_core::handler::TraceContext;
 use toolgate_core::lists::{Capabilities, ListKind};
 use toolgate_core::mirror::{self, Mirrored};
-use toolgate_core::{Call, Caller, Requester, Tool, json, rpc_code};
+use toolgate_core::{Call, Caller, Requester, Tool, TraceContext, json, rpc_code};
 
 use crate::connection::{McpConnection, McpSource};
 use crate::error::McpError;

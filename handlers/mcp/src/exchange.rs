@@ -124,7 +124,7 @@ impl PendingRequest {
                 Ok(Some(message)) => return Ok(message),
                 ended @ (Ok(None) | Err(McpError::Transport(Failure::Broken(_)))) => {
                     // This future is boxed, or that of every call would have room for a second request.
-                    let Some(stream) = Box::pin(self.resume(session, backoff.pause())).await else {
+                    let Some(stream) = Box::pin(self.resume(session, backoff.next_delay())).await else {
                         return match ended {
                             Ok(_) => Err(Failure::Broken("it ended without an answer".into()).into()),
                             Err(error) => Err(error),

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use quick_cache::sync::Cache;
 use serde_json::{Map, Value, json};
-use toolgate_core::handler::{ToolListing, TraceContext};
+use toolgate_core::handler::ToolListing;
 use toolgate_core::interner::Interner;
 use toolgate_core::lists::{Capabilities, ItemList, ListError, ListKind, PromptsAndResources, Subscription};
-use toolgate_core::{BoxFuture, Call, Caller, Handler, Interruption, Requester, ToolResult, ToolSet, rpc_code};
+use toolgate_core::{
+    BoxFuture, Call, Caller, Handler, Interruption, Requester, ToolResult, ToolSet, TraceContext, rpc_code,
+};
 use toolgate_upstream::{Effect, UpstreamLimits};
 
 use crate::client::McpClient;
@@ -28,15 +30,27 @@ pub struct McpHandler {
     caller_clients: Option<Cache<[u8; 32], Arc<McpClient>>>,
 }
 
+/// What becomes of an older server's own requests, such as an elicitation. They can reach only a client with a session.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ServerRequests {
+    Relayed,
+    Refused,
+}
+
 impl McpHandler {
-    /// No list is cached for longer than `refresh`. `may_ask` says that callers can have a session, through which a
-    /// legacy server's own requests could reach them.
-    pub fn new(address: Address, server: &str, limits: UpstreamLimits, refresh: Duration, may_ask: bool) -> Self {
+    /// No list is cached for longer than `refresh`.
+    pub fn new(
+        address: Address,
+        server: &str,
+        limits: UpstreamLimits,
+        refresh: Duration,
+        requests: ServerRequests,
+    ) -> Self {
         let source = Arc::new(McpSource {
             transport: Transport::new(address, limits.reply),
             server: server.to_owned(),
             timeout: limits.timeout,
-            relays_server_requests: may_ask,
+            relays_server_requests: requests == ServerRequests::Relayed,
             max_list_ttl: refresh,
             tool_sets: Interner::default(),
         });

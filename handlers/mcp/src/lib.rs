@@ -27,6 +27,6 @@ mod transport;
 mod watch;
 
 pub use events::EventParser;
-pub use handler::McpHandler;
+pub use handler::{McpHandler, ServerRequests};
 pub use process::{Command, stop_children};
 pub use transport::Address;

@@ -6,8 +6,7 @@
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue};
 use serde_json::{Map, Value};
-use toolgate_core::handler::TraceContext;
-use toolgate_core::{Call, Requester, Revision, json, mirror};
+use toolgate_core::{Call, Requester, Revision, TraceContext, json, mirror};
 
 use crate::demux::CallerId;
 use crate::session::SessionState;

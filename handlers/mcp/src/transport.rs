@@ -6,9 +6,8 @@ use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, Method};
 use serde_json::Value;
-use toolgate_core::Call;
-use toolgate_core::handler::TraceContext;
 use toolgate_core::settings::{HttpUrl, Size};
+use toolgate_core::{Call, TraceContext};
 use toolgate_upstream::credential::Identity;
 use toolgate_upstream::{NotSent, Outgoing, Streaming, Upstream, media};
 

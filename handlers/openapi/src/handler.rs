@@ -33,14 +33,10 @@ impl OpenApiHandler {
         Ok(Self { spec, base_url: base_url.map(|url| url.trimmed().to_owned()), upstream })
     }
 
-    /// A warning, if the base URL looks as though it had lost the path of the spec's server.
-    pub fn base_url_warning(&self) -> Option<String> {
+    /// The path of the spec's server, if the base URL looks as though it had lost it.
+    pub fn path_missing_from_base_url(&self) -> Option<&str> {
         let base_url = self.base_url.as_deref()?;
-        let path = self.spec.server_path.as_deref()?;
-        if base_url.ends_with(path) {
-            return None;
-        }
-        Some(format!("`base_url` lacks `{path}`, the path of the spec's server; it is not added for you"))
+        self.spec.server_path.as_deref().filter(|path| !base_url.ends_with(path))
     }
 
     fn request(&self, call: Call<'_>) -> Result<Outgoing, BuildError> {

@@ -20,4 +20,4 @@ mod spec;
 
 pub use document::{Fetch, display_name};
 pub use handler::OpenApiHandler;
-pub use spec::{Lowering, Outputs, Spec};
+pub use spec::{OutputSchemas, Spec, SpecOptions};

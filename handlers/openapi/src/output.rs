@@ -13,7 +13,7 @@ pub(crate) fn check(mut result: ToolResult, tool: &Tool) -> ToolResult {
         result.structured = Some((&json!({})).into());
     }
     let violations = match result.structured.as_ref().map(|json| serde_json::from_str(json.as_str())) {
-        Some(Ok(value)) => schema.faults_in(&value),
+        Some(Ok(value)) => schema.violations_in(&value),
         _ => Some("- it is not JSON".to_owned()),
     };
     if let Some(violations) = violations {

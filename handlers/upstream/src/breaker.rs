@@ -19,7 +19,7 @@ const OPEN_PERIOD: Duration = Duration::from_secs(2);
 
 /// The breaker refused a call. The text is for the model.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("The API keeps failing and is being given a rest. Nothing was sent. Try again in a few seconds.")]
+#[error("The API keeps failing, so its circuit breaker is open. Nothing was sent. Try again in a few seconds.")]
 pub struct CircuitOpen {
     pub(crate) until_probe: Duration,
 }
@@ -96,7 +96,10 @@ impl CircuitBreaker {
         let earlier_failures = self.consecutive_failures.fetch_add(1, Ordering::Relaxed);
         if earlier_failures == FAILURE_THRESHOLD - 1 {
             *self.next_probe.lock() = Some(Instant::now() + OPEN_PERIOD);
-            tracing::warn!(server, "the upstream failed {FAILURE_THRESHOLD} times in a row, so it is given a rest");
+            tracing::warn!(
+                server,
+                "the upstream failed {FAILURE_THRESHOLD} times in a row, so its circuit breaker is open"
+            );
         }
     }
 }

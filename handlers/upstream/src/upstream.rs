@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use http::{HeaderName, Response, StatusCode};
-use toolgate_core::Call;
-use toolgate_core::handler::TraceContext;
 use toolgate_core::settings::{Period, Size};
 use toolgate_core::tool::Location;
+use toolgate_core::{Call, TraceContext};
 
 use crate::body::Streaming;
 use crate::breaker::CircuitBreaker;
@@ -44,7 +43,7 @@ impl Upstream {
     }
 
     /// The parameters that the gateway sets, and that are therefore no arguments.
-    pub fn preset(&self) -> Vec<(Location, String)> {
+    pub fn preset_parameters(&self) -> Vec<(Location, String)> {
         let mut parameters: Vec<_> =
             self.headers.iter().map(|(name, _)| (Location::Header, name.to_string())).collect();
         if let Some(credential) = &self.credential {

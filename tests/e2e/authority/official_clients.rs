@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use toolgate_tests::{PATIENCE, World, assert_has, order, peer, run_peer};
+use toolgate_tests::{TIMEOUT, World, assert_has, order, peer, run_peer};
 
 use super::confirmation::replica;
 use super::support::status;
@@ -14,7 +14,7 @@ use super::support::status;
 async fn a_client_goes_from_the_401_to_a_call_with_oidc_provider_before_and_after_its_keys_rotate() {
     let mut provider = peer("authority/provider.ts").stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(provider.stdout.take().unwrap()).lines();
-    let issuer = tokio::time::timeout(PATIENCE, lines.next_line()).await.unwrap().unwrap().unwrap();
+    let issuer = tokio::time::timeout(TIMEOUT, lines.next_line()).await.unwrap().unwrap().unwrap();
     let world = World::new().await;
     let source = world.source(json!({"bind": {"tenant": {"claim": "tenant"}}}));
     let server = world.server(json!({"sources": [source], "allow": [{"scopes": ["orders:read"]}]}));

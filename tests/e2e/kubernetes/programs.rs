@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
-use toolgate_tests::PATIENCE;
+use toolgate_tests::TIMEOUT;
 
 pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/helm/toolgate");
 
@@ -24,7 +24,7 @@ pub async fn output_of(command: &mut Command, input: &str) -> Result<String, Str
     let mut child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}; see .ci/tools"));
     // A command that fails early does not read it.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes()).await;
-    let output = tokio::time::timeout(4 * PATIENCE, child.wait_with_output()).await.unwrap().unwrap();
+    let output = tokio::time::timeout(4 * TIMEOUT, child.wait_with_output()).await.unwrap().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr) + &text(output.stdout)) }
 }

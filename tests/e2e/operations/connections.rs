@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 use toolgate_tests::{
-    Answer, Authority, Gateway, PATIENCE, Reply, World, connect, eventually, get_order, merged, until_closed,
+    Answer, Authority, Gateway, Reply, TIMEOUT, World, connect, eventually, get_order, merged, until_closed,
 };
 
 use super::support::*;
@@ -116,7 +116,7 @@ async fn idle_and_unread_connections_are_closed_but_not_one_that_waits_for_the_a
         eventually("the connection is closed", async || stream.write_all(b"\n").await.is_err()).await;
     };
     let multiplexed = [65_535, 0].map(async |window| {
-        timeout(PATIENCE, RawHttp2::probe(&gateway.base, window).await.wait_for_close()).await.unwrap();
+        timeout(TIMEOUT, RawHttp2::probe(&gateway.base, window).await.wait_for_close()).await.unwrap();
     });
     tokio::join!(idle, unread, join_all(multiplexed));
     waiting.await.unwrap().success();

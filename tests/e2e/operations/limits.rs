@@ -104,7 +104,7 @@ async fn an_upstream_that_keeps_failing_gets_a_rest_and_then_a_trial() {
     }
     world.api.take();
     world.api.answer(Answer::json(json!({})));
-    assert!(call.clone().await.failure().contains("is being given a rest. Nothing was sent."));
+    assert!(call.clone().await.failure().contains("its circuit breaker is open. Nothing was sent."));
     assert_eq!(world.api.count(), 0);
     get_order(&gateway, "b").await.success();
 

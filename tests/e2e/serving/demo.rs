@@ -5,7 +5,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
-use toolgate_tests::{PATIENCE, Reply, Rpc, assert_has, binary, http_client};
+use toolgate_tests::{Reply, Rpc, TIMEOUT, assert_has, binary, http_client};
 
 use super::support::set;
 
@@ -24,7 +24,7 @@ impl Demo {
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let (mut lines, mut guide) = (BufReader::new(process.stdout.take().unwrap()).lines(), Vec::<String>::new());
         while guide.last().is_none_or(|line| line != "The audit log follows.") {
-            let line = tokio::time::timeout(PATIENCE, lines.next_line()).await.unwrap().unwrap();
+            let line = tokio::time::timeout(TIMEOUT, lines.next_line()).await.unwrap().unwrap();
             guide.push(line.expect("the demo ended").trim().to_owned());
         }
         let http = http_client().build().unwrap();

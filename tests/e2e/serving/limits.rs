@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use toolgate_tests::{
-    Answer, Gateway, LEGACY, MockApi, PATIENCE, World, assert_has, connect, eventually, get_order, gzip, order,
+    Answer, Gateway, LEGACY, MockApi, TIMEOUT, World, assert_has, connect, eventually, get_order, gzip, order,
     until_closed,
 };
 
@@ -80,7 +80,7 @@ async fn a_late_write_has_an_unknown_outcome() {
     let world = World::new().await;
     let servers = json!({"a": world.open_server(json!({})), "b": world.open_server(json!({"timeout": "250ms"}))});
     let gateway = world.gateway_with(servers, json!({"limits": {"upstream_time": "300ms"}})).await;
-    world.api.answer(Answer::empty(204).after(PATIENCE));
+    world.api.answer(Answer::empty(204).after(TIMEOUT));
 
     let (write, read) =
         (create_order(&gateway).await.failure(), gateway.call("b", "getOrder", order()).await.failure());
@@ -94,7 +94,7 @@ async fn a_full_server_refuses_calls_until_one_ends_and_leaves_others_alone() {
     let servers =
         json!({"a": world.open_server(json!({})), "b": world.open_server(json!({"base_url": other_api.url}))});
     let gateway = world.gateway_with(servers, json!({"limits": {"calls_in_flight": 1}})).await;
-    world.api.answer(Answer::empty(204).after(PATIENCE));
+    world.api.answer(Answer::empty(204).after(TIMEOUT));
     let held = tokio::spawn(get_order(&gateway, "a").open());
     eventually("the first call is in flight", async || world.api.count() == 1).await;
 

@@ -26,13 +26,11 @@ fn assert_no_breaches(breaches: &[String]) {
 }
 
 #[test]
-#[ignore = "TEMPORARY"]
 fn the_gateways_modules_import_only_from_earlier_ones() {
     assert_no_breaches(&layers::breaches(workspace()));
 }
 
 #[test]
-#[ignore = "TEMPORARY"]
 fn sibling_modules_form_no_cycle() {
     assert_no_breaches(&cycles::breaches(workspace()));
 }
@@ -43,7 +41,6 @@ fn crates_depend_in_one_direction() {
 }
 
 #[test]
-#[ignore = "TEMPORARY"]
 fn only_loading_and_configuration_name_a_kind_of_source() {
     assert_no_breaches(&kinds::breaches(workspace()));
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use serde_json::{Value, json};
-use toolgate_tests::{PATIENCE, World, binary, eventually};
+use toolgate_tests::{TIMEOUT, World, binary, eventually};
 
 use super::support::*;
 
@@ -78,7 +78,7 @@ async fn files_serve_as_standard_streams() {
     let (input, output) = (world.write("input", listings()), world.write("output", ""));
     let mut command = of_lone_spec(&world);
     command.stdin(File::open(input).unwrap()).stdout(File::create(&output).unwrap());
-    assert!(tokio::time::timeout(PATIENCE, command.status()).await.unwrap().unwrap().success());
+    assert!(tokio::time::timeout(TIMEOUT, command.status()).await.unwrap().unwrap().success());
     check_listings(&std::fs::read_to_string(output).unwrap());
 }
 
@@ -96,7 +96,7 @@ async fn one_socket_serves_as_both_standard_streams() {
     ours.write_all(listings().as_bytes()).await.unwrap();
     ours.shutdown().await.unwrap();
     let mut output = String::new();
-    tokio::time::timeout(PATIENCE, ours.read_to_string(&mut output)).await.unwrap().unwrap();
+    tokio::time::timeout(TIMEOUT, ours.read_to_string(&mut output)).await.unwrap().unwrap();
     check_listings(&output);
     assert!(process.wait().await.unwrap().success());
 }

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
-use toolgate::handlers::openapi::{Fetch, Lowering, OpenApiHandler, Outputs, Spec};
-use toolgate::handlers::settings::{Environment, HttpUrl, Mistake, Period, Secret, SecretValue, Size};
-use toolgate::handlers::upstream::{Clients, Tls, Upstream, UpstreamLimits};
+use toolgate_openapi::{Fetch, SpecOptions, OpenApiHandler, OutputSchemas, Spec};
+use toolgate_core::settings::{Environment, HttpUrl, ConfigError, Period, Secret, SecretValue, Size};
+use toolgate_upstream::{Clients, Tls, Upstream, UpstreamLimits};
 use url::Url;
 
 pub const BASE: &str = "https://api.example/base";
@@ -24,10 +24,10 @@ pub fn lines<const N: usize>(input: &[u8]) -> Option<[&str; N]> {
 }
 
 /// Loads a spec from memory. Every file that it refers to has the same content.
-pub fn load_spec(content: &[u8]) -> Result<OpenApiHandler, Mistake> {
+pub fn load_spec(content: &[u8]) -> Result<OpenApiHandler, ConfigError> {
     let url = "https://specs.example/api".parse().unwrap();
     let limit = Size(64 * 1024);
-    let lowering = Lowering { url, overlays: Vec::new(), folder: None, outputs: Outputs::All, limit };
+    let lowering = SpecOptions { url, overlays: Vec::new(), folder: None, outputs: OutputSchemas::All, limit };
     let spec = Spec::load(&lowering, &mut Everywhere(Bytes::copy_from_slice(content)))?;
     OpenApiHandler::new(spec.into(), Some(&HttpUrl::try_from(BASE.to_owned())?), UPSTREAM.clone())
 }
@@ -35,7 +35,7 @@ pub fn load_spec(content: &[u8]) -> Result<OpenApiHandler, Mistake> {
 struct Everywhere(Bytes);
 
 impl Fetch for Everywhere {
-    fn fetch(&mut self, url: &Url, _: Size) -> Result<Bytes, Mistake> {
+    fn fetch(&mut self, url: &Url, _: Size) -> Result<Bytes, ConfigError> {
         assert_eq!(url.origin().ascii_serialization(), "https://specs.example", "a reference left the origin");
         Ok(self.0.clone())
     }
@@ -44,11 +44,11 @@ impl Fetch for Everywhere {
 struct Nothing;
 
 impl Environment for Nothing {
-    fn secret(&self, _: &Secret) -> Result<SecretValue, Mistake> {
-        Err(Mistake::new("there are no secrets"))
+    fn secret(&self, _: &Secret) -> Result<SecretValue, ConfigError> {
+        Err(ConfigError::new("there are no secrets"))
     }
 
-    fn file(&self, _: &Path) -> Result<Vec<u8>, Mistake> {
-        Err(Mistake::new("there are no files"))
+    fn file(&self, _: &Path) -> Result<Vec<u8>, ConfigError> {
+        Err(ConfigError::new("there are no files"))
     }
 }

@@ -4,13 +4,13 @@
 use bytes::Bytes;
 use serde_json::Value;
 use toolgate::fuzzing::{Incoming, Message, parse};
-use toolgate::handlers::json::{JsonError, Reader};
+use toolgate_core::json::{JsonError, Reader};
 
 const DEPTH: usize = 64;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let expected = serde_json::from_slice::<Value>(input);
-    let read = Reader::new(input, DEPTH).and_then(|mut it| it.value().and_then(|value| it.finish().map(|()| value)));
+    let read = Reader::new(input, DEPTH).and_then(|mut reader| reader.value().and_then(|value| reader.finish().map(|()| value)));
     match (read, &expected) {
         (Ok(value), _) => assert_eq!(&value, expected.as_ref().unwrap()),
         (Err(JsonError::Syntax(why)), Ok(_)) => panic!("JSON was refused: {why}"),
@@ -32,7 +32,7 @@ fn compare(message: &Message, expected: &Value) {
     let value_of = |text: &[u8]| serde_json::from_slice::<Value>(text).unwrap();
     let request = match message {
         Message::Request(request) => request,
-        Message::Response(_, text) => return assert_eq!(&value_of(text), expected),
+        Message::Response { text, .. } => return assert_eq!(&value_of(text), expected),
         Message::Invalid(..) => return,
     };
     let params = &expected["params"];

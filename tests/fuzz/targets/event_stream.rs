@@ -1,7 +1,7 @@
 //! However the bytes arrive, the events are those that a plain reading of the whole stream gives.
 #![no_main]
 
-use toolgate::handlers::mcp::EventParser;
+use toolgate_mcp::EventParser;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let expected = read_whole(&input.iter().map(|byte| char::from(*byte)).collect::<String>());

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use http::{HeaderMap, HeaderValue};
 use serde_json::json;
 use toolgate::fuzzing::{Incoming, Message, mirror, parse};
-use toolgate::handlers::Tool;
-use toolgate::handlers::fuzzing::encode_mirror;
+use toolgate_core::Tool;
+use toolgate_core::mirror::encode as encode_mirror;
 
 static TOOL: LazyLock<Tool> =
     LazyLock::new(|| Tool::new("tool", "", &json!({"properties": {"p": {"type": "string", "x-mcp-header": "P"}}})));

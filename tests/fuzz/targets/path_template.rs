@@ -3,9 +3,8 @@
 
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
-use toolgate::handlers::catalogue::Reserved;
-use toolgate::handlers::openapi::OpenApiHandler;
-use toolgate::handlers::{Call, Handler, Requester};
+use toolgate_openapi::OpenApiHandler;
+use toolgate_core::{Call, Handler};
 use toolgate_fuzz::BASE;
 use url::Url;
 
@@ -35,7 +34,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 fn url_for(handler: &OpenApiHandler, value: Value) -> Option<String> {
     let tool = &handler.tools().tools().first()?.clone();
     let arguments: Map<_, _> = tool.parameters.iter().map(|it| (it.argument.clone(), value.clone())).collect();
-    let (arguments, reserved, requester) = (&arguments.into(), &Reserved::default(), Requester::nobody());
-    let call = Call { server: "s", name: "t", tool, arguments, caller: None, trace: None, reserved, requester };
+    let arguments = arguments.into();
+    let call = Call::plain(tool, &arguments);
     Some(handler.preview(call).ok()?.lines().next()?.strip_prefix("GET ")?.to_owned())
 }

@@ -2,8 +2,8 @@
 #![no_main]
 
 use serde_json::{Value, json};
-use toolgate::handlers::Handler;
-use toolgate::handlers::tool::OutputForm;
+use toolgate_core::Handler;
+use toolgate_core::tool::OutputForm;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(handler) = toolgate_fuzz::load_spec(input) else { return };
@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert!(listed.get("outputSchema").is_none_or(|schema| schema["type"] == "object"));
         for value in [json!("text"), json!({"name": [1, {}]})] {
             let arguments = tool.parameters.iter().map(|it| (it.argument.clone(), value.clone())).collect();
-            tool.input.faults_in(&arguments);
+            tool.input.violations_in(&arguments);
         }
     }
 });

@@ -3,10 +3,10 @@
 
 use bytes::Bytes;
 use serde_json::Value;
-use toolgate::handlers::ToolResult;
-use toolgate::handlers::fuzzing::trimming_tool;
-use toolgate::handlers::json::{JsonText, Reader};
-use toolgate::handlers::settings::Size;
+use toolgate_core::ToolResult;
+use toolgate::fuzzing::{FieldPath, Trimming, trim_result};
+use toolgate_core::json::{JsonText, Reader};
+use toolgate_core::settings::Size;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some([keep, remove, size, text]) = toolgate_fuzz::lines(input) else { return };
@@ -15,10 +15,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(whole) = whole.or_else(|_| serde_json::from_str(json.as_str())) else { return };
     let [keep, remove] = [keep, remove].map(|path| (!path.is_empty()).then_some(path));
     let size = size.parse::<u16>().ok().map(|size| Size(usize::from(size).max("null".len())));
-    let Some(tool) = trimming_tool(keep, remove, size) else { return };
+    let parse = |path: Option<&str>| path.map(FieldPath::parse).transpose();
+    let (Ok(kept), Ok(removed)) = (parse(keep), parse(remove)) else { return };
+    let trimming = Trimming { keep: kept.map(|path| vec![path]), remove: removed.into_iter().collect(), max_size: size, is_pickable: false };
 
     let mut result = ToolResult::json(json);
-    tool.trim(&mut result, None);
+    trim_result(&trimming, None, &mut result);
     let Some(trimmed) = result.structured else { return assert!(keep.is_some() || remove.is_some()) };
     let value: Value = serde_json::from_str(trimmed.as_str()).unwrap();
     assert!(size.is_none_or(|size| trimmed.bytes().len() <= size.0), "{value}");

@@ -53,7 +53,7 @@ export function button(text, act, attributes) {
 }
 
 /**
- * What to show in place of something that could not be had. A refused sign-in replaces the whole page instead.
+ * What to show in place of something that could not be fetched. A refused sign-in replaces the whole page instead.
  * @param {string} title
  * @param {unknown} error
  */

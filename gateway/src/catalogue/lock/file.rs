@@ -113,7 +113,7 @@ impl LockFile {
 
 fn malformed(path: &Path, error: &serde_json::Error) -> ConfigError {
     ConfigError::new(format!(
-        "{} is not a lock file: {error}; mend it, or remove it and run `toolgate lock`",
+        "{} is not a lock file: {error}; fix it, or remove it and run `toolgate lock`",
         path.display()
     ))
 }

@@ -7,9 +7,10 @@ mod project;
 mod trimmer;
 mod trimming;
 
-pub(crate) use field_path::FieldPath;
+pub use field_path::FieldPath;
 pub(super) use field_path::InvalidFieldPath;
 pub use pick::Picked;
 pub(super) use pick::{PICK_ARGUMENT, pick_schema};
-pub(super) use trimmer::{trim_protocol_error, trim_result};
-pub(crate) use trimming::Trimming;
+pub(super) use trimmer::trim_protocol_error;
+pub use trimmer::trim_result;
+pub use trimming::Trimming;

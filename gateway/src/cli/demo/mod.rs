@@ -35,7 +35,7 @@ pub async fn start(port: Option<u16>, folder: &Path) -> CommandResult<Serving> {
     let api_token = hex(&random::<16>());
     let api_address = start_api(&api_token).await?;
     let port = port.unwrap_or_else(default_or_any_port);
-    let issuer = SigningKeys::throwaway("https://issuer.demo.invalid")?;
+    let issuer = SigningKeys::ephemeral("https://issuer.demo.invalid")?;
     let config =
         include_str!("toolgate.yaml").replace("@PORT@", &port.to_string()).replace("@API@", &api_address.to_string());
     let files = [

@@ -8,27 +8,35 @@ use toolgate_core::{Caller, ToolSet};
 
 use crate::catalogue::lock::{LockedSources, LockedTools};
 use crate::catalogue::{Catalogue, Choice, Curation};
-use crate::cli::test::{Suite, admit};
-use crate::policy::View;
+use crate::cli::test::Suite;
+use crate::identity::{Credentials, VerifiedTokens};
+use crate::policy::{Completeness, SpecScopes, View};
 use crate::state::Server;
 
 pub(super) struct AccessReport {
     suite: Suite,
+    tokens: VerifiedTokens,
     /// The key is the address of the locked tools, so that what tenants share is rebuilt once.
     rebuilt: HashMap<usize, Arc<ToolSet>>,
 }
 
 impl AccessReport {
     pub fn new(suite: Suite) -> Self {
-        Self { suite, rebuilt: HashMap::default() }
+        Self { suite, tokens: VerifiedTokens::default(), rebuilt: HashMap::default() }
     }
 
-    pub fn describe_server(&mut self, server: &Server, before: &LockedSources, after: &LockedSources) -> Vec<String> {
+    pub async fn describe_server(
+        &mut self,
+        server: &Server,
+        before: &LockedSources,
+        after: &LockedSources,
+    ) -> Vec<String> {
         let old_views = self.views(server, before);
         let new_views = self.views(server, after);
         let mut lines = Vec::new();
         for (name, claims) in &self.suite.callers {
-            let Ok(caller) = admit(server, claims) else { continue };
+            let credentials = Credentials::Claims(claims.clone().into());
+            let Ok(caller) = credentials.admit(server.profile.guard.as_ref(), &self.tokens).await else { continue };
             let old = visible_names(server, &old_views, caller.as_deref());
             let new = visible_names(server, &new_views, caller.as_deref());
             for (verb, tools) in [("gains", new.difference(&old)), ("loses", old.difference(&new))] {
@@ -49,11 +57,9 @@ impl AccessReport {
             let tools = self.rebuilt.entry(address).or_insert_with(|| Arc::new(rebuild(&source.tools)));
             let choice = Choice { source: name.clone(), prefix: source.prefix.clone(), ..Choice::default() };
             let Ok(catalogue) = Catalogue::new(tools, &Curation::default(), &choice) else { continue };
-            let needs_spec_scopes = server
-                .sources
-                .iter()
-                .any(|served| served.supply.choice.source == *name && served.supply.needs_spec_scopes);
-            views.push(server.profile.policy.view(catalogue, needs_spec_scopes, true));
+            let served = server.sources.iter().find(|served| served.choice.source == *name);
+            let spec_scopes = served.map_or(SpecScopes::Ignored, |served| served.spec_scopes);
+            views.push(server.profile.policy.view(catalogue, spec_scopes, Completeness::Complete));
         }
         views
     }

@@ -38,7 +38,7 @@ pub async fn diff(arguments: LockArguments, tests: Option<PathBuf>) -> CommandRe
         if let Some(access_report) = &mut access_report
             && let Ok((server, _)) = loaded.server(Some(id))
         {
-            lines.extend(access_report.describe_server(&server, before, after));
+            lines.extend(access_report.describe_server(&server, before, after).await);
         }
         say!("{}\n  {}", heading(id, before, after), printable(&lines.join("\n")).replace('\n', "\n  "));
     }

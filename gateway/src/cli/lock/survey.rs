@@ -13,6 +13,7 @@ use crate::catalogue::{Catalogue, ContentKey};
 use crate::cli::caller::Identity;
 use crate::cli::inputs::{Inputs, Loaded};
 use crate::cli::{CommandResult, counted, printable, say};
+use crate::load::{LockUse, Secrets};
 use crate::state::Server;
 
 const DEFAULT_FILE_NAME: &str = "toolgate.lock";
@@ -60,9 +61,9 @@ impl Survey {
 }
 
 async fn load_without_lock(mut inputs: Inputs) -> CommandResult<Loaded> {
-    inputs.ignores_lock = true;
+    inputs.lock = LockUse::Ignored;
     let has_resources = inputs.has_resources();
-    let loaded = inputs.load(None, false).await?;
+    let loaded = inputs.load(None, Secrets::Optional).await?;
     if loaded.input.config.kubernetes.is_some() && !has_resources {
         eprintln!("note: McpServer resources are left out; give them with --resources");
     }
@@ -106,7 +107,8 @@ async fn survey_servers(loaded: &Loaded, identity: &Identity, locked: Option<&Lo
 
 /// The server with the tools that its upstreams list to `identity`, where that depends on the caller.
 async fn as_listed_to(identity: &Identity, server: Arc<Server>) -> CommandResult<Arc<Server>> {
-    let lists_per_caller = server.changing().any(|(_, handler)| handler.tool_listing() == ToolListing::PerCaller);
+    let lists_per_caller =
+        server.changing_sources().any(|source| source.handler.tool_listing() == ToolListing::PerCaller);
     if !identity.is_given() || !lists_per_caller {
         return Ok(server);
     }
@@ -136,7 +138,7 @@ impl ToolRecorder {
         for source in &server.sources {
             let catalogue = &source.view.catalogue;
             let name = catalogue.source();
-            let tools = if source.supply.tools.is_some() {
+            let tools = if source.tools.is_some() {
                 self.record_catalogue(catalogue)
             } else {
                 eprintln!("note: {id}/{name} lists its tools only to a caller; give --token to include them");

@@ -8,20 +8,29 @@ use crate::config::{AuditConfig, AuditWord};
 use crate::load::{Input, LoadError, LocalEnvironment, Secrets, Supervisor};
 use crate::state::Gateway;
 use crate::store::{Redis, Store};
-use crate::telemetry::{Audit, Destination, Latencies, Recent, Reloads, Telemetry, Tracing};
+use crate::telemetry::{Audit, AuditArguments, Destination, Latencies, Recent, Reloads, Telemetry, Tracing};
 
 /// The URL of Redis, and the PEM authorities to trust for it.
 type RedisSettings = (SecretValue, Option<Vec<u8>>);
 
+/// What standard output is for.
+#[derive(Clone, Copy)]
+pub enum Stdout {
+    AuditLog,
+    /// The protocol or a command's result, so an audit log that would go there goes to standard error.
+    Reserved,
+}
+
 /// A gateway with the supervisor's servers so far.
-///
-/// `stdout_is_taken` sends an audit log that would go to standard output to standard error.
-pub async fn gateway(input: &Input, supervisor: &Supervisor, stdout_is_taken: bool) -> Result<Arc<Gateway>, LoadError> {
+pub async fn gateway(input: &Input, supervisor: &Supervisor, stdout: Stdout) -> Result<Arc<Gateway>, LoadError> {
     let describe = |error| input.load_error(error);
-    let stdout = if stdout_is_taken { Destination::Stderr } else { Destination::Stdout };
+    let stdout = match stdout {
+        Stdout::AuditLog => Destination::Stdout,
+        Stdout::Reserved => Destination::Stderr,
+    };
     let audit = audit(input, stdout).map_err(describe)?;
     let store = store(input).await.map_err(describe)?;
-    let tracing = tracing(input, true).map_err(describe)?;
+    let tracing = tracing(input, Secrets::Required).map_err(describe)?;
     let mut telemetry = Telemetry { audit, tracing, latencies: None, recent: None, reloads: Reloads::default() };
     if input.config.admin_listen.is_some() {
         telemetry.latencies = Some(Latencies::default());
@@ -32,35 +41,35 @@ pub async fn gateway(input: &Input, supervisor: &Supervisor, stdout_is_taken: bo
 
 /// `stdout` is where a log goes that is meant for standard output.
 fn audit(input: &Input, stdout: Destination) -> Result<Option<Audit>, ConfigError> {
-    let started = match &input.config.audit {
+    let (destination, arguments) = match &input.config.audit {
         Some(WordOr::Word(AuditWord::None)) => return Ok(None),
-        None | Some(WordOr::Word(AuditWord::Stdout)) => Audit::start(stdout, false),
-        Some(WordOr::Word(AuditWord::Stderr)) => Audit::start(Destination::Stderr, false),
-        Some(WordOr::Other(AuditConfig { file: None, arguments })) => Audit::start(stdout, *arguments),
-        Some(WordOr::Other(AuditConfig { file: Some(file), arguments })) => {
-            Audit::start(Destination::File(input.folder().join(file)), *arguments)
+        None | Some(WordOr::Word(AuditWord::Stdout)) => (stdout, AuditArguments::Omitted),
+        Some(WordOr::Word(AuditWord::Stderr)) => (Destination::Stderr, AuditArguments::Omitted),
+        Some(WordOr::Other(AuditConfig { file, arguments })) => {
+            let destination = file.as_ref().map_or(stdout, |file| Destination::File(input.folder().join(file)));
+            (destination, if *arguments { AuditArguments::Recorded } else { AuditArguments::Omitted })
         }
     };
-    Ok(Some(started.at("audit")?))
+    Ok(Some(Audit::start(destination, arguments).at("audit")?))
 }
 
 async fn store(input: &Input) -> Result<Store, ConfigError> {
-    let redis = match redis_settings(input, true)? {
+    let redis = match redis_settings(input, Secrets::Required)? {
         Some((url, authorities)) => Some(Redis::start(url, authorities).await.at("store")?),
         None => None,
     };
     Ok(Store::new(redis))
 }
 
-pub fn tracing(input: &Input, needs_secrets: bool) -> Result<Option<Tracing>, ConfigError> {
+pub fn tracing(input: &Input, secrets: Secrets) -> Result<Option<Tracing>, ConfigError> {
     let Some(config) = &input.config.tracing else { return Ok(None) };
-    let environment = LocalEnvironment::new(input.folder(), Secrets::from_needs_secrets(needs_secrets));
+    let environment = LocalEnvironment::new(input.folder(), secrets);
     Ok(Some(Tracing::start(config, &environment).at("tracing")?))
 }
 
-pub fn redis_settings(input: &Input, needs_secrets: bool) -> Result<Option<RedisSettings>, ConfigError> {
+pub fn redis_settings(input: &Input, secrets: Secrets) -> Result<Option<RedisSettings>, ConfigError> {
     let Some(store) = &input.config.store else { return Ok(None) };
-    let environment = LocalEnvironment::new(input.folder(), Secrets::from_needs_secrets(needs_secrets));
+    let environment = LocalEnvironment::new(input.folder(), secrets);
     let authorities = match &store.ca_file {
         Some(path) => Some(environment.file(path).at("ca_file").at("store")?),
         None => None,

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolgate_core::settings::{At, ConfigError};
 
-use super::parts::gateway;
+use super::parts::{Stdout, gateway};
 use super::signals::{Signal, Signals};
 use super::threads::start_loading;
 use crate::admin::Admin;
@@ -51,7 +51,7 @@ impl Serving {
         let admin_address = admin_port.as_ref().map(|port| port.address);
         let constants = Constants { address, modules, ..Constants::new(config, Secrets::Required) };
         let supervisor = Supervisor::new(&input, constants, None)?;
-        let gateway = gateway(&input, &supervisor, false).await?;
+        let gateway = gateway(&input, &supervisor, Stdout::AuditLog).await?;
 
         // The listeners start first, so that probes are answered while the servers load.
         let service = Router::new(gateway.clone());
@@ -106,7 +106,7 @@ async fn drain(gateway: &Gateway, shutdown: Shutdown) -> bool {
 
 /// The admin listener stays up through a drain, which is when its numbers are wanted.
 fn serve_admin(port: Port, gateway: &Arc<Gateway>) {
-    let service = Admin::new(gateway.clone(), port.address.ip().is_loopback());
+    let service = Admin::new(gateway.clone(), port.address);
     let listener = Listener { service, tls: None, closing: CancellationToken::new(), tasks: TaskTracker::new() };
     tokio::spawn(listener.run(port.socket));
 }

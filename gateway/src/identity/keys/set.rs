@@ -132,7 +132,7 @@ impl Keys {
     fn signer_of(&self, token: &str, header: &Header) -> Result<Arc<Key>, Rejection> {
         let Some(keys) = self.current.load_full() else {
             let error = self.last_error().map(|error| error.to_string()).unwrap_or_default();
-            return Err(Check::Provider.fails(format!("the issuer's keys could not be had: {error}")));
+            return Err(Check::IssuerReachable.fails(format!("the issuer's keys could not be fetched: {error}")));
         };
         let stated_algorithm = header::algorithm(&header.alg);
         let mut has_key_with_id = false;

@@ -12,7 +12,7 @@ use toolgate_core::BoxFuture;
 use toolgate_core::backoff::{Backoff, with_jitter};
 use toolgate_core::files::{self, Stamp};
 use toolgate_core::settings::{ConfigError, Size};
-use toolgate_openapi::{Fetch, Lowering, Spec, display_name};
+use toolgate_openapi::{Fetch, Spec, SpecOptions, display_name};
 use url::Url;
 
 use super::feed::{Attempt, Follower, Reporter};
@@ -22,7 +22,7 @@ const BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_sec
 
 /// Where a spec's documents are, and how to get them.
 pub struct SpecLocation {
-    pub lowering: Lowering,
+    pub lowering: SpecOptions,
     /// `None` if neither the spec nor an overlay comes from a URL.
     pub fetcher: Option<SpecFetcher>,
     /// The documents that a resource brings along, by the URLs that stand for them.
@@ -101,7 +101,7 @@ impl SpecFollower {
         let mut has_failed = last_load.error.is_some();
         loop {
             let pause = if has_failed {
-                backoff.pause().min(fetcher.refresh)
+                backoff.next_delay().min(fetcher.refresh)
             } else {
                 *backoff = BACKOFF;
                 fetcher.refresh

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 use toolgate_core::interner::Interner;
-use toolgate_openapi::{Lowering, Spec};
+use toolgate_openapi::{Spec, SpecOptions};
 
 use super::feed::Feed;
 use super::spec::{SpecFollower, SpecLocation};
@@ -19,7 +19,7 @@ pub struct SpecCache {
 
 #[derive(PartialEq, Eq, Hash)]
 struct SpecKey {
-    lowering: Lowering,
+    lowering: SpecOptions,
     fetcher: Option<[u8; 32]>,
 }
 

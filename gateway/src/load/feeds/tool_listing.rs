@@ -47,7 +47,7 @@ impl ListingFollower {
         loop {
             if let Err(error) = self.handler.refresh_tools(None, max_age).await {
                 reporter.report(Attempt::Failed(ConfigError::transient(error.to_string())));
-                tokio::time::sleep(with_jitter(backoff.pause().min(self.refresh))).await;
+                tokio::time::sleep(with_jitter(backoff.next_delay().min(self.refresh))).await;
                 changes.mark_unchanged();
                 max_age = Duration::ZERO;
                 continue;

@@ -11,18 +11,18 @@ use toolgate_core::settings::ConfigError;
 use super::KIND;
 use super::spec::{ObjectData, ObjectKey, ServerSpec, object_data};
 use crate::config::{YamlFile, YamlFileError};
-use crate::load::{ABSENT_SECRET, READABLE_LABEL, Resource};
+use crate::load::{ABSENT_SECRET, READABLE_LABEL, Resource, Secrets};
 use crate::state::ResourceName;
 
-/// Reads the resources in the files. Unless it `needs_secrets`, a Secret that the files lack is taken to exist.
-pub fn read(paths: &[PathBuf], needs_secrets: bool) -> Result<Vec<Resource>, YamlFileError> {
+/// Reads the resources in the files. Where secrets are optional, a Secret that the files lack is taken to exist.
+pub fn read(paths: &[PathBuf], need: Secrets) -> Result<Vec<Resource>, YamlFileError> {
     let mut objects = Objects::default();
     for path in paths {
         for manifest in YamlFile::read(path)?.parse_each()? {
             objects.add(manifest).map_err(|error| YamlFileError::without_line(path, error))?;
         }
     }
-    let mut secrets = if needs_secrets { BTreeMap::new() } else { placeholder_secrets(&objects.servers) };
+    let mut secrets = if need == Secrets::Required { BTreeMap::new() } else { placeholder_secrets(&objects.servers) };
     // A Secret that the files do have replaces its placeholder.
     secrets.extend(objects.secrets);
     Ok(objects.servers.iter().map(|server| server.resource(&secrets, &objects.config_maps)).collect())

@@ -22,21 +22,12 @@ mod watch;
 
 pub use availability::check_build;
 #[cfg(not(feature = "kubernetes"))]
-use availability::start as typed_start;
+pub use availability::start;
 #[cfg(feature = "kubernetes")]
-use cluster::start as typed_start;
+pub use cluster::start;
 pub use crd::definition;
 
 const GROUP: &str = "toolgate.dev";
 const VERSION: &str = "v1alpha1";
 const KIND: &str = "McpServer";
 const PLURAL: &str = "mcpservers";
-
-// TEMPORARY: `cli/serve.rs` takes this error as a `String`. Once it does not, export `typed_start` as `start` instead.
-pub async fn start(
-    config: &crate::config::KubernetesConfig,
-    gateway: &std::sync::Arc<crate::state::Gateway>,
-    events: crate::load::Events,
-) -> Result<(), String> {
-    typed_start(config, gateway, events).await.map_err(|error| error.to_string())
-}

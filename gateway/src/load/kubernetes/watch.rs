@@ -104,7 +104,7 @@ impl<T> KindWatch<T> {
                 *self.mirror.lock() = Some(BTreeMap::new());
                 self.changed.notify_one();
             }
-            tokio::time::sleep(with_jitter(backoff.pause())).await;
+            tokio::time::sleep(with_jitter(backoff.next_delay())).await;
         }
     }
 

@@ -25,7 +25,7 @@ pub trait Backend: Send + Sync {
     }
 
     /// The parameters that the gateway fills in by itself, and that no tool should therefore ask for.
-    fn preset(&self) -> Vec<(Location, String)> {
+    fn preset_parameters(&self) -> Vec<(Location, String)> {
         Vec::new()
     }
 }

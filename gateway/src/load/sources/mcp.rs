@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use toolgate_core::Handler;
 use toolgate_core::handler::ToolListing;
 use toolgate_core::settings::{At, ConfigError, WordOr};
-use toolgate_mcp::{Address, Command, McpHandler};
+use toolgate_mcp::{Address, Command, McpHandler, ServerRequests};
 use toolgate_upstream::HeaderSetting;
 
 use super::backend::{Backend, CurrentHandler};
@@ -36,8 +36,9 @@ impl McpBackend {
         };
         let limits = context.limits(common)?;
         let refresh = settings.refresh.interval();
-        let may_ask = context.server.sessions.is_some() || context.constants.sessions == Sessions::Always;
-        let handler = Arc::new(McpHandler::new(address, &context.definition.id, limits, refresh, may_ask));
+        let has_sessions = context.server.sessions.is_some() || context.constants.sessions == Sessions::Always;
+        let requests = if has_sessions { ServerRequests::Relayed } else { ServerRequests::Refused };
+        let handler = Arc::new(McpHandler::new(address, &context.definition.id, limits, refresh, requests));
         let follower = ListingFollower { handler: handler.clone(), changes: handler.tool_changes(), refresh };
         Ok(Self { handler, feed: Feed::new(Arc::new(follower)) })
     }

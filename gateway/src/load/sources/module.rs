@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toolgate_core::Handler;
 use toolgate_core::mirror::Mirrored;
-use toolgate_core::settings::{At, ConfigError, nearest};
+use toolgate_core::settings::{At, ConfigError, did_you_mean};
 use toolgate_module::Guarded;
 
 use super::backend::{Backend, CurrentHandler};
@@ -32,7 +32,7 @@ impl Backend for ModuleBackend {
 
 fn registered(name: &str, modules: &Modules) -> Result<Arc<dyn Handler>, ConfigError> {
     let Some(handler) = modules.get(name) else {
-        let suggestion = nearest(name, modules.keys().map(String::as_str));
+        let suggestion = did_you_mean(name, modules.keys().map(String::as_str));
         return Err(ConfigError::new(format!("this program has no module `{name}`.{suggestion}")));
     };
     for tool in handler.tools().tools() {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use toolgate_core::crypto::digest;
 use toolgate_core::settings::{At, ConfigError, HttpUrl, Period, SecretValue, WordOr};
 use toolgate_core::tool::Location;
-use toolgate_openapi::{Lowering, OpenApiHandler, Outputs};
+use toolgate_openapi::{OpenApiHandler, OutputSchemas, SpecOptions};
 use toolgate_upstream::{Tls, Upstream, UpstreamLimits, resolve_headers};
 use url::Url;
 
@@ -44,10 +44,10 @@ impl OpenApiBackend {
         })
     }
 
-    // TEMPORARY: `OpenApiHandler` should give the missing path, so that each origin can word the warning itself.
     fn base_url_warning(&self, handler: &OpenApiHandler) -> Option<ConfigError> {
-        let warning = handler.base_url_warning()?;
-        let message = if self.is_from_command_line { format!("--base-url: {warning}") } else { warning };
+        let path = handler.path_missing_from_base_url()?;
+        let setting = if self.is_from_command_line { "--base-url" } else { "`base_url`" };
+        let message = format!("{setting} lacks `{path}`, the path of the spec's server; it is not added for you");
         Some(ConfigError::new(message).at("base_url"))
     }
 }
@@ -72,8 +72,8 @@ impl Backend for OpenApiBackend {
         Some(&self.spec.feed)
     }
 
-    fn preset(&self) -> Vec<(Location, String)> {
-        self.upstream.preset()
+    fn preset_parameters(&self) -> Vec<(Location, String)> {
+        self.upstream.preset_parameters()
     }
 }
 
@@ -108,7 +108,7 @@ fn locate_spec(
     let folder = if url.scheme() == "file" { Some(context.main_folder.to_owned()) } else { None };
     let outputs = outputs(settings, common);
     Ok(SpecLocation {
-        lowering: Lowering { url, overlays, folder, outputs, limit: context.settings.limits.spec_size },
+        lowering: SpecOptions { url, overlays, folder, outputs, limit: context.settings.limits.spec_size },
         fetcher,
         attached: attached.map_or_else(HashMap::default, |spec| spec.documents),
     })
@@ -146,12 +146,12 @@ fn refuse_keys_for_urls(settings: &OpenApiSettings<'_>) -> Result<(), ConfigErro
     Ok(())
 }
 
-fn outputs(settings: &OpenApiSettings<'_>, common: &CommonSettings<'_>) -> Outputs {
+fn outputs(settings: &OpenApiSettings<'_>, common: &CommonSettings<'_>) -> OutputSchemas {
     if settings.spec.output_schema {
-        return Outputs::All;
+        return OutputSchemas::All;
     }
     let wanted = common.overrides.iter().filter(|(_, changes)| changes.output_schema == Some(true));
-    Outputs::Only(wanted.map(|(key, _)| key.clone()).collect())
+    OutputSchemas::Only(wanted.map(|(key, _)| key.clone()).collect())
 }
 
 fn fetcher(

@@ -14,13 +14,14 @@ use crate::catalogue::lock::Lock;
 use crate::catalogue::{Choice, Curation};
 use crate::config::{CommonSettings, SourceConfig, SourceKind};
 use crate::load::feeds::Feed;
+use crate::policy::SpecScopes;
 use crate::state::Source;
 
 pub struct SourcePlan {
     backend: Box<dyn Backend>,
     curation: Arc<Curation>,
     choice: Arc<Choice>,
-    needs_spec_scopes: bool,
+    spec_scopes: SpecScopes,
 }
 
 /// A source with the tools that it has now.
@@ -58,7 +59,7 @@ impl SourcePlan {
             include: common.include.cloned().map(Box::new),
             exclude: common.exclude.cloned().map(Box::new),
         };
-        let mut curation = Curation::new(common.overrides.clone(), common.bind.clone(), backend.preset());
+        let mut curation = Curation::new(common.overrides.clone(), common.bind.clone(), backend.preset_parameters());
         curation.is_for_one_caller = backend.tool_listing() == ToolListing::PerCaller;
         curation.is_pickable = common.pick_fields;
         curation.max_result_size = common.max_result_size;
@@ -66,7 +67,7 @@ impl SourcePlan {
             backend,
             curation: curation.into(),
             choice: choice.into(),
-            needs_spec_scopes: config.scopes_from_spec,
+            spec_scopes: if config.scopes_from_spec { SpecScopes::Required } else { SpecScopes::Ignored },
         })
     }
 
@@ -96,7 +97,7 @@ impl SourcePlan {
             handler,
             curation: self.curation.clone(),
             choice: self.choice.clone(),
-            needs_spec_scopes: self.needs_spec_scopes,
+            spec_scopes: self.spec_scopes,
             pinned,
         };
         Ok(Some(AssembledSource { source, warnings }))

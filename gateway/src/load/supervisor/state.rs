@@ -108,7 +108,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Why the keys of an issuer could not be had, for each where that is so. Blocks until each has been tried.
+    /// Why the keys of an issuer could not be fetched, for each where that is so. Blocks until each has been tried.
     pub fn issuer_problems(&self) -> Vec<String> {
         let mut problems = Vec::new();
         for (name, issuer) in &self.globals.issuers {

@@ -10,13 +10,14 @@ use crate::catalogue::lock::Lock;
 use crate::catalogue::search::Synonyms;
 use crate::config::{Listing, Per, RateLimitConfig, ServerConfig};
 use crate::identity::Guard;
+use crate::limits::RateLimit;
 use crate::load::constants::Constants;
 use crate::load::definition::Definition;
 use crate::load::environment::LocalEnvironment;
 use crate::load::feeds::Feed;
 use crate::load::sources::{SourceContext, SourcePlan};
 use crate::policy::{Policy, check_selector};
-use crate::state::{Origin, Profile, RateLimit, SearchSettings, Server, server_url};
+use crate::state::{Origin, Profile, SearchSettings, Server, server_url};
 use crate::store::{self, Quota};
 use crate::telemetry::Stats;
 

@@ -132,7 +132,7 @@ fn signing_keys(
     let pems = secret_texts(&config.signing_keys, environment).at("signing_keys")?;
     if pems.is_empty() && !config.signing_keys.is_empty() {
         // A command that runs without the secrets must still accept the sources that sign.
-        return Ok(Some(SigningKeys::throwaway(public_url)?));
+        return Ok(Some(SigningKeys::ephemeral(public_url)?));
     }
     SigningKeys::new(public_url, &pems).at("signing_keys")
 }

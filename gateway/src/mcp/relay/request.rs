@@ -164,7 +164,7 @@ impl Relay<'_> {
             Ok(Reply::InputRequired(questions)) => {
                 Ok(render::input_required(self.request.id.as_ref(), revision, questions))
             }
-            Err(CallError::Source { code, .. }) if self.action == Action::ReadResource && means_not_found(code) => {
+            Err(CallError::Source(error)) if self.action == Action::ReadResource && means_not_found(error.code) => {
                 Err(self.not_found(revision))
             }
             Err(CallError::TooManyRounds) => Err(RpcError::internal("The upstream keeps asking for more input")),

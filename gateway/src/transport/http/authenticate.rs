@@ -32,11 +32,11 @@ pub(super) async fn authenticate(context: &CallContext, head: &Parts) -> Result<
         Err(rejection) => rejection,
     };
     tracing::debug!(server = &*profile.id, "a token was refused: {}", rejection.detail);
-    let message = rejection.check.fault();
+    let message = rejection.check.caller_message();
     Err(match rejection.check {
         // RFC 6750 wants a challenge here too. It has no error code, since each would make a client sign in again.
         Check::Claims => RpcError::http(StatusCode::FORBIDDEN, message).with_challenge(&challenge(profile, None, &[])),
-        Check::Provider => RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message).with_retry_of(&rejection),
+        Check::IssuerReachable => RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message).with_retry_of(&rejection),
         _ => refuse(StatusCode::UNAUTHORIZED, Some("invalid_token"), message),
     })
 }

@@ -192,14 +192,14 @@ impl<S: Service> ConnectionState<S> {
         async move {
             let response = self.listener.service.respond(request).await;
             let is_closing = self.listener.closing.is_cancelled();
-            let is_long_stream = response.body().is_lasting && version == Version::HTTP_11 && !is_closing;
+            let is_long_stream = response.body().is_long_stream && version == Version::HTTP_11 && !is_closing;
             let mut response = response.map(|body| WatchedBody::new(body, open_request));
             if (is_closing || is_long_stream) && version < Version::HTTP_2 {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
             // Small responses wait for other tasks, so that their writes go out together. A large one is better
             // written at once, while the CPU's cache still holds it.
-            if response.body().size_hint().lower() < Payload::SHARED_FROM as u64 {
+            if response.body().size_hint().lower() < Payload::MIN_SHARED_BYTES as u64 {
                 yield_to_ready_tasks().await;
             }
             if is_long_stream {

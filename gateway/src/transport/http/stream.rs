@@ -76,7 +76,7 @@ fn copy_mirror_headers(headers: &HeaderMap) -> HeaderMap {
 
 /// Marks a stream whose client only listens, and may do so for hours.
 pub(super) fn long_lived(mut response: Response) -> Response {
-    response.body_mut().is_lasting = true;
+    response.body_mut().is_long_stream = true;
     response
 }
 

@@ -38,13 +38,6 @@ impl From<ListenerTlsError> for ConfigError {
     }
 }
 
-// TEMPORARY
-impl From<ListenerTlsError> for String {
-    fn from(error: ListenerTlsError) -> Self {
-        error.to_string()
-    }
-}
-
 pub fn acceptor(config: &ListenerTls, folder: &Path) -> Result<TlsAcceptor, ListenerTlsError> {
     let files = CertificateFiles { chain: folder.join(&config.cert_file), key: folder.join(&config.key_file) };
     let certificate = Arc::new(Certificate::follow(files)?);

@@ -10,9 +10,10 @@ use toolgate_core::Revision;
 use super::lines::{Line, LineReader, write_to_stdout};
 use crate::call::CallContext;
 use crate::config::Limits;
+use crate::identity::{AdmitError, Credentials};
 use crate::mcp::session::Session;
 use crate::mcp::{self, Answer, Exchange, Incoming, Message, Method, Outlet, RpcError, notices, outlet};
-use crate::state::{AdmitError, Credentials, Gateway};
+use crate::state::Gateway;
 use crate::telemetry::Outcome;
 
 /// At the end of input, calls that are still running get this long.

@@ -5,5 +5,6 @@ mod read;
 mod stamp;
 
 pub use poller::{POLL_INTERVAL, Watch, changed};
+pub(crate) use read::size_text;
 pub use read::{ReadError, read};
 pub use stamp::Stamp;

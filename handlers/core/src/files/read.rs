@@ -14,15 +14,8 @@ pub enum ReadError {
     TooLarge { path: PathBuf, max_bytes: usize },
 }
 
-// TEMPORARY
-impl From<ReadError> for String {
-    fn from(error: ReadError) -> Self {
-        error.to_string()
-    }
-}
-
-/// A size as the configuration's limits are shown, such as `8 MiB`.
-fn size_text(bytes: usize) -> String {
+/// A size as limits are shown: `8 MiB`, and not `8.0 MiB`.
+pub(crate) fn size_text(bytes: usize) -> String {
     ByteSize(bytes as u64).display().iec().to_string().replace(".0 ", " ")
 }
 

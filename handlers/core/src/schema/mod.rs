@@ -14,6 +14,6 @@ pub use definitions::{Definitions, REFERENCE_PREFIX, definition_name};
 pub(crate) use keywords::DEFINITION_KEYWORDS;
 pub use keywords::{also_fit, in_place, subschemas, subschemas_mut};
 pub use tool_schema::Schema;
-pub use validator::{SchemaCompileError, Validator, describe_faults, strings_meant_as_json};
+pub use validator::{SchemaCompileError, Validator, describe_violations, strings_meant_as_json};
 pub use withhold::{SchemaTooComplex, Step, WithheldArgument, withhold};
 pub(crate) use wrap::wrap_as_result;

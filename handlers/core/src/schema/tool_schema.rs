@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::advertise::{self, advertise};
 use super::definitions::Definitions;
-use super::validator::{SchemaCompileError, Validator, describe_faults, parse_schema};
+use super::validator::{SchemaCompileError, Validator, describe_violations, parse_schema};
 
 #[derive(Clone)]
 pub struct Schema {
@@ -76,16 +76,16 @@ impl Schema {
     }
 
     /// Says why `value` does not fit, if it does not.
-    pub fn faults_in(&self, value: &Value) -> Option<String> {
+    pub fn violations_in(&self, value: &Value) -> Option<String> {
         match self.validator() {
             Ok(validator) if validator.is_valid(value) => None,
-            Ok(validator) => Some(describe_faults(validator, value)),
+            Ok(validator) => Some(describe_violations(validator, value)),
             Err(error) => Some(format!("the schema cannot be used: {error}")),
         }
     }
 
     /// Says what is first wrong with the part of `value` at `pointer`, if anything is.
-    pub fn faults_below(&self, value: &Value, pointer: &str) -> Option<String> {
+    pub fn first_violation_below(&self, value: &Value, pointer: &str) -> Option<String> {
         self.validator().ok()?.describe_first_below(value, pointer)
     }
 }
@@ -104,7 +104,8 @@ mod tests {
             "lines": {"anyOf": [{"type": "null"}, {"type": "array", "items": line}]},
         });
         let schema = Schema::verbatim(&json!({"properties": properties, "additionalProperties": false}));
-        let description = schema.faults_in(&json!({"season": "winter", "lines": [{"count": 0}], "lnes": 1})).unwrap();
+        let description =
+            schema.violations_in(&json!({"season": "winter", "lines": [{"count": 0}], "lnes": 1})).unwrap();
         for wanted in [
             "`season` must be one of: \"spring\", \"autumn\"",
             "`lines[0].sku` is required",

@@ -72,7 +72,7 @@ pub(super) fn parse_schema(text: &str) -> Value {
 }
 
 /// A list that tells a model what is wrong with `value`, which has failed validation.
-pub fn describe_faults(validator: &Validator, value: &Value) -> String {
+pub fn describe_violations(validator: &Validator, value: &Value) -> String {
     let root = parse_schema(&validator.root);
     let mut lines = IndexSet::new();
     for violation in validator.violations(&root, value) {

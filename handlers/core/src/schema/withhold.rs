@@ -40,13 +40,6 @@ impl From<SchemaTooComplex> for ConfigError {
     }
 }
 
-// TEMPORARY
-impl From<SchemaTooComplex> for String {
-    fn from(error: SchemaTooComplex) -> Self {
-        error.to_string()
-    }
-}
-
 /// Removes the properties that `path` leads to from `root`. Arrays on the way stand for their items.
 pub fn withhold(
     root: &mut Value,

@@ -13,5 +13,5 @@ pub use environment::Environment;
 pub use error::{At, ConfigError};
 pub use optional::not_null;
 pub use secret::{KeyReference, Secret, SecretValue};
-pub use suggestion::nearest;
+pub use suggestion::did_you_mean;
 pub use units::{HttpUrl, Period, Size};

@@ -8,7 +8,7 @@ const SIMILARITY_THRESHOLD: f64 = 0.75;
 const MAX_WORD_BYTES: usize = 128;
 
 /// A sentence that suggests the candidate closest to a mistyped `word`, or nothing if none is close.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let word = excerpt(word, MAX_WORD_BYTES).to_lowercase();
     let mut closest = None;
     let mut best_similarity = 0.0;

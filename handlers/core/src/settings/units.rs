@@ -78,9 +78,7 @@ impl TryFrom<String> for Size {
 
 impl fmt::Display for Size {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = ByteSize(self.0 as u64).display().iec().to_string();
-        // A whole number is shown as `8 MiB`, and not as `8.0 MiB`.
-        formatter.write_str(&text.replace(".0 ", " "))
+        formatter.write_str(&crate::files::size_text(self.0))
     }
 }
 
@@ -96,11 +94,10 @@ impl From<Size> for String {
 pub struct HttpUrl(pub Url);
 
 impl TryFrom<String> for HttpUrl {
-    // TEMPORARY: the error is to be `ConfigError`, without the `map_err`.
-    type Error = String;
+    type Error = ConfigError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        Self::parse(&text).map_err(|error| error.message)
+        Self::parse(&text)
     }
 }
 

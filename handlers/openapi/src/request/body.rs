@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use http::HeaderValue;
+use toolgate_core::arguments::TooManyDigits;
 use toolgate_core::{Call, json};
 
 use super::error::{ArgumentError, ValueError};
@@ -24,7 +25,7 @@ pub(super) fn encode(encoding: &BodyEncoding, call: Call<'_>) -> Result<Option<E
         BodyKind::Json => call.arguments.text(BODY_ARGUMENT).unwrap_or_default(),
         // The other kinds are written from the parsed value, which has lost digits.
         _ if call.arguments.is_rounded(BODY_ARGUMENT) => {
-            return Err(ArgumentError::TooManyDigits { argument: BODY_ARGUMENT.to_owned() });
+            return Err(TooManyDigits { argument: BODY_ARGUMENT.to_owned() }.into());
         }
         BodyKind::Text => json::as_text(value).into_owned().into(),
         BodyKind::Form(fields) => form::encode(value, fields, call).map_err(blame)?.into(),

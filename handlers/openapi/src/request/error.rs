@@ -2,7 +2,7 @@
 
 use http::header::InvalidHeaderValue;
 use thiserror::Error;
-use toolgate_core::arguments::too_many_digits;
+use toolgate_core::arguments::TooManyDigits;
 use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::json::excerpt;
 
@@ -43,8 +43,8 @@ pub(crate) enum ArgumentError {
     /// The message does not say which argument it is about.
     #[error(transparent)]
     Unnamed(ValueError),
-    #[error("{}", too_many_digits(.argument))]
-    TooManyDigits { argument: String },
+    #[error(transparent)]
+    TooManyDigits(#[from] TooManyDigits),
     #[error(transparent)]
     ContentType(InvalidHeaderValue),
 }
@@ -52,7 +52,7 @@ pub(crate) enum ArgumentError {
 impl Classify for ArgumentError {
     fn blame(&self) -> Blame {
         match self {
-            Self::Value { .. } | Self::Unnamed(_) | Self::TooManyDigits { .. } => Blame::Caller,
+            Self::Value { .. } | Self::Unnamed(_) | Self::TooManyDigits(_) => Blame::Caller,
             Self::ContentType(_) => Blame::Gateway,
         }
     }

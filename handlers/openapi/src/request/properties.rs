@@ -15,7 +15,7 @@ use url::Url;
 
 use super::error::ArgumentError;
 use crate::document::Fetch;
-use crate::spec::{Lowering, Outputs, Spec};
+use crate::spec::{OutputSchemas, Spec, SpecOptions};
 
 /// How the parameter under test is declared.
 #[derive(Clone, Copy, Debug)]
@@ -39,11 +39,11 @@ fn spec(Declaration { location, style, explode, allow_reserved }: Declaration) -
     let operation = json!({"get": {"parameters": [tested, {"name": "other", "in": "query", "schema": {}}]}});
     let mut document = json!({"openapi": "3.2.0", "paths": {path: operation, "/a/b/z": {"get": {}}}});
     let url = "https://specs.example/api.json".parse().unwrap();
-    let lowering = Lowering {
+    let lowering = SpecOptions {
         url,
         overlays: Vec::new(),
         folder: None,
-        outputs: Outputs::Only(Vec::new()),
+        outputs: OutputSchemas::Only(Vec::new()),
         limit: Size::mebibytes(1),
     };
     Spec::load(&lowering, &mut document).unwrap()

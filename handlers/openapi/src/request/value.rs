@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 use toolgate_core::Arguments;
+use toolgate_core::arguments::TooManyDigits;
 
 use super::error::ArgumentError;
 use crate::operation::{Encoding, Style, Styling, WireLocation, WireParameter};
@@ -27,7 +28,7 @@ impl<'a> StyledValue<'a> {
             match parameter.encoding {
                 Encoding::Json => Cow::Owned(original_text(arguments, name)),
                 Encoding::Styled(_) if value.is_number() => Cow::Owned(original_text(arguments, name)),
-                _ => return Err(ArgumentError::TooManyDigits { argument: name.clone() }),
+                _ => return Err(TooManyDigits { argument: name.clone() }.into()),
             }
         } else if matches!(parameter.encoding, Encoding::Json) {
             Cow::Owned(value.to_string().into())

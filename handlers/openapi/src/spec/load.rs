@@ -12,7 +12,7 @@ use toolgate_core::tool::OutputForm;
 use toolgate_core::{ToolSet, json};
 
 use super::operations::{self, ToolDraft};
-use super::options::Lowering;
+use super::options::SpecOptions;
 use super::overlay::{self, Overlay};
 use super::paths::{self, PathsEntry};
 use super::servers;
@@ -38,7 +38,7 @@ pub struct Spec {
 
 impl Spec {
     /// Blocks, and on a large spec takes a while.
-    pub fn load(lowering: &Lowering, fetch: &mut dyn Fetch) -> Result<Self, ConfigError> {
+    pub fn load(lowering: &SpecOptions, fetch: &mut dyn Fetch) -> Result<Self, ConfigError> {
         let mut documents = Documents::new(fetch, &allowed_folders(lowering), lowering.limit);
         let mut routes = Routes::default();
         let mut text = documents.read(&lowering.url).at("openapi")?;
@@ -49,7 +49,7 @@ impl Spec {
         Self::lower(documents, routes, lowering).at("openapi")
     }
 
-    fn lower(documents: Documents<'_>, mut routes: Routes, lowering: &Lowering) -> Result<Self, ConfigError> {
+    fn lower(documents: Documents<'_>, mut routes: Routes, lowering: &SpecOptions) -> Result<Self, ConfigError> {
         let mut state = LoweringState::new(documents).map_err(|error| error.about(display_name(&lowering.url)))?;
         let mut drafts = Vec::new();
         let mut skipped = Vec::new();
@@ -100,7 +100,7 @@ impl Spec {
 }
 
 /// Where the references of a local spec may lead.
-fn allowed_folders(lowering: &Lowering) -> Vec<PathBuf> {
+fn allowed_folders(lowering: &SpecOptions) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     if let Ok(path) = lowering.url.to_file_path()
         && let Some(own_folder) = path.parent()
@@ -116,7 +116,7 @@ fn allowed_folders(lowering: &Lowering) -> Vec<PathBuf> {
 /// Returns the spec's new text. The paths that it had before are added to `routes`.
 fn apply_overlays(
     text: &[u8],
-    lowering: &Lowering,
+    lowering: &SpecOptions,
     documents: &mut Documents<'_>,
     routes: &mut Routes,
 ) -> Result<String, ConfigError> {

@@ -21,4 +21,4 @@ mod swagger;
 mod template;
 
 pub use load::Spec;
-pub use options::{Lowering, Outputs};
+pub use options::{OutputSchemas, SpecOptions};

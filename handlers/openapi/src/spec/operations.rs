@@ -1,4 +1,4 @@
-//! Lowering one operation into a tool and what it takes to send its request.
+//! SpecOptions one operation into a tool and what it takes to send its request.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use toolgate_core::{Tool, json};
 use toolgate_upstream::is_read;
 
 use super::bodies::{self, LoweredBody};
-use super::options::Outputs;
+use super::options::OutputSchemas;
 use super::parameters::{self, LoweredParameter};
 use super::paths::FoundOperation;
 use super::responses::{self, OutputSchema};
@@ -41,7 +41,7 @@ struct OperationInputs {
 pub(super) fn lower(
     state: &mut LoweringState<'_>,
     found: &FoundOperation,
-    outputs: &Outputs,
+    outputs: &OutputSchemas,
     routes: &mut Routes,
 ) -> Result<ToolDraft, SkipReason> {
     state.operation_label = format!("{} {}", found.method, found.path);
@@ -63,7 +63,7 @@ pub(super) fn lower(
 fn draft(
     state: &mut LoweringState<'_>,
     found: &FoundOperation,
-    outputs: &Outputs,
+    outputs: &OutputSchemas,
     template: &mut PathTemplate,
 ) -> Result<ToolDraft, SpecError> {
     let shared_parameters = get_shared(state, found.shared_parameters.as_ref())?;

@@ -8,24 +8,24 @@ use url::Url;
 
 /// All that a lowered spec depends on, besides the content of its files.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Lowering {
+pub struct SpecOptions {
     pub url: Url,
     pub overlays: Vec<Url>,
     /// Where a local spec's references may lead, besides its own folder.
     pub folder: Option<PathBuf>,
-    pub outputs: Outputs,
+    pub outputs: OutputSchemas,
     pub limit: Size,
 }
 
 /// Which operations get an output schema. Those of some specs are many times the size of everything else.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Outputs {
+pub enum OutputSchemas {
     All,
     /// Each is given by its `operationId`, or by its method and path.
     Only(Vec<String>),
 }
 
-impl Outputs {
+impl OutputSchemas {
     pub(super) fn includes(&self, operation_id: Option<&str>, endpoint: &HttpEndpoint) -> bool {
         match self {
             Self::All => true,

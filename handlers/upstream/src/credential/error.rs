@@ -77,10 +77,3 @@ impl From<SigningError> for ConfigError {
         Self::new(error.to_string())
     }
 }
-
-// TEMPORARY
-impl From<SigningError> for String {
-    fn from(error: SigningError) -> Self {
-        error.to_string()
-    }
-}

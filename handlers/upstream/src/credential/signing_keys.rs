@@ -31,7 +31,7 @@ impl SigningKeys {
     }
 
     /// Generates a key that lives only as long as this value.
-    pub fn throwaway(issuer: &str) -> Result<Self, SigningError> {
+    pub fn ephemeral(issuer: &str) -> Result<Self, SigningError> {
         let pair = KeyPair::generate().ok_or(SigningError::KeyGeneration)?;
         Self::from_pairs(issuer, vec![pair]).ok_or(SigningError::KeyGeneration)
     }

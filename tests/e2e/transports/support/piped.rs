@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
-use toolgate_tests::{PATIENCE, World, signal};
+use toolgate_tests::{TIMEOUT, World, signal};
 
 /// Writes `config` as `stdio.yaml`, and gives the command that serves it.
 pub fn stdio_command(program: &Path, world: &World, config: &Value, arguments: &[&str]) -> Command {
@@ -47,7 +47,7 @@ impl Piped {
     }
 
     async fn message(&mut self) -> Option<Value> {
-        let line = tokio::time::timeout(PATIENCE, self.output.next_line()).await.unwrap().unwrap()?;
+        let line = tokio::time::timeout(TIMEOUT, self.output.next_line()).await.unwrap().unwrap()?;
         let message: Value = serde_json::from_str(&line).unwrap();
         assert_eq!(message["jsonrpc"], "2.0", "{line}");
         Some(message)

@@ -30,7 +30,7 @@ pub struct Body {
     /// These are sent after the payload.
     events: Option<EventStream>,
     /// Whether this is a long-lived stream, to which the client only listens, perhaps for hours.
-    pub(in crate::transport::http) is_lasting: bool,
+    pub(in crate::transport::http) is_long_stream: bool,
 }
 
 impl hyper::body::Body for Body {

@@ -8,13 +8,6 @@ pub struct EncodingError {
     line: usize,
 }
 
-// TEMPORARY
-impl From<EncodingError> for String {
-    fn from(error: EncodingError) -> Self {
-        error.to_string()
-    }
-}
-
 /// Decodes a file's bytes as UTF-8, or as what its byte order mark says.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, EncodingError> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);

@@ -80,7 +80,7 @@ impl<'a> SchemaPlan<'a> {
     }
 
     /// Whether clients are shown `keyword`, whose value in `schema` is `value`.
-    pub(super) fn shows(&self, schema: &Value, keyword: &str, value: &Value) -> bool {
+    pub(super) fn check_visible(&self, schema: &Value, keyword: &str, value: &Value) -> bool {
         let is_portable = |pattern: &str| !self.definitions.unportable_patterns.contains(pattern);
         match keyword {
             "pattern" => value.as_str().is_some_and(is_portable),
@@ -123,7 +123,7 @@ impl<'a> SchemaPlan<'a> {
         }
         let mut children = Vec::new();
         for (keyword, value) in json::members(schema) {
-            if !self.shows(schema, keyword, value) {
+            if !self.check_visible(schema, keyword, value) {
                 self.is_loosened |= keyword != "discriminator";
                 continue;
             }

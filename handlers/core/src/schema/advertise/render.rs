@@ -63,7 +63,7 @@ impl SchemaRenderer<'_> {
         let mut remaining_children = children.iter();
         let mut written = Map::new();
         for (keyword, value) in members {
-            if !self.plan.shows(node.schema, keyword, value) {
+            if !self.plan.check_visible(node.schema, keyword, value) {
                 continue;
             }
             // The plan has children for every keyword that it shows, so they are taken even if this one is left out.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::violation::{Problem, Violation};
 use crate::json::{self, excerpt};
-use crate::settings::nearest;
+use crate::settings::did_you_mean;
 
 const MAX_LISTED: usize = 40;
 const MAX_KEY_BYTES: usize = 64;
@@ -32,7 +32,7 @@ pub fn describe(violation: &Violation<'_>, whole: &Value) -> String {
 fn describe_unknown_property(path: &str, name: &str, schema: &Value) -> String {
     let known: Vec<&str> = json::members(&schema["properties"]).map(|(name, _)| name.as_str()).collect();
     let unknown = with_key(path, name);
-    let hint = nearest(name, known.iter().copied());
+    let hint = did_you_mean(name, known.iter().copied());
     if !path.is_empty() {
         format!("`{unknown}` is not a known field; leave it out.{hint}")
     } else if known.is_empty() {

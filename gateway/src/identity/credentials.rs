@@ -6,7 +6,9 @@ use serde_json::Value;
 use toolgate_core::Caller;
 use toolgate_core::settings::SecretValue;
 
-use crate::identity::{Guard, Rejection, VerifiedTokens};
+use super::cache::VerifiedTokens;
+use super::guard::Guard;
+use super::rejection::Rejection;
 
 /// What is offered as proof of who calls.
 #[derive(Clone)]

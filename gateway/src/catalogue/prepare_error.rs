@@ -6,26 +6,11 @@ use super::trim::{InvalidFieldPath, PICK_ARGUMENT};
 
 /// Why a call cannot be made.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Unfit {
-    // TEMPORARY: the payloads are the texts of an `ArgumentError` and a `ClaimError`, until dispatch takes the types.
-    #[error("{0}")]
-    Arguments(String),
-    #[error("{0}")]
-    Token(String),
-}
-
-// TEMPORARY
-impl From<ArgumentError> for Unfit {
-    fn from(error: ArgumentError) -> Self {
-        Self::Arguments(error.into())
-    }
-}
-
-// TEMPORARY
-impl From<ClaimError> for Unfit {
-    fn from(error: ClaimError) -> Self {
-        Self::Token(error.into())
-    }
+pub enum PrepareError {
+    #[error(transparent)]
+    Arguments(#[from] ArgumentError),
+    #[error(transparent)]
+    Token(#[from] ClaimError),
 }
 
 /// Why the arguments that a caller sent are refused.
@@ -57,9 +42,12 @@ pub enum ClaimError {
     Unusable { claim: String },
 }
 
-impl Classify for Unfit {
+impl Classify for PrepareError {
     fn blame(&self) -> Blame {
-        Blame::Caller
+        match self {
+            Self::Arguments(error) => error.blame(),
+            Self::Token(_) => Blame::Caller,
+        }
     }
 
     fn retry(&self) -> Retry {
@@ -80,16 +68,19 @@ impl Classify for ArgumentError {
     }
 }
 
-// TEMPORARY
-impl From<ArgumentError> for String {
-    fn from(error: ArgumentError) -> Self {
-        error.to_string()
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-// TEMPORARY
-impl From<ClaimError> for String {
-    fn from(error: ClaimError) -> Self {
-        error.to_string()
+    #[test]
+    fn the_caller_is_blamed_for_all_but_a_schema_that_cannot_be_used() {
+        for (unfit, blame) in [
+            (PrepareError::from(ArgumentError::UnusableSchema { reason: "a bad pattern".into() }), Blame::Gateway),
+            (PrepareError::from(ArgumentError::SetByGateway { key: "tenant".into() }), Blame::Caller),
+            (PrepareError::from(ClaimError::Missing { claim: "org".into() }), Blame::Caller),
+        ] {
+            assert_eq!(unfit.blame(), blame, "{unfit}");
+            assert_eq!(unfit.retry(), Retry::Useless, "{unfit}");
+        }
     }
 }

@@ -1,0 +1,88 @@
+//! How a call ended, as every output of the telemetry is told it.
+
+use std::time::Duration;
+
+use toolgate_core::Caller;
+
+use crate::policy::RuleName;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Ok,
+    /// The tool ran, and its result is an error.
+    Error,
+    /// The caller went away first.
+    Cancelled,
+    AwaitingInput,
+    Declined,
+    /// A confirmation was needed, and could not be asked for or was not valid.
+    Unconfirmed,
+    Unauthenticated,
+    Forbidden,
+    InsufficientScope,
+    UnknownTool,
+    Invalid,
+    RateLimited,
+    Overloaded,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 13] = [
+        Self::Ok,
+        Self::Error,
+        Self::Cancelled,
+        Self::AwaitingInput,
+        Self::Declined,
+        Self::Unconfirmed,
+        Self::Unauthenticated,
+        Self::Forbidden,
+        Self::InsufficientScope,
+        Self::UnknownTool,
+        Self::Invalid,
+        Self::RateLimited,
+        Self::Overloaded,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Error => "error",
+            Self::Cancelled => "cancelled",
+            Self::AwaitingInput => "awaiting_input",
+            Self::Declined => "declined",
+            Self::Unconfirmed => "unconfirmed",
+            Self::Unauthenticated => "unauthenticated",
+            Self::Forbidden => "forbidden",
+            Self::InsufficientScope => "insufficient_scope",
+            Self::UnknownTool => "unknown_tool",
+            Self::Invalid => "invalid",
+            Self::RateLimited => "rate_limited",
+            Self::Overloaded => "overloaded",
+        }
+    }
+}
+
+pub(super) struct FinishedCall<'a> {
+    pub server: &'a str,
+    pub tool: Option<&'a str>,
+    pub caller: Option<&'a Caller>,
+    /// As JSON, where the audit log records them.
+    pub arguments: Option<&'a [u8]>,
+    pub trace_id: Option<&'a str>,
+    pub outcome: Outcome,
+    pub rule: Option<RuleName>,
+    pub upstream_status: Option<u16>,
+    pub duration: Duration,
+    /// `None` if the handler was not called.
+    pub upstream_time: Option<Duration>,
+}
+
+impl FinishedCall<'_> {
+    pub fn decision(&self) -> &'static str {
+        match (self.upstream_time, self.outcome) {
+            (Some(_), _) | (None, Outcome::Ok) => "allow",
+            (None, Outcome::AwaitingInput) => "ask",
+            (None, _) => "deny",
+        }
+    }
+}
