@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
-use toolgate_openapi::{Fetch, SpecOptions, OpenApiHandler, OutputSchemas, Spec};
-use toolgate_core::settings::{Environment, HttpUrl, ConfigError, Period, Secret, SecretValue, Size};
+use toolgate_core::settings::{ConfigError, Environment, HttpUrl, Period, Secret, SecretValue, Size};
+use toolgate_openapi::{Fetch, OpenApiHandler, OutputSchemas, Spec, SpecOptions};
 use toolgate_upstream::{Clients, Tls, Upstream, UpstreamLimits};
 use url::Url;
 

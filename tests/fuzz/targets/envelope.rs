@@ -10,7 +10,8 @@ const DEPTH: usize = 64;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let expected = serde_json::from_slice::<Value>(input);
-    let read = Reader::new(input, DEPTH).and_then(|mut reader| reader.value().and_then(|value| reader.finish().map(|()| value)));
+    let read = Reader::new(input, DEPTH)
+        .and_then(|mut reader| reader.value().and_then(|value| reader.finish().map(|()| value)));
     match (read, &expected) {
         (Ok(value), _) => assert_eq!(&value, expected.as_ref().unwrap()),
         (Err(JsonError::Syntax(why)), Ok(_)) => panic!("JSON was refused: {why}"),

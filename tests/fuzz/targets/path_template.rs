@@ -3,9 +3,9 @@
 
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
-use toolgate_openapi::OpenApiHandler;
 use toolgate_core::{Call, Handler};
 use toolgate_fuzz::BASE;
+use toolgate_openapi::OpenApiHandler;
 use url::Url;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

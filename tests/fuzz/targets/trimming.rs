@@ -3,8 +3,8 @@
 
 use bytes::Bytes;
 use serde_json::Value;
-use toolgate_core::ToolResult;
 use toolgate::fuzzing::{FieldPath, Trimming, trim_result};
+use toolgate_core::ToolResult;
 use toolgate_core::json::{JsonText, Reader};
 use toolgate_core::settings::Size;
 
@@ -17,7 +17,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let size = size.parse::<u16>().ok().map(|size| Size(usize::from(size).max("null".len())));
     let parse = |path: Option<&str>| path.map(FieldPath::parse).transpose();
     let (Ok(kept), Ok(removed)) = (parse(keep), parse(remove)) else { return };
-    let trimming = Trimming { keep: kept.map(|path| vec![path]), remove: removed.into_iter().collect(), max_size: size, is_pickable: false };
+    let trimming = Trimming {
+        keep: kept.map(|path| vec![path]),
+        remove: removed.into_iter().collect(),
+        max_size: size,
+        is_pickable: false,
+    };
 
     let mut result = ToolResult::json(json);
     trim_result(&trimming, None, &mut result);
