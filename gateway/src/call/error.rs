@@ -8,6 +8,7 @@ use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::json::excerpt;
 
 use crate::catalogue::{ArgumentError, ClaimError};
+use crate::limits::PoolError;
 use crate::policy::{Effect, Refusal, RuleName};
 use crate::state::SEARCH_TOOLS;
 use crate::telemetry::Outcome;
@@ -23,6 +24,8 @@ pub enum CallError {
     NotReadOnly { name: String },
     #[error("This server has too many calls in flight")]
     TooManyCalls,
+    #[error(transparent)]
+    Pool(#[from] PoolError),
     #[error(transparent)]
     HeaderMismatch(#[from] HeaderMismatch),
     #[error(transparent)]
@@ -119,7 +122,9 @@ impl CallError {
             | Self::HeaderMismatch(_)
             | Self::InvalidArguments(_)
             | Self::RefusedArguments(_) => Outcome::Invalid,
-            Self::TooManyCalls => Outcome::Overloaded,
+            Self::TooManyCalls | Self::Pool(PoolError::Busy) => Outcome::Overloaded,
+            Self::Pool(PoolError::OverBudget) => Outcome::Invalid,
+            Self::Pool(PoolError::Failed) => Outcome::Error,
             Self::RateLimited { .. } => Outcome::RateLimited,
             Self::Declined => Outcome::Declined,
             Self::CannotConfirm
@@ -145,6 +150,7 @@ impl CallError {
     pub fn is_for_model(&self) -> bool {
         match self {
             Self::NoSuchTool { via, .. } => *via != Via::Name,
+            Self::Pool(error) => *error != PoolError::Busy,
             Self::NeedsScopes { .. }
             | Self::TooManyCalls
             | Self::HeaderMismatch(_)
@@ -172,6 +178,7 @@ impl Classify for CallError {
         match self {
             Self::InvalidArguments(error) => error.blame(),
             Self::Refused(refusal) => refusal.blame(),
+            Self::Pool(error) => error.blame(),
             Self::TooManyCalls => Blame::Gateway,
             Self::ConfirmationStoreDown | Self::TooManyRounds | Self::Source(_) => Blame::Upstream,
             _ => Blame::Caller,
@@ -182,6 +189,7 @@ impl Classify for CallError {
         match self {
             Self::TooManyCalls => Retry::After(Duration::from_secs(1)),
             Self::RateLimited { retry_after } => Retry::After(whole_seconds(*retry_after)),
+            Self::Pool(error) => error.retry(),
             Self::ConfirmationStoreDown => Retry::Safe,
             // The handler was called, or may have been in an earlier round.
             Self::ConfirmationUsed | Self::CannotAsk | Self::Unanswered(_) | Self::TooManyRounds | Self::Source(_) => {

@@ -12,6 +12,7 @@ use toolgate_core::{Revision, rpc_code};
 use super::session::SessionError;
 use crate::call::{CallError, HeaderMismatch};
 use crate::identity::METADATA_PATH;
+use crate::limits::PoolError;
 use crate::state::{Profile, server_url};
 
 /// Boxed, so that a result which may hold one stays small.
@@ -116,7 +117,7 @@ impl RpcError {
                     challenge(profile, Some(("insufficient_scope", "This tool needs more scopes")), &scopes);
                 Self::http(StatusCode::FORBIDDEN, message).with_challenge(&challenge)
             }
-            CallError::TooManyCalls | CallError::RateLimited { .. } => {
+            CallError::TooManyCalls | CallError::Pool(PoolError::Busy) | CallError::RateLimited { .. } => {
                 Self::http(StatusCode::TOO_MANY_REQUESTS, message).with_retry_of(&error)
             }
             CallError::HeaderMismatch(mismatch) => mismatch.into(),

@@ -11,6 +11,7 @@ use tokio_util::task::TaskTracker;
 use super::snapshot::Snapshot;
 use crate::catalogue::Listings;
 use crate::identity::VerifiedTokens;
+use crate::limits::Pool;
 use crate::store::Store;
 use crate::telemetry::Telemetry;
 
@@ -20,6 +21,7 @@ pub struct Gateway {
     pub published: watch::Sender<()>,
     pub tokens: VerifiedTokens,
     pub listings: Listings,
+    pub pool: Pool,
     pub store: Arc<Store>,
     pub telemetry: Telemetry,
     /// Every source has been tried.
@@ -45,6 +47,7 @@ impl Gateway {
             published: watch::Sender::new(()),
             tokens: VerifiedTokens::default(),
             listings: Listings::default(),
+            pool: Pool::default(),
             store: store.into(),
             telemetry,
             has_loaded: false.into(),

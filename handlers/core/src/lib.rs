@@ -3,6 +3,7 @@
 
 pub mod arguments;
 pub mod backoff;
+pub mod budget;
 pub mod caller;
 pub mod crypto;
 pub mod failure;

@@ -5,11 +5,9 @@ use std::sync::Arc;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::oneshot;
 
+use crate::limits::STACK_BYTES;
 use crate::load::{Events, LoadError, Supervisor};
 use crate::state::Gateway;
-
-/// Validating a value takes stack for each of its levels. Only the pages that are used take memory.
-const STACK_BYTES: usize = 64 << 20;
 
 /// By default there is one worker for each CPU.
 pub fn runtime(workers: Option<usize>) -> Result<Runtime, LoadError> {
