@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, Program, RuntimeOptions};
 use serde_json::{Value, json};
+use toolgate_core::budget;
 use toolgate_core::interner::Interner;
 use toolgate_core::json::excerpt;
 use toolgate_core::settings::ConfigError;
@@ -13,6 +14,7 @@ use toolgate_core::settings::ConfigError;
 use super::analysis::{VariablePath, argument_fields, reachable_paths};
 use super::error::ConditionError;
 use super::facts::Facts;
+use super::meter::{self, Metered};
 use super::values::parts_to_cel;
 
 const VARIABLES: [&str; 3] = ["args", "claims", "tool"];
@@ -26,6 +28,7 @@ const MAX_QUOTED_ERROR_BYTES: usize = 200;
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut environment = Env::stdlib();
     environment.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
+    meter::declare_functions(&mut environment);
     Arc::new(environment)
 });
 
@@ -36,7 +39,7 @@ pub struct Condition(Arc<CompiledCondition>);
 
 struct CompiledCondition {
     source: String,
-    program: Program,
+    metered: Metered,
     /// The fields below `args` that the condition reads.
     argument_fields: BTreeSet<VariablePath>,
     reachable: ReachablePaths,
@@ -69,6 +72,7 @@ impl Condition {
     }
 
     pub fn evaluate(&self, facts: &Facts<'_>) -> Result<bool, ConditionError> {
+        self.0.metered.begin_evaluation()?;
         self.0.check_facts(facts)?;
         self.0.execute(facts)
     }
@@ -90,7 +94,8 @@ impl CompiledCondition {
             tool: paths_into(&program, "tool"),
         };
         let argument_fields = argument_fields(program.expression());
-        Ok(Self { source: source.to_owned(), program, argument_fields, reachable })
+        let metered = Metered::new(program.expression()).map_err(|error| ConfigError::new(error.to_string()))?;
+        Ok(Self { source: source.to_owned(), metered, argument_fields, reachable })
     }
 
     /// Refuses facts from which the condition could come to a wrong answer.
@@ -111,13 +116,17 @@ impl CompiledCondition {
         let no_claims = json!({});
         let claims = facts.caller.map_or(&no_claims, |caller| &caller.claims);
         let tool = if self.reachable.tool.is_empty() { Value::Null } else { facts.tool_value() };
+        let charge_round = || budget::spend(self.metered.steps).is_err();
         let mut context = Context::with_env(ENVIRONMENT.clone());
+        context.set_interrupt(&charge_round);
         add_variable(&mut context, "args", facts.arguments.as_value(), &self.reachable.arguments);
         add_variable(&mut context, "claims", claims, &self.reachable.claims);
         add_variable(&mut context, "tool", &tool, &self.reachable.tool);
-        let Some(outcome) = catch_panic(|| self.program.execute(&context)) else {
+        let Some(outcome) = catch_panic(|| context.resolve(&self.metered.expression)) else {
             return Err(ConditionError::LibraryPanic);
         };
+        // The variables may have been converted only in part.
+        budget::spend(0)?;
         match outcome {
             Ok(cel::Value::Bool(holds)) => Ok(holds),
             Ok(_) => Err(ConditionError::NotBoolean),
@@ -214,6 +223,8 @@ mod tests {
             ("matches(id, 'a')", "`id`"),
             ("args.id.startswith('a')", "`startswith`"),
             ("args.id ==", "CEL"),
+            ("args.to.all(it, it.matches('(a'))", "unclosed group"),
+            (r"matches(args.id, r'\w{1000}{1000}')", "regular expression"),
         ] {
             let error = Condition::compile(source).err().unwrap().to_string();
             assert!(error.contains(named), "{error}");

@@ -1,5 +1,6 @@
 //! Why a condition has no answer.
 
+use toolgate_core::budget::OverBudget;
 use toolgate_core::failure::{Blame, Classify, Retry};
 
 /// Why a condition could not be evaluated for one call.
@@ -14,6 +15,8 @@ pub enum ConditionError {
     /// CEL itself refuses, as when the condition reads a field that the call does not have.
     #[error("{reason}")]
     Evaluation { reason: String },
+    #[error(transparent)]
+    OverBudget(#[from] OverBudget),
     #[error("the result is not true or false")]
     NotBoolean,
     #[error("the CEL library cannot handle this")]
@@ -23,7 +26,7 @@ pub enum ConditionError {
 impl Classify for ConditionError {
     fn blame(&self) -> Blame {
         match self {
-            Self::RoundedNumber | Self::Respelled { .. } | Self::WithheldClaim { .. } | Self::Evaluation { .. } => {
+            Self::RoundedNumber | Self::Respelled { .. } | Self::WithheldClaim { .. } | Self::Evaluation { .. } | Self::OverBudget(_) => {
                 Blame::Caller
             }
             Self::NotBoolean | Self::LibraryPanic => Blame::Gateway,

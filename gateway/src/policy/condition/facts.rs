@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 use toolgate_core::reserved::Reserved;
-use toolgate_core::{Arguments, Caller, json};
+use toolgate_core::{Arguments, Caller, budget, json};
 
 use super::error::ConditionError;
 use crate::policy::view::ResolvedTool;
 
 const MAX_QUOTED_KEY_BYTES: usize = 64;
+const STEPS_PER_VALUE: usize = 3;
 
 pub struct Facts<'a> {
     pub target: ResolvedTool<'a>,
@@ -54,6 +55,7 @@ fn check_spelling_below(
     path: &[String],
     is_exempt: &dyn Fn(&str) -> bool,
 ) -> Result<(), ConditionError> {
+    budget::spend(STEPS_PER_VALUE)?;
     let Some((name, rest)) = path.split_first() else { return Ok(()) };
     if let Value::Array(items) = value {
         for item in items {
@@ -61,6 +63,7 @@ fn check_spelling_below(
         }
     } else if rest.is_empty() {
         for (key, _) in json::members(value) {
+            budget::spend(STEPS_PER_VALUE + key.len() / 4)?;
             if Reserved::is_respelling(key, name) && !is_exempt(key) {
                 let key = json::excerpt(key, MAX_QUOTED_KEY_BYTES).into_owned();
                 return Err(ConditionError::Respelled { key, name: name.clone() });

@@ -4,6 +4,8 @@ mod analysis;
 mod compiled;
 mod error;
 mod facts;
+mod meter;
+mod pattern;
 mod values;
 
 pub(super) use compiled::Condition;

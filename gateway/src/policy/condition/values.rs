@@ -5,6 +5,9 @@ use std::collections::HashMap;
 use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelNull, CelString, CelUInt};
 use cel::common::value::Val;
 use serde_json::{Number, Value};
+use toolgate_core::budget;
+
+const STEPS_PER_VALUE: usize = 10;
 
 /// Converts `value` without the members that none of `paths` leads to.
 pub(super) fn parts_to_cel<'a>(value: &'a Value, paths: &[&[String]]) -> Box<dyn Val + 'a> {
@@ -14,12 +17,16 @@ pub(super) fn parts_to_cel<'a>(value: &'a Value, paths: &[&[String]]) -> Box<dyn
         return to_cel(value);
     }
     to_cel_map(members.iter().filter_map(|(key, member)| {
+        budget::spend(1 + paths.len()).ok()?;
         let below: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix(std::slice::from_ref(key))).collect();
         if below.is_empty() { None } else { Some((key, parts_to_cel(member, &below))) }
     }))
 }
 
 fn to_cel(value: &Value) -> Box<dyn Val + '_> {
+    if budget::spend(STEPS_PER_VALUE).is_err() {
+        return Box::new(CelNull);
+    }
     match value {
         Value::Null => Box::new(CelNull),
         Value::Bool(flag) => Box::new(CelBool::from(*flag)),
