@@ -42,7 +42,8 @@ pub async fn list(mut context: CallContext, query: &Query) -> Result<Value, RpcE
     }
     let total = found.len();
     if !query.query.trim().is_empty() {
-        found = search(&server, viewer, &query.query, DEFAULT_PAGE_SIZE).await;
+        let searched = search(&context, &server, viewer, &query.query, DEFAULT_PAGE_SIZE).await;
+        found = searched.map_err(|error| RpcError::http(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
     }
     let caller = context
         .caller()

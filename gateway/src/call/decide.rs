@@ -1,12 +1,17 @@
 //! The stage that validates the arguments, fills in those that the gateway sets, and applies the rules.
+//!
+//! A small call is decided on its I/O worker. Any other goes on in the pool, from the step that it could not finish.
 
 use toolgate_core::Arguments;
+use toolgate_core::budget::{self, OverBudget};
 
 use super::context::CallContext;
 use super::error::CallError;
+use super::offload::{are_small, in_pool};
 use super::resolve::Resolved;
 use crate::catalogue::PrepareError;
 use crate::catalogue::trim::Picked;
+use crate::limits::{INLINE_STEPS, PoolError};
 use crate::policy::Permit;
 
 pub struct Decided {
@@ -15,16 +20,73 @@ pub struct Decided {
     pub picked: Option<Picked>,
 }
 
+/// Validating and applying the rules can begin again. Filling in cannot, since a filled argument would be refused.
+enum Progress {
+    NotValidated,
+    Filled { picked: Option<Picked> },
+}
+
 /// Afterwards, `arguments` are the ones that the rules saw, and that are to be sent.
-pub fn decide(context: &CallContext, resolved: Resolved<'_>, arguments: &mut Arguments) -> Result<Decided, CallError> {
-    let Resolved { source, tool } = resolved;
-    let caller = context.caller();
-    match source.curation.prepare(tool.tool, arguments, caller, context.settings.limits.json_depth) {
-        Ok(()) => {}
-        Err(PrepareError::Arguments(error)) => return Err(CallError::InvalidArguments(error)),
-        Err(PrepareError::Token(error)) => return Err(CallError::UnusableClaim(error)),
+pub async fn decide(
+    context: &CallContext,
+    resolved: Resolved<'_>,
+    arguments: &mut Arguments,
+) -> Result<Decided, CallError> {
+    let mut progress = Progress::NotValidated;
+    if are_small(arguments) && resolved.tool.tool.accepts_within(INLINE_STEPS, arguments) {
+        let picked = fill(context, resolved, arguments)?;
+        match budget::within(INLINE_STEPS, || apply_rules(context, resolved, arguments)) {
+            Ok(permit) => return Ok(Decided { permit: permit?, picked }),
+            Err(OverBudget) => progress = Progress::Filled { picked },
+        }
     }
-    let picked = tool.tool.take_picked(arguments)?;
-    let permit = context.server.profile.policy.decide(tool, caller, arguments);
-    Ok(Decided { permit: permit.map_err(|refusal| CallError::Refused(refusal.into()))?, picked })
+    // Boxed, so that a plain call's future stays small.
+    Box::pin(decide_in_pool(context, resolved, arguments, progress)).await
+}
+
+async fn decide_in_pool(
+    context: &CallContext,
+    resolved: Resolved<'_>,
+    arguments: &mut Arguments,
+    progress: Progress,
+) -> Result<Decided, CallError> {
+    let (own_context, server, name) = (context.clone(), resolved.server.clone(), resolved.tool.name.to_owned());
+    let job = move |arguments: &mut Arguments| {
+        let (source, tool) = server.find(&name).ok_or(PoolError::Failed)?;
+        finish(&own_context, Resolved { server: &server, source, tool }, arguments, progress)
+    };
+    in_pool(context, arguments, job).await?
+}
+
+fn finish(
+    context: &CallContext,
+    resolved: Resolved<'_>,
+    arguments: &mut Arguments,
+    progress: Progress,
+) -> Result<Decided, CallError> {
+    let picked = match progress {
+        Progress::Filled { picked } => picked,
+        Progress::NotValidated => {
+            resolved.tool.tool.validate(arguments, context.settings.limits.json_depth)?;
+            if budget::is_spent() {
+                return Err(PoolError::OverBudget.into());
+            }
+            fill(context, resolved, arguments)?
+        }
+    };
+    Ok(Decided { permit: apply_rules(context, resolved, arguments)?, picked })
+}
+
+fn fill(context: &CallContext, resolved: Resolved<'_>, arguments: &mut Arguments) -> Result<Option<Picked>, CallError> {
+    let tool = resolved.tool.tool;
+    match resolved.source.curation.fill(tool, arguments, context.caller()) {
+        Ok(()) => Ok(tool.take_picked(arguments)?),
+        Err(PrepareError::Arguments(error)) => Err(CallError::InvalidArguments(error)),
+        Err(PrepareError::Token(error)) => Err(CallError::UnusableClaim(error)),
+    }
+}
+
+fn apply_rules(context: &CallContext, resolved: Resolved<'_>, arguments: &Arguments) -> Result<Permit, CallError> {
+    let permit = context.server.profile.policy.decide(resolved.tool, context.caller(), arguments);
+    permit.map_err(|refusal| CallError::Refused(refusal.into()))
 }

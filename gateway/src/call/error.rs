@@ -56,6 +56,8 @@ pub enum CallError {
     Unanswered(Box<Value>),
     #[error("The tool keeps asking for more input.")]
     TooManyRounds,
+    #[error("The call has run, but its result took too much work to trim, and is withheld. Do not repeat a write.")]
+    NotTrimmed,
     /// The source answered with a protocol error, which is passed on.
     #[error("{}", .0.message)]
     Source(Box<SourceError>),
@@ -133,7 +135,7 @@ impl CallError {
             | Self::ConfirmationStoreDown
             | Self::CannotAsk
             | Self::Unanswered(_) => Outcome::Unconfirmed,
-            Self::TooManyRounds | Self::Source(_) => Outcome::Error,
+            Self::TooManyRounds | Self::NotTrimmed | Self::Source(_) => Outcome::Error,
         }
     }
 
@@ -168,7 +170,8 @@ impl CallError {
             | Self::ConfirmationStoreDown
             | Self::CannotAsk
             | Self::Unanswered(_)
-            | Self::TooManyRounds => true,
+            | Self::TooManyRounds
+            | Self::NotTrimmed => true,
         }
     }
 }
@@ -179,6 +182,7 @@ impl Classify for CallError {
             Self::InvalidArguments(error) => error.blame(),
             Self::Refused(refusal) => refusal.blame(),
             Self::Pool(error) => error.blame(),
+            Self::NotTrimmed => Blame::Gateway,
             Self::TooManyCalls => Blame::Gateway,
             Self::ConfirmationStoreDown | Self::TooManyRounds | Self::Source(_) => Blame::Upstream,
             _ => Blame::Caller,
@@ -192,9 +196,12 @@ impl Classify for CallError {
             Self::Pool(error) => error.retry(),
             Self::ConfirmationStoreDown => Retry::Safe,
             // The handler was called, or may have been in an earlier round.
-            Self::ConfirmationUsed | Self::CannotAsk | Self::Unanswered(_) | Self::TooManyRounds | Self::Source(_) => {
-                Retry::Unsafe
-            }
+            Self::ConfirmationUsed
+            | Self::CannotAsk
+            | Self::Unanswered(_)
+            | Self::TooManyRounds
+            | Self::NotTrimmed
+            | Self::Source(_) => Retry::Unsafe,
             _ => Retry::Useless,
         }
     }

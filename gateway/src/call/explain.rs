@@ -91,7 +91,7 @@ async fn try_stages(
     call: &mut ToolCall,
     explanation: &mut Explanation,
 ) -> Result<(), CallError> {
-    let via = match search_mode::route(context, call)? {
+    let via = match search_mode::route(context, call).await? {
         Route::Source(via) => via,
         Route::Gateway(own_tool) => {
             own_tool.answer(context, &call.arguments, OutputForm::Any).await?;
@@ -101,7 +101,7 @@ async fn try_stages(
     };
     let mut listed = None;
     let resolved = resolve(context, &call.name, via, &mut listed).await?;
-    let permit = decide(context, resolved, &mut call.arguments)?.permit;
+    let permit = decide(context, resolved, &mut call.arguments).await?.permit;
     explanation.deciding_rules.push(permit.allowed_by);
     if let Some(rule) = permit.confirm_by {
         explanation.deciding_rules.push(rule);

@@ -13,6 +13,7 @@ use super::error::CallError;
 use super::questions::Questions;
 use crate::catalogue::CuratedTool;
 use crate::catalogue::trim::Picked;
+use crate::limits::{INLINE_STEPS, POOL_STEPS};
 use crate::policy::Feature;
 
 /// Something that may be sent to the client.
@@ -67,24 +68,48 @@ impl ToolOutput {
 }
 
 /// How a tool call ends. `tool` is absent where the call did not get as far as a tool of a source.
-pub(super) fn tool_call(
-    outcome: Result<Reply<ToolResult>, CallError>,
-    tool: Option<&CuratedTool>,
-    picked: Option<&Picked>,
+pub(super) async fn tool_call(
+    context: &CallContext,
+    mut outcome: Result<Reply<ToolResult>, CallError>,
+    tool: Option<&Arc<CuratedTool>>,
+    picked: Option<Picked>,
 ) -> Filtered<Result<Reply<ToolOutput>, CallError>> {
-    Filtered(match (outcome, tool) {
-        (Ok(Reply::Complete(mut result)), Some(tool)) => {
-            tool.trim(&mut result, picked);
-            Ok(Reply::Complete(ToolOutput { result, is_wrapped: tool.wraps_output() }))
+    if let Some(tool) = tool.filter(|tool| tool.is_trimmed()) {
+        // Boxed, so that a plain call's future stays small.
+        outcome = Box::pin(trim(context, outcome, tool.clone(), picked)).await;
+    }
+    let is_wrapped = tool.is_some_and(|tool| tool.wraps_output());
+    Filtered(outcome.map(|reply| match reply {
+        Reply::Complete(result) => Reply::Complete(ToolOutput { result, is_wrapped }),
+        Reply::InputRequired(questions) => Reply::InputRequired(questions),
+    }))
+}
+
+/// What cannot be trimmed is withheld, since it may hold fields that the caller must not see.
+async fn trim(
+    context: &CallContext,
+    mut outcome: Result<Reply<ToolResult>, CallError>,
+    tool: Arc<CuratedTool>,
+    picked: Option<Picked>,
+) -> Result<Reply<ToolResult>, CallError> {
+    let is_cheap = match &outcome {
+        Ok(Reply::Complete(result)) => tool.steps_to_trim(result, picked.as_ref()) <= INLINE_STEPS,
+        Err(CallError::Source(_)) => false,
+        _ => return outcome,
+    };
+    let job = move || {
+        match &mut outcome {
+            Ok(Reply::Complete(result)) => tool.trim(result, picked.as_ref()),
+            Err(CallError::Source(error)) => tool.trim_protocol_error(&mut error.message, &mut error.data),
+            _ => {}
         }
-        (Ok(Reply::Complete(result)), None) => Ok(Reply::Complete(ToolOutput { result, is_wrapped: false })),
-        (Ok(Reply::InputRequired(questions)), _) => Ok(Reply::InputRequired(questions)),
-        (Err(CallError::Source(mut error)), Some(tool)) => {
-            tool.trim_protocol_error(&mut error.message, &mut error.data);
-            Err(CallError::Source(error))
-        }
-        (Err(error), _) => Err(error),
-    })
+        outcome
+    };
+    if is_cheap {
+        return job();
+    }
+    let trimmed = context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, job).await;
+    trimmed.unwrap_or(Err(CallError::NotTrimmed))
 }
 
 /// A notification or a question. `None` if the caller may not have it.

@@ -10,6 +10,7 @@ mod error;
 mod explain;
 pub mod filter;
 mod input_required;
+mod offload;
 mod pipeline;
 mod questions;
 mod resolve;

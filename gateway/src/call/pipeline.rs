@@ -25,7 +25,7 @@ pub async fn call_tool(
     mut call: ToolCall,
     client: &impl Client,
 ) -> Filtered<Result<Reply<ToolOutput>, CallError>> {
-    let route = search_mode::route(context, &mut call);
+    let route = search_mode::route(context, &mut call).await;
     let mut record = context.record(Some(&call.name));
     record.set_trace(call.trace.take());
 
@@ -36,7 +36,7 @@ pub async fn call_tool(
     let outcome = match route {
         Ok(Route::Source(via)) => match resolve(context, &call.name, via, &mut listed).await {
             Ok(resolved) => {
-                tool = Some(resolved.tool.tool);
+                tool = resolved.tool.shared();
                 let pending = Pending { context, client, resolved, record: &mut record };
                 pending.complete(via, &mut call.arguments, &mut picked).await
             }
@@ -48,7 +48,7 @@ pub async fn call_tool(
         Err(error) => Err(error),
     };
 
-    let filtered = filter::tool_call(outcome, tool, picked.as_ref());
+    let filtered = filter::tool_call(context, outcome, tool, picked).await;
     record.note_arguments(&call.arguments);
     note_outcome(&mut record, filtered.get());
     filtered
@@ -74,7 +74,7 @@ impl<C: Client> Pending<'_, '_, C> {
         if via == Via::Name {
             self.client.check_mirrored(self.resolved.tool.tool, arguments.as_value())?;
         }
-        let decided = decide(self.context, self.resolved, arguments)?;
+        let decided = decide(self.context, self.resolved, arguments).await?;
         *picked = decided.picked;
         self.record.rule = Some(decided.permit.confirm_by.unwrap_or(decided.permit.allowed_by));
         self.record.note_arguments(arguments);

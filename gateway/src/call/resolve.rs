@@ -13,6 +13,8 @@ use crate::state::{Server, Source};
 /// A tool that the caller sees, and the source that runs it.
 #[derive(Clone, Copy)]
 pub struct Resolved<'a> {
+    /// The server with the tools that this caller's name was looked up in.
+    pub server: &'a Arc<Server>,
     pub source: &'a Source,
     pub tool: ResolvedTool<'a>,
 }
@@ -24,10 +26,12 @@ pub async fn resolve<'a>(
     via: Via,
     listed: &'a mut Option<Arc<Server>>,
 ) -> Result<Resolved<'a>, CallError> {
-    let mut found = context.server.find(name);
+    let mut server = &context.server;
+    let mut found = server.find(name);
     if !found.is_some_and(|(source, _)| source.handler.tool_listing() == ToolListing::Fixed) {
         // Boxed, so that a plain call's future stays small.
-        found = listed.insert(Box::pin(context.server_for_tool(name)).await).find(name);
+        server = listed.insert(Box::pin(context.server_for_tool(name)).await);
+        found = server.find(name);
     }
     let Some((source, tool)) = found else {
         return Err(CallError::NoSuchTool { name: name.to_owned(), via, cause: Absence::Unknown });
@@ -36,7 +40,7 @@ pub async fn resolve<'a>(
     if via == Via::ReadTool && !tool.tool.is_read_only() {
         return Err(CallError::NotReadOnly { name: name.to_owned() });
     }
-    Ok(Resolved { source, tool })
+    Ok(Resolved { server, source, tool })
 }
 
 fn check_shown(server: &Server, caller: Option<&Caller>, tool: ResolvedTool<'_>, via: Via) -> Result<(), CallError> {

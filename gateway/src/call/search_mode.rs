@@ -1,20 +1,23 @@
 //! `listing: search`: a few tools of the gateway's own, through which a model finds and calls the others.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
+use fixedbitset::FixedBitSet;
 use serde_json::{Value, json};
 use toolgate_core::json::{JsonText, excerpt};
 use toolgate_core::schema::Schema;
 use toolgate_core::tool::OutputForm;
-use toolgate_core::{Arguments, Tool, ToolResult};
+use toolgate_core::{Arguments, Tool, ToolResult, budget};
 
 use super::client::ToolCall;
 use super::context::CallContext;
 use super::error::{Absence, CallError, Via};
-use crate::catalogue::search::Synonyms;
+use super::offload::{are_small, in_pool};
+use crate::catalogue::search::{MAX_QUERY_BYTES, Synonyms};
 use crate::catalogue::{Catalogue, CuratedTool};
-use crate::state::{SEARCH_TOOLS, Server, Viewer};
+use crate::limits::{POOL_STEPS, PoolError};
+use crate::state::{SEARCH_TOOLS, ServedSource, Server, Viewer};
 
 const DEFAULT_LIMIT: usize = 8;
 const SEARCH: &str = SEARCH_TOOLS[0];
@@ -77,7 +80,7 @@ pub(super) enum OwnTool {
 }
 
 /// A call through `call_read_tool` or `call_write_tool` becomes the call that it holds.
-pub(super) fn route(context: &CallContext, call: &mut ToolCall) -> Result<Route, CallError> {
+pub(super) async fn route(context: &CallContext, call: &mut ToolCall) -> Result<Route, CallError> {
     if context.server.profile.search.is_none() {
         return Ok(Route::Source(Via::Name));
     }
@@ -85,22 +88,40 @@ pub(super) fn route(context: &CallContext, call: &mut ToolCall) -> Result<Route,
         return Ok(Route::Source(Via::Name));
     };
     let max_depth = context.settings.limits.json_depth;
-    validate(&SCHEMAS[position], &mut call.arguments, max_depth)?;
-    let via = match SEARCH_TOOLS[position] {
-        SEARCH => return Ok(Route::Gateway(OwnTool::Search)),
-        DESCRIBE => return Ok(Route::Gateway(OwnTool::Describe)),
-        CALL_READ => Via::ReadTool,
-        _ => Via::SearchTool,
+    let job = move |arguments: &mut Arguments| open(position, arguments, max_depth);
+    let held_name = if are_small(&call.arguments) {
+        job(&mut call.arguments)?
+    } else {
+        // Boxed, so that a plain call's future stays small.
+        Box::pin(in_pool(context, &mut call.arguments, job)).await??
     };
-    let inner = match call.arguments.text("arguments") {
+    if let Some(name) = held_name {
+        call.name = name;
+    }
+    Ok(match SEARCH_TOOLS[position] {
+        SEARCH => Route::Gateway(OwnTool::Search),
+        DESCRIBE => Route::Gateway(OwnTool::Describe),
+        CALL_READ => Route::Source(Via::ReadTool),
+        _ => Route::Source(Via::SearchTool),
+    })
+}
+
+/// Validates the arguments of the search tool at `position`. If they hold a call, they become the arguments of that
+/// call, and the name of its tool is returned.
+fn open(position: usize, arguments: &mut Arguments, max_depth: usize) -> Result<Option<String>, CallError> {
+    validate(&SCHEMAS[position], arguments, max_depth)?;
+    if matches!(SEARCH_TOOLS[position], SEARCH | DESCRIBE) {
+        return Ok(None);
+    }
+    let inner = match arguments.text("arguments") {
         Some(text) => {
             Arguments::parse(&text, max_depth).map_err(|error| CallError::RefusedArguments(error.to_string()))?
         }
         None => Arguments::default(),
     };
-    call.name = call.arguments.as_value()["name"].as_str().unwrap_or_default().to_owned();
-    call.arguments = inner;
-    Ok(Route::Source(via))
+    let name = arguments.as_value()["name"].as_str().unwrap_or_default().to_owned();
+    *arguments = inner;
+    Ok(Some(name))
 }
 
 fn validate(schema: &Schema, arguments: &mut Arguments, max_depth: usize) -> Result<(), CallError> {
@@ -128,22 +149,23 @@ impl OwnTool {
     ) -> Result<ToolResult, CallError> {
         let arguments = arguments.as_value();
         match self {
-            Self::Search => Ok(search_tools(context, arguments).await),
+            Self::Search => search_tools(context, arguments).await,
             Self::Describe => describe_tool(context, arguments["name"].as_str().unwrap_or_default(), form).await,
         }
     }
 }
 
-async fn search_tools(context: &CallContext, arguments: &Value) -> ToolResult {
+async fn search_tools(context: &CallContext, arguments: &Value) -> Result<ToolResult, CallError> {
     let server = context.server_listed_once().await;
     let query = arguments["query"].as_str().unwrap_or_default();
     let limit = arguments["limit"].as_f64().map_or(DEFAULT_LIMIT, |limit| limit as usize);
+    let found = search(context, &server, Viewer::Caller(context.caller()), query, limit).await?;
     let mut tools = Vec::new();
-    for Found { catalogue, position, tool } in search(&server, Viewer::Caller(context.caller()), query, limit).await {
+    for Found { catalogue, position, tool } in found {
         let summary = excerpt(tool.summary(), 160);
         tools.push(json!({"name": catalogue.name(position), "summary": summary, "call_with": way_to_call(tool)}));
     }
-    ToolResult::json(&json!({"tools": tools}))
+    Ok(ToolResult::json(&json!({"tools": tools})))
 }
 
 async fn describe_tool(context: &CallContext, name: &str, form: OutputForm) -> Result<ToolResult, CallError> {
@@ -178,25 +200,48 @@ impl<'a> Found<'a> {
 }
 
 /// The best tools among those that `viewer` sees. A tool whose name is the query comes first.
-pub async fn search<'a>(server: &'a Server, viewer: Viewer<'_>, query: &str, limit: usize) -> Vec<Found<'a>> {
+pub async fn search<'a>(
+    context: &CallContext,
+    server: &'a Arc<Server>,
+    viewer: Viewer<'_>,
+    query: &str,
+    limit: usize,
+) -> Result<Vec<Found<'a>>, PoolError> {
+    let shown: Vec<_> = server.sources.iter().map(|source| server.shown(&source.view, viewer)).collect();
+    let (own_server, query) = (server.clone(), excerpt(query, MAX_QUERY_BYTES).into_owned());
+    let job = move || rank(&own_server, &shown, &query, limit);
+    let best = context.gateway.pool.run(&server.profile.id, context.caller(), POOL_STEPS, job).await?;
+    let found = |hit: &Hit| Found::at(&server.sources.get(hit.source)?.view.catalogue, hit.position);
+    Ok(best.iter().filter_map(found).collect())
+}
+
+struct Hit {
+    source: usize,
+    position: usize,
+    score: f32,
+}
+
+/// `shown` has the tools of each source that may be found.
+fn rank(server: &Server, shown: &[FixedBitSet], query: &str, limit: usize) -> Vec<Hit> {
     let no_synonyms = Synonyms::default();
     let synonyms = server.profile.search.as_ref().map_or(&no_synonyms, |search| &search.synonyms);
-    let mut scored = Vec::new();
-    for source in &server.sources {
-        let catalogue = &*source.view.catalogue;
-        let Some(index) = catalogue.tool_set().index().await else { continue };
-        let shown = server.shown(&source.view, viewer);
-        let named =
-            source.view.find(query.trim()).map(|tool| tool.position).filter(|position| shown.contains(*position));
-        if let Some(position) = named {
-            scored.push((f32::MAX, Found::at(catalogue, position)));
+    let mut hits = Vec::new();
+    for (source, (ServedSource { view, .. }, shown)) in server.sources.iter().zip(shown).enumerate() {
+        if budget::is_spent() {
+            break;
         }
-        for (position, score) in index.search(query, synonyms, &shown, limit) {
+        let Some(index) = view.catalogue.tool_set().index() else { continue };
+        let named = view.find(query.trim()).map(|tool| tool.position).filter(|position| shown.contains(*position));
+        if let Some(position) = named {
+            hits.push(Hit { source, position, score: f32::MAX });
+        }
+        for (position, score) in index.search(query, synonyms, shown, limit) {
             if Some(position) != named {
-                scored.push((score, Found::at(catalogue, position)));
+                hits.push(Hit { source, position, score });
             }
         }
     }
-    scored.sort_by(|(one, _), (other, _)| other.total_cmp(one));
-    scored.into_iter().filter_map(|(_, found)| found).take(limit).collect()
+    hits.sort_by(|one, other| other.score.total_cmp(&one.score));
+    hits.truncate(limit);
+    hits
 }

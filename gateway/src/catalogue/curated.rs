@@ -1,8 +1,7 @@
 //! All curated tools of one source, and what is derived from them once for all servers.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use tokio::sync::OnceCell;
 use toolgate_core::interner::Interner;
 use toolgate_core::settings::ConfigError;
 use toolgate_core::{ToolSet, unique_id};
@@ -19,7 +18,7 @@ pub struct CuratedTools {
     id: u64,
     tools: Vec<Arc<CuratedTool>>,
     /// The cell holds `None` if the index could not be built.
-    index: Arc<OnceCell<Option<SearchIndex>>>,
+    index: Arc<OnceLock<Option<SearchIndex>>>,
     /// The key is the greatest length that a name may have.
     names: Arc<Interner<usize, Names>>,
     /// The sets that were derived from this one, by the key of their curation.
@@ -75,9 +74,9 @@ impl CuratedTools {
         self.names.get_or_try(max_length, || Names::new(&self.tools, max_length))
     }
 
-    /// The search index, which is built on first use.
-    pub async fn index(&self) -> Option<&SearchIndex> {
-        self.index.get_or_init(|| build_index(self.tools.clone())).await.as_ref()
+    /// The search index, which is built on first use. That takes too long for an I/O worker.
+    pub fn index(&self) -> Option<&SearchIndex> {
+        self.index.get_or_init(|| build_index(&self.tools)).as_ref()
     }
 
     /// Differs between any two sets of this process that have different tools.
@@ -90,9 +89,8 @@ impl CuratedTools {
     }
 }
 
-async fn build_index(tools: Vec<Arc<CuratedTool>>) -> Option<SearchIndex> {
-    let build = move || SearchIndex::build(tools.iter().map(|tool| &*tool.definition));
-    match tokio::task::spawn_blocking(build).await.ok()? {
+fn build_index(tools: &[Arc<CuratedTool>]) -> Option<SearchIndex> {
+    match SearchIndex::build(tools.iter().map(|tool| &*tool.definition)) {
         Ok(index) => Some(index),
         Err(error) => {
             tracing::error!("the tools cannot be indexed: {error}");

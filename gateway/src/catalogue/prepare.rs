@@ -7,20 +7,16 @@ use super::curation::Curation;
 use super::fill::{Fill, FillValue, MAX_QUOTED_KEY_BYTES, convert_claim};
 use super::prepare_error::{ArgumentError, ClaimError, PrepareError};
 use super::tool::CuratedTool;
-use super::validate::{drop_nulls, validate};
 use super::withheld::{find_bound_key, find_filled_key};
 
 impl Curation {
-    /// Validates `arguments`, and fills in bound and fixed values.
-    pub fn prepare(
+    /// Fills bound and fixed values into valid `arguments`. This can be done only once.
+    pub fn fill(
         &self,
         tool: &CuratedTool,
         arguments: &mut Arguments,
         caller: Option<&Caller>,
-        max_depth: usize,
     ) -> Result<(), PrepareError> {
-        drop_nulls(tool, arguments);
-        validate(tool, arguments, max_depth)?;
         if self.bindings.is_empty() && tool.fills.is_empty() {
             return Ok(());
         }

@@ -65,6 +65,15 @@ impl CuratedTool {
         Picked::parse(&paths).map_err(ArgumentError::InvalidPick)
     }
 
+    pub fn is_trimmed(&self) -> bool {
+        self.trimming.is_some()
+    }
+
+    /// About what [`CuratedTool::trim`] would cost.
+    pub fn steps_to_trim(&self, result: &ToolResult, picked: Option<&Picked>) -> usize {
+        self.trimming.as_ref().map_or(0, |trimming| trim::steps_to_trim(trimming, picked, result))
+    }
+
     /// Removes fields from `result` and cuts it to size, with notes that tell the model so.
     pub fn trim(&self, result: &mut ToolResult, picked: Option<&Picked>) {
         let Some(trimming) = &self.trimming else { return };

@@ -4,7 +4,7 @@ use serde_json::Value;
 use toolgate_core::json::Reader;
 use toolgate_core::schema::{describe_violations, strings_meant_as_json};
 use toolgate_core::tool::Location;
-use toolgate_core::{Arguments, json};
+use toolgate_core::{Arguments, budget, json};
 
 use super::prepare_error::ArgumentError;
 use super::tool::CuratedTool;
@@ -13,8 +13,23 @@ use super::trim::PICK_ARGUMENT;
 /// JSON in a string may itself hold JSON in a string, so parsing is repeated up to this many times.
 const MAX_PARSING_ROUNDS: usize = 3;
 
+impl CuratedTool {
+    /// Whether `arguments` are found valid within `steps`. Compiling the schema, repairing arguments and describing
+    /// what is wrong with them all take longer, and are left to [`CuratedTool::validate`].
+    pub fn accepts_within(&self, steps: usize, arguments: &mut Arguments) -> bool {
+        let Some(validator) = self.input.compiled_validator() else { return false };
+        drop_nulls(self, arguments);
+        budget::within(steps, || validator.is_valid(arguments.as_value())) == Ok(true)
+    }
+
+    pub fn validate(&self, arguments: &mut Arguments, max_depth: usize) -> Result<(), ArgumentError> {
+        drop_nulls(self, arguments);
+        validate(self, arguments, max_depth)
+    }
+}
+
 /// Removes the nulls that stand for an absent parameter. In a required body, null is a value like any other.
-pub(super) fn drop_nulls(tool: &CuratedTool, arguments: &mut Arguments) {
+fn drop_nulls(tool: &CuratedTool, arguments: &mut Arguments) {
     if !json::members(arguments.as_value()).any(|(_, value)| value.is_null()) {
         return;
     }
@@ -37,7 +52,7 @@ fn drop_if_null(arguments: &mut Arguments, name: &str) {
 }
 
 /// Checks `arguments` against the input schema. A string that stands where the schema wants JSON is parsed.
-pub(super) fn validate(tool: &CuratedTool, arguments: &mut Arguments, max_depth: usize) -> Result<(), ArgumentError> {
+fn validate(tool: &CuratedTool, arguments: &mut Arguments, max_depth: usize) -> Result<(), ArgumentError> {
     let validator =
         tool.input.validator().map_err(|error| ArgumentError::UnusableSchema { reason: error.to_string() })?;
     let mut rounds = 0;

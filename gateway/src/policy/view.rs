@@ -73,7 +73,12 @@ pub struct ResolvedTool<'a> {
     pub name: &'a str,
 }
 
-impl ResolvedTool<'_> {
+impl<'a> ResolvedTool<'a> {
+    /// The tool in a form that another thread can keep.
+    pub fn shared(&self) -> Option<&'a Arc<CuratedTool>> {
+        self.view.catalogue.tool_set().tools().get(self.position)
+    }
+
     pub fn is_in(&self, selector: Option<SelectorId>) -> bool {
         self.view.selected(selector).contains(self.position)
     }

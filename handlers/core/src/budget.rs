@@ -64,6 +64,13 @@ pub fn within_or_until<T>(
     within(steps, work)
 }
 
+/// Runs `work` as if no budget were set, and the call could not be dropped.
+pub fn exempt<T>(work: impl FnOnce() -> T) -> T {
+    let _outer_flag = OuterFlag(CANCEL_FLAG.take());
+    let _scope = Scope { outer: LEFT.replace(UNLIMITED), granted: UNLIMITED };
+    work()
+}
+
 #[cold]
 fn is_cancelled() -> bool {
     CANCEL_FLAG.with_borrow(|flag| flag.as_ref().is_some_and(|flag| flag.load(Relaxed)))
@@ -122,6 +129,11 @@ mod tests {
         assert_eq!(within(100, || within(10, || spend(50))), Ok(Err(OverBudget)));
         assert_eq!(within(10, || within(100, || spend(50))), Err(OverBudget));
         assert_eq!(within(10, || [within(6, || spend(6)), within(6, || spend(6))]), Err(OverBudget));
+    }
+
+    #[test]
+    fn exempt_work_spends_nothing() {
+        assert_eq!(within(10, || exempt(|| spend(50)).and(spend(10))), Ok(Ok(())));
     }
 
     #[test]

@@ -7,4 +7,5 @@ mod synonyms;
 mod words;
 
 pub(super) use index::SearchIndex;
+pub use ranking::MAX_QUERY_BYTES;
 pub use synonyms::Synonyms;

@@ -4,6 +4,7 @@ use std::slice;
 
 use fixedbitset::FixedBitSet;
 use tantivy::schema::Field;
+use toolgate_core::budget;
 use toolgate_core::json::excerpt;
 
 use super::index::SearchIndex;
@@ -21,7 +22,7 @@ const COMMON_SYNONYM_WEIGHT: f32 = 0.6;
 const ABBREVIATION_WEIGHT: f32 = 0.6;
 /// A question is more likely answered by a tool that reads.
 const READ_WEIGHT: f32 = 1.3;
-const MAX_QUERY_BYTES: usize = 1024;
+pub const MAX_QUERY_BYTES: usize = 1024;
 const MAX_QUERY_WORDS: usize = 32;
 /// With one of these stems in a query, each word is also tried after `un`: "remove the lock" finds "unlock".
 const UNDOING_STEMS: [&str; 5] = ["remov", "delet", "cancel", "stop", "undo"];
@@ -36,6 +37,9 @@ impl SearchIndex {
         let is_undoing = stems.iter().any(|stem| UNDOING_STEMS.contains(&stem.as_str()));
         let mut scores = Scores::new(among.len());
         for (position, stem) in stems.iter().enumerate() {
+            if budget::spend(among.len()).is_err() {
+                break;
+            }
             // A word counts once, in whichever of its forms fits a tool best.
             if stems[..position].contains(stem) {
                 continue;

@@ -1,11 +1,16 @@
 //! Making JSON fit a size, such that it stays JSON of the same shape.
 
+use indexmap::IndexMap;
 use serde_json::Value;
+use toolgate_core::budget::spend;
 use toolgate_core::json;
-use toolgate_core::json::JsonText;
+use toolgate_core::json::{JsonText, Reader};
 
 /// The text is read once more for each level that is looked into, so the levels are limited.
 const MAX_DEPTH: usize = 16;
+/// Each member that is considered takes memory, so those after this many are left out.
+const MAX_MEMBERS: usize = 100_000;
+const BYTES_READ_PER_STEP: usize = 2;
 const MAX_REMARKS: usize = 5;
 const MAX_QUOTED_PATH_BYTES: usize = 80;
 const BRACKETS_BYTES: usize = "[]".len();
@@ -46,7 +51,8 @@ impl Cutter {
             self.out.extend_from_slice(text);
             return true;
         }
-        let can_descend = budget >= BRACKETS_BYTES && depth < MAX_DEPTH;
+        let can_descend =
+            spend(text.len() / BYTES_READ_PER_STEP).is_ok() && budget >= BRACKETS_BYTES && depth < MAX_DEPTH;
         match text.first() {
             Some(b'[') if can_descend => self.write_array(json, budget, path, depth),
             Some(b'{') if can_descend => self.write_object(json, budget, path, depth),
@@ -59,38 +65,42 @@ impl Cutter {
     /// Writes whole items, since a model would take half an item for a whole one. Only a first item that is too large
     /// is cut.
     fn write_array(&mut self, json: &JsonText, budget: usize, path: &str, depth: usize) {
-        let items = json.items().unwrap_or_default();
         let end_of_items = self.out.len() + budget - "]".len();
         self.out.push(b'[');
-        let mut kept = 0;
-        for item in &items {
-            if self.out.len() + item.bytes().len() > end_of_items {
-                break;
-            }
-            self.out.extend_from_slice(item.bytes());
-            self.out.push(b',');
-            kept += 1;
-        }
-        if kept == 0
-            && let Some(first) = items.first()
-            && self.write_value(first, budget - BRACKETS_BYTES, &format!("{path}[0]"), depth + 1)
-        {
-            kept = 1;
-        }
+        let (mut kept, mut count) = (0, 0);
+        let mut is_first_cut = false;
+        let _ = Reader::of_checked(json).and_then(|mut reader| {
+            reader.items(|reader| {
+                let ((), span) = reader.spanned(Reader::skip)?;
+                if kept == count && self.out.len() + span.len() <= end_of_items {
+                    self.out.extend_from_slice(&json.bytes()[span]);
+                    self.out.push(b',');
+                    kept += 1;
+                } else if count == 0
+                    && let Some(first) = JsonText::check(&json.bytes().slice(span))
+                    && self.write_value(&first, budget - BRACKETS_BYTES, &format!("{path}[0]"), depth + 1)
+                {
+                    is_first_cut = true;
+                }
+                count += 1;
+                Ok(())
+            })
+        });
         self.close(b']');
-        if kept < items.len() {
-            self.remark(path, &format!("has only the first {kept} of {} items", items.len()));
+        kept += usize::from(is_first_cut);
+        if kept < count {
+            self.remark(path, &format!("has only the first {kept} of {count} items"));
         }
     }
 
     fn write_object(&mut self, json: &JsonText, budget: usize, path: &str, depth: usize) {
-        let members = json.members().unwrap_or_default();
+        let (members, unread) = first_members(json);
         let labels: Vec<String> = members.keys().map(|key| format!("{}:", Value::from(key.as_str()))).collect();
         let sizes: Vec<usize> =
             labels.iter().zip(members.values()).map(|(label, value)| label.len() + value.bytes().len() + 1).collect();
         let shares = share_budget(&sizes, budget - BRACKETS_BYTES);
         self.out.push(b'{');
-        let mut dropped = 0;
+        let mut dropped = unread;
         for (position, (key, value)) in members.iter().enumerate() {
             let label = &labels[position];
             let value_budget = shares[position].saturating_sub(label.len() + ",".len());
@@ -105,7 +115,7 @@ impl Cutter {
         }
         self.close(b'}');
         if dropped > 0 {
-            self.remark(path, &format!("lacks {dropped} of its {} fields", members.len()));
+            self.remark(path, &format!("lacks {dropped} of its {} fields", members.len() + unread));
         }
     }
 
@@ -139,6 +149,26 @@ impl Cutter {
         };
         self.remarks.push(remark);
     }
+}
+
+/// The first members of `object`, and how many more it has. Of repeated keys, the last counts.
+fn first_members(object: &JsonText) -> (IndexMap<String, JsonText>, usize) {
+    let mut members = IndexMap::new();
+    let mut unread = 0;
+    let _ = Reader::of_checked(object).and_then(|mut reader| {
+        reader.members(|reader, key| {
+            let ((), span) = reader.spanned(Reader::skip)?;
+            if members.len() < MAX_MEMBERS
+                && let Some(value) = JsonText::check(&object.bytes().slice(span))
+            {
+                members.insert(key.to_owned(), value);
+            } else {
+                unread += 1;
+            }
+            Ok(())
+        })
+    });
+    (members, unread)
 }
 
 /// Divides `budget` among members of these `sizes`. Small members, such as totals and cursors, stay whole, and the

@@ -4,6 +4,7 @@ use toolgate_core::json;
 use toolgate_core::settings::ConfigError;
 
 const MAX_QUOTED_PATH_BYTES: usize = 100;
+const MAX_PATH_BYTES: usize = 1024;
 
 /// Keys with dots between them. `*` is any key, and an array stands for each of its items.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,12 +25,16 @@ impl From<InvalidFieldPath> for ConfigError {
 impl FieldPath {
     /// Refuses the syntax of other tools, which would match nothing and so remove nothing.
     pub fn parse(text: &str) -> Result<Self, InvalidFieldPath> {
+        let invalid = || InvalidFieldPath { text: json::excerpt(text, MAX_QUOTED_PATH_BYTES).into_owned() };
+        if text.len() > MAX_PATH_BYTES {
+            return Err(invalid());
+        }
         // People also write `items.id` as `$.items[*].id` and as `.items[].id`.
         let without_arrays = text.replace("[]", "").replace("[*]", "");
         let dotted = without_arrays.strip_prefix("$.").unwrap_or(&without_arrays).trim_start_matches('.');
         let keys: Vec<String> = dotted.split('.').map(|key| key.trim().to_owned()).collect();
         if text.starts_with('/') || !keys.iter().all(|key| is_valid_key(key)) {
-            return Err(InvalidFieldPath { text: json::excerpt(text, MAX_QUOTED_PATH_BYTES).into_owned() });
+            return Err(invalid());
         }
         Ok(Self(keys))
     }
@@ -49,7 +54,7 @@ mod tests {
 
     #[test]
     fn syntax_that_would_match_nothing_is_refused() {
-        for text in ["", "a..b", "**.email", "*_url", "items[0].id", "/user/email", "id,name"] {
+        for text in ["", "a..b", "**.email", "*_url", "items[0].id", "/user/email", "id,name", &"a.a".repeat(400)] {
             assert!(FieldPath::parse(text).is_err(), "{text}");
         }
         assert_eq!(FieldPath::parse("$.items[*].id"), FieldPath::parse("items.id"));

@@ -11,6 +11,6 @@ pub use field_path::FieldPath;
 pub(super) use field_path::InvalidFieldPath;
 pub use pick::Picked;
 pub(super) use pick::{PICK_ARGUMENT, pick_schema};
-pub(super) use trimmer::trim_protocol_error;
 pub use trimmer::trim_result;
+pub(super) use trimmer::{steps_to_trim, trim_protocol_error};
 pub use trimming::Trimming;

@@ -1,13 +1,15 @@
 //! Keeping and removing fields of JSON text in one pass. What stays is copied as it was written.
 
 use bytes::Bytes;
-use toolgate_core::json;
 use toolgate_core::json::{JsonError, JsonText, Kind, Reader};
+use toolgate_core::{budget, json};
 
 use super::field_path::FieldPath;
 
 /// JSON in a string is read once more for each string around it, so strings that nest deeper are left out.
 const MAX_STRING_DEPTH: usize = 3;
+const STEPS_PER_MEMBER: usize = 5;
+const KEY_BYTES_PER_STEP: usize = 16;
 
 /// What is left of a path below the current value.
 type PathTail<'a> = &'a [String];
@@ -100,6 +102,10 @@ impl<'a> Projector<'a> {
         keep: Option<&[PathTail<'_>]>,
         removing: &[PathTail<'a>],
     ) -> Result<(), JsonError> {
+        let paths = keep.map_or(0, <[_]>::len) + removing.len() + self.remove.len();
+        if budget::spend((STEPS_PER_MEMBER + paths) * (1 + key.len() / KEY_BYTES_PER_STEP)).is_err() {
+            return reader.skip();
+        }
         let removing = self.removals_below(key, removing);
         let keep: Option<Vec<PathTail<'_>>> =
             keep.map(|paths| paths.iter().filter_map(|path| tail_below(path, key, str::eq)).collect());

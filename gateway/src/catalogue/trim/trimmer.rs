@@ -20,6 +20,8 @@ const WITHHELD_NOTE: &str =
 /// A block that is cut to less than this would say nothing.
 const MIN_BLOCK_BYTES: usize = 32;
 const MAX_REMARKS: usize = 6;
+const BYTES_CHECKED_PER_STEP: usize = 8;
+const PATHS_PER_STEP: usize = 8;
 
 /// Where errors usually say what went wrong. An error keeps these fields, whatever else is kept.
 static ERROR_FIELDS: LazyLock<Vec<FieldPath>> = LazyLock::new(|| {
@@ -44,6 +46,18 @@ pub fn trim_result(trimming: &Trimming, picked: Option<&Picked>, result: &mut To
         result.content.push(Content::Note(note));
     }
     trimmer.describe_cuts()
+}
+
+/// About what [`trim_result`] would cost. Each key is compared with each path.
+pub fn steps_to_trim(trimming: &Trimming, picked: Option<&Picked>, result: &ToolResult) -> usize {
+    let of_content: usize = result.content.iter().map(|block| content_size(block) + MIN_BLOCK_BYTES).sum();
+    let bytes = of_content.max(result.structured.as_ref().map_or(0, |json| json.bytes().len()));
+    let kept = trimming.keep.as_ref().map_or(0, Vec::len);
+    let paths = kept + trimming.remove.len() + picked.map_or(0, |picked| picked.paths().len());
+    if paths == 0 && bytes <= trimming.max_bytes() {
+        return bytes / BYTES_CHECKED_PER_STEP;
+    }
+    bytes.saturating_mul(1 + paths / PATHS_PER_STEP)
 }
 
 /// Trims the message and the data of an upstream's JSON-RPC error.

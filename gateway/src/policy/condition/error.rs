@@ -26,9 +26,11 @@ pub enum ConditionError {
 impl Classify for ConditionError {
     fn blame(&self) -> Blame {
         match self {
-            Self::RoundedNumber | Self::Respelled { .. } | Self::WithheldClaim { .. } | Self::Evaluation { .. } | Self::OverBudget(_) => {
-                Blame::Caller
-            }
+            Self::RoundedNumber
+            | Self::Respelled { .. }
+            | Self::WithheldClaim { .. }
+            | Self::Evaluation { .. }
+            | Self::OverBudget(_) => Blame::Caller,
             Self::NotBoolean | Self::LibraryPanic => Blame::Gateway,
         }
     }

@@ -74,7 +74,8 @@ impl Pattern {
     }
 
     fn new(source: &str) -> Result<Self, PatternError> {
-        let steps_per_byte = if source.contains("(?") { STEPS_PER_FLAGGED_PATTERN_BYTE } else { STEPS_PER_PATTERN_BYTE };
+        let steps_per_byte =
+            if source.contains("(?") { STEPS_PER_FLAGGED_PATTERN_BYTE } else { STEPS_PER_PATTERN_BYTE };
         budget::spend(STEPS_TO_COMPILE + source.len() * steps_per_byte)?;
         let syntax = regex_syntax::parse(source).map_err(PatternError::invalid)?;
         let config =

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::advertise::{self, advertise};
 use super::definitions::Definitions;
 use super::validator::{SchemaCompileError, Validator, describe_violations, parse_schema};
+use crate::budget;
 
 #[derive(Clone)]
 pub struct Schema {
@@ -72,7 +73,14 @@ impl Schema {
 
     /// The validator is compiled on first use, because most tools of a large catalogue are never called.
     pub fn validator(&self) -> Result<&Validator, &SchemaCompileError> {
-        self.validator.get_or_init(|| Validator::compile(self.root.clone(), self.definitions.clone())).as_ref()
+        // The outcome is kept for all callers, so it must not depend on the budget of the first.
+        let compile = || budget::exempt(|| Validator::compile(self.root.clone(), self.definitions.clone()));
+        self.validator.get_or_init(compile).as_ref()
+    }
+
+    /// The validator, if getting it takes no work.
+    pub fn compiled_validator(&self) -> Option<&Validator> {
+        self.validator.get()?.as_ref().ok()
     }
 
     /// Says why `value` does not fit, if it does not.
