@@ -5,7 +5,10 @@ use serde_json::Value;
 use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::json::excerpt;
 use toolgate_core::{Interruption, rpc_code};
-use toolgate_upstream::{Effect, Failure, NotSent, RequestError};
+use toolgate_upstream::{Effect, Failure, Health, NotSent, RequestError};
+
+/// What the model is told has failed.
+pub(crate) const SERVICE: &str = "MCP server";
 
 /// `Display` is for the operator, and continues "the MCP server ...". [`McpError::explain`] is for the model.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -94,6 +97,17 @@ impl McpError {
         }
     }
 
+    /// What this says about the server, for the circuit breaker.
+    pub fn health(&self) -> Health {
+        match self {
+            Self::NotSent(_) => Health::Unknown,
+            Self::Transport(failure) => Health::of_failure(failure),
+            Self::Http { status, .. } => Health::of_status(*status),
+            Self::SessionLost => Health::Failing,
+            Self::Rpc(_) | Self::Malformed(_) => Health::Healthy,
+        }
+    }
+
     /// Whether the server has, or may have, lost the session or changed its revision.
     pub fn calls_for_handshake(&self) -> bool {
         match self {
@@ -119,8 +133,8 @@ impl McpError {
     /// The text for the model. It names no address, and passes no authentication challenge on.
     pub fn explain(&self, effect: Effect) -> String {
         match self {
-            Self::NotSent(error) => error.to_string(),
-            Self::Transport(failure) => failure.explain("MCP server", effect),
+            Self::NotSent(error) => error.explain(SERVICE),
+            Self::Transport(failure) => failure.explain(SERVICE, effect),
             // The error's message and data are left out, as they have not been through the tool's trimming.
             Self::Rpc(_) => format!("The MCP server answered with the error {}.", self.rpc_code().unwrap_or_default()),
             Self::Http { .. } | Self::SessionLost | Self::Malformed(_) => {

@@ -12,11 +12,11 @@ use toolgate_core::lists::{Capabilities, ItemList, ListError, ListKind, PromptsA
 use toolgate_core::{
     BoxFuture, Call, Caller, Handler, Interruption, Requester, ToolResult, ToolSet, TraceContext, rpc_code,
 };
-use toolgate_upstream::{Effect, UpstreamLimits};
+use toolgate_upstream::{Attempt, CircuitBreaker, Effect, Health, Input, NotSent, UpstreamLimits};
 
 use crate::client::McpClient;
 use crate::connection::McpSource;
-use crate::error::McpError;
+use crate::error::{McpError, SERVICE};
 use crate::result::{RelayedResult, ResultMembers, tool_result};
 use crate::transport::{Address, Transport};
 use crate::watch::ChangeListener;
@@ -28,6 +28,8 @@ pub struct McpHandler {
     shared_client: Arc<McpClient>,
     /// Where the credential carries the caller, there is a client for each caller's token.
     caller_clients: Option<Cache<[u8; 32], Arc<McpClient>>>,
+    /// It sees whole requests, since a server may take a message, or begin a stream, and then never answer.
+    breaker: CircuitBreaker,
 }
 
 /// What becomes of an older server's own requests, such as an elicitation. They can reach only a client with a session.
@@ -56,7 +58,12 @@ impl McpHandler {
         });
         let caller_clients =
             if source.transport.carries_caller() { Some(Cache::new(MAX_CALLER_CLIENTS)) } else { None };
-        Self { shared_client: McpClient::new(source.clone(), None), caller_clients, source }
+        Self {
+            shared_client: McpClient::new(source.clone(), None),
+            caller_clients,
+            source,
+            breaker: CircuitBreaker::default(),
+        }
     }
 
     /// The receiver is signalled each time the shared tools have changed, or may have because the server was lost.
@@ -69,6 +76,14 @@ impl McpHandler {
         let new_client = || Ok::<_, Infallible>(McpClient::new(self.source.clone(), Some(caller.clone())));
         let Ok(client) = clients.get_or_insert_with(&caller.fingerprint(), new_client);
         client
+    }
+
+    fn admit(&self, attempt: &Attempt<'_>) -> Result<(), String> {
+        self.breaker.admit(attempt).map_err(|open| NotSent::CircuitOpen(open).explain(SERVICE))
+    }
+
+    fn record(&self, attempt: &Attempt<'_>, outcome: &Result<RelayedResult, McpError>) {
+        self.breaker.record(attempt, outcome.as_ref().map_or_else(McpError::health, |_| Health::Healthy));
     }
 
     /// Logs an error that is not passed on to the client as it is, and returns the text for the model.
@@ -85,8 +100,14 @@ impl Handler for McpHandler {
 
     fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<ToolResult, Interruption>> {
         Box::pin(async move {
+            let attempt = Attempt::new(call, "");
+            if let Err(refusal) = self.admit(&attempt) {
+                return Ok(ToolResult::error(refusal));
+            }
             let client = self.client(call.requester.caller.as_ref());
-            match client.call_tool(&call).await {
+            let outcome = client.call_tool(&call).await;
+            self.record(&attempt, &outcome);
+            match outcome {
                 Ok(RelayedResult::Complete(members)) => Ok(tool_result(members)),
                 Ok(RelayedResult::Interrupted(interruption)) => Err(interruption),
                 Err(error) => match error.to_protocol_error() {
@@ -168,8 +189,20 @@ impl PromptsAndResources for McpHandler {
         trace: Option<&'a TraceContext>,
     ) -> BoxFuture<'a, Result<Map<String, Value>, Interruption>> {
         Box::pin(async move {
+            let attempt = Attempt {
+                server: &self.source.server,
+                address: "",
+                tool: params.get("name").or(params.get("uri")).and_then(Value::as_str).unwrap_or(method),
+                caller: requester.caller.as_deref(),
+                input: Input::Params(params),
+            };
+            if let Err(message) = self.admit(&attempt) {
+                return Err(Interruption::Protocol { code: rpc_code::INTERNAL_ERROR, message, data: None });
+            }
             let client = self.client(requester.caller.as_ref());
-            match client.relay(method, params, requester, trace).await {
+            let outcome = client.relay(method, params, requester, trace).await;
+            self.record(&attempt, &outcome);
+            match outcome {
                 Ok(RelayedResult::Complete(members)) => Ok(parse_members(members)),
                 Ok(RelayedResult::Interrupted(interruption)) => Err(interruption),
                 Err(error) => match error.to_protocol_error() {

@@ -39,18 +39,19 @@ impl OpenApiHandler {
         self.spec.server_path.as_deref().filter(|path| !base_url.ends_with(path))
     }
 
-    fn request(&self, call: Call<'_>) -> Result<Outgoing, BuildError> {
+    /// The request for a call, and the base URL under which it goes.
+    fn request(&self, call: Call<'_>) -> Result<(Outgoing, &str), BuildError> {
         let operation = self.spec.operations.get(call.tool.index).ok_or(BuildError::UnknownTool)?;
         let base_url = self.base_url.as_deref().or(operation.server.as_deref()).unwrap_or_default();
-        Ok(request::build(operation, &self.spec.routes, base_url, call)?)
+        Ok((request::build(operation, &self.spec.routes, base_url, call)?, base_url))
     }
 
     async fn run(&self, call: Call<'_>) -> ToolResult {
-        let request = match self.request(call) {
-            Ok(request) => request,
+        let (request, base_url) = match self.request(call) {
+            Ok(built) => built,
             Err(error) => return ToolResult::error(error.to_string()),
         };
-        let reply = match self.upstream.send(request, call).await {
+        let reply = match self.upstream.send(request, base_url, call).await {
             Ok(reply) => reply,
             Err(error) => return ToolResult::error(error.to_string()),
         };
@@ -82,7 +83,7 @@ impl Handler for OpenApiHandler {
     }
 
     fn preview(&self, call: Call<'_>) -> Result<String, String> {
-        let request = self.request(call).map_err(|error| error.to_string())?;
+        let (request, _) = self.request(call).map_err(|error| error.to_string())?;
         self.upstream.describe(request, call).map_err(|error| error.to_string())
     }
 }

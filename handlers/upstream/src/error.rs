@@ -9,17 +9,32 @@ use crate::credential::TokenError;
 use crate::failure::{Effect, Failure};
 use crate::headers::HeaderValueError;
 
-/// Why the gateway did not try to send a request. The text is fit for the model.
+/// Why the gateway did not try to send a request. `Display` is for the operator, and [`NotSent::explain`] for the model.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum NotSent {
-    #[error(transparent)]
-    CircuitOpen(#[from] CircuitOpen),
+    #[error("its circuit breaker is open")]
+    CircuitOpen(CircuitOpen),
     /// The calls that waited for one token request share its error, which has been logged.
-    #[error("The gateway got no credential for the API, so nothing was sent: {0}.")]
+    #[error("the gateway got no credential: {0}")]
     NoCredential(Arc<TokenError>),
     /// A secret cannot stand in a header.
     #[error(transparent)]
     InvalidHeader(#[from] HeaderValueError),
+}
+
+impl NotSent {
+    /// The text for the model. `service` says what was to be called.
+    pub fn explain(&self, service: &str) -> String {
+        match self {
+            Self::CircuitOpen(_) => format!(
+                "The {service} keeps failing on such calls, so {self}. Nothing was sent. Try again in a few seconds."
+            ),
+            Self::NoCredential(error) => {
+                format!("The gateway got no credential for the {service}, so nothing was sent: {error}.")
+            }
+            Self::InvalidHeader(error) => error.to_string(),
+        }
+    }
 }
 
 impl Classify for NotSent {
@@ -43,7 +58,7 @@ impl Classify for NotSent {
 /// Why a tool call got no reply. The text is for the model.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum SendError {
-    #[error(transparent)]
+    #[error("{}", .0.explain("API"))]
     NotSent(#[from] NotSent),
     #[error("{}", failure.explain("API", *effect))]
     Failed { failure: Failure, effect: Effect },

@@ -22,7 +22,7 @@ mod upstream;
 pub mod write_coalescing;
 
 pub use body::Streaming;
-pub use breaker::CircuitOpen;
+pub use breaker::{Attempt, CircuitBreaker, CircuitOpen, Health, Input};
 pub use client::Client;
 pub use clients::Clients;
 pub use error::{NotSent, RequestError, SendError};

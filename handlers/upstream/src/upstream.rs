@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use http::{HeaderName, Response, StatusCode};
+use http::{HeaderName, StatusCode};
 use toolgate_core::settings::{Period, Size};
 use toolgate_core::tool::Location;
 use toolgate_core::{Call, TraceContext};
 
 use crate::body::Streaming;
-use crate::breaker::CircuitBreaker;
+use crate::breaker::{Attempt, CircuitBreaker, Health};
 use crate::client::Client;
 use crate::credential::{Credential, Identity};
 use crate::error::{NotSent, RequestError, SendError};
-use crate::failure::Failure;
 use crate::headers::{self, StaticHeader};
 use crate::masking::{MASK, mask, mask_headers};
 use crate::message::{Outgoing, Reply};
@@ -58,25 +57,30 @@ impl Upstream {
     }
 
     /// Sends a tool call, and returns the reply with the request's secrets masked.
-    pub async fn send(&self, mut request: Outgoing, call: Call<'_>) -> Result<Reply, SendError> {
+    ///
+    /// The circuit breaker takes calls with the same `base_url` to be going to the same place.
+    pub async fn send(&self, mut request: Outgoing, base_url: &str, call: Call<'_>) -> Result<Reply, SendError> {
+        self.breaker.admit(&Attempt::new(call, base_url)).map_err(NotSent::CircuitOpen)?;
         let identity = Identity::from(call);
         let effect = request.effect();
         let secrets = self.prepare(&mut request, identity, call.trace).await?;
         let outcome = self.client.exchange(request, self.limits.reply, self.limits.timeout).await;
-        self.record(outcome.as_ref().map(|reply| reply.status), identity);
         match outcome {
             Ok(mut reply) => {
+                self.breaker.record(&Attempt::new(call, base_url), Health::of_status(reply.status));
+                self.drop_refused_token(reply.status, identity);
                 mask_headers(&mut reply.headers, &secrets);
                 Ok(Reply { body: mask(reply.body, &secrets), ..reply })
             }
             Err(failure) => {
+                self.breaker.record(&Attempt::new(call, base_url), Health::of_failure(&failure));
                 tracing::warn!(server = call.server, tool = call.name, "the upstream {}", failure.detail());
                 Err(SendError::Failed { failure, effect })
             }
         }
     }
 
-    /// Sends a request once. Reading the reply, and applying a timeout, are left to the caller.
+    /// Sends a request once. Reading the reply, the timeout and the circuit breaker are left to the caller.
     pub async fn open(
         &self,
         mut request: Outgoing,
@@ -84,16 +88,18 @@ impl Upstream {
         trace: Option<&TraceContext>,
     ) -> Result<Streaming, RequestError> {
         let secrets = self.prepare(&mut request, identity, trace).await?;
-        let outcome = self.client.open(request).await;
-        self.record(outcome.as_ref().map(Response::status), identity);
-        let response = outcome.map_err(RequestError::Failed)?;
+        let response = self.client.open(request).await.map_err(RequestError::Failed)?;
+        self.drop_refused_token(response.status(), identity);
         Ok(Streaming::new(response, secrets))
     }
 
     /// Sends a request of the gateway's own, such as for a spec or for keys. It bypasses the circuit breaker.
     pub async fn fetch(&self, mut request: Outgoing) -> Result<Reply, RequestError> {
         self.authorize(&mut request, Identity::default()).await?;
-        self.client.exchange(request, self.limits.reply, self.limits.timeout).await.map_err(RequestError::Failed)
+        let outcome = self.client.exchange(request, self.limits.reply, self.limits.timeout).await;
+        let reply = outcome.map_err(RequestError::Failed)?;
+        self.drop_refused_token(reply.status, Identity::default());
+        Ok(reply)
     }
 
     /// Shows the request as it would be sent, with its secrets masked.
@@ -107,14 +113,13 @@ impl Upstream {
         Ok(request.render())
     }
 
-    /// Makes a call's request ready to be sent if the circuit breaker admits it, and returns the secrets in it.
+    /// Makes a call's request ready to be sent, and returns the secrets in it.
     async fn prepare(
         &self,
         request: &mut Outgoing,
         identity: Identity<'_>,
         trace: Option<&TraceContext>,
     ) -> Result<Vec<Arc<str>>, NotSent> {
-        self.breaker.admit()?;
         add_trace(request, trace);
         self.authorize(request, identity).await
     }
@@ -133,10 +138,8 @@ impl Upstream {
         Ok(secrets)
     }
 
-    /// Tells the circuit breaker of an outcome, and drops a token that the service refused.
-    fn record(&self, outcome: Result<StatusCode, &Failure>, identity: Identity<'_>) {
-        self.breaker.record(outcome, identity.server);
-        if let Ok(StatusCode::UNAUTHORIZED) = outcome
+    fn drop_refused_token(&self, status: StatusCode, identity: Identity<'_>) {
+        if status == StatusCode::UNAUTHORIZED
             && let Some(credential) = &self.credential
         {
             credential.invalidate(identity);

@@ -1,6 +1,7 @@
 //! Running the gateway in production: reload, limits, draining, connections and telemetry.
 
 mod audit;
+mod breaker;
 mod connections;
 mod draining;
 mod limits;

@@ -23,7 +23,7 @@ pub enum TokenError {
     NotBearer,
     #[error("the authorization server issued something other than an access token")]
     NotAccessToken,
-    #[error("the authorization server gave back the caller's own token, which never goes to an API")]
+    #[error("the authorization server gave back the caller's own token, which is never passed on")]
     CallerTokenReturned,
     #[error(transparent)]
     Signing(#[from] SigningError),
