@@ -1,15 +1,25 @@
 //! The stages that hold a call to the server's limits.
 
+use toolgate_core::Caller;
+use toolgate_core::memory::{NoRoom, Reservation};
+
 use super::context::CallContext;
 use super::error::CallError;
-use crate::limits::{Slot, count_call};
+use crate::limits::{Slot, capacity, count_call};
 use crate::policy::ResolvedTool;
 use crate::store::Verdict;
+
+/// Takes a place for a request whose caller is known, before its body is read.
+pub fn reserve(context: &CallContext) -> Result<Reservation, NoRoom> {
+    let usage = &context.server.profile.stats.memory;
+    let caller = context.caller().map(Caller::id);
+    Reservation::take(&context.gateway.memory, usage, caller, capacity(&context.settings.limits))
+}
 
 /// Takes a slot among the server's calls in flight.
 pub fn admit(context: &CallContext) -> Result<Slot<'_>, CallError> {
     let slots = &context.server.profile.stats.call_slots;
-    slots.take(context.settings.limits.calls_in_flight).ok_or(CallError::TooManyCalls)
+    slots.take(context.settings.limits.calls_in_flight, context.caller()).ok_or(CallError::TooManyCalls)
 }
 
 /// This comes last before a call runs, so that one which is refused or only asks a question uses nothing up.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use toolgate_core::Caller;
 use toolgate_core::handler::ToolListing;
+use toolgate_core::memory::Reservation;
 
 use crate::identity::{AdmitError, Credentials};
 use crate::state::{Gateway, Server, Settings, Source};
@@ -26,6 +27,8 @@ pub struct CallContext {
     pub caller: Option<Arc<Caller>>,
     pub lists_as: ListsAs,
     pub started: Instant,
+    /// `None` where a client has the process to itself.
+    pub reservation: Option<Reservation>,
 }
 
 /// In whose name a source is asked for its tools, where each caller has their own.
@@ -39,7 +42,15 @@ pub enum ListsAs {
 impl CallContext {
     /// Without a caller yet.
     pub fn new(gateway: Arc<Gateway>, settings: Arc<Settings>, server: Arc<Server>) -> Self {
-        Self { gateway, settings, server, caller: None, lists_as: ListsAs::Caller, started: Instant::now() }
+        Self {
+            gateway,
+            settings,
+            server,
+            caller: None,
+            lists_as: ListsAs::Caller,
+            started: Instant::now(),
+            reservation: None,
+        }
     }
 
     /// Makes the holder of `credentials` the caller, if the server admits them.
@@ -50,6 +61,11 @@ impl CallContext {
 
     pub fn caller(&self) -> Option<&Caller> {
         self.caller.as_deref()
+    }
+
+    /// Whether the request has waited for memory in vain.
+    pub fn found_no_room(&self) -> bool {
+        self.reservation.as_ref().is_some_and(Reservation::was_refused)
     }
 
     /// Begins the record of a call of `tool`, which is written when it is dropped.

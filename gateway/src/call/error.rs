@@ -6,6 +6,7 @@ use http::HeaderName;
 use serde_json::Value;
 use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::json::excerpt;
+use toolgate_core::memory::NoRoom;
 
 use crate::catalogue::{ArgumentError, ClaimError};
 use crate::limits::PoolError;
@@ -26,6 +27,8 @@ pub enum CallError {
     TooManyCalls,
     #[error(transparent)]
     Pool(#[from] PoolError),
+    #[error(transparent)]
+    NoRoom(#[from] NoRoom),
     #[error(transparent)]
     HeaderMismatch(#[from] HeaderMismatch),
     #[error(transparent)]
@@ -124,7 +127,7 @@ impl CallError {
             | Self::HeaderMismatch(_)
             | Self::InvalidArguments(_)
             | Self::RefusedArguments(_) => Outcome::Invalid,
-            Self::TooManyCalls | Self::Pool(PoolError::Busy) => Outcome::Overloaded,
+            Self::TooManyCalls | Self::NoRoom(_) | Self::Pool(PoolError::Busy) => Outcome::Overloaded,
             Self::Pool(PoolError::OverBudget) => Outcome::Invalid,
             Self::Pool(PoolError::Failed) => Outcome::Error,
             Self::RateLimited { .. } => Outcome::RateLimited,
@@ -155,6 +158,7 @@ impl CallError {
             Self::Pool(error) => *error != PoolError::Busy,
             Self::NeedsScopes { .. }
             | Self::TooManyCalls
+            | Self::NoRoom(_)
             | Self::HeaderMismatch(_)
             | Self::RateLimited { .. }
             | Self::InvalidAnswers(_)
@@ -183,7 +187,7 @@ impl Classify for CallError {
             Self::Refused(refusal) => refusal.blame(),
             Self::Pool(error) => error.blame(),
             Self::NotTrimmed => Blame::Gateway,
-            Self::TooManyCalls => Blame::Gateway,
+            Self::TooManyCalls | Self::NoRoom(_) => Blame::Gateway,
             Self::ConfirmationStoreDown | Self::TooManyRounds | Self::Source(_) => Blame::Upstream,
             _ => Blame::Caller,
         }
@@ -191,7 +195,7 @@ impl Classify for CallError {
 
     fn retry(&self) -> Retry {
         match self {
-            Self::TooManyCalls => Retry::After(Duration::from_secs(1)),
+            Self::TooManyCalls | Self::NoRoom(_) => Retry::After(Duration::from_secs(1)),
             Self::RateLimited { retry_after } => Retry::After(whole_seconds(*retry_after)),
             Self::Pool(error) => error.retry(),
             Self::ConfirmationStoreDown => Retry::Safe,

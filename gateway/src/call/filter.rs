@@ -1,5 +1,5 @@
-//! The one place that everything bound for a client passes: results, errors, questions, progress, log messages, change
-//! notices, prompts and resources. Transports accept only what is [`Filtered`], which nothing else can make.
+//! The one place where what a source has for a client is trimmed or withheld: results, errors, notifications,
+//! questions, prompts and resources. Tool definitions and instructions are curated at load instead.
 
 use std::sync::Arc;
 

@@ -17,7 +17,7 @@ mod resolve;
 mod run;
 pub mod search_mode;
 
-pub use admit::{admit, count_against_rate_limits};
+pub use admit::{admit, count_against_rate_limits, reserve};
 pub use client::{Answering, Client, ToolCall};
 pub use confirm::consent;
 pub use context::{CallContext, ListsAs, UPSTREAM_LIST_TIMEOUT};

@@ -1,6 +1,7 @@
 //! The stages of a call, in order: resolve, admit, decide, confirm, run, filter and record.
 
 use toolgate_core::failure::Classify;
+use toolgate_core::memory::NoRoom;
 use toolgate_core::{Arguments, Requester, ToolResult};
 
 use super::admit::{admit, count_against_rate_limits};
@@ -43,6 +44,7 @@ pub async fn call_tool(
             Err(error) => Err(error),
         },
         Ok(Route::Gateway(own_tool)) => {
+            record.note_arguments(&call.arguments);
             Box::pin(own_tool.answer(context, &call.arguments, client.output_form())).await.map(Reply::Complete)
         }
         Err(error) => Err(error),
@@ -128,6 +130,10 @@ impl<C: Client> Pending<'_, '_, C> {
 
         let requester = requester.as_deref().unwrap_or_else(|| Requester::nobody());
         match run(context, resolved, arguments, requester, self.record).await {
+            // A read whose reply found no room can be sent again. A write's own error says that it may have run.
+            Ok(result) if result.is_error && resolved.tool.tool.is_read_only() && context.found_no_room() => {
+                Err(NoRoom.into())
+            }
             Ok(result) => Ok(Reply::Complete(result)),
             Err(interruption) => {
                 let stage = if needs_confirmation { Stage::HandlingConfirmed } else { Stage::Handling };

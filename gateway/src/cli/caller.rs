@@ -41,9 +41,17 @@ impl Identity {
         }
     }
 
+    /// An anonymous server reads none, so they need not be sound.
+    pub fn credentials_for(&self, server: &Server) -> CommandResult<Credentials> {
+        if server.profile.guard.is_none() {
+            return Ok(Credentials::None);
+        }
+        self.credentials()
+    }
+
     /// The caller, as `server` takes them. `None` if it is anonymous.
     pub async fn caller(&self, server: &Server) -> CommandResult<Option<Arc<Caller>>> {
-        match self.credentials()?.admit(server.profile.guard.as_ref(), &VerifiedTokens::default()).await {
+        match self.credentials_for(server)?.admit(server.profile.guard.as_ref(), &VerifiedTokens::default()).await {
             Ok(caller) => Ok(caller),
             Err(AdmitError::NoCredentials) => Err(NEEDS_CALLER.into()),
             Err(AdmitError::Rejected(rejection)) => Err(rejection.into()),

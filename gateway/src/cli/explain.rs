@@ -1,6 +1,7 @@
 //! `toolgate explain`.
 
 use super::caller::{CallArguments, NEEDS_CALLER, parse_arguments};
+use super::inputs::Loaded;
 use super::{CommandResult, exit_code, printable, say};
 use crate::call::{self, CallContext, Decision, Explanation, ToolCall};
 use crate::identity::{AdmitError, Check, Credentials};
@@ -12,10 +13,14 @@ pub async fn run(options: CallArguments) -> CommandResult {
     let (server, origin) = loaded.server_to_use(options.target.server.as_deref())?;
     let gateway = Gateway::for_dry_runs(loaded.supervisor.snapshot());
     let mut context = CallContext::new(gateway, loaded.snapshot.settings.clone(), server);
-    let credentials = options.identity.credentials()?;
+    let credentials = options.identity.credentials_for(&context.server)?;
     let arguments = parse_arguments(&options.arguments, context.settings.limits.json_depth)?;
     let explanation = match context.admit(&credentials).await {
-        Ok(()) => call::explain(&context, ToolCall { name: options.tool, arguments, trace: None }).await,
+        Ok(()) => {
+            // An upstream that cannot be listed must not read as one without this tool.
+            Loaded::for_caller(&context.server, context.caller.as_ref()).await?;
+            call::explain(&context, ToolCall { name: options.tool, arguments, trace: None }).await
+        }
         Err(AdmitError::Rejected(rejection)) => Explanation::of_rejection(&rejection),
         Err(AdmitError::NoCredentials) => return Err(NEEDS_CALLER.into()),
     };

@@ -14,7 +14,7 @@ use super::{CommandResult, exit_code, printable, say};
 use crate::call::{self, CallContext, Decision, Explanation, ToolCall};
 use crate::config::YamlFile;
 use crate::identity::{AdmitError, Credentials, Rejection};
-use crate::load::Secrets;
+use crate::load::{LoadError, Secrets};
 use crate::state::{Gateway, Origin, Viewer};
 
 #[derive(Deserialize)]
@@ -48,6 +48,8 @@ struct Case {
 enum Failure {
     #[error(transparent)]
     NoServer(ServerChoiceError),
+    #[error(transparent)]
+    NotListed(LoadError),
     #[error("there are several servers; name one with `server`, such as: {}", .0.join(", "))]
     SeveralServers(Vec<String>),
     #[error("no caller is named `{name}`.{suggestion}")]
@@ -115,6 +117,8 @@ async fn check(case: &Case, suite: &Suite, loaded: &Loaded, gateway: &Arc<Gatewa
         Err(AdmitError::Rejected(rejection)) => Err(rejection),
         Err(AdmitError::NoCredentials) => return Err(Failure::NoCaller),
     };
+    // A case must not pass because an upstream's tools are missing.
+    let server = Loaded::for_caller(&context.server, context.caller.as_ref()).await.map_err(Failure::NotListed)?;
     match (&case.tool, case.expect, &case.sees) {
         (Some(tool), Some(expected), None) => {
             let call = ToolCall { name: tool.clone(), arguments: case.arguments.clone().into(), trace: None };
@@ -127,7 +131,7 @@ async fn check(case: &Case, suite: &Suite, loaded: &Loaded, gateway: &Arc<Gatewa
         }
         (None, None, Some(expected)) if case.sends.is_none() && case.arguments.is_empty() => {
             let seen = match admitted {
-                Ok(()) => context.server_listed_once().await.names_seen_by(Viewer::Caller(context.caller())).collect(),
+                Ok(()) => server.names_seen_by(Viewer::Caller(context.caller())).collect(),
                 Err(_) => BTreeSet::new(),
             };
             check_tools(&seen, expected)

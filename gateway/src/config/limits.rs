@@ -7,6 +7,9 @@ use toolgate_core::settings::{Period, Size};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Limits {
+    /// The memory that all requests and replies in flight may hold. Default: half of the cgroup's limit, else 512MiB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Size>,
     /// The size of a request's body.
     pub request_body: Size,
     /// How deeply a request's JSON may nest; at most 512.
@@ -32,6 +35,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
+            memory: None,
             request_body: Size::mebibytes(8),
             json_depth: 128,
             request_head_time: Period::seconds(10),

@@ -30,7 +30,7 @@ pub fn outlet() -> (Outlet, mpsc::Receiver<Bytes>) {
 
 impl Outlet {
     pub async fn send_answer(&self, answer: Answer) {
-        let _ = self.0.send(answer.payload.into_vec().into()).await;
+        let _ = self.0.send(answer.payload.into_bytes()).await;
     }
 
     pub(super) async fn send_notification(&self, notification: Filtered<Message>) {

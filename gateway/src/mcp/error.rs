@@ -7,6 +7,7 @@ use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::{Value, json};
 use toolgate_core::failure::{Classify, Retry};
 use toolgate_core::json::{JsonError, excerpt};
+use toolgate_core::memory::NoRoom;
 use toolgate_core::{Revision, rpc_code};
 
 use super::session::SessionError;
@@ -27,6 +28,22 @@ pub struct Details {
     pub message: String,
     pub data: Option<Value>,
     pub header: Option<(HeaderName, HeaderValue)>,
+}
+
+impl From<PoolError> for RpcError {
+    fn from(error: PoolError) -> Self {
+        match error {
+            PoolError::Busy => Self::http(StatusCode::TOO_MANY_REQUESTS, error.to_string()).with_retry_of(&error),
+            PoolError::OverBudget => Self::http(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
+            PoolError::Failed => Self::internal(error.to_string()),
+        }
+    }
+}
+
+impl From<NoRoom> for RpcError {
+    fn from(error: NoRoom) -> Self {
+        Self::http(StatusCode::TOO_MANY_REQUESTS, error.to_string()).with_retry_of(&error)
+    }
 }
 
 impl RpcError {
@@ -117,9 +134,10 @@ impl RpcError {
                     challenge(profile, Some(("insufficient_scope", "This tool needs more scopes")), &scopes);
                 Self::http(StatusCode::FORBIDDEN, message).with_challenge(&challenge)
             }
-            CallError::TooManyCalls | CallError::Pool(PoolError::Busy) | CallError::RateLimited { .. } => {
-                Self::http(StatusCode::TOO_MANY_REQUESTS, message).with_retry_of(&error)
-            }
+            CallError::TooManyCalls
+            | CallError::NoRoom(_)
+            | CallError::Pool(PoolError::Busy)
+            | CallError::RateLimited { .. } => Self::http(StatusCode::TOO_MANY_REQUESTS, message).with_retry_of(&error),
             CallError::HeaderMismatch(mismatch) => mismatch.into(),
             CallError::CannotConfirm => {
                 let message = "This call needs the client's `elicitation` capability";

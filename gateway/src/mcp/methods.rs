@@ -7,6 +7,7 @@ use http::StatusCode;
 use serde_json::{Map, json};
 use toolgate_core::Revision;
 use toolgate_core::lists::ListKind;
+use toolgate_core::memory::Reservation;
 use toolgate_core::requester::log_rank;
 
 use super::envelope::{Incoming, Message, Method, Request};
@@ -15,6 +16,7 @@ use super::exchange::Exchange;
 use super::payload::Payload;
 use super::relay::{self, Offered};
 use super::render::{Answer, CacheScope, ResultWriter};
+use super::reserve::{Asked, within_reservation};
 use super::session::{Session, Topic};
 use super::{listing, mirror, notices, tools};
 use crate::policy::Feature;
@@ -27,9 +29,17 @@ const MAX_REPLIES_IN_BATCH: usize = 4;
 
 /// `None` for what has no answer.
 pub async fn respond(exchange: &Exchange, incoming: Incoming) -> Option<Answer> {
-    match incoming {
-        Incoming::One(message) => answer(exchange, message).await,
-        Incoming::Batch(messages) => Box::pin(answer_batch(exchange, messages)).await,
+    let asked = Asked::of(&incoming);
+    let reservation = &exchange.context.reservation;
+    let answer = match incoming {
+        Incoming::One(message) => Reservation::scope(reservation.clone(), answer(exchange, message)).await?,
+        Incoming::Batch(messages) => {
+            Reservation::scope(reservation.clone(), Box::pin(answer_batch(exchange, messages))).await?
+        }
+    };
+    match reservation {
+        Some(reservation) => Some(within_reservation(answer, &asked, reservation)),
+        None => Some(answer),
     }
 }
 

@@ -13,6 +13,7 @@ pub mod notices;
 mod payload;
 mod relay;
 mod render;
+mod reserve;
 pub mod session;
 mod tools;
 

@@ -54,6 +54,9 @@ struct Listener {
     fingerprint: Option<u64>,
 }
 
+/// About what a stream holds while it waits.
+const IDLE_STREAM_BYTES: usize = 8 * 1024;
+
 /// The stream is to end.
 struct Ended;
 
@@ -81,7 +84,7 @@ pub async fn notify_session(context: &CallContext, session: Session, outlet: Out
 
 /// For refusing a stream while its status can still say so.
 pub fn check_room_for_stream(context: &CallContext) -> Result<(), RpcError> {
-    match context.server.profile.stats.stream_slots.take(context.settings.limits.open_streams) {
+    match context.server.profile.stats.stream_slots.take(context.settings.limits.open_streams, context.caller()) {
         Some(_slot) => Ok(()),
         None => Err(too_many_streams()),
     }
@@ -150,7 +153,11 @@ impl Listener {
 
     async fn run(mut self: Box<Self>) -> Result<(), RpcError> {
         let stats = self.context.server.profile.stats.clone();
-        let _slot = stats.stream_slots.take(self.context.settings.limits.open_streams).ok_or_else(too_many_streams)?;
+        let limit = self.context.settings.limits.open_streams;
+        let _slot = stats.stream_slots.take(limit, self.context.caller()).ok_or_else(too_many_streams)?;
+        if let Some(reservation) = &self.context.reservation {
+            reservation.shrink_to(IDLE_STREAM_BYTES);
+        }
         let Err(Ended) = self.pass_notices_on().await;
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use serde_json::Value;
 use toolgate_core::json;
+use toolgate_core::memory::Reservation;
 
 #[derive(Debug, Default)]
 pub struct Payload {
@@ -12,6 +13,8 @@ pub struct Payload {
     chunks: VecDeque<Bytes>,
     /// The end of the message, to which small parts are copied.
     tail: Vec<u8>,
+    /// The memory that the message counts against, until its last part has been written.
+    reservation: Option<Reservation>,
 }
 
 impl Payload {
@@ -19,7 +22,15 @@ impl Payload {
     pub const MIN_SHARED_BYTES: usize = 16 * 1024;
 
     pub fn with_capacity(bytes: usize) -> Self {
-        Self { chunks: VecDeque::new(), tail: Vec::with_capacity(bytes) }
+        Self { tail: Vec::with_capacity(bytes), ..Self::default() }
+    }
+
+    pub fn keep(&mut self, reservation: Reservation) {
+        self.reservation = Some(reservation);
+    }
+
+    pub fn has_reservation(&self) -> bool {
+        self.reservation.is_some()
     }
 
     /// Appends JSON text as it is.
@@ -71,10 +82,24 @@ impl Payload {
 
     /// Takes the next part off the front.
     pub fn next_chunk(&mut self) -> Option<Bytes> {
-        if let Some(chunk) = self.chunks.pop_front() {
-            return Some(chunk);
+        let chunk = match self.chunks.pop_front() {
+            Some(chunk) => chunk,
+            None if self.tail.is_empty() => return None,
+            None => self.take_tail(),
+        };
+        // hyper drops a body once it has its parts, and those may then wait long for a client that does not read.
+        match &self.reservation {
+            Some(reservation) if chunk.len() >= Self::MIN_SHARED_BYTES => Some(reservation.clone().attach_to(chunk)),
+            _ => Some(chunk),
         }
-        if self.tail.is_empty() { None } else { Some(self.take_tail()) }
+    }
+
+    /// The whole message in one piece, which keeps its reservation.
+    pub fn into_bytes(mut self) -> Bytes {
+        match self.reservation.take() {
+            Some(reservation) => reservation.attach_to(self.into_vec().into()),
+            None => self.into_vec().into(),
+        }
     }
 
     fn take_tail(&mut self) -> Bytes {
@@ -95,6 +120,6 @@ impl Payload {
 
 impl From<String> for Payload {
     fn from(text: String) -> Self {
-        Self { chunks: VecDeque::new(), tail: text.into_bytes() }
+        Self { tail: text.into_bytes(), ..Self::default() }
     }
 }

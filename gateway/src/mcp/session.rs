@@ -12,6 +12,7 @@ use toolgate_core::{Revision, json};
 
 use crate::call::CallContext;
 use crate::config::SessionsConfig;
+use crate::limits::max_for_one_caller;
 use crate::store::{self, Change, Fields, Lease, Store, Subscriber, Unavailable};
 
 const MAX_SUBSCRIPTIONS: usize = 100;
@@ -54,7 +55,7 @@ pub enum Topic<'a> {
 pub enum SessionError {
     #[error("Sessions cannot be looked up just now")]
     StoreDown(#[from] Unavailable),
-    #[error("This server has as many sessions as it may")]
+    #[error("This server has as many sessions as it may, in all or for this caller")]
     TooManySessions,
     #[error("This session has ended; initialize a new one")]
     Ended,
@@ -85,7 +86,7 @@ impl Session {
     pub async fn create(context: &CallContext, config: &SessionsConfig) -> Result<(Self, String), SessionError> {
         let id = hex(&random::<24>());
         let session = Self::with_id(context, id.as_bytes(), config);
-        if !session.store.sessions.create(&session.lease, config.max).await? {
+        if !session.store.sessions.create(&session.lease, config.max, max_for_one_caller(config.max)).await? {
             return Err(SessionError::TooManySessions);
         }
         Ok((session, id))
@@ -94,8 +95,8 @@ impl Session {
     /// It has a store of its own, since no other replica needs it.
     pub async fn for_whole_process() -> Result<Self, SessionError> {
         let store = Arc::new(Store::new(None));
-        let lease = Lease { group: random(), key: random(), idle_timeout: TEN_YEARS };
-        store.sessions.create(&lease, 1).await?;
+        let lease = Lease { group: random(), owner: None, key: random(), idle_timeout: TEN_YEARS };
+        store.sessions.create(&lease, 1, 1).await?;
         Ok(Self { store, kind: SessionKind::WholeProcess, lease, fields: Fields::new() })
     }
 
@@ -109,6 +110,7 @@ impl Session {
         let subject = context.caller().map_or("", |caller| &caller.subject);
         let lease = Lease {
             group: store::key(&[b"sessions", server]),
+            owner: context.caller().map(|_| store::key(&[b"sessions", server, issuer.as_bytes(), subject.as_bytes()])),
             key: store::key(&[b"session", server, issuer.as_bytes(), subject.as_bytes(), id]),
             idle_timeout: config.idle_timeout.0,
         };

@@ -7,6 +7,7 @@ use arc_swap::ArcSwap;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use toolgate_core::memory::MemoryPool;
 
 use super::snapshot::Snapshot;
 use crate::catalogue::Listings;
@@ -22,6 +23,8 @@ pub struct Gateway {
     pub tokens: VerifiedTokens,
     pub listings: Listings,
     pub pool: Pool,
+    /// What requests and replies in flight hold.
+    pub memory: Arc<MemoryPool>,
     pub store: Arc<Store>,
     pub telemetry: Telemetry,
     /// Every source has been tried.
@@ -48,6 +51,7 @@ impl Gateway {
             tokens: VerifiedTokens::default(),
             listings: Listings::default(),
             pool: Pool::default(),
+            memory: Arc::default(),
             store: store.into(),
             telemetry,
             has_loaded: false.into(),

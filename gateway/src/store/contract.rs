@@ -13,6 +13,7 @@ const SHORT: Duration = Duration::from_millis(50);
 async fn check_contract(one: &Store, other: &Store) {
     a_refusal_uses_up_no_other_quota(one, other).await;
     a_window_ends(one, other).await;
+    an_owner_has_a_part_of_its_group(one, other).await;
     a_record_keeps_its_fields_until_it_is_removed(one, other).await;
     a_group_is_bounded_and_an_expired_record_makes_room(one, other).await;
     a_message_reaches_the_latest_subscriber_of_its_key(one, other).await;
@@ -23,7 +24,16 @@ fn quota(name: &str, uses: u32, window: Duration) -> Quota {
 }
 
 fn lease(group: &str, name: &str, idle_timeout: Duration) -> Lease {
-    Lease { group: key(&[group.as_bytes()]), key: key(&[group.as_bytes(), name.as_bytes()]), idle_timeout }
+    Lease { group: key(&[group.as_bytes()]), owner: None, key: key(&[group.as_bytes(), name.as_bytes()]), idle_timeout }
+}
+
+async fn an_owner_has_a_part_of_its_group(one: &Store, other: &Store) {
+    let owned = |owner: &str, name| Lease { owner: Some(key(&[owner.as_bytes()])), ..lease("owned", name, LONG) };
+    assert_eq!(one.sessions.create(&owned("ann", "a"), 9, 1).await, Ok(true));
+    assert_eq!(other.sessions.create(&owned("ann", "b"), 9, 1).await, Ok(false));
+    assert_eq!(other.sessions.create(&owned("bob", "c"), 9, 1).await, Ok(true));
+    one.sessions.remove(&owned("ann", "a")).await.unwrap();
+    assert_eq!(other.sessions.create(&owned("ann", "b"), 9, 1).await, Ok(true));
 }
 
 async fn a_refusal_uses_up_no_other_quota(one: &Store, other: &Store) {
@@ -46,7 +56,7 @@ async fn a_window_ends(one: &Store, other: &Store) {
 async fn a_record_keeps_its_fields_until_it_is_removed(one: &Store, other: &Store) {
     let lease = lease("fields", "a", LONG);
     assert_eq!(one.sessions.renew(&lease, Change::Set { name: "early", value: "1" }).await, Ok(None));
-    assert_eq!(one.sessions.create(&lease, 1).await, Ok(true));
+    assert_eq!(one.sessions.create(&lease, 1, 1).await, Ok(true));
     assert_eq!(other.sessions.renew(&lease, Change::Nothing).await, Ok(Some(Fields::new())));
     one.sessions.renew(&lease, Change::Set { name: "gone", value: "1" }).await.unwrap();
     one.sessions.renew(&lease, Change::Set { name: "empty", value: "" }).await.unwrap();
@@ -57,15 +67,15 @@ async fn a_record_keeps_its_fields_until_it_is_removed(one: &Store, other: &Stor
 }
 
 async fn a_group_is_bounded_and_an_expired_record_makes_room(one: &Store, other: &Store) {
-    assert_eq!(one.sessions.create(&lease("full", "a", LONG), 1).await, Ok(true));
-    assert_eq!(other.sessions.create(&lease("full", "b", LONG), 1).await, Ok(false));
+    assert_eq!(one.sessions.create(&lease("full", "a", LONG), 1, 1).await, Ok(true));
+    assert_eq!(other.sessions.create(&lease("full", "b", LONG), 1, 1).await, Ok(false));
     other.sessions.remove(&lease("full", "a", LONG)).await.unwrap();
-    assert_eq!(other.sessions.create(&lease("full", "b", LONG), 1).await, Ok(true));
+    assert_eq!(other.sessions.create(&lease("full", "b", LONG), 1, 1).await, Ok(true));
 
-    assert_eq!(one.sessions.create(&lease("brief", "a", SHORT), 1).await, Ok(true));
+    assert_eq!(one.sessions.create(&lease("brief", "a", SHORT), 1, 1).await, Ok(true));
     tokio::time::sleep(2 * SHORT).await;
     assert_eq!(other.sessions.renew(&lease("brief", "a", SHORT), Change::Nothing).await, Ok(None));
-    assert_eq!(other.sessions.create(&lease("brief", "b", SHORT), 1).await, Ok(true));
+    assert_eq!(other.sessions.create(&lease("brief", "b", SHORT), 1, 1).await, Ok(true));
 }
 
 async fn a_message_reaches_the_latest_subscriber_of_its_key(one: &Store, other: &Store) {

@@ -20,6 +20,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Lease {
     /// The records of one group are counted together.
     pub group: Key,
+    /// So are those of one owner within it.
+    pub owner: Option<Key>,
     pub key: Key,
     pub idle_timeout: Duration,
 }
@@ -35,8 +37,8 @@ pub enum Change<'a> {
 
 #[async_trait]
 pub trait Sessions: Send + Sync {
-    /// Makes an empty record, unless its group has `max` already. Returns whether it did.
-    async fn create(&self, lease: &Lease, max: usize) -> Result<bool, Unavailable>;
+    /// Makes an empty record, unless its group has `max` already, or its owner `max_for_owner`. Returns whether it did.
+    async fn create(&self, lease: &Lease, max: usize, max_for_owner: usize) -> Result<bool, Unavailable>;
 
     /// Applies `change`, restarts the idle timeout and returns the fields. `None` if the record has expired.
     async fn renew(&self, lease: &Lease, change: Change<'_>) -> Result<Option<Fields>, Unavailable>;
@@ -52,27 +54,59 @@ pub struct MemorySessions {
 #[derive(Default)]
 struct Group {
     records: HashMap<Key, Record>,
+    count_by_owner: HashMap<Key, usize>,
     last_sweep: Option<Instant>,
 }
 
+impl Group {
+    fn remove(&mut self, key: &Key) {
+        if let Some(Record { owner: Some(owner), .. }) = self.records.remove(key)
+            && let Some(count) = self.count_by_owner.get_mut(&owner)
+        {
+            *count -= 1;
+            if *count == 0 {
+                self.count_by_owner.remove(&owner);
+            }
+        }
+    }
+
+    fn remove_expired(&mut self, now: Instant) {
+        let expired = self.records.iter().filter(|(_, record)| record.expires <= now);
+        let keys: Vec<Key> = expired.map(|(key, _)| *key).collect();
+        for key in &keys {
+            self.remove(key);
+        }
+    }
+}
+
 struct Record {
+    owner: Option<Key>,
     expires: Instant,
     fields: Fields,
 }
 
 #[async_trait]
 impl Sessions for MemorySessions {
-    async fn create(&self, lease: &Lease, max: usize) -> Result<bool, Unavailable> {
+    async fn create(&self, lease: &Lease, max: usize, max_for_owner: usize) -> Result<bool, Unavailable> {
         let now = Instant::now();
         let mut group = self.groups.entry(lease.group).or_default();
         if group.last_sweep.is_none_or(|last| now >= last + SWEEP_INTERVAL.min(lease.idle_timeout)) {
-            group.records.retain(|_, record| record.expires > now);
+            group.remove_expired(now);
             group.last_sweep = Some(now);
         }
         if group.records.len() >= max {
             return Ok(false);
         }
-        group.records.insert(lease.key, Record { expires: now + lease.idle_timeout, fields: Fields::new() });
+        if let Some(owner) = lease.owner {
+            let count = group.count_by_owner.entry(owner).or_default();
+            if *count >= max_for_owner {
+                return Ok(false);
+            }
+            *count += 1;
+        }
+        group
+            .records
+            .insert(lease.key, Record { owner: lease.owner, expires: now + lease.idle_timeout, fields: Fields::new() });
         Ok(true)
     }
 
@@ -97,23 +131,28 @@ impl Sessions for MemorySessions {
 
     async fn remove(&self, lease: &Lease) -> Result<(), Unavailable> {
         if let Some(mut group) = self.groups.get_mut(&lease.group) {
-            group.records.remove(&lease.key);
+            group.remove(&lease.key);
         }
         Ok(())
     }
 }
 
-// In these scripts, `KEYS` are a group, which is a set ordered by expiry, and a record, which is a hash. `ARGV[1]` is
-// the idle timeout. Redis has no empty hashes, so each record has a field whose name is empty.
+// In these scripts, `KEYS` are a group, a record and perhaps its owner. A record is a hash, and the others are sets
+// ordered by expiry. `ARGV[1]` is the idle timeout. Redis has no empty hashes, so each record has a field whose
+// name is empty.
 const READ_CLOCK: &str = "local time = redis.call('TIME') local now = time[1] * 1000 + math.floor(time[2] / 1000)";
 const PROLONG: &str = "redis.call('PEXPIRE', KEYS[2], ARGV[1])
-    redis.call('ZADD', KEYS[1], now + ARGV[1], KEYS[2]) redis.call('PEXPIRE', KEYS[1], ARGV[1])";
+    for _, set in ipairs({KEYS[1], KEYS[3]}) do
+        redis.call('ZADD', set, now + ARGV[1], KEYS[2]) redis.call('PEXPIRE', set, ARGV[1])
+    end";
 
-/// `ARGV[2]` is the most records that the group may have.
+/// `ARGV[2]` and `ARGV[3]` are the most records that the group and the owner may have.
 static CREATE: LazyLock<Script> = LazyLock::new(|| {
     Script::new(&format!(
-        "{READ_CLOCK} redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
-        if redis.call('ZCARD', KEYS[1]) >= tonumber(ARGV[2]) then return 0 end
+        "{READ_CLOCK} for position, set in ipairs({{KEYS[1], KEYS[3]}}) do
+            redis.call('ZREMRANGEBYSCORE', set, '-inf', now)
+            if redis.call('ZCARD', set) >= tonumber(ARGV[position + 1]) then return 0 end
+        end
         redis.call('HSET', KEYS[2], '', '') {PROLONG} return 1"
     ))
 });
@@ -130,15 +169,23 @@ static RENEW: LazyLock<Script> = LazyLock::new(|| {
 
 #[async_trait]
 impl Sessions for Redis {
-    async fn create(&self, lease: &Lease, max: usize) -> Result<bool, Unavailable> {
+    async fn create(&self, lease: &Lease, max: usize, max_for_owner: usize) -> Result<bool, Unavailable> {
         let mut invocation = CREATE.key(key_name(&lease.group));
-        invocation.key(key_name(&lease.key)).arg(lease.idle_timeout.as_millis() as u64).arg(max);
+        invocation
+            .key(key_name(&lease.key))
+            .key(lease.owner.as_ref().map(key_name))
+            .arg(lease.idle_timeout.as_millis() as u64)
+            .arg(max)
+            .arg(max_for_owner);
         self.invoke(&invocation).await
     }
 
     async fn renew(&self, lease: &Lease, change: Change<'_>) -> Result<Option<Fields>, Unavailable> {
         let mut invocation = RENEW.key(key_name(&lease.group));
-        invocation.key(key_name(&lease.key)).arg(lease.idle_timeout.as_millis() as u64);
+        invocation
+            .key(key_name(&lease.key))
+            .key(lease.owner.as_ref().map(key_name))
+            .arg(lease.idle_timeout.as_millis() as u64);
         let invocation = match change {
             Change::Nothing => &mut invocation,
             Change::Set { name, value } => invocation.arg(name).arg(value),
@@ -154,6 +201,9 @@ impl Sessions for Redis {
     async fn remove(&self, lease: &Lease) -> Result<(), Unavailable> {
         let mut commands = redis::pipe();
         commands.del(key_name(&lease.key)).zrem(key_name(&lease.group), key_name(&lease.key));
+        if let Some(owner) = &lease.owner {
+            commands.zrem(key_name(owner), key_name(&lease.key));
+        }
         self.run(async |mut connection| commands.exec_async(&mut connection).await).await
     }
 }

@@ -1,8 +1,11 @@
 //! Counters that outlive reloads.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+
+use toolgate_core::memory::ServerUsage;
 
 use super::outcome::Outcome;
 use crate::limits::Slots;
@@ -12,6 +15,7 @@ use crate::limits::Slots;
 pub struct Stats {
     pub call_slots: Slots,
     pub stream_slots: Slots,
+    pub memory: Arc<ServerUsage>,
     calls: [AtomicU64; Outcome::ALL.len()],
     microseconds: AtomicU64,
     upstream_microseconds: AtomicU64,

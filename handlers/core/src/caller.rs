@@ -1,6 +1,7 @@
 //! Who is calling.
 
-use std::sync::OnceLock;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{LazyLock, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::Value;
@@ -17,8 +18,20 @@ pub struct Caller {
     pub scopes: Vec<String>,
     /// The token's `exp`, in seconds since 1970.
     pub expires_at: u64,
+    id: CallerId,
     proof: Proof,
     fingerprint: OnceLock<[u8; 32]>,
+}
+
+/// Tells callers apart in this process's counts of who holds what. It is the same for all of a caller's tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CallerId(u64);
+
+impl CallerId {
+    pub fn of(issuer: &str, subject: &str) -> Self {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        Self(HASHER.hash_one((issuer, subject)))
+    }
 }
 
 /// How a caller showed who they are.
@@ -32,9 +45,12 @@ pub enum Proof {
 impl Caller {
     /// A claim that is absent counts as empty.
     pub fn new(claims: Value, proof: Proof) -> Self {
+        let issuer = claims["iss"].as_str().unwrap_or_default();
+        let subject = claims["sub"].as_str().unwrap_or_default();
         Self {
-            issuer: claims["iss"].as_str().unwrap_or_default().to_owned(),
-            subject: claims["sub"].as_str().unwrap_or_default().to_owned(),
+            id: CallerId::of(issuer, subject),
+            issuer: issuer.to_owned(),
+            subject: subject.to_owned(),
             scopes: scopes_in(&claims),
             expires_at: claims["exp"].as_f64().unwrap_or_default() as u64,
             proof,
@@ -63,6 +79,10 @@ impl Caller {
             None => name,
         };
         self.withheld_claims().any(|withheld| withheld == top_level_name)
+    }
+
+    pub fn id(&self) -> CallerId {
+        self.id
     }
 
     pub fn has_scope(&self, scope: &str) -> bool {

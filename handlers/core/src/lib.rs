@@ -12,6 +12,7 @@ pub mod handler;
 pub mod interner;
 pub mod json;
 pub mod lists;
+pub mod memory;
 pub mod mirror;
 pub mod requester;
 pub mod reserved;

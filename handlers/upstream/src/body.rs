@@ -14,6 +14,7 @@ use crate::failure::Failure;
 use crate::masking::mask;
 use crate::message::Reply;
 use crate::pool::PooledBody;
+use crate::room::Room;
 
 /// A body that arrives on a direct connection, or through a proxy.
 pub(crate) type ReplyBody = Either<PooledBody, reqwest::Body>;
@@ -58,7 +59,8 @@ impl Streaming {
 pub(crate) async fn read_reply(mut response: Response<ReplyBody>, limit: Size) -> Result<Reply, Failure> {
     let mut body = collect(response.body_mut(), limit).await?;
     if !body.is_empty() && response.headers().contains_key(CONTENT_ENCODING) {
-        body = decompress(body, response.headers(), limit).await?;
+        // Boxed, so that a plain call's future stays small.
+        body = Box::pin(decompress(body, response.headers(), limit)).await?;
     }
     Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
 }
@@ -68,6 +70,8 @@ async fn collect(body: &mut ReplyBody, limit: Size) -> Result<Bytes, Failure> {
     if content_length > limit.0 as u64 {
         return Err(Failure::TooLarge(limit));
     }
+    let mut room = Room::default();
+    room.make(content_length as usize).await?;
     // A body that arrives in one chunk is not copied. It is still read to its end, which frees its connection.
     let mut only_chunk = None;
     let mut joined = Vec::new();
@@ -77,6 +81,10 @@ async fn collect(body: &mut ReplyBody, limit: Size) -> Result<Bytes, Failure> {
         } else if joined.len() + chunk.len() > limit.0 {
             return Err(Failure::TooLarge(limit));
         } else {
+            if content_length == 0 {
+                // The buffer grows by doubling too.
+                room.make((joined.len() + chunk.len()).next_power_of_two().min(limit.0)).await?;
+            }
             joined.reserve((content_length as usize).saturating_sub(joined.len()));
             joined.extend_from_slice(&chunk);
         }
@@ -86,11 +94,13 @@ async fn collect(body: &mut ReplyBody, limit: Size) -> Result<Bytes, Failure> {
 
 /// Reads the next data frame, and skips trailers.
 async fn next_chunk(body: &mut ReplyBody) -> Result<Option<Bytes>, Failure> {
-    while let Some(frame) = body.frame().await {
+    loop {
+        // One read from a socket can hold many thousand chunks, and other tasks and timeouts must get their turn.
+        tokio::task::coop::consume_budget().await;
+        let Some(frame) = body.frame().await else { return Ok(None) };
         let frame = frame.map_err(|error| Failure::broken(&*error))?;
         if let Ok(chunk) = frame.into_data() {
             return Ok(Some(chunk));
         }
     }
-    Ok(None)
 }

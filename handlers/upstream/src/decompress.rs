@@ -8,18 +8,39 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http::header::CONTENT_ENCODING;
 use toolgate_core::json::excerpt;
+use toolgate_core::memory::Reservation;
 use toolgate_core::settings::Size;
 
 use crate::failure::Failure;
+use crate::room::Room;
 
 const MAX_CODINGS: usize = 4;
+const TYPICAL_RATIO: usize = 12;
+const MIN_GUESS_BYTES: usize = 64 * 1024;
 const BROTLI_BUFFER_BYTES: usize = 8192;
 
 /// Decodes `body` on a blocking thread. `limit` holds for the output of each coding.
 pub(crate) async fn decompress(body: Bytes, headers: &HeaderMap, limit: Size) -> Result<Bytes, Failure> {
     let codings = content_codings(headers);
-    let decoding = tokio::task::spawn_blocking(move || decode_all(&codings, body, limit));
-    decoding.await.map_err(|error| Failure::Broken(error.to_string()))?
+    let mut room = Room::default();
+    // The decoded size is not known, so it is guessed. The tries that are too small cost a third of the last at most.
+    let mut guess = body.len().saturating_mul(TYPICAL_RATIO).max(MIN_GUESS_BYTES);
+    loop {
+        let max_bytes = guess.min(limit.0);
+        room.make(max_bytes).await?;
+        let codings = codings.clone();
+        let body = body.clone();
+        // The thread outlives a call that is dropped, and so must what is reserved for it.
+        let reservation = Reservation::current();
+        let decoding = tokio::task::spawn_blocking(move || {
+            let _reservation = reservation;
+            decode_all(&codings, body, Size(max_bytes))
+        });
+        match decoding.await.map_err(|error| Failure::Broken(error.to_string()))? {
+            Err(Failure::TooLarge(_)) if max_bytes < limit.0 => guess = guess.saturating_mul(4),
+            outcome => return outcome,
+        }
+    }
 }
 
 /// The codings in the order in which the service applied them.

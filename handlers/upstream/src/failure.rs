@@ -30,6 +30,8 @@ pub enum Failure {
     TooLarge(Size),
     #[error("sent a reply that cannot be decoded as `{0}`")]
     Undecodable(String),
+    #[error("sent a reply for which the gateway has no room just now")]
+    NoRoom,
 }
 
 impl Classify for Failure {
@@ -37,6 +39,7 @@ impl Classify for Failure {
         match self {
             // The caller's arguments made the URL too long.
             Self::Unsendable(_) => Blame::Caller,
+            Self::NoRoom => Blame::Gateway,
             Self::Unreachable(_) | Self::Broken(_) | Self::TimedOut(_) | Self::TooLarge(_) | Self::Undecodable(_) => {
                 Blame::Upstream
             }
@@ -47,7 +50,9 @@ impl Classify for Failure {
         match self {
             Self::Unreachable(_) => Retry::Safe,
             Self::Unsendable(_) => Retry::Useless,
-            Self::Broken(_) | Self::TimedOut(_) | Self::TooLarge(_) | Self::Undecodable(_) => Retry::Unsafe,
+            Self::Broken(_) | Self::TimedOut(_) | Self::TooLarge(_) | Self::Undecodable(_) | Self::NoRoom => {
+                Retry::Unsafe
+            }
         }
     }
 }
@@ -57,7 +62,7 @@ impl Failure {
     pub fn detail(&self) -> String {
         match self {
             Self::Unreachable(cause) | Self::Unsendable(cause) | Self::Broken(cause) => format!("{self}: {cause}"),
-            Self::TimedOut(_) | Self::TooLarge(_) | Self::Undecodable(_) => self.to_string(),
+            Self::TimedOut(_) | Self::TooLarge(_) | Self::Undecodable(_) | Self::NoRoom => self.to_string(),
         }
     }
 

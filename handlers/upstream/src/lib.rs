@@ -17,6 +17,7 @@ mod percent;
 mod pool;
 mod proxy;
 mod redirect;
+mod room;
 mod tls;
 mod upstream;
 pub mod write_coalescing;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolgate_core::settings::{At, ConfigError, HttpUrl, Secret};
+use toolgate_core::settings::{At, ConfigError, HttpUrl, Secret, Size};
 use toolgate_upstream::credential::SigningKeys;
 
 use crate::config::{Config, Limits};
@@ -14,6 +14,7 @@ use crate::state::Settings;
 
 const MIN_JSON_DEPTH: usize = 4;
 const MAX_JSON_DEPTH: usize = 512;
+const MIN_MEMORY: Size = Size::mebibytes(1);
 const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 pub fn settings(
@@ -27,6 +28,9 @@ pub fn settings(
     if !(MIN_JSON_DEPTH..=MAX_JSON_DEPTH).contains(&config.limits.json_depth) {
         let message = format!("give a depth from {MIN_JSON_DEPTH} to {MAX_JSON_DEPTH}");
         return Err(ConfigError::new(message).at("json_depth").at("limits"));
+    }
+    if config.limits.memory.is_some_and(|memory| memory.0 < MIN_MEMORY.0) {
+        return Err(ConfigError::new(format!("give at least {MIN_MEMORY}")).at("memory").at("limits"));
     }
     if config.admin_listen.is_some_and(|admin| admin == config.listen && admin.port() != 0) {
         return Err(ConfigError::new("`listen` has this address; give another port").at("admin_listen"));

@@ -1,5 +1,6 @@
 //! A server's URL: Streamable HTTP, for both eras.
 
+use bytes::Bytes;
 use http::header::AUTHORIZATION;
 use http::{Method, Request};
 use hyper::body::Incoming;
@@ -8,9 +9,13 @@ use super::authenticate::authenticate;
 use super::body::{self, Response};
 use super::head::{self, Endpoint};
 use super::{legacy_sse, sessions, stream};
-use crate::call::CallContext;
+use crate::call::{self, CallContext};
+use crate::limits::POOL_STEPS;
 use crate::mcp::{self, Exchange, RpcError, mirror};
 use crate::telemetry::Outcome;
+
+/// A larger body is parsed in the pool, as it could hold up an I/O worker for over a millisecond.
+const MAX_INLINE_BYTES: usize = 128 * 1024;
 
 /// `context` has no caller yet.
 pub async fn respond(context: CallContext, endpoint: Endpoint, request: Request<Incoming>) -> Response {
@@ -19,8 +24,10 @@ pub async fn respond(context: CallContext, endpoint: Endpoint, request: Request<
     let checked = match authenticate(&exchange.context, &head).await {
         Ok(caller) => {
             exchange.context.caller = caller;
-            let checked = head::check(endpoint, &head.method, &head.headers, &exchange.context.server.profile);
-            checked.map_err(|error| (Outcome::Invalid, error))
+            match head::check(endpoint, &head.method, &head.headers, &exchange.context.server.profile) {
+                Ok(()) => reserve(&mut exchange.context),
+                Err(error) => Err((Outcome::Invalid, error)),
+            }
         }
         Err(error) => Err((Outcome::Unauthenticated, error)),
     };
@@ -31,8 +38,9 @@ pub async fn respond(context: CallContext, endpoint: Endpoint, request: Request<
         body::discard(body, limits);
         return if head.method == Method::POST { refuse(&exchange, outcome, error) } else { error.into() };
     }
-    let bytes = match body::read(body, limits).await {
+    let bytes = match body::read(body, limits, exchange.context.reservation.as_ref()).await {
         Ok(bytes) => bytes,
+        Err(error) if exchange.context.found_no_room() => return refuse(&exchange, Outcome::Overloaded, error),
         Err(error) => return refuse(&exchange, Outcome::Invalid, error),
     };
 
@@ -40,18 +48,16 @@ pub async fn respond(context: CallContext, endpoint: Endpoint, request: Request<
     let answered = match (endpoint, exchange.context.server.profile.sessions) {
         (Endpoint::SseEvents, Some(config)) => Box::pin(legacy_sse::open(exchange.context, &config)).await,
         (Endpoint::SseMessages, Some(config)) => {
-            let incoming = mcp::parse(&bytes, limits.json_depth);
+            let incoming = parse(&exchange.context, bytes).await;
             Box::pin(legacy_sse::post(exchange, &head.uri, incoming, &config)).await
         }
         (_, Some(config)) if head.method == Method::GET => Box::pin(sessions::listen(exchange, &config)).await,
         (_, Some(config)) if head.method == Method::DELETE => Box::pin(sessions::end(&exchange, &config)).await,
         (_, config) => {
-            let incoming = match mcp::parse(&bytes, limits.json_depth) {
+            let incoming = match parse(&exchange.context, bytes).await {
                 Ok(incoming) => incoming,
                 Err(error) => return refuse(&exchange, Outcome::Invalid, error),
             };
-            // A listener must not keep the connection's buffer.
-            drop(bytes);
             match config {
                 Some(config) => Box::pin(sessions::post(exchange, incoming, &config)).await,
                 None => return stream::respond(exchange, incoming).await,
@@ -59,6 +65,28 @@ pub async fn respond(context: CallContext, endpoint: Endpoint, request: Request<
         }
     };
     answered.unwrap_or_else(Response::from)
+}
+
+/// It takes `bytes`, since a listener must not keep the connection's buffer.
+async fn parse(context: &CallContext, bytes: Bytes) -> Result<mcp::Incoming, RpcError> {
+    let max_depth = context.settings.limits.json_depth;
+    if bytes.len() <= MAX_INLINE_BYTES {
+        return mcp::parse(&bytes, max_depth);
+    }
+    // A job that has begun outlives its request, and so must what is reserved for it.
+    let reservation = context.reservation.clone();
+    let work = move || {
+        let _reservation = reservation;
+        mcp::parse(&bytes, max_depth)
+    };
+    let job = context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, work);
+    Box::pin(job).await?
+}
+
+fn reserve(context: &mut CallContext) -> Result<(), (Outcome, RpcError)> {
+    let reservation = call::reserve(context).map_err(|error| (Outcome::Overloaded, error.into()))?;
+    context.reservation = Some(reservation);
+    Ok(())
 }
 
 /// Refuses a POST whose body was not understood. Unless its headers rule that out, it is audited as a call.

@@ -24,9 +24,11 @@ use tokio_util::task::TaskTracker;
 use toolgate_upstream::write_coalescing::{Coalescing, yield_to_ready_tasks};
 
 use super::body::{Response, WatchedBody};
+use super::connections::{Connections, Registration};
 use super::long_stream;
 use super::watchdog::{Activity, Timeout, WatchedStream};
 use crate::config::Limits;
+use crate::limits::max_connections;
 use crate::mcp::Payload;
 
 /// A request that a client sent just as its idle connection is closed would be lost, so a drain first lets it in.
@@ -58,60 +60,85 @@ pub struct Listener<S> {
 impl<S: Service> Listener<S> {
     pub async fn run(self, socket: TcpListener) {
         let listener = Arc::new(self);
+        let connections = Connections::new(max_connections());
         while let Some(accepted) = listener.closing.run_until_cancelled(socket.accept()).await {
             match accepted {
-                Ok((stream, _)) => listener.spawn_connection(stream),
+                Ok((stream, _)) => {
+                    listener.spawn_connection(stream, &connections);
+                    // A connection that has to make room gets to close before the next is accepted.
+                    tokio::task::yield_now().await;
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
                     tokio::time::sleep(ACCEPT_BACKOFF).await;
                 }
             }
         }
-        listener.accept_backlog(socket);
+        listener.accept_backlog(socket, &connections);
     }
 
     /// Serves the connections that the system has already accepted. Closing the socket would reset them, and lose
     /// their requests.
-    fn accept_backlog(self: &Arc<Self>, socket: TcpListener) {
+    fn accept_backlog(self: &Arc<Self>, socket: TcpListener, connections: &Arc<Connections>) {
         // The socket stays non-blocking, so accepting fails once the backlog is empty.
         let Ok(socket) = socket.into_std() else { return };
         for stream in socket.incoming().map_while(Result::ok).take(MAX_BACKLOG) {
             if let Ok(stream) = into_async(stream) {
-                self.spawn_connection(stream);
+                self.spawn_connection(stream, connections);
             }
         }
     }
 
-    fn spawn_connection(self: &Arc<Self>, stream: TcpStream) {
-        self.tasks.spawn(self.clone().serve_tcp(stream));
+    fn spawn_connection(self: &Arc<Self>, stream: TcpStream, connections: &Arc<Connections>) {
+        if let Some(registration) = connections.register() {
+            self.tasks.spawn(self.clone().serve_tcp(stream, Arc::new(registration)));
+        }
     }
 
-    async fn serve_tcp(self: Arc<Self>, stream: TcpStream) {
+    async fn serve_tcp(self: Arc<Self>, stream: TcpStream, registration: Arc<Registration>) {
         let _ = stream.set_nodelay(true);
         let limits = self.service.limits();
         match self.tls.clone() {
             // This is boxed, or the task of every plain connection would have room for a TLS session.
-            Some(tls) => Box::pin(self.serve_tls(tls, stream, limits)).await,
-            None => self.serve(stream, limits).await,
+            Some(tls) => Box::pin(self.serve_tls(tls, stream, registration, limits)).await,
+            None => self.serve(stream, registration, limits).await,
         }
     }
 
-    async fn serve_tls(self: Arc<Self>, tls: TlsAcceptor, stream: TcpStream, limits: Limits) {
-        if let Ok(Ok(stream)) = tokio::time::timeout(limits.request_head_time.0, tls.accept(stream)).await {
-            self.serve(stream, limits).await;
+    async fn serve_tls(
+        self: Arc<Self>,
+        tls: TlsAcceptor,
+        stream: TcpStream,
+        registration: Arc<Registration>,
+        limits: Limits,
+    ) {
+        let handshake = tokio::select! {
+            handshake = tokio::time::timeout(limits.request_head_time.0, tls.accept(stream)) => handshake,
+            () = registration.activity.evicted() => return,
+        };
+        if let Ok(Ok(stream)) = handshake {
+            self.serve(stream, registration, limits).await;
         }
     }
 
-    async fn serve(self: Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, limits: Limits) {
+    async fn serve(
+        self: Arc<Self>,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        registration: Arc<Registration>,
+        limits: Limits,
+    ) {
         let stream = Arc::new(tokio::sync::Mutex::new(stream));
-        let activity = Arc::new(Activity::default());
+        let activity = registration.activity.clone();
         // The watchdog has a task of its own, so that serving a request polls no timer and no shared token.
         let (shutdown_sender, mut shutdown) = oneshot::channel();
         tokio::spawn(watch(activity.clone(), limits, self.closing.clone(), shutdown_sender));
 
         let watched = WatchedStream::borrow(&stream, &activity).await;
         // This is boxed, so that its memory is freed when only a long-lived stream is left.
-        let Some(body) = Box::pin(self.serve_requests(watched, &limits, &mut shutdown)).await else { return };
+        let Some(body) = Box::pin(self.serve_requests(watched, registration.clone(), &limits, &mut shutdown)).await
+        else {
+            return;
+        };
 
         let watched = WatchedStream::borrow(&stream, &activity).await;
         tokio::select! {
@@ -125,11 +152,11 @@ impl<S: Service> Listener<S> {
     async fn serve_requests(
         self: Arc<Self>,
         stream: WatchedStream<impl AsyncRead + AsyncWrite + Unpin + Send + 'static>,
+        registration: Arc<Registration>,
         limits: &Limits,
         shutdown: &mut oneshot::Receiver<Shutdown>,
     ) -> Option<WatchedBody> {
-        let activity = stream.activity().clone();
-        let state = Arc::new(ConnectionState { listener: self, activity, long_stream: Mutex::new(None) });
+        let state = Arc::new(ConnectionState { listener: self, registration, long_stream: Mutex::new(None) });
         let service = {
             let state = state.clone();
             service_fn(move |request| state.clone().respond(request))
@@ -149,7 +176,7 @@ impl<S: Service> Listener<S> {
             connection.as_mut().graceful_shutdown();
             tokio::select! {
                 _ = connection => {}
-                _ = Box::pin(state.activity.timed_out(limits, SHUTDOWN_IDLE_TIMEOUT)) => {}
+                _ = Box::pin(state.registration.activity.timed_out(limits, SHUTDOWN_IDLE_TIMEOUT)) => {}
             }
         }
         None
@@ -176,7 +203,7 @@ fn connection_builder(limits: &Limits) -> Builder<TokioExecutor> {
 /// What the requests of one connection share.
 struct ConnectionState<S> {
     listener: Arc<Listener<S>>,
-    activity: Arc<Activity>,
+    registration: Arc<Registration>,
     /// The body of a long-lived stream waits here while hyper sends its head.
     long_stream: Mutex<Option<WatchedBody>>,
 }
@@ -188,9 +215,12 @@ impl<S: Service> ConnectionState<S> {
         request: Request<Incoming>,
     ) -> impl Future<Output = Result<http::Response<WatchedBody>, Infallible>> + Send {
         let version = request.version();
-        let open_request = self.activity.begin_request(version);
+        let open_request = self.registration.activity.begin_request(version);
         async move {
             let response = self.listener.service.respond(request).await;
+            if response.body().is_for_caller() {
+                self.registration.prove();
+            }
             let is_closing = self.listener.closing.is_cancelled();
             let is_long_stream = response.body().is_long_stream && version == Version::HTTP_11 && !is_closing;
             let mut response = response.map(|body| WatchedBody::new(body, open_request));
@@ -212,7 +242,7 @@ impl<S: Service> ConnectionState<S> {
     /// Takes the body of a long-lived stream, once hyper has written its head. This needs no waker, because it is
     /// called after each poll of the connection.
     fn poll_long_stream(&self) -> Poll<WatchedBody> {
-        if self.activity.is_write_blocked() {
+        if self.registration.activity.is_write_blocked() {
             return Poll::Pending;
         }
         match self.long_stream.lock().take() {
@@ -243,6 +273,8 @@ async fn watch(
             Timeout::Idle => Shutdown::Graceful,
             Timeout::RequestHead | Timeout::Write => Shutdown::Immediate,
         },
+        // A request may have begun since it was chosen.
+        () = activity.evicted() => if activity.is_at_work() { Shutdown::Graceful } else { Shutdown::Immediate },
         () = closing.cancelled() => {
             tokio::time::sleep(LAST_REQUEST_GRACE).await;
             if activity.has_had_request() { Shutdown::Graceful } else { Shutdown::Immediate }

@@ -2,6 +2,7 @@
 
 mod authenticate;
 mod body;
+mod connections;
 mod endpoint;
 mod head;
 mod legacy_sse;

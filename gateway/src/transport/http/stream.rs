@@ -1,4 +1,4 @@
-//! InProgress a POST as JSON, or as a stream of events where there is more to send than the answer.
+//! Answering a POST as JSON, or as a stream of events where there is more to send than the answer.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use http::Version;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::sync::{Mutex, Notify, OwnedMutexGuard};
 
 use crate::config::Limits;
 
@@ -37,6 +37,8 @@ pub struct Activity {
     is_write_blocked: AtomicBool,
     /// HTTP/2 also exchanges frames between requests, and those are not a partial head.
     is_http2: AtomicBool,
+    is_proven: AtomicBool,
+    eviction: Notify,
 }
 
 /// The timeout that a connection ran into.
@@ -74,6 +76,29 @@ impl Activity {
         self.is_write_blocked.load(Relaxed)
     }
 
+    pub fn is_at_work(&self) -> bool {
+        self.requests_at_work.load(Relaxed) > 0
+    }
+
+    /// Whether the connection can be closed without losing a reply.
+    pub fn is_idle(&self) -> bool {
+        !self.is_at_work() && !self.is_write_blocked()
+    }
+
+    /// Returns whether this is the first time.
+    pub fn mark_proven(&self) -> bool {
+        !self.is_proven.load(Relaxed) && !self.is_proven.swap(true, Relaxed)
+    }
+
+    /// Has the connection closed, because another needs its place.
+    pub fn evict(&self) {
+        self.eviction.notify_one();
+    }
+
+    pub async fn evicted(&self) {
+        self.eviction.notified().await;
+    }
+
     /// Waits until the connection has been in one phase for longer than that phase's timeout.
     pub async fn timed_out(&self, limits: &Limits, idle_timeout: Duration) -> Timeout {
         let shortest_timeout = limits.request_head_time.0.min(idle_timeout);
@@ -105,7 +130,7 @@ impl Activity {
         let progress = self.bytes_written.load(Relaxed) / PROGRESS_BYTES;
         if self.is_write_blocked() {
             Phase::WriteBlocked { progress }
-        } else if self.requests_at_work.load(Relaxed) > 0 {
+        } else if self.is_at_work() {
             Phase::Working
         } else if requests == 0 || (self.has_partial_head.load(Relaxed) && !self.is_http2.load(Relaxed)) {
             Phase::AwaitingHead { requests }
@@ -171,10 +196,6 @@ impl<S> WatchedStream<S> {
     /// Waits until the previous borrower has been dropped.
     pub async fn borrow(stream: &Arc<Mutex<S>>, activity: &Arc<Activity>) -> Self {
         Self { stream: stream.clone().lock_owned().await, activity: activity.clone() }
-    }
-
-    pub fn activity(&self) -> &Arc<Activity> {
-        &self.activity
     }
 }
 

@@ -9,22 +9,31 @@ use http::StatusCode;
 use http::header::CONNECTION;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
+use toolgate_core::memory::Reservation;
 
 use crate::config::Limits;
 use crate::mcp::RpcError;
 
 /// How long the body of a refused request is still read.
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
+/// The most that a request takes for each byte of its body, until it has been sent on.
+const MEMORY_PER_BODY_BYTE: usize = 8;
 
-pub async fn read(mut body: Incoming, limits: &Limits) -> Result<Bytes, RpcError> {
+/// Reserves memory for the body, and for all that is made of it, before reading it.
+pub async fn read(mut body: Incoming, limits: &Limits, reservation: Option<&Reservation>) -> Result<Bytes, RpcError> {
     let max_bytes = limits.request_body.0;
     let content_length = body.size_hint().exact();
     if content_length.is_some_and(|length| length > max_bytes as u64) {
         discard(body, limits);
         return Err(too_large(limits));
     }
+    let mut reserved_bytes = content_length.unwrap_or_default() as usize;
+    if let Err(error) = reserve(reservation, reserved_bytes).await {
+        discard(body, limits);
+        return Err(error);
+    }
     let mut collect = pin!(async {
-        // Nothing is reserved, so memory grows with what arrives and not with what the client announces.
+        // Memory grows with what arrives and not with what the client announces.
         let mut received = Vec::new();
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|_| incomplete())?;
@@ -33,11 +42,22 @@ pub async fn read(mut body: Incoming, limits: &Limits) -> Result<Bytes, RpcError
             if content_length == Some(chunk.len() as u64) {
                 return Ok(chunk);
             }
-            if received.len() + chunk.len() > max_bytes {
+            let length = received.len() + chunk.len();
+            if length > max_bytes {
                 discard(body, limits);
                 return Err(too_large(limits));
             }
+            if length > reserved_bytes {
+                let next = length.next_power_of_two().min(max_bytes);
+                if let Err(error) = reserve(reservation, next - reserved_bytes).await {
+                    discard(body, limits);
+                    return Err(error);
+                }
+                reserved_bytes = next;
+            }
             received.extend_from_slice(&chunk);
+            // One read from a socket can hold many thousand chunks, and other tasks must get their turn.
+            tokio::task::coop::consume_budget().await;
         }
         Ok(received.into())
     });
@@ -49,6 +69,13 @@ pub async fn read(mut body: Incoming, limits: &Limits) -> Result<Bytes, RpcError
         Ok(outcome) => outcome,
         Err(_) => Err(too_slow(limits)),
     }
+}
+
+async fn reserve(reservation: Option<&Reservation>, body_bytes: usize) -> Result<(), RpcError> {
+    if let Some(reservation) = reservation {
+        reservation.grow(body_bytes.saturating_mul(MEMORY_PER_BODY_BYTE)).await?;
+    }
+    Ok(())
 }
 
 /// Reads and drops a bounded part of a refused request's body, in the background.
@@ -66,6 +93,7 @@ pub fn discard(mut body: Incoming, limits: &Limits) {
                 break;
             }
             bytes_left -= length;
+            tokio::task::coop::consume_budget().await;
         }
     }));
 }

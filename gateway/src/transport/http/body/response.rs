@@ -33,6 +33,13 @@ pub struct Body {
     pub(in crate::transport::http) is_long_stream: bool,
 }
 
+impl Body {
+    /// Whether this goes to a caller whom a server has admitted.
+    pub fn is_for_caller(&self) -> bool {
+        self.payload.has_reservation() || self.events.is_some()
+    }
+}
+
 impl hyper::body::Body for Body {
     type Data = Bytes;
     type Error = Infallible;
@@ -68,11 +75,31 @@ impl EventStream {
     /// Gives the next message as an event, or a comment if there is no message and one is due.
     fn poll_chunk(&mut self, context: &mut Context<'_>) -> Poll<Option<Bytes>> {
         if let Poll::Ready(message) = self.messages.poll_recv(context) {
-            return Poll::Ready(message.map(|message| encode_event("message", &message).into()));
+            return Poll::Ready(message.map(message_event));
         }
         ready!(self.keep_alive.as_mut().poll(context));
         self.keep_alive.as_mut().reset(Instant::now() + KEEP_ALIVE_INTERVAL);
         Poll::Ready(Some(Bytes::from_static(EMPTY_COMMENT)))
+    }
+}
+
+/// A large message may hold a reservation, which must last until its event has been written.
+fn message_event(message: Bytes) -> Bytes {
+    let event = encode_event("message", &message);
+    if message.len() < Payload::MIN_SHARED_BYTES {
+        return event.into();
+    }
+    Bytes::from_owner(EventWithMessage { event, _message: message })
+}
+
+struct EventWithMessage {
+    event: Vec<u8>,
+    _message: Bytes,
+}
+
+impl AsRef<[u8]> for EventWithMessage {
+    fn as_ref(&self) -> &[u8] {
+        &self.event
     }
 }
 
