@@ -65,3 +65,18 @@ async fn explain_and_test_decide_as_a_call_does_and_send_no_call() {
         assert_eq!(reply["result"]["isError"] == false, decision == "allow", "{tool} {text}: {reply}");
     }
 }
+
+#[tokio::test]
+async fn explain_and_test_fail_when_a_caller_s_tools_cannot_be_listed() {
+    let world = World::new().await;
+    let upstream = MockApi::start().await;
+    let config = config(&world, &upstream);
+    upstream.answer(toolgate_tests::Answer::empty(500));
+
+    let case = json!({"server": "per_caller", "caller": "ann", "tool": "whoami", "expect": "unknown"});
+    world.write("rules.yaml", json!({"callers": {"ann": {}}, "cases": [case]}).to_string());
+    let tested = world.run(&config, "test", &["rules.yaml"]).await;
+    assert!(tested.code == 1 && tested.stdout.contains("500"), "{tested:?}");
+    let explained = world.run(&config, "explain", &["--server", "per_caller", "--claims", "{}", "whoami"]).await;
+    assert!(explained.stderr.contains("500") && !explained.stdout.contains("Decision"), "{explained:?}");
+}
