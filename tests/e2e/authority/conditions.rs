@@ -38,6 +38,10 @@ async fn a_condition_sees_the_arguments_the_claims_and_the_tool() {
         ("args.body.amount <= 500", json!({"amount": u64::MAX}), Some(false)),
         ("args.body.amount == 2", json!({"amount": 2.0}), Some(true)),
         ("args.body.all(line, line.sku.matches('^A'))", json!([{"sku": "A1"}, {"sku": "B1"}]), Some(false)),
+        ("matches(args.body.id, '^' + claims.sub + '/')", json!({"id": "user-1/a"}), Some(true)),
+        ("args.body.filter(it, it > 1).map(it, it * 2) == [4, 6]", json!([1, 2, 3]), Some(true)),
+        ("args.body.exists_one(it, it in {'a': 1}) && size(args.body[0]) == 1", json!(["a", "b"]), Some(true)),
+        ("args.body.?a.orValue(0) + args.body[?'b'].orValue(0) == 2", json!({"a": 2}), Some(true)),
         ("has(args.body.force) && args.body.force", json!({}), Some(false)),
         ("'finance' in claims.groups && args.body.owner == claims.sub", json!({"owner": "user-1"}), Some(true)),
         ("[tool.name, tool.source, tool.method, tool.path] == ['run', 'jobs', 'POST', '/run']", json!({}), Some(true)),
@@ -55,6 +59,7 @@ async fn a_condition_that_cannot_be_evaluated_does_not_allow_does_deny_and_does_
         ("1 / args.body.amount > 0", json!({"amount": 0}), None),
         ("args.body.amount + 1 > 0", json!({"amount": i64::MAX}), None),
         ("'a'.matches(args.body)", json!("("), None),
+        ("args.body.matches('1')", json!(1), None),
         ("timestamp(0).getHours(args.body) >= 0", json!("+2147483647:00"), None),
         ("args.body.all(a, args.body.all(b, a == b))", json!(vec![0; 400]), None),
     ])

@@ -3,6 +3,7 @@
 mod bindings;
 mod conditions;
 mod confirmation;
+mod costly_calls;
 mod credentials;
 mod explain;
 mod introspection;

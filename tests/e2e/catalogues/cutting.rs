@@ -55,6 +55,19 @@ async fn any_json_is_cut_to_json_within_the_size_and_says_so() {
 }
 
 #[tokio::test]
+async fn a_large_result_is_picked_and_cut_like_a_small_one() {
+    let (world, gateway) = orders(json!({"max_result_size": "512B", "pick_fields": true})).await;
+    let reply = list_orders(&world, &gateway, Answer::json(page(10_000)), json!({"_fields": ["next"]})).await;
+    assert_eq!(texts(&reply), [r#"{"next":"abc"}"#]);
+    let reply = list_orders(&world, &gateway, Answer::json(page(10_000)), json!({})).await;
+    assert_eq!(texts(&reply)[0], page(4).to_string());
+    assert_has(&texts(&reply)[1], "only the first 4 of 10000 items");
+    let wide: Value = (0..100_100).map(|key| (format!("k{key}"), 0)).collect();
+    let reply = list_orders(&world, &gateway, Answer::json(wide), json!({})).await;
+    assert_has(&texts(&reply)[1], "of its 100100 fields");
+}
+
+#[tokio::test]
 async fn the_note_says_what_is_missing_and_a_way_to_it_that_the_model_has() {
     let overrides = json!({"getOrder": {"max_result_size": "1MiB"}});
     let (world, gateway) =
