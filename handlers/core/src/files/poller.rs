@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
+use super::failures;
 use super::stamp::Stamp;
 
 /// How often a few files are looked at, and how long changed ones must stay as they are to count as settled.
@@ -116,6 +117,9 @@ fn run(new_watches: &Receiver<WatchedFiles>) {
         // Between full scans, only the files that are settling are looked at.
         let began = Instant::now();
         let is_full_scan = began >= next_scan;
+        if is_full_scan {
+            failures::probe_all();
+        }
         let mut settled = Vec::new();
         for watch in &mut watches {
             if (is_full_scan || watch.is_settling()) && watch.poll() {

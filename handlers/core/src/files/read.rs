@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 
+use super::failures;
+
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     #[error("cannot read {}: {error}", path.display())]
@@ -14,14 +16,30 @@ pub enum ReadError {
     TooLarge { path: PathBuf, max_bytes: usize },
 }
 
+impl ReadError {
+    /// Whether the same file may well be read a moment later.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::Io { error, .. } if failures::may_pass(error))
+    }
+}
+
 /// A size as limits are shown: `8 MiB`, and not `8.0 MiB`.
 pub(crate) fn size_text(bytes: usize) -> String {
     ByteSize(bytes as u64).display().iec().to_string().replace(".0 ", " ")
 }
 
-/// Reads a file of at most `max_bytes`.
+/// The paths of a folder's entries. After a failure, the folder counts as changed once it can be read.
+pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let paths = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    paths.inspect_err(|error| failures::note(folder, error))
+}
+
+/// Reads a file of at most `max_bytes`. After a failure, the file counts as changed once it can be read.
 pub fn read(path: &Path, max_bytes: usize) -> Result<Vec<u8>, ReadError> {
-    let failed = |error| ReadError::Io { path: path.to_owned(), error };
+    let failed = |error| {
+        failures::note(path, &error);
+        ReadError::Io { path: path.to_owned(), error }
+    };
     let too_large = || ReadError::TooLarge { path: path.to_owned(), max_bytes };
     let file = File::open(path).map_err(failed)?;
     let length = file.metadata().map_err(failed)?.len();

@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::failures;
+
 /// What a path led to when it was looked at. Symbolic links are followed, so swapping one is a change.
 ///
 /// Clones share their memory, because the reader of a file and the poller each keep its stamp.
@@ -23,6 +25,8 @@ struct FileState {
     length: u64,
     modified: Option<SystemTime>,
     inode: Inode,
+    /// How often the file has become readable after a failed read.
+    recoveries: u32,
 }
 
 /// Shows a replacement that keeps the length and the time of modification.
@@ -43,6 +47,14 @@ impl Stamp {
         &self.0.path
     }
 
+    /// Whether the path led to one and the same file both times, so that any change was written in place.
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        match (&self.0.state, &other.0.state) {
+            (Some(own), Some(other)) => own.inode.number == other.inode.number,
+            _ => false,
+        }
+    }
+
     pub fn has_changed(&self) -> bool {
         FileState::of(&self.0.path) != self.0.state
     }
@@ -51,7 +63,12 @@ impl Stamp {
 impl FileState {
     fn of(path: &Path) -> Option<Self> {
         let metadata = std::fs::metadata(path).ok()?;
-        Some(Self { length: metadata.len(), modified: metadata.modified().ok(), inode: Inode::of(&metadata) })
+        Some(Self {
+            length: metadata.len(),
+            modified: metadata.modified().ok(),
+            inode: Inode::of(&metadata),
+            recoveries: failures::recoveries(path),
+        })
     }
 }
 

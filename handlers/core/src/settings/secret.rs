@@ -14,6 +14,8 @@ use crate::interner::Interner;
 use crate::json::yaml;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
+/// Takes the place of a deleted secret. An empty value could mean "no restriction" to whoever receives it.
+const DELETED: &str = "a-secret-that-has-been-deleted";
 
 /// Many servers may name one file, which is then read and polled once.
 static SECRET_FILES: LazyLock<Interner<Stamp, SecretFile>> = LazyLock::new(Interner::default);
@@ -90,6 +92,11 @@ impl SecretValue {
         Ok(Self(Storage::File(file)))
     }
 
+    /// Whether the file is gone or holds no secret. A failure to read it that may pass does not count.
+    pub fn is_deleted(path: &Path) -> bool {
+        !path.is_file() || read_secret(path).is_err_and(|error| !error.is_transient)
+    }
+
     pub fn expose(&self) -> Arc<str> {
         match &self.0 {
             Storage::Fixed(value) => value.clone(),
@@ -104,7 +111,7 @@ impl fmt::Debug for SecretValue {
     }
 }
 
-/// The last good content of a file.
+/// The content of a file, for as long as it has any.
 struct SecretFile {
     value: Arc<Mutex<Arc<str>>>,
     _watch: Watch,
@@ -116,7 +123,11 @@ impl SecretFile {
         let latest = value.clone();
         let watch = Watch::new(vec![stamp.clone()], move || match read_secret(stamp.path()) {
             Ok(fresh) => *latest.lock() = fresh,
-            Err(error) => tracing::warn!(%error, "keeping the secret that was read last"),
+            Err(error) if error.is_transient => tracing::warn!(%error, "keeping the secret that was read last"),
+            Err(error) => {
+                *latest.lock() = DELETED.into();
+                tracing::warn!(%error, "the secret is no longer used");
+            }
         });
         Ok(Self { value, _watch: watch })
     }
@@ -124,7 +135,7 @@ impl SecretFile {
 
 impl From<ReadError> for ConfigError {
     fn from(error: ReadError) -> Self {
-        Self::new(error.to_string())
+        Self { is_transient: error.may_pass(), ..Self::new(error.to_string()) }
     }
 }
 
