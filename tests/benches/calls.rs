@@ -46,14 +46,16 @@ pub const RULES: &[Workload] = &[
     ("Read, a fresh RS256 token each", |world| Plan::read(world).with_fresh_tokens().setting(Setting::RsaTokens)),
     ("Read, `bind`", |world| {
         let read = Request::default_call("getItem", json!({"tenant": null}));
-        Plan::read(world).source(json!({"bind": {"tenant": {"claim": "tenant"}}})).sending([read]).api_gets("/acme/")
+        let bound = json!({"bind": {"tenant": {"claim": "tenant"}}, "unbound": {"names": ["*"]}});
+        Plan::read(world).source(bound).sending([read]).api_gets("/acme/")
     }),
     ("Read, `when`", |world| when(Plan::read(world), "args.id < 100 && args.tenant == claims.tenant")),
     ("Write of 256 KiB, `when` on one field", |world| when(write(world, 256 * KIB), "args.body.amount <= 500")),
     ("Write of 1 KiB, `when` on every line", |world| when(write(world, KIB), EVERY_LINE)),
     ("Write of 256 KiB, `when` on every line", |world| when(write(world, 256 * KIB), EVERY_LINE)),
     ("Write of 256 KiB, `bind` in every line", |world| {
-        write(world, 256 * KIB).source(json!({"bind": {"body.lines.owner": {"claim": "sub"}}})).api_gets("user-1")
+        let bound = json!({"bind": {"body.lines.owner": {"claim": "sub"}}, "unbound": {"names": ["*"]}});
+        write(world, 256 * KIB).source(bound).api_gets("user-1")
     }),
 ];
 

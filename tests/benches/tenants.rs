@@ -65,6 +65,7 @@ impl Tenants {
                     "include": {"tags": [format!("tag{tag_of_get_item}"), format!("tag{}", index % TAGS)]},
                     "exclude": {"names": names},
                     "bind": {"tenant": {"claim": format!("org{index}")}},
+                    "unbound": {"names": ["*"]},
                 });
                 merged(specs::source(world, tools, 0), changes)
             }

@@ -68,7 +68,7 @@ pub fn details(snapshot: &Snapshot, id: &str, entry: &Entry) -> Value {
         details["is_anonymous"] = server.profile.guard.is_none().into();
         details["instructions"] = json!(server.profile.instructions);
         details["sources"] = server.sources.iter().map(describe_source).collect();
-        details["skipped_operations"] = server.skipped().map(String::as_str).collect();
+        details["skipped_operations"] = server.skipped().collect();
         details["held_back_tools"] = server.held_names().collect();
         details["warnings"] = server.warnings_besides_held().iter().map(ToString::to_string).collect();
     }

@@ -1,9 +1,65 @@
 //! Making sure that a binding protects what it was written for, also after a spec has changed.
 
+use std::sync::Arc;
+
+use foldhash::HashMap;
 use toolgate_core::settings::{ConfigError, did_you_mean};
 
 use super::curation::Curation;
 use super::served::Catalogue;
+use super::tool::CuratedTool;
+
+/// The tools of a source, with the curation that says what their bindings are.
+#[derive(Clone)]
+pub struct BoundTools {
+    pub curation: Arc<Curation>,
+    pub catalogue: Arc<Catalogue>,
+}
+
+impl BoundTools {
+    /// Refuses a tool that is still served, but without a binding that it had in `before` and that is still wanted.
+    pub fn check_keeps_bindings(&self, before: &Self) -> Result<(), ConfigError> {
+        if !self.curation.has_bindings() || self.catalogue.id() == before.catalogue.id() {
+            return Ok(());
+        }
+        let by_id: HashMap<&str, &CuratedTool> =
+            before.catalogue.served().map(|(_, tool)| (tool.id.as_str(), tool)).collect();
+        let by_route: HashMap<String, &CuratedTool> =
+            before.catalogue.served().filter_map(|(_, tool)| Some((route(tool)?, tool))).collect();
+        for (position, tool) in self.catalogue.served() {
+            let Some(earlier) = by_id.get(tool.id.as_str()).or_else(|| by_route.get(&route(tool)?)) else { continue };
+            if let Some(key) = self.lost_binding(tool, &before.curation.bindings_of(earlier))
+                && !self.catalogue.is_unbound_by_name(position)
+            {
+                let name = self.catalogue.name(position);
+                let message = format!(
+                    "this would no longer reach the tool `{name}`; bind what has taken its place, \
+                     or put the tool's name under `unbound` or `exclude`"
+                );
+                return Err(ConfigError::new(message).at(key).at("bind"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The key of a binding that `tool` `had` and lacks, unless a binding that it has gained gives it the same claim.
+    fn lost_binding<'a>(&self, tool: &CuratedTool, had: &HashMap<&'a str, &str>) -> Option<&'a str> {
+        let has = self.curation.bindings_of(tool);
+        let is_replaced = |claim: &str| has.iter().any(|(key, own)| *own == claim && !had.contains_key(key));
+        let lost = had.keys().copied().filter(|key| {
+            let Some(binding) = self.curation.bindings.get(*key) else { return false };
+            !has.contains_key(key) && !is_replaced(&binding.claim)
+        });
+        lost.min()
+    }
+}
+
+/// The method and path without the names of parameters, which stay the same when an operation is renamed.
+fn route(tool: &CuratedTool) -> Option<String> {
+    let endpoint = tool.endpoint.as_ref()?;
+    let literals: Vec<&str> = endpoint.path.split(['{', '}']).step_by(2).collect();
+    Some(format!("{} {}", endpoint.method, literals.join("{}")))
+}
 
 impl Curation {
     /// Refuses a binding that fills nothing in any served tool: what it was to protect has gone, or been renamed.
@@ -16,6 +72,12 @@ impl Curation {
         Ok(())
     }
 
+    /// The claim of each binding that reaches `tool`, by the binding's key.
+    fn bindings_of(&self, tool: &CuratedTool) -> HashMap<&str, &str> {
+        let reaching = self.bindings.iter().enumerate().filter(|(position, _)| tool.is_bound_by(*position));
+        reaching.map(|(_, (key, binding))| (key.as_str(), binding.claim.as_str())).collect()
+    }
+
     /// The key of each binding, with the names of the served tools in which it fills nothing.
     pub fn unreached<'a>(&'a self, catalogue: &'a Catalogue) -> impl Iterator<Item = (&'a str, Vec<String>)> {
         self.bindings.keys().enumerate().map(|(binding, key)| {
@@ -26,10 +88,11 @@ impl Curation {
 }
 
 fn unused_binding(key: &str, catalogue: &Catalogue) -> ConfigError {
-    if catalogue.served().next().is_none() {
+    let chosen = || catalogue.served().chain(catalogue.skipped());
+    if chosen().next().is_none() {
         return ConfigError::new("this source serves no tools, so nothing is bound; check `include` and `exclude`");
     }
-    let parameters = catalogue.served().flat_map(|(_, tool)| &tool.parameters);
+    let parameters = chosen().flat_map(|(_, tool)| &tool.parameters);
     let hint = did_you_mean(key, parameters.map(|parameter| parameter.wire_name.as_str()));
     ConfigError::new(format!("no served tool has this parameter or field.{hint}")).at(key).at("bind")
 }

@@ -21,6 +21,7 @@ pub mod trim;
 mod validate;
 mod withheld;
 
+pub use binding_coverage::BoundTools;
 pub use curation::Curation;
 pub use listings::Listings;
 pub use prepare_error::{ArgumentError, ClaimError, PrepareError};

@@ -19,6 +19,8 @@ use super::tool::CuratedTool;
 use crate::config::Selector;
 
 const MAX_PREFIX_LENGTH: usize = 40;
+/// How many skipped tools a warning names.
+const MAX_NAMED: usize = 10;
 
 /// Servers that make the same choice among the same tools share one catalogue.
 static CATALOGUES: LazyLock<Interner<CatalogueKey, Catalogue>> = LazyLock::new(Interner::default);
@@ -37,6 +39,8 @@ pub struct Choice {
     pub prefix: String,
     pub include: Option<Box<Selector>>,
     pub exclude: Option<Box<Selector>>,
+    /// The tools that are served even if no binding reaches them.
+    pub unbound: Option<Box<Selector>>,
 }
 
 /// A key that is equal for catalogues whose tools differ in nothing but the letters of their prefix.
@@ -56,6 +60,8 @@ pub struct Catalogue {
     served: FixedBitSet,
     /// Whether there is an `exclude` that matches no tool.
     has_unused_exclude: bool,
+    /// The tools that would be served if a binding reached them.
+    skipped: FixedBitSet,
     selections: Interner<Selector, FixedBitSet>,
     security_groups: OnceLock<Vec<SecurityGroup>>,
 }
@@ -75,10 +81,10 @@ impl Catalogue {
         }
         let curated = curation.apply(tools)?;
         let key = CatalogueKey { tool_set: curated.id(), choice: choice.clone() };
-        CATALOGUES.get_or_try(key, || Self::choose(curated, choice.clone()))
+        CATALOGUES.get_or_try(key, || Self::choose(curated, curation, choice.clone()))
     }
 
-    fn choose(tools: Arc<CuratedTools>, choice: Choice) -> Result<Self, ConfigError> {
+    fn choose(tools: Arc<CuratedTools>, curation: &Curation, choice: Choice) -> Result<Self, ConfigError> {
         let names = tools.names(MAX_NAME_LENGTH - choice.prefix.len()).at("overrides")?;
         let mut served = FixedBitSet::with_capacity(tools.tools().len());
         served.insert_range(..);
@@ -89,6 +95,7 @@ impl Catalogue {
             names,
             served,
             has_unused_exclude: false,
+            skipped: FixedBitSet::new(),
             selections: Interner::default(),
             security_groups: OnceLock::new(),
         };
@@ -100,11 +107,50 @@ impl Catalogue {
             catalogue.has_unused_exclude = excluded.is_clear();
             catalogue.served.difference_with(&excluded);
         }
+        if curation.has_bindings() {
+            catalogue.skip_unbound();
+        }
         // A tool caches its serialized definition. It is made now, so that no request has to.
         for (_, tool) in catalogue.served() {
             tool.listed(OutputForm::Any);
         }
         Ok(catalogue)
+    }
+
+    /// A tool that no binding reaches would act for any tenant, so it is served only where `unbound` says so.
+    fn skip_unbound(&mut self) {
+        let mut skipped = FixedBitSet::with_capacity(self.served.len());
+        skipped.extend(self.served().filter(|(_, tool)| !tool.is_bound()).map(|(position, _)| position));
+        if let Some(unbound) = &self.choice.unbound {
+            skipped.difference_with(&self.matching_set(unbound));
+        }
+        self.served.difference_with(&skipped);
+        self.skipped = skipped;
+    }
+
+    /// The tools that are skipped because no binding reaches them, each with its position.
+    pub fn skipped(&self) -> impl Iterator<Item = (usize, &CuratedTool)> {
+        self.tools_at(self.skipped.ones())
+    }
+
+    pub fn skipped_warning(&self) -> Option<ConfigError> {
+        let count = self.skipped.count_ones(..);
+        if count == 0 {
+            return None;
+        }
+        let names: Vec<String> = self.skipped.ones().take(MAX_NAMED).map(|position| self.name(position)).collect();
+        let more = if count > MAX_NAMED { format!(" and {} more", count - MAX_NAMED) } else { String::new() };
+        let message = format!(
+            "skipped, as no binding reaches them: {}{more}; name them under `unbound` or `exclude`",
+            names.join(", ")
+        );
+        Some(ConfigError::new(message).at("bind"))
+    }
+
+    /// Whether `unbound` has the very name of the tool at `position`, and not just a glob that matches it.
+    pub(super) fn is_unbound_by_name(&self, position: usize) -> bool {
+        let names = self.choice.unbound.as_ref().and_then(|unbound| unbound.names.as_ref());
+        names.is_some_and(|names| names.contains(&self.name(position)))
     }
 
     /// Differs between any two catalogues of this process.
@@ -116,11 +162,14 @@ impl Catalogue {
         ContentKey { tool_set: self.tools.id(), prefix_length: self.prefix().len(), served: self.served.clone() }
     }
 
-    /// What the operator probably did not mean by `include` and `exclude`.
+    /// What the operator probably did not mean by `include`, `exclude` and `unbound`.
     pub fn warnings(&self) -> Vec<ConfigError> {
         let mut warnings = Vec::new();
         if self.has_unused_exclude {
             warnings.push(ConfigError::new("this matches no tool").at("exclude"));
+        }
+        if self.choice.unbound.as_ref().is_some_and(|unbound| !self.has_match(unbound)) {
+            warnings.push(ConfigError::new("this matches no tool").at("unbound"));
         }
         if self.served.is_clear() {
             warnings.push(ConfigError::new("this source serves no tools"));
@@ -182,21 +231,26 @@ impl Catalogue {
         self.selections.get_or_make(selector.clone(), || self.matching_set(selector))
     }
 
+    /// Skipped tools count too: a rule that names one is not mistyped, and applies once the tool is served.
     pub fn has_match(&self, selector: &Selector) -> bool {
-        self.matching(selector).next().is_some()
+        self.matching(selector, self.served.ones().chain(self.skipped.ones())).next().is_some()
     }
 
     fn matching_set(&self, selector: &Selector) -> FixedBitSet {
         let mut positions = FixedBitSet::with_capacity(self.served.len());
-        positions.extend(self.matching(selector));
+        positions.extend(self.matching(selector, self.served.ones()));
         positions
     }
 
-    fn matching<'a>(&'a self, selector: &'a Selector) -> impl Iterator<Item = usize> {
+    fn matching<'a>(
+        &'a self,
+        selector: &'a Selector,
+        among: impl Iterator<Item = usize>,
+    ) -> impl Iterator<Item = usize> {
         let matcher = Matcher::new(selector);
         // One buffer holds each name in turn, and only if the selector looks at names.
         let mut name = self.prefix().to_owned();
-        self.served().filter_map(move |(position, tool)| {
+        self.tools_at(among).filter_map(move |(position, tool)| {
             if selector.names.is_some() {
                 name.truncate(self.prefix().len());
                 name.push_str(self.unprefixed_name(position));

@@ -46,6 +46,11 @@ impl CuratedTool {
         self.fills.iter().any(|fill| fill.replaces(argument))
     }
 
+    /// Whether any binding fills anything in the tool.
+    pub(super) fn is_bound(&self) -> bool {
+        self.fills.iter().any(|fill| matches!(fill.value, FillValue::Bound { .. }))
+    }
+
     /// Whether the binding at this position fills anything in the tool.
     pub(super) fn is_bound_by(&self, binding: usize) -> bool {
         self.fills.iter().any(|fill| fill.value == FillValue::Bound { binding })

@@ -37,6 +37,10 @@ impl YamlFile {
         Self { path: path.to_owned(), text, outline: OnceLock::new() }
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// The folder at which the file's relative paths start.
     pub fn folder(&self) -> PathBuf {
         let absolute = std::path::absolute(&self.path).unwrap_or_else(|_| self.path.clone());

@@ -2,9 +2,12 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use toolgate_core::files::{self, Stamp};
 use toolgate_core::settings::{ConfigError, Environment, Secret, SecretValue};
+
+use super::secret_files::SecretFiles;
 
 /// Stands in for a secret that a command does not need.
 pub const ABSENT_SECRET: &str = "a-secret-that-is-not-available-here";
@@ -23,12 +26,13 @@ pub struct LocalEnvironment {
     secrets: Secrets,
     /// The files that were read, or could not be. When one of them changes, its reader is built again.
     files: RefCell<Vec<Stamp>>,
+    secret_files: Arc<SecretFiles>,
 }
 
 impl LocalEnvironment {
     /// Relative paths start at `folder`.
     pub fn new(folder: PathBuf, secrets: Secrets) -> Self {
-        Self { folder, secrets, files: RefCell::default() }
+        Self { folder, secrets, files: RefCell::default(), secret_files: Arc::default() }
     }
 
     pub(super) fn depend_on(&self, path: &Path) {
@@ -47,6 +51,11 @@ impl LocalEnvironment {
         Ok(Some(text.to_string()))
     }
 
+    /// Those that have been read, and those that will be.
+    pub(super) fn secret_files(&self) -> Arc<SecretFiles> {
+        self.secret_files.clone()
+    }
+
     pub(super) fn into_files(self) -> Vec<Stamp> {
         self.files.into_inner()
     }
@@ -54,6 +63,7 @@ impl LocalEnvironment {
     /// The value follows a file that could be read, so only a missing one has its reader built again.
     fn secret_in_file(&self, path: &Path) -> Result<SecretValue, ConfigError> {
         let stamp = Stamp::of(&self.folder.join(path));
+        self.secret_files.add(stamp.path());
         let value = SecretValue::from_file(stamp.path());
         if value.is_err() {
             self.files.borrow_mut().push(stamp);
@@ -79,6 +89,7 @@ impl Environment for LocalEnvironment {
 
     fn file(&self, path: &Path) -> Result<Vec<u8>, ConfigError> {
         self.depend_on(path);
+        self.secret_files.add(&self.folder.join(path));
         Ok(files::read(&self.folder.join(path), MAX_FILE_BYTES)?)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use super::resource::Resource;
 
 pub enum Event {
-    /// A feed has new tools, has failed or has recovered.
+    /// A feed has new tools, has failed or has recovered; or a server that took long to build is ready.
     FeedChanged,
     /// All `McpServer` resources, oldest first.
     #[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]

@@ -6,7 +6,7 @@
 //! - The `supervisor` decides what is adopted, starts only that, and publishes snapshots.
 //!
 //! A change of the main file applies whole or not at all. Anything else that goes wrong affects one server, which keeps
-//! its last good state.
+//! its last good state, and still takes on new restrictions.
 
 mod constants;
 mod definition;
@@ -17,6 +17,7 @@ mod feeds;
 pub mod kubernetes;
 mod providers;
 mod resource;
+mod secret_files;
 mod sources;
 mod supervisor;
 mod tenancy;

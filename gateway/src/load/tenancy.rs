@@ -57,15 +57,15 @@ impl Tenancy {
         Ok(tenancy)
     }
 
-    /// Whether a server that was built under `earlier` could use a grant or a Secret that has been taken away.
+    /// Whether a server that was built under `earlier` could use a grant or a secret that has been taken away or replaced.
     pub fn withdraws_from(&self, earlier: &Self) -> bool {
         // A Secret that is no longer named is no longer followed, so its deletion would go unnoticed.
         let has_all_secrets = earlier.secrets.iter().all(|(name, data)| self.has_secret(name, data));
         self.grant != earlier.grant || !has_all_secrets
     }
 
-    fn has_secret(&self, name: &str, keys_of: &Data) -> bool {
-        self.secrets.get(name).is_some_and(|own| keys_of.keys().all(|key| own.contains_key(key)))
+    fn has_secret(&self, name: &str, data: &Data) -> bool {
+        self.secrets.get(name).is_some_and(|own| data.iter().all(|(key, value)| own.get(key) == Some(value)))
     }
 
     /// Redirects and references stay within an origin, so the URLs that are checked here are all that is reached.
@@ -116,6 +116,7 @@ impl Tenancy {
             exclude: _,
             overrides: _,
             bind: _,
+            unbound: _,
             timeout: _,
             output_schema: _,
             scopes_from_spec: _,

@@ -1,5 +1,6 @@
 //! One server as it is served: its rules, and its sources' tools with the rules resolved against them.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -74,6 +75,19 @@ impl Server {
         Ok(Self { profile, sources: served.into(), warnings, held_warning_count, variants: Mutex::default() })
     }
 
+    /// The same tools under other rules. These need not match any tool, so they must only add to the present ones.
+    pub fn restricted(&self, profile: Arc<Profile>) -> Self {
+        let under_profile =
+            |old: &ServedSource| ServedSource::under(&profile.policy, old.source.clone(), old.view.catalogue.clone());
+        Self {
+            sources: self.sources.iter().map(under_profile).collect(),
+            profile,
+            warnings: self.warnings.clone(),
+            held_warning_count: self.held_warning_count,
+            variants: Mutex::default(),
+        }
+    }
+
     /// The server with the tools that its sources last listed for `caller`. Where [`Server::new`] refuses those, it
     /// has the last good ones.
     pub fn for_caller(self: &Arc<Self>, caller: Option<&Arc<Caller>>) -> Arc<Self> {
@@ -110,9 +124,7 @@ impl Server {
 
     fn build_variant(&self, tool_sets: Vec<Option<Arc<ToolSet>>>) -> Option<Arc<Self>> {
         let server = &*self.profile.id;
-        let sources =
-            self.sources.iter().zip(tool_sets).map(|(source, tools)| Source { tools, ..source.source.clone() });
-        let variant = match Self::new(self.profile.clone(), sources.collect()) {
+        let variant = match self.with_tools(tool_sets) {
             Ok(variant) => variant,
             Err(error) => {
                 tracing::error!(server, "an upstream's new tools are not served: {error}");
@@ -125,6 +137,16 @@ impl Server {
             }
         }
         Some(Arc::new(variant))
+    }
+
+    fn with_tools(&self, tool_sets: Vec<Option<Arc<ToolSet>>>) -> Result<Self, ConfigError> {
+        let sources =
+            self.sources.iter().zip(tool_sets).map(|(source, tools)| Source { tools, ..source.source.clone() });
+        let server = Self::new(self.profile.clone(), sources.collect())?;
+        for (position, (new, old)) in server.sources.iter().zip(&self.sources).enumerate() {
+            new.bound_tools().check_keeps_bindings(&old.bound_tools()).at(position).at("sources")?;
+        }
+        Ok(server)
     }
 
     pub fn find<'a>(&'a self, name: &'a str) -> Option<(&'a Source, ResolvedTool<'a>)> {
@@ -181,9 +203,13 @@ impl Server {
     }
 
     /// Each operation that became no tool, and why.
-    pub fn skipped(&self) -> impl Iterator<Item = &String> {
+    pub fn skipped(&self) -> impl Iterator<Item = Cow<'_, str>> {
         let diagnostics = self.sources.iter().filter_map(|source| source.handler.diagnostics());
-        diagnostics.flat_map(|diagnostics| &diagnostics.skipped)
+        let unbound = self.sources.iter().flat_map(|ServedSource { view, .. }| {
+            let names = view.catalogue.skipped().map(|(position, _)| view.catalogue.name(position));
+            names.map(|name| format!("{name}: no binding reaches it").into())
+        });
+        diagnostics.flat_map(|diagnostics| &diagnostics.skipped).map(Cow::from).chain(unbound)
     }
 
     /// Whether both were built from the same profile, tools and lock.

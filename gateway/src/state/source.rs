@@ -8,7 +8,7 @@ use toolgate_core::settings::ConfigError;
 use toolgate_core::{Handler, ToolSet};
 
 use crate::catalogue::lock::Pinned;
-use crate::catalogue::{Catalogue, Choice, Curation};
+use crate::catalogue::{BoundTools, Catalogue, Choice, Curation};
 use crate::policy::{Completeness, Policy, SpecScopes, View};
 
 /// How many held-back tools a warning names.
@@ -30,6 +30,15 @@ pub struct Source {
 impl Source {
     pub fn prefix(&self) -> &str {
         &self.choice.prefix
+    }
+
+    /// What one caller is shown says nothing about the tools that there are.
+    fn completeness(&self) -> Completeness {
+        if self.tools.is_some() && self.handler.tool_listing() != ToolListing::PerCaller {
+            Completeness::Complete
+        } else {
+            Completeness::Partial
+        }
     }
 
     pub(super) fn tool_set_id(&self) -> Option<u64> {
@@ -57,19 +66,25 @@ impl ServedSource {
             Some(tools) => Catalogue::new(tools, &source.curation, &source.choice)?,
             None => Catalogue::new(&ToolSet::empty(), &Curation::default(), &source.choice)?,
         };
-        // What one caller is shown says nothing about the tools that there are.
-        let is_complete = source.tools.is_some() && source.handler.tool_listing() != ToolListing::PerCaller;
-        let completeness = if is_complete { Completeness::Complete } else { Completeness::Partial };
-        if is_complete {
+        warnings.extend(catalogue.skipped_warning());
+        if source.completeness() == Completeness::Complete {
             warnings.extend(catalogue.warnings());
             source.curation.check_binding_coverage(&catalogue)?;
         }
         if source.spec_scopes == SpecScopes::Required && catalogue.by_security().next().is_none() {
             return Err(ConfigError::new("the spec's `security` gives no served tool a scope").at("scopes_from_spec"));
         }
-        let mut view = policy.view(catalogue, source.spec_scopes, completeness);
+        Ok(Self::under(policy, source, catalogue))
+    }
+
+    pub(super) fn under(policy: &Policy, source: Source, catalogue: Arc<Catalogue>) -> Self {
+        let mut view = policy.view(catalogue, source.spec_scopes, source.completeness());
         view.held = source.pinned.as_ref().map(|pinned| pinned.held(&view.catalogue));
-        Ok(Self { source, view })
+        Self { source, view }
+    }
+
+    pub fn bound_tools(&self) -> BoundTools {
+        BoundTools { curation: self.curation.clone(), catalogue: self.view.catalogue.clone() }
     }
 
     /// The names of the tools that are held back, because they differ from the lock.

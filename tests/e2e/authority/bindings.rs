@@ -41,7 +41,7 @@ fn server(world: &World) -> Value {
         "/patch": post("patch", "application/json-patch+json", json!({"type": "array", "items": {"type": "object"}})),
     });
     let bind = json!({"tenant_id": {"claim": "/org/id"}, "body.meta.owner": {"claim": "sub"}, "body.lines.owner": {"claim": "sub"}});
-    world.server(json!({"sources": [source_of(world, paths, json!({"bind": bind}))]}))
+    world.server(json!({"sources": [source_of(world, paths, json!({"bind": bind, "unbound": {"names": ["*"]}}))]}))
 }
 
 async fn start() -> (World, Gateway, String) {

@@ -17,3 +17,4 @@ mod rules;
 mod signed_identity;
 mod support;
 mod tokens;
+mod unbound;

@@ -10,6 +10,7 @@ mod redis;
 mod refused;
 mod reload;
 mod reload_files;
+mod restrictions;
 mod shares;
 mod soak;
 mod spec_urls;

@@ -252,6 +252,44 @@ spec:
                       description: >-
                         Parameters that are filled from the caller's token. `body.a.b` reaches into the
                         body.
+                    unbound:
+                      type: object
+                      properties:
+                        names:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the served name, prefix included.
+                          nullable: true
+                        sources:
+                          type: array
+                          items:
+                            type: string
+                          description: Names of the server's sources.
+                          nullable: true
+                        tags:
+                          type: array
+                          items:
+                            type: string
+                          description: Tags of the operation.
+                          nullable: true
+                        methods:
+                          type: array
+                          items:
+                            type: string
+                          description: HTTP methods.
+                          nullable: true
+                        paths:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the path as the spec writes it.
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: >-
+                        With `bind`, these tools are served even if no binding reaches them. Any other
+                        such tool is skipped.
+                      nullable: true
                     credential:
                       type: object
                       properties:

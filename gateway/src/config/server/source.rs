@@ -40,6 +40,9 @@ pub struct SourceConfig {
     pub overlays: Vec<String>,
     /// Parameters that are filled from the caller's token. `body.a.b` reaches into the body.
     pub bind: IndexMap<String, Binding>,
+    /// With `bind`, these tools are served even if no binding reaches them. Any other such tool is skipped.
+    #[serde(deserialize_with = "not_null")]
+    pub unbound: Option<Box<Selector>>,
     pub credential: Option<Box<CredentialSettings>>,
     /// Sent with every call.
     pub headers: IndexMap<String, HeaderSetting>,

@@ -45,6 +45,7 @@ pub struct CommonSettings<'a> {
     pub exclude: Option<&'a Selector>,
     pub overrides: &'a IndexMap<String, Override>,
     pub bind: &'a IndexMap<String, Binding>,
+    pub unbound: Option<&'a Selector>,
     pub timeout: Option<Period>,
     pub pick_fields: bool,
     pub max_result_size: Option<Size>,
@@ -116,6 +117,9 @@ impl SourceConfig {
         http.refuse_unless_taken()?;
         refresh.refuse_unless_taken()?;
         env.refuse_unless_taken()?;
+        if self.unbound.is_some() && self.bind.is_empty() {
+            return Err(ConfigError::new("this is only for a source with `bind`").at("unbound"));
+        }
         if self.output_schema {
             self.refuse_trimming()?;
         }
@@ -130,10 +134,26 @@ impl SourceConfig {
             exclude: self.exclude.as_deref(),
             overrides: &self.overrides,
             bind: &self.bind,
+            unbound: self.unbound.as_deref(),
             timeout: self.timeout,
             pick_fields: self.pick_fields,
             max_result_size: self.max_result_size,
         }
+    }
+
+    /// Whether both take their tools from the same place.
+    pub fn has_tools_of(&self, other: &Self) -> bool {
+        self.openapi == other.openapi
+            && self.overlays == other.overlays
+            && self.mcp == other.mcp
+            && self.command == other.command
+            && self.module == other.module
+    }
+
+    /// Whether both call the same API, so that the tools of one can stand in for those of the other.
+    pub fn has_api_of(&self, other: &Self) -> bool {
+        let has_same_url = self.base_url.is_some() && self.base_url == other.base_url;
+        self.has_tools_of(other) || (has_same_url && self.overlays == other.overlays)
     }
 
     /// The first key that cannot work without the caller's token.

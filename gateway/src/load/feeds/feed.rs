@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tokio::sync::watch;
+use parking_lot::Mutex;
+use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 use toolgate_core::BoxFuture;
 use toolgate_core::files::Stamp;
@@ -29,6 +30,8 @@ pub trait Follower: Send + Sync + 'static {
 pub struct Feed {
     follower: Arc<dyn Follower>,
     status: watch::Sender<Status>,
+    /// A first attempt that began before the feed was started.
+    first_read: Mutex<Option<AbortOnDropHandle<()>>>,
     task: OnceLock<AbortOnDropHandle<()>>,
 }
 
@@ -44,7 +47,7 @@ struct Status {
 
 impl Feed {
     pub fn new(follower: Arc<dyn Follower>) -> Self {
-        Self { follower, status: watch::Sender::default(), task: OnceLock::new() }
+        Self { follower, status: watch::Sender::default(), first_read: Mutex::default(), task: OnceLock::new() }
     }
 
     pub fn is_remote(&self) -> bool {
@@ -67,11 +70,18 @@ impl Feed {
         self.status.borrow().files.clone()
     }
 
-    /// Makes the first attempt of a local feed without starting it.
+    /// Makes the first attempt of a local feed without starting it. The attempt goes on if this future is dropped.
     pub async fn read_files(&self) {
         if self.task.get().is_none() && !self.is_remote() && !self.has_tried() {
             let reporter = Reporter { status: self.status.clone(), events: None };
-            self.follower.clone().read_files(reporter).await;
+            let read = self.follower.clone().read_files(reporter);
+            let (done, ended) = oneshot::channel();
+            let task = tokio::spawn(async move {
+                read.await;
+                let _ = done.send(());
+            });
+            *self.first_read.lock() = Some(AbortOnDropHandle::new(task));
+            let _ = ended.await;
         }
     }
 
@@ -105,7 +115,17 @@ impl FeedStarter {
         feed.task.get_or_init(|| {
             let reporter = Reporter { status: feed.status.clone(), events: Some(self.events.clone()) };
             let follow = feed.follower.clone().follow(reporter, self.hangups.subscribe());
-            AbortOnDropHandle::new(tokio::spawn(follow))
+            let first_read = feed.first_read.lock().take();
+            let (events, had_tried) = (self.events.clone(), feed.has_tried());
+            AbortOnDropHandle::new(tokio::spawn(async move {
+                if let Some(first_read) = first_read {
+                    let _ = first_read.await;
+                    if !had_tried {
+                        events.send(Event::FeedChanged);
+                    }
+                }
+                follow.await;
+            }))
         });
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use toolgate_core::files::Stamp;
 use toolgate_core::settings::{ConfigError, HttpUrl, WordOr};
 
+use super::cut_off::{CUT_OFF, Cut, Reading};
 use crate::config::{Anonymous, Config, ServerConfig, SourceConfig, YamlFile};
 use crate::load::definition::Definition;
 use crate::load::error::LoadError;
@@ -25,12 +26,33 @@ struct MainFile {
     stamp: Stamp,
 }
 
+impl MainFile {
+    fn reading(&self) -> Reading<'_> {
+        Reading { stamp: &self.stamp, text: self.yaml.text() }
+    }
+}
+
 impl Input {
     pub fn read(path: &Path) -> Result<Self, LoadError> {
         let stamp = Stamp::of(path);
         let yaml = YamlFile::read(path).map_err(LoadError::new)?;
         let config = yaml.parse().map_err(LoadError::new)?;
         Ok(Self { config: Arc::new(config), file: Some(MainFile { yaml: Arc::new(yaml), stamp }) })
+    }
+
+    /// Refuses a file that seems to be cut off before restrictions that it had in `earlier`.
+    pub fn check_is_whole(&self, earlier: &Self) -> Result<(), LoadError> {
+        let (Some(old), Some(new)) = (&earlier.file, &self.file) else { return Ok(()) };
+        let Some(cut) = Cut::between(old.reading(), new.reading()) else { return Ok(()) };
+        let opens_server = self
+            .config
+            .servers
+            .iter()
+            .any(|(id, new)| earlier.config.servers.get(id).is_some_and(|old| cut.opens(old, new)));
+        if opens_server || (earlier.config.lock.is_some() && self.config.lock.is_none()) {
+            return Err(LoadError::new(format!("{}: {CUT_OFF}", new.stamp.path().display())));
+        }
+        Ok(())
     }
 
     /// Adds one anonymous server, `default`, to `config`.

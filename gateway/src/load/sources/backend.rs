@@ -1,5 +1,6 @@
 //! What each kind of source gives the rest of `load`.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use toolgate_core::Handler;
@@ -13,6 +14,11 @@ use crate::load::feeds::Feed;
 pub trait Backend: Send + Sync {
     /// The handler with the tools as they are now. `None` while the feed has not brought what it is built from.
     fn current(&self) -> Result<Option<CurrentHandler>, ConfigError>;
+
+    /// Like [`Backend::current`], with the document of an earlier handler in place of the latest one.
+    fn with_document(&self, _document: &Document) -> Result<Option<CurrentHandler>, ConfigError> {
+        self.current()
+    }
 
     /// `None` if the tools never change.
     fn feed(&self) -> Option<&Feed> {
@@ -30,7 +36,11 @@ pub trait Backend: Send + Sync {
     }
 }
 
+/// What a handler's tools were made of, such as a spec. Only its own kind of source can read it.
+pub type Document = Arc<dyn Any + Send + Sync>;
+
 pub struct CurrentHandler {
+    pub document: Option<Document>,
     pub handler: Arc<dyn Handler>,
     pub warning: Option<ConfigError>,
 }

@@ -46,7 +46,7 @@ impl McpBackend {
 
 impl Backend for McpBackend {
     fn current(&self) -> Result<Option<CurrentHandler>, ConfigError> {
-        Ok(Some(CurrentHandler { handler: self.handler.clone(), warning: None }))
+        Ok(Some(CurrentHandler { document: None, handler: self.handler.clone(), warning: None }))
     }
 
     fn feed(&self) -> Option<&Feed> {

@@ -9,4 +9,4 @@ mod plan;
 
 pub use context::SourceContext;
 pub use mcp::stop_children;
-pub use plan::SourcePlan;
+pub use plan::{Revision, SourcePlan, Tools};

@@ -26,7 +26,7 @@ impl ModuleBackend {
 
 impl Backend for ModuleBackend {
     fn current(&self) -> Result<Option<CurrentHandler>, ConfigError> {
-        Ok(Some(CurrentHandler { handler: self.handler.clone(), warning: None }))
+        Ok(Some(CurrentHandler { document: None, handler: self.handler.clone(), warning: None }))
     }
 }
 

@@ -6,11 +6,11 @@ use foldhash::HashMap;
 use toolgate_core::crypto::digest;
 use toolgate_core::settings::{At, ConfigError, HttpUrl, Period, SecretValue, WordOr};
 use toolgate_core::tool::Location;
-use toolgate_openapi::{OpenApiHandler, OutputSchemas, SpecOptions};
+use toolgate_openapi::{OpenApiHandler, OutputSchemas, Spec, SpecOptions};
 use toolgate_upstream::{Tls, Upstream, UpstreamLimits, resolve_headers};
 use url::Url;
 
-use super::backend::{Backend, CurrentHandler};
+use super::backend::{Backend, CurrentHandler, Document};
 use super::context::SourceContext;
 use crate::config::{CommonSettings, OpenApiSettings};
 use crate::load::feeds::{Feed, SharedSpec, SpecFetcher, SpecLocation, is_http};
@@ -44,6 +44,20 @@ impl OpenApiBackend {
         })
     }
 
+    fn handler(&self, spec: Arc<Spec>) -> Result<CurrentHandler, ConfigError> {
+        let handler = match OpenApiHandler::new(spec.clone(), self.base_url.as_ref(), self.upstream.clone()) {
+            Ok(handler) => handler,
+            // Without a base URL, a handler fails only for the lack of one.
+            Err(_) if self.is_from_command_line && self.base_url.is_none() => {
+                let message = "the spec names no server by a whole URL; say where the API is with --base-url";
+                return Err(ConfigError::new(message));
+            }
+            Err(error) => return Err(error),
+        };
+        let warning = self.base_url_warning(&handler);
+        Ok(CurrentHandler { document: Some(spec), handler: Arc::new(handler), warning })
+    }
+
     fn base_url_warning(&self, handler: &OpenApiHandler) -> Option<ConfigError> {
         let path = handler.path_missing_from_base_url()?;
         let setting = if self.is_from_command_line { "--base-url" } else { "`base_url`" };
@@ -55,17 +69,12 @@ impl OpenApiBackend {
 impl Backend for OpenApiBackend {
     fn current(&self) -> Result<Option<CurrentHandler>, ConfigError> {
         let Some(spec) = self.spec.latest() else { return Ok(None) };
-        let handler = match OpenApiHandler::new(spec, self.base_url.as_ref(), self.upstream.clone()) {
-            Ok(handler) => handler,
-            // Without a base URL, a handler fails only for the lack of one.
-            Err(_) if self.is_from_command_line && self.base_url.is_none() => {
-                let message = "the spec names no server by a whole URL; say where the API is with --base-url";
-                return Err(ConfigError::new(message));
-            }
-            Err(error) => return Err(error),
-        };
-        let warning = self.base_url_warning(&handler);
-        Ok(Some(CurrentHandler { handler: Arc::new(handler), warning }))
+        self.handler(spec).map(Some)
+    }
+
+    fn with_document(&self, document: &Document) -> Result<Option<CurrentHandler>, ConfigError> {
+        let Ok(spec) = document.clone().downcast() else { return self.current() };
+        self.handler(spec).map(Some)
     }
 
     fn feed(&self) -> Option<&Feed> {

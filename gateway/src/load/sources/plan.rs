@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use toolgate_core::ToolSet;
 use toolgate_core::handler::ToolListing;
 use toolgate_core::settings::{ConfigError, WordOr};
 
-use super::backend::{Backend, CurrentHandler};
+use super::backend::{Backend, CurrentHandler, Document};
 use super::context::SourceContext;
 use super::mcp::McpBackend;
 use super::module::ModuleBackend;
@@ -27,7 +28,23 @@ pub struct SourcePlan {
 /// A source with the tools that it has now.
 pub struct AssembledSource {
     pub source: Source,
+    pub revision: Revision,
     pub warnings: Vec<ConfigError>,
+}
+
+/// The tools that a source had at one time. It holds no credential and no connection.
+#[derive(Clone)]
+pub struct Revision {
+    document: Option<Document>,
+    tools: Option<Arc<ToolSet>>,
+}
+
+/// Which tools a source is assembled with.
+#[derive(Clone, Copy)]
+pub enum Tools<'a> {
+    /// Until an upstream has listed any, those of the revision stand in.
+    Latest(Option<&'a Revision>),
+    Earlier(&'a Revision),
 }
 
 fn backend(
@@ -58,6 +75,7 @@ impl SourcePlan {
             prefix: common.prefix.to_owned(),
             include: common.include.cloned().map(Box::new),
             exclude: common.exclude.cloned().map(Box::new),
+            unbound: common.unbound.cloned().map(Box::new),
         };
         let mut curation = Curation::new(common.overrides.clone(), common.bind.clone(), backend.preset_parameters());
         curation.is_for_one_caller = backend.tool_listing() == ToolListing::PerCaller;
@@ -80,8 +98,23 @@ impl SourcePlan {
     }
 
     /// `None` while the source has no handler yet.
-    pub fn assemble(&self, server_id: &str, lock: Option<&Lock>) -> Result<Option<AssembledSource>, ConfigError> {
-        let Some(CurrentHandler { handler, warning }) = self.backend.current()? else { return Ok(None) };
+    pub fn assemble(
+        &self,
+        server_id: &str,
+        tools: Tools<'_>,
+        lock: Option<&Lock>,
+    ) -> Result<Option<AssembledSource>, ConfigError> {
+        let current = match tools {
+            Tools::Earlier(Revision { document: Some(document), .. }) => self.backend.with_document(document)?,
+            Tools::Earlier(_) | Tools::Latest(_) => self.backend.current()?,
+        };
+        let Some(CurrentHandler { document, handler, warning }) = current else { return Ok(None) };
+        let tools = match tools {
+            _ if handler.tool_listing() != ToolListing::Changing => handler.tools_for(None),
+            Tools::Latest(earlier) => handler.tools_for(None).or_else(|| earlier?.tools.clone()),
+            Tools::Earlier(earlier) => earlier.tools.clone(),
+        };
+        let revision = Revision { document, tools: tools.clone() };
         let mut warnings = Vec::from_iter(warning);
         if self.curation.has_bindings() && handler.prompts_and_resources().is_some() {
             let message = "bindings reach tools only, so grant this source's prompts and resources with care";
@@ -93,13 +126,13 @@ impl SourcePlan {
             _ => None,
         };
         let source = Source {
-            tools: handler.tools_for(None),
+            tools,
             handler,
             curation: self.curation.clone(),
             choice: self.choice.clone(),
             spec_scopes: self.spec_scopes,
             pinned,
         };
-        Ok(Some(AssembledSource { source, warnings }))
+        Ok(Some(AssembledSource { source, revision, warnings }))
     }
 }

@@ -2,10 +2,13 @@
 //!
 //! A change goes through `planning`, which validates what is new, and through `verdict` if it is one of the main file.
 //! Only then does `starting` run feeds, and `publishing` show the outcome. The supervisor has a thread of its own and
-//! may block.
+//! may block, but once it serves, it waits only briefly for any one server.
 
+mod building;
+mod known_tools;
 mod planning;
 mod publishing;
+mod served;
 mod starting;
 mod state;
 mod tracked;

@@ -66,13 +66,13 @@ fn claim_for_plan(tracked: &mut Tracked, audiences: &mut Audiences) {
 
 /// A last good state that is served in the plan's place must not share an audience either.
 fn claim_for_last_good(tracked: &mut Tracked, audiences: &mut Audiences) {
-    let Some(server) = &tracked.server else { return };
+    let Some(server) = tracked.server() else { return };
     if tracked.plan.as_ref().is_some_and(|plan| Arc::ptr_eq(&plan.profile, &server.profile)) {
         return;
     }
     if let Some(guard) = &server.profile.guard
         && audiences.claim(&tracked.definition.id, guard).is_err()
     {
-        tracked.server = None;
+        tracked.served = None;
     }
 }

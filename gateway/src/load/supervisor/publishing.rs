@@ -23,7 +23,7 @@ pub fn publish(snapshot: Snapshot, servers: &Servers, before: &Servers, gateway:
             && old.and_then(Tracked::any_problem) != Some(problem)
         {
             count_failure(gateway);
-            let consequence = if tracked.server.is_some() { "keeps its last good state" } else { "is not served" };
+            let consequence = if tracked.served.is_some() { "keeps its last good state" } else { "is not served" };
             tracing::error!(server, "the server {consequence}: {problem}");
         }
         let Some(rebuilt) = newly_built(tracked, old) else { continue };
@@ -46,8 +46,8 @@ pub fn count_failure(gateway: &Gateway) {
 }
 
 fn newly_built<'a>(tracked: &'a Tracked, old: Option<&Tracked>) -> Option<&'a Server> {
-    let server = tracked.server.as_ref()?;
-    match old.and_then(|old| old.server.as_ref()) {
+    let server = tracked.server()?;
+    match old.and_then(Tracked::server) {
         Some(old_server) if Arc::ptr_eq(old_server, server) => None,
         _ => Some(server),
     }

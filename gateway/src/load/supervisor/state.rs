@@ -9,11 +9,13 @@ use tokio::runtime::Handle;
 use toolgate_core::files::Stamp;
 use toolgate_core::settings::ConfigError;
 
+use super::building::Builder;
 use super::planning::plan_servers;
 use super::publishing::{count_failure, publish};
-use super::starting::{RemoteWait, start_issuers, start_servers};
+use super::starting::{start_feeds, start_issuers};
 use super::tracked::Servers;
 use super::verdict::judge;
+use super::waiting::Wait;
 use crate::config::Config;
 use crate::load::constants::Constants;
 use crate::load::error::LoadError;
@@ -33,6 +35,7 @@ pub struct Supervisor {
     events: Events,
     pub(super) inbox: mpsc::Receiver<Event>,
     pub(super) feeds: FeedStarter,
+    builder: Builder,
 
     globals: Globals,
     servers_dir: ServersDir,
@@ -59,6 +62,7 @@ impl Supervisor {
             only,
             at_start: Config { servers: IndexMap::new(), ..(*input.config).clone() },
             feeds: FeedStarter::new(events.clone()),
+            builder: Builder::new(events.clone()),
             events,
             inbox,
             globals,
@@ -95,7 +99,32 @@ impl Supervisor {
         if self.refusal.is_some() {
             return self.refusal.clone();
         }
-        self.unreadable_folder.as_ref().map(|folder| folder.error.to_string().into())
+        self.folder_problem().map(Arc::from)
+    }
+
+    fn folder_problem(&self) -> Option<String> {
+        match &self.unreadable_folder {
+            Some(folder) => Some(folder.error.to_string()),
+            None => self.servers_dir.problem(),
+        }
+    }
+
+    /// Takes on the outcome of reading `servers_dir`, and reports a problem that is new.
+    fn set_servers_dir(&mut self, read: Result<ServersDir, UnreadableFolder>, gateway: &Gateway) {
+        let before = self.folder_problem();
+        match read {
+            Ok(servers_dir) => {
+                self.servers_dir = servers_dir;
+                self.unreadable_folder = None;
+            }
+            Err(folder) => self.unreadable_folder = Some(folder),
+        }
+        if let Some(problem) = self.folder_problem()
+            && before.as_ref() != Some(&problem)
+        {
+            count_failure(gateway);
+            tracing::error!("{problem}");
+        }
     }
 
     /// Loads every server for a command, however long that takes. The problems of each are in the snapshot.
@@ -104,7 +133,7 @@ impl Supervisor {
         self.resources = Resources::listed(resources);
         self.servers_dir = self.servers_dir.read_again(&self.globals.input).map_err(|folder| folder.error)?;
         let planned = self.plan(&self.globals, &self.servers_dir);
-        self.adopt(planned, RemoteWait::Unlimited);
+        self.adopt(planned, Wait::Unlimited);
         Ok(())
     }
 
@@ -124,19 +153,18 @@ impl Supervisor {
     pub fn start(&mut self, gateway: &Gateway) -> Result<(), LoadError> {
         self.servers_dir = self.servers_dir.read_again(&self.globals.input).map_err(|folder| folder.error)?;
         let mut planned = self.plan(&self.globals, &self.servers_dir);
-        judge(&mut planned, &self.servers, &mut self.main_files)?;
-        self.put_in_force(planned, gateway);
+        judge(&mut planned, &self.servers, &self.globals, &mut self.builder, Wait::ForOwnFiles, &mut self.main_files)?;
+        self.put_in_force(planned, Wait::ForOwnFiles, gateway);
         Ok(())
     }
 
     /// Reads the main file again, and adopts it whole or not at all. Either way, other changes are applied too.
     pub(super) fn reload_main_file(&mut self, gateway: &Gateway) {
         let Some(stamp) = self.globals.input.stamp().cloned() else { return self.reload_servers_dir(gateway) };
-        match self.try_main_file(stamp.path()) {
+        match self.try_main_file(stamp.path(), gateway) {
             Ok(planned) => {
                 self.refusal = None;
-                self.unreadable_folder = None;
-                self.put_in_force(planned, gateway);
+                self.put_in_force(planned, Wait::Brief, gateway);
                 self.warn_of_restart();
             }
             Err(error) => {
@@ -152,22 +180,24 @@ impl Supervisor {
     }
 
     /// If the file is good, takes on its globals and its `servers_dir`, and returns its servers, not yet started.
-    fn try_main_file(&mut self, path: &Path) -> Result<Servers, LoadError> {
+    fn try_main_file(&mut self, path: &Path, gateway: &Gateway) -> Result<Servers, LoadError> {
         self.main_files = vec![Stamp::of(path)];
         let input = Input::read(path)?;
+        input.check_is_whole(&self.globals.input)?;
         let globals = Globals::validate(&input, Some(&self.globals), &self.constants, &mut self.main_files)
             .map_err(|error| input.load_error(error))?;
-        let servers_dir = match self.servers_dir.read_again(&input) {
-            Ok(servers_dir) => servers_dir,
-            Err(folder) => {
-                self.main_files.push(folder.stamp);
-                return Err(folder.error);
-            }
-        };
-        let mut planned = self.plan(&globals, &servers_dir);
-        judge(&mut planned, &self.servers, &mut self.main_files)?;
+        let servers_dir = self.servers_dir.read_again(&input);
+        // The trouble of a folder that was in use before is not the fault of this change.
+        if let Err(folder) = &servers_dir
+            && !self.servers_dir.is_at(folder.stamp.path())
+        {
+            self.main_files.push(folder.stamp.clone());
+            return Err(folder.error.clone());
+        }
+        let mut planned = self.plan(&globals, servers_dir.as_ref().unwrap_or(&self.servers_dir));
+        judge(&mut planned, &self.servers, &globals, &mut self.builder, Wait::Brief, &mut self.main_files)?;
         self.globals = globals;
-        self.servers_dir = servers_dir;
+        self.set_servers_dir(servers_dir, gateway);
         Ok(planned)
     }
 
@@ -180,26 +210,14 @@ impl Supervisor {
 
     /// Reads the changed files of `servers_dir`, under the main file that is in force.
     pub(super) fn reload_servers_dir(&mut self, gateway: &Gateway) {
-        match self.servers_dir.read_again(&self.globals.input) {
-            Ok(servers_dir) => {
-                self.servers_dir = servers_dir;
-                self.unreadable_folder = None;
-            }
-            Err(folder) => {
-                if self.problem().is_none() {
-                    count_failure(gateway);
-                    tracing::error!("{}", folder.error);
-                }
-                self.unreadable_folder = Some(folder);
-            }
-        }
+        self.set_servers_dir(self.servers_dir.read_again(&self.globals.input), gateway);
         self.update_servers(gateway);
     }
 
     /// Brings the servers up to date with their definitions and their feeds.
     pub(super) fn update_servers(&mut self, gateway: &Gateway) {
         let planned = self.plan(&self.globals, &self.servers_dir);
-        self.put_in_force(planned, gateway);
+        self.put_in_force(planned, Wait::Brief, gateway);
     }
 
     fn plan(&self, globals: &Globals, servers_dir: &ServersDir) -> Servers {
@@ -213,14 +231,15 @@ impl Supervisor {
     }
 
     /// Starts `planned`, and returns the servers whose place they take.
-    fn adopt(&mut self, mut planned: Servers, wait: RemoteWait) -> Servers {
+    fn adopt(&mut self, mut planned: Servers, wait: Wait) -> Servers {
         start_issuers(&self.globals, self.constants.secrets);
-        start_servers(&mut planned, &self.globals, &self.feeds, wait);
+        start_feeds(&planned, &self.feeds, wait);
+        self.builder.assemble(&mut planned, |_| true, &self.globals, wait);
         std::mem::replace(&mut self.servers, planned)
     }
 
-    fn put_in_force(&mut self, planned: Servers, gateway: &Gateway) {
-        let before = self.adopt(planned, RemoteWait::Brief);
+    fn put_in_force(&mut self, planned: Servers, wait: Wait, gateway: &Gateway) {
+        let before = self.adopt(planned, wait);
         publish(self.snapshot(), &self.servers, &before, gateway);
         self.note_readiness(gateway);
     }
@@ -241,7 +260,7 @@ impl Supervisor {
         self.main_files.iter().any(Stamp::has_changed)
     }
 
-    /// Every file whose change the supervisor must act on. Feeds, issuers and secrets follow their own.
+    /// Every file whose change the supervisor must act on. Feeds and issuers follow their own.
     pub(super) fn files(&self) -> Vec<Stamp> {
         let mut files = self.main_files.clone();
         match &self.unreadable_folder {
@@ -249,7 +268,7 @@ impl Supervisor {
             None => files.extend(self.servers_dir.stamps().cloned()),
         }
         for tracked in self.servers.values() {
-            files.extend_from_slice(&tracked.files);
+            files.extend(tracked.files());
         }
         files
     }

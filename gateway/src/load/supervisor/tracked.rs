@@ -6,11 +6,15 @@ use indexmap::IndexMap;
 use toolgate_core::files::Stamp;
 use toolgate_core::settings::{ConfigError, WordOr};
 
+use super::known_tools::KnownTools;
+use super::served::Served;
 use crate::catalogue::lock::Lock;
+use crate::config::ServerConfig;
 use crate::load::constants::Constants;
 use crate::load::definition::Definition;
 use crate::load::feeds::Feed;
-use crate::load::validate::{Globals, Plan};
+use crate::load::secret_files::SecretFiles;
+use crate::load::validate::{Assembled, Globals, Plan};
 use crate::state::{Entry, Profile, Server};
 use crate::telemetry::Stats;
 
@@ -23,9 +27,11 @@ pub struct Tracked {
     /// `None` if the definition is not valid.
     pub plan: Option<Arc<Plan>>,
     /// The files that validation read, or could not.
-    pub files: Arc<[Stamp]>,
+    files: Arc<[Stamp]>,
     /// The last good state.
-    pub server: Option<Arc<Server>>,
+    pub served: Option<Served>,
+    pub standing: Standing,
+    known_tools: Arc<KnownTools>,
     /// Why the definition, or the latest tools, are not in force.
     pub problem: Option<Arc<str>>,
     /// Says that another file defines the same server, and is ignored.
@@ -37,6 +43,17 @@ pub struct Tracked {
     fingerprint: [u8; 32],
     /// `None` until the plan has been assembled.
     assembled_from: Option<Versions>,
+}
+
+/// How much of the definition is served.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// All of it, with the tools that its feeds last brought.
+    Whole,
+    /// All of it, with the last good tools and the `deny` and `confirm` rules that those had.
+    WithKnownTools,
+    /// Only its `deny` and `confirm` rules, on top of any last good state.
+    RulesOnly,
 }
 
 /// Tells whether assembling a plan again could give another server.
@@ -60,7 +77,9 @@ impl Tracked {
         let mut tracked = Self {
             plan: None,
             files: Arc::default(),
-            server: previous.and_then(|previous| previous.last_good(&definition, globals)),
+            served: previous.and_then(|previous| previous.last_good(&definition, globals)),
+            standing: Standing::RulesOnly,
+            known_tools: previous.map(|previous| previous.known_tools.clone()).unwrap_or_default(),
             problem: None,
             duplicate: None,
             is_pending: false,
@@ -96,20 +115,43 @@ impl Tracked {
             && self.definition.tenancy == definition.tenancy
             && self.fingerprint == globals.fingerprint
             && !self.files.iter().any(Stamp::has_changed)
+            && !self.has_lost_secret()
     }
 
-    /// The last good state, unless it would go on with an issuer, a grant or a Secret that has been taken away.
-    fn last_good(&self, successor: &Definition, globals: &Globals) -> Option<Arc<Server>> {
-        let server = self.server.as_ref()?;
+    pub fn has_lost_secret(&self) -> bool {
+        self.secret_files().any(SecretFiles::is_any_deleted)
+    }
+
+    /// Those of the plan, and those of a last good state that was built from another.
+    fn secret_files(&self) -> impl Iterator<Item = &SecretFiles> {
+        let of_plan = self.plan.as_ref().map(|plan| &*plan.secret_files);
+        let of_served = self.served.as_ref().map(|served| &*served.secret_files);
+        let is_other = |files: &&SecretFiles| !of_plan.is_some_and(|own| std::ptr::eq(own, *files));
+        of_plan.into_iter().chain(of_served.filter(is_other))
+    }
+
+    /// Every file whose change may call for another plan.
+    pub fn files(&self) -> impl Iterator<Item = Stamp> {
+        self.files.iter().cloned().chain(self.secret_files().flat_map(SecretFiles::stamps))
+    }
+
+    pub fn server(&self) -> Option<&Arc<Server>> {
+        self.served.as_ref().map(|served| &served.server)
+    }
+
+    /// The last good state, unless it would go on with an issuer, a grant or a secret that has been taken away.
+    fn last_good(&self, successor: &Definition, globals: &Globals) -> Option<Served> {
+        let served = self.served.as_ref()?;
         let is_withdrawn = match (&self.definition.tenancy, &successor.tenancy) {
             (None, None) => false,
             (Some(old), Some(new)) => new.withdraws_from(old),
             (Some(_), None) | (None, Some(_)) => true,
         };
-        if is_withdrawn || !has_current_issuers(&server.profile, globals) {
+        if is_withdrawn || served.secret_files.is_any_deleted() || !has_current_issuers(&served.server.profile, globals)
+        {
             return None;
         }
-        Some(server.clone())
+        Some(served.clone())
     }
 
     /// Whether the definition has been validated anew, and not been assembled since.
@@ -135,21 +177,68 @@ impl Tracked {
         self.problem = Some(self.definition.origin.describe(&self.definition.id, error).into());
     }
 
+    fn lock<'a>(&self, globals: &'a Globals) -> Option<&'a Lock> {
+        if self.has_remote_feed() { globals.lock() } else { None }
+    }
+
+    fn versions(&self, globals: &Globals) -> Versions {
+        Versions { feeds: self.feeds().map(Feed::version).sum(), lock: self.lock(globals).map(|lock| lock.id) }
+    }
+
+    /// Whether [`Tracked::assemble`] has something to build.
+    pub fn is_due(&self, globals: &Globals) -> bool {
+        self.plan.is_some() && self.assembled_from != Some(self.versions(globals))
+    }
+
+    /// Takes on the outcome of assembling a clone, unless the plan has changed since.
+    pub fn take_over(&mut self, built: Self, globals: &Globals) {
+        let (Some(plan), Some(built_plan)) = (&self.plan, &built.plan) else { return };
+        if !Arc::ptr_eq(plan, built_plan) {
+            return;
+        }
+        // The clone's last good state may have been withdrawn meanwhile.
+        if built.standing == Standing::RulesOnly {
+            self.restrict(globals);
+        } else {
+            self.served = built.served;
+        }
+        self.standing = built.standing;
+        self.known_tools = built.known_tools;
+        self.problem = built.problem;
+        self.is_pending = built.is_pending;
+        self.assembled_from = built.assembled_from;
+    }
+
+    /// Applies the rules of a definition that is not valid, or is still being built.
+    pub fn restrict_unless_assembled(&mut self, globals: &Globals) {
+        if self.plan.is_none() || self.is_new() {
+            self.is_pending = self.plan.is_some();
+            self.restrict(globals);
+        }
+    }
+
     /// Builds the server again if a feed or the lock has changed.
-    pub fn assemble(&mut self, lock: Option<&Lock>) {
-        let Some(plan) = self.plan.clone() else { return };
+    pub fn assemble(&mut self, globals: &Globals) {
+        let Ok(config) = self.definition.config.clone() else { return };
+        let Some(plan) = self.plan.clone() else { return self.restrict(globals) };
         self.is_pending = !plan.feeds().all(Feed::has_tried);
-        let lock = if self.has_remote_feed() { lock } else { None };
-        let versions = Versions { feeds: plan.feeds().map(Feed::version).sum(), lock: lock.map(|lock| lock.id) };
+        let lock = self.lock(globals);
+        let versions = self.versions(globals);
         if self.assembled_from == Some(versions) {
             return;
         }
         self.assembled_from = Some(versions);
         self.problem = None;
-        match plan.assemble(lock) {
-            Ok(Some(server)) => self.serve(server),
-            Ok(None) => {}
-            Err(error) => self.fail(error),
+        match self.with_latest_tools(&plan, &config, lock) {
+            Ok(Some(assembled)) => {
+                self.known_tools = KnownTools::of(config.clone(), &assembled).into();
+                self.serve(Served::new(assembled.server.into(), config, plan.secret_files.clone()), Standing::Whole);
+            }
+            Ok(None) => self.fall_back(&plan, &config, lock, globals),
+            Err(error) => {
+                self.fail(error);
+                self.fall_back(&plan, &config, lock, globals);
+            }
         }
         // A feed's own error goes first, as the likely cause of any other.
         if let Some(error) = plan.feed_error() {
@@ -157,11 +246,55 @@ impl Tracked {
         }
     }
 
-    /// A server that is built like the one in use does not take its place, so that what that one has cached stays.
-    fn serve(&mut self, server: Server) {
-        if !self.server.as_ref().is_some_and(|old| old.is_built_like(&server)) {
-            self.server = Some(Arc::new(server));
+    fn with_latest_tools(
+        &self,
+        plan: &Plan,
+        config: &ServerConfig,
+        lock: Option<&Lock>,
+    ) -> Result<Option<Assembled>, ConfigError> {
+        let assembled = plan.assemble(|position| self.known_tools.latest(config, position), lock)?;
+        if let Some(assembled) = &assembled {
+            self.known_tools.check_keeps_bindings(config, &assembled.server)?;
         }
+        Ok(assembled)
+    }
+
+    /// Serves as much of the definition as can be without the latest tools.
+    fn fall_back(&mut self, plan: &Plan, config: &Arc<ServerConfig>, lock: Option<&Lock>, globals: &Globals) {
+        match self.with_known_tools(plan, config, lock, globals) {
+            Some(served) => self.serve(served, Standing::WithKnownTools),
+            None => self.restrict(globals),
+        }
+    }
+
+    fn with_known_tools(
+        &self,
+        plan: &Plan,
+        config: &Arc<ServerConfig>,
+        lock: Option<&Lock>,
+        globals: &Globals,
+    ) -> Option<Served> {
+        let known = &self.known_tools;
+        let Assembled { server, .. } = plan.assemble(|position| known.earlier(config, position), lock).ok()??;
+        known.check_keeps_bindings(config, &server).ok()?;
+        // A rule may have been dropped only because the new spec no longer has its tool.
+        let served = Served::new(server.into(), config.clone(), plan.secret_files.clone());
+        served.keeping_rules_of(&known.config, globals).ok()
+    }
+
+    /// A last good state that cannot take on the new rules is not served.
+    fn restrict(&mut self, globals: &Globals) {
+        let Ok(config) = &self.definition.config else { return };
+        self.served = self.served.take().and_then(|served| served.restricted_by(config, globals).ok());
+        self.standing = Standing::RulesOnly;
+    }
+
+    /// A server that is built like the one in use does not take its place, so that what that one has cached stays.
+    fn serve(&mut self, served: Served, standing: Standing) {
+        if !self.server().is_some_and(|old| old.is_built_like(&served.server)) {
+            self.served = Some(served);
+        }
+        self.standing = standing;
     }
 
     pub fn any_problem(&self) -> Option<&Arc<str>> {
@@ -170,7 +303,7 @@ impl Tracked {
 
     pub fn entry(&self) -> Entry {
         Entry {
-            server: self.server.clone(),
+            server: self.server().cloned(),
             problem: self.any_problem().cloned(),
             is_pending: self.is_pending,
             origin: self.definition.origin.clone(),

@@ -11,6 +11,16 @@ use crate::load::feeds::Feed;
 
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// How long the supervisor waits for specs and upstreams to be tried, and for servers to be built.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    /// While servers are being served, whose restrictions must not wait for another.
+    Brief,
+    /// At startup: briefly for what others control, and without a limit for the operator's own files.
+    ForOwnFiles,
+    Unlimited,
+}
+
 /// The feeds of `servers`, each once. Thousands of servers may share one spec.
 pub fn distinct_feeds<'a>(servers: impl Iterator<Item = &'a Tracked>) -> Vec<&'a Feed> {
     let mut seen = HashSet::default();

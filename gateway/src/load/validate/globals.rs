@@ -18,6 +18,7 @@ use crate::load::providers::Input;
 use crate::state::Settings;
 
 /// A configuration with its global parts built.
+#[derive(Clone)]
 pub struct Globals {
     pub input: Input,
     /// Where the main file's relative paths start.

@@ -10,4 +10,4 @@ mod settings;
 
 pub use audiences::Audiences;
 pub use globals::Globals;
-pub use server::Plan;
+pub use server::{Assembled, Plan, profile};

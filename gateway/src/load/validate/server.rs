@@ -8,14 +8,15 @@ use toolgate_core::settings::{At, ConfigError, Environment, WordOr};
 use super::globals::Globals;
 use crate::catalogue::lock::Lock;
 use crate::catalogue::search::Synonyms;
-use crate::config::{Listing, Per, RateLimitConfig, ServerConfig};
+use crate::config::{Anonymous, AuthConfig, Listing, Per, RateLimitConfig, ServerConfig};
 use crate::identity::Guard;
 use crate::limits::RateLimit;
 use crate::load::constants::Constants;
 use crate::load::definition::Definition;
 use crate::load::environment::LocalEnvironment;
 use crate::load::feeds::Feed;
-use crate::load::sources::{SourceContext, SourcePlan};
+use crate::load::secret_files::SecretFiles;
+use crate::load::sources::{Revision, SourceContext, SourcePlan, Tools};
 use crate::policy::{Policy, check_selector};
 use crate::state::{Origin, Profile, SearchSettings, Server, server_url};
 use crate::store::{self, Quota};
@@ -26,9 +27,16 @@ const MAX_ID_LENGTH: usize = 128;
 /// A checked definition. It lasts as long as that does, so its credentials and connections outlive a change of a spec.
 pub struct Plan {
     pub profile: Arc<Profile>,
+    pub secret_files: Arc<SecretFiles>,
     sources: Box<[SourcePlan]>,
     /// Whether anyone who can reach the listener may use one of the server's credentials.
     exposes_credential: bool,
+}
+
+pub struct Assembled {
+    pub server: Server,
+    /// That of each source.
+    pub revisions: Vec<Revision>,
 }
 
 impl Plan {
@@ -59,18 +67,21 @@ impl Plan {
             folder: &folder,
             main_folder: &globals.folder,
         };
-        let plan = Self::new(&context, globals, stats);
+        let plan = Self::new(&context, globals, stats, local.secret_files());
         files.extend(local.into_files());
         plan
     }
 
-    fn new(context: &SourceContext<'_>, globals: &Globals, stats: Arc<Stats>) -> Result<Self, ConfigError> {
+    fn new(
+        context: &SourceContext<'_>,
+        globals: &Globals,
+        stats: Arc<Stats>,
+        secret_files: Arc<SecretFiles>,
+    ) -> Result<Self, ConfigError> {
         let id = &context.definition.id;
         let config = context.server;
         check_id(id)?;
-        let Some(auth) = &config.auth else {
-            return Err(ConfigError::new("`auth` is missing; name its `issuers`, or write `auth: anonymous`"));
-        };
+        auth(config)?;
         let url = server_url(&globals.public_url, id);
         if let Some(tenancy) = &context.definition.tenancy {
             tenancy.check(config, &url)?;
@@ -83,30 +94,11 @@ impl Plan {
         let sources = sources(context).at("sources")?;
         let names: Vec<&str> = sources.iter().map(SourcePlan::name).collect();
         check_selectors(config, &names).at("sources")?;
-        let mut policy = Policy::new(config, &names)?;
-        let rate_limits = rate_limits(id, config, &mut policy, &names).at("rate_limits")?;
-        let search = search(config, &mut policy, &names).at("search")?;
-        let guard = match auth {
-            WordOr::Word(_) => None,
-            WordOr::Other(auth) => Some(Guard::new(auth, &globals.issuers, &url, policy.granting_scopes()).at("auth")?),
-        };
-        let exposes_credential = guard.is_none()
+        let profile = profile(id, config, &names, stats, globals)?;
+        let exposes_credential = profile.guard.is_none()
             && !context.constants.address.ip().is_loopback()
             && config.sources.iter().any(|source| source.credential.is_some());
-        let profile = Profile {
-            id: id.clone(),
-            public_url: globals.public_url.clone(),
-            instructions: config.instructions.clone(),
-            guard,
-            policy,
-            rate_limits: rate_limits.into(),
-            page_size: config.page_size.map(|size| size.get() as usize),
-            search,
-            sessions: config.sessions,
-            has_legacy_sse: config.legacy_sse,
-            stats,
-        };
-        Ok(Self { profile: profile.into(), sources: sources.into(), exposes_credential })
+        Ok(Self { profile: profile.into(), secret_files, sources: sources.into(), exposes_credential })
     }
 
     pub fn feeds(&self) -> impl Iterator<Item = &Feed> {
@@ -123,16 +115,23 @@ impl Plan {
         None
     }
 
-    /// The server with the tools that its feeds have now. `None` while a spec has never loaded.
-    pub fn assemble(&self, lock: Option<&Lock>) -> Result<Option<Server>, ConfigError> {
+    /// The server, with the `tools` that are chosen for the source at each position. `None` while a spec is lacking.
+    pub fn assemble<'a>(
+        &self,
+        tools: impl Fn(usize) -> Tools<'a>,
+        lock: Option<&Lock>,
+    ) -> Result<Option<Assembled>, ConfigError> {
+        let mut revisions = Vec::with_capacity(self.sources.len());
         let mut sources = Vec::with_capacity(self.sources.len());
         let mut warnings = Vec::new();
         for (position, plan) in self.sources.iter().enumerate() {
-            let Some(assembled) = plan.assemble(&self.profile.id, lock).at(position).at("sources")? else {
+            let Some(assembled) = plan.assemble(&self.profile.id, tools(position), lock).at(position).at("sources")?
+            else {
                 return Ok(None);
             };
             warnings.extend(assembled.warnings.into_iter().map(|warning| warning.at(position).at("sources")));
             sources.push(assembled.source);
+            revisions.push(assembled.revision);
         }
         if self.exposes_credential {
             let message = "`listen` is not loopback, so anyone who can reach it acts with this server's credential";
@@ -140,8 +139,46 @@ impl Plan {
         }
         let mut server = Server::new(self.profile.clone(), sources)?;
         server.warnings.extend(warnings);
-        Ok(Some(server))
+        Ok(Some(Assembled { server, revisions }))
     }
+}
+
+/// `names` are those of the server's sources, here and below.
+pub fn profile(
+    id: &Arc<str>,
+    config: &ServerConfig,
+    names: &[&str],
+    stats: Arc<Stats>,
+    globals: &Globals,
+) -> Result<Profile, ConfigError> {
+    let mut policy = Policy::new(config, names)?;
+    let rate_limits = rate_limits(id, config, &mut policy, names).at("rate_limits")?;
+    let search = search(config, &mut policy, names).at("search")?;
+    let guard = match auth(config)? {
+        WordOr::Word(_) => None,
+        WordOr::Other(auth) => Some(
+            Guard::new(auth, &globals.issuers, &server_url(&globals.public_url, id), policy.granting_scopes())
+                .at("auth")?,
+        ),
+    };
+    Ok(Profile {
+        id: id.clone(),
+        public_url: globals.public_url.clone(),
+        instructions: config.instructions.clone(),
+        guard,
+        policy,
+        rate_limits: rate_limits.into(),
+        page_size: config.page_size.map(|size| size.get() as usize),
+        search,
+        sessions: config.sessions,
+        has_legacy_sse: config.legacy_sse,
+        stats,
+    })
+}
+
+fn auth(config: &ServerConfig) -> Result<&WordOr<Anonymous, Box<AuthConfig>>, ConfigError> {
+    let missing = || ConfigError::new("`auth` is missing; name its `issuers`, or write `auth: anonymous`");
+    config.auth.as_ref().ok_or_else(missing)
 }
 
 fn check_id(id: &str) -> Result<(), ConfigError> {
@@ -176,7 +213,6 @@ fn sources(context: &SourceContext<'_>) -> Result<Vec<SourcePlan>, ConfigError> 
     Ok(plans)
 }
 
-/// `names` are those of the server's sources, here and below.
 fn check_selectors(config: &ServerConfig, names: &[&str]) -> Result<(), ConfigError> {
     for (position, source) in config.sources.iter().enumerate() {
         if let Some(selector) = &source.include {
@@ -184,6 +220,9 @@ fn check_selectors(config: &ServerConfig, names: &[&str]) -> Result<(), ConfigEr
         }
         if let Some(selector) = &source.exclude {
             check_selector(selector, names).at("exclude").at(position)?;
+        }
+        if let Some(selector) = &source.unbound {
+            check_selector(selector, names).at("unbound").at(position)?;
         }
     }
     Ok(())
