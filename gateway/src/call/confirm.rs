@@ -1,25 +1,22 @@
 //! The stage that asks the person before a call runs, where a `confirm` rule says so.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 use toolgate_core::Arguments;
 use toolgate_core::json::is_invisible;
 
 use super::context::CallContext;
 use super::error::{CallError, InvalidAnswers};
-use super::input_required::{RequestState, Round, STATE_LIFETIME, Stage, canonical};
+use super::input_required::{RequestState, Round, STATE_LIFETIME, Stage, canonical, ticket_key};
 use super::questions::{Answers, Questions, accepts_request};
-use crate::store::{Key, Quota, Unavailable, Verdict};
+use crate::identity::seal;
+use crate::store::{Holder, Key, Tenant, TicketState, Unavailable};
 
-/// Replicas' clocks differ, so a state is remembered as spent for longer than it is valid.
-const SPENT_FOR: Duration = STATE_LIFETIME.saturating_add(Duration::from_secs(120));
 const METHOD: &str = "elicitation/create";
 const QUESTION_KEY: &str = "confirm";
 const MAX_SHOWN_TEXT: usize = 2000;
 
 pub enum Confirmation {
-    ToBeAsked(Questions),
+    ToBeAsked,
     Answered(Answer),
 }
 
@@ -29,8 +26,8 @@ pub struct Answer {
     is_accepted: bool,
 }
 
-/// The answer that this round carries, or else the question.
-pub fn confirm(request: &RequestState<'_>, round: &Round, capabilities: &Value) -> Result<Confirmation, CallError> {
+/// The answer that this round carries, if it has one.
+pub fn confirm(round: &Round, capabilities: &Value) -> Result<Confirmation, CallError> {
     if !accepts_request(capabilities, METHOD, &Value::Null) {
         return Err(CallError::CannotConfirm);
     }
@@ -46,23 +43,44 @@ pub fn confirm(request: &RequestState<'_>, round: &Round, capabilities: &Value) 
             return Ok(Confirmation::Answered(Answer { state_id: resumed.id, is_accepted }));
         }
     }
-    Ok(Confirmation::ToBeAsked(Questions {
+    Ok(Confirmation::ToBeAsked)
+}
+
+/// The question, whose state is good for one call.
+pub async fn ask(request: &RequestState<'_>) -> Result<Questions, CallError> {
+    let questions = Questions {
         requests: json!({QUESTION_KEY: {"method": METHOD, "params": question(request)}}),
         state: Some(request.seal(Stage::Confirming, None)),
-    }))
+    };
+    issue_ticket(request.context, &questions).await.map_err(|Unavailable| CallError::ConfirmationStoreDown)?;
+    Ok(questions)
+}
+
+/// Lets the consent to a call cover the round that answers its handler's `questions`.
+pub async fn extend_consent(context: &CallContext, questions: &Questions) {
+    // The handler has been called, so it is too late to refuse. Without a ticket, the person is asked again.
+    let _ = issue_ticket(context, questions).await;
+}
+
+async fn issue_ticket(context: &CallContext, questions: &Questions) -> Result<(), Unavailable> {
+    let id = questions.state.as_deref().and_then(seal::id_of).ok_or(Unavailable)?;
+    let holder = Holder::new(Tenant::named(&context.server.profile.id), context.caller());
+    context.gateway.store.tickets.issue(holder, ticket_key(&id), STATE_LIFETIME).await
 }
 
 impl Answer {
     /// Lets the call run once. A refusal spends the state too, so that it cannot be turned into consent afterwards.
-    pub async fn spend(self, context: &CallContext) -> Result<(), CallError> {
-        let once = Quota { key: self.state_id, uses: 1, window: SPENT_FOR };
-        let spent = context.gateway.store.counters.take(&[once]).await;
+    ///
+    /// A state that the store does not know may have been used elsewhere, so the question is returned to be asked again.
+    pub async fn spend(self, request: &RequestState<'_>) -> Result<Option<Questions>, CallError> {
+        let ticket = request.context.gateway.store.tickets.spend(self.state_id).await;
         if !self.is_accepted {
             return Err(CallError::Declined);
         }
-        match spent {
-            Ok(Verdict::Granted) => Ok(()),
-            Ok(Verdict::Exhausted { .. }) => Err(CallError::ConfirmationUsed),
+        match ticket {
+            Ok(TicketState::Unspent) => Ok(None),
+            Ok(TicketState::Spent) => Err(CallError::ConfirmationUsed),
+            Ok(TicketState::Unknown) => ask(request).await.map(Some),
             Err(Unavailable) => Err(CallError::ConfirmationStoreDown),
         }
     }

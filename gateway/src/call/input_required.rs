@@ -106,7 +106,7 @@ impl RequestState<'_> {
         let stages = [Stage::Confirming, Stage::Handling, Stage::HandlingConfirmed];
         Some(Resumed {
             stage: stages.into_iter().find(|known| *known as u8 == *stage)?,
-            id: store::key(&[b"spent", &opened.id]),
+            id: ticket_key(&opened.id),
             is_expired: u64::from_be_bytes(*expiry) <= now(),
             handler_state: (*has_handler_state == 1).then(|| String::from_utf8_lossy(handler_state).into_owned()),
         })
@@ -124,6 +124,11 @@ impl RequestState<'_> {
             arguments,
         ]
     }
+}
+
+/// The key under which the store knows the state with this id.
+pub(super) fn ticket_key(state_id: &[u8]) -> Key {
+    store::key(&[b"spent", state_id])
 }
 
 /// The client as a handler sees it in this round: with the handler's own state, and the answers to its own questions.

@@ -6,7 +6,7 @@ use toolgate_core::{Arguments, Requester, ToolResult};
 
 use super::admit::{admit, count_against_rate_limits};
 use super::client::{Answering, Client, ToolCall};
-use super::confirm::{Confirmation, confirm};
+use super::confirm::{Confirmation, ask, confirm, extend_consent};
 use super::context::CallContext;
 use super::decide::decide;
 use super::error::{CallError, Via};
@@ -112,8 +112,8 @@ impl<C: Client> Pending<'_, '_, C> {
         if needs_confirmation || needs_requester {
             let round = request.resume(answers.map_or_else(|| client.answers(), |answers| *answers))?;
             if needs_confirmation {
-                match confirm(&request, &round, &client.capabilities())? {
-                    Confirmation::ToBeAsked(questions) => return Ok(Reply::InputRequired(questions)),
+                match confirm(&round, &client.capabilities())? {
+                    Confirmation::ToBeAsked => return Box::pin(ask(&request)).await.map(Reply::InputRequired),
                     Confirmation::Answered(given) => answer = Some(given),
                 }
             }
@@ -124,22 +124,28 @@ impl<C: Client> Pending<'_, '_, C> {
         }
         // The limits come first, so that a call which they refuse does not use up its confirmation.
         count_against_rate_limits(context, Some(resolved.tool)).await?;
-        if let Some(answer) = answer {
-            Box::pin(answer.spend(context)).await?;
+        if let Some(answer) = answer
+            && let Some(questions) = Box::pin(answer.spend(&request)).await?
+        {
+            return Ok(Reply::InputRequired(questions));
         }
 
         let requester = requester.as_deref().unwrap_or_else(|| Requester::nobody());
-        match run(context, resolved, arguments, requester, self.record).await {
+        let questions = match run(context, resolved, arguments, requester, self.record).await {
             // A read whose reply found no room can be sent again. A write's own error says that it may have run.
             Ok(result) if result.is_error && resolved.tool.tool.is_read_only() && context.found_no_room() => {
-                Err(NoRoom.into())
+                return Err(NoRoom.into());
             }
-            Ok(result) => Ok(Reply::Complete(result)),
+            Ok(result) => return Ok(Reply::Complete(result)),
             Err(interruption) => {
                 let stage = if needs_confirmation { Stage::HandlingConfirmed } else { Stage::Handling };
-                request.pass_on(interruption, stage).map(Reply::InputRequired)
+                request.pass_on(interruption, stage)?
             }
+        };
+        if needs_confirmation {
+            Box::pin(extend_consent(context, &questions)).await;
         }
+        Ok(Reply::InputRequired(questions))
     }
 }
 

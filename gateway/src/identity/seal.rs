@@ -54,6 +54,13 @@ impl Sealer {
     }
 }
 
+/// The [`Opened::id`] that `text` will have. This does not tell whether it opens.
+pub fn id_of(text: &str) -> Option<[u8; NONCE_LEN]> {
+    // Base64 has four characters for three bytes.
+    let start = text.get(..NONCE_LEN / 3 * 4)?;
+    BASE64_URL_SAFE_NO_PAD.decode(start).ok()?.try_into().ok()
+}
+
 fn derive_key(secret: &[u8]) -> Result<LessSafeKey, ConfigError> {
     match UnboundKey::new(&AES_256_GCM_SIV, &digest(&[b"toolgate state", secret])) {
         Ok(key) if secret.len() >= MIN_SECRET_LENGTH => Ok(LessSafeKey::new(key)),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use toolgate_core::settings::SecretValue;
 
-use super::{Change, Fields, Lease, Quota, Redis, Store, Verdict, key};
+use super::{Change, Fields, Holder, Lease, Quota, Redis, Store, Tenant, TicketState, Verdict, key};
 
 const LONG: Duration = Duration::from_secs(600);
 const SHORT: Duration = Duration::from_millis(50);
@@ -14,13 +14,14 @@ async fn check_contract(one: &Store, other: &Store) {
     a_refusal_uses_up_no_other_quota(one, other).await;
     a_window_ends(one, other).await;
     an_owner_has_a_part_of_its_group(one, other).await;
+    a_ticket_is_good_once_and_only_if_it_was_issued(one, other).await;
     a_record_keeps_its_fields_until_it_is_removed(one, other).await;
     a_group_is_bounded_and_an_expired_record_makes_room(one, other).await;
     a_message_reaches_the_latest_subscriber_of_its_key(one, other).await;
 }
 
 fn quota(name: &str, uses: u32, window: Duration) -> Quota {
-    Quota { key: key(&[name.as_bytes()]), uses, window }
+    Quota { key: key(&[name.as_bytes()]), tenant: Tenant::named("a"), uses, window }
 }
 
 fn lease(group: &str, name: &str, idle_timeout: Duration) -> Lease {
@@ -51,6 +52,16 @@ async fn a_window_ends(one: &Store, other: &Store) {
     assert_eq!(one.counters.take(&once).await, Ok(Verdict::Granted));
     tokio::time::sleep(2 * SHORT).await;
     assert_eq!(other.counters.take(&once).await, Ok(Verdict::Granted));
+}
+
+async fn a_ticket_is_good_once_and_only_if_it_was_issued(one: &Store, other: &Store) {
+    let ticket = key(&[b"ticket"]);
+    for _ in 0..2 {
+        assert_eq!(other.tickets.spend(ticket).await, Ok(TicketState::Unknown));
+    }
+    one.tickets.issue(Holder::new(Tenant::named("a"), None), ticket, LONG).await.unwrap();
+    assert_eq!(other.tickets.spend(ticket).await, Ok(TicketState::Unspent));
+    assert_eq!(one.tickets.spend(ticket).await, Ok(TicketState::Spent));
 }
 
 async fn a_record_keeps_its_fields_until_it_is_removed(one: &Store, other: &Store) {
@@ -96,6 +107,14 @@ async fn a_message_reaches_the_latest_subscriber_of_its_key(one: &Store, other: 
 async fn memory_keeps_the_contract() {
     let store = Store::new(None);
     check_contract(&store, &store).await;
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_folder_keeps_the_contract_of_tickets() {
+    let parent = tempfile::tempdir().unwrap();
+    let [one, other] = [(); 2].map(|()| Store::with_tickets_in(parent.path()));
+    a_ticket_is_good_once_and_only_if_it_was_issued(&one, &other).await;
 }
 
 #[cfg(unix)]

@@ -1,26 +1,30 @@
-//! Counting uses in fixed windows, for rate limits and for what may happen only once.
+//! Counting uses in fixed windows, for rate limits.
 
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use dashmap::DashMap;
+use dashmap::{DashMap, Entry};
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use redis::Script;
 use tokio::time::Instant;
 
 use super::key::Key;
+use super::ledger::Tenant;
 use super::redis::{Redis, Unavailable, key_name};
 
-/// About 100 MB. Forgetting an open window would lift a limit, so past this, new ones are refused instead.
+/// About 100 MB. Forgetting an open window would lift a limit, so past its share, a server is refused new ones instead.
 const MAX_WINDOWS: usize = 2_000_000;
+/// A server may have this many, however full the table is.
+const GUARANTEED_WINDOWS: usize = 256;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 
 /// So many uses in a window that begins with the first of them.
 #[derive(Clone, Copy, Debug)]
 pub struct Quota {
     pub key: Key,
+    pub tenant: Tenant,
     pub uses: u32,
     pub window: Duration,
 }
@@ -40,14 +44,42 @@ pub trait Counters: Send + Sync {
 #[derive(Default)]
 pub struct MemoryCounters {
     windows: DashMap<Key, Window, foldhash::fast::RandomState>,
-    /// The map's own length would lock every shard.
-    window_count: AtomicUsize,
+    shares: Mutex<Shares>,
     last_sweep: Mutex<Option<Instant>>,
 }
 
 struct Window {
     ends: Instant,
     used: u32,
+    tenant: Tenant,
+}
+
+/// How many windows are open.
+#[derive(Default)]
+struct Shares {
+    total: usize,
+    by_tenant: HashMap<Tenant, usize>,
+}
+
+impl Shares {
+    /// A server holds no more than is still free, so any number of them leave room for one more.
+    fn take(&mut self, tenant: Tenant) -> bool {
+        let held = self.by_tenant.entry(tenant).or_default();
+        if *held >= MAX_WINDOWS.saturating_sub(self.total).max(GUARANTEED_WINDOWS) {
+            return false;
+        }
+        *held += 1;
+        self.total += 1;
+        true
+    }
+
+    fn give_back(&mut self, ended: &HashMap<Tenant, usize>) {
+        self.total -= ended.values().sum::<usize>();
+        self.by_tenant.retain(|tenant, held| {
+            *held -= ended.get(tenant).unwrap_or(&0);
+            *held > 0
+        });
+    }
 }
 
 #[async_trait]
@@ -72,15 +104,16 @@ impl MemoryCounters {
     }
 
     fn take_one(&self, quota: &Quota, now: Instant) -> Verdict {
-        let fresh = || Window { ends: now + quota.window, used: 0 };
+        let fresh = || Window { ends: now + quota.window, used: 0, tenant: quota.tenant };
         let mut window = match self.windows.get_mut(&quota.key) {
             Some(window) => window,
             None => {
                 self.sweep_if_due(now);
-                if self.window_count.fetch_add(1, Ordering::Relaxed) >= MAX_WINDOWS {
-                    return Verdict::Exhausted { retry_after: SWEEP_INTERVAL };
+                match self.windows.entry(quota.key) {
+                    Entry::Occupied(opened_meanwhile) => opened_meanwhile.into_ref(),
+                    Entry::Vacant(place) if self.shares.lock().take(quota.tenant) => place.insert(fresh()),
+                    Entry::Vacant(_) => return Verdict::Exhausted { retry_after: SWEEP_INTERVAL },
                 }
-                self.windows.entry(quota.key).or_insert_with(fresh)
             }
         };
         if window.ends <= now {
@@ -105,8 +138,14 @@ impl MemoryCounters {
         let Some(mut last_sweep) = self.last_sweep.try_lock() else { return };
         if last_sweep.is_none_or(|last| now >= last + SWEEP_INTERVAL) {
             *last_sweep = Some(now);
-            self.windows.retain(|_, window| window.ends > now);
-            self.window_count.store(self.windows.len(), Ordering::Relaxed);
+            let mut ended = HashMap::default();
+            self.windows.retain(|_, window| {
+                if window.ends <= now {
+                    *ended.entry(window.tenant).or_default() += 1;
+                }
+                window.ends > now
+            });
+            self.shares.lock().give_back(&ended);
         }
     }
 }
@@ -146,9 +185,36 @@ impl Counters for Redis {
 mod tests {
     use super::*;
 
+    #[test]
+    fn servers_that_open_all_the_windows_they_can_leave_some_for_another() {
+        let mut shares = Shares::default();
+        let mut fill = |name: &str| {
+            let tenant = Tenant::named(name);
+            (0..).take_while(|_| shares.take(tenant)).count()
+        };
+        assert_eq!(fill("first"), MAX_WINDOWS / 2);
+        for flood in 0..30 {
+            assert!(fill(&flood.to_string()) >= GUARANTEED_WINDOWS);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn ended_windows_go_back_to_their_server() {
+        let tenant = Tenant::named("a");
+        let counters = MemoryCounters::default();
+        counters.shares.lock().total = MAX_WINDOWS;
+        let take = |key: usize| {
+            counters.take_now(&[Quota { key: (key as u128).to_be_bytes(), tenant, uses: 1, window: SWEEP_INTERVAL }])
+        };
+        assert!((0..GUARANTEED_WINDOWS).all(|key| take(key) == Verdict::Granted));
+        assert_ne!(take(GUARANTEED_WINDOWS), Verdict::Granted);
+        tokio::time::advance(SWEEP_INTERVAL).await;
+        assert_eq!(take(GUARANTEED_WINDOWS), Verdict::Granted);
+    }
+
     #[tokio::test(start_paused = true)]
     async fn a_refusal_says_when_the_window_ends() {
-        let quota = [Quota { key: [0; 16], uses: 1, window: Duration::from_secs(60) }];
+        let quota = [Quota { key: [0; 16], tenant: Tenant::named("a"), uses: 1, window: Duration::from_secs(60) }];
         let counters = MemoryCounters::default();
         assert_eq!(counters.take_now(&quota), Verdict::Granted);
         tokio::time::advance(Duration::from_secs(20)).await;

@@ -4,18 +4,23 @@
 mod contract;
 mod counters;
 mod key;
+mod ledger;
 mod pubsub;
 mod redis;
 mod sessions;
 mod subscribers;
+mod tickets;
 
 pub use counters::{Counters, MemoryCounters, Quota, Verdict};
 pub use key::{Key, key};
+pub use ledger::{Holder, Ledger, Tenant};
 pub use pubsub::{MAX_SHARED_MESSAGE, PubSub};
 pub use redis::{Redis, Unavailable};
 use sessions::MemorySessions;
 pub use sessions::{Change, Fields, Lease, Sessions};
 pub use subscribers::Subscriber;
+use tickets::MemoryRecords;
+pub use tickets::{TicketState, Tickets};
 
 /// One back end for each job.
 pub struct Store {
@@ -23,6 +28,7 @@ pub struct Store {
     /// Counts for this replica alone, while `counters` is unavailable.
     pub fallback_counters: MemoryCounters,
     pub sessions: Box<dyn Sessions>,
+    pub tickets: Tickets,
     pub pubsub: PubSub,
     redis: Option<Redis>,
 }
@@ -34,6 +40,7 @@ impl Store {
                 counters: Box::new(redis.clone()),
                 fallback_counters: MemoryCounters::default(),
                 sessions: Box::new(redis.clone()),
+                tickets: Tickets::new(redis.clone()),
                 pubsub: PubSub::shared(redis.clone()),
                 redis: Some(redis),
             },
@@ -41,10 +48,22 @@ impl Store {
                 counters: Box::new(MemoryCounters::default()),
                 fallback_counters: MemoryCounters::default(),
                 sessions: Box::new(MemorySessions::default()),
+                tickets: Tickets::new(MemoryRecords::default()),
                 pubsub: PubSub::default(),
                 redis: None,
             },
         }
+    }
+
+    /// A store without Redis, whose tickets this user's other processes see through a folder in `parent`, if one can be
+    /// had there.
+    pub fn with_tickets_in(parent: &std::path::Path) -> Self {
+        #[cfg(unix)]
+        match tickets::FolderRecords::open(parent) {
+            Ok(records) => return Self { tickets: Tickets::new(records), ..Self::new(None) },
+            Err(error) => tracing::debug!(%error, "tickets are kept in memory"),
+        }
+        Self::new(None)
     }
 
     /// Whether other replicas see what is stored here.

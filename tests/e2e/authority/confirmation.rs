@@ -131,3 +131,26 @@ async fn the_state_opens_on_any_replica_that_still_has_its_key() {
     accepted(deletion(&after), &state_of(deletion(&during)).await).await.success();
     assert_eq!(world.api.count(), 2);
 }
+
+#[tokio::test]
+async fn one_consent_runs_one_call_over_replicas_machines_and_restarts() {
+    let world = World::new().await;
+    let (first, second) = (replica(&world, &["old"]).await, replica(&world, &["old"]).await);
+    // A process with another temporary folder shares as little as one on another machine.
+    let config = serde_json::from_slice(&std::fs::read(&first.config_file).unwrap()).unwrap();
+    let elsewhere = Gateway::start(world.folder(), config, &[("TMPDIR", world.folder().to_str().unwrap())]).await;
+    let deletion = |gateway: &Gateway| call(&world, gateway, "deleteOrder", order());
+
+    let (used, unused) = (state_of(deletion(&first)).await, state_of(deletion(&first)).await);
+    accepted(deletion(&first), &used).await.success();
+    assert_has(&accepted(deletion(&second), &used).await.failure(), "used already");
+    let asked_again = state_of(accepted(deletion(&elsewhere), &used)).await;
+    drop(first);
+    let restarted = replica(&world, &["old"]).await;
+    assert_has(&accepted(deletion(&restarted), &used).await.failure(), "used already");
+    state_of(accepted(deletion(&restarted), &unused)).await;
+    world.api.take_one();
+
+    accepted(deletion(&elsewhere), &asked_again).await.success();
+    world.api.take_one();
+}

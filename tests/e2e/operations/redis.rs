@@ -48,7 +48,9 @@ async fn limits_and_spent_confirmations_are_shared() {
     let [first, second] = replicas.each_ref().map(|replica| get_order(replica, "asking"));
     let with_consent = consented(first.clone()).await;
     with_consent(second).await.success();
-    assert!(with_consent(first).await.failure().contains("used already"));
+    assert!(with_consent(first.clone()).await.failure().contains("used already"));
+    redis.command("flushall").await;
+    assert_eq!(with_consent(first).await.result()["resultType"], "input_required");
     assert_eq!(world.api.count(), 1);
 }
 
@@ -58,7 +60,8 @@ async fn while_redis_is_away_limits_are_per_replica_and_confirmations_are_refuse
     let world = World::new().await;
     let mut redis = RedisServer::new(world.folder());
     let replicas = replicas(&world, &redis.url(), json!({})).await;
-    let call = get_order(&replicas[0], "asking");
+    let call = get_order(&replicas[0], "asking").capabilities(json!({"elicitation": {}}));
+    let mut earlier_consent = None;
     for outage in ["not yet started", "frozen", "killed"] {
         match outage {
             "frozen" => redis.signal("STOP"),
@@ -66,8 +69,9 @@ async fn while_redis_is_away_limits_are_per_replica_and_confirmations_are_refuse
             _ => {}
         }
         assert_eq!(allowance(&world, &replicas).await, 6, "{outage}");
-        let confirmed = consented(call.clone()).await(call.clone());
-        assert!(confirmed.clone().await.failure().contains("cannot be checked just now"), "{outage}");
+        for refused in [Some(call.clone()), earlier_consent.take()].into_iter().flatten() {
+            assert!(refused.await.failure().contains("cannot be checked just now"), "{outage}");
+        }
         store_becomes(&replicas, false).await;
         assert_eq!(replicas[0].get("/readyz").await.status, 200);
 
@@ -77,7 +81,8 @@ async fn while_redis_is_away_limits_are_per_replica_and_confirmations_are_refuse
         }
         store_becomes(&replicas, true).await;
         assert_eq!(allowance(&world, &replicas).await, 3, "{outage}");
-        confirmed.await.success();
+        consented(call.clone()).await(call.clone()).await.success();
+        earlier_consent = Some(consented(call.clone()).await(call.clone()));
     }
 }
 

@@ -54,11 +54,12 @@ fn audit(input: &Input, stdout: Destination) -> Result<Option<Audit>, ConfigErro
 }
 
 async fn store(input: &Input) -> Result<Store, ConfigError> {
-    let redis = match redis_settings(input, Secrets::Required)? {
-        Some((url, authorities)) => Some(Redis::start(url, authorities).await.at("store")?),
-        None => None,
-    };
-    Ok(Store::new(redis))
+    Ok(match redis_settings(input, Secrets::Required)? {
+        Some((url, authorities)) => Store::new(Some(Redis::start(url, authorities).await.at("store")?)),
+        // No other process could open this one's states.
+        None if input.config.state_keys.is_empty() => Store::new(None),
+        None => Store::with_tickets_in(&std::env::temp_dir()),
+    })
 }
 
 pub fn tracing(input: &Input, secrets: Secrets) -> Result<Option<Tracing>, ConfigError> {

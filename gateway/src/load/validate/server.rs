@@ -19,7 +19,7 @@ use crate::load::secret_files::SecretFiles;
 use crate::load::sources::{Revision, SourceContext, SourcePlan, Tools};
 use crate::policy::{Policy, check_selector};
 use crate::state::{Origin, Profile, SearchSettings, Server, server_url};
-use crate::store::{self, Quota};
+use crate::store::{self, Quota, Tenant};
 use crate::telemetry::Stats;
 
 const MAX_ID_LENGTH: usize = 128;
@@ -278,5 +278,6 @@ fn rate_limit(
         None => None,
     };
     let key = store::key(&[b"limit", id.as_bytes(), serde_json::json!(config).to_string().as_bytes()]);
-    Ok(RateLimit { per: config.per, tools, quota: Quota { key, uses: config.requests.get(), window: config.window.0 } })
+    let quota = Quota { key, tenant: Tenant::named(id), uses: config.requests.get(), window: config.window.0 };
+    Ok(RateLimit { per: config.per, tools, quota })
 }
