@@ -68,7 +68,7 @@ impl Audit {
             line.json(arguments);
         }
         line.raw("}\n");
-        self.sink.write(&line.0);
+        self.sink.write(Some(call.server), &line.0);
     }
 
     /// How many records were lost because the destination could not keep up.

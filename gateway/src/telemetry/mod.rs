@@ -1,6 +1,7 @@
 //! What the gateway tells its operators: the log, the audit log, traces, and the numbers behind the metrics.
 
 mod audit;
+mod backlog;
 mod destination;
 mod export;
 mod latencies;

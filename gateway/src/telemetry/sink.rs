@@ -10,13 +10,12 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use toolgate_core::settings::ConfigError;
 
+use super::backlog::Backlog;
 use super::destination::{Destination, OpenDestination};
 
 const WRITE_INTERVAL: Duration = Duration::from_millis(100);
 /// The writer is woken early once this much is pending. It is small enough to stay in the CPU's cache until then.
 const BATCH_BYTES: usize = 256 * 1024;
-/// This holds about 250,000 audit records. Past it, lines are dropped, counted and reported.
-const MAX_PENDING_BYTES: usize = 64 << 20;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
@@ -38,6 +37,7 @@ struct Shared {
 #[derive(Default)]
 struct Queue {
     pending: Vec<u8>,
+    backlog: Backlog,
     /// The writer has lines that are no longer pending and not yet written.
     is_writing: bool,
     /// Lines have been dropped since the writer last took any.
@@ -61,12 +61,13 @@ impl Sink {
         Ok(Self { shared })
     }
 
-    /// Queues a line, which must end with a line break. It is dropped if too much is pending.
-    pub fn write(&self, line: &[u8]) {
+    /// Queues a line, which must end with a line break. It is dropped, counted and reported if too much is pending,
+    /// in all or of its `server`.
+    pub fn write(&self, server: Option<&str>, line: &[u8]) {
         let shared = &*self.shared;
         let mut queue = shared.queue.lock();
         let pending_before = queue.pending.len();
-        if pending_before > MAX_PENDING_BYTES {
+        if !queue.backlog.admits(server, line.len(), pending_before) {
             shared.dropped.fetch_add(1, Ordering::Relaxed);
             let was_dropping = queue.is_dropping;
             queue.is_dropping = true;
@@ -74,7 +75,7 @@ impl Sink {
             drop(queue);
             // This is not left to the writer, which may be stuck for good.
             if !was_dropping {
-                tracing::error!("the {} is not being written, and new lines are dropped until it is", shared.name);
+                tracing::error!(server, "the {} is behind, and new lines are dropped until it catches up", shared.name);
             }
             return;
         }
@@ -109,7 +110,7 @@ impl Sink {
 /// The log's formatter writes each line with one call. Its `flush` must not block a worker, and so does nothing.
 impl Write for Sink {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        Sink::write(self, line);
+        Sink::write(self, None, line);
         Ok(line.len())
     }
 
@@ -151,6 +152,7 @@ impl Writer {
             // The two buffers take turns, and neither keeps the memory of a backlog.
             self.batch.shrink_to(4 * BATCH_BYTES);
             std::mem::swap(&mut self.batch, &mut queue.pending);
+            queue.backlog.clear();
             queue.is_dropping = false;
         }
         queue.is_writing = !self.batch.is_empty();

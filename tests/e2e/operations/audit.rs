@@ -87,13 +87,15 @@ async fn a_stalled_reader_blocks_no_call_and_every_lost_record_is_accounted_for(
     get_order(&gateway, "a").await.success();
     gateway.log_with("new lines are dropped").await;
     let dropped = metrics(&gateway).await["audit_dropped_total"] as usize;
-    assert!((1..5).contains(&dropped), "{dropped}");
+    // A third of the buffer is five of them, and the writer holds one to five more.
+    assert!((10..15).contains(&dropped), "{dropped}");
 
     let read = tokio::task::spawn_blocking(move || {
         let lines = BufReader::new(pipe).lines().map(Result::unwrap).take(LARGE_CALLS + 1 - dropped + 1);
         lines.filter(|line| line.len() < 1000).map(|line| serde_json::from_str(&line).unwrap()).collect::<Vec<Value>>()
     });
-    let [notice] = &read.await.unwrap()[..] else { panic!("there is not one notice") };
+    let [notice, plain] = &read.await.unwrap()[..] else { panic!("there is not one notice and one plain record") };
+    assert_eq!(plain["tool"], "getOrder");
     assert_eq!(notice["dropped"], dropped);
     gateway.log_with(&format!(r#""dropped":{dropped}"#)).await;
 }
