@@ -1,4 +1,4 @@
-//! Prometheus metrics. Labels are server ids from the configuration and fixed words, so no caller can add a series.
+//! Prometheus metrics. Labels are names from the configuration and fixed words, so no caller can add a series.
 
 use std::fmt;
 use std::sync::Arc;
@@ -70,6 +70,7 @@ impl Collector for GatewayCollector {
         encode_calls(&mut encoder, &snapshot)?;
         encode_server_gauges(&mut encoder, &snapshot)?;
         encode_server_health(&mut encoder, &snapshot)?;
+        encode_issuer_health(&mut encoder, &snapshot)?;
         encode_gateway_health(&mut encoder, &self.gateway, &snapshot)
     }
 }
@@ -140,6 +141,14 @@ fn encode_server_health(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot
     encode_family(encoder, "server_stale", "Whether a server's latest definition or spec is not in force", stale)
 }
 
+fn encode_issuer_health(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot) -> fmt::Result {
+    let issuers = &snapshot.settings.issuers;
+    let up = issuers.iter().map(|(name, issuer)| Series::of_issuer(name, gauge(issuer.is_up())));
+    encode_family(encoder, "issuer_up", "Whether an issuer's keys and introspection could last be had", up)?;
+    let keys = issuers.iter().map(|(name, issuer)| Series::of_issuer(name, gauge(issuer.key_count())));
+    encode_family(encoder, "issuer_keys", "Keys of an issuer that are in use", keys)
+}
+
 fn encode_gateway_health(encoder: &mut DescriptorEncoder<'_>, gateway: &Gateway, snapshot: &Snapshot) -> fmt::Result {
     let reloads = &gateway.telemetry.reloads;
     let reloads = [
@@ -175,6 +184,10 @@ struct Series<'a, M> {
 impl<'a, M> Series<'a, M> {
     fn of_server(id: &'a str, metric: M) -> Self {
         Self { labels: vec![("server", id)], metric }
+    }
+
+    fn of_issuer(name: &'a str, metric: M) -> Self {
+        Self { labels: vec![("issuer", name)], metric }
     }
 
     fn unlabelled(metric: M) -> Self {

@@ -1,12 +1,15 @@
 //! The configuration of a token issuer.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_core::settings::{HttpUrl, Period, Secret};
+use toolgate_core::settings::{ConfigError, HttpUrl, Period, Secret};
 use toolgate_upstream::credential::ClientAuth;
 use toolgate_upstream::{Proxy, Tls};
+
+const DEFAULT_KEYS_REFRESH: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,9 +23,9 @@ pub struct IssuerConfig {
     /// Allowance for clock differences.
     #[serde(default = "seconds::<30>")]
     pub leeway: Period,
-    /// How often keys are fetched.
-    #[serde(default = "seconds::<300>")]
-    pub keys_refresh: Period,
+    /// How often keys are fetched. The default is 5m.
+    #[serde(default)]
+    pub keys_refresh: Option<Period>,
     /// Tokens with unknown keys cause at most one fetch in this time.
     #[serde(default = "seconds::<10>")]
     pub keys_cooldown: Period,
@@ -39,6 +42,38 @@ pub struct IssuerConfig {
     pub tls: Tls,
     #[serde(default)]
     pub proxy: Option<Proxy>,
+}
+
+impl IssuerConfig {
+    pub fn keys_refresh(&self) -> Duration {
+        self.keys_refresh.map_or(DEFAULT_KEYS_REFRESH, |period| period.0)
+    }
+
+    /// Refuses a setting that the others leave without effect.
+    pub fn refuse_idle_settings(&self) -> Result<(), ConfigError> {
+        if self.jwks_file.is_some() {
+            let settings = [
+                ("keys_refresh", self.keys_refresh.is_some()),
+                ("keys_token", self.keys_token.is_some()),
+                ("proxy", self.proxy.is_some() && self.introspection.is_none()),
+            ];
+            if let Some((key, _)) = settings.into_iter().find(|(_, is_idle)| *is_idle) {
+                return Err(ConfigError::new("this has no effect beside `jwks_file`, as no keys are fetched").at(key));
+            }
+        }
+        if self.tls != Tls::default() && !self.may_use_tls() {
+            return Err(ConfigError::new("this has no effect, because nothing is fetched over `https://`").at("tls"));
+        }
+        Ok(())
+    }
+
+    fn may_use_tls(&self) -> bool {
+        // Discovery may lead anywhere.
+        let discovers = self.jwks_file.is_none() && self.jwks_url.is_none();
+        let introspection = self.introspection.as_ref().map(|introspection| &introspection.url);
+        let urls = [self.jwks_url.as_ref(), introspection, self.proxy.as_ref().map(|proxy| &proxy.url)];
+        discovers || urls.into_iter().flatten().any(|url| url.0.scheme() == "https")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

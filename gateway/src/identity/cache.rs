@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use quick_cache::sync::Cache;
-use quick_cache::{Equivalent, Weighter};
+use quick_cache::{Equivalent, UnitWeighter};
 use toolgate_core::Caller;
 use toolgate_core::caller::now;
 
 use super::keys::Key;
+use crate::store::{Holder, Ledger, Tenant};
 
-const CAPACITY_BYTES: u64 = 128 << 20;
+const CAPACITY_BYTES: usize = 128 << 20;
+/// Roughly what an entry takes, whatever the length of its token.
+const ENTRY_BYTES: usize = 1500;
 const ESTIMATED_TOKENS: usize = 30_000;
 
 /// A token that its issuer vouches for.
@@ -31,28 +35,51 @@ impl VerifiedToken {
 }
 
 /// Tokens are kept by issuer. An issuer whose configuration changes gets a new id, and so starts with none.
-pub struct VerifiedTokens(Cache<CacheKey, VerifiedToken, EstimatedBytes>);
+pub struct VerifiedTokens {
+    tokens: Cache<CacheKey, VerifiedToken>,
+    /// Decides which tokens give way, so that one server's or caller's many do not push out the others'.
+    ledger: Mutex<Ledger<CacheKey>>,
+}
 
 impl Default for VerifiedTokens {
     fn default() -> Self {
-        Self(Cache::with_weighter(ESTIMATED_TOKENS, CAPACITY_BYTES, EstimatedBytes))
+        // The cache has room for more than the ledger allows, and so evicts nothing by itself.
+        let tokens = Cache::with_weighter(ESTIMATED_TOKENS, (4 * CAPACITY_BYTES / ENTRY_BYTES) as u64, UnitWeighter);
+        Self { tokens, ledger: Mutex::new(Ledger::new(CAPACITY_BYTES)) }
     }
 }
 
 impl VerifiedTokens {
     pub(super) fn get(&self, issuer_id: u64, token: &str) -> Option<VerifiedToken> {
-        self.0.get(&BorrowedKey { issuer_id, token }).filter(VerifiedToken::is_still_valid)
+        self.tokens.get(&BorrowedKey { issuer_id, token }).filter(VerifiedToken::is_still_valid)
     }
 
-    pub(super) fn insert(&self, issuer_id: u64, token: &str, verified: VerifiedToken) {
-        self.0.insert(CacheKey { issuer_id, token: token.into() }, verified);
+    /// Whether the issuer has vouched for the token before, even if it must be asked again.
+    pub(super) fn has_seen(&self, issuer_id: u64, token: &str) -> bool {
+        self.tokens.contains_key(&BorrowedKey { issuer_id, token })
+    }
+
+    /// The token counts against the share of `tenant`, unless it is here already.
+    pub(super) fn insert(&self, tenant: Tenant, issuer_id: u64, token: &str, verified: VerifiedToken) {
+        let key = CacheKey { issuer_id, token: token.into() };
+        let holder = Holder::new(tenant, Some(&verified.caller));
+        let expires = verified.valid_until.max(verified.caller.claims["exp"].as_u64().unwrap_or(0));
+        let mut ledger = self.ledger.lock();
+        let is_new = !self.tokens.contains_key(&key);
+        self.tokens.insert(key.clone(), verified);
+        if is_new {
+            // An entry holds the token twice, and its claims as a tree.
+            for forgotten in ledger.add(holder, key, 4 * token.len() + ENTRY_BYTES, expires) {
+                self.tokens.remove(&forgotten);
+            }
+        }
     }
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct CacheKey {
     issuer_id: u64,
-    token: Box<str>,
+    token: Arc<str>,
 }
 
 /// Looks a token up without copying it. It must hash as [`CacheKey`] does, so the fields are in the same order.
@@ -65,16 +92,6 @@ struct BorrowedKey<'a> {
 impl Equivalent<CacheKey> for BorrowedKey<'_> {
     fn equivalent(&self, key: &CacheKey) -> bool {
         self.issuer_id == key.issuer_id && *self.token == *key.token
-    }
-}
-
-#[derive(Clone)]
-struct EstimatedBytes;
-
-impl Weighter<CacheKey, VerifiedToken> for EstimatedBytes {
-    /// An entry holds the token twice, and its claims as a tree.
-    fn weight(&self, key: &CacheKey, _: &VerifiedToken) -> u64 {
-        4 * key.token.len() as u64 + 1500
     }
 }
 
@@ -91,10 +108,22 @@ mod tests {
     }
 
     #[test]
+    fn one_servers_tokens_do_not_push_out_anothers() {
+        let cache = VerifiedTokens::default();
+        cache.insert(Tenant::named("quiet"), 1, "quiet", token_valid_until(now() + 600));
+        let long = |number: usize| format!("{number}{}", "x".repeat(32_000));
+        for number in 0..1200 {
+            cache.insert(Tenant::named("noisy"), 1, &long(number), token_valid_until(now() + 600));
+        }
+        assert!(cache.get(1, "quiet").is_some());
+        assert!(cache.get(1, &long(0)).is_none());
+    }
+
+    #[test]
     fn a_token_is_found_only_under_its_issuer_and_while_it_is_valid() {
         let cache = VerifiedTokens::default();
-        cache.insert(1, "valid", token_valid_until(now() + 60));
-        cache.insert(1, "expired", token_valid_until(now()));
+        cache.insert(Tenant::named("a"), 1, "valid", token_valid_until(now() + 60));
+        cache.insert(Tenant::named("a"), 1, "expired", token_valid_until(now()));
         assert!(cache.get(1, "valid").is_some());
         assert!(cache.get(2, "valid").is_none());
         assert!(cache.get(1, "expired").is_none());

@@ -13,7 +13,9 @@ use super::claims::ClaimTests;
 use super::issuer::{Issuer, Issuers};
 use super::rejection::{Check, Rejection};
 use super::scopes::check_scopes;
+use super::turns::Queue;
 use crate::config::AuthConfig;
+use crate::store::Tenant;
 
 /// Where a server's protected resource metadata is published.
 pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
@@ -25,6 +27,7 @@ const DEFAULT_ASSERTED_SECONDS: u64 = 3600;
 /// Admits or rejects the callers of one server.
 pub struct Guard {
     id: u64,
+    tenant: Tenant,
     issuers: Vec<Arc<Issuer>>,
     /// The names that `issuers` have in the configuration, in the same order.
     issuer_names: Vec<String>,
@@ -33,6 +36,10 @@ pub struct Guard {
     claims: Option<ClaimTests>,
     /// The scopes that clients are told to ask for.
     scopes: Vec<String>,
+    /// Where opaque tokens wait that anyone may have made up.
+    new_tokens: Queue,
+    /// Where those wait that the issuer has vouched for before.
+    known_tokens: Queue,
 }
 
 impl Guard {
@@ -56,7 +63,17 @@ impl Guard {
         scopes.retain(|scope| scope != "offline_access");
 
         let claims = config.claims.as_ref().map(ClaimTests::new).transpose().at("claims")?;
-        Ok(Self { id: unique_id(), issuers, issuer_names: config.issuers.clone(), audiences, claims, scopes })
+        Ok(Self {
+            id: unique_id(),
+            tenant: Tenant::named(resource),
+            issuers,
+            issuer_names: config.issuers.clone(),
+            audiences,
+            claims,
+            scopes,
+            new_tokens: Queue::default(),
+            known_tokens: Queue::default(),
+        })
     }
 
     /// Returns the caller whose token this is, if the token opens this server.
@@ -84,7 +101,8 @@ impl Guard {
             }
             _ => {
                 let issuer = self.introspecting_issuer()?;
-                (issuer, issuer.introspect(token).await?)
+                let queue = if cache.has_seen(issuer.id(), token) { &self.known_tokens } else { &self.new_tokens };
+                (issuer, issuer.introspect(token, queue).await?)
             }
         };
         let caller = verified.caller.clone();
@@ -93,7 +111,7 @@ impl Guard {
             verified.admitted_by = Some(self.id);
         }
         // The token is cached even if this server refuses it, because its issuer has vouched for it.
-        cache.insert(issuer.id(), token, verified);
+        cache.insert(self.tenant, issuer.id(), token, verified);
         verdict?;
         Ok(caller)
     }

@@ -2,11 +2,12 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use http::StatusCode;
 use quick_cache::sync::Cache;
 use serde_json::{Map, Value};
-use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use toolgate_core::caller::now;
 use toolgate_core::crypto::digest;
@@ -15,10 +16,9 @@ use toolgate_upstream::Client;
 use toolgate_upstream::credential::OAuthClient;
 
 use super::rejection::{Check, Rejection};
+use super::turns::{Places, Queue};
 use crate::config::IntrospectionConfig;
 
-/// Anyone can make up tokens, and must not be able to flood the issuer through the gateway.
-const MAX_CONCURRENT_REQUESTS: usize = 64;
 /// How long a request waits for its turn.
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Requests with the same token share one answer for this long. An active token is then cached as a verified one.
@@ -29,7 +29,9 @@ pub(super) struct Introspection {
     client: OAuthClient,
     /// How long an answer that a token is active may be relied on.
     cache_time: Duration,
-    permits: Semaphore,
+    places: Places,
+    /// The endpoint gave the latest request no verdict.
+    is_failing: AtomicBool,
     /// The latest answers, by the digest of their token.
     shared: Cache<[u8; 32], SharedAnswer>,
 }
@@ -64,27 +66,35 @@ impl Introspection {
                 auth: config.client_auth,
             },
             cache_time: config.cache.0,
-            permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
+            places: Places::default(),
+            is_failing: false.into(),
             shared: Cache::new(MAX_SHARED_ANSWERS),
         })
     }
 
+    pub fn is_failing(&self) -> bool {
+        self.is_failing.load(Ordering::Relaxed)
+    }
+
     /// Asks about `token`, in a single flight with other requests that have it. `issuer` is the issuer's URL.
-    pub async fn look_up(&self, token: &str, issuer: &str) -> Result<ActiveToken, Rejection> {
+    pub async fn look_up(&self, token: &str, issuer: &str, queue: &Queue) -> Result<ActiveToken, Rejection> {
         let key = digest(&[token.as_bytes()]);
         let max_age = SHARED_FOR.min(self.cache_time);
         self.shared.remove_if(&key, |shared| shared.asked_at.elapsed() >= max_age);
         // The cache would not keep an error, so a rejection is passed to it as a value.
         let ask = async {
             let asked_at = Instant::now();
-            let answer = self.ask(token, issuer).await;
+            let answer = self.ask(token, issuer, queue).await;
             Ok::<_, Infallible>(SharedAnswer { asked_at, answer })
         };
         let Ok(shared) = self.shared.get_or_insert_async(&key, ask).await;
         shared.answer
     }
 
-    async fn ask(&self, token: &str, issuer: &str) -> Result<ActiveToken, Rejection> {
+    async fn ask(&self, token: &str, issuer: &str, queue: &Queue) -> Result<ActiveToken, Rejection> {
+        let Ok(Some(_turn)) = tokio::time::timeout(QUEUE_TIMEOUT, queue.wait(&self.places)).await else {
+            return Err(report_unavailable(issuer, "too many requests are waiting"));
+        };
         let members = self.request(token, issuer).await?;
         // Some servers write null for each member that does not apply.
         let mut claims: Value = members.into_iter().filter(|(_, value)| !value.is_null()).collect();
@@ -99,17 +109,19 @@ impl Introspection {
 
     /// Returns the members of the endpoint's answer.
     async fn request(&self, token: &str, issuer: &str) -> Result<Map<String, Value>, Rejection> {
-        let Ok(_permit) = tokio::time::timeout(QUEUE_TIMEOUT, self.permits.acquire()).await else {
-            return Err(report_unavailable(issuer, "too many requests are waiting"));
-        };
         let reply = match self.client.post(&[("token", token), ("token_type_hint", "access_token")]).await {
             Ok(reply) => reply,
-            Err(error) => return Err(report_unavailable(issuer, &format!("the endpoint {}", error.detail()))),
+            Err(error) => {
+                self.is_failing.store(true, Ordering::Relaxed);
+                return Err(report_unavailable(issuer, &format!("the endpoint {}", error.detail())));
+            }
         };
-        match serde_json::from_slice(&reply.body) {
-            Ok(members) if reply.status.is_success() => Ok(members),
-            _ => Err(report_unavailable(issuer, &format!("the endpoint answered {} without a verdict", reply.status))),
-        }
+        let members = if reply.status.is_success() { serde_json::from_slice(&reply.body).ok() } else { None };
+        // Some endpoints answer a made-up token with 400, which says nothing about their health.
+        self.is_failing.store(members.is_none() && reply.status != StatusCode::BAD_REQUEST, Ordering::Relaxed);
+        members.ok_or_else(|| {
+            report_unavailable(issuer, &format!("the endpoint answered {} without a verdict", reply.status))
+        })
     }
 }
 

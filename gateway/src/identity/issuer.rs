@@ -16,6 +16,7 @@ use super::introspection::Introspection;
 use super::keys::Keys;
 use super::rejection::{Check, Rejection};
 use super::token_kind::check_is_access_token;
+use super::turns::Queue;
 use crate::config::IssuerConfig;
 
 /// The issuers of a configuration, by name.
@@ -42,6 +43,7 @@ impl Issuer {
         environment: &dyn Environment,
     ) -> Result<Self, ConfigError> {
         check_url(&config.url).at("url")?;
+        config.refuse_idle_settings()?;
         // An issuer with only a key file needs no client, so one is made on demand.
         let client = || clients.get(&config.tls, config.proxy.as_ref(), environment);
         let keys = Keys::new(config, folder, client, environment)?;
@@ -54,17 +56,49 @@ impl Issuer {
 
     /// Refreshes the keys for as long as the issuer lives. Otherwise they are fetched only when a token needs them.
     pub fn keep_keys_fresh(&self) {
-        self.keys.keep_fresh(self.config.keys_refresh.0);
+        self.keys.keep_fresh(self.config.keys_refresh());
     }
 
     /// Waits for the first attempt to get keys.
     pub async fn first_keys(&self) -> Result<(), KeysUnavailable> {
         match self.keys.first_attempt().await {
             Ok(()) => Ok(()),
-            // An issuer with introspection may well publish no keys.
-            Err(_) if self.introspects() => Ok(()),
+            Err(_) if !self.needs_keys() => Ok(()),
             Err(error) => Err(KeysUnavailable(error.to_string())),
         }
+    }
+
+    /// Starts with the keys of a predecessor that fetched them from the same place, so that an edit during an outage
+    /// loses none.
+    pub fn inherit_keys(&self, predecessors: &Issuers) {
+        let is_same_source = |other: &&Arc<Self>| {
+            let other = &other.config;
+            other.url == self.config.url && other.jwks_url == self.config.jwks_url && other.jwks_file.is_none()
+        };
+        if self.config.jwks_file.is_none()
+            && let Some(predecessor) = predecessors.values().filter(is_same_source).find(|other| other.key_count() > 0)
+        {
+            self.keys.inherit(&predecessor.keys);
+        }
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.keys.count()
+    }
+
+    pub fn can_check_tokens(&self) -> bool {
+        self.key_count() > 0 || !self.needs_keys()
+    }
+
+    /// Whether the latest attempt to get its keys, and the latest introspection, went well.
+    pub fn is_up(&self) -> bool {
+        let has_failing_keys = self.keys.is_failing() && (self.needs_keys() || self.key_count() > 0);
+        !has_failing_keys && !self.introspection.as_ref().is_some_and(Introspection::is_failing)
+    }
+
+    /// An issuer with introspection may well publish no keys, unless the configuration says where they are.
+    fn needs_keys(&self) -> bool {
+        !self.introspects() || self.config.jwks_url.is_some() || self.config.jwks_file.is_some()
     }
 
     pub fn has_tried_keys(&self) -> bool {
@@ -104,11 +138,11 @@ impl Issuer {
     }
 
     /// Verifies an opaque token by asking the issuer about it.
-    pub(super) async fn introspect(&self, token: &str) -> Result<VerifiedToken, Rejection> {
+    pub(super) async fn introspect(&self, token: &str, queue: &Queue) -> Result<VerifiedToken, Rejection> {
         let Some(introspection) = &self.introspection else {
             return Err(Check::Form.fails("the token is not a JWT"));
         };
-        let active = introspection.look_up(token, self.url()).await?;
+        let active = introspection.look_up(token, self.url(), queue).await?;
         let valid_until = self.check_claims(None, &active.claims)?.min(active.fresh_until);
         Ok(VerifiedToken { caller: bearer(token, active.claims), valid_until, key: None, admitted_by: None })
     }

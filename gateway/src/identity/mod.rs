@@ -14,6 +14,7 @@ mod rejection;
 mod scopes;
 pub mod seal;
 mod token_kind;
+mod turns;
 
 pub use bearer::bearer_token;
 pub use cache::VerifiedTokens;

@@ -7,8 +7,8 @@ use toolgate_core::settings::ConfigError;
 use toolgate_upstream::credential::SigningKeys;
 
 use crate::config::{Limits, Shutdown, YamlFile};
-use crate::identity::Guard;
 use crate::identity::seal::Sealer;
+use crate::identity::{Guard, Issuers};
 use crate::state::Server;
 
 pub struct Snapshot {
@@ -25,6 +25,23 @@ impl Snapshot {
     pub fn loaded(&self) -> impl Iterator<Item = &Arc<Server>> {
         self.servers.values().filter_map(|entry| entry.server.as_ref())
     }
+
+    /// Whether there are issuers, and no caller could be admitted for want of their keys. One issuer's outage does not
+    /// count while another's callers are served.
+    pub fn lacks_keys(&self) -> bool {
+        let issuers = &self.settings.issuers;
+        if issuers.values().all(|issuer| issuer.can_check_tokens()) {
+            return false;
+        }
+        if !issuers.values().any(|issuer| issuer.can_check_tokens()) {
+            return true;
+        }
+        let is_shut = |server: &Arc<Server>| {
+            let guard = server.profile.guard.as_ref();
+            guard.is_some_and(|guard| !guard.issuers().any(|(_, issuer)| issuer.can_check_tokens()))
+        };
+        self.loaded().next().is_some() && self.loaded().all(is_shut)
+    }
 }
 
 /// What holds for every server.
@@ -39,6 +56,7 @@ pub struct Settings {
     pub shutdown: Shutdown,
     pub sealer: Sealer,
     pub signing_keys: Option<Arc<SigningKeys>>,
+    pub issuers: Issuers,
     /// Who may use the console.
     pub console: Option<Guard>,
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use toolgate_core::caller::now;
-use toolgate_tests::{Answer, Gateway, MockApi, World, eventually, merged, order};
+use toolgate_tests::{Answer, FOREVER, Gateway, MockApi, World, eventually, merged, order};
 
 use super::support::status;
 
@@ -85,4 +85,26 @@ async fn a_revoked_token_stops_when_its_answer_is_stale() {
     assert_eq!(status(&gateway, "a", "opaque").await, 200);
     provider.answer(Answer::json(json!({"active": false})));
     eventually("the token is refused", async || status(&gateway, "a", "opaque").await == 401).await;
+}
+
+#[tokio::test]
+async fn junk_tokens_hold_up_neither_another_server_nor_a_known_token() {
+    let world = World::new().await;
+    let (provider, gateway) = start(&world, "0s").await;
+    let audiences = ["a", "b"].map(|server| format!("https://mcp.example/server/{server}"));
+    provider.answer_with(move |seen| {
+        let answer = Answer::json(active(json!({"aud": audiences})));
+        if seen.field("token").unwrap().starts_with("junk") { answer.after(FOREVER) } else { answer }
+    });
+    assert_eq!(status(&gateway, "a", "known").await, 200);
+
+    let junk = join_all((0..100).map(|number| gateway.list("a").token(&format!("junk-{number}")).open()));
+    let good = async {
+        eventually("the junk has taken its share", async || provider.count() > 48).await;
+        (status(&gateway, "b", "new").await, status(&gateway, "a", "known").await, provider.count())
+    };
+    tokio::select! {
+        _ = junk => panic!("the junk was answered first"),
+        outcome = good => assert_eq!(outcome, (200, 200, 1 + 48 + 2)),
+    }
 }

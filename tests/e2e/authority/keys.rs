@@ -5,7 +5,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use jsonwebtoken::Algorithm;
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, Gateway, Issuer, MockApi, World, assert_has, eventually, merged};
+use toolgate_tests::{
+    Answer, Gateway, Issuer, MockApi, World, assert_has, eventually, merged, metric_becomes, metrics, with_admin,
+};
 
 use super::support::status;
 
@@ -27,9 +29,24 @@ impl Setup {
         self.provider.answer(key_set(signers));
     }
 
+    fn config(&self, changes: Value) -> Value {
+        let issuer = json!({"url": self.old.url, "jwks_url": format!("{}/keys", self.provider.url)});
+        let mut config = self.world.config(json!({"a": self.world.server(json!({}))}), with_admin(json!({})));
+        config["issuers"]["corp"] = merged(issuer, changes);
+        config
+    }
+
     async fn gateway(&self, changes: Value) -> Gateway {
-        let issuer = merged(json!({"url": self.old.url, "jwks_url": format!("{}/keys", self.provider.url)}), changes);
-        self.world.gateway_with(json!({"a": self.world.server(json!({}))}), json!({"issuers": {"corp": issuer}})).await
+        Gateway::start(self.world.folder(), self.config(changes), &[]).await
+    }
+
+    /// A gateway that has tried to get its keys, with or without success.
+    async fn loaded_gateway(&self, changes: Value) -> Gateway {
+        let config = merged(self.config(changes), json!({"listen": "127.0.0.1:0"}));
+        self.world.write("toolgate.yaml", config.to_string());
+        let gateway = Gateway::launch(self.world.folder(), &["serve", "--config", "toolgate.yaml"], &[]).await;
+        eventually("the gateway has loaded", async || !gateway.get("/readyz").await.body.contains("loading")).await;
+        gateway
     }
 }
 
@@ -58,7 +75,7 @@ async fn keys_are_found_by_either_kind_of_discovery_if_it_names_the_issuer() {
             target if target == path => Answer::json(metadata.clone()),
             _ => Answer::empty(404),
         });
-        let gateway = setup.gateway(json!({"jwks_url": null})).await;
+        let gateway = setup.loaded_gateway(json!({"jwks_url": null})).await;
         assert_eq!(status(&gateway, "a", &token(&setup.old)).await, expected, "{path}{suffix}");
     }
 }
@@ -117,14 +134,48 @@ async fn an_issuer_that_is_down_at_start_gives_503_until_it_is_back() {
     let setup = Setup::new().await;
     setup.provider.answer(Answer::empty(502));
     setup.world.write("keys-token", "for-the-keys");
-    let gateway = setup.gateway(json!({"keys_cooldown": "0s", "keys_token": {"file": "keys-token"}})).await;
+    let gateway = setup.loaded_gateway(json!({"keys_cooldown": "0s", "keys_token": {"file": "keys-token"}})).await;
 
     let reply = gateway.list("a").token(&token(&setup.old)).await;
     assert_eq!((reply.status, reply.header("retry-after")), (503, "5"));
     assert_has(&reply.body, "its issuer does not answer");
+    assert_eq!(gateway.get("/readyz").await.status, 503);
+    assert_eq!(metrics(&gateway).await[r#"issuer_up{issuer="corp"}"#], 0.0);
     setup.publish(&[&setup.old]);
     assert_eq!(status(&gateway, "a", &token(&setup.old)).await, 200);
     assert_eq!(setup.provider.take()[0].header("authorization"), Some("Bearer for-the-keys"));
+    assert_eq!(gateway.get("/readyz").await.status, 200);
+    assert_eq!(metrics(&gateway).await[r#"issuer_up{issuer="corp"}"#], 1.0);
+}
+
+#[tokio::test]
+async fn an_edit_during_an_outage_keeps_the_keys_unless_it_names_another_place_for_them() {
+    let setup = Setup::new().await;
+    setup.publish(&[&setup.old]);
+    let gateway = setup.gateway(json!({})).await;
+    setup.provider.answer(Answer::empty(502));
+
+    gateway.rewrite_config(setup.config(json!({"keys_refresh": "9m"})));
+    metric_becomes(&gateway, r#"issuer_up{issuer="corp"}"#, 0.0).await;
+    assert_eq!(metrics(&gateway).await[r#"issuer_keys{issuer="corp"}"#], 1.0);
+    assert_eq!((status(&gateway, "a", &token(&setup.old)).await, gateway.get("/readyz").await.status), (200, 200));
+
+    gateway.rewrite_config(setup.config(json!({"jwks_url": format!("{}/other", setup.provider.url)})));
+    metric_becomes(&gateway, r#"issuer_keys{issuer="corp"}"#, 0.0).await;
+    assert_eq!((status(&gateway, "a", &token(&setup.old)).await, gateway.get("/readyz").await.status), (503, 503));
+}
+
+#[tokio::test]
+async fn a_replica_is_ready_while_the_callers_of_any_server_can_be_admitted() {
+    let Setup { world, provider, old, .. } = Setup::new().await;
+    provider.answer(Answer::empty(502));
+    let changes = json!({"issuers": {"down": {"url": old.url, "jwks_url": provider.url}}});
+    let shut = world.server(json!({"auth": {"issuers": ["down"]}}));
+    let gateway = world.gateway_with(json!({"a": shut, "b": world.server(json!({}))}), changes.clone()).await;
+    assert_eq!(status(&gateway, "b", &world.token("b", json!({}))).await, 200);
+
+    gateway.rewrite_config(world.config(json!({"a": shut}), changes));
+    eventually("it is not ready", async || gateway.get("/readyz").await.status == 503).await;
 }
 
 #[tokio::test]

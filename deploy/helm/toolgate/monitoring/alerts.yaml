@@ -21,6 +21,13 @@ groups:
         annotations:
           summary: A replica cannot reach Redis.
           description: It falls back to its own rate limit counters, and refuses confirmations.
+      - alert: ToolgateIssuerDown
+        expr: min by (namespace, job, issuer) (toolgate_issuer_up) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica cannot get the keys of the issuer {{ $labels.issuer }}, or its introspection fails.
+          description: Keys that it has stay in use, withdrawn or not, and a new replica will have none. The log says why.
       - alert: ToolgateConfigRefused
         expr: max by (namespace, job) (toolgate_config_stale) == 1
         for: 10m

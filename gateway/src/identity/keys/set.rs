@@ -78,6 +78,20 @@ impl Keys {
         });
     }
 
+    /// The two then share the same objects, so a key that either withdraws is withdrawn for both.
+    pub fn inherit(&self, predecessor: &Self) {
+        self.current.store(predecessor.current.load_full());
+    }
+
+    /// How many keys can verify a token.
+    pub fn count(&self) -> usize {
+        self.current.load().iter().flat_map(|keys| keys.iter()).filter(|key| !key.is_withdrawn()).count()
+    }
+
+    pub fn is_failing(&self) -> bool {
+        matches!(*self.last_attempt.borrow(), Attempt::Failed(_))
+    }
+
     pub fn has_tried(&self) -> bool {
         *self.last_attempt.borrow() != Attempt::NoneYet
     }
@@ -137,7 +151,7 @@ impl Keys {
         let stated_algorithm = header::algorithm(&header.alg);
         let mut has_key_with_id = false;
         let mut has_key_for_algorithm = false;
-        for key in keys.iter().filter(|key| key.may_have_id(header.kid.as_deref())) {
+        for key in keys.iter().filter(|key| key.may_have_id(header.kid.as_deref()) && !key.is_withdrawn()) {
             has_key_with_id = true;
             if let Some(algorithm) = stated_algorithm
                 && key.is_for(algorithm)
@@ -193,7 +207,7 @@ impl Keys {
         let mut new = Vec::new();
         for jwk in listed {
             // A key that stays is the same object, because verified tokens refer to it.
-            if let Some(kept) = old.iter().find(|key| key.jwk == *jwk) {
+            if let Some(kept) = old.iter().find(|key| key.jwk == *jwk && !key.is_withdrawn()) {
                 new.push(kept.clone());
             } else if let Some(key) = Key::from_jwk(jwk) {
                 new.push(Arc::new(key));

@@ -62,7 +62,13 @@ impl Globals {
         for (name, config) in &input.config.issuers {
             let built = match previous.and_then(|previous| previous.unchanged_issuer(name, config)) {
                 Some(unchanged) => unchanged,
-                None => BuiltIssuer::new(config, input, constants, files).at(name).at("issuers")?,
+                None => {
+                    let built = BuiltIssuer::new(config, input, constants, files).at(name).at("issuers")?;
+                    if let Some(previous) = previous {
+                        built.issuer.inherit_keys(&previous.issuers);
+                    }
+                    built
+                }
             };
             files.extend_from_slice(&built.files);
             issuers.insert(name.clone(), built.issuer);

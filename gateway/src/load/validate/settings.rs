@@ -54,6 +54,7 @@ pub fn settings(
         shutdown: config.shutdown,
         sealer: Sealer::new(&state_keys).at("state_keys")?,
         signing_keys: signing_keys.map(Arc::new),
+        issuers: issuers.clone(),
         console: console_guard(config, issuers, public_url.trimmed()).at("console")?,
         public_url: public_url.trimmed().to_owned(),
     })
@@ -147,6 +148,10 @@ fn console_guard(config: &Config, issuers: &Issuers, public_url: &str) -> Result
         return Err(ConfigError::new("the console is served at `admin_listen`, which is not set"));
     }
     let auth = &console.auth;
+    if auth.advertised_scopes.is_some() {
+        let error = ConfigError::new("this has no effect, because the console tells no client what to ask for");
+        return Err(error.at("advertised_scopes").at("auth"));
+    }
     let guard = Guard::new(auth, issuers, &format!("{public_url}/console"), Vec::new()).at("auth")?;
     // Another audience may be that of the tenants' own tokens.
     let is_open_to_tenants = auth.audiences.is_some() && auth.claims.as_ref().is_some_and(|claims| claims.is_empty());

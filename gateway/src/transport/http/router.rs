@@ -118,6 +118,8 @@ impl Router {
             text(StatusCode::SERVICE_UNAVAILABLE, "draining")
         } else if !self.gateway.has_loaded.load(Ordering::Relaxed) {
             text(StatusCode::SERVICE_UNAVAILABLE, "loading")
+        } else if self.gateway.snapshot.load().lacks_keys() {
+            text(StatusCode::SERVICE_UNAVAILABLE, "no issuer's keys")
         } else {
             text(StatusCode::OK, "ready")
         }
