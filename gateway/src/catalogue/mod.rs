@@ -18,6 +18,7 @@ mod selector;
 mod served;
 mod tool;
 pub mod trim;
+mod unmatched;
 mod validate;
 mod withheld;
 
@@ -27,3 +28,4 @@ pub use listings::Listings;
 pub use prepare_error::{ArgumentError, ClaimError, PrepareError};
 pub use served::{Catalogue, Choice, ContentKey};
 pub use tool::CuratedTool;
+pub use unmatched::{COMMON_METHODS, SelectorKey, unmatched_values};

@@ -9,13 +9,14 @@ use foldhash::quality::FixedState;
 use toolgate_core::interner::Interner;
 use toolgate_core::settings::{At, ConfigError};
 use toolgate_core::tool::{MAX_NAME_LENGTH, OutputForm, is_name_character};
-use toolgate_core::{ToolSet, unique_id};
+use toolgate_core::{Tool, ToolSet, unique_id};
 
 use super::curated::CuratedTools;
 use super::curation::Curation;
 use super::names::Names;
 use super::selector::Matcher;
 use super::tool::CuratedTool;
+use super::unmatched::{SelectorKey, unmatched_values};
 use crate::config::Selector;
 
 const MAX_PREFIX_LENGTH: usize = 40;
@@ -58,8 +59,8 @@ pub struct Catalogue {
     choice: Choice,
     names: Arc<Names>,
     served: FixedBitSet,
-    /// Whether there is an `exclude` that matches no tool.
-    has_unused_exclude: bool,
+    /// What in `include`, `exclude` and `unbound` matches no tool.
+    unmatched: Vec<ConfigError>,
     /// The tools that would be served if a binding reached them.
     skipped: FixedBitSet,
     selections: Interner<Selector, FixedBitSet>,
@@ -94,19 +95,36 @@ impl Catalogue {
             choice,
             names,
             served,
-            has_unused_exclude: false,
+            unmatched: Vec::new(),
             skipped: FixedBitSet::new(),
             selections: Interner::default(),
             security_groups: OnceLock::new(),
         };
+        // Every tool still counts as served here, so a value is not blamed for what another selector leaves out.
+        let mut unmatched = Vec::new();
+        let Choice { include, exclude, unbound, .. } = &catalogue.choice;
+        for (key, selector) in [("include", include), ("exclude", exclude), ("unbound", unbound)] {
+            if let Some(selector) = selector {
+                unmatched.extend(catalogue.unmatched_values(selector).into_iter().map(|warning| warning.at(key)));
+            }
+        }
         if let Some(include) = &catalogue.choice.include {
             catalogue.served = catalogue.matching_set(include);
         }
         if let Some(exclude) = &catalogue.choice.exclude {
             let excluded = catalogue.matching_set(exclude);
-            catalogue.has_unused_exclude = excluded.is_clear();
+            if excluded.is_clear() && unmatched.is_empty() {
+                unmatched.push(ConfigError::new("this matches no tool").at("exclude"));
+            }
             catalogue.served.difference_with(&excluded);
         }
+        if let Some(unbound) = &catalogue.choice.unbound
+            && !catalogue.has_match(unbound)
+            && unmatched.is_empty()
+        {
+            unmatched.push(ConfigError::new("this matches no tool").at("unbound"));
+        }
+        catalogue.unmatched = unmatched;
         if curation.has_bindings() {
             catalogue.skip_unbound();
         }
@@ -164,13 +182,7 @@ impl Catalogue {
 
     /// What the operator probably did not mean by `include`, `exclude` and `unbound`.
     pub fn warnings(&self) -> Vec<ConfigError> {
-        let mut warnings = Vec::new();
-        if self.has_unused_exclude {
-            warnings.push(ConfigError::new("this matches no tool").at("exclude"));
-        }
-        if self.choice.unbound.as_ref().is_some_and(|unbound| !self.has_match(unbound)) {
-            warnings.push(ConfigError::new("this matches no tool").at("unbound"));
-        }
+        let mut warnings = self.unmatched.clone();
         if self.served.is_clear() {
             warnings.push(ConfigError::new("this source serves no tools"));
         }
@@ -234,6 +246,17 @@ impl Catalogue {
     /// Skipped tools count too: a rule that names one is not mistyped, and applies once the tool is served.
     pub fn has_match(&self, selector: &Selector) -> bool {
         self.matching(selector, self.served.ones().chain(self.skipped.ones())).next().is_some()
+    }
+
+    /// A warning for each value of `selector` that matches no served tool.
+    fn unmatched_values(&self, selector: &Selector) -> Vec<ConfigError> {
+        let of_key = |key| unmatched_values(selector, key, |alone| self.has_match(alone), || self.named_tools());
+        SelectorKey::ALL.into_iter().flat_map(of_key).collect()
+    }
+
+    /// The served tools, each with its name.
+    pub fn named_tools(&self) -> impl Iterator<Item = (String, &Tool)> {
+        self.served().map(|(position, tool)| (self.name(position), &*tool.definition))
     }
 
     fn matching_set(&self, selector: &Selector) -> FixedBitSet {

@@ -1,13 +1,14 @@
 //! Making sure that a rule protects what it was written for, also after a spec has changed.
 
 use toolgate_core::Tool;
-use toolgate_core::settings::{ConfigError, did_you_mean};
+use toolgate_core::settings::ConfigError;
 
+use super::features::Feature;
 use super::rule::Rule;
 use super::rule_name::Effect;
 use super::rule_set::Policy;
-use super::selector::SelectorKey;
 use super::view::{SelectorId, View};
+use crate::catalogue::{SelectorKey, unmatched_values};
 use crate::config::Selector;
 
 impl Policy {
@@ -18,16 +19,63 @@ impl Policy {
             if let Some(warning) = unknown_argument(rule, views) {
                 warnings.push(rule.name.locate(warning.at("when")));
             }
-            let Some(SelectorId(index)) = rule.tools else { continue };
-            let selector = &self.selectors[index];
+            let Some(id) = rule.tools else { continue };
             let locate = |error: ConfigError| rule.name.locate(error.at("tools"));
             if rule.effect() != Effect::Allow {
-                check_restriction(selector, views).map_err(locate)?;
+                check_restriction(&self.selectors[id.0], views).map_err(locate)?;
             }
-            warnings.extend(selector_warnings(rule, selector, views).into_iter().map(locate));
+            warnings.extend(self.selector_warnings(id, views).into_iter().map(locate));
         }
         Ok(warnings)
     }
+
+    /// Warns of each value of a selector that matches no tool, or else of a selector that matches none as a whole.
+    pub fn selector_warnings(&self, id: SelectorId, views: &[&View]) -> Vec<ConfigError> {
+        let selector = &self.selectors[id.0];
+        let mut warnings = Vec::new();
+        for key in SelectorKey::ALL {
+            warnings.extend(unmatched_in_views(selector, key, views));
+        }
+        // Each value may match some tool, while no tool matches all the keys.
+        let matches_nothing = |view: &&View| view.selected(Some(id)).is_clear() && !may_match_later(selector, view);
+        if warnings.is_empty() && views.iter().all(matches_nothing) {
+            warnings.push(ConfigError::new("this matches no tool"));
+        }
+        warnings
+    }
+
+    /// As [`Self::selector_warnings`], for a limit, which is also of no use on a source that it passes over.
+    pub fn limit_warnings(&self, id: SelectorId, views: &[&View]) -> Vec<ConfigError> {
+        let mut warnings = self.selector_warnings(id, views);
+        if warnings.is_empty() {
+            warnings.extend(views.iter().filter_map(|view| check_keys_apply(&self.selectors[id.0], view).err()));
+        }
+        warnings
+    }
+
+    /// Warnings for a server none of whose sources can have prompts or resources.
+    pub fn warnings_without_features(&self) -> Vec<ConfigError> {
+        let mut warnings = Vec::new();
+        for rule in &self.rules {
+            for (feature, key) in [(Feature::Prompts, "prompts"), (Feature::Resources, "resources")] {
+                if rule.features.are_stated && !rule.features.globs(feature).is_empty() {
+                    let message = format!("this matches nothing, because no source of the server has {key}");
+                    warnings.push(rule.name.locate(ConfigError::new(message).at(key)));
+                }
+            }
+        }
+        warnings
+    }
+}
+
+/// Whether a tool that is not known yet could match. It comes from an MCP server, and so has only a name.
+fn may_match_later(selector: &Selector, view: &View) -> bool {
+    let source = view.catalogue.source();
+    !view.is_complete
+        && selector.sources.as_ref().is_none_or(|names| names.iter().any(|name| name == source))
+        && selector.tags.is_none()
+        && selector.methods.is_none()
+        && selector.paths.is_none()
 }
 
 /// Warns of an argument that the rule's condition reads and none of its tools has.
@@ -51,56 +99,21 @@ fn check_restriction(selector: &Selector, views: &[&View]) -> Result<(), ConfigE
         check_keys_apply(selector, view)?;
     }
     for key in [SelectorKey::Names, SelectorKey::Tags] {
-        if let Some(error) = unmatched_values(selector, key, views).into_iter().next() {
+        if let Some(error) = unmatched_in_views(selector, key, views).into_iter().next() {
             return Err(error);
         }
     }
     Ok(())
 }
 
-fn selector_warnings(rule: &Rule, selector: &Selector, views: &[&View]) -> Vec<ConfigError> {
-    let mut warnings = Vec::new();
-    for key in [SelectorKey::Names, SelectorKey::Tags, SelectorKey::Paths] {
-        warnings.extend(unmatched_values(selector, key, views));
-    }
-    // Each value may match some tool, while no tool matches all the keys.
-    if warnings.is_empty() && views.iter().all(|view| view.is_complete && view.selected(rule.tools).is_clear()) {
-        warnings.push(ConfigError::new("this matches no tool"));
-    }
-    warnings
-}
-
-/// An error for each value of `key` that matches no tool, even when it stands alone.
-fn unmatched_values(selector: &Selector, key: SelectorKey, views: &[&View]) -> Vec<ConfigError> {
+/// An error for each value of `key` that matches no tool of any source.
+fn unmatched_in_views(selector: &Selector, key: SelectorKey, views: &[&View]) -> Vec<ConfigError> {
     // Tools that are not known yet come from an MCP server, so they may have any name, but no tag and no path.
     if key == SelectorKey::Names && views.iter().any(|view| !view.is_complete) {
         return Vec::new();
     }
-    let mut errors = Vec::new();
-    for value in key.get(selector).unwrap_or_default() {
-        let mut alone = Selector::default();
-        key.set(&mut alone, Some(vec![value.clone()]));
-        if !views.iter().any(|view| view.catalogue.has_match(&alone)) {
-            let hint = did_you_mean(value, suggestions(key, views).iter().map(String::as_str));
-            errors.push(ConfigError::new(format!("`{value}` matches no tool.{hint}")).at(key.as_str()));
-        }
-    }
-    errors
-}
-
-/// The values that may be suggested in place of a mistyped value of `key`.
-fn suggestions(key: SelectorKey, views: &[&View]) -> Vec<String> {
-    let mut values = Vec::new();
-    for view in views {
-        for (position, tool) in view.catalogue.served() {
-            match key {
-                SelectorKey::Names => values.push(view.catalogue.name(position)),
-                SelectorKey::Tags => values.extend(tool.tags.iter().cloned()),
-                SelectorKey::Sources | SelectorKey::Methods | SelectorKey::Paths => {}
-            }
-        }
-    }
-    values
+    let has_match = |alone: &Selector| views.iter().any(|view| view.catalogue.has_match(alone));
+    unmatched_values(selector, key, has_match, || views.iter().flat_map(|view| view.catalogue.named_tools()))
 }
 
 /// Refuses a selector that would silently pass over a source, as one about methods does if the tools have none.
@@ -117,9 +130,8 @@ fn check_keys_apply(selector: &Selector, view: &View) -> Result<(), ConfigError>
     let Some(key) = inapplicable else { return Ok(()) };
     // The rule was not meant for this source if its other keys rule the source's tools out.
     let source = catalogue.source();
-    let includes_source = remaining.sources.as_ref().is_none_or(|names| names.iter().any(|name| name == source));
-    let may_match_later = !view.is_complete && includes_source && remaining.names.is_none();
-    if !may_match_later && !catalogue.has_match(&remaining) {
+    let may_match_any = may_match_later(&remaining, view) && remaining.names.is_none();
+    if !may_match_any && !catalogue.has_match(&remaining) {
         return Ok(());
     }
     let key = key.as_str();

@@ -19,6 +19,8 @@ pub enum Feature {
 pub(super) struct FeatureGlobs {
     prompts: Vec<WildMatch>,
     resources: Vec<WildMatch>,
+    /// Whether the configuration writes them out.
+    pub are_stated: bool,
 }
 
 impl FeatureGlobs {
@@ -27,11 +29,16 @@ impl FeatureGlobs {
         let names_nothing =
             config.tools.is_none() && config.prompts.is_none() && config.resources.is_none() && config.when.is_none();
         if name == RuleName::ALLOW_ALL || (name.effect == Effect::Deny && names_nothing) {
-            return Ok(Self { prompts: vec![WildMatch::new("*")], resources: vec![WildMatch::new("*")] });
+            return Ok(Self {
+                prompts: vec![WildMatch::new("*")],
+                resources: vec![WildMatch::new("*")],
+                are_stated: false,
+            });
         }
         Ok(Self {
             prompts: compile_globs(config.prompts.as_deref(), name, config).at("prompts")?,
             resources: compile_globs(config.resources.as_deref(), name, config).at("resources")?,
+            are_stated: true,
         })
     }
 

@@ -53,6 +53,9 @@ impl Policy {
     }
 
     fn add_rule(&mut self, name: RuleName, config: &RuleConfig, source_names: &[&str]) -> Result<(), ConfigError> {
+        if name.effect == Effect::Allow {
+            refuse_empty_conditions(config)?;
+        }
         let scopes = config.scopes.clone().unwrap_or_default();
         check_scopes(&scopes).at("scopes")?;
         let features = FeatureGlobs::new(name, config)?;
@@ -113,4 +116,19 @@ impl Policy {
     pub fn has_confirmations(&self) -> bool {
         self.tool_rules(Effect::Confirm).next().is_some()
     }
+}
+
+/// A key without content, as a template leaves it when a value is missing, would grant more than it seems to.
+fn refuse_empty_conditions(config: &RuleConfig) -> Result<(), ConfigError> {
+    let keys = [
+        ("scopes", config.scopes.as_ref().is_some_and(Vec::is_empty)),
+        ("claims", config.claims.as_ref().is_some_and(|claims| claims.is_empty())),
+    ];
+    for (key, is_empty) in keys {
+        if is_empty {
+            let message = "this is empty, and so would match every token; give it a value, or remove it";
+            return Err(ConfigError::new(message).at(key));
+        }
+    }
+    Ok(())
 }

@@ -1,55 +1,9 @@
-//! The keys of a selector, and the checks of a selector that need no tools.
+//! The checks of a selector that need no tools.
 
 use toolgate_core::settings::{ConfigError, did_you_mean};
 
+use crate::catalogue::{COMMON_METHODS, SelectorKey};
 use crate::config::Selector;
-
-const COMMON_METHODS: [&str; 9] = ["GET", "PUT", "POST", "HEAD", "PATCH", "DELETE", "OPTIONS", "QUERY", "TRACE"];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum SelectorKey {
-    Names,
-    Sources,
-    Tags,
-    Methods,
-    Paths,
-}
-
-impl SelectorKey {
-    const ALL: [Self; 5] = [Self::Names, Self::Sources, Self::Tags, Self::Methods, Self::Paths];
-
-    /// The key as the configuration writes it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Names => "names",
-            Self::Sources => "sources",
-            Self::Tags => "tags",
-            Self::Methods => "methods",
-            Self::Paths => "paths",
-        }
-    }
-
-    /// Returns `None` if `selector` does not have this key.
-    pub fn get(self, selector: &Selector) -> Option<&[String]> {
-        match self {
-            Self::Names => selector.names.as_deref(),
-            Self::Sources => selector.sources.as_deref(),
-            Self::Tags => selector.tags.as_deref(),
-            Self::Methods => selector.methods.as_deref(),
-            Self::Paths => selector.paths.as_deref(),
-        }
-    }
-
-    pub fn set(self, selector: &mut Selector, values: Option<Vec<String>>) {
-        match self {
-            Self::Names => selector.names = values,
-            Self::Sources => selector.sources = values,
-            Self::Tags => selector.tags = values,
-            Self::Methods => selector.methods = values,
-            Self::Paths => selector.paths = values,
-        }
-    }
-}
 
 /// Refuses an empty list, a mistyped method and a source that the server does not have.
 pub fn check_selector(selector: &Selector, source_names: &[&str]) -> Result<(), ConfigError> {

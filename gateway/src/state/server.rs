@@ -60,16 +60,15 @@ impl Server {
             }
             served.push(source);
         }
-        if let Some(search) = &profile.search {
+        if profile.search.is_some() {
             check_search_tool_names(&served)?;
-            let pins_nothing =
-                |source: &ServedSource| source.tools.is_some() && source.view.selected(search.pinned).is_clear();
-            if search.pinned.is_some() && served.iter().all(pins_nothing) {
-                warnings.push(ConfigError::new("this matches no tool").at("pinned").at("search"));
-            }
         }
         let views: Vec<&View> = served.iter().map(|source| &source.view).collect();
         warnings.extend(profile.policy.check_coverage(&views)?);
+        warnings.extend(selector_warnings(&profile, &views));
+        if served.iter().all(|source| source.handler.prompts_and_resources().is_none()) {
+            warnings.extend(profile.policy.warnings_without_features());
+        }
         let held_warning_count = held_warnings.len();
         warnings.splice(..0, held_warnings);
         Ok(Self { profile, sources: served.into(), warnings, held_warning_count, variants: Mutex::default() })
@@ -218,6 +217,21 @@ impl Server {
         Arc::ptr_eq(&self.profile, &other.profile)
             && self.sources.iter().map(inputs).eq(other.sources.iter().map(inputs))
     }
+}
+
+/// Warnings about the selectors that are part of no rule.
+fn selector_warnings(profile: &Profile, views: &[&View]) -> Vec<ConfigError> {
+    let mut warnings = Vec::new();
+    for (position, limit) in profile.rate_limits.iter().enumerate() {
+        let Some(tools) = limit.tools else { continue };
+        let of_limit = profile.policy.limit_warnings(tools, views);
+        warnings.extend(of_limit.into_iter().map(|warning| warning.at("tools").at(position).at("rate_limits")));
+    }
+    if let Some(pinned) = profile.search.as_ref().and_then(|search| search.pinned) {
+        let of_pinned = profile.policy.selector_warnings(pinned, views);
+        warnings.extend(of_pinned.into_iter().map(|warning| warning.at("pinned").at("search")));
+    }
+    warnings
 }
 
 fn check_names(catalogue: &Catalogue, earlier: &[ServedSource]) -> Result<(), ConfigError> {

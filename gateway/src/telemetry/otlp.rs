@@ -12,7 +12,7 @@ use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SpanData, SpanExporter};
 use tokio::runtime::Handle;
 use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, Period, Size};
-use toolgate_upstream::{Clients, Outgoing, Upstream, UpstreamLimits, resolve_headers};
+use toolgate_upstream::{Clients, Outgoing, Tls, Upstream, UpstreamLimits, resolve_headers};
 
 use crate::config::TracingConfig;
 
@@ -27,6 +27,9 @@ pub(super) struct OtlpExporter {
 
 impl OtlpExporter {
     pub fn new(config: &TracingConfig, environment: &dyn Environment) -> Result<Self, ConfigError> {
+        if config.tls != Tls::default() && config.otlp_url.0.scheme() != "https" {
+            return Err(ConfigError::new("this has no effect, because `otlp_url` is not `https://`").at("tls"));
+        }
         let headers = resolve_headers(&config.headers, environment).at("headers")?;
         let client = Clients::default().get(&config.tls, None, environment)?;
         let upstream = Arc::new(Upstream::new(client, headers, None, LIMITS));

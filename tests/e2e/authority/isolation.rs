@@ -44,7 +44,10 @@ impl Rule {
     }
 
     fn config(&self) -> Value {
-        let mut rule = json!({"tools": {}, "scopes": self.scopes});
+        let mut rule = json!({"tools": {}});
+        if !self.scopes.is_empty() {
+            rule["scopes"] = json!(self.scopes);
+        }
         for (key, values) in [("names", &self.names), ("methods", &self.methods)] {
             if !values.is_empty() {
                 rule["tools"][key] = json!(values);

@@ -6,6 +6,7 @@ mod confirmation;
 mod costly_calls;
 mod credentials;
 mod explain;
+mod idle_settings;
 mod introspection;
 mod isolation;
 mod keys;

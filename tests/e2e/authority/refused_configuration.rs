@@ -21,6 +21,8 @@ async fn each_way_for_protection_to_lapse_is_a_load_error() {
         (exchange("orders"), "give a plain name as `audience`"),
         (exchange("https://api.example/#orders"), "without a fragment"),
         (json!({"auth": null}), "`auth` is missing"),
+        (json!({"allow": [{"scopes": []}]}), "would match every token"),
+        (json!({"allow": [{"claims": {}}]}), "would match every token"),
         (json!({"allow": null}), "`allow` is missing"),
         (json!({"deny": [{"tools": {"names": ["getOrder", "deleteOrdr"]}}]}), "Did you mean `deleteOrder`?"),
         (json!({"confirm": [{"tools": {"tags": ["payment"]}}]}), "`payment` matches no tool"),

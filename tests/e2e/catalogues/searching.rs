@@ -154,7 +154,7 @@ async fn settings_that_would_do_nothing_are_reported() {
     for (source, changes, code, why) in [
         (json!({}), json!({"listing": "all", "search": {}}), 1, "only for a server with `listing: search`"),
         (renamed, json!({}), 1, "has a tool named `search_tools` too"),
-        (json!({}), json!({"search": {"pinned": {"names": ["getOrdr"]}}}), 0, "this matches no tool"),
+        (json!({}), json!({"search": {"pinned": {"names": ["getOrdr"]}}}), 0, "`getOrdr` matches no tool"),
     ] {
         let config = world.config(json!({"a": searching(&world, source, changes)}), json!({}));
         let output = world.run(&config, "check", &[]).await;

@@ -1,5 +1,6 @@
 //! The configuration of one server. A file in `servers_dir` and an `McpServer` resource hold the same.
 
+mod idle;
 mod source;
 mod source_kind;
 

@@ -23,6 +23,7 @@ pub struct SourcePlan {
     curation: Arc<Curation>,
     choice: Arc<Choice>,
     spec_scopes: SpecScopes,
+    idle_settings: Box<[ConfigError]>,
 }
 
 /// A source with the tools that it has now.
@@ -86,6 +87,7 @@ impl SourcePlan {
             curation: curation.into(),
             choice: choice.into(),
             spec_scopes: if config.scopes_from_spec { SpecScopes::Required } else { SpecScopes::Ignored },
+            idle_settings: config.idle_settings().into(),
         })
     }
 
@@ -116,6 +118,7 @@ impl SourcePlan {
         };
         let revision = Revision { document, tools: tools.clone() };
         let mut warnings = Vec::from_iter(warning);
+        warnings.extend_from_slice(&self.idle_settings);
         if self.curation.has_bindings() && handler.prompts_and_resources().is_some() {
             let message = "bindings reach tools only, so grant this source's prompts and resources with care";
             warnings.push(ConfigError::new(message).at("bind"));

@@ -1,0 +1,75 @@
+//! Finding the settings of a source that its other settings leave without effect.
+
+use toolgate_core::settings::{ConfigError, HttpUrl, WordOr};
+use toolgate_upstream::Tls;
+use toolgate_upstream::credential::{CredentialSettings, KeyLocation};
+
+use super::source::SourceConfig;
+
+const NO_HTTPS: &str = "this has no effect, because no URL here begins with `https://`";
+
+impl SourceConfig {
+    /// A warning for each.
+    pub fn idle_settings(&self) -> Vec<ConfigError> {
+        let mut warnings = Vec::new();
+        if self.tls.as_ref().is_some_and(|tls| **tls != Tls::default()) && !self.may_use_tls() {
+            warnings.push(ConfigError::new(NO_HTTPS).at("tls"));
+        }
+        if !self.spec_headers.is_empty() && !self.spec_location().is_some_and(|location| location.contains("://")) {
+            let message = "these have no effect, because they go only to the spec's origin, and the spec has no URL";
+            warnings.push(ConfigError::new(message).at("spec_headers"));
+        }
+        let Some(credential) = &self.credential else { return warnings };
+        if let Some(key) = grant_with_idle_tls(credential) {
+            warnings.push(ConfigError::new(NO_HTTPS).at("tls").at(key).at("credential"));
+        }
+        if let Some(header) = header_of(credential)
+            && let Some(name) = self.headers.keys().find(|name| name.eq_ignore_ascii_case(header))
+        {
+            let message = "`credential` sets this header too, and only one of them is sent";
+            warnings.push(ConfigError::new(message).at(name).at("headers"));
+        }
+        warnings
+    }
+
+    fn spec_location(&self) -> Option<&str> {
+        match &self.openapi {
+            Some(WordOr::Word(location)) => Some(location),
+            Some(WordOr::Other(_)) | None => None,
+        }
+    }
+
+    fn may_use_tls(&self) -> bool {
+        // Without either, the spec says where the API is.
+        let Some(upstream) = self.base_url.as_ref().or(self.mcp.as_ref()) else { return true };
+        // A document from any URL may refer to others.
+        let mut documents = self.spec_location().into_iter().chain(self.overlays.iter().map(String::as_str));
+        is_https(upstream)
+            || self.proxy.as_ref().is_some_and(|proxy| is_https(&proxy.url))
+            || documents.any(|location| location.contains("://"))
+    }
+}
+
+/// The key of a credential that has `tls` for a token endpoint without it.
+fn grant_with_idle_tls(credential: &CredentialSettings) -> Option<&'static str> {
+    let (key, request) = match credential {
+        CredentialSettings::ClientCredentials(request) => ("client_credentials", request),
+        CredentialSettings::TokenExchange(request) => ("token_exchange", request),
+        CredentialSettings::OnBehalfOf(request) => ("on_behalf_of", request),
+        _ => return None,
+    };
+    let uses_tls = is_https(&request.token_url) || request.proxy.as_ref().is_some_and(|proxy| is_https(&proxy.url));
+    if request.tls == Tls::default() || uses_tls { None } else { Some(key) }
+}
+
+fn header_of(credential: &CredentialSettings) -> Option<&str> {
+    match credential {
+        CredentialSettings::ApiKey(key) if key.location == KeyLocation::Header => Some(&key.name),
+        CredentialSettings::ApiKey(_) => None,
+        _ => Some("authorization"),
+    }
+}
+
+fn is_https(url: &HttpUrl) -> bool {
+    url.0.scheme() == "https"
+}
