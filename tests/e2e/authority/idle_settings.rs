@@ -46,7 +46,8 @@ async fn a_setting_without_effect_fails_a_strict_check() {
     let tls = json!({"tls": {"ca_file": "ca.pem"}});
     let url = &world.api.url;
     let source = |changes| (json!({"sources": [world.source(changes)]}), json!({}));
-    let issuer = |changes| (json!({}), json!({"issuers": {"corp": changes}}));
+    let with_file = json!({"url": world.issuer.url, "jwks_file": "corp.jwks.json"});
+    let issuer = |changes| (json!({}), json!({"issuers": {"corp": merged(with_file.clone(), changes)}}));
     let grant = merged(json!({"token_url": url, "client_id": "gate", "client_secret": secret}), tls.clone());
     let console = json!({"auth": {"issuers": ["corp"], "claims": {"a": 1}, "advertised_scopes": ["read"]}});
     let cases = [

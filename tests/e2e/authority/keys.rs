@@ -169,7 +169,8 @@ async fn an_edit_during_an_outage_keeps_the_keys_unless_it_names_another_place_f
 async fn a_replica_is_ready_while_the_callers_of_any_server_can_be_admitted() {
     let Setup { world, provider, old, .. } = Setup::new().await;
     provider.answer(Answer::empty(502));
-    let changes = json!({"issuers": {"down": {"url": old.url, "jwks_url": provider.url}}});
+    let corp = json!({"url": world.issuer.url, "jwks_file": "corp.jwks.json"});
+    let changes = json!({"issuers": {"corp": corp, "down": {"url": old.url, "jwks_url": provider.url}}});
     let shut = world.server(json!({"auth": {"issuers": ["down"]}}));
     let gateway = world.gateway_with(json!({"a": shut, "b": world.server(json!({}))}), changes.clone()).await;
     assert_eq!(status(&gateway, "b", &world.token("b", json!({}))).await, 200);

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::json;
 use toolgate_core::caller::now;
-use toolgate_tests::{Answer, Issuer, LEGACY, MockApi, PUBLIC_URL, Rpc, World, assert_has, get_order, order};
+use toolgate_tests::{Answer, Gateway, Issuer, LEGACY, MockApi, PUBLIC_URL, Rpc, World, assert_has, get_order, order};
 
 use super::support::{create_order, scoped_server, set};
 
@@ -182,7 +182,10 @@ async fn an_issuer_without_keys_is_not_the_tokens_fault() {
     let (world, provider) = (World::new().await, MockApi::start().await);
     provider.answer(Answer::empty(500));
     let issuers = json!({"corp": {"url": world.issuer.url, "jwks_url": provider.url}});
-    let gateway = world.gateway_with(json!({"a": world.server(json!({}))}), json!({"issuers": issuers})).await;
+    let changes = json!({"listen": "127.0.0.1:0", "issuers": issuers});
+    world.write("toolgate.yaml", world.config(json!({"a": world.server(json!({}))}), changes).to_string());
+    // It never gets ready, so that is not waited for.
+    let gateway = Gateway::launch(world.folder(), &["serve", "--config", "toolgate.yaml"], &[]).await;
     let reply = get_order(&gateway, "a").token(&world.token("a", json!({}))).await;
     assert_eq!((reply.status, reply.header("retry-after"), reply.header("www-authenticate")), (503, "5", ""));
 }
