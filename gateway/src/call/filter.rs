@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
-use toolgate_core::lists::ListKind;
+use toolgate_core::lists::{Item, ListKind};
 use toolgate_core::requester::{ClientChannel, refusal};
 use toolgate_core::{BoxFuture, ToolResult};
 
@@ -125,9 +125,9 @@ pub fn message(context: &CallContext, method: &str, params: Value) -> Option<Fil
 }
 
 /// The prompts, resources or templates among `items` that the caller is granted.
-pub fn list(context: &CallContext, kind: ListKind, mut items: Vec<Value>) -> Filtered<Vec<Value>> {
+pub fn list(context: &CallContext, kind: ListKind, mut items: Vec<Item>) -> Filtered<Vec<Item>> {
     let feature = if kind == ListKind::Prompts { Feature::Prompts } else { Feature::Resources };
-    items.retain(|item| item[kind.item_key()].as_str().is_some_and(|name| grants(context, feature, name)));
+    items.retain(|item| grants(context, feature, &item.name));
     Filtered(items)
 }
 

@@ -17,6 +17,8 @@ use crate::call::{Connection, Filtered, Message, accepts_request};
 /// As long as a confirmation is valid.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_QUEUED: usize = 16;
+/// A message waits for one more free place for each of these that it has, which bounds the queue in bytes too.
+const BYTES_PER_PLACE: usize = 16 << 10;
 
 /// Takes JSON-RPC messages for the client. It is bounded, so a client that reads slowly slows only its own call.
 /// What is sent after the client has gone is lost.
@@ -35,7 +37,9 @@ impl Outlet {
 
     pub(super) async fn send_notification(&self, notification: Filtered<Message>) {
         let Message { method, params } = notification.into_inner();
-        self.send(json!({"jsonrpc": "2.0", "method": method, "params": params})).await;
+        let mut message = json!({"jsonrpc": "2.0", "method": method});
+        message["params"] = params;
+        self.send(message).await;
     }
 
     /// Tells the client that a request has ended without an answer. `params` hold nothing but ids.
@@ -44,7 +48,15 @@ impl Outlet {
     }
 
     async fn send(&self, message: Value) {
-        let _ = self.0.send(message.to_string().into()).await;
+        let text = message.to_string();
+        // Only the text waits for a slow client.
+        drop(message);
+        let places = MAX_QUEUED.min(1 + text.len() / BYTES_PER_PLACE);
+        if let Ok(mut permits) = self.0.reserve_many(places).await
+            && let Some(permit) = permits.next()
+        {
+            permit.send(text.into());
+        }
     }
 
     /// Room for a message that another outlet has taken already, perhaps on another replica. `None` if the client
@@ -104,7 +116,9 @@ impl StreamConnection {
             params["elicitationId"] = id.clone();
         }
         let mut answers = session.subscribe(Topic::Answer(id.to_string().as_bytes()));
-        self.outlet.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).await;
+        let mut request = json!({"jsonrpc": "2.0", "id": id, "method": method});
+        request["params"] = params;
+        self.outlet.send(request).await;
         let answer = tokio::select! {
             biased;
             answer = answers.next() => answer,

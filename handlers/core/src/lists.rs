@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+use crate::json::JsonText;
 use crate::{BoxFuture, Caller, Interruption, Requester, TraceContext};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,9 +69,18 @@ impl ListKind {
 #[error("{0}")]
 pub struct ListError(pub String);
 
-/// Prompts, resources or resource templates, as MCP writes them.
+/// A prompt, a resource or a resource template.
+#[derive(Clone)]
+pub struct Item {
+    /// Its member [`ListKind::item_key`].
+    pub name: String,
+    /// The object, as MCP writes it.
+    pub definition: JsonText,
+}
+
+/// Prompts, resources or resource templates.
 pub struct ItemList {
-    pub items: Vec<Value>,
+    pub items: Vec<Item>,
     /// How long a client may keep the list.
     pub ttl: Duration,
     /// No cache that callers share may keep it.

@@ -3,15 +3,14 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::StreamExt;
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
-use tokio::sync::{mpsc, watch};
-use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use toolgate_core::json::{as_line, excerpt};
 use toolgate_core::settings::Size;
 use toolgate_core::unique_id;
@@ -19,12 +18,17 @@ use toolgate_upstream::{Failure, mask};
 
 use crate::demux::Demux;
 use crate::error::McpError;
+use crate::health::Health;
+use crate::lines::{Line, Lines};
 use crate::message::Message;
+use crate::pace::read_aside;
 use crate::process::{Command, Process, Spawned, subscribe_to_shutdown};
 
 /// How long output is still read after a child has exited. The pipe stays open if a process that it started has it too.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(250);
 const MAX_QUEUED_INPUT: usize = 64;
+/// A message stays queued when its call has ended, so a child that does not read must not collect large ones.
+const MAX_QUEUED_INPUT_BYTES: usize = 1 << 20;
 const MAX_STDERR_LINE_BYTES: usize = 1 << 20;
 const MAX_LOGGED_LENGTH: usize = 2000;
 
@@ -32,24 +36,59 @@ pub(crate) struct ChildServer {
     command: Command,
     line_limit: Size,
     current: Mutex<Option<ChildInput>>,
+    starts_without_handshake: AtomicU32,
 }
 
 /// The input of one process. Dropping the last clone closes it, and so stops the process.
 #[derive(Clone)]
 pub(crate) struct ChildInput {
     pub generation: u64,
-    queue: mpsc::Sender<Bytes>,
+    queue: mpsc::Sender<Queued>,
+    /// The bytes that are free in the queue.
+    room: Arc<Semaphore>,
+    health: Arc<Health>,
+}
+
+struct Queued {
+    message: Bytes,
+    _room: OwnedSemaphorePermit,
+}
+
+/// A message that is larger than the queue takes all of it.
+fn room_for(message: &Bytes) -> u32 {
+    message.len().min(MAX_QUEUED_INPUT_BYTES) as u32
 }
 
 impl ChildInput {
     pub async fn send(&self, message: Bytes) -> Result<(), McpError> {
-        self.queue.send(message).await.map_err(|_| McpError::SessionLost)
+        let room = self.room.clone().acquire_many_owned(room_for(&message)).await;
+        let queued = Queued { message, _room: room.map_err(|_| McpError::SessionLost)? };
+        self.queue.send(queued).await.map_err(|_| McpError::SessionLost)
     }
 }
 
 impl ChildServer {
     pub fn new(command: Command, line_limit: Size) -> Self {
-        Self { command, line_limit, current: Mutex::new(None) }
+        Self { command, line_limit, current: Mutex::new(None), starts_without_handshake: AtomicU32::new(0) }
+    }
+
+    /// The health of the process of `generation`, or of any, if it is the latest.
+    pub fn health(&self, generation: Option<u64>) -> Option<Arc<Health>> {
+        match &*self.current.lock() {
+            Some(input) if generation.is_none_or(|generation| generation == input.generation) => {
+                Some(input.health.clone())
+            }
+            _ => None,
+        }
+    }
+
+    /// How many processes have been started since one last completed a handshake.
+    pub fn starts_without_handshake(&self) -> u32 {
+        self.starts_without_handshake.load(Ordering::Relaxed)
+    }
+
+    pub fn record_handshake(&self) {
+        self.starts_without_handshake.store(0, Ordering::Relaxed);
     }
 
     pub fn program(&self) -> String {
@@ -79,7 +118,10 @@ impl ChildServer {
     fn start(&self, demux: &Arc<Demux>, server: &str) -> io::Result<ChildInput> {
         let Spawned { process, stdin, stdout, stderr, secrets } = self.command.spawn()?;
         let (queue, queued) = mpsc::channel(MAX_QUEUED_INPUT);
+        let room = Arc::new(Semaphore::new(MAX_QUEUED_INPUT_BYTES));
+        let health = Arc::new(Health::default());
         let generation = unique_id();
+        self.starts_without_handshake.fetch_add(1, Ordering::Relaxed);
         tokio::spawn(log_stderr(stderr, secrets.clone(), server.to_owned()));
         let task = ChildTask {
             server: server.to_owned(),
@@ -89,9 +131,11 @@ impl ChildServer {
             secrets,
             demux: demux.clone(),
             replies: queue.downgrade(),
+            room: room.clone(),
+            health: health.clone(),
         };
         tokio::spawn(task.run(process, stdin, stdout, queued, subscribe_to_shutdown()));
-        Ok(ChildInput { generation, queue })
+        Ok(ChildInput { generation, queue, room, health })
     }
 }
 
@@ -102,8 +146,8 @@ enum ChildError {
     Ended,
     #[error("takes no more input")]
     InputClosed,
-    #[error("sent a line over the limit of {0}")]
-    LineTooLong(Size),
+    #[error("has stopped answering")]
+    Hung,
 }
 
 /// The task that writes to one process, reads from it, and in the end stops it.
@@ -115,7 +159,9 @@ struct ChildTask {
     secrets: Vec<Arc<str>>,
     demux: Arc<Demux>,
     /// Answers to the child's own requests go here. The sender is weak, or the input could never close.
-    replies: mpsc::WeakSender<Bytes>,
+    replies: mpsc::WeakSender<Queued>,
+    room: Arc<Semaphore>,
+    health: Arc<Health>,
 }
 
 impl ChildTask {
@@ -124,13 +170,14 @@ impl ChildTask {
         mut process: Process,
         mut stdin: ChildStdin,
         stdout: ChildStdout,
-        mut queued: mpsc::Receiver<Bytes>,
+        mut queued: mpsc::Receiver<Queued>,
         mut shutdown: watch::Receiver<()>,
     ) {
         let outcome = tokio::select! {
             outcome = write_input(&mut queued, &mut stdin) => outcome,
             error = self.read_output(stdout) => Err(error),
             () = exited_and_drained(&mut process) => Err(ChildError::Ended),
+            () = self.health.hung.cancelled() => Err(ChildError::Hung),
             _ = shutdown.changed() => Ok(()),
         };
         // The input is closed first, so that no request can be queued after those in flight have been ended.
@@ -147,14 +194,20 @@ impl ChildTask {
 
     /// Routes the child's messages until no more can be read.
     async fn read_output(&self, stdout: ChildStdout) -> ChildError {
-        let mut lines = lines(stdout, self.line_limit.0);
+        let mut lines = Lines::new(stdout, self.line_limit.0);
         while let Some(line) = lines.next().await {
-            let Ok(line) = line else { return ChildError::LineTooLong(self.line_limit) };
-            for message in Message::parse_all(&mask(line, &self.secrets)) {
+            let messages = match line {
+                Line::Whole(line) => {
+                    read_aside(mask(line, &self.secrets), Message::parse_all).await.unwrap_or_default()
+                }
+                Line::Oversized(outline) => Message::parse_oversized(&outline, self.line_limit),
+            };
+            for message in messages {
                 if let Some(reply) = self.demux.route(message)
                     && let Some(queue) = self.replies.upgrade()
+                    && let Ok(room) = self.room.clone().try_acquire_many_owned(room_for(&reply))
                 {
-                    let _ = queue.try_send(reply);
+                    let _ = queue.try_send(Queued { message: reply, _room: room });
                 }
             }
         }
@@ -163,8 +216,8 @@ impl ChildTask {
 }
 
 /// Succeeds when the gateway has no more use for the child.
-async fn write_input(queued: &mut mpsc::Receiver<Bytes>, stdin: &mut ChildStdin) -> Result<(), ChildError> {
-    while let Some(message) = queued.recv().await {
+async fn write_input(queued: &mut mpsc::Receiver<Queued>, stdin: &mut ChildStdin) -> Result<(), ChildError> {
+    while let Some(Queued { message, _room }) = queued.recv().await {
         stdin.write_all(&as_line(&message)).await.map_err(|_| ChildError::InputClosed)?;
     }
     Ok(())
@@ -176,23 +229,12 @@ async fn exited_and_drained(process: &mut Process) {
 }
 
 async fn log_stderr(stderr: ChildStderr, secrets: Vec<Arc<str>>, server: String) {
-    let mut lines = lines(stderr, MAX_STDERR_LINE_BYTES);
-    // After an error the stream gives one `None` and then goes on. So must this, or the child blocks on a full pipe.
-    let mut is_after_error = false;
-    loop {
-        match lines.next().await {
-            Some(Ok(line)) => {
-                let line = mask(line, &secrets);
-                let text = String::from_utf8_lossy(&line);
-                tracing::info!(server, "stderr: {}", excerpt(text.trim_end(), MAX_LOGGED_LENGTH));
-            }
-            Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => is_after_error = true,
-            None if is_after_error => is_after_error = false,
-            Some(Err(_)) | None => return,
+    let mut lines = Lines::new(stderr, MAX_STDERR_LINE_BYTES);
+    while let Some(line) = lines.next().await {
+        if let Line::Whole(line) = line {
+            let line = mask(line, &secrets);
+            let text = String::from_utf8_lossy(&line);
+            tracing::info!(server, "stderr: {}", excerpt(text.trim_end(), MAX_LOGGED_LENGTH));
         }
     }
-}
-
-fn lines<R: AsyncRead>(output: R, limit: usize) -> FramedRead<R, AnyDelimiterCodec> {
-    FramedRead::new(output, AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), limit))
 }

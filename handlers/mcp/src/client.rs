@@ -12,11 +12,12 @@ use toolgate_core::{Call, Caller, Requester, Tool, TraceContext, json, rpc_code}
 
 use crate::connection::{McpConnection, McpSource};
 use crate::error::McpError;
-use crate::exchange::exchange;
 use crate::handshake::ensure_handshake;
 use crate::lists::ListCache;
+use crate::nodes::{self, MAX_RESULT_NODES};
+use crate::pace::read_aside;
 use crate::request::{RpcRequest, push_members, tool_call_params};
-use crate::resend::{handshake_for_resend, result_of};
+use crate::resend::{handshake_for_resend, send_under};
 use crate::result::RelayedResult;
 use crate::session::Handshake;
 use crate::watch::ChangeListener;
@@ -64,7 +65,7 @@ impl McpClient {
                 outcome = self.send_tool_call(call, &params, current).await;
             }
         }
-        RelayedResult::parse(&outcome?)
+        read_aside(outcome?, RelayedResult::parse).await?
     }
 
     /// `definition` says which arguments are mirrored in headers.
@@ -94,7 +95,12 @@ impl McpClient {
         push_members(&mut members, params);
         let name = params.get("name").or(params.get("uri")).and_then(Value::as_str);
         let request = RpcRequest { name, requester, trace, ..RpcRequest::new(method, &members) };
-        RelayedResult::parse(&self.request(&request).await?)
+        let result = self.request(&request).await?;
+        let parse = |result: &Bytes| {
+            nodes::check(result, MAX_RESULT_NODES)?;
+            RelayedResult::parse(result)
+        };
+        read_aside(result, parse).await?
     }
 
     /// Sends a request and returns its result as JSON. It is sent again only if it is known not to have run.
@@ -116,8 +122,16 @@ impl McpClient {
             handshake.session.has_id() && connection.source.relays_server_requests && request.is_for_caller();
         let _listener =
             if needs_session_stream { Some(ChangeListener::start(connection, Vec::new()).await) } else { None };
-        let outcome = exchange(connection, request, &handshake.session, connection.source.timeout).await;
-        result_of(outcome, handshake)
+        send_under(connection, request, handshake).await
+    }
+}
+
+impl Drop for McpClient {
+    /// An idle stream would keep the connection, and so its session, for a listener that can no longer come.
+    fn drop(&mut self) {
+        if !self.connection.listeners.has_any() {
+            self.connection.listeners.abort_task();
+        }
     }
 }
 

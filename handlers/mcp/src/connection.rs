@@ -1,6 +1,7 @@
 //! The state of one credential's connection to the server, and sending the messages that are not requests.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
@@ -30,6 +31,8 @@ pub(crate) struct McpSource {
     pub timeout: Period,
     /// Whether a legacy server's own requests, such as for elicitation, can reach callers.
     pub relays_server_requests: bool,
+    /// The server has refused to give a caller a session beside the one that it has.
+    pub has_one_session: AtomicBool,
     /// Changes are heard of only while a client listens, so no list is kept for longer than this.
     pub max_list_ttl: Duration,
     /// The sets are found by their content, so that callers who are shown the same tools share what is built from them.
@@ -39,7 +42,7 @@ pub(crate) struct McpSource {
 /// A connection in MCP's sense, which outlasts sockets, sessions and child processes.
 pub(crate) struct McpConnection {
     pub source: Arc<McpSource>,
-    /// This is set where the credential carries the caller.
+    /// This is set where the connection is one caller's own.
     pub caller: Option<Arc<Caller>>,
     pub demux: Arc<Demux>,
     /// This is empty until a handshake succeeds, and again once the server has lost the session.
@@ -91,21 +94,26 @@ impl McpConnection {
     pub fn outbound(&self, method: Method, body: Bytes) -> Outbound<'_> {
         Outbound { request: None, method, body, headers: Vec::new(), identity: self.identity(""), trace: None }
     }
-}
 
-impl Drop for McpConnection {
-    /// Ends a legacy server's session.
-    fn drop(&mut self) {
+    /// Closes the stream of changes, and ends a legacy server's session. A later request begins another.
+    pub fn close(&self) {
+        self.listeners.abort_task();
         if let Some(handshake) = self.handshake.swap(None)
             && handshake.session.has_id()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             // The task cannot have `self`, so it gets a connection with the same credential and no handshake.
-            let connection = Self::new(self.source.clone(), self.caller.take());
+            let connection = Self::new(self.source.clone(), self.caller.clone());
             runtime.spawn(async move {
                 let ending = connection.send_empty(Method::DELETE, &handshake.session);
                 let _ = tokio::time::timeout(END_SESSION_TIMEOUT, ending).await;
             });
         }
+    }
+}
+
+impl Drop for McpConnection {
+    fn drop(&mut self) {
+        self.close();
     }
 }

@@ -1,35 +1,35 @@
 //! Routing the messages that arrive outside any one request's own stream: from a child process, or on a session's stream.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{broadcast, mpsc, watch};
-use tokio::time::Instant;
+use toolgate_core::Caller;
 use toolgate_core::crypto::digest;
 use toolgate_core::lists::{ListKind, Notice};
-use toolgate_core::{Caller, rpc_code};
 
-use crate::message::{Message, response};
+use crate::message::{Message, refusal, response};
 
 /// A request's notifications are dropped past this. Its response never is.
 const MAX_QUEUED_MESSAGES: usize = 256;
+/// They are dropped too while those that wait take this many bytes.
+const MAX_QUEUED_BYTES: usize = 256 << 10;
 /// A listener that falls further behind than this is told that it has missed notices.
 const MAX_QUEUED_NOTICES: usize = 64;
-/// How long a server may have more to say about a request that has ended.
-const LATE_MESSAGE_WINDOW: Duration = Duration::from_secs(300);
+const MAX_NOTICE_URI_BYTES: usize = 16 << 10;
 
 /// Tells one caller from another, whichever token they use. All anonymous callers have the same.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct CallerId([u8; 32]);
 
 impl CallerId {
     pub fn of(caller: Option<&Caller>) -> Self {
         match caller {
+            Some(caller) if caller.subject.is_empty() => Self(caller.fingerprint()),
             Some(caller) => Self(digest(&[caller.issuer.as_bytes(), caller.subject.as_bytes()])),
             None => Self([0; 32]),
         }
@@ -45,9 +45,11 @@ pub(crate) struct RequestTag {
 }
 
 pub(crate) struct Demux {
-    /// The requests in flight, by id.
-    in_flight: Mutex<HashMap<u64, InFlight>>,
-    ended: Mutex<EndedCalls>,
+    requests: Mutex<Requests>,
+    /// How many responses have arrived, whether or not they were still awaited.
+    responses: AtomicU64,
+    /// How many of those were not to a request of the gateway's own.
+    answered_calls: AtomicU64,
     /// For each kind of list, how often it has been said to have changed.
     epochs: [AtomicU64; ListKind::ALL.len()],
     pub notices: broadcast::Sender<Notice>,
@@ -57,92 +59,92 @@ pub(crate) struct Demux {
     pub process_exits: watch::Sender<()>,
 }
 
+#[derive(Default)]
+struct Requests {
+    /// The requests that await a response, by id.
+    in_flight: HashMap<u64, InFlight>,
+    served: Served,
+    /// The child process that `served` is about.
+    process_generation: Option<u64>,
+}
+
 struct InFlight {
     messages: mpsc::Sender<Message>,
+    queued_bytes: Arc<AtomicUsize>,
     caller: Option<CallerId>,
     /// The generation of the child process that is to answer.
     process_generation: Option<u64>,
 }
 
-/// The calls that are over for the gateway, and that the server may still send messages about.
-#[derive(Default)]
-struct EndedCalls {
-    all: RecentCallers,
-    unanswered: RecentCallers,
+/// Whose calls a process or a session has ever been sent. It may ask or log about any of them at any later time.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Served {
+    #[default]
+    Nobody,
+    Only(CallerId),
+    Several,
 }
 
-/// Two calls are enough to say, for any caller, when somebody else's call last ended.
-#[derive(Default)]
-struct RecentCallers {
-    latest: Option<EndedCall>,
-    /// The latest call that was not by the caller of `latest`.
-    latest_of_another: Option<EndedCall>,
-}
-
-#[derive(Clone, Copy)]
-struct EndedCall {
-    caller: CallerId,
-    at: Instant,
-}
-
-impl RecentCallers {
-    fn record(&mut self, caller: CallerId) {
-        if self.latest.is_some_and(|latest| latest.caller != caller) {
-            self.latest_of_another = self.latest;
+impl Requests {
+    fn record_call(&mut self, caller: CallerId, process_generation: Option<u64>) {
+        if process_generation > self.process_generation {
+            self.process_generation = process_generation;
+            self.served = Served::Nobody;
         }
-        self.latest = Some(EndedCall { caller, at: Instant::now() });
+        let is_alone = self.served == Served::Nobody || self.served == Served::Only(caller);
+        self.served = if is_alone { Served::Only(caller) } else { Served::Several };
     }
 
-    fn has_other_than(&self, caller: CallerId) -> bool {
-        [self.latest, self.latest_of_another]
-            .iter()
-            .flatten()
-            .any(|call| call.caller != caller && call.at.elapsed() < LATE_MESSAGE_WINDOW)
+    /// A message that names no request is taken to be for the call in flight. If there are several, or if it could be
+    /// about another caller, it reaches none.
+    fn only_call(&self) -> Option<u64> {
+        let Served::Only(_) = self.served else { return None };
+        let mut calls = self.in_flight.iter().filter(|(_, request)| request.caller.is_some());
+        let (id, request) = calls.next()?;
+        if calls.next().is_none() && request.process_generation == self.process_generation { Some(*id) } else { None }
     }
 }
 
-/// A kind of message that does not say which request it is about.
-#[derive(Clone, Copy)]
-enum Unaddressed {
-    /// A server sends requests only while it works on a call.
-    Request,
-    /// A server logs at any time, also after it has answered.
-    LogMessage,
+impl InFlight {
+    /// The last place in a queue is kept for the response.
+    fn has_room(&self) -> bool {
+        self.messages.capacity() > 1 && self.queued_bytes.load(Ordering::Relaxed) < MAX_QUEUED_BYTES
+    }
+
+    fn push(&self, message: Message) {
+        self.queued_bytes.fetch_add(message.size(), Ordering::Relaxed);
+        let _ = self.messages.try_send(message);
+    }
 }
 
 /// Receives the messages that are routed to one request. Dropping it ends the routing.
 pub(crate) struct RequestReceiver {
     demux: Arc<Demux>,
     id: u64,
-    is_answered: bool,
-    pub messages: mpsc::Receiver<Message>,
+    messages: mpsc::Receiver<Message>,
+    queued_bytes: Arc<AtomicUsize>,
 }
 
 impl RequestReceiver {
-    /// Ends the routing for a request that has been answered.
-    pub fn finish(mut self) {
-        self.is_answered = true;
+    pub async fn next(&mut self) -> Option<Message> {
+        let message = self.messages.recv().await?;
+        self.queued_bytes.fetch_sub(message.size(), Ordering::Relaxed);
+        Some(message)
     }
 }
 
 impl Drop for RequestReceiver {
     fn drop(&mut self) {
-        // The lock is held to the end, so that a call is always either in flight or among the ended ones.
-        let mut in_flight = self.demux.in_flight.lock();
-        let Some(InFlight { caller: Some(caller), .. }) = in_flight.remove(&self.id) else { return };
-        let mut ended = self.demux.ended.lock();
-        ended.all.record(caller);
-        if !self.is_answered {
-            ended.unanswered.record(caller);
-        }
+        self.demux.requests.lock().in_flight.remove(&self.id);
     }
 }
 
 impl Demux {
     pub fn new() -> Arc<Self> {
         Arc::new(Self {
-            in_flight: Mutex::default(),
-            ended: Mutex::default(),
+            requests: Mutex::default(),
+            responses: AtomicU64::new(0),
+            answered_calls: AtomicU64::new(0),
             epochs: Default::default(),
             notices: broadcast::Sender::new(MAX_QUEUED_NOTICES),
             tool_changes: watch::Sender::new(()),
@@ -153,8 +155,22 @@ impl Demux {
     pub fn register(self: &Arc<Self>, request: RequestTag, process_generation: Option<u64>) -> RequestReceiver {
         let RequestTag { id, caller } = request;
         let (sender, messages) = mpsc::channel(MAX_QUEUED_MESSAGES);
-        self.in_flight.lock().insert(id, InFlight { messages: sender, caller, process_generation });
-        RequestReceiver { demux: self.clone(), id, is_answered: false, messages }
+        let queued_bytes = Arc::new(AtomicUsize::new(0));
+        let mut requests = self.requests.lock();
+        if let Some(caller) = caller {
+            requests.record_call(caller, process_generation);
+        }
+        let request = InFlight { messages: sender, queued_bytes: queued_bytes.clone(), caller, process_generation };
+        requests.in_flight.insert(id, request);
+        RequestReceiver { demux: self.clone(), id, messages, queued_bytes }
+    }
+
+    pub fn responses(&self) -> u64 {
+        self.responses.load(Ordering::Relaxed)
+    }
+
+    pub fn answered_calls(&self) -> u64 {
+        self.answered_calls.load(Ordering::Relaxed)
     }
 
     /// A list that was fetched in an earlier epoch is out of date.
@@ -177,8 +193,7 @@ impl Demux {
 
     /// Ends the requests of a child process that has ended. The next process may have other lists.
     pub fn process_ended(&self, generation: u64) {
-        self.in_flight.lock().retain(|_, request| request.process_generation != Some(generation));
-        *self.ended.lock() = EndedCalls::default();
+        self.requests.lock().in_flight.retain(|_, request| request.process_generation != Some(generation));
         for kind in ListKind::ALL {
             self.invalidate(kind);
         }
@@ -188,38 +203,63 @@ impl Demux {
 
     /// Returns what is to be sent back, if the message is a request that no call takes.
     pub fn route(&self, message: Message) -> Option<Bytes> {
-        let request_id = match &message {
-            Message::Response { id, .. } => id.as_u64(),
+        match &message {
+            Message::Response { id, .. } => self.route_response(id.as_u64(), message),
             Message::Request { id, method, .. } if method == "ping" => {
                 return Some(response(id.clone(), Ok(json!({}))));
             }
-            Message::Request { .. } => self.only_call(Unaddressed::Request),
-            Message::Notification { method, params } => match method.as_str() {
-                "notifications/progress" => params["progressToken"].as_u64(),
-                "notifications/subscriptions/acknowledged" => {
-                    params["_meta"]["io.modelcontextprotocol/subscriptionId"].as_u64()
+            Message::Request { id, .. } => {
+                let id = id.clone();
+                if !self.deliver(message, Requests::only_call) {
+                    return Some(refusal(id, "The gateway cannot tell which call this request is for"));
                 }
-                "notifications/message" => self.only_call(Unaddressed::LogMessage),
-                _ => {
-                    self.handle_notification(method, params);
-                    return None;
-                }
-            },
-        };
-        // The last place in a queue is kept for the response.
-        if let Some(queue) = request_id.and_then(|id| self.queue_of(id))
-            && (queue.capacity() > 1 || matches!(message, Message::Response { .. }))
-        {
-            let _ = queue.try_send(message);
-            return None;
+            }
+            Message::OversizedRequest { id } => {
+                return Some(refusal(id.clone(), "The request is too large for the gateway to pass on"));
+            }
+            Message::Notification { method, .. } if method == "notifications/message" => {
+                self.deliver(message, Requests::only_call);
+            }
+            Message::Notification { method, params } => {
+                let params = params.to_value();
+                let request_id = match method.as_str() {
+                    "notifications/progress" => params["progressToken"].as_u64(),
+                    "notifications/subscriptions/acknowledged" => {
+                        params["_meta"]["io.modelcontextprotocol/subscriptionId"].as_u64()
+                    }
+                    _ => {
+                        self.handle_notification(method, &params);
+                        return None;
+                    }
+                };
+                self.deliver(message, |_| request_id);
+            }
         }
-        let Message::Request { id, .. } = message else { return None };
-        let message = "The gateway cannot tell which call this request is for";
-        Some(response(id, Err(json!({"code": rpc_code::INTERNAL_ERROR, "message": message}))))
+        None
     }
 
-    fn queue_of(&self, id: u64) -> Option<mpsc::Sender<Message>> {
-        self.in_flight.lock().get(&id).map(|request| request.messages.clone())
+    /// A response ends its request's routing, so nothing that follows it is taken to be about that request.
+    fn route_response(&self, id: Option<u64>, message: Message) {
+        let request = id.and_then(|id| self.requests.lock().in_flight.remove(&id));
+        self.responses.fetch_add(1, Ordering::Relaxed);
+        if request.as_ref().is_none_or(|request| request.caller.is_some()) {
+            self.answered_calls.fetch_add(1, Ordering::Relaxed);
+        }
+        if let Some(request) = request {
+            request.push(message);
+        }
+    }
+
+    /// Returns false if `choose` finds no request, or its queue is full.
+    fn deliver(&self, message: Message, choose: impl FnOnce(&Requests) -> Option<u64>) -> bool {
+        let requests = self.requests.lock();
+        match choose(&requests).and_then(|id| requests.in_flight.get(&id)) {
+            Some(request) if request.has_room() => {
+                request.push(message);
+                true
+            }
+            _ => false,
+        }
     }
 
     /// Acts on a notification that is not passed to any request.
@@ -227,10 +267,15 @@ impl Demux {
         match method {
             // This is how a child ends a subscription. It cannot cancel a caller's request.
             "notifications/cancelled" => {
-                self.in_flight.lock().retain(|id, request| params["requestId"] != *id || request.caller.is_some());
+                let in_flight = &mut self.requests.lock().in_flight;
+                in_flight.retain(|id, request| params["requestId"] != *id || request.caller.is_some());
             }
             "notifications/resources/updated" => {
-                let _ = self.notices.send(Notice::Updated(params.clone().into()));
+                if let Some(uri) = params["uri"].as_str()
+                    && uri.len() <= MAX_NOTICE_URI_BYTES
+                {
+                    let _ = self.notices.send(Notice::Updated(json!({"uri": uri}).into()));
+                }
             }
             _ => {
                 for kind in ListKind::ALL {
@@ -240,23 +285,6 @@ impl Demux {
                 }
             }
         }
-    }
-
-    /// A message that names no request is taken to be for the call in flight. If there are several, or if another
-    /// caller's recent call could have caused it, it could reach the wrong caller, so it reaches none.
-    fn only_call(&self, kind: Unaddressed) -> Option<u64> {
-        let in_flight = self.in_flight.lock();
-        let mut calls = in_flight.iter().filter_map(|(id, request)| Some((*id, request.caller?)));
-        let (id, caller) = calls.next()?;
-        if calls.next().is_some() {
-            return None;
-        }
-        let ended = self.ended.lock();
-        let possible_causes = match kind {
-            Unaddressed::Request => &ended.unanswered,
-            Unaddressed::LogMessage => &ended.all,
-        };
-        if possible_causes.has_other_than(caller) { None } else { Some(id) }
     }
 }
 
@@ -275,35 +303,50 @@ mod tests {
     }
 
     const BOTH: Received = Received { log_message: true, request: true };
-    const ONLY_REQUEST: Received = Received { log_message: false, request: true };
     const NEITHER: Received = Received { log_message: false, request: false };
 
+    fn route(demux: &Demux, message: Value) {
+        for message in Message::parse_all(&message.to_string().into()) {
+            demux.route(message);
+        }
+    }
+
     /// Makes a call as `caller`, during which the server sends a log message and a request.
-    fn call_as(demux: &Arc<Demux>, caller: CallerId) -> Received {
-        let mut receiver = demux.register(RequestTag { id: 9, caller: Some(caller) }, Some(GENERATION));
-        demux.route(Message::Notification { method: "notifications/message".into(), params: Value::Null });
+    fn call_as(demux: &Arc<Demux>, caller: CallerId, generation: u64) -> Received {
+        let mut receiver = demux.register(RequestTag { id: 9, caller: Some(caller) }, Some(generation));
+        route(demux, json!({"method": "notifications/message"}));
         let log_message = receiver.messages.try_recv().is_ok();
-        demux.route(Message::Request { id: 1.into(), method: "elicitation/create".into(), params: Value::Null });
+        route(demux, json!({"id": 1, "method": "elicitation/create"}));
         let request = receiver.messages.try_recv().is_ok();
-        receiver.finish();
+        route(demux, json!({"id": 9, "result": {}}));
         Received { log_message, request }
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_late_log_message_reaches_no_other_caller() {
+    async fn a_late_message_reaches_no_other_caller() {
         let demux = Demux::new();
-        assert_eq!([ONE, ONE].map(|caller| call_as(&demux, caller)), [BOTH; 2]);
-        assert_eq!([OTHER, OTHER, ONE, OTHER].map(|caller| call_as(&demux, caller)), [ONLY_REQUEST; 4]);
-        tokio::time::advance(LATE_MESSAGE_WINDOW).await;
-        assert_eq!(call_as(&demux, OTHER), BOTH);
+        assert_eq!([ONE, ONE].map(|caller| call_as(&demux, caller, GENERATION)), [BOTH; 2]);
+        tokio::time::advance(std::time::Duration::from_secs(86_400)).await;
+        assert_eq!([OTHER, OTHER, ONE, OTHER].map(|caller| call_as(&demux, caller, GENERATION)), [NEITHER; 4]);
     }
 
     #[test]
     fn what_an_abandoned_call_may_have_caused_reaches_no_other_caller() {
         let demux = Demux::new();
         drop(demux.register(RequestTag { id: 2, caller: Some(ONE) }, Some(GENERATION)));
-        assert_eq!([ONE, OTHER, OTHER].map(|caller| call_as(&demux, caller)), [BOTH, NEITHER, NEITHER]);
+        assert_eq!([ONE, OTHER, OTHER].map(|caller| call_as(&demux, caller, GENERATION)), [BOTH, NEITHER, NEITHER]);
+        assert_eq!(call_as(&demux, OTHER, GENERATION + 1), BOTH);
         demux.process_ended(GENERATION);
-        assert_eq!(call_as(&demux, OTHER), BOTH);
+        assert_eq!(call_as(&demux, ONE, GENERATION + 1), NEITHER);
+    }
+
+    #[test]
+    fn a_queue_is_bounded_in_bytes_and_takes_one_response() {
+        let demux = Demux::new();
+        let receiver = demux.register(RequestTag { id: 9, caller: Some(ONE) }, Some(GENERATION));
+        let log = json!({"method": "notifications/message", "params": {"data": "x".repeat(MAX_QUEUED_BYTES / 2)}});
+        (0..10).for_each(|_| route(&demux, log.clone()));
+        (0..10).for_each(|_| route(&demux, json!({"id": 9, "result": {}})));
+        assert_eq!(receiver.messages.len(), 3);
     }
 }

@@ -28,6 +28,8 @@ pub(crate) enum McpError {
     SessionLost,
     #[error("sent {0}")]
     Malformed(&'static str),
+    #[error("sent a message with over {0} JSON values")]
+    TooManyNodes(usize),
 }
 
 impl From<RequestError> for McpError {
@@ -56,7 +58,7 @@ impl Classify for McpError {
                 ) => Blame::Gateway,
                 _ => Blame::Upstream,
             },
-            Self::Http { .. } | Self::SessionLost | Self::Malformed(_) => Blame::Upstream,
+            Self::Http { .. } | Self::SessionLost | Self::Malformed(_) | Self::TooManyNodes(_) => Blame::Upstream,
         }
     }
 
@@ -83,7 +85,7 @@ impl Classify for McpError {
                 _ => Retry::Unsafe,
             },
             Self::SessionLost => Retry::Safe,
-            Self::Malformed(_) => Retry::Unsafe,
+            Self::Malformed(_) | Self::TooManyNodes(_) => Retry::Unsafe,
         }
     }
 }
@@ -104,7 +106,7 @@ impl McpError {
             Self::Transport(failure) => Health::of_failure(failure),
             Self::Http { status, .. } => Health::of_status(*status),
             Self::SessionLost => Health::Failing,
-            Self::Rpc(_) | Self::Malformed(_) => Health::Healthy,
+            Self::Rpc(_) | Self::Malformed(_) | Self::TooManyNodes(_) => Health::Healthy,
         }
     }
 
@@ -137,7 +139,7 @@ impl McpError {
             Self::Transport(failure) => failure.explain(SERVICE, effect),
             // The error's message and data are left out, as they have not been through the tool's trimming.
             Self::Rpc(_) => format!("The MCP server answered with the error {}.", self.rpc_code().unwrap_or_default()),
-            Self::Http { .. } | Self::SessionLost | Self::Malformed(_) => {
+            Self::Http { .. } | Self::SessionLost | Self::Malformed(_) | Self::TooManyNodes(_) => {
                 if effect == Effect::Write && self.retry() == Retry::Unsafe {
                     format!("The MCP server {self}. The outcome is unknown, so check before calling again.")
                 } else {

@@ -5,6 +5,8 @@ use std::time::Duration;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// An unfinished line may pass the limit by this much, as it still holds its field's name.
 const FIELD_NAME_ALLOWANCE: usize = 8;
+/// A stream may stay open for days, so it does not keep the room that one large event took.
+const MAX_IDLE_CAPACITY: usize = 64 << 10;
 
 /// Gives each event's data. Comments and empty events are passed over.
 pub struct EventParser {
@@ -64,6 +66,7 @@ impl EventParser {
                 return Ok(Some(data));
             }
         }
+        self.lines.compact();
         if self.data.len() + self.lines.unread_len() > self.limit.saturating_add(FIELD_NAME_ALLOWANCE) {
             return Err(EventTooLarge);
         }
@@ -110,9 +113,16 @@ struct LineBuffer {
 
 impl LineBuffer {
     fn feed(&mut self, bytes: &[u8]) {
-        self.buffer.drain(..self.consumed);
-        self.consumed = 0;
         self.buffer.extend_from_slice(bytes);
+    }
+
+    /// Frees the lines that have been given out.
+    fn compact(&mut self) {
+        if self.consumed > 0 {
+            self.buffer.drain(..self.consumed);
+            self.buffer.shrink_to(MAX_IDLE_CAPACITY);
+            self.consumed = 0;
+        }
     }
 
     fn unread_len(&self) -> usize {

@@ -50,15 +50,15 @@ pub(crate) async fn exchange(
             // A server that could not read the request answers without an id.
             Message::Response { id, outcome } if id == pending.id || id.is_null() => {
                 let session = pending.finish();
-                return Ok(RpcResponse { result: outcome.map_err(McpError::Rpc)?, session });
+                return Ok(RpcResponse { result: outcome?, session });
             }
             Message::Request { id, method, params } if method != "ping" => {
                 let asked_at = Instant::now();
-                let answer = response(id, request.requester.ask(&method, params).await);
-                connection.send_one_way(answer, session).await;
+                let answer = response(id, request.requester.ask(&method, params.to_value()).await);
                 deadline += asked_at.elapsed();
+                timeout_at(deadline, connection.send_one_way(answer, session)).await.map_err(timed_out)?;
             }
-            other => connection.route(other, session).await,
+            other => timeout_at(deadline, connection.route(other, session)).await.map_err(timed_out)?,
         }
     }
 }
@@ -113,13 +113,13 @@ impl PendingRequest {
     ) -> Result<Message, McpError> {
         loop {
             match self.inbox.next().await {
-                Ok(Some(Message::Notification { method, params: Value::Object(params) }))
-                    if method == "notifications/progress" =>
-                {
-                    requester.progress(params).await;
+                Ok(Some(Message::Notification { method, params })) if method == "notifications/progress" => {
+                    if let Value::Object(params) = params.to_value() {
+                        requester.progress(params).await;
+                    }
                 }
                 Ok(Some(Message::Notification { method, params })) if method == "notifications/message" => {
-                    requester.log(params).await;
+                    requester.log(params.to_value()).await;
                 }
                 Ok(Some(message)) => return Ok(message),
                 ended @ (Ok(None) | Err(McpError::Transport(Failure::Broken(_)))) => {

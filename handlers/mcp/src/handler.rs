@@ -1,10 +1,9 @@
 //! The [`Handler`] for an MCP server. It picks each caller's client, and decides who is told of an error.
 
-use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use quick_cache::sync::Cache;
 use serde_json::{Map, Value, json};
 use toolgate_core::handler::ToolListing;
 use toolgate_core::interner::Interner;
@@ -17,17 +16,19 @@ use toolgate_upstream::{Attempt, CircuitBreaker, Effect, Health, Input, NotSent,
 use crate::client::McpClient;
 use crate::connection::McpSource;
 use crate::error::{McpError, SERVICE};
-use crate::result::{RelayedResult, ResultMembers, tool_result};
+use crate::handshake::ensure_handshake;
+use crate::links::Links;
+use crate::result::{RelayedResult, parse_members, tool_result};
 use crate::transport::{Address, Transport};
 use crate::watch::ChangeListener;
 
-const MAX_CALLER_CLIENTS: usize = 4096;
+/// How long a new subscription waits to learn whether the server has sessions.
+const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct McpHandler {
     source: Arc<McpSource>,
     shared_client: Arc<McpClient>,
-    /// Where the credential carries the caller, there is a client for each caller's token.
-    caller_clients: Option<Cache<[u8; 32], Arc<McpClient>>>,
+    links: Links,
     /// It sees whole requests, since a server may take a message, or begin a stream, and then never answer.
     breaker: CircuitBreaker,
 }
@@ -53,14 +54,13 @@ impl McpHandler {
             server: server.to_owned(),
             timeout: limits.timeout,
             relays_server_requests: requests == ServerRequests::Relayed,
+            has_one_session: AtomicBool::new(false),
             max_list_ttl: refresh,
             tool_sets: Interner::default(),
         });
-        let caller_clients =
-            if source.transport.carries_caller() { Some(Cache::new(MAX_CALLER_CLIENTS)) } else { None };
         Self {
             shared_client: McpClient::new(source.clone(), None),
-            caller_clients,
+            links: Links::new(source.clone()),
             source,
             breaker: CircuitBreaker::default(),
         }
@@ -71,11 +71,42 @@ impl McpHandler {
         self.shared_client.connection.demux.tool_changes.subscribe()
     }
 
+    /// The client that lists the caller's tools.
     fn client(&self, caller: Option<&Arc<Caller>>) -> Arc<McpClient> {
-        let (Some(clients), Some(caller)) = (&self.caller_clients, caller) else { return self.shared_client.clone() };
-        let new_client = || Ok::<_, Infallible>(McpClient::new(self.source.clone(), Some(caller.clone())));
-        let Ok(client) = clients.get_or_insert_with(&caller.fingerprint(), new_client);
-        client
+        match caller {
+            Some(caller) if self.source.transport.carries_caller() => self.links.get_or_open(caller),
+            _ => self.shared_client.clone(),
+        }
+    }
+
+    /// The client for the caller's requests. A server may keep state in a session, and ask or log there without saying
+    /// for whom, so each caller has their own also where all share one credential.
+    async fn acting_client(&self, caller: Option<&Arc<Caller>>) -> Result<Arc<McpClient>, McpError> {
+        if let Some(caller) = caller
+            && !self.source.transport.carries_caller()
+            && ensure_handshake(&self.shared_client.connection).await?.session.has_id()
+            && !self.has_one_session()
+        {
+            let client = self.links.get_or_open(caller);
+            match ensure_handshake(&client.connection).await {
+                Ok(_) => return Ok(client),
+                Err(_) if self.has_one_session() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(self.client(caller))
+    }
+
+    fn has_one_session(&self) -> bool {
+        self.source.has_one_session.load(Ordering::Relaxed)
+    }
+
+    /// The client that lists the caller's prompts and resources, to which their own requests may have added.
+    fn listing_client(&self, caller: Option<&Arc<Caller>>) -> Arc<McpClient> {
+        match caller.and_then(|caller| self.links.get(caller)) {
+            Some(client) if !self.has_one_session() => client,
+            _ => self.client(caller),
+        }
     }
 
     fn admit(&self, attempt: &Attempt<'_>) -> Result<(), String> {
@@ -104,8 +135,10 @@ impl Handler for McpHandler {
             if let Err(refusal) = self.admit(&attempt) {
                 return Ok(ToolResult::error(refusal));
             }
-            let client = self.client(call.requester.caller.as_ref());
-            let outcome = client.call_tool(&call).await;
+            let outcome = match self.acting_client(call.requester.caller.as_ref()).await {
+                Ok(client) => client.call_tool(&call).await,
+                Err(error) => Err(error),
+            };
             self.record(&attempt, &outcome);
             match outcome {
                 Ok(RelayedResult::Complete(members)) => Ok(tool_result(members)),
@@ -130,11 +163,15 @@ impl Handler for McpHandler {
     }
 
     fn tool_listing(&self) -> ToolListing {
-        if self.caller_clients.is_some() { ToolListing::PerCaller } else { ToolListing::Changing }
+        if self.source.transport.carries_caller() { ToolListing::PerCaller } else { ToolListing::Changing }
     }
 
     fn tools_for(&self, caller: Option<&Arc<Caller>>) -> Option<Arc<ToolSet>> {
-        self.client(caller).lists.latest(ListKind::Tools)?.tools.clone()
+        let client = match caller {
+            Some(caller) if self.source.transport.carries_caller() => self.links.get(caller)?,
+            _ => self.shared_client.clone(),
+        };
+        client.lists.latest(ListKind::Tools)?.tools.clone()
     }
 
     fn refresh_tools<'a>(
@@ -158,7 +195,11 @@ impl Handler for McpHandler {
         uris: Vec<String>,
     ) -> BoxFuture<'a, Option<Box<dyn Subscription>>> {
         Box::pin(async move {
-            let listener = ChangeListener::start(&self.client(caller).connection, uris).await;
+            let client = match tokio::time::timeout(SUBSCRIBE_TIMEOUT, self.acting_client(caller)).await {
+                Ok(Ok(client)) => client,
+                _ => self.listing_client(caller),
+            };
+            let listener = ChangeListener::start(&client.connection, uris).await;
             Some(Box::new(listener) as Box<dyn Subscription>)
         })
     }
@@ -176,7 +217,7 @@ impl PromptsAndResources for McpHandler {
         max_age: Duration,
     ) -> BoxFuture<'a, Result<Arc<ItemList>, ListError>> {
         Box::pin(async move {
-            let fetched = self.client(caller).lists.get(kind, max_age).await?;
+            let fetched = self.listing_client(caller).lists.get(kind, max_age).await?;
             Ok(fetched.list.clone())
         })
     }
@@ -199,8 +240,10 @@ impl PromptsAndResources for McpHandler {
             if let Err(message) = self.admit(&attempt) {
                 return Err(Interruption::Protocol { code: rpc_code::INTERNAL_ERROR, message, data: None });
             }
-            let client = self.client(requester.caller.as_ref());
-            let outcome = client.relay(method, params, requester, trace).await;
+            let outcome = match self.acting_client(requester.caller.as_ref()).await {
+                Ok(client) => client.relay(method, params, requester, trace).await,
+                Err(error) => Err(error),
+            };
             self.record(&attempt, &outcome);
             match outcome {
                 Ok(RelayedResult::Complete(members)) => Ok(parse_members(members)),
@@ -215,8 +258,4 @@ impl PromptsAndResources for McpHandler {
             }
         })
     }
-}
-
-fn parse_members(members: ResultMembers) -> Map<String, Value> {
-    members.into_iter().map(|(key, text)| (key, serde_json::from_slice(text.bytes()).unwrap_or_default())).collect()
 }

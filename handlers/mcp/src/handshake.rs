@@ -1,18 +1,23 @@
 //! Finding out which revision the server speaks: `server/discover` first, and `initialize` if that is not understood.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
+use http::StatusCode;
 use serde_json::{Value, json};
 use toolgate_core::settings::Period;
-use toolgate_core::{Revision, json};
+use toolgate_core::{Revision, json, rpc_code};
 use toolgate_upstream::Failure;
 
 use crate::connection::McpConnection;
 use crate::error::McpError;
 use crate::exchange::exchange;
 use crate::message::notification;
+use crate::nodes::{self, MAX_MESSAGE_NODES};
 use crate::request::{CLIENT_INFO, RpcRequest};
 use crate::session::{Handshake, SessionState};
+use crate::transport::Transport;
+use crate::watchdog;
 
 /// A legacy child process may never answer `server/discover`, so it is not waited for long.
 const CHILD_DISCOVER_TIMEOUT: Period = Period::seconds(3);
@@ -31,6 +36,9 @@ async fn make_handshake(connection: &Arc<McpConnection>) -> Result<Arc<Handshake
     if handshake.session.has_id() {
         // Any stream that is open belongs to an earlier session.
         connection.listeners.mark_stream_lost();
+    }
+    if let Transport::Child(child) = &connection.source.transport {
+        child.record_handshake();
     }
     connection.handshake.store(Some(handshake.clone()));
     Ok(handshake)
@@ -61,7 +69,7 @@ async fn negotiate(connection: &Arc<McpConnection>) -> Result<Handshake, McpErro
 /// Whether `error` is how a legacy server might answer `server/discover`.
 fn suggests_legacy_server(error: &McpError) -> bool {
     match error {
-        McpError::Rpc(_) | McpError::Malformed(_) => true,
+        McpError::Rpc(_) | McpError::Malformed(_) | McpError::TooManyNodes(_) => true,
         // Being refused, or a failing server, says nothing about the revision.
         McpError::Http { status, .. } => !matches!(status.as_u16(), 401 | 403 | 408 | 429 | 500..),
         McpError::NotSent(_) | McpError::Transport(_) | McpError::SessionLost => false,
@@ -80,7 +88,7 @@ async fn negotiate_with_silent_child(connection: &Arc<McpConnection>) -> Result<
 async fn discover(connection: &Arc<McpConnection>, timeout: Period) -> Result<Option<Handshake>, McpError> {
     let mut session = SessionState { revision: Some(Revision::MODERN), ..SessionState::default() };
     let response = exchange(connection, &RpcRequest::new("server/discover", b""), &session, timeout).await?;
-    let mut result: Value = serde_json::from_slice(&response.result).unwrap_or_default();
+    let mut result = nodes::parse(&response.result, MAX_MESSAGE_NODES)?;
     let is_modern = json::strings(&result["supportedVersions"]).any(|version| version == Revision::MODERN.as_str());
     if !is_modern {
         return Ok(None);
@@ -96,17 +104,33 @@ async fn initialize(connection: &Arc<McpConnection>) -> Result<Handshake, McpErr
         if connection.source.relays_server_requests { r#"{"elicitation":{},"sampling":{}}"# } else { "{}" };
     let params = format!(r#""protocolVersion":"{offered}","capabilities":{capabilities},"clientInfo":{CLIENT_INFO},"#);
     let request = RpcRequest::new("initialize", params.as_bytes());
-    let response = exchange(connection, &request, &SessionState::default(), timeout).await?;
+    let no_session = SessionState::default();
+    let response = exchange(connection, &request, &no_session, timeout).await.inspect_err(|error| {
+        watchdog::check_after(error, connection, &request, &no_session);
+        if connection.caller.is_some() && refuses_second_session(error) {
+            connection.source.has_one_session.store(true, Ordering::Relaxed);
+        }
+    })?;
 
-    let result: Value = serde_json::from_slice(&response.result).unwrap_or_default();
+    let result = nodes::parse(&response.result, MAX_MESSAGE_NODES)?;
     let session = SessionState { revision: Some(legacy_revision(&result)?), ..response.session };
     connection.send_one_way(notification("notifications/initialized", json!({})), &session).await;
     if result["capabilities"].get("logging").is_some() {
-        // The session is shared, so the server is to send everything, and the gateway applies each caller's level.
+        // Several clients use the session, so the server is to send everything, and the gateway applies their levels.
         let request = RpcRequest::new("logging/setLevel", br#""level":"debug","#);
         let _ = exchange(connection, &request, &session, timeout).await;
     }
     Ok(Handshake { session, capabilities: result["capabilities"].clone() })
+}
+
+/// A server that is built around a single session says that it is "already initialized".
+fn refuses_second_session(error: &McpError) -> bool {
+    match error {
+        McpError::Http { status: StatusCode::BAD_REQUEST, error: Some(error) } => {
+            error["code"] == rpc_code::INVALID_REQUEST
+        }
+        _ => false,
+    }
 }
 
 /// The revision that the result of `initialize` chooses.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use bytes::Bytes;
 use toolgate_core::settings::Size;
 use toolgate_upstream::{Failure, Streaming};
 
@@ -10,6 +11,7 @@ use crate::demux::RequestReceiver;
 use crate::error::McpError;
 use crate::events::{EventParser, ResumePoint};
 use crate::message::Message;
+use crate::pace::{Pace, read_aside};
 use crate::session::SessionState;
 
 /// How long a stream is read after its response, in the hope of using its connection again.
@@ -51,11 +53,11 @@ impl Inbox {
             self.buffered = match (&mut self.stream, &mut self.routed) {
                 (Some(stream), Some(routed)) => tokio::select! {
                     biased;
-                    Some(message) = routed.messages.recv() => return Ok(Some(message)),
+                    Some(message) = routed.next() => return Ok(Some(message)),
                     messages = stream.next_messages() => messages?,
                 },
                 (Some(stream), None) => stream.next_messages().await?,
-                (None, Some(routed)) => return Ok(routed.messages.recv().await),
+                (None, Some(routed)) => return Ok(routed.next().await),
                 (None, None) => return Ok(None),
             };
         }
@@ -65,11 +67,13 @@ impl Inbox {
     /// Ends the inbox of a request that has been answered, and returns its session. A stream is read to its end in the
     /// background, so that its connection can be used again.
     pub fn finish(self) -> SessionState {
-        if let Some(routed) = self.routed {
-            routed.finish();
-        }
-        if let Some(EventStream { mut reply, .. }) = self.stream {
-            let drain = async move { while let Ok(Some(_)) = reply.chunk().await {} };
+        if let Some(EventStream { mut reply, mut pace, .. }) = self.stream {
+            let drain = async move {
+                while let Ok(Some(chunk)) = reply.chunk().await {
+                    pace.count(chunk.len());
+                    pace.yield_if_due().await;
+                }
+            };
             tokio::spawn(tokio::time::timeout(DRAIN_TIMEOUT, drain));
         }
         self.session
@@ -81,25 +85,35 @@ pub(crate) struct EventStream {
     reply: Streaming,
     parser: EventParser,
     limit: Size,
+    pace: Pace,
+    /// An event stays here until it has been parsed, so that it is not lost if the wait for that is dropped.
+    event: Option<Bytes>,
 }
 
 impl EventStream {
     /// `limit` holds for each event.
     pub fn new(reply: Streaming, limit: Size) -> Self {
-        Self { reply, parser: EventParser::new(limit.0), limit }
+        Self { reply, parser: EventParser::new(limit.0), limit, pace: Pace::default(), event: None }
     }
 
     /// The messages of the next event that has any. There are none at the end of the stream.
-    async fn next_messages(&mut self) -> Result<VecDeque<Message>, Failure> {
+    async fn next_messages(&mut self) -> Result<VecDeque<Message>, McpError> {
         loop {
-            while let Some(data) = self.parser.next_event().map_err(|_| Failure::TooLarge(self.limit))? {
-                let messages = Message::parse_all(&self.reply.masked(data.into()));
+            self.pace.yield_if_due().await;
+            if let Some(event) = self.event.clone() {
+                self.pace.count(event.len());
+                let messages = read_aside(event, Message::parse_all).await?;
+                self.event = None;
                 if !messages.is_empty() {
                     return Ok(messages);
                 }
+            } else if let Some(data) = self.parser.next_event().map_err(|_| Failure::TooLarge(self.limit))? {
+                self.event = Some(self.reply.masked(data.into()));
+            } else {
+                let Some(chunk) = self.reply.chunk().await? else { return Ok(VecDeque::new()) };
+                self.pace.count(chunk.len());
+                self.parser.feed(&chunk);
             }
-            let Some(chunk) = self.reply.chunk().await? else { return Ok(VecDeque::new()) };
-            self.parser.feed(&chunk);
         }
     }
 }

@@ -4,7 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio::task::AbortHandle;
 
 /// The stream stays open for this long after its last listener, for the next one.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -14,6 +16,7 @@ pub(crate) struct Listeners {
     interest: watch::Sender<Interest>,
     /// The latest generation of the interest that listeners need no longer wait for.
     settled: watch::Sender<u64>,
+    task: Mutex<Option<AbortHandle>>,
 }
 
 #[derive(Default)]
@@ -81,6 +84,22 @@ impl Listeners {
                 interest.generation += 1;
             }
         });
+    }
+
+    pub fn has_any(&self) -> bool {
+        self.interest.borrow().listeners > 0
+    }
+
+    pub fn set_task(&self, task: AbortHandle) {
+        *self.task.lock() = Some(task);
+    }
+
+    /// Closes the stream at once. The next listener starts another task.
+    pub fn abort_task(&self) {
+        if let Some(task) = self.task.lock().take() {
+            task.abort();
+            self.interest.send_modify(|interest| interest.has_task = false);
+        }
     }
 
     pub fn wanted(&self) -> WantedResources {

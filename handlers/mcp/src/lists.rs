@@ -8,18 +8,22 @@ use bytes::Bytes;
 use serde_json::Value;
 use tokio::time::Instant;
 use toolgate_core::crypto::digest;
-use toolgate_core::lists::{ItemList, ListError, ListKind};
-use toolgate_core::{ToolSet, json, rpc_code};
+use toolgate_core::json::JsonText;
+use toolgate_core::lists::{Item, ItemList, ListError, ListKind};
+use toolgate_core::{ToolSet, rpc_code};
 
-use crate::connection::McpConnection;
+use crate::connection::{McpConnection, McpSource};
 use crate::error::McpError;
 use crate::handshake::ensure_handshake;
+use crate::nodes::{self, MAX_MESSAGE_NODES, MAX_RESULT_NODES};
+use crate::pace::read_aside;
 use crate::resend::own_request;
 use crate::single_flight::SingleFlight;
-use crate::tools::tool_set;
+use crate::tools::{check_size, tool_set};
 
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 64 << 20;
+const MAX_ITEMS: usize = 100_000;
 
 pub(crate) struct FetchedList {
     /// For tools this has no items, as they are in `tools`.
@@ -28,6 +32,14 @@ pub(crate) struct FetchedList {
     fetched_at: Instant,
     /// The list's epoch when the fetch began.
     epoch: u64,
+}
+
+/// The items of one or more of a list's pages, as the server wrote them.
+#[derive(Default)]
+struct Pages {
+    items: Vec<JsonText>,
+    ttl: Duration,
+    is_private: bool,
 }
 
 /// The lists of one connection.
@@ -106,23 +118,39 @@ async fn fetch(connection: &Arc<McpConnection>, kind: ListKind) -> Result<Fetche
     let epoch = connection.demux.epoch(kind);
     let handshake = ensure_handshake(connection).await?;
     // Tools are asked for even if the server does not declare them.
-    let mut list = if kind == ListKind::Tools || handshake.capabilities.get(kind.capability()).is_some() {
+    let pages = if kind == ListKind::Tools || handshake.capabilities.get(kind.capability()).is_some() {
         fetch_all_pages(connection, kind).await?
     } else {
-        ItemList { items: Vec::new(), ttl: Duration::ZERO, is_private: false }
+        Pages::default()
     };
+    // Reading the items of a long list would hold up an I/O worker.
+    let source = connection.source.clone();
+    let reading = tokio::task::spawn_blocking(move || read_items(pages, kind, &source, epoch));
+    reading.await.map_err(|_| McpError::Malformed("a list that cannot be read"))?
+}
+
+fn read_items(pages: Pages, kind: ListKind, source: &McpSource, epoch: u64) -> Result<FetchedList, McpError> {
+    let Pages { items, ttl, is_private } = pages;
+    let mut list = ItemList { items: Vec::new(), ttl, is_private };
     let mut tools = None;
     if kind == ListKind::Tools {
-        let source = &connection.source;
-        let definitions = Value::from(std::mem::take(&mut list.items));
-        let key = digest(&[definitions.to_string().as_bytes()]);
-        tools = Some(source.tool_sets.get_or_make(key, || tool_set(json::items(&definitions), &source.server)));
+        let texts: Vec<_> = items.iter().map(|item| &item.bytes()[..]).collect();
+        let make = || check_size(&items).map(|()| tool_set(&items, &source.server));
+        tools = Some(source.tool_sets.get_or_try(digest(&texts), make)?);
+    } else {
+        for text in items {
+            let item = nodes::parse(text.bytes(), MAX_RESULT_NODES)?;
+            if let Some(name) = item[kind.item_key()].as_str() {
+                // It is written anew, so that a repeated key cannot show a client another name than rules saw.
+                list.items.push(Item { name: name.to_owned(), definition: JsonText::from(&item) });
+            }
+        }
     }
     Ok(FetchedList { list: Arc::new(list), tools, fetched_at: Instant::now(), epoch })
 }
 
-async fn fetch_all_pages(connection: &Arc<McpConnection>, kind: ListKind) -> Result<ItemList, McpError> {
-    let mut list = ItemList { items: Vec::new(), ttl: connection.source.max_list_ttl, is_private: false };
+async fn fetch_all_pages(connection: &Arc<McpConnection>, kind: ListKind) -> Result<Pages, McpError> {
+    let mut list = Pages { ttl: connection.source.max_list_ttl, ..Pages::default() };
     let mut params = String::new();
     let mut pages = 0;
     let mut bytes = 0;
@@ -133,16 +161,11 @@ async fn fetch_all_pages(connection: &Arc<McpConnection>, kind: ListKind) -> Res
         if pages > MAX_PAGES || bytes > MAX_LIST_BYTES {
             return Err(McpError::Malformed("a list of over 1,000 pages or 64 MiB"));
         }
-        let mut page: Value =
-            serde_json::from_slice(&text).map_err(|_| McpError::Malformed("a list that cannot be read"))?;
-        let Some(Value::Array(items)) = page.get_mut(kind.key()) else {
-            return Err(McpError::Malformed("a list without items"));
-        };
-        list.items.append(items);
-        list.ttl = list.ttl.min(Duration::from_millis(page["ttlMs"].as_u64().unwrap_or_default()));
-        list.is_private |= page["cacheScope"] == "private";
-
-        let cursor = &page["nextCursor"];
+        let room = MAX_ITEMS - list.items.len();
+        let (page, cursor) = read_aside(text, move |text| read_page(text, kind, room)).await??;
+        list.items.extend(page.items);
+        list.ttl = list.ttl.min(page.ttl);
+        list.is_private |= page.is_private;
         if !cursor.is_string() {
             return Ok(list);
         }
@@ -154,6 +177,25 @@ async fn fetch_all_pages(connection: &Arc<McpConnection>, kind: ListKind) -> Res
         }
         params = next_params;
     }
+}
+
+/// Returns a page of at most `room` items, and its `nextCursor`.
+fn read_page(text: &Bytes, kind: ListKind, room: usize) -> Result<(Pages, Value), McpError> {
+    nodes::check_to_depth(text, 1, MAX_MESSAGE_NODES)?;
+    let members = JsonText::members_in(text).ok_or(McpError::Malformed("a list that cannot be read"))?;
+    let no_items = McpError::Malformed("a list without items");
+    let Some(items) = members.get(kind.key()) else { return Err(no_items) };
+    // The array itself is one of the values.
+    if nodes::check_to_depth(items.bytes(), 1, 1 + room).is_err() {
+        return Err(McpError::Malformed("a list of over 100,000 items"));
+    }
+    let scalar = |key| members.get(key).and_then(|text| nodes::parse(text.bytes(), 1).ok()).unwrap_or_default();
+    let page = Pages {
+        items: items.items().ok_or(no_items)?,
+        ttl: Duration::from_millis(scalar("ttlMs").as_u64().unwrap_or_default()),
+        is_private: scalar("cacheScope") == "private",
+    };
+    Ok((page, scalar("nextCursor")))
 }
 
 /// A server that does not know the method is taken to have an empty list.

@@ -7,62 +7,140 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolgate_core::json::JsonText;
+use toolgate_core::rpc_code;
+use toolgate_core::settings::Size;
+use toolgate_upstream::Failure;
+
+use crate::error::McpError;
+use crate::nodes::{self, MAX_MESSAGE_NODES};
+
+const MAX_BATCH_MESSAGES: usize = 1000;
+const MAX_NOTIFICATION_BYTES: usize = 1 << 20;
+/// For an id and for a method.
+const MAX_NAME_BYTES: usize = 1024;
 
 pub(crate) enum Message {
-    /// The outcome is the text of the result, or the JSON-RPC error.
+    /// The outcome is the text of the result, or why there is none.
     Response {
         id: Value,
-        outcome: Result<Bytes, Value>,
+        outcome: Result<Bytes, McpError>,
     },
     Request {
         id: Value,
         method: String,
-        params: Value,
+        params: Params,
+    },
+    /// A request that is too large to pass on. The server waits for an answer all the same.
+    OversizedRequest {
+        id: Value,
     },
     Notification {
         method: String,
-        params: Value,
+        params: Params,
     },
+}
+
+/// Parameters stay as text until they are used, so that a message in a queue takes no more room than it came in.
+#[derive(Default)]
+pub(crate) struct Params(Box<str>);
+
+impl Params {
+    /// Returns `None` if there are too many values. The text is copied, or it would keep all that came with it alive.
+    fn new(text: &str) -> Option<Self> {
+        nodes::check(text.as_bytes(), MAX_MESSAGE_NODES).ok()?;
+        Some(Self(text.into()))
+    }
+
+    /// Parameters that are absent are null.
+    pub fn to_value(&self) -> Value {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
 }
 
 /// The members that a message of any kind can have.
 #[derive(Deserialize)]
 struct RawMessage<'a> {
-    id: Option<Value>,
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
     method: Option<String>,
-    #[serde(default)]
-    params: Value,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
     #[serde(borrow)]
     result: Option<&'a RawValue>,
-    error: Option<Value>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
 }
 
 impl Message {
-    /// Parses one message, or those of a batch. What is not a message is left out.
+    /// Parses one message, or those of a batch. What is not a message is left out, as is an oversized notification.
     pub fn parse_all(bytes: &Bytes) -> VecDeque<Self> {
-        if bytes.trim_ascii_start().starts_with(b"[")
-            && let Some(text) = JsonText::check(bytes)
-            && let Some(batch) = text.items()
-        {
-            return batch.iter().filter_map(|message| Self::parse(message.bytes())).collect();
+        if !bytes.trim_ascii_start().starts_with(b"[") {
+            return Self::parse(bytes).into_iter().collect();
         }
-        Self::parse(bytes).into_iter().collect()
+        if nodes::check_to_depth(bytes, 1, MAX_BATCH_MESSAGES + 1).is_err() {
+            return VecDeque::new();
+        }
+        let batch = JsonText::check(bytes).and_then(|text| text.items()).unwrap_or_default();
+        batch.iter().filter_map(|message| Self::parse(message.bytes())).collect()
+    }
+
+    /// What stands in for the messages of a line that was over `limit`, given its outline.
+    pub fn parse_oversized(outline: &Bytes, limit: Size) -> VecDeque<Self> {
+        let stand_in = |message| match message {
+            Self::Response { id, .. } => Some(Self::Response { id, outcome: Err(Failure::TooLarge(limit).into()) }),
+            Self::Request { id, .. } | Self::OversizedRequest { id } => Some(Self::OversizedRequest { id }),
+            Self::Notification { .. } => None,
+        };
+        Self::parse_all(outline).into_iter().filter_map(stand_in).collect()
     }
 
     fn parse(bytes: &Bytes) -> Option<Self> {
         let RawMessage { id, method, params, result, error } = serde_json::from_slice(bytes).ok()?;
+        let id = match id {
+            Some(id) => Some(parse_id(id.get())?),
+            None => None,
+        };
+        let params = params.map_or("", RawValue::get);
         match (id, method) {
-            (Some(id), Some(method)) => Some(Self::Request { id, method, params }),
-            (None, Some(method)) => Some(Self::Notification { method, params }),
+            (_, Some(method)) if method.len() > MAX_NAME_BYTES => None,
+            (Some(id), Some(method)) => Some(match Params::new(params) {
+                Some(params) => Self::Request { id, method, params },
+                None => Self::OversizedRequest { id },
+            }),
+            (None, Some(_)) if params.len() > MAX_NOTIFICATION_BYTES => None,
+            (None, Some(method)) => Some(Self::Notification { method, params: Params::new(params)? }),
             (id, None) => {
                 let outcome = match error {
-                    Some(error) => Err(error),
+                    Some(error) => match nodes::parse(error.get().as_bytes(), MAX_MESSAGE_NODES) {
+                        Ok(error) => Err(McpError::Rpc(error)),
+                        Err(unreadable) => Err(unreadable),
+                    },
                     None => Ok(bytes.slice_ref(result?.get().as_bytes())),
                 };
                 Some(Self::Response { id: id.unwrap_or_default(), outcome })
             }
         }
     }
+
+    /// The bytes of its parameters.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Request { params, .. } | Self::Notification { params, .. } => params.0.len(),
+            Self::Response { .. } | Self::OversizedRequest { .. } => 0,
+        }
+    }
+}
+
+fn parse_id(text: &str) -> Option<Value> {
+    if text.len() > MAX_NAME_BYTES || text.starts_with(['[', '{']) {
+        return None;
+    }
+    serde_json::from_str(text).ok()
+}
+
+/// Writes the answer to a request of the server's that no client is asked.
+pub(crate) fn refusal(id: Value, reason: &str) -> Bytes {
+    response(id, Err(json!({"code": rpc_code::INTERNAL_ERROR, "message": reason})))
 }
 
 /// Writes the answer to a request of the server's.

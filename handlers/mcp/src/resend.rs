@@ -7,10 +7,11 @@ use toolgate_core::failure::{Classify, Retry};
 
 use crate::connection::McpConnection;
 use crate::error::McpError;
-use crate::exchange::{RpcResponse, exchange};
+use crate::exchange::exchange;
 use crate::handshake::ensure_handshake;
 use crate::request::RpcRequest;
 use crate::session::Handshake;
+use crate::watchdog;
 
 /// Sends a request of the gateway's own, and returns its result as JSON.
 pub(crate) async fn own_request(
@@ -19,22 +20,27 @@ pub(crate) async fn own_request(
     params: &str,
 ) -> Result<Bytes, McpError> {
     let request = RpcRequest::new(method, params.as_bytes());
-    let timeout = connection.source.timeout;
     let handshake = ensure_handshake(connection).await?;
-    let outcome = exchange(connection, &request, &handshake.session, timeout).await;
-    let error = match result_of(outcome, &handshake) {
+    let error = match send_under(connection, &request, &handshake).await {
         Ok(result) => return Ok(result),
         Err(error) => error,
     };
     let renewed = handshake_for_resend(connection, &handshake, error).await?;
-    result_of(exchange(connection, &request, &renewed.session, timeout).await, &renewed)
+    send_under(connection, &request, &renewed).await
 }
 
-/// The result of an exchange, or its error as it is to be understood after `handshake`.
-pub(crate) fn result_of(outcome: Result<RpcResponse, McpError>, handshake: &Handshake) -> Result<Bytes, McpError> {
-    match outcome {
+/// Sends a request once. Returns its result, or its error as it is to be understood after `handshake`.
+pub(crate) async fn send_under(
+    connection: &Arc<McpConnection>,
+    request: &RpcRequest<'_>,
+    handshake: &Handshake,
+) -> Result<Bytes, McpError> {
+    match exchange(connection, request, &handshake.session, connection.source.timeout).await {
         Ok(response) => Ok(response.result),
-        Err(error) => Err(handshake.replace_reserved_code(handshake.interpret(error))),
+        Err(error) => {
+            watchdog::check_after(&error, connection, request, &handshake.session);
+            Err(handshake.replace_reserved_code(handshake.interpret(error)))
+        }
     }
 }
 

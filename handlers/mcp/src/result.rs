@@ -2,11 +2,12 @@
 
 use bytes::Bytes;
 use indexmap::IndexMap;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use toolgate_core::json::JsonText;
 use toolgate_core::{Content, Interruption, ToolResult};
 
 use crate::error::McpError;
+use crate::nodes::{self, MAX_MESSAGE_NODES, MAX_RESULT_NODES};
 
 /// A result's members, which stay as text so that a large one is not parsed.
 pub(crate) type ResultMembers = IndexMap<String, JsonText>;
@@ -20,39 +21,50 @@ pub(crate) enum RelayedResult {
 
 impl RelayedResult {
     pub fn parse(result: &Bytes) -> Result<Self, McpError> {
+        nodes::check_to_depth(result, 1, MAX_MESSAGE_NODES)?;
         let Some(mut members) = JsonText::members_in(result) else {
             return Err(McpError::Malformed("a result that is not a JSON object"));
         };
         // A legacy server gives no type.
-        if let Some(result_type) = take(&mut members, "resultType") {
+        if let Some(result_type) = take(&mut members, "resultType")? {
             match result_type.as_str() {
                 Some("complete") => {}
-                Some("input_required") => return Ok(Self::Interrupted(input_required(&mut members))),
+                Some("input_required") => return Ok(Self::Interrupted(input_required(&mut members)?)),
                 _ => return Err(McpError::Malformed("a kind of result that cannot be relayed")),
             }
         }
-        if let Some(Value::Object(mut meta)) = take(&mut members, "_meta") {
+        if let Some(Value::Object(mut meta)) = take(&mut members, "_meta")? {
             meta.shift_remove("io.modelcontextprotocol/serverInfo");
             if !meta.is_empty() {
                 members.insert("_meta".to_owned(), JsonText::from(&Value::Object(meta)));
             }
         }
+        // Blocks are taken apart, and rewritten for older clients. Structured content stays text, whatever its size.
+        if let Some(content) = members.get("content") {
+            nodes::check(content.bytes(), MAX_RESULT_NODES)?;
+        }
         Ok(Self::Complete(members))
     }
 }
 
-fn input_required(members: &mut ResultMembers) -> Interruption {
-    let state = match take(members, "requestState") {
+fn input_required(members: &mut ResultMembers) -> Result<Interruption, McpError> {
+    let state = match take(members, "requestState")? {
         Some(Value::String(state)) => Some(state),
         _ => None,
     };
-    Interruption::InputRequired { requests: take(members, "inputRequests").unwrap_or_default(), state }
+    Ok(Interruption::InputRequired { requests: take(members, "inputRequests")?.unwrap_or_default(), state })
 }
 
 /// Removes a member, and parses it.
-fn take(members: &mut ResultMembers, key: &str) -> Option<Value> {
-    let text = members.shift_remove(key)?;
-    serde_json::from_slice(text.bytes()).ok()
+fn take(members: &mut ResultMembers, key: &str) -> Result<Option<Value>, McpError> {
+    let Some(text) = members.shift_remove(key) else { return Ok(None) };
+    nodes::check(text.bytes(), MAX_MESSAGE_NODES)?;
+    Ok(serde_json::from_slice(text.bytes()).ok())
+}
+
+/// The result for a prompt, a resource or a completion. All of it becomes a tree, which the gateway filters.
+pub(crate) fn parse_members(members: ResultMembers) -> Map<String, Value> {
+    members.into_iter().map(|(key, text)| (key, serde_json::from_slice(text.bytes()).unwrap_or_default())).collect()
 }
 
 pub(crate) fn tool_result(mut members: ResultMembers) -> ToolResult {

@@ -2,9 +2,17 @@
 
 use foldhash::HashSet;
 use serde_json::{Map, Value, json};
+use toolgate_core::json::{JsonText, excerpt};
 use toolgate_core::mirror::Mirrored;
 use toolgate_core::schema::Schema;
 use toolgate_core::{Tool, ToolSet};
+
+use crate::error::McpError;
+use crate::nodes::{self, MAX_RESULT_NODES};
+
+const MAX_TOOLS: usize = 20_000;
+/// Schemas are kept as text. This is for the rest of all tools together, which is kept as trees.
+const MAX_KEPT_NODES: usize = 200_000;
 
 /// Why a tool is skipped. The text is for the operator.
 #[derive(Debug, thiserror::Error)]
@@ -19,14 +27,44 @@ enum UnusableTool {
     MirrorHeader(Box<dyn std::error::Error>),
     #[error("it is listed twice")]
     Duplicate,
+    #[error("it has over {MAX_RESULT_NODES} JSON values, or is nested too deeply")]
+    TooLarge,
+}
+
+/// Refuses a listing whose tools would take far more memory than their text.
+pub(crate) fn check_size(definitions: &[JsonText]) -> Result<(), McpError> {
+    if definitions.len() > MAX_TOOLS {
+        return Err(McpError::Malformed("a list of over 20,000 tools"));
+    }
+    let mut kept = 0;
+    for definition in definitions {
+        // This one will be skipped.
+        if nodes::check(definition.bytes(), MAX_RESULT_NODES).is_err() {
+            continue;
+        }
+        for (key, value) in definition.members().unwrap_or_default() {
+            if key != "inputSchema" && key != "outputSchema" {
+                kept += nodes::count(value.bytes(), usize::MAX, MAX_KEPT_NODES);
+            }
+        }
+        if kept > MAX_KEPT_NODES {
+            return Err(McpError::TooManyNodes(MAX_KEPT_NODES));
+        }
+    }
+    Ok(())
 }
 
 /// Builds the tools that can be used, and logs why each of the others cannot.
-pub(crate) fn tool_set(definitions: &[Value], server: &str) -> ToolSet {
+pub(crate) fn tool_set(definitions: &[JsonText], server: &str) -> ToolSet {
     let mut names = HashSet::default();
     let mut tools = Vec::new();
-    for definition in definitions {
-        match unique_tool(definition, &mut names) {
+    for text in definitions {
+        let Ok(definition) = nodes::parse(text.bytes(), MAX_RESULT_NODES) else {
+            let start = excerpt(text.as_str(), 100);
+            tracing::warn!(server, "skipped the upstream's tool {start}: {}", UnusableTool::TooLarge);
+            continue;
+        };
+        match unique_tool(&definition, &mut names) {
             Ok(tool) => tools.push(tool),
             Err(error) => tracing::warn!(server, "skipped the upstream's tool {}: {error}", definition["name"]),
         }

@@ -16,6 +16,7 @@ use crate::demux::{Demux, RequestTag};
 use crate::error::McpError;
 use crate::inbox::{EventStream, Inbox};
 use crate::message::Message;
+use crate::pace::read_aside;
 use crate::process::Command;
 use crate::session::SessionState;
 
@@ -106,10 +107,8 @@ impl Transport {
                     let stream = Some(EventStream::new(reply, http.limit));
                     return Ok(Inbox { session, stream, routed, ..Inbox::default() });
                 }
-                let mut buffered = Message::parse_all(&reply.whole(http.limit).await?);
-                if let Some(routed) = routed {
-                    routed.finish();
-                }
+                let mut buffered = read_aside(reply.whole(http.limit).await?, Message::parse_all).await?;
+                drop(routed);
                 if !status.is_success() {
                     return Err(McpError::Http { status, error: buffered.pop_front().and_then(rpc_error) });
                 }
@@ -161,7 +160,7 @@ fn is_event_stream(reply: &Streaming) -> bool {
 
 fn rpc_error(message: Message) -> Option<Value> {
     match message {
-        Message::Response { outcome, .. } => outcome.err(),
-        Message::Request { .. } | Message::Notification { .. } => None,
+        Message::Response { outcome: Err(McpError::Rpc(error)), .. } => Some(error),
+        _ => None,
     }
 }

@@ -41,7 +41,7 @@ impl ChangeListener {
         let added = connection.listeners.add(&uris);
         let listener = Self { connection: connection.clone(), uris, notices };
         if added.must_start_task {
-            tokio::spawn(keep_stream_open(connection.clone()));
+            connection.listeners.set_task(tokio::spawn(keep_stream_open(connection.clone())).abort_handle());
         }
         if timeout(OPEN_TIMEOUT, connection.listeners.wait_until_settled(added.generation)).await.is_err() {
             // Some servers send no headers until they have an event. That is to delay one listener, and not each.

@@ -7,8 +7,12 @@ mod conformance;
 mod failures;
 mod features;
 mod governance;
+mod links;
 mod listings;
 mod mock;
 mod official_servers;
 mod relaying;
+#[cfg(target_os = "linux")]
+mod shared_children;
+mod sizes;
 mod support;

@@ -71,7 +71,7 @@ impl Candidate<'_> {
     async fn is_on_list(&self, context: &CallContext, kind: ListKind) -> Option<bool> {
         let list = self.source.list(kind, context.caller.as_ref(), LIST_MAX_AGE);
         let list = tokio::time::timeout(UPSTREAM_LIST_TIMEOUT, list).await.ok()?.ok()?;
-        let mut names = list.items.iter().filter_map(|item| item[kind.item_key()].as_str());
+        let mut names = list.items.iter().map(|item| item.name.as_str());
         Some(names.any(|listed| match kind {
             ListKind::Templates => self.name.starts_with(listed.split('{').next().unwrap_or_default()),
             _ => self.name == listed,

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use serde_json::Value;
 use tokio::time::timeout;
 use toolgate_core::Revision;
-use toolgate_core::lists::ListKind;
+use toolgate_core::json::JsonText;
+use toolgate_core::lists::{Item, ListKind};
 
 use crate::call::{CallContext, UPSTREAM_LIST_TIMEOUT, filter};
 use crate::mcp::envelope::Request;
@@ -13,6 +15,9 @@ use crate::mcp::error::RpcError;
 use crate::mcp::exchange::Exchange;
 use crate::mcp::render::{Answer, CacheScope, ResultWriter};
 use crate::policy::Feature;
+
+/// Other tasks get to run after this much of a long list.
+const BYTES_PER_TURN: usize = 64 << 10;
 
 #[derive(Clone, Copy, Default)]
 pub struct Offered {
@@ -73,6 +78,7 @@ pub async fn list(
     }
     let mut items = Vec::new();
     let mut names = foldhash::HashSet::default();
+    let mut bytes_in_turn = 0;
     let mut ttl = Duration::MAX;
     let mut scope = CacheScope::of_caller(context.caller());
     for (answer, (prefix, _)) in join_all(asked).await.into_iter().zip(sources) {
@@ -85,18 +91,36 @@ pub async fn list(
             scope = CacheScope::Private;
         }
         for item in &list.items {
-            let Some(name) = item[kind.item_key()].as_str() else { continue };
-            let name = if kind == ListKind::Prompts { format!("{prefix}{name}") } else { name.to_owned() };
-            if names.insert(name.clone()) {
-                let mut item = item.clone();
-                item[kind.item_key()] = name.into();
+            bytes_in_turn += item.definition.bytes().len();
+            if bytes_in_turn > BYTES_PER_TURN {
+                bytes_in_turn = 0;
+                tokio::task::yield_now().await;
+            }
+            let item =
+                if kind == ListKind::Prompts && !prefix.is_empty() { prefixed(item, prefix) } else { item.clone() };
+            if names.insert(item.name.clone()) {
                 items.push(item);
             }
         }
     }
-    let items = filter::list(context, kind, items).into_inner();
-    let result = ResultWriter::new(request.id.as_ref(), revision).with(kind.key(), &items.into());
+    let mut result = ResultWriter::new(request.id.as_ref(), revision);
+    let array = result.member(kind.key()).raw("[");
+    let mut separator = "";
+    for item in filter::list(context, kind, items).into_inner() {
+        array.raw(separator).shared(item.definition.bytes());
+        separator = ",";
+    }
+    array.raw("]");
     Ok(result.cacheable_for(ttl, scope).complete())
+}
+
+fn prefixed(prompt: &Item, prefix: &str) -> Item {
+    let name = format!("{prefix}{}", prompt.name);
+    let mut definition: Value = serde_json::from_slice(prompt.definition.bytes()).unwrap_or_default();
+    if let Some(own_name) = definition.get_mut("name") {
+        *own_name = name.as_str().into();
+    }
+    Item { name, definition: JsonText::from(&definition) }
 }
 
 async fn check_offered(context: &CallContext, kind: ListKind, revision: Revision) -> Result<(), RpcError> {
