@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use toolgate_core::Caller;
 use toolgate_core::handler::ToolListing;
 use toolgate_core::memory::Reservation;
+use toolgate_core::{Caller, budget};
 
 use crate::identity::{AdmitError, Credentials};
+use crate::limits::POOL_STEPS;
 use crate::state::{Gateway, Server, Settings, Source};
 use crate::telemetry::CallRecord;
 
@@ -75,8 +76,15 @@ impl CallContext {
     }
 
     /// The server with the tools that its sources have listed so far. None of them is asked.
-    pub fn server_as_listed(&self) -> Arc<Server> {
-        self.server.for_caller(self.listing_caller())
+    pub async fn server_as_listed(&self) -> Arc<Server> {
+        if let Some(server) = self.server.built_for_caller(self.listing_caller()) {
+            return server;
+        }
+        let (server, caller) = (self.server.clone(), self.listing_caller().cloned());
+        // What is built is kept for other calls, so it must not depend on whether this one is dropped.
+        let build = move || budget::exempt(|| server.for_caller(caller.as_ref()));
+        let built = self.gateway.pool.run(&self.server.profile.id, self.caller(), POOL_STEPS, build).await;
+        built.unwrap_or_else(|_| self.server.clone())
     }
 
     /// The server once every source has listed its tools again. One that does not answer keeps those that it had.
@@ -89,12 +97,12 @@ impl CallContext {
         if self.server.changing_sources().any(|source| self.awaits_first_listing(source)) {
             return self.server_listed_afresh().await;
         }
-        self.server_as_listed()
+        self.server_as_listed().await
     }
 
     /// The server to look `name` up in. Only if the name is not known are the sources asked that could have it.
     pub async fn server_for_tool(&self, name: &str) -> Arc<Server> {
-        let server = self.server_as_listed();
+        let server = self.server_as_listed().await;
         if server.find(name).is_some() {
             return server;
         }
@@ -118,7 +126,7 @@ impl CallContext {
             refreshes.push(tokio::time::timeout(timeout, source.handler.refresh_tools(caller, max_age)));
         }
         join_all(refreshes).await;
-        self.server_as_listed()
+        self.server_as_listed().await
     }
 
     fn awaits_first_listing(&self, source: &Source) -> bool {

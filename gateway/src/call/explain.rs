@@ -81,7 +81,7 @@ pub async fn explain(context: &CallContext, mut call: ToolCall) -> Explanation {
     if let Err(error) = try_stages(context, &mut call, &mut explanation).await {
         explanation.deciding_rules.extend(error.rule());
         explanation.decision = decision_for(&error);
-        explanation.reason = reason_for(&error, &context.server_as_listed());
+        explanation.reason = reason_for(&error, &*context.server_as_listed().await);
     }
     explanation
 }

@@ -95,7 +95,7 @@ pub async fn call(CallCommand { call: options, json: as_json, yes: agrees }: Cal
         Ok(Reply::Complete(output)) => output,
         Ok(Reply::InputRequired(questions)) => return Err(describe_questions(&questions).into()),
         Err(error) if error.is_for_model() => ToolOutput::of_error(&error),
-        Err(error) => return Err(describe_error(&error, &context).into()),
+        Err(error) => return Err(describe_error(&error, &context).await.into()),
     };
     if as_json {
         say!("{}", tool_result_text(&output));
@@ -142,9 +142,9 @@ fn describe_questions(questions: &Questions) -> String {
     format!("{}\nNothing was sent. To confirm a call, add --yes.", messages.join("\n"))
 }
 
-fn describe_error(error: &CallError, context: &CallContext) -> String {
+async fn describe_error(error: &CallError, context: &CallContext) -> String {
     let CallError::NoSuchTool { name, .. } = error else { return error.to_string() };
-    let names: Vec<String> = context.server_as_listed().names_seen_by(Viewer::Caller(context.caller())).collect();
+    let names: Vec<String> = context.server_as_listed().await.names_seen_by(Viewer::Caller(context.caller())).collect();
     format!("{error}.{}", did_you_mean(name, names.iter().map(String::as_str)))
 }
 

@@ -9,6 +9,9 @@ use wildmatch::WildMatch;
 use super::rule_name::{Effect, RuleName};
 use crate::config::RuleConfig;
 
+/// Matching a longer name would hold up an I/O worker, so it counts as one that could mean anything.
+const MAX_MATCHED_BYTES: usize = 16 << 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {
     Prompts,
@@ -79,6 +82,9 @@ pub(super) struct RequestedName<'a> {
 
 impl<'a> RequestedName<'a> {
     pub fn new(feature: Feature, written: &'a str) -> Self {
+        if written.len() > MAX_MATCHED_BYTES {
+            return Self { written, decoded: written.into(), is_ambiguous: true };
+        }
         let decoded = percent_decode_str(written).decode_utf8_lossy();
         let is_ambiguous = feature == Feature::Resources && is_ambiguous_uri(&decoded);
         Self { written, decoded, is_ambiguous }
@@ -101,4 +107,18 @@ impl<'a> RequestedName<'a> {
 fn is_ambiguous_uri(decoded: &str) -> bool {
     let has_dot_segment = decoded.split(['/', '\\', '?', '#']).any(|segment| segment == "." || segment == "..");
     has_dot_segment || decoded.contains(char::is_control) || decoded.trim() != decoded
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_very_long_name_is_granted_only_where_every_name_is() {
+        let written = "a".repeat(MAX_MATCHED_BYTES + 1);
+        let name = RequestedName::new(Feature::Prompts, &written);
+        assert!(name.surely_matches(&WildMatch::new("*")));
+        assert!(!name.surely_matches(&WildMatch::new("a*")));
+        assert!(name.possibly_matches(&WildMatch::new("b")));
+    }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fixedbitset::FixedBitSet;
 use parking_lot::Mutex;
@@ -18,6 +19,8 @@ use crate::policy::{ResolvedTool, View};
 
 /// How many variants of one server are kept built.
 const MAX_VARIANTS: usize = 64;
+/// Whoever holds the variants for longer is building one.
+const LONGEST_LOOKUP: Duration = Duration::from_micros(100);
 
 pub struct Server {
     pub profile: Arc<Profile>,
@@ -95,20 +98,43 @@ impl Server {
             .unwrap_or_else(|| self.clone())
     }
 
-    /// Only the sources with one of `listings` get their latest tools.
-    fn with_latest_tools(
-        self: &Arc<Self>,
+    /// What [`Server::for_caller`] gives, if that takes no building.
+    pub fn built_for_caller(self: &Arc<Self>, caller: Option<&Arc<Caller>>) -> Option<Arc<Self>> {
+        let (_, tool_set_ids) = self.latest_tools(&[ToolListing::Changing, ToolListing::PerCaller], caller);
+        if self.has_tools(&tool_set_ids) {
+            return Some(self.clone());
+        }
+        let variants = self.variants.try_lock_for(LONGEST_LOOKUP)?;
+        variants.iter().find(|variant| variant.tool_set_ids == tool_set_ids)?.server.clone()
+    }
+
+    /// The tools of each source, and their ids. Only the sources with one of `listings` get their latest ones.
+    fn latest_tools(
+        &self,
         listings: &[ToolListing],
         caller: Option<&Arc<Caller>>,
-    ) -> Option<Arc<Self>> {
+    ) -> (Vec<Option<Arc<ToolSet>>>, Vec<Option<u64>>) {
         let mut tool_sets = Vec::with_capacity(self.sources.len());
         for ServedSource { source, .. } in &self.sources {
             let is_chosen = listings.contains(&source.handler.tool_listing());
             let latest = if is_chosen { source.handler.tools_for(caller) } else { None };
             tool_sets.push(latest.or_else(|| source.tools.clone()));
         }
-        let tool_set_ids: Vec<Option<u64>> = tool_sets.iter().map(|set| set.as_ref().map(|set| set.id())).collect();
-        if self.sources.iter().map(|source| source.tool_set_id()).eq(tool_set_ids.iter().copied()) {
+        let tool_set_ids = tool_sets.iter().map(|set| set.as_ref().map(|set| set.id())).collect();
+        (tool_sets, tool_set_ids)
+    }
+
+    fn has_tools(&self, tool_set_ids: &[Option<u64>]) -> bool {
+        self.sources.iter().map(|source| source.tool_set_id()).eq(tool_set_ids.iter().copied())
+    }
+
+    fn with_latest_tools(
+        self: &Arc<Self>,
+        listings: &[ToolListing],
+        caller: Option<&Arc<Caller>>,
+    ) -> Option<Arc<Self>> {
+        let (tool_sets, tool_set_ids) = self.latest_tools(listings, caller);
+        if self.has_tools(&tool_set_ids) {
             return Some(self.clone());
         }
         let mut variants = self.variants.lock();
