@@ -2,6 +2,7 @@
 //! JSON-RPC or HTTP. `pipeline` has the stages in order.
 
 mod admit;
+mod check_result;
 mod client;
 mod confirm;
 mod context;

@@ -2,6 +2,7 @@
 
 use toolgate_core::{Arguments, Call, Interruption, Requester, ToolResult, TraceContext};
 
+use super::check_result::check_result;
 use super::context::CallContext;
 use super::error::CallError;
 use super::resolve::Resolved;
@@ -19,6 +20,13 @@ pub async fn run(
     let trace = record.trace.as_ref().map(Trace::context);
     let outcome = resolved.source.handler.call(handler_call(context, resolved, arguments, requester, trace)).await;
     record.end_upstream();
+    if resolved.tool.tool.output.is_some()
+        && let Some(check) = resolved.source.handler.result_check()
+    {
+        // Boxed, so that a plain call's future stays small.
+        let checking = Box::pin(check_result(context, resolved, check, outcome?));
+        return Ok(checking.await);
+    }
     outcome
 }
 

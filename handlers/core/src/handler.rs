@@ -58,6 +58,12 @@ pub trait Handler: Send + Sync + 'static {
         None
     }
 
+    /// What the gateway applies to each result of a tool that has an output schema. It may be run again, and on
+    /// another thread.
+    fn result_check(&self) -> Option<ResultCheck> {
+        None
+    }
+
     fn prompts_and_resources(&self) -> Option<&dyn PromptsAndResources> {
         None
     }
@@ -82,6 +88,9 @@ pub enum ToolListing {
     /// Each caller has tools of their own, so none are known at load.
     PerCaller,
 }
+
+/// Gives what the caller gets in place of a result.
+pub type ResultCheck = fn(ToolResult, &Tool) -> ToolResult;
 
 /// What the operator should know about how a source's tools were made.
 #[derive(Debug, Default)]

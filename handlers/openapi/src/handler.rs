@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::Method;
-use toolgate_core::handler::Diagnostics;
+use toolgate_core::handler::{Diagnostics, ResultCheck};
 use toolgate_core::settings::{ConfigError, HttpUrl};
 use toolgate_core::{BoxFuture, Call, Handler, Interruption, ToolResult, ToolSet};
 use toolgate_upstream::{Outgoing, Upstream};
@@ -57,7 +57,7 @@ impl OpenApiHandler {
         };
         let is_head = call.tool.endpoint.as_ref().is_some_and(|endpoint| endpoint.method == Method::HEAD);
         let wanted = WantedHeaders { etag: self.spec.uses_etags, content_metadata: is_head };
-        output::check(reply::to_result(&reply, wanted), call.tool)
+        reply::to_result(&reply, wanted)
     }
 }
 
@@ -76,6 +76,10 @@ impl Handler for OpenApiHandler {
 
     fn diagnostics(&self) -> Option<&Arc<Diagnostics>> {
         Some(&self.spec.diagnostics)
+    }
+
+    fn result_check(&self) -> Option<ResultCheck> {
+        Some(output::check)
     }
 
     fn needs_requester(&self) -> bool {

@@ -71,3 +71,16 @@ async fn no_output_schema_sends_a_validator_round_in_a_circle() {
     assert_eq!(tool_in(&listing, "Loop").get("outputSchema"), None);
     assert_has(&check(&world, source).await.stdout, "no output schema: `Loop` is composed of itself");
 }
+
+#[tokio::test]
+async fn a_large_reply_is_checked_to_its_last_item() {
+    let world = World::new().await;
+    let gateway = world.gateway(json!({"s": world.open_server(json!({"output_schema": true}))})).await;
+    let mut orders: Vec<Value> = (0..10_000).map(|id| json!({"id": id})).collect();
+    world.api.answer(Answer::json(json!(orders)));
+    assert_eq!(gateway.call("s", "listOrders", json!({"tenant": "t"})).await.success(), json!(orders).to_string());
+    orders.push(json!({"id": "one"}));
+    world.api.answer(Answer::json(json!(orders)));
+    let failure = gateway.call("s", "listOrders", json!({"tenant": "t"})).await.failure();
+    assert_has(&failure, "does not fit the output schema");
+}

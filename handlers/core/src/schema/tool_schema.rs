@@ -10,6 +10,9 @@ use super::definitions::Definitions;
 use super::validator::{SchemaCompileError, Validator, describe_violations, parse_schema};
 use crate::budget;
 
+/// Describing violations parses the schema and compiles parts of it, which is too much for an I/O worker.
+const STEPS_TO_DESCRIBE: usize = 100_000;
+
 #[derive(Clone)]
 pub struct Schema {
     /// The schema is kept as text, which takes a seventh of the memory of a tree.
@@ -87,6 +90,7 @@ impl Schema {
     pub fn violations_in(&self, value: &Value) -> Option<String> {
         match self.validator() {
             Ok(validator) if validator.is_valid(value) => None,
+            Ok(_) if budget::spend(STEPS_TO_DESCRIBE).is_err() => Some(String::new()),
             Ok(validator) => Some(describe_violations(validator, value)),
             Err(error) => Some(format!("the schema cannot be used: {error}")),
         }
