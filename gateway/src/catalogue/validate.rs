@@ -54,7 +54,7 @@ fn drop_if_null(arguments: &mut Arguments, name: &str) {
 /// Checks `arguments` against the input schema. A string that stands where the schema wants JSON is parsed.
 fn validate(tool: &CuratedTool, arguments: &mut Arguments, max_depth: usize) -> Result<(), ArgumentError> {
     let validator =
-        tool.input.validator().map_err(|error| ArgumentError::UnusableSchema { reason: error.to_string() })?;
+        &tool.input.validator().map_err(|error| ArgumentError::UnusableSchema { reason: error.to_string() })?;
     let mut rounds = 0;
     while !validator.is_valid(arguments.as_value()) {
         let mut has_changed = false;

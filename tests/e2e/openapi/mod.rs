@@ -9,6 +9,7 @@ mod faults;
 mod gitea;
 mod mirrors;
 mod outputs;
+mod patterns;
 mod portable;
 mod published;
 mod references;

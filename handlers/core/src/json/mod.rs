@@ -5,6 +5,7 @@ mod display;
 mod quote;
 mod reader;
 mod text;
+pub mod weight;
 mod write;
 pub mod yaml;
 

@@ -1,15 +1,20 @@
 //! The named schemas that the tools of one spec share, and the references to them.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
 use super::keywords::subschemas;
-use crate::json;
+use super::pattern::Pattern;
+use super::retention::Retention;
+use crate::{budget, json};
 
 pub const REFERENCE_PREFIX: &str = "#/$defs/";
 
 /// This is enough for any real composition, and puts an end to circular ones.
 const MAX_FACETS: usize = 256;
+const STEPS_PER_FACET: usize = 8;
 
 /// In these schemas, a `$ref` always names a definition and has only annotations beside it.
 #[derive(Default)]
@@ -17,6 +22,10 @@ pub struct Definitions {
     pub schemas: HashMap<String, Value>,
     /// Patterns that the gateway enforces but that some client would reject.
     pub unportable_patterns: HashSet<String>,
+    /// The spec's patterns, held so that each is compiled only once.
+    pub patterns: Vec<Arc<Pattern>>,
+    /// The validators that have been compiled from these definitions.
+    pub validators: Retention,
 }
 
 /// The name of the definition that `schema` refers to.
@@ -75,6 +84,8 @@ impl Definitions {
             facets.extend(parts.take(MAX_FACETS));
             next += 1;
         }
+        // Callers that repeat this look at the budget themselves.
+        let _ = budget::spend(facets.len() * (STEPS_PER_FACET + facets.len() / 16));
         facets
     }
 

@@ -1,12 +1,16 @@
 //! The schema of a tool's input or output.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use arc_swap::ArcSwapOption;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::advertise::{self, advertise};
 use super::definitions::Definitions;
+use super::retention::Evict;
+use super::scale::SchemaScale;
 use super::validator::{SchemaCompileError, Validator, describe_violations, parse_schema};
 use crate::budget;
 
@@ -20,7 +24,20 @@ pub struct Schema {
     is_object: bool,
     /// What a schema from a spec refers to. Without them, `root` is self-contained and is advertised unchanged.
     definitions: Option<Arc<Definitions>>,
-    validator: Arc<OnceLock<Result<Validator, SchemaCompileError>>>,
+    validator: Arc<ValidatorSlot>,
+}
+
+#[derive(Default)]
+struct ValidatorSlot {
+    compiled: ArcSwapOption<Validator>,
+    /// It is locked while the schema is compiled, so that those who come at once share the work.
+    error: Mutex<Option<SchemaCompileError>>,
+}
+
+impl Evict for ValidatorSlot {
+    fn evict(&self) {
+        self.compiled.store(None);
+    }
 }
 
 impl fmt::Debug for Schema {
@@ -75,15 +92,36 @@ impl Schema {
     }
 
     /// The validator is compiled on first use, because most tools of a large catalogue are never called.
-    pub fn validator(&self) -> Result<&Validator, &SchemaCompileError> {
-        // The outcome is kept for all callers, so it must not depend on the budget of the first.
-        let compile = || budget::exempt(|| Validator::compile(self.root.clone(), self.definitions.clone()));
-        self.validator.get_or_init(compile).as_ref()
+    pub fn validator(&self) -> Result<Arc<Validator>, SchemaCompileError> {
+        match self.compiled_validator() {
+            Some(validator) => Ok(validator),
+            // The outcome is kept for all callers, so it must not depend on the budget of the first.
+            None => budget::exempt(|| self.compile()),
+        }
     }
 
     /// The validator, if getting it takes no work.
-    pub fn compiled_validator(&self) -> Option<&Validator> {
-        self.validator.get()?.as_ref().ok()
+    pub fn compiled_validator(&self) -> Option<Arc<Validator>> {
+        self.validator.compiled.load_full()
+    }
+
+    fn compile(&self) -> Result<Arc<Validator>, SchemaCompileError> {
+        let mut error = self.validator.error.lock();
+        if let Some(error) = &*error {
+            return Err(error.clone());
+        }
+        if let Some(validator) = self.compiled_validator() {
+            return Ok(validator);
+        }
+        let outcome = Validator::compile(self.root.clone(), self.definitions.clone());
+        let validator = Arc::new(outcome.inspect_err(|failure| *error = Some(failure.clone()))?);
+        self.validator.compiled.store(Some(validator.clone()));
+        if let Some(definitions) = self.definitions() {
+            // Whatever cannot be weighed was skipped when the spec was loaded.
+            let weigh = || SchemaScale::new(Some(definitions), usize::MAX).weigh(&self.root()).unwrap_or_default();
+            definitions.validators.add(&self.validator, weigh);
+        }
+        Ok(validator)
     }
 
     /// Says why `value` does not fit, if it does not.
@@ -91,7 +129,7 @@ impl Schema {
         match self.validator() {
             Ok(validator) if validator.is_valid(value) => None,
             Ok(_) if budget::spend(STEPS_TO_DESCRIBE).is_err() => Some(String::new()),
-            Ok(validator) => Some(describe_violations(validator, value)),
+            Ok(validator) => Some(describe_violations(&validator, value)),
             Err(error) => Some(format!("the schema cannot be used: {error}")),
         }
     }
@@ -107,6 +145,19 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn the_oldest_validators_of_a_spec_make_room_and_are_compiled_again() {
+        let schemas = [("Shared".to_owned(), json!({"enum": Vec::from_iter(0..100)}))].into_iter().collect();
+        let validators = crate::schema::Retention::up_to(250);
+        let definitions = Arc::new(Definitions { schemas, validators, ..Definitions::default() });
+        let tools = [(); 3].map(|()| Schema::new(&json!({"$ref": "#/$defs/Shared"}), Some(definitions.clone())));
+        let kept_after = |index: usize| {
+            assert!(tools[index].validator().is_ok());
+            tools.each_ref().map(|tool| tool.compiled_validator().is_some())
+        };
+        assert_eq!([0, 1, 2, 0].map(kept_after)[1..], [[true, true, false], [false, true, true], [true, false, true]]);
+    }
 
     #[test]
     fn each_violation_names_its_place_and_the_cure() {

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use jsonschema::Draft;
+use jsonschema::json::SerdeJson;
 use serde_json::Value;
 
 use super::definitions::Definitions;
+use super::pattern::{KeyPatterns, validator_options};
 use super::violations::{Problem, Violations, describe, find_violations};
 use crate::failure::{Blame, Classify, Retry};
 
@@ -31,6 +33,7 @@ impl Classify for SchemaCompileError {
 
 pub struct Validator {
     compiled: jsonschema::Validator,
+    key_patterns: KeyPatterns,
     /// The schema's text, which is parsed again only to report on a value that does not fit.
     root: Arc<str>,
     definitions: Option<Arc<Definitions>>,
@@ -39,17 +42,17 @@ pub struct Validator {
 impl Validator {
     pub(super) fn compile(root: Arc<str>, definitions: Option<Arc<Definitions>>) -> Result<Self, SchemaCompileError> {
         let mut whole = parse_schema(&root);
-        let mut options = jsonschema::options().should_validate_formats(false);
+        let mut options = validator_options::<SerdeJson>().should_validate_formats(false);
         if let Some(definitions) = &definitions {
             whole["$defs"] = definitions.reached_from(&whole).into();
             options = options.with_draft(Draft::Draft202012);
         }
         let compiled = options.build(&whole).map_err(|error| SchemaCompileError { message: error.to_string() })?;
-        Ok(Self { compiled, root, definitions })
+        Ok(Self { compiled, key_patterns: KeyPatterns::of(&whole), root, definitions })
     }
 
     pub fn is_valid(&self, value: &Value) -> bool {
-        self.compiled.is_valid(value)
+        self.key_patterns.guard::<SerdeJson>(&value, || self.compiled.is_valid(value))
     }
 
     /// Describes the first violation in the part of `value` at `pointer`.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
+use foldhash::HashSet;
 use http::Method;
 use serde_json::{Map, Value};
 
@@ -88,13 +89,14 @@ struct Serialized {
 impl Tool {
     /// A tool whose arguments are the properties of `input`.
     pub fn new(id: &str, description: &str, input: &Value) -> Self {
+        let required: HashSet<&str> = json::strings(&input["required"]).collect();
         let mut parameters = Vec::new();
         for (name, _) in json::members(&input["properties"]) {
             parameters.push(Parameter {
                 argument: name.clone(),
                 wire_name: name.clone(),
                 location: Location::Argument,
-                is_required: json::strings(&input["required"]).any(|required| required == name),
+                is_required: required.contains(name.as_str()),
             });
         }
         let mut tool = Self::with_parameters(id, description, parameters, Schema::verbatim(input));

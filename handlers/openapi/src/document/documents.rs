@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use toolgate_core::json;
-use toolgate_core::json::{excerpt, yaml};
+use toolgate_core::json::{excerpt, weight, yaml};
 use toolgate_core::settings::{ConfigError, Size};
 use url::Url;
 
@@ -22,8 +22,8 @@ use super::raw::RawJson;
 const MAX_DOCUMENTS: usize = 20_000;
 /// A chain of references that is longer than this is taken to be a cycle.
 const MAX_REFERENCE_HOPS: usize = 64;
-/// A tree takes up to 40 times the size of its text.
 const MAX_PART_SIZE: Size = Size::mebibytes(8);
+const STEPS_PER_LOOKUP: usize = 8;
 
 struct Document {
     url: Url,
@@ -76,7 +76,7 @@ impl<'a> Documents<'a> {
     /// Returns the document's number. The spec itself must be added first.
     pub fn add(&mut self, url: &Url, text: Bytes) -> usize {
         let document = self.loaded.len();
-        let identifiers = Identifiers::of(url, &text);
+        let identifiers = Identifiers::of(url, &text, &mut self.budget);
         if identifiers.has_resources() {
             self.with_resources.push(document);
         }
@@ -98,6 +98,7 @@ impl<'a> Documents<'a> {
         if let Some(known) = self.by_url.get(url) {
             return known.clone();
         }
+        self.budget.keep(4 * weight::of_bytes(url.as_str().len()))?;
         let outcome = self.load_referenced(url);
         self.by_url.insert(url.clone(), outcome.clone());
         outcome
@@ -125,6 +126,9 @@ impl<'a> Documents<'a> {
     }
 
     fn find_target(&mut self, from: &DocumentPosition, reference: &str) -> Result<DocumentPosition, SpecError> {
+        let base = self.loaded[from.document].identifiers.base(&from.pointer).map_or(0, |url| url.as_str().len());
+        // The URL is looked up in each document that has resources.
+        self.budget.spend((1 + self.with_resources.len()) * (STEPS_PER_LOOKUP + (base + reference.len()) / 8))?;
         let (address, fragment) = reference.split_once('#').unwrap_or((reference, ""));
         let fragment = percent_decode_str(fragment).decode_utf8_lossy();
         // JSON Schema reads a reference relative to the nearest `$id`, so that is tried first. But many specs have ids
@@ -174,7 +178,7 @@ impl<'a> Documents<'a> {
     }
 
     fn text_at(&mut self, position: &DocumentPosition) -> Option<Bytes> {
-        self.loaded[position.document].json.text_at(&position.pointer)
+        self.loaded[position.document].json.text_at(&position.pointer, &mut self.budget)
     }
 
     /// Fails now if parsing all of `parts` would fail in the end.
@@ -189,7 +193,7 @@ impl<'a> Documents<'a> {
         let text = self.text_at(position);
         self.budget.count_use(text.as_ref().map_or(0, Bytes::len))?;
         let value = match text {
-            Some(text) => parse_part(&text, &position.pointer)?,
+            Some(text) => parse_part(&text, &position.pointer, &mut self.budget)?,
             None => Value::Null,
         };
         Ok(Located { value, position: position.clone() })
@@ -221,15 +225,20 @@ impl<'a> Documents<'a> {
         object: &DocumentPosition,
     ) -> Result<IndexMap<String, DocumentPosition>, SpecError> {
         let mut positions = IndexMap::new();
+        let mut nodes = 0;
         let mut object = object.clone();
         for _ in 0..MAX_REFERENCE_HOPS {
-            let members = self.loaded[object.document].json.members_at(&object.pointer);
+            let members = self.loaded[object.document].json.members_at(&object.pointer, &mut self.budget);
             for key in members.keys().filter(|key| *key != "$ref") {
                 let member = object.child(key);
                 self.budget.count_entry(&member.pointer)?;
+                nodes += weight::of_bytes(member.pointer.len());
+                self.budget.check_nodes(nodes)?;
                 positions.entry(key.clone()).or_insert(member);
             }
+            let parsed = self.budget.parsed();
             let reference = self.get(&object.child("$ref"))?.value;
+            self.budget.release_to(parsed);
             let Some(reference) = json::strings(&reference).next() else { return Ok(positions) };
             object = self.resolve(&object, reference)?;
         }
@@ -237,10 +246,14 @@ impl<'a> Documents<'a> {
     }
 }
 
-fn parse_part(text: &[u8], pointer: &str) -> Result<Value, SpecError> {
+fn parse_part(text: &[u8], pointer: &str, budget: &mut SpecBudget) -> Result<Value, SpecError> {
     if text.len() > MAX_PART_SIZE.0 {
         return Err(SpecError::new(format!("`{pointer}` is over the limit of {MAX_PART_SIZE} for one part")));
     }
+    budget.read(text.len())?;
+    budget
+        .count_parsed(weight::of_text(text, pointer.len()))
+        .map_err(|error| error.about(format!("at `{pointer}`")))?;
     serde_json::from_slice(text).map_err(|error| {
         // serde_json tells its depth limit from other syntax errors only in its message.
         if error.to_string().starts_with("recursion limit") {

@@ -1,13 +1,23 @@
 //! The names that a document gives its parts with `$id`, `$anchor` and `$self`.
 
+use bytes::Bytes;
 use foldhash::HashMap;
-use serde_json::Value;
-use toolgate_core::json;
+use toolgate_core::json::weight;
 use url::Url;
 
+use super::budget::SpecBudget;
+use super::error::SpecError;
 use super::position::{DocumentPosition, MAX_POINTER_BYTES};
+use super::raw::{MAX_POINTER_DEPTH, split};
 
 const QUOTED_KEYWORDS: [&str; 4] = ["\"$id\"", "\"$anchor\"", "\"$dynamicAnchor\"", "\"$self\""];
+
+/// Few parts have any, so a part's text is searched before it is opened.
+fn may_have_identifiers(text: &[u8]) -> bool {
+    let has_keyword_at =
+        |start: usize| QUOTED_KEYWORDS.iter().any(|quoted| text[start..].starts_with(quoted.as_bytes()));
+    matches!(text.first(), Some(b'{' | b'[')) && memchr::memmem::find_iter(text, b"\"$").any(has_keyword_at)
+}
 
 /// A resource is a part that has a URL of its own. Parts are given as JSON Pointers.
 #[derive(Default)]
@@ -31,51 +41,62 @@ impl AnchorKey {
 }
 
 impl Identifiers {
-    pub fn of(url: &Url, text: &[u8]) -> Self {
+    /// Some are missing if the spec runs out of its budget, and so fails.
+    pub fn of(url: &Url, text: &Bytes, budget: &mut SpecBudget) -> Self {
         let mut identifiers = Self::default();
         identifiers.bases.insert(String::new(), url.clone());
-        // Few documents have any, and finding them takes a tree of the whole, so the text is searched first.
-        if QUOTED_KEYWORDS.iter().any(|keyword| memchr::memmem::find(text, keyword.as_bytes()).is_some())
-            && let Ok(root) = serde_json::from_slice(text)
-        {
-            identifiers.collect(&root, &DocumentPosition::default(), "");
+        if may_have_identifiers(text) {
+            let _ = identifiers.collect(text, &DocumentPosition::default(), "", 0, budget);
         }
         identifiers
     }
 
-    /// `resource` is the nearest resource around `value`.
-    fn collect<'a>(&mut self, value: &Value, position: &'a DocumentPosition, mut resource: &'a str) {
+    /// `resource` is the nearest resource around `text`, and `held` the weight of the containers around it.
+    fn collect<'a>(
+        &mut self,
+        text: &Bytes,
+        position: &'a DocumentPosition,
+        mut resource: &'a str,
+        held: usize,
+        budget: &mut SpecBudget,
+    ) -> Result<(), SpecError> {
         let pointer = position.pointer.as_str();
-        if pointer.len() > MAX_POINTER_BYTES {
-            return;
+        if pointer.len() > MAX_POINTER_BYTES || pointer.matches('/').count() > MAX_POINTER_DEPTH + 1 {
+            return Ok(());
         }
-        let mut id = value["$id"].as_str();
+        let members = split(text, budget);
+        let held = held + members.len() / 2;
+        budget.check_nodes(held)?;
+        let string = |key: &str| serde_json::from_slice::<String>(members.get(key)?).ok();
+        let mut id = string("$id");
         if id.is_none() && pointer.is_empty() {
-            id = value["$self"].as_str();
+            id = string("$self");
         }
         // Older drafts of JSON Schema write an anchor as an id that is only a fragment.
-        let anchor_in_id = id.and_then(|id| id.strip_prefix('#'));
-        if let Some(id) = id
+        let anchor_in_id = id.as_ref().and_then(|id| id.strip_prefix('#')).map(str::to_owned);
+        if let Some(id) = &id
             && anchor_in_id.is_none()
             && let Some(base) = self.bases.get(resource)
-            && let Ok(mut url) = base.join(id)
         {
-            url.set_fragment(None);
-            self.resources.entry(url.clone()).or_insert_with(|| pointer.to_owned());
-            self.bases.insert(pointer.to_owned(), url);
-            resource = pointer;
+            let bytes = base.as_str().len() + id.len();
+            budget.keep(2 * weight::of_bytes(bytes + pointer.len()))?;
+            if let Ok(mut url) = base.join(id) {
+                url.set_fragment(None);
+                self.resources.entry(url.clone()).or_insert_with(|| pointer.to_owned());
+                self.bases.insert(pointer.to_owned(), url);
+                resource = pointer;
+            }
         }
-        let anchors = [value["$anchor"].as_str(), value["$dynamicAnchor"].as_str(), anchor_in_id];
-        for anchor in anchors.into_iter().flatten() {
-            self.anchors.entry(AnchorKey::new(resource, anchor)).or_insert_with(|| pointer.to_owned());
+        for anchor in [string("$anchor"), string("$dynamicAnchor"), anchor_in_id].into_iter().flatten() {
+            budget.keep(weight::of_bytes(resource.len() + anchor.len() + pointer.len()))?;
+            self.anchors.entry(AnchorKey::new(resource, &anchor)).or_insert_with(|| pointer.to_owned());
         }
-        let is_container = |value: &Value| value.is_object() || value.is_array();
-        for (key, member) in json::members(value).filter(|(_, member)| is_container(member)) {
-            self.collect(member, &position.child(key), resource);
+        for (key, member) in &members {
+            if may_have_identifiers(member) {
+                self.collect(member, &position.child(key), resource, held, budget)?;
+            }
         }
-        for (index, item) in json::items(value).iter().enumerate().filter(|(_, item)| is_container(item)) {
-            self.collect(item, &position.child(&index.to_string()), resource);
-        }
+        Ok(())
     }
 
     /// The URL that references at `pointer` are relative to.

@@ -10,7 +10,7 @@ mod position;
 mod raw;
 mod scalar;
 
-pub(crate) use budget::{MAX_EXPANSION, over_expansion};
+pub(crate) use budget::{MAX_EXPANSION, SpecBudget, over_expansion, too_much_work};
 pub(crate) use dialect::Dialect;
 pub(crate) use documents::Documents;
 pub(crate) use error::{MAX_QUOTED_BYTES, SpecError};

@@ -3,18 +3,24 @@
 //! Most of a large spec is responses, examples and webhooks, which no tool needs. So a document stays text, and only
 //! the parts that are asked for become trees.
 
+use std::fmt;
 use std::rc::Rc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
 use indexmap::IndexMap;
+use serde::Deserializer;
+use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
+use toolgate_core::json::weight;
+
+use super::budget::SpecBudget;
 
 /// Opening each level reads what is below it again, so deep pointers would be slow.
-const MAX_POINTER_DEPTH: usize = 64;
+pub(super) const MAX_POINTER_DEPTH: usize = 64;
 
 /// The text of each member of an object, or of each item of an array under its index.
-type RawMembers = IndexMap<String, Bytes>;
+pub(super) type RawMembers = IndexMap<String, Bytes>;
 
 pub(super) struct RawJson {
     text: Bytes,
@@ -27,32 +33,72 @@ impl RawJson {
         Self { text, opened: HashMap::default() }
     }
 
-    pub fn text_at(&mut self, pointer: &str) -> Option<Bytes> {
+    pub fn text_at(&mut self, pointer: &str, budget: &mut SpecBudget) -> Option<Bytes> {
         let Some((parent, key)) = pointer.rsplit_once('/') else { return Some(self.text.clone()) };
         if parent.matches('/').count() > MAX_POINTER_DEPTH {
             return None;
         }
-        self.members_at(parent).get(&key.replace("~1", "/").replace("~0", "~")).cloned()
+        self.members_at(parent, budget).get(&key.replace("~1", "/").replace("~0", "~")).cloned()
     }
 
-    /// They are empty if there is no container at `pointer`.
-    pub fn members_at(&mut self, pointer: &str) -> Rc<RawMembers> {
+    /// They are empty if there is no container at `pointer`, or if the spec is over its budget and so has failed.
+    pub fn members_at(&mut self, pointer: &str, budget: &mut SpecBudget) -> Rc<RawMembers> {
         if let Some(members) = self.opened.get(pointer) {
             return members.clone();
         }
-        let members = Rc::new(split(&self.text_at(pointer).unwrap_or_default()));
+        let members = split(&self.text_at(pointer, budget).unwrap_or_default(), budget);
+        if budget.keep(weight::of_bytes(pointer.len()) + members.len() / 2).is_err() {
+            return Rc::default();
+        }
+        let members = Rc::new(members);
         self.opened.insert(pointer.to_owned(), members.clone());
         members
     }
 }
 
-fn split(container: &Bytes) -> RawMembers {
-    let slice = |raw: &RawValue| container.slice_ref(raw.get().as_bytes());
-    if container.starts_with(b"[") {
-        let items: Vec<&RawValue> = serde_json::from_slice(container).unwrap_or_default();
-        items.into_iter().enumerate().map(|(index, raw)| (index.to_string(), slice(raw))).collect()
-    } else {
-        let members: IndexMap<String, &RawValue> = serde_json::from_slice(container).unwrap_or_default();
-        members.into_iter().map(|(key, raw)| (key, slice(raw))).collect()
+/// A member takes half of a node. If they are more than the budget has room for, the spec fails.
+pub(super) fn split(container: &Bytes, budget: &mut SpecBudget) -> RawMembers {
+    if budget.read(container.len()).is_err() {
+        return RawMembers::new();
+    }
+    let splitter = Splitter { container, budget };
+    serde_json::Deserializer::from_slice(container).deserialize_any(splitter).unwrap_or_default()
+}
+
+struct Splitter<'a> {
+    container: &'a Bytes,
+    budget: &'a mut SpecBudget,
+}
+
+impl Splitter<'_> {
+    fn add<E: serde::de::Error>(&mut self, members: &mut RawMembers, key: String, raw: &RawValue) -> Result<(), E> {
+        self.budget.check_nodes(members.len() / 2).map_err(E::custom)?;
+        members.insert(key, self.container.slice_ref(raw.get().as_bytes()));
+        Ok(())
+    }
+}
+
+impl<'de> Visitor<'de> for Splitter<'_> {
+    type Value = RawMembers;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object or an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<RawMembers, A::Error> {
+        let mut members = RawMembers::new();
+        while let Some(raw) = items.next_element()? {
+            let index = members.len().to_string();
+            self.add(&mut members, index, raw)?;
+        }
+        Ok(members)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<RawMembers, A::Error> {
+        let mut members = RawMembers::new();
+        while let Some((key, raw)) = entries.next_entry()? {
+            self.add(&mut members, key, raw)?;
+        }
+        Ok(members)
     }
 }

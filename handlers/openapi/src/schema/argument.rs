@@ -1,8 +1,8 @@
 //! Preparing a lowered schema to be shown as a tool's argument.
 
 use serde_json::{Value, json};
-use toolgate_core::json;
 use toolgate_core::schema::Definitions;
+use toolgate_core::{budget, json};
 
 use super::COMPOSITIONS;
 use crate::document::{Documents, SpecError};
@@ -15,6 +15,7 @@ pub(crate) fn make_argument(
     definitions: &Definitions,
     documents: &mut Documents<'_>,
 ) -> Result<(), SpecError> {
+    documents.budget.spend(1)?;
     if !schema.is_object() {
         *schema = if *schema == false { json!({"not": {}}) } else { json!({}) };
     }
@@ -54,7 +55,7 @@ fn type_of_variants(
     for _ in variants {
         documents.budget.count_entry("")?;
     }
-    let mut types = variants.iter().map(|variant| definitions.type_of(variant));
+    let mut types = variants.iter().take_while(|_| !budget::is_spent()).map(|variant| definitions.type_of(variant));
     let Some(first) = types.next().flatten() else { return Ok(None) };
     if types.all(|other| other.as_ref() == Some(&first)) { Ok(Some(first)) } else { Ok(None) }
 }
@@ -66,7 +67,7 @@ pub(crate) fn binary_schema() -> Value {
 
 /// Whether a lowered schema, or any that it is composed of, has that mark.
 pub(crate) fn is_binary(schema: &Value, definitions: &Definitions) -> bool {
-    definitions.facets(schema, &COMPOSITIONS).iter().any(|facet| facet["format"] == "binary")
+    !budget::is_spent() && definitions.facets(schema, &COMPOSITIONS).iter().any(|facet| facet["format"] == "binary")
 }
 
 /// Adds a sentence to the description of a schema that is an object.

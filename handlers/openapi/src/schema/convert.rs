@@ -46,14 +46,19 @@ impl SchemaConverter {
         };
         let reference = REFERENCE_KEYWORDS.iter().find_map(|keyword| schema[*keyword].as_str());
         let keeps_only_annotations = reference.is_some() && self.dialect.ignores_ref_siblings();
+        if self.direction == Direction::Request && !keeps_only_annotations {
+            for pattern in keywords::patterns_of(schema) {
+                self.patterns.check(pattern, &mut documents.budget)?;
+            }
+        }
         let mut lowered = Map::new();
         for (keyword, value) in members {
             if keeps_only_annotations && !shape::is_annotation(keyword) {
                 continue;
             }
-            if let Some((name, kept)) = keywords::plain(keyword, value, schema, self.direction, &mut self.patterns) {
+            if let Some((name, kept)) = keywords::plain(keyword, value, schema, self.direction, &self.patterns) {
                 lowered.insert(name.to_owned(), kept);
-            } else if let Some(name) = keywords::nested(keyword, schema, self.direction, &mut self.patterns)
+            } else if let Some(name) = keywords::nested(keyword, schema, self.direction, &self.patterns)
                 && let Some(kept) = self.convert_nested(documents, name, value, &position.child_or_self(keyword))?
             {
                 lowered.insert(name.to_owned(), kept);
@@ -62,7 +67,7 @@ impl SchemaConverter {
         if let Some(reference) = reference {
             let target = documents.resolve(position, reference)?;
             // This puts it under `allOf`, and `shape::finish` makes it a plain `$ref` again where it can.
-            also_fit(&mut lowered, self.targets.refer_to(target, documents));
+            also_fit(&mut lowered, self.targets.refer_to(target, documents)?);
         }
         if self.direction == Direction::Request {
             self.has_read_only |= lowered.contains_key("readOnly");

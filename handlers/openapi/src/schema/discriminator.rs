@@ -3,10 +3,12 @@
 use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value, json};
-use toolgate_core::json;
+use toolgate_core::json::{self, weight};
 
 use super::references::ReferenceTargets;
 use crate::document::{DocumentPosition, Documents, SpecError};
+
+const NODES_PER_CASE: usize = 7;
 
 /// Restates the discriminator of `original`, if it has one, as conditions in `lowered`.
 pub(super) fn apply(
@@ -34,7 +36,8 @@ pub(super) fn apply(
     let mut cases = Vec::new();
     for (tag, variant) in by_tag {
         documents.budget.count_use(property.len())?;
-        let reference = targets.refer_to(variant.clone(), documents);
+        documents.budget.count_parsed(NODES_PER_CASE * weight::of_bytes(property.len()))?;
+        let reference = targets.refer_to(variant.clone(), documents)?;
         cases.push(json!({"if": {"properties": {property: {"const": tag}}}, "then": reference}));
     }
     let lowered_variants = lowered.shift_remove(keyword).unwrap_or_default();

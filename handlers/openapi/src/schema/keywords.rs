@@ -24,7 +24,7 @@ pub(super) fn plain<'a>(
     value: &Value,
     schema: &Value,
     direction: Direction,
-    patterns: &mut PatternChecker,
+    patterns: &PatternChecker,
 ) -> Option<(&'a str, Value)> {
     match (keyword, direction) {
         ("type", _) => Some((keyword, types(value)?)),
@@ -40,7 +40,7 @@ fn plain_in_request<'a>(
     keyword: &'a str,
     value: &Value,
     schema: &Value,
-    patterns: &mut PatternChecker,
+    patterns: &PatternChecker,
 ) -> Option<(&'a str, Value)> {
     let kept = match keyword {
         "readOnly" | "uniqueItems" if is_true(value) => true.into(),
@@ -74,7 +74,7 @@ pub(super) fn nested<'a>(
     keyword: &'a str,
     schema: &Value,
     direction: Direction,
-    patterns: &mut PatternChecker,
+    patterns: &PatternChecker,
 ) -> Option<&'a str> {
     match direction {
         Direction::Request => nested_in_request(keyword, schema, patterns),
@@ -82,7 +82,7 @@ pub(super) fn nested<'a>(
     }
 }
 
-fn nested_in_request<'a>(keyword: &'a str, schema: &Value, patterns: &mut PatternChecker) -> Option<&'a str> {
+fn nested_in_request<'a>(keyword: &'a str, schema: &Value, patterns: &PatternChecker) -> Option<&'a str> {
     match keyword {
         // Older drafts write a tuple as an array under `items`.
         "items" if schema["items"].is_array() => Some("prefixItems"),
@@ -163,7 +163,13 @@ fn count(value: &Value) -> Option<Value> {
     if (0.0..MAX_COUNT).contains(&count) { Some((count as u64).into()) } else { None }
 }
 
-fn enforceable_pattern(value: &Value, patterns: &mut PatternChecker) -> Option<Value> {
+/// The patterns that `schema` itself states.
+pub(super) fn patterns_of(schema: &Value) -> impl Iterator<Item = &str> {
+    let of_keys = json::members(&schema["patternProperties"]).map(|(pattern, _)| pattern.as_str());
+    schema["pattern"].as_str().map(without_slashes).into_iter().chain(of_keys)
+}
+
+fn enforceable_pattern(value: &Value, patterns: &PatternChecker) -> Option<Value> {
     let pattern = without_slashes(value.as_str()?);
     if patterns.is_enforceable(pattern) { Some(pattern.into()) } else { None }
 }

@@ -5,7 +5,9 @@
 
 use foldhash::HashMap;
 use serde_json::Value;
-use toolgate_core::schema::{Definitions, definition_name, in_place, subschemas};
+use toolgate_core::budget;
+use toolgate_core::json::weight;
+use toolgate_core::schema::{Definitions, Retention, definition_name, in_place, subschemas};
 
 use super::convert::SchemaConverter;
 use super::references::{PendingDefinition, reference_to};
@@ -41,7 +43,9 @@ impl SchemaLowerer {
         &self.definitions
     }
 
-    pub fn into_definitions(mut self) -> Definitions {
+    pub fn into_definitions(mut self, max_compiled_nodes: usize) -> Definitions {
+        self.definitions.validators = Retention::up_to(max_compiled_nodes);
+        self.definitions.patterns = self.converter.patterns.compiled().collect();
         self.definitions.unportable_patterns.extend(self.converter.patterns.unportable);
         self.definitions
     }
@@ -78,7 +82,12 @@ impl SchemaLowerer {
     fn lower_pending(&mut self, documents: &mut Documents<'_>) -> Vec<String> {
         let mut added = Vec::new();
         while let Some(PendingDefinition { name, position }) = self.converter.targets.next_pending() {
-            match self.convert_at(documents, &position) {
+            let parsed = documents.budget.parsed();
+            // Whether a shared definition is usable must not depend on the operation that reaches it first.
+            documents.budget.release_to(0);
+            let outcome = self.convert_at(documents, &position);
+            documents.budget.release_to(parsed);
+            match outcome {
                 Ok(lowered) => {
                     self.definitions.schemas.insert(name.clone(), lowered);
                 }
@@ -92,13 +101,19 @@ impl SchemaLowerer {
     }
 
     fn convert_at(&mut self, documents: &mut Documents<'_>, position: &DocumentPosition) -> Result<Value, SpecError> {
+        documents.budget.check_nodes(0)?;
         let target = documents.get(position)?;
-        self.converter.convert(documents, &target.value, position)
+        let lowered = self.converter.convert(documents, &target.value, position)?;
+        documents.budget.keep(weight::of_value(&lowered))?;
+        Ok(lowered)
     }
 
     /// Marks as broken those of `added` that would exhaust a validator's stack.
     fn mark_too_deep(&mut self, added: &[String]) {
         for name in added {
+            if budget::spend(MAX_LAYERS).is_err() {
+                return;
+            }
             let reference = reference_to(name);
             let mut aliases = std::iter::successors(Some(&reference), |alias| self.definitions.target(alias));
             if aliases.nth(MAX_LAYERS).is_some() || self.count_layers(&reference, 0) > MAX_LAYERS {

@@ -1,6 +1,7 @@
 //! A `readOnly` property is the API's to set, so a request never needs it.
 
 use serde_json::{Map, Value};
+use toolgate_core::budget;
 use toolgate_core::schema::{Definitions, subschemas, subschemas_mut};
 
 use super::COMPOSITIONS;
@@ -14,7 +15,7 @@ pub(super) fn applied(schema: &Value, definitions: &Definitions) -> Value {
 
 /// `inherited` are the `properties` of the schemas that `schema` is composed with.
 fn apply<'a>(copy: &mut Value, schema: &'a Value, definitions: &'a Definitions, inherited: &[&'a Map<String, Value>]) {
-    if schema.get("$ref").is_some() {
+    if schema.get("$ref").is_some() || budget::spend(1 + inherited.len() / 8).is_err() {
         return;
     }
     let own = definitions.facets(schema, &["allOf"]).into_iter().filter_map(|facet| facet["properties"].as_object());
@@ -37,6 +38,9 @@ fn apply<'a>(copy: &mut Value, schema: &'a Value, definitions: &'a Definitions, 
 
 /// Whether any of the `declared` properties with this name is read-only.
 fn is_read_only(name: &str, declared: &[&Map<String, Value>], definitions: &Definitions) -> bool {
+    if budget::spend(declared.len() * (2 + name.len() / 32)).is_err() {
+        return false;
+    }
     let properties = declared.iter().filter_map(|properties| properties.get(name));
     properties.flat_map(|property| definitions.facets(property, &["allOf"])).any(|facet| facet["readOnly"] == true)
 }

@@ -2,10 +2,11 @@
 
 use foldhash::HashMap;
 use serde_json::{Value, json};
+use toolgate_core::json::weight;
 use toolgate_core::schema::REFERENCE_PREFIX;
 use toolgate_core::tool::{is_name_character, replace_runs};
 
-use crate::document::{DocumentPosition, Documents};
+use crate::document::{DocumentPosition, Documents, SpecError};
 
 const MAX_NAME_BYTES: usize = 80;
 
@@ -25,15 +26,16 @@ pub(super) struct ReferenceTargets {
 
 impl ReferenceTargets {
     /// A reference to the definition of what stands at `position`, which is queued if it is new.
-    pub fn refer_to(&mut self, position: DocumentPosition, documents: &Documents<'_>) -> Value {
+    pub fn refer_to(&mut self, position: DocumentPosition, documents: &mut Documents<'_>) -> Result<Value, SpecError> {
         if let Some(name) = self.names.get(&position) {
-            return reference_to(name);
+            return Ok(reference_to(name));
         }
+        documents.budget.keep(weight::of_bytes(2 * position.pointer.len()))?;
         let name = self.claim_name(preferred_name(&position, documents));
         let reference = reference_to(&name);
         self.names.insert(position.clone(), name.clone());
         self.pending.push(PendingDefinition { name, position });
-        reference
+        Ok(reference)
     }
 
     pub fn next_pending(&mut self) -> Option<PendingDefinition> {

@@ -47,7 +47,8 @@ pub(super) fn of_multipart(
     let definitions = state.request_schemas.definitions();
     for facet in definitions.facets(schema, &COMPOSITIONS) {
         for (name, part) in part_schemas(facet) {
-            state.documents.budget.count_entry(&name)?;
+            state.documents.budget.keep_entry(&name)?;
+            state.documents.budget.spend(1)?;
             // In 3.1, a declared part without a type is raw bytes, unless its encoding says that it is text.
             let is_untyped = name != OTHER_FIELDS && json::members(part).all(|(keyword, _)| keyword == "description");
             let field = fields.entry(name).or_default();
@@ -55,6 +56,7 @@ pub(super) fn of_multipart(
             field.is_binary |= holds_files(part, definitions) || (is_untyped && !is_text);
             if field.content_type.is_none() {
                 field.content_type = content_media_type(part, definitions);
+                state.documents.budget.count_use(field.content_type.as_ref().map_or(0, String::len))?;
             }
         }
     }
@@ -85,6 +87,7 @@ fn content_media_type(part: &Value, definitions: &Definitions) -> Option<String>
 }
 
 fn lower_encoding(state: &mut LoweringState<'_>, mut encoding: Located) -> Result<FormField, SpecError> {
+    state.documents.budget.keep(1)?;
     let mut field = FormField { headers: part_headers(state, encoding.take("headers"))?, ..FormField::default() };
     let declared = &encoding.value;
     if ["style", "explode", "allowReserved"].iter().any(|key| !declared[*key].is_null()) {

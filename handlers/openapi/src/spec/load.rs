@@ -5,21 +5,22 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use toolgate_core::handler::Diagnostics;
+use toolgate_core::json::weight::{self, NodeLimits};
 use toolgate_core::mirror::Mirrored;
-use toolgate_core::schema::Schema;
+use toolgate_core::schema::{Schema, SchemaScale};
 use toolgate_core::settings::{At, ConfigError, Size};
 use toolgate_core::tool::OutputForm;
-use toolgate_core::{ToolSet, json};
+use toolgate_core::{ToolSet, budget, json};
 
 use super::operations::{self, ToolDraft};
 use super::options::SpecOptions;
-use super::overlay::{self, Overlay};
+use super::overlay::{self, Growth, Overlay};
 use super::paths::{self, PathsEntry};
 use super::servers;
 use super::skipped::SkipReason;
 use super::state::LoweringState;
 use super::template::PathTemplate;
-use crate::document::{Documents, Fetch, MAX_EXPANSION, SpecError, display_name, over_expansion};
+use crate::document::{Documents, Fetch, MAX_EXPANSION, SpecError, display_name, over_expansion, too_much_work};
 use crate::operation::Operation;
 use crate::routes::Routes;
 
@@ -39,6 +40,16 @@ pub struct Spec {
 impl Spec {
     /// Blocks, and on a large spec takes a while.
     pub fn load(lowering: &SpecOptions, fetch: &mut dyn Fetch) -> Result<Self, ConfigError> {
+        // The outcome is taken out of the closure, since an error in it says more than that the budget is spent.
+        let mut outcome = Err(too_much_work().at("openapi"));
+        let steps = NodeLimits::new(lowering.limit).steps;
+        let spent = budget::within(steps, || outcome = Self::read_and_lower(lowering, fetch));
+        let spec = outcome?;
+        spent.map_err(|_| too_much_work().at("openapi"))?;
+        Ok(spec)
+    }
+
+    fn read_and_lower(lowering: &SpecOptions, fetch: &mut dyn Fetch) -> Result<Self, ConfigError> {
         let mut documents = Documents::new(fetch, &allowed_folders(lowering), lowering.limit);
         let mut routes = Routes::default();
         let mut text = documents.read(&lowering.url).at("openapi")?;
@@ -46,6 +57,7 @@ impl Spec {
             text = apply_overlays(&text, lowering, &mut documents, &mut routes)?.into();
         }
         documents.add(&lowering.url, text);
+        documents.budget.check_not_aborted().at("openapi")?;
         Self::lower(documents, routes, lowering).at("openapi")
     }
 
@@ -60,10 +72,14 @@ impl Spec {
             };
             match outcome {
                 Ok(draft) => drafts.push(draft),
-                Err(reason) => skipped.push(reason),
+                Err(reason) => {
+                    state.documents.budget.keep_entry(&reason.to_string())?;
+                    skipped.push(reason);
+                }
             }
             state.documents.budget.check_not_aborted()?;
         }
+        drop_oversized(&mut state, &mut drafts, &mut skipped)?;
         let spec = Self::assemble(state, drafts, routes, &skipped);
         check_listing_size(&spec.tools, lowering.limit)?;
         Ok(spec)
@@ -71,13 +87,14 @@ impl Spec {
 
     /// Gives the tools the definitions that their schemas refer to, which are complete only now.
     fn assemble(state: LoweringState<'_>, drafts: Vec<ToolDraft>, routes: Routes, skipped: &[SkipReason]) -> Self {
-        let request_definitions = Arc::new(state.request_schemas.into_definitions());
-        let response_definitions = Arc::new(state.response_schemas.into_definitions());
+        let max_nodes = state.documents.budget.node_limits().source;
+        let request_definitions = Arc::new(state.request_schemas.into_definitions(max_nodes));
+        let response_definitions = Arc::new(state.response_schemas.into_definitions(max_nodes));
         let mut tools = Vec::with_capacity(drafts.len());
         let mut operations = Vec::with_capacity(drafts.len());
-        for ToolDraft { mut tool, operation } in drafts {
+        for ToolDraft { mut tool, operation, .. } in drafts {
             tool.input.refer_to(&request_definitions);
-            if !tool.mirrored.is_empty() {
+            if !tool.mirrored.is_empty() && !budget::is_spent() {
                 // A client sends only the headers that it is shown, and a large schema is not shown whole.
                 tool.mirrored = Mirrored::all_in(&tool.input.advertised()).unwrap_or_default();
             }
@@ -97,6 +114,29 @@ impl Spec {
             diagnostics: Arc::new(Diagnostics { skipped, warnings: state.documents.warnings }),
         }
     }
+}
+
+/// Skips the tools whose input schema would compile to too much, and leaves out such output schemas.
+fn drop_oversized(
+    state: &mut LoweringState<'_>,
+    drafts: &mut Vec<ToolDraft>,
+    skipped: &mut Vec<SkipReason>,
+) -> Result<(), ConfigError> {
+    let limit = state.documents.budget.node_limits().tool;
+    let mut inputs = SchemaScale::new(Some(state.request_schemas.definitions()), limit);
+    let mut outputs = SchemaScale::new(Some(state.response_schemas.definitions()), limit);
+    drafts.retain_mut(|ToolDraft { tool, label, .. }| {
+        if let Err(error) = inputs.weigh(&tool.input.root()) {
+            skipped.push(SkipReason::Operation { label: label.clone(), error: SpecError::new(error.to_string()) });
+            return false;
+        }
+        if let Some(Err(error)) = tool.output.as_ref().map(|output| outputs.weigh(&output.root())) {
+            state.documents.warnings.push(format!("{label}: no output schema: {error}"));
+            tool.output = None;
+        }
+        true
+    });
+    state.documents.budget.check_not_aborted()
 }
 
 /// Where the references of a local spec may lead.
@@ -120,23 +160,31 @@ fn apply_overlays(
     documents: &mut Documents<'_>,
     routes: &mut Routes,
 ) -> Result<String, ConfigError> {
+    let nodes = weight::of_text(text, 0);
+    documents.budget.check_nodes(nodes).map_err(|error| error.about("to apply overlays")).at("openapi")?;
     let mut spec: Value =
         serde_json::from_slice(text).map_err(|error| ConfigError::new(error.to_string()).at("openapi"))?;
     // An operation that an overlay removes is still there in the API, so no value may land on it.
     for (key, item) in json::members(&spec["paths"]) {
+        documents.budget.keep(paths::weight_of_route(key)).at("openapi")?;
         let Ok(template) = PathTemplate::parse(key) else { continue };
         for method in json::members(item).filter_map(|(name, _)| paths::method_of(name)) {
             routes.add(&method, &template.path);
         }
     }
-    let mut bytes_left = lowering.limit.0.saturating_sub(text.len()).min(overlay::MAX_GROWTH_BYTES);
+    let bytes_left = lowering.limit.0.saturating_sub(text.len()).min(overlay::MAX_GROWTH_BYTES);
+    let mut growth = Growth { nodes, max_nodes: documents.budget.node_limits().source, bytes_left };
     for (index, url) in lowering.overlays.iter().enumerate() {
         let name = display_name(url);
         let json = documents.read(url).at(index).at("overlays")?;
-        let applied = Overlay::parse(&json).and_then(|overlay| overlay.apply(&mut spec, &mut bytes_left));
+        documents.budget.release_to(0);
+        let counted = documents.budget.count_parsed(weight::of_text(&json, 0));
+        let applied =
+            counted.and_then(|()| Overlay::parse(&json)).and_then(|overlay| overlay.apply(&mut spec, &mut growth));
         let warnings = applied.map_err(|error| error.about(&name)).at(index).at("overlays")?;
         documents.warnings.extend(warnings.iter().map(|warning| format!("{name}: {warning}")));
     }
+    documents.budget.release_to(0);
     Ok(spec.to_string())
 }
 
@@ -155,6 +203,9 @@ fn check_listing_size(tools: &ToolSet, limit: Size) -> Result<(), SpecError> {
     }
     for tool in tools.tools() {
         let bytes: usize = tool.listed(OutputForm::Any).map(str::len).iter().sum();
+        if budget::spend(bytes).is_err() {
+            break;
+        }
         if bytes > bytes_left {
             return Err(SpecError::new(format!("the listing of the spec's tools is {}", over_expansion(limit))));
         }

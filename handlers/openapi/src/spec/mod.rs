@@ -10,6 +10,8 @@ mod options;
 mod overlay;
 mod parameters;
 mod paths;
+#[cfg(test)]
+mod random_specs;
 mod responses;
 mod security;
 mod servers;
@@ -18,6 +20,7 @@ mod state;
 mod stubs;
 mod styling;
 mod swagger;
+mod targets;
 mod template;
 
 pub use load::Spec;

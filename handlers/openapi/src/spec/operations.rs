@@ -23,10 +23,15 @@ use crate::document::{DocumentPosition, Located, SpecError, is_true, text_of};
 use crate::operation::{BODY_ARGUMENT, BodyEncoding, Operation, WireParameter};
 use crate::routes::Routes;
 
+/// What a tool and its operation take besides their text.
+const NODES_PER_TOOL: usize = 4;
+
 /// A tool that still lacks the definitions that its schemas refer to.
 pub(super) struct ToolDraft {
     pub tool: Tool,
     pub operation: Operation,
+    /// How messages name it.
+    pub label: String,
 }
 
 /// An operation's parameters and body, as a caller sees them and as they are sent.
@@ -45,6 +50,7 @@ pub(super) fn lower(
     routes: &mut Routes,
 ) -> Result<ToolDraft, SkipReason> {
     state.operation_label = format!("{} {}", found.method, found.path);
+    state.documents.budget.release_to(0);
     let outcome = match PathTemplate::parse(&found.path) {
         Ok(mut template) => {
             // This comes first, because the parameters say which of the template's variables span segments.
@@ -97,8 +103,9 @@ fn draft(
     // Each operation gets its own copy of these, though the spec may state them only once.
     state.documents.budget.count_use(server.map_or(0, json::size_of) + state.api_keys.count())?;
     for copied in foreign_names.iter().chain(tool.security.iter().flatten()) {
-        state.documents.budget.count_entry(copied)?;
+        state.documents.budget.keep_entry(copied)?;
     }
+    state.documents.budget.keep(NODES_PER_TOOL + tool.parameters.len() + tool.tags.len() / 4)?;
     let operation = Operation {
         method: found.method.clone(),
         server: servers::url_of(server, state.documents.spec_url()).map(Arc::from),
@@ -109,7 +116,7 @@ fn draft(
         accept: responses.accept,
         foreign_names,
     };
-    Ok(ToolDraft { tool, operation })
+    Ok(ToolDraft { tool, operation, label: state.operation_label.clone() })
 }
 
 /// A member of the path item, which is null if there is none.

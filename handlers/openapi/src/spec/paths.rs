@@ -2,6 +2,7 @@
 
 use http::Method;
 use indexmap::IndexMap;
+use toolgate_core::json::weight;
 use toolgate_core::settings::ConfigError;
 
 use super::skipped::SkipReason;
@@ -58,6 +59,7 @@ impl PathsEntry {
 
 /// Each operation or why it is skipped, in the spec's order.
 pub(super) fn entries(documents: &mut Documents<'_>) -> Result<Vec<PathsEntry>, ConfigError> {
+    documents.budget.release_to(0);
     let mut entries = Vec::new();
     for (path, position) in documents.member_positions(&DocumentPosition::default().child("paths"))? {
         if path.starts_with("x-") {
@@ -65,7 +67,10 @@ pub(super) fn entries(documents: &mut Documents<'_>) -> Result<Vec<PathsEntry>, 
         }
         match entries_of_path(documents, &path, &position) {
             Ok(of_path) => entries.extend(of_path),
-            Err(error) => entries.push(PathsEntry::Skipped(SkipReason::PathItem { path, error })),
+            Err(error) => {
+                documents.budget.keep_entry(&error.to_string())?;
+                entries.push(PathsEntry::Skipped(SkipReason::PathItem { path, error }));
+            }
         }
         documents.budget.check_not_aborted()?;
         if entries.len() > MAX_OPERATIONS {
@@ -88,6 +93,7 @@ fn entries_of_path(
     let mut entries = Vec::new();
     for (key, position) in &path_item {
         if let Some(method) = method_of(key) {
+            documents.budget.keep(weight_of(path, position))?;
             entries.push(PathsEntry::operation(method, path, position, &path_item));
         }
     }
@@ -97,12 +103,22 @@ fn entries_of_path(
         if entries.len() > MAX_OPERATIONS {
             break;
         }
+        documents.budget.keep(weight_of(path, &position))?;
         entries.push(match key.parse::<Method>() {
             Ok(method) if method != Method::CONNECT => PathsEntry::operation(method, path, &position, &path_item),
             _ => PathsEntry::Skipped(SkipReason::UnsupportedMethod { method: key, path: path.to_owned() }),
         });
     }
     Ok(entries)
+}
+
+/// What an entry takes, with the template and the route that are made of its path.
+fn weight_of(path: &str, position: &DocumentPosition) -> usize {
+    weight::of_bytes(3 * position.pointer.len()) + weight_of_route(path)
+}
+
+pub(super) fn weight_of_route(path: &str) -> usize {
+    weight::of_bytes(2 * path.len()) + path.matches(['/', '{', '&']).count()
 }
 
 /// The method that a key of a Path Item Object stands for, if any.

@@ -55,7 +55,12 @@ pub(super) fn lower(
     let mut successes = Successes { media_types: IndexSet::new(), output };
     // They are parsed one at a time, since each may refer to the same large response.
     for (status, response) in declared {
-        if let Err(error) = successes.add(state, &status, response, produces)
+        let parsed = state.documents.budget.parsed();
+        let outcome = successes.add(state, &status, response, produces);
+        if successes.output.is_none() {
+            state.documents.budget.release_to(parsed);
+        }
+        if let Err(error) = outcome
             && successes.output.is_some()
         {
             successes.output = None;

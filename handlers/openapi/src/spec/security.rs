@@ -25,6 +25,7 @@ impl ApiKeyNames {
         };
         let mut names = IndexSet::new();
         for position in documents.member_positions(&schemes).unwrap_or_default().values() {
+            documents.budget.release_to(0);
             if let Ok(scheme) = documents.get_followed(position)
                 && let Some(name) = stubs::api_key(&scheme.value)
             {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use serde_json::{Map, Value};
-use toolgate_core::json;
+use toolgate_core::json::{self, weight};
 
 use super::security::ApiKeyNames;
 use super::swagger;
@@ -32,6 +32,7 @@ impl<'a> LoweringState<'a> {
         for key in INHERITED_KEYS {
             inherited.insert(key.to_owned(), documents.get(&root.child(key))?.value);
         }
+        documents.budget.keep(documents.budget.parsed())?;
         let mut inherited = Value::from(inherited);
         let dialect = Dialect::of(&inherited)?;
         if dialect == Dialect::Swagger2 {
@@ -51,7 +52,7 @@ impl<'a> LoweringState<'a> {
     /// Adds a warning about the operation that is being lowered.
     pub fn warn(&mut self, warning: impl Display) {
         let warning = format!("{}: {warning}", self.operation_label);
-        if self.documents.budget.count_entry(&warning).is_ok() {
+        if self.documents.budget.keep_entry(&warning).is_ok() {
             self.documents.warnings.push(warning);
         }
     }
@@ -63,6 +64,7 @@ impl<'a> LoweringState<'a> {
             return Ok(own);
         }
         self.documents.budget.count_use(json::size_of(&self.inherited[key]))?;
+        self.documents.budget.count_parsed(weight::of_value(&self.inherited[key]))?;
         Ok(self.inherited[key].clone())
     }
 

@@ -10,6 +10,8 @@ use super::encoding::{EncodingError, decode};
 use super::parser_options::options;
 use super::transcoder::Transcoder;
 
+const MIN_RECORDED_EVENTS: usize = 250_000;
+
 /// Why a document cannot be read as JSON or YAML.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DocumentError {
@@ -47,9 +49,16 @@ pub fn to_json(bytes: &Bytes, max_bytes: usize, warnings: &mut Vec<String>) -> R
 fn convert(text: &str, max_bytes: usize, duplicates: DuplicateKeyPolicy) -> Result<Bytes, Box<serde_saphyr::Error>> {
     let mut options = options(max_bytes);
     options.duplicate_keys = duplicates;
+    let max_recorded_events = MIN_RECORDED_EVENTS + text.len().min(max_bytes / 32) / 8;
+    // A merge replays events that may add nothing to the output, and that the transcoder then never sees.
+    if text.contains("<<") {
+        let replayed = text.matches('*').count().saturating_mul(text.len() / 4);
+        let _ = crate::budget::spend(replayed.min(options.alias_limits.max_total_replayed_events));
+    }
     if let Some(budget) = &mut options.budget {
         // The parser keeps each anchor with the aliases inside it expanded, at over 100 bytes for an event.
-        budget.max_recorded_anchor_events = budget.max_recorded_anchor_events.min(250_000 + text.len() / 8);
+        budget.max_recorded_anchor_events = budget.max_recorded_anchor_events.min(max_recorded_events);
+        budget.max_anchors = budget.max_anchors.min(MIN_RECORDED_EVENTS);
     }
     let mut out = Vec::with_capacity(text.len());
     serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
@@ -127,6 +136,13 @@ mod tests {
         let Converted { value, warnings } = read("a: 1\nb: 2\na: 3").unwrap();
         assert_eq!(value, json!({"a": 3, "b": 2}));
         assert!(warnings[0].contains("line 3"), "{warnings:?}");
+    }
+
+    #[test]
+    fn reading_yaml_spends_the_budget() {
+        let list = format!("- {}", "x\n- ".repeat(100));
+        assert!(read(list.clone()).is_ok());
+        assert!(crate::budget::within(1000, || read(list)).is_err());
     }
 
     #[test]

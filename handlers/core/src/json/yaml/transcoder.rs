@@ -4,19 +4,27 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
+use crate::budget;
+
+/// The parser remembers the keys of each open mapping, at about 100 bytes for one.
+const MAX_OPEN_KEYS: usize = 500_000;
+const STEPS_PER_VALUE: usize = 32;
+
 /// Appends one value to `out` as JSON.
 pub(super) struct Transcoder<'a> {
     out: &'a mut Vec<u8>,
     max_bytes: usize,
+    /// The keys so far of the mappings around the value.
+    open_keys: usize,
 }
 
 impl<'a> Transcoder<'a> {
     pub(super) fn new(out: &'a mut Vec<u8>, max_bytes: usize) -> Self {
-        Self { out, max_bytes }
+        Self { out, max_bytes, open_keys: 0 }
     }
 
     fn nested(&mut self) -> Transcoder<'_> {
-        Transcoder { out: self.out, max_bytes: self.max_bytes }
+        Transcoder { out: self.out, max_bytes: self.max_bytes, open_keys: self.open_keys }
     }
 
     fn scalar<E: de::Error>(self, value: impl serde::Serialize) -> Result<(), E> {
@@ -37,6 +45,10 @@ impl<'de> DeserializeSeed<'de> for Transcoder<'_> {
         if self.out.len() > self.max_bytes {
             return Err(de::Error::custom("with its aliases expanded, the document is over the size limit"));
         }
+        if self.open_keys > MAX_OPEN_KEYS {
+            return Err(de::Error::custom(format!("a mapping is over the limit of {MAX_OPEN_KEYS} keys")));
+        }
+        budget::spend(STEPS_PER_VALUE).map_err(|_| de::Error::custom("reading it is over the limit on work"))?;
         deserializer.deserialize_any(self)
     }
 }
@@ -103,6 +115,7 @@ impl<'de> Visitor<'de> for Transcoder<'_> {
         while let Some(key) = members.next_key::<Option<String>>()? {
             self.nested().scalar(key.as_deref().unwrap_or("null"))?;
             self.out.push(b':');
+            self.open_keys += 1;
             members.next_value_seed(self.nested())?;
             self.out.push(b',');
         }

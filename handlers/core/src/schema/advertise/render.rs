@@ -11,8 +11,11 @@ use crate::schema::keywords::{Nesting, nesting};
 const STRICTER_WHEN_LOOSENED: [&str; 7] =
     ["not", "if", "then", "else", "maxContains", "unevaluatedProperties", "unevaluatedItems"];
 
+/// Past this many, a stub states only a type of its own, and not one from what it is composed of.
+const MAX_FACETS_SEARCHED: usize = 8192;
+
 pub(super) fn render(plan: &SchemaPlan<'_>) -> Value {
-    let mut renderer = SchemaRenderer { plan, shared: Map::new() };
+    let mut renderer = SchemaRenderer { plan, shared: Map::new(), facets_searched: 0 };
     let mut advertised = renderer.write(ROOT);
     if !renderer.shared.is_empty() {
         advertised["$defs"] = renderer.shared.into();
@@ -24,6 +27,7 @@ struct SchemaRenderer<'a> {
     plan: &'a SchemaPlan<'a>,
     /// The definitions that are used more than once, which become `$defs`.
     shared: Map<String, Value>,
+    facets_searched: usize,
 }
 
 /// A subschema's node, and its key if its keyword holds subschemas by name.
@@ -140,9 +144,11 @@ impl SchemaRenderer<'_> {
         self.shared.insert(name.to_owned(), written);
     }
 
-    fn stub(&self, schema: &Value, description: Option<&Value>) -> Value {
+    fn stub(&mut self, schema: &Value, description: Option<&Value>) -> Value {
         let mut stub = Map::new();
-        let facets = self.plan.definitions.facets(schema, &["allOf"]);
+        let may_search = self.facets_searched < MAX_FACETS_SEARCHED;
+        let facets = if may_search { self.plan.definitions.facets(schema, &["allOf"]) } else { vec![schema] };
+        self.facets_searched += facets.len();
         if let Some(stated_type) = facets.iter().find_map(|facet| facet.get("type")) {
             stub.insert("type".into(), stated_type.clone());
         }

@@ -11,6 +11,7 @@ use super::describe::brief;
 use super::violation::{MAX_VIOLATIONS, Problem};
 use crate::json::{self, excerpt};
 use crate::schema::keywords::nesting;
+use crate::schema::pattern::validator_options;
 
 const MAX_MESSAGE_BYTES: usize = 400;
 
@@ -44,8 +45,8 @@ impl<'a> Assertions<'a> {
 
     /// Whether `name` matches `pattern`. A pattern that does not compile matches everything.
     pub(super) fn matches(&mut self, pattern: &'a str, name: &str) -> bool {
-        let compile = || jsonschema::draft202012::new(&json!({"pattern": pattern})).ok();
-        match self.by_pattern.entry(pattern).or_insert_with(compile) {
+        let compile_pattern = || compile(&json!({"pattern": pattern}), Draft::Draft202012);
+        match self.by_pattern.entry(pattern).or_insert_with(compile_pattern) {
             Some(validator) => validator.is_valid(&name.into()),
             None => true,
         }
@@ -59,7 +60,7 @@ fn compile(schema: &Value, draft: Draft) -> Option<Validator> {
             assertions.insert(keyword.clone(), value.clone());
         }
     }
-    jsonschema::options().with_draft(draft).should_validate_formats(false).build(&assertions.into()).ok()
+    validator_options().with_draft(draft).should_validate_formats(false).build(&assertions.into()).ok()
 }
 
 /// This leaves out annotations, the subschemas that the finder follows, and whatever needs the rest of the document.
