@@ -8,6 +8,7 @@ use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 use http::Method;
 use toolgate_core::interner::Interner;
+use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::settings::Period;
 use toolgate_core::{Caller, ToolSet};
 use toolgate_upstream::credential::Identity;
@@ -35,6 +36,8 @@ pub(crate) struct McpSource {
     pub has_one_session: AtomicBool,
     /// Changes are heard of only while a client listens, so no list is kept for longer than this.
     pub max_list_ttl: Duration,
+    /// What the schemas of one listing may compile to.
+    pub node_limits: NodeLimits,
     /// The sets are found by their content, so that callers who are shown the same tools share what is built from them.
     pub tool_sets: Interner<[u8; 32], ToolSet>,
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use toolgate_core::handler::ToolListing;
 use toolgate_core::interner::Interner;
+use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::lists::{Capabilities, ItemList, ListError, ListKind, PromptsAndResources, Subscription};
 use toolgate_core::{
     BoxFuture, Call, Caller, Handler, Interruption, Requester, ToolResult, ToolSet, TraceContext, rpc_code,
@@ -46,6 +47,7 @@ impl McpHandler {
         address: Address,
         server: &str,
         limits: UpstreamLimits,
+        node_limits: NodeLimits,
         refresh: Duration,
         requests: ServerRequests,
     ) -> Self {
@@ -56,6 +58,7 @@ impl McpHandler {
             relays_server_requests: requests == ServerRequests::Relayed,
             has_one_session: AtomicBool::new(false),
             max_list_ttl: refresh,
+            node_limits,
             tool_sets: Interner::default(),
         });
         Self {

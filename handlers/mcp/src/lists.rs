@@ -135,7 +135,7 @@ fn read_items(pages: Pages, kind: ListKind, source: &McpSource, epoch: u64) -> R
     let mut tools = None;
     if kind == ListKind::Tools {
         let texts: Vec<_> = items.iter().map(|item| &item.bytes()[..]).collect();
-        let make = || check_size(&items).map(|()| tool_set(&items, &source.server));
+        let make = || check_size(&items).map(|()| tool_set(&items, &source.server, source.node_limits));
         tools = Some(source.tool_sets.get_or_try(digest(&texts), make)?);
     } else {
         for text in items {

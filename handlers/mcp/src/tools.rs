@@ -2,10 +2,11 @@
 
 use foldhash::HashSet;
 use serde_json::{Map, Value, json};
+use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::json::{JsonText, excerpt};
 use toolgate_core::mirror::Mirrored;
-use toolgate_core::schema::Schema;
-use toolgate_core::{Tool, ToolSet};
+use toolgate_core::schema::{Schema, SchemaScale, SchemaTooLarge};
+use toolgate_core::{Tool, ToolSet, budget};
 
 use crate::error::McpError;
 use crate::nodes::{self, MAX_RESULT_NODES};
@@ -29,6 +30,10 @@ enum UnusableTool {
     Duplicate,
     #[error("it has over {MAX_RESULT_NODES} JSON values, or is nested too deeply")]
     TooLarge,
+    #[error(transparent)]
+    Schema(SchemaTooLarge),
+    #[error("with it, the server's schemas compile to over {0} nodes, a limit that follows from `limits.spec_size`")]
+    NoRoom(usize),
 }
 
 /// Refuses a listing whose tools would take far more memory than their text.
@@ -55,20 +60,32 @@ pub(crate) fn check_size(definitions: &[JsonText]) -> Result<(), McpError> {
 }
 
 /// Builds the tools that can be used, and logs why each of the others cannot.
-pub(crate) fn tool_set(definitions: &[JsonText], server: &str) -> ToolSet {
+pub(crate) fn tool_set(definitions: &[JsonText], server: &str, limits: NodeLimits) -> ToolSet {
     let mut names = HashSet::default();
     let mut tools = Vec::new();
-    for text in definitions {
+    let mut nodes_left = limits.source;
+    let mut add = |text: &JsonText| {
         let Ok(definition) = nodes::parse(text.bytes(), MAX_RESULT_NODES) else {
             let start = excerpt(text.as_str(), 100);
             tracing::warn!(server, "skipped the upstream's tool {start}: {}", UnusableTool::TooLarge);
-            continue;
+            return;
         };
-        match unique_tool(&definition, &mut names) {
+        let mut scale = SchemaScale::new(None, limits.tool);
+        let weighed = match scale.weigh(&definition["inputSchema"]) {
+            Ok(nodes) if nodes <= nodes_left => {
+                nodes_left -= nodes;
+                Ok(())
+            }
+            Ok(_) => Err(UnusableTool::NoRoom(limits.source)),
+            Err(error) => Err(UnusableTool::Schema(error)),
+        };
+        match weighed.and_then(|()| unique_tool(&definition, &mut names)) {
             Ok(tool) => tools.push(tool),
             Err(error) => tracing::warn!(server, "skipped the upstream's tool {}: {error}", definition["name"]),
         }
-    }
+    };
+    // Once the budget is spent, each further tool is skipped for that reason.
+    let _ = budget::within(limits.steps, || definitions.iter().for_each(&mut add));
     ToolSet::new(tools)
 }
 
@@ -127,5 +144,30 @@ fn spell_out_boolean_properties(schema: &mut Value) {
         if let Value::Bool(admits_all) = *property {
             *property = if admits_all { json!({}) } else { json!({"not": {}}) };
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tools_whose_schemas_would_compile_to_too_much_are_skipped() {
+        let tool = |name: &str, schema: Value| {
+            JsonText::from(&json!({"name": name, "inputSchema": {"properties": {"a": schema}}}))
+        };
+        let choices = |count| json!({"enum": Vec::from_iter(0..count)});
+        let definitions = [
+            tool("huge_pattern", json!({"pattern": "((ab){999}){999}"})),
+            tool("heavy_pattern", json!({"pattern": "(?=a)(ab){5000}"})),
+            tool("wide", choices(600)),
+            tool("first", choices(400)),
+            tool("second", choices(400)),
+            tool("no_room", choices(400)),
+            tool("small", json!({"pattern": "^[a-z]+$"})),
+        ];
+        let set = tool_set(&definitions, "s", NodeLimits { source: 1000, tool: 500, steps: usize::MAX });
+        assert_eq!(Vec::from_iter(set.tools().iter().map(|tool| tool.id.as_str())), ["first", "second", "small"]);
+        assert!(tool_set(&definitions, "s", NodeLimits { source: 1000, tool: 500, steps: 10 }).tools().is_empty());
     }
 }

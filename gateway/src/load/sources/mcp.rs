@@ -6,6 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use toolgate_core::Handler;
 use toolgate_core::handler::ToolListing;
+use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::settings::{At, ConfigError, WordOr};
 use toolgate_mcp::{Address, Command, McpHandler, ServerRequests};
 use toolgate_upstream::HeaderSetting;
@@ -35,10 +36,12 @@ impl McpBackend {
             McpAddress::Command { words, env } => Address::Command(command(words, env, context)?),
         };
         let limits = context.limits(common)?;
+        let node_limits = NodeLimits::new(context.settings.limits.spec_size);
         let refresh = settings.refresh.interval();
         let has_sessions = context.server.sessions.is_some() || context.constants.sessions == Sessions::Always;
         let requests = if has_sessions { ServerRequests::Relayed } else { ServerRequests::Refused };
-        let handler = Arc::new(McpHandler::new(address, &context.definition.id, limits, refresh, requests));
+        let handler =
+            Arc::new(McpHandler::new(address, &context.definition.id, limits, node_limits, refresh, requests));
         let follower = ListingFollower { handler: handler.clone(), changes: handler.tool_changes(), refresh };
         Ok(Self { handler, feed: Feed::new(Arc::new(follower)) })
     }
