@@ -48,7 +48,7 @@ async fn a_refusal_uses_up_no_other_quota(one: &Store, other: &Store) {
 }
 
 async fn a_window_ends(one: &Store, other: &Store) {
-    let once = [quota("brief", 1, SHORT)];
+    let once = [quota("brief window", 1, SHORT)];
     assert_eq!(one.counters.take(&once).await, Ok(Verdict::Granted));
     tokio::time::sleep(2 * SHORT).await;
     assert_eq!(other.counters.take(&once).await, Ok(Verdict::Granted));
