@@ -50,10 +50,13 @@ async fn an_unbound_that_does_nothing_is_reported() {
     publish(&world, &[("orders", BOTH)]);
     let unbound = json!({"unbound": {"names": ["mistyped"]}});
     let without_bind = world.server(json!({"sources": [world.source(unbound.clone())]}));
-    for (server, message) in [(server(&world, unbound), "matches no tool"), (without_bind, "this is only for")] {
+    for (server, message) in [
+        (server(&world, unbound), "unbound.names: `mistyped` matches no tool"),
+        (without_bind, "unbound: this is only for"),
+    ] {
         let output = world.run(&world.config(json!({"a": server}), json!({})), "check", &["--strict"]).await;
         assert_eq!(output.code, 1);
-        assert_has(&(output.stdout + &output.stderr), &format!("unbound: {message}"));
+        assert_has(&(output.stdout + &output.stderr), message);
     }
 }
 
