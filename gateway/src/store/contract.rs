@@ -21,7 +21,7 @@ async fn check_contract(one: &Store, other: &Store) {
 }
 
 fn quota(name: &str, uses: u32, window: Duration) -> Quota {
-    Quota { key: key(&[name.as_bytes()]), tenant: Tenant::named("a"), uses, window }
+    Quota { key: key(&[b"quota", name.as_bytes()]), tenant: Tenant::named("a"), uses, window }
 }
 
 fn lease(group: &str, name: &str, idle_timeout: Duration) -> Lease {
@@ -48,7 +48,7 @@ async fn a_refusal_uses_up_no_other_quota(one: &Store, other: &Store) {
 }
 
 async fn a_window_ends(one: &Store, other: &Store) {
-    let once = [quota("brief window", 1, SHORT)];
+    let once = [quota("brief", 1, SHORT)];
     assert_eq!(one.counters.take(&once).await, Ok(Verdict::Granted));
     tokio::time::sleep(2 * SHORT).await;
     assert_eq!(other.counters.take(&once).await, Ok(Verdict::Granted));
