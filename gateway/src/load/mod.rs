@@ -9,6 +9,7 @@
 //! its last good state, and still takes on new restrictions.
 
 mod constants;
+mod cut_off;
 mod definition;
 mod environment;
 mod error;

@@ -13,8 +13,8 @@ pub struct SecretFiles(Mutex<Vec<Stamp>>);
 impl SecretFiles {
     /// Call this before the file is read.
     pub fn add(&self, path: &Path) {
-        // A pipe can be read only once.
         let stamp = Stamp::of(path);
+        // A pipe is used up by reading it, and may then be removed.
         if path.is_file() {
             self.0.lock().push(stamp);
         }

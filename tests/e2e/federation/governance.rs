@@ -95,3 +95,20 @@ async fn a_tool_that_is_renamed_upstream_does_not_escape_its_deny_rule() {
     assert_eq!(names(&gateway.list("a").await), "echo");
     assert_eq!(gateway.call("a", "erase", json!({})).await.error(), (200, -32602));
 }
+
+#[tokio::test]
+async fn a_listing_that_takes_one_of_two_bindings_from_a_tool_is_not_served() {
+    let (world, upstream) = (World::new().await, MockMcp::start(Era::Modern).await);
+    let tool = |name: &str, first: &str| json!({"name": name, "inputSchema": {"type": "object", "properties": {first: {}, "user": {}}}});
+    upstream.gives("tools/list", json!({"tools": [tool("echo", "tenant"), tool("other", "tenant")]}));
+    let source = upstream.source(json!({"bind": {"tenant": {"claim": "org"}, "user": {"claim": "sub"}}}));
+    let mut gateway = world.gateway(json!({"a": world.server(json!({"sources": [source]}))})).await;
+    let token = world.token("a", json!({"org": "acme"}));
+
+    upstream.gives("tools/list", json!({"tools": [tool("echo", "renamed"), tool("other", "tenant")]}));
+    let listed = gateway.list("a").token(&token).await;
+    assert!(!listed.body.contains("renamed"), "{listed:?}");
+    gateway.log_with("this would no longer reach the tool `echo`").await;
+    gateway.call("a", "echo", json!({})).token(&token).await.success();
+    assert_eq!(params(&upstream.take_one("tools/call"))["arguments"], json!({"tenant": "acme", "user": "user-1"}));
+}

@@ -69,6 +69,21 @@ async fn an_overlay_is_not_read_while_it_is_being_written() {
 }
 
 #[tokio::test]
+async fn an_overlay_that_is_cut_off_brings_no_tool_back() {
+    let world = World::new().await;
+    world.write("spec.json", spec(&["public", "old", "private"]));
+    let path = world.write("overlay.yaml", removing(&["old", "private"]));
+    let server = world.open_server(json!({"openapi": "spec.json", "overlays": ["overlay.yaml"]}));
+    let mut gateway = world.gateway(json!({"a": server})).await;
+
+    std::fs::write(&path, removing(&["old"])).unwrap();
+    gateway.log_with("as if cut off").await;
+    assert_eq!(gateway.list("a").await.tool_names(), ["public".into()].into());
+    std::fs::write(&path, removing(&["old"]) + "...\n").unwrap();
+    serves(&gateway, "a", &["public", "private"]).await;
+}
+
+#[tokio::test]
 async fn a_broken_or_missing_spec_keeps_its_tools_and_holds_up_no_other_change() {
     let world = World::new().await;
     let path = world.write("spec.json", spec(&["one"]));

@@ -137,6 +137,32 @@ async fn a_server_stops_while_its_secret_is_deleted_or_empty() {
     }
 }
 
+#[tokio::test]
+async fn deleted_keys_are_withdrawn_and_hold_up_no_rule() {
+    let world = World::new().await;
+    let signing_key = world.write("signing.pem", Issuer::new("", Algorithm::ES256).pem);
+    let settings = with_admin(json!({"signing_keys": [{"file": signing_key}]}));
+    let server = world.open_server(json!({"openapi": world.write("spec.json", spec(&["one", "two"]))}));
+    let servers = |open: &Value| json!({"open": open, "guarded": world.server(json!({}))});
+    let gateway = world.gateway_with(servers(&server), settings.clone()).await;
+    let published = async || gateway.get("/.well-known/jwks.json").await.body;
+    let (old_keys, with_token) = (published().await, gateway.list("guarded").token(&world.token("guarded", json!({}))));
+    assert_eq!(with_token.clone().await.status, 200);
+
+    std::fs::remove_file(signing_key).unwrap();
+    std::fs::remove_file(world.folder().join("corp.jwks.json")).unwrap();
+    eventually("the signing key is withdrawn", async || published().await != old_keys).await;
+    answers(with_token.clone(), 401).await;
+    gateway.rewrite_config(world.config(servers(&denying(&server, &["one"])), settings));
+    serves(&gateway, "open", &["two"]).await;
+    metric_becomes(&gateway, "config_stale", 1.0).await;
+
+    world.write("signing.pem", Issuer::new("", Algorithm::ES256).pem);
+    world.write("corp.jwks.json", world.issuer.jwks().to_string());
+    metric_becomes(&gateway, "config_stale", 0.0).await;
+    answers(with_token, 200).await;
+}
+
 /// Sets how many files the gateway may have open.
 fn limit_descriptors(gateway: &Gateway, count: u32) {
     let arguments = [format!("--pid={}", gateway.pid()), format!("--nofile={count}:")];

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use http::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolgate_core::files::{self, Stamp};
 use toolgate_core::json::yaml;
 use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, Period, Size};
@@ -55,6 +55,8 @@ impl KeySource {
     /// `issuer` is the `iss` of the tokens, which discovery must confirm.
     pub async fn get(&self, issuer: &str) -> Result<Value, ConfigError> {
         match self {
+            // Deleting the file withdraws its keys.
+            Self::File(file) if matches!(file.path().try_exists(), Ok(false)) => Ok(json!({"keys": []})),
             Self::File(file) => read_file(file.path()),
             Self::Url { upstream, url } => get_json(upstream, url.0.as_str()).await,
             Self::Discovery { upstream, issuer_url } => {

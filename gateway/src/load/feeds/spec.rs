@@ -17,6 +17,7 @@ use url::Url;
 
 use super::feed::{Attempt, Follower, Reporter};
 use super::spec_urls::{Document, Polled, Prefetched, SpecFetcher, UsedUrls, is_http};
+use crate::load::cut_off::{CUT_OFF, Cut, Reading};
 
 const BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
 
@@ -34,6 +35,19 @@ pub struct SpecFollower {
     /// Limits how many specs are lowered at once.
     cores: Arc<Semaphore>,
     latest: Mutex<Option<Arc<Spec>>>,
+    /// Each local overlay, as it last was in a load that succeeded.
+    whole_overlays: Mutex<HashMap<Url, Overlay>>,
+}
+
+struct Overlay {
+    stamp: Stamp,
+    text: String,
+}
+
+impl Overlay {
+    fn reading(&self) -> Reading<'_> {
+        Reading { stamp: &self.stamp, text: &self.text }
+    }
 }
 
 /// One load of the spec, with what it read.
@@ -81,7 +95,7 @@ impl Follower for SpecFollower {
 
 impl SpecFollower {
     pub fn new(location: SpecLocation, cores: Arc<Semaphore>) -> Self {
-        Self { location, cores, latest: Mutex::default() }
+        Self { location, cores, latest: Mutex::default(), whole_overlays: Mutex::default() }
     }
 
     pub fn latest(&self) -> Option<Arc<Spec>> {
@@ -168,9 +182,18 @@ impl SpecFollower {
 
     /// Blocks.
     fn lower(&self, prefetched: Prefetched, core: Option<OwnedSemaphorePermit>) -> Load {
-        let mut reader =
-            DocumentReader { follower: self, core, prefetched, files: Vec::new(), urls: UsedUrls::default() };
+        let mut reader = DocumentReader {
+            follower: self,
+            core,
+            prefetched,
+            files: Vec::new(),
+            urls: UsedUrls::default(),
+            overlays: HashMap::default(),
+        };
         let spec = Spec::load(&self.location.lowering, &mut reader);
+        if spec.is_ok() {
+            *self.whole_overlays.lock() = reader.overlays;
+        }
         Load { spec, files: reader.files, urls: reader.urls }
     }
 
@@ -208,6 +231,7 @@ struct DocumentReader<'a> {
     prefetched: Prefetched,
     files: Vec<Stamp>,
     urls: UsedUrls,
+    overlays: HashMap<Url, Overlay>,
 }
 
 impl Fetch for DocumentReader<'_> {
@@ -227,8 +251,24 @@ impl Fetch for DocumentReader<'_> {
 impl DocumentReader<'_> {
     fn read_file(&mut self, url: &Url, limit: Size) -> Result<Bytes, ConfigError> {
         let path = url.to_file_path().map_err(|()| ConfigError::new(format!("{url} is not a path")))?;
-        self.files.push(Stamp::of(&path));
-        Ok(files::read(&path, limit.0)?.into())
+        let stamp = Stamp::of(&path);
+        self.files.push(stamp.clone());
+        let bytes = files::read(&path, limit.0)?;
+        if self.follower.location.lowering.overlays.contains(url) {
+            self.add_overlay(url, Overlay { stamp, text: String::from_utf8_lossy(&bytes).into_owned() })?;
+        }
+        Ok(bytes.into())
+    }
+
+    /// Refuses one that is cut off, which would bring back what its last actions take out.
+    fn add_overlay(&mut self, url: &Url, overlay: Overlay) -> Result<(), ConfigError> {
+        if let Some(whole) = self.follower.whole_overlays.lock().get(url)
+            && Cut::between(whole.reading(), overlay.reading()) == Some(Cut::Prefix)
+        {
+            return Err(ConfigError::new(format!("{}: {CUT_OFF}", display_name(url))));
+        }
+        self.overlays.insert(url.clone(), overlay);
+        Ok(())
     }
 
     fn read_url(&mut self, url: &Url) -> Result<Bytes, ConfigError> {

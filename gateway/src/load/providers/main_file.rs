@@ -6,8 +6,8 @@ use std::sync::Arc;
 use toolgate_core::files::Stamp;
 use toolgate_core::settings::{ConfigError, HttpUrl, WordOr};
 
-use super::cut_off::{CUT_OFF, Cut, Reading};
 use crate::config::{Anonymous, Config, ServerConfig, SourceConfig, YamlFile};
+use crate::load::cut_off::{CUT_OFF, Cut, Reading};
 use crate::load::definition::Definition;
 use crate::load::error::LoadError;
 use crate::state::Origin;

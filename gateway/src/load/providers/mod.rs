@@ -1,6 +1,5 @@
 //! Where the definitions of servers come from. A provider reads and parses; it checks nothing and starts nothing.
 
-mod cut_off;
 mod main_file;
 mod resources;
 mod servers_dir;

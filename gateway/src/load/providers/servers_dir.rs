@@ -8,9 +8,9 @@ use std::sync::Arc;
 use toolgate_core::files::{self, Stamp};
 use toolgate_core::settings::ConfigError;
 
-use super::cut_off::{CUT_OFF, Cut, Reading};
 use super::main_file::Input;
 use crate::config::{ServerConfig, YamlFile};
+use crate::load::cut_off::{CUT_OFF, Cut, Reading};
 use crate::load::definition::Definition;
 use crate::load::error::LoadError;
 use crate::state::Origin;

@@ -99,7 +99,7 @@ impl Supervisor {
         if self.refusal.is_some() {
             return self.refusal.clone();
         }
-        self.folder_problem().map(Arc::from)
+        self.globals.problem().or_else(|| self.folder_problem()).map(Arc::from)
     }
 
     fn folder_problem(&self) -> Option<String> {
@@ -196,6 +196,12 @@ impl Supervisor {
         }
         let mut planned = self.plan(&globals, servers_dir.as_ref().unwrap_or(&self.servers_dir));
         judge(&mut planned, &self.servers, &globals, &mut self.builder, Wait::Brief, &mut self.main_files)?;
+        if let Some(problem) = globals.problem()
+            && self.globals.problem().as_ref() != Some(&problem)
+        {
+            count_failure(gateway);
+            tracing::error!("{problem}");
+        }
         self.globals = globals;
         self.set_servers_dir(servers_dir, gateway);
         Ok(planned)

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use toolgate_core::crypto::digest;
 use toolgate_core::files::Stamp;
-use toolgate_core::settings::{At, ConfigError};
+use toolgate_core::settings::{At, ConfigError, Secret, SecretValue};
 
 use super::settings::settings;
 use crate::catalogue::lock::{Lock, LockFile};
-use crate::config::IssuerConfig;
+use crate::config::{Config, IssuerConfig};
 use crate::identity::{Issuer, Issuers};
 use crate::load::constants::{Constants, LockUse};
 use crate::load::environment::LocalEnvironment;
@@ -29,6 +29,8 @@ pub struct Globals {
     pub issuers: Issuers,
     /// Covers all of this that servers are built from, besides their issuers.
     pub fingerprint: [u8; 32],
+    /// The keys that the configuration still names, and that are left out because their files are gone.
+    deleted_keys: Vec<Secret>,
     /// The files that each issuer was built from, by its name.
     issuer_files: HashMap<String, Vec<Stamp>>,
     lock: Option<StampedLock>,
@@ -76,7 +78,8 @@ impl Globals {
         }
 
         let environment = LocalEnvironment::new(folder.clone(), constants.secrets);
-        let settings = settings(&input.config, &issuers, &environment, constants);
+        let deleted_keys = previous.map(|previous| deleted_keys(&input.config, previous, files)).unwrap_or_default();
+        let settings = settings(&input.config, &deleted_keys, &issuers, &environment, constants);
         files.extend(environment.into_files());
         let settings = settings?;
 
@@ -96,9 +99,16 @@ impl Globals {
             fingerprint: fingerprint(&settings),
             settings: settings.into(),
             issuers,
+            deleted_keys,
             issuer_files,
             lock,
         })
+    }
+
+    /// Why these are not quite what the main file says.
+    pub fn problem(&self) -> Option<String> {
+        let Some(Secret::File(path)) = self.deleted_keys.first() else { return None };
+        Some(format!("the key in {} has been deleted, and is no longer used", self.folder.join(path).display()))
     }
 
     pub fn lock(&self) -> Option<&Lock> {
@@ -148,6 +158,24 @@ impl StampedLock {
         let file = LockFile::read(stamp.path()).at("lock")?;
         Ok(Self { lock: Lock::new(&file).into(), stamp })
     }
+}
+
+/// The `state_keys` and `signing_keys` that were there before and are gone. Refusing the file would keep them in use.
+fn deleted_keys(config: &Config, previous: &Globals, files: &mut Vec<Stamp>) -> Vec<Secret> {
+    let before = &previous.input.config;
+    let mut deleted = Vec::new();
+    for key in config.state_keys.iter().chain(&config.signing_keys) {
+        if let Secret::File(path) = key
+            && (before.state_keys.contains(key) || before.signing_keys.contains(key))
+        {
+            let stamp = Stamp::of(&previous.folder.join(path));
+            if SecretValue::is_deleted(stamp.path()) {
+                files.push(stamp);
+                deleted.push(key.clone());
+            }
+        }
+    }
+    deleted
 }
 
 fn fingerprint(settings: &Settings) -> [u8; 32] {

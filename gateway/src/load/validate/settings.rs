@@ -19,6 +19,7 @@ const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 pub fn settings(
     config: &Config,
+    deleted_keys: &[Secret],
     issuers: &Issuers,
     environment: &LocalEnvironment,
     constants: &Constants,
@@ -37,11 +38,11 @@ pub fn settings(
     }
     refuse_zero_limits(&config.limits).at("limits")?;
 
-    let mut state_keys = secret_texts(&config.state_keys, environment).at("state_keys")?;
+    let mut state_keys = secret_texts(&config.state_keys, deleted_keys, environment).at("state_keys")?;
     if state_keys.is_empty() {
         state_keys.push(constants.spare_key.clone());
     }
-    let signing_keys = signing_keys(config, public_url.trimmed(), environment)?;
+    let signing_keys = signing_keys(config, deleted_keys, public_url.trimmed(), environment)?;
     let only_host = if constants.address.ip().is_loopback() {
         Some(public_url.0.host_str().unwrap_or_default().to_owned())
     } else {
@@ -118,10 +119,14 @@ fn refuse_zero_limits(limits: &Limits) -> Result<(), ConfigError> {
     Ok(())
 }
 
-/// Leaves out the secrets that are absent and not required.
-fn secret_texts(secrets: &[Secret], environment: &LocalEnvironment) -> Result<Vec<String>, ConfigError> {
+/// Leaves out the secrets that are `deleted`, or absent and not required.
+fn secret_texts(
+    secrets: &[Secret],
+    deleted: &[Secret],
+    environment: &LocalEnvironment,
+) -> Result<Vec<String>, ConfigError> {
     let mut texts = Vec::new();
-    for (position, secret) in secrets.iter().enumerate() {
+    for (position, secret) in secrets.iter().enumerate().filter(|(_, secret)| !deleted.contains(secret)) {
         if let Some(text) = environment.secret_text(secret).at(position)? {
             texts.push(text);
         }
@@ -131,12 +136,13 @@ fn secret_texts(secrets: &[Secret], environment: &LocalEnvironment) -> Result<Ve
 
 fn signing_keys(
     config: &Config,
+    deleted_keys: &[Secret],
     public_url: &str,
     environment: &LocalEnvironment,
 ) -> Result<Option<SigningKeys>, ConfigError> {
-    let pems = secret_texts(&config.signing_keys, environment).at("signing_keys")?;
+    let pems = secret_texts(&config.signing_keys, deleted_keys, environment).at("signing_keys")?;
     if pems.is_empty() && !config.signing_keys.is_empty() {
-        // A command that runs without the secrets must still accept the sources that sign.
+        // The sources that sign must still be accepted, by a command without the secrets or after their deletion.
         return Ok(Some(SigningKeys::ephemeral(public_url)?));
     }
     SigningKeys::new(public_url, &pems).at("signing_keys")

@@ -94,7 +94,11 @@ impl SecretValue {
 
     /// Whether the file is gone or holds no secret. A failure to read it that may pass does not count.
     pub fn is_deleted(path: &Path) -> bool {
-        !path.is_file() || read_secret(path).is_err_and(|error| !error.is_transient)
+        // A pipe can be read only once.
+        if !path.is_file() {
+            return path.is_dir() || matches!(path.try_exists(), Ok(false));
+        }
+        read_secret(path).is_err_and(|error| !error.is_transient)
     }
 
     pub fn expose(&self) -> Arc<str> {

@@ -102,6 +102,13 @@ impl Scene {
         self.all_serve(id, &["first", "second"]).await;
         let status = release.status_once(&server, |status| status["tools"] == 2).await;
         assert_eq!((&status["skipped"], &status["skippedOperations"]), (&json!(0), &Value::Null));
+
+        release.cluster.kubectl("delete -n team-a configmap/specs").await;
+        let mut denying = server;
+        denying["spec"]["deny"] = json!([{"tools": {"names": ["first"]}}]);
+        release.status_once(&denying, |status| status["error"].is_string()).await;
+        assert_eq!(readiness(&release.settle(&denying).await), ("False", "ServingLastGood"));
+        self.all_serve(id, &["second"]).await;
     }
 
     async fn a_spec_follows_its_url(&self) {

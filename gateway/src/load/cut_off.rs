@@ -19,7 +19,7 @@ pub struct Reading<'a> {
 }
 
 /// How a file that may be cut off differs from its last whole version.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cut {
     /// It is the beginning of that version.
     Prefix,
@@ -30,7 +30,10 @@ pub enum Cut {
 impl Cut {
     /// `None` if `new` is known to be whole.
     pub fn between(old: Reading<'_>, new: Reading<'_>) -> Option<Self> {
-        if !new.stamp.is_same_file(old.stamp) || marks_its_end(new.text) {
+        if !new.stamp.is_same_file(old.stamp)
+            || marks_its_end(new.text)
+            || content_lines(old.text).eq(content_lines(new.text))
+        {
             None
         } else if old.text.starts_with(new.text) {
             Some(Self::Prefix)
