@@ -22,7 +22,7 @@ pub struct ToolCall {
 /// The client that waits for a call. Most calls need little of this, so each part is worked out when it is asked for.
 pub trait Client: Sync {
     /// Checks the arguments as they were sent against the headers that repeat them, where the transport has such.
-    fn check_mirrored(&self, _tool: &Tool, _arguments: &Value) -> Result<(), HeaderMismatch> {
+    fn check_mirrored(&self, _tool: &Tool, _arguments: &Arguments) -> Result<(), HeaderMismatch> {
         Ok(())
     }
 

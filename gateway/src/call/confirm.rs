@@ -1,19 +1,17 @@
 //! The stage that asks the person before a call runs, where a `confirm` rule says so.
 
 use serde_json::{Value, json};
-use toolgate_core::Arguments;
-use toolgate_core::json::is_invisible;
 
 use super::context::CallContext;
 use super::error::{CallError, InvalidAnswers};
-use super::input_required::{RequestState, Round, STATE_LIFETIME, Stage, canonical, ticket_key};
+use super::input_required::{RequestState, Round, STATE_LIFETIME, Stage, ticket_key};
 use super::questions::{Answers, Questions, accepts_request};
+use super::shown::show;
 use crate::identity::seal;
 use crate::store::{Holder, Key, Tenant, TicketState, Unavailable};
 
 const METHOD: &str = "elicitation/create";
 const QUESTION_KEY: &str = "confirm";
-const MAX_SHOWN_TEXT: usize = 2000;
 
 pub enum Confirmation {
     ToBeAsked,
@@ -49,7 +47,7 @@ pub fn confirm(round: &Round, capabilities: &Value) -> Result<Confirmation, Call
 /// The question, whose state is good for one call.
 pub async fn ask(request: &RequestState<'_>) -> Result<Questions, CallError> {
     let questions = Questions {
-        requests: json!({QUESTION_KEY: {"method": METHOD, "params": question(request)}}),
+        requests: json!({QUESTION_KEY: {"method": METHOD, "params": question(request)?}}),
         state: Some(request.seal(Stage::Confirming, None)),
     };
     issue_ticket(request.context, &questions).await.map_err(|Unavailable| CallError::ConfirmationStoreDown)?;
@@ -106,50 +104,14 @@ fn read_verdict(response: &Value) -> Result<Option<bool>, InvalidAnswers> {
     }
 }
 
-fn question(request: &RequestState<'_>) -> Value {
+fn question(request: &RequestState<'_>) -> Result<Value, CallError> {
     let tool = request.target;
     let server = &request.context.server.profile.id;
-    let arguments = escape_invisible(&shown(request.arguments));
+    let arguments = show(request.arguments)?;
     let field = json!({"type": "boolean", "title": format!("Run {tool}")});
-    json!({
+    Ok(json!({
         "mode": "form",
         "message": format!("Run the tool {tool} on {server} with these arguments?\n{arguments}"),
         "requestedSchema": {"type": "object", "properties": {QUESTION_KEY: field}, "required": [QUESTION_KEY]},
-    })
-}
-
-fn shown(arguments: &Arguments) -> String {
-    // The person must see every digit that will be sent.
-    if arguments.has_rounded_numbers() {
-        return String::from_utf8_lossy(&canonical(arguments)).into_owned();
-    }
-    let mut value = arguments.as_value().clone();
-    shorten(&mut value);
-    format!("{value:#}")
-}
-
-/// Cuts long text, such as a file, and says so. No field is left out.
-fn shorten(value: &mut Value) {
-    match value {
-        Value::String(text) if text.len() > MAX_SHOWN_TEXT => {
-            let kept = text.floor_char_boundary(MAX_SHOWN_TEXT);
-            *text = format!("{}… ({} more bytes)", &text[..kept], text.len() - kept);
-        }
-        Value::Array(items) => items.iter_mut().for_each(shorten),
-        Value::Object(members) => members.values_mut().for_each(shorten),
-        _ => {}
-    }
-}
-
-/// Escapes the characters that would hide or reorder what the person reads.
-fn escape_invisible(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_invisible(character) {
-            escaped.extend(character.escape_unicode());
-        } else {
-            escaped.push(character);
-        }
-    }
-    escaped
+    }))
 }

@@ -3,14 +3,16 @@
 //! A small call is decided on its I/O worker. Any other goes on in the pool, from the step that it could not finish.
 
 use toolgate_core::Arguments;
+use toolgate_core::arguments::TooManyNodes;
 use toolgate_core::budget::{self, OverBudget};
+use toolgate_core::handler::Reading;
 
 use super::context::CallContext;
 use super::error::CallError;
 use super::offload::{are_small, in_pool};
 use super::resolve::Resolved;
-use crate::catalogue::PrepareError;
 use crate::catalogue::trim::Picked;
+use crate::catalogue::{ArgumentError, PrepareError};
 use crate::limits::{INLINE_STEPS, PoolError};
 use crate::policy::Permit;
 
@@ -80,10 +82,14 @@ fn finish(
 fn fill(context: &CallContext, resolved: Resolved<'_>, arguments: &mut Arguments) -> Result<Option<Picked>, CallError> {
     let tool = resolved.tool.tool;
     match resolved.source.curation.fill(tool, arguments, context.caller()) {
-        Ok(()) => Ok(tool.take_picked(arguments)?),
-        Err(PrepareError::Arguments(error)) => Err(CallError::InvalidArguments(error)),
-        Err(PrepareError::Token(error)) => Err(CallError::UnusableClaim(error)),
+        Ok(()) => {}
+        Err(PrepareError::Arguments(error)) => return Err(CallError::InvalidArguments(error)),
+        Err(PrepareError::Token(error)) => return Err(CallError::UnusableClaim(error)),
     }
+    if resolved.source.handler.reading() == Reading::AsTree {
+        TooManyNodes::check(arguments.root().node_count()).map_err(ArgumentError::from)?;
+    }
+    Ok(tool.take_picked(arguments)?)
 }
 
 fn apply_rules(context: &CallContext, resolved: Resolved<'_>, arguments: &Arguments) -> Result<Permit, CallError> {

@@ -144,12 +144,13 @@ impl Explanation {
 fn filled(resolved: Resolved<'_>, arguments: &Arguments) -> Vec<Filled> {
     let mut all = Vec::new();
     for (path, claim) in resolved.source.curation.filled(resolved.tool.tool) {
-        let mut value = arguments.as_value();
+        let mut node = Some(arguments.root());
         for key in &path {
             // Every item of an array gets the same value.
-            value = &json::items(value).first().unwrap_or(value)[key];
+            node = node.and_then(|node| node.items().next().unwrap_or(node).get(key));
         }
-        all.push(Filled { argument: path.join("."), value: value.clone(), claim: claim.map(str::to_owned) });
+        let value = node.map(json::Node::to_value).unwrap_or_default();
+        all.push(Filled { argument: path.join("."), value, claim: claim.map(str::to_owned) });
     }
     all
 }

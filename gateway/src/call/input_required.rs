@@ -172,14 +172,8 @@ fn channel_to(context: &CallContext, client: &impl Client) -> Option<FilteredCha
 }
 
 /// The same for equal arguments, in whatever order a client writes their keys.
-pub(super) fn canonical(arguments: &Arguments) -> Vec<u8> {
-    let mut text = Vec::new();
-    if arguments.has_rounded_numbers() {
-        arguments.write(&mut text);
-    } else {
-        let mut sorted = arguments.as_value().clone();
-        sorted.sort_all_objects();
-        json::push_value(&mut text, &sorted);
-    }
+fn canonical(arguments: &Arguments) -> Vec<u8> {
+    let mut text = Vec::with_capacity(arguments.size());
+    arguments.root().push_canonical(&mut text);
     text
 }

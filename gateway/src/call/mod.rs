@@ -17,6 +17,7 @@ mod questions;
 mod resolve;
 mod run;
 pub mod search_mode;
+mod shown;
 
 pub use admit::{admit, count_against_rate_limits, reserve};
 pub use client::{Answering, Client, ToolCall};

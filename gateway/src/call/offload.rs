@@ -3,16 +3,13 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde_json::Value;
-use toolgate_core::{Arguments, budget};
+use toolgate_core::Arguments;
 
 use super::context::CallContext;
 use crate::limits::{POOL_STEPS, PoolError};
 
 /// Larger arguments are not worked on by an I/O worker.
 const MAX_SMALL_BYTES: usize = 16 << 10;
-/// About what a value takes in JSON besides its text.
-const BYTES_PER_VALUE: usize = 8;
 
 /// Runs `work` in the turn of this server and caller. It borrows `subject`, which is given back also after an error.
 pub async fn in_pool<S: Default + Send + 'static, T: Send + 'static>(
@@ -29,17 +26,5 @@ pub async fn in_pool<S: Default + Send + 'static, T: Send + 'static>(
 }
 
 pub fn are_small(arguments: &Arguments) -> bool {
-    budget::within(MAX_SMALL_BYTES, || count_bytes(arguments.as_value())).is_ok()
-}
-
-fn count_bytes(value: &Value) -> Result<(), budget::OverBudget> {
-    budget::spend(BYTES_PER_VALUE)?;
-    match value {
-        Value::String(text) => budget::spend(text.len()),
-        Value::Array(items) => items.iter().try_for_each(count_bytes),
-        Value::Object(members) => {
-            members.iter().try_for_each(|(key, member)| budget::spend(key.len()).and_then(|()| count_bytes(member)))
-        }
-        _ => Ok(()),
-    }
+    arguments.size() <= MAX_SMALL_BYTES
 }

@@ -74,7 +74,7 @@ impl<C: Client> Pending<'_, '_, C> {
         let mut slot = admit(self.context)?;
         // The headers of a call through a search tool are those of that tool.
         if via == Via::Name {
-            self.client.check_mirrored(self.resolved.tool.tool, arguments.as_value())?;
+            self.client.check_mirrored(self.resolved.tool.tool, arguments)?;
         }
         let decided = decide(self.context, self.resolved, arguments).await?;
         *picked = decided.picked;

@@ -1,11 +1,12 @@
 //! `listing: search`: a few tools of the gateway's own, through which a model finds and calls the others.
 
+use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use fixedbitset::FixedBitSet;
 use serde_json::{Value, json};
-use toolgate_core::json::{JsonText, excerpt};
+use toolgate_core::json::{Document, JsonText, Node, Rewriter, excerpt};
 use toolgate_core::schema::Schema;
 use toolgate_core::tool::OutputForm;
 use toolgate_core::{Arguments, Tool, ToolResult, budget};
@@ -113,31 +114,32 @@ fn open(position: usize, arguments: &mut Arguments, max_depth: usize) -> Result<
     if matches!(SEARCH_TOOLS[position], SEARCH | DESCRIBE) {
         return Ok(None);
     }
-    let inner = match arguments.text("arguments") {
-        Some(text) => {
-            Arguments::parse(&text, max_depth).map_err(|error| CallError::RefusedArguments(error.to_string()))?
-        }
-        None => Arguments::default(),
-    };
-    let name = arguments.as_value()["name"].as_str().unwrap_or_default().to_owned();
-    *arguments = inner;
+    let name = string_in(arguments, "name").into_owned();
+    *arguments = arguments.nested("arguments").unwrap_or_default();
     Ok(Some(name))
 }
 
 fn validate(schema: &Schema, arguments: &mut Arguments, max_depth: usize) -> Result<(), CallError> {
-    for optional in ["arguments", "limit"] {
-        if arguments.get(optional).is_some_and(Value::is_null) {
-            arguments.remove(optional);
-        }
+    arguments.retain(|key, value| !(value.is_null() && (key.is_str("arguments") || key.is_str("limit"))));
+    if let Some(parsed) = parse_inner_string(arguments, max_depth) {
+        *arguments = Arguments::new(parsed);
     }
-    if let Some(Value::String(text)) = arguments.get("arguments") {
-        // If it is not JSON, it stays a string and is refused as one.
-        let _ = arguments.set_from_text("arguments", text.clone().into(), max_depth);
-    }
-    match schema.violations_in(arguments.as_value()) {
+    match schema.violations_in(arguments.root()) {
         Some(faults) => Err(CallError::RefusedArguments(format!("The arguments are not valid:\n{faults}"))),
         None => Ok(()),
     }
+}
+
+/// Puts JSON in the place of `arguments` that came as a string. One that is not JSON stays, and is refused as a string.
+fn parse_inner_string(outer: &Arguments, max_depth: usize) -> Option<Document> {
+    let inner = outer.node("arguments")?;
+    let mut rewriter = Rewriter::new(outer.document());
+    rewriter.replace(inner, Document::in_string(inner, max_depth)?.text());
+    rewriter.finish()
+}
+
+fn string_in<'a>(arguments: &'a Arguments, name: &str) -> Cow<'a, str> {
+    arguments.node(name).and_then(Node::as_str).unwrap_or_default()
 }
 
 impl OwnTool {
@@ -147,18 +149,20 @@ impl OwnTool {
         arguments: &Arguments,
         form: OutputForm,
     ) -> Result<ToolResult, CallError> {
-        let arguments = arguments.as_value();
         match self {
             Self::Search => search_tools(context, arguments).await,
-            Self::Describe => describe_tool(context, arguments["name"].as_str().unwrap_or_default(), form).await,
+            Self::Describe => describe_tool(context, &string_in(arguments, "name"), form).await,
         }
     }
 }
 
-async fn search_tools(context: &CallContext, arguments: &Value) -> Result<ToolResult, CallError> {
+async fn search_tools(context: &CallContext, arguments: &Arguments) -> Result<ToolResult, CallError> {
     let server = context.server_listed_once().await;
-    let query = arguments["query"].as_str().unwrap_or_default();
-    let limit = arguments["limit"].as_f64().map_or(DEFAULT_LIMIT, |limit| limit as usize);
+    let query = &string_in(arguments, "query");
+    let limit = arguments
+        .node("limit")
+        .and_then(|limit| limit.as_number()?.as_f64())
+        .map_or(DEFAULT_LIMIT, |limit| limit as usize);
     let found = search(context, &server, Viewer::Caller(context.caller()), query, limit).await?;
     let mut tools = Vec::new();
     for Found { catalogue, position, tool } in found {

@@ -1,6 +1,9 @@
 //! Arguments that the gateway sets in place of the model.
 
-use serde_json::{Map, Value};
+use std::borrow::Cow;
+
+use serde_json::Value;
+use toolgate_core::json::{Kind, Node, Rewriter};
 use toolgate_core::reserved::Reserved;
 use toolgate_core::schema::{Step, WithheldArgument};
 use toolgate_core::{Arguments, json};
@@ -9,6 +12,9 @@ use super::prepare_error::ArgumentError;
 
 /// How much of a caller's key is quoted in an error.
 pub(super) const MAX_QUOTED_KEY_BYTES: usize = 64;
+
+/// Setting a field in each item of an array may add this much to the arguments, and twice their own size.
+const FREE_GROWTH_BYTES: usize = 1 << 20;
 
 /// An argument that was taken out of a tool's schema, and what takes its place.
 #[derive(Clone, Debug)]
@@ -39,48 +45,83 @@ impl Fill {
     /// Sets the target in `arguments` to `value`.
     pub fn apply(&self, value: &Value, arguments: &mut Arguments) -> Result<(), ArgumentError> {
         let Some((first, rest)) = self.target.steps.split_first() else { return Ok(()) };
-        // An array that was not sent has no items to set a field in.
-        if first.is_array && !rest.is_empty() && arguments.get(&first.name).is_none() {
-            return Ok(());
+        let root = arguments.root();
+        let mut setter = Setter {
+            rewriter: Rewriter::new(arguments.document()),
+            value: value.to_string(),
+            max_growth: FREE_GROWTH_BYTES + 2 * arguments.size(),
+        };
+        match root.get(&first.name) {
+            Some(argument) => setter.set_below(argument, &first.name, rest)?,
+            // An array that was not sent has no items to set a field in.
+            None if first.is_array && !rest.is_empty() => {}
+            None => setter.add(root, &first.name, rest),
         }
-        let argument =
-            arguments.edit(&first.name).map_err(|error| ArgumentError::NotEditable { reason: error.to_string() })?;
-        set_below(argument, &first.name, rest, value)
+        if let Some(document) = setter.rewriter.finish() {
+            *arguments = Arguments::new(document);
+        }
+        Ok(())
     }
 }
 
-/// Sets `value` at `steps` below `parent`, which is called `name`, and makes the objects on the way.
-fn set_below(parent: &mut Value, name: &str, steps: &[Step], value: &Value) -> Result<(), ArgumentError> {
-    let Some((step, rest)) = steps.split_first() else {
-        *parent = value.clone();
-        return Ok(());
-    };
-    if parent.is_null() {
-        *parent = Map::new().into();
-    }
-    let members = match parent {
-        Value::Object(members) => members,
-        Value::Array(items) => {
-            for item in items {
-                set_below(item, name, steps, value)?;
+/// Writes the arguments anew with one value set in them.
+struct Setter<'a> {
+    rewriter: Rewriter<'a>,
+    /// As JSON text.
+    value: String,
+    max_growth: usize,
+}
+
+impl<'a> Setter<'a> {
+    /// Sets the value at `steps` below `parent`, which is called `name`, and makes the objects on the way.
+    fn set_below(&mut self, parent: Node<'a>, name: &str, steps: &[Step]) -> Result<(), ArgumentError> {
+        match (parent.kind(), steps) {
+            (_, []) | (Kind::Null, _) => self.rewriter.replace(parent, wrap(&self.value, steps).as_bytes()),
+            (Kind::Object, [step, rest @ ..]) => self.set_in_object(parent, step, rest)?,
+            (Kind::Array, _) => {
+                for item in parent.items() {
+                    self.set_below(item, name, steps)?;
+                    if self.rewriter.growth() > self.max_growth {
+                        return Err(ArgumentError::TooManyToFill { name: name.to_owned() });
+                    }
+                }
             }
-            return Ok(());
+            _ => return Err(ArgumentError::NotAnObject { name: name.to_owned() }),
         }
-        _ => return Err(ArgumentError::NotAnObject { name: name.to_owned() }),
-    };
-    if rest.is_empty() {
-        members.insert(step.name.clone(), value.clone());
-        return Ok(());
+        Ok(())
     }
-    // An API that ignores case would let `Meta: null` wipe out what is set in `meta`.
-    if let Some(key) = members.keys().find(|key| Reserved::is_respelling(key, &step.name)) {
-        let key = json::excerpt(key, MAX_QUOTED_KEY_BYTES).into_owned();
-        return Err(ArgumentError::Respelled { key, name: step.name.clone() });
+
+    fn set_in_object(&mut self, object: Node<'a>, step: &Step, rest: &[Step]) -> Result<(), ArgumentError> {
+        let member = object.get(&step.name);
+        if !rest.is_empty() {
+            // An API that ignores case would let `Meta: null` wipe out what is set in `meta`.
+            if let Some((key, _)) = object.members().find(|(key, _)| Reserved::is_respelling(key, &step.name)) {
+                let key = json::excerpt(&key, MAX_QUOTED_KEY_BYTES).into_owned();
+                return Err(ArgumentError::Respelled { key, name: step.name.clone() });
+            }
+            if step.is_array && member.is_none_or(Node::is_null) {
+                return Ok(());
+            }
+        }
+        match member {
+            Some(member) => self.set_below(member, &step.name, rest)?,
+            None => self.add(object, &step.name, rest),
+        }
+        Ok(())
     }
-    if step.is_array && members.get(&step.name).is_none_or(Value::is_null) {
-        return Ok(());
+
+    fn add(&mut self, object: Node<'a>, name: &str, steps: &[Step]) {
+        self.rewriter.add_member(object, name, wrap(&self.value, steps).as_bytes());
     }
-    set_below(members.entry(&step.name).or_insert(Value::Null), &step.name, rest, value)
+}
+
+/// The JSON text of new objects that have `value` at `steps`. They end before an array, which has no items yet.
+fn wrap<'v>(value: &'v str, steps: &[Step]) -> Cow<'v, str> {
+    match steps {
+        [] => value.into(),
+        [step, _, ..] if step.is_array => "{}".into(),
+        [step, rest @ ..] => format!("{{{}:{}}}", Value::from(step.name.as_str()), wrap(value, rest)).into(),
+    }
 }
 
 /// Converts a claim to one of `types`, which is a schema's `type`.

@@ -1,6 +1,9 @@
 //! Turning the arguments that a caller sent into the ones that rules see and the handler sends.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
+use toolgate_core::json::Node;
 use toolgate_core::{Arguments, Caller, json};
 
 use super::curation::Curation;
@@ -20,8 +23,8 @@ impl Curation {
         if self.bindings.is_empty() && tool.fills.is_empty() {
             return Ok(());
         }
-        if let Some(key) = self.find_withheld_key(tool, arguments.as_value()) {
-            let key = json::excerpt(key, MAX_QUOTED_KEY_BYTES).into_owned();
+        if let Some(key) = self.find_withheld_key(tool, arguments.root()) {
+            let key = json::excerpt(&key, MAX_QUOTED_KEY_BYTES).into_owned();
             return Err(ArgumentError::SetByGateway { key }.into());
         }
         for fill in &tool.fills {
@@ -33,7 +36,7 @@ impl Curation {
     }
 
     /// A key in `arguments` that only the gateway may set.
-    fn find_withheld_key<'a>(&self, tool: &CuratedTool, arguments: &'a Value) -> Option<&'a str> {
+    fn find_withheld_key<'a>(&self, tool: &CuratedTool, arguments: Node<'a>) -> Option<Cow<'a, str>> {
         if let Some(key) = tool.fills.iter().find_map(|fill| find_filled_key(tool, arguments, fill)) {
             return Some(key);
         }

@@ -1,5 +1,6 @@
 //! Why a call's arguments cannot be prepared. The messages are written for the model.
 
+use toolgate_core::arguments::TooManyNodes;
 use toolgate_core::failure::{Blame, Classify, Retry};
 
 use super::trim::{InvalidFieldPath, PICK_ARGUMENT};
@@ -26,9 +27,10 @@ pub enum ArgumentError {
     NotAnObject { name: String },
     #[error("`{key}` must be written `{name}`.")]
     Respelled { key: String, name: String },
-    /// The gateway must set a field inside an argument that it cannot write out again without changing it.
-    #[error("{reason}")]
-    NotEditable { reason: String },
+    #[error("`{name}` has too many items, in each of which the gateway sets a field; send fewer in one call.")]
+    TooManyToFill { name: String },
+    #[error("The arguments have {0}.")]
+    TooManyNodes(#[from] TooManyNodes),
     #[error("In `{PICK_ARGUMENT}`, {0}.")]
     InvalidPick(InvalidFieldPath),
 }

@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use serde_json::Value;
+use toolgate_core::arguments::TooManyNodes;
 use toolgate_core::tool::Location;
 use toolgate_core::{Arguments, Content, Tool, ToolResult};
 
@@ -66,7 +67,10 @@ impl CuratedTool {
         if !self.is_pickable() {
             return Ok(None);
         }
-        let Some(paths) = arguments.remove(PICK_ARGUMENT) else { return Ok(None) };
+        let Some(paths) = arguments.node(PICK_ARGUMENT) else { return Ok(None) };
+        TooManyNodes::check(paths.node_count())?;
+        let paths = paths.to_value();
+        arguments.retain(|key, _| !key.is_str(PICK_ARGUMENT));
         Picked::parse(&paths).map_err(ArgumentError::InvalidPick)
     }
 

@@ -1,10 +1,9 @@
 //! Validating arguments, while forgiving two habits of models: null for an absent argument, and JSON in a string.
 
-use serde_json::Value;
-use toolgate_core::json::Reader;
-use toolgate_core::schema::{describe_violations, strings_meant_as_json};
+use toolgate_core::json::{Document, Node, Rewriter};
+use toolgate_core::schema::{MisplacedString, Validator, describe_violations, strings_meant_as_json};
 use toolgate_core::tool::Location;
-use toolgate_core::{Arguments, budget, json};
+use toolgate_core::{Arguments, budget};
 
 use super::prepare_error::ArgumentError;
 use super::tool::CuratedTool;
@@ -19,7 +18,7 @@ impl CuratedTool {
     pub fn accepts_within(&self, steps: usize, arguments: &mut Arguments) -> bool {
         let Some(validator) = self.input.compiled_validator() else { return false };
         drop_nulls(self, arguments);
-        budget::within(steps, || validator.is_valid(arguments.as_value())) == Ok(true)
+        budget::within(steps, || validator.is_valid(arguments.root())) == Ok(true)
     }
 
     pub fn validate(&self, arguments: &mut Arguments, max_depth: usize) -> Result<(), ArgumentError> {
@@ -30,25 +29,18 @@ impl CuratedTool {
 
 /// Removes the nulls that stand for an absent parameter. In a required body, null is a value like any other.
 fn drop_nulls(tool: &CuratedTool, arguments: &mut Arguments) {
-    if !json::members(arguments.as_value()).any(|(_, value)| value.is_null()) {
-        return;
-    }
-    if tool.is_pickable() {
-        drop_if_null(arguments, PICK_ARGUMENT);
-    }
-    for parameter in &tool.parameters {
-        let keeps_null =
-            parameter.location == Location::Argument || (parameter.location == Location::Body && parameter.is_required);
-        if !keeps_null {
-            drop_if_null(arguments, &parameter.argument);
-        }
-    }
+    arguments.retain(|key, value| !value.is_null() || !null_means_absent(tool, key));
 }
 
-fn drop_if_null(arguments: &mut Arguments, name: &str) {
-    if arguments.get(name).is_some_and(Value::is_null) {
-        arguments.remove(name);
+fn null_means_absent(tool: &CuratedTool, key: Node<'_>) -> bool {
+    if tool.is_pickable() && key.is_str(PICK_ARGUMENT) {
+        return true;
     }
+    tool.parameters.iter().any(|parameter| {
+        let keeps_null =
+            parameter.location == Location::Argument || (parameter.location == Location::Body && parameter.is_required);
+        !keeps_null && key.is_str(&parameter.argument)
+    })
 }
 
 /// Checks `arguments` against the input schema. A string that stands where the schema wants JSON is parsed.
@@ -56,37 +48,28 @@ fn validate(tool: &CuratedTool, arguments: &mut Arguments, max_depth: usize) -> 
     let validator =
         &tool.input.validator().map_err(|error| ArgumentError::UnusableSchema { reason: error.to_string() })?;
     let mut rounds = 0;
-    while !validator.is_valid(arguments.as_value()) {
-        let mut has_changed = false;
-        if rounds < MAX_PARSING_ROUNDS {
-            for pointer in strings_meant_as_json(validator, arguments.as_value()) {
-                has_changed |= parse_in_place(arguments, &pointer, max_depth).is_some();
-            }
-        }
-        if !has_changed {
-            return Err(ArgumentError::Invalid { violations: describe_violations(validator, arguments.as_value()) });
-        }
+    while !validator.is_valid(arguments.root()) {
+        let parsed = if rounds < MAX_PARSING_ROUNDS && !budget::is_spent() {
+            parse_strings(validator, arguments, max_depth)
+        } else {
+            None
+        };
+        let Some(parsed) = parsed else {
+            return Err(ArgumentError::Invalid { violations: describe_violations(validator, arguments.root()) });
+        };
+        *arguments = Arguments::new(parsed);
         rounds += 1;
     }
     Ok(())
 }
 
-/// Replaces the string at `pointer` by the JSON that it holds. Returns `None` if that cannot be done exactly.
-fn parse_in_place(arguments: &mut Arguments, pointer: &str, max_depth: usize) -> Option<()> {
-    let text = arguments.as_value().pointer(pointer)?.as_str()?.to_owned();
-    let depth_left = max_depth.saturating_sub(pointer.matches('/').count());
-    let tokens = pointer.strip_prefix('/')?;
-    let (first_token, inner_pointer) = tokens.split_at(tokens.find('/').unwrap_or(tokens.len()));
-    let argument = first_token.replace("~1", "/").replace("~0", "~");
-    if inner_pointer.is_empty() {
-        return arguments.set_from_text(&argument, text.into(), depth_left).ok();
+/// Replaces each string that was meant as JSON by the JSON that it holds. Returns `None` if there is no such string.
+fn parse_strings(validator: &Validator, arguments: &Arguments, max_depth: usize) -> Option<Document> {
+    let mut rewriter = Rewriter::new(arguments.document());
+    for MisplacedString { node, level } in strings_meant_as_json(validator, arguments.root()) {
+        if let Some(json) = Document::in_string(node, max_depth.saturating_sub(level)) {
+            rewriter.replace(node, json.text());
+        }
     }
-    let mut reader = Reader::new(text.as_bytes(), depth_left).ok()?;
-    let value = reader.value().ok()?;
-    reader.finish().ok()?;
-    if reader.rounded_numbers() > 0 {
-        return None;
-    }
-    *arguments.edit(&argument).ok()?.pointer_mut(inner_pointer)? = value;
-    Some(())
+    rewriter.finish()
 }

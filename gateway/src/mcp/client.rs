@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 use toolgate_core::requester::{Progress, log_rank};
 use toolgate_core::tool::OutputForm;
-use toolgate_core::{Requester, Revision, Tool, json};
+use toolgate_core::{Arguments, Requester, Revision, Tool, json};
 
 use super::client_channel::StreamConnection;
 use super::envelope::{LogLevel, Method, Request};
@@ -56,7 +56,7 @@ impl<'a> McpClient<'a> {
 }
 
 impl Client for McpClient<'_> {
-    fn check_mirrored(&self, tool: &Tool, arguments: &Value) -> Result<(), HeaderMismatch> {
+    fn check_mirrored(&self, tool: &Tool, arguments: &Arguments) -> Result<(), HeaderMismatch> {
         match &self.exchange.headers {
             Some(headers) if self.revision.is_modern() => mirror::check_parameters(tool, arguments, headers),
             _ => Ok(()),

@@ -11,6 +11,8 @@ use toolgate_core::{Arguments, Revision};
 use super::error::RpcError;
 
 const MAX_IN_BATCH: usize = 100;
+/// Any part of a request but a tool's arguments may be made into a tree, so all those have only this many values and keys.
+const MAX_ENVELOPE_NODES: usize = 10_000;
 
 pub enum Incoming {
     One(Message),
@@ -160,24 +162,36 @@ impl Request {
 
 pub fn parse(input: &Bytes, max_depth: usize) -> Result<Incoming, RpcError> {
     let mut reader = Reader::new(input, max_depth)?;
+    let mut argument_nodes = 0;
     if reader.kind()? != Kind::Array {
-        let message = read_message(&mut reader, input)?;
+        let message = read_message(&mut reader, input, &mut argument_nodes)?;
         reader.finish()?;
+        check_envelope_size(reader.node_count() - argument_nodes)?;
         return Ok(Incoming::One(message));
     }
     let mut messages = Vec::new();
     reader.items(|reader| {
-        if messages.len() > MAX_IN_BATCH {
+        if messages.len() > MAX_IN_BATCH || reader.node_count() - argument_nodes > MAX_ENVELOPE_NODES {
             return reader.skip();
         }
-        messages.push(read_message(reader, input)?);
+        messages.push(read_message(reader, input, &mut argument_nodes)?);
         Ok(())
     })?;
     reader.finish()?;
     if !(1..=MAX_IN_BATCH).contains(&messages.len()) {
         return Err(RpcError::invalid_request(format!("A batch holds from 1 to {MAX_IN_BATCH} messages")));
     }
+    check_envelope_size(reader.node_count() - argument_nodes)?;
     Ok(Incoming::Batch(messages))
+}
+
+fn check_envelope_size(node_count: usize) -> Result<(), RpcError> {
+    if node_count > MAX_ENVELOPE_NODES {
+        return Err(RpcError::invalid_request(format!(
+            "A request holds at most {MAX_ENVELOPE_NODES} values and keys outside the arguments of tools"
+        )));
+    }
+    Ok(())
 }
 
 /// What the members of a message have shown so far.
@@ -187,9 +201,11 @@ struct Shape {
     has_method: bool,
     has_result_or_error: bool,
     problem: Option<&'static str>,
+    argument_nodes: usize,
 }
 
-fn read_message(reader: &mut Reader<'_>, input: &Bytes) -> Result<Message, JsonError> {
+/// Adds the values and keys in a tool's arguments to `argument_nodes`.
+fn read_message(reader: &mut Reader<'_>, input: &Bytes, argument_nodes: &mut usize) -> Result<Message, JsonError> {
     let mut request = Box::<Request>::default();
     if reader.kind()? != Kind::Object {
         reader.skip()?;
@@ -198,6 +214,9 @@ fn read_message(reader: &mut Reader<'_>, input: &Bytes) -> Result<Message, JsonE
     let mut shape = Shape::default();
     let ((), span) = reader
         .spanned(|reader| reader.members(|reader, key| read_member(reader, key, input, &mut request, &mut shape)))?;
+    if request.method == Method::CallTool {
+        *argument_nodes += shape.argument_nodes;
+    }
     let problem = match shape {
         Shape { problem: Some(problem), .. } => problem,
         Shape { is_version_2: false, .. } => "`jsonrpc` must be \"2.0\"",
@@ -234,7 +253,7 @@ fn read_member(
             }
         }
         "params" => match reader.kind()? {
-            Kind::Object => read_params(reader, input, request)?,
+            Kind::Object => read_params(reader, input, request, shape)?,
             Kind::Null => reader.skip()?,
             _ => {
                 reader.skip()?;
@@ -249,11 +268,20 @@ fn read_member(
     Ok(())
 }
 
-fn read_params(reader: &mut Reader<'_>, input: &Bytes, request: &mut Request) -> Result<(), JsonError> {
+fn read_params(
+    reader: &mut Reader<'_>,
+    input: &Bytes,
+    request: &mut Request,
+    shape: &mut Shape,
+) -> Result<(), JsonError> {
     reader.members(|reader, key| {
         match (key, reader.kind()?) {
             ("name", _) => request.name = reader.string()?.map(Cow::into_owned),
-            ("arguments", Kind::Object) => request.arguments = Arguments::read(reader, input)?,
+            ("arguments", Kind::Object) => {
+                let nodes_before = reader.node_count();
+                request.arguments = Arguments::read(reader, input)?;
+                shape.argument_nodes = reader.node_count() - nodes_before;
+            }
             ("arguments", kind) => {
                 reader.skip()?;
                 request.has_malformed_arguments = kind != Kind::Null;
@@ -262,6 +290,8 @@ fn read_params(reader: &mut Reader<'_>, input: &Bytes, request: &mut Request) ->
                 let ((), span) = reader.spanned(|reader| read_meta(reader, input, &mut request.meta))?;
                 request.meta.text = input.slice(span);
             }
+            // The request is going to be refused.
+            _ if request.others.len() > MAX_ENVELOPE_NODES => reader.skip()?,
             _ => request.others.push((key.to_owned(), input.slice_ref(reader.raw()?.as_bytes()))),
         }
         Ok(())

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, StatusCode};
-use serde_json::Value;
-use toolgate_core::{Revision, Tool};
+use toolgate_core::json::Kind;
+use toolgate_core::{Arguments, Revision, Tool};
 
 use super::envelope::{LogLevel, Method, Request, StatedVersion};
 use super::error::RpcError;
@@ -99,13 +99,15 @@ fn expect(headers: &HeaderMap, name: &HeaderName, wanted: &str) -> Result<(), He
 }
 
 /// Checks the `Mcp-Param-*` headers that `tool` asks for against the arguments as the client sent them.
-pub fn check_parameters(tool: &Tool, arguments: &Value, headers: &HeaderMap) -> Result<(), HeaderMismatch> {
+pub fn check_parameters(tool: &Tool, arguments: &Arguments, headers: &HeaderMap) -> Result<(), HeaderMismatch> {
     for mirrored in tool.mirrored_by_client() {
         let agrees = match (mirrored.value_in(arguments), value_of(headers, &mirrored.header)?) {
             (None, None) => true,
-            (Some(Value::String(text)), Some(stated)) => *text == stated,
-            (Some(Value::Number(number)), Some(stated)) => stated.parse().ok() == number.as_f64(),
-            (Some(other), Some(stated)) => other.to_string().as_str() == stated,
+            (Some(value), Some(stated)) => match value.kind() {
+                Kind::String => value.is_str(&stated),
+                Kind::Number => stated.parse().ok() == value.as_number().and_then(|number| number.as_f64()),
+                _ => value.text() == stated.as_bytes(),
+            },
             _ => false,
         };
         if !agrees {

@@ -1,28 +1,27 @@
 //! The arguments of one call.
 
+use std::sync::OnceLock;
+
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
+use crate::budget;
 use crate::failure::{Blame, Classify, Retry};
-use crate::json::{self, JsonError, Kind, Reader};
+use crate::json::{Document, JsonError, Kind, Node, Reader};
 
-/// The arguments as values, for validation and rules, together with the text that the caller wrote for them.
+/// No tree is built of more values and keys than this.
+pub const MAX_TREE_NODES: usize = 250_000;
+const STEPS_PER_TREE_NODE: usize = 6;
+const COPIED_BYTES_PER_STEP: usize = 32;
+
+/// A JSON object, kept as the text that the caller wrote and read in place.
 ///
-/// Sending the caller's text saves serializing it again, and keeps numbers that a [`Value`] would round.
+/// So its memory follows its size whatever its shape, it is sent on without being serialized again, and it keeps
+/// numbers that a [`Value`] would round.
 #[derive(Clone, Debug)]
 pub struct Arguments {
-    /// This is always an object.
-    values: Value,
-    /// These are in the order of `values`. An argument loses its entry when it is changed.
-    originals: Vec<OriginalText>,
-}
-
-/// The caller's text of one argument. It is kept for arrays, objects and rounded numbers.
-#[derive(Clone, Debug)]
-struct OriginalText {
-    name: String,
-    text: Bytes,
-    is_rounded: bool,
+    document: Document,
+    tree: OnceLock<Box<Value>>,
 }
 
 /// An argument would have to be written anew from its value, in which a number has been rounded.
@@ -42,132 +41,187 @@ impl Classify for TooManyDigits {
     }
 }
 
+/// A tree is needed of arguments that have more than [`MAX_TREE_NODES`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("more than {MAX_TREE_NODES} values and keys, which is too many here; send fewer in one call")]
+pub struct TooManyNodes;
+
+impl TooManyNodes {
+    pub fn check(node_count: usize) -> Result<(), Self> {
+        if node_count > MAX_TREE_NODES { Err(Self) } else { Ok(()) }
+    }
+}
+
+impl Classify for TooManyNodes {
+    fn blame(&self) -> Blame {
+        Blame::Caller
+    }
+
+    fn retry(&self) -> Retry {
+        Retry::Useless
+    }
+}
+
 impl Default for Arguments {
     fn default() -> Self {
-        Map::new().into()
+        Self::new(Document::of_checked(Bytes::from_static(b"{}")))
     }
 }
 
 impl From<Map<String, Value>> for Arguments {
     fn from(values: Map<String, Value>) -> Self {
-        Self { values: Value::Object(values), originals: Vec::new() }
+        Self::new(Document::from(&Value::Object(values)))
     }
 }
 
 impl Arguments {
-    /// Reads the next value of `reader`, which must be an object. `input` is the whole text that `reader` reads.
-    pub fn read(reader: &mut Reader<'_>, input: &Bytes) -> Result<Self, JsonError> {
-        let mut values = Map::new();
-        let mut originals = Vec::new();
-        reader.members(|reader, name| {
-            let is_container = matches!(reader.kind()?, Kind::Object | Kind::Array);
-            let rounded_before = reader.rounded_numbers();
-            let (value, span) = reader.spanned(Reader::value)?;
-            let is_rounded = reader.rounded_numbers() > rounded_before;
-            if is_container || is_rounded {
-                originals.push(OriginalText { name: name.to_owned(), text: input.slice(span), is_rounded });
-            }
-            values.insert(name.to_owned(), value);
-            Ok(())
-        })?;
-        Ok(Self { values: Value::Object(values), originals })
+    /// `document` must be an object.
+    pub fn new(document: Document) -> Self {
+        Self { document, tree: OnceLock::new() }
     }
 
     /// Reads a text that is one JSON object and nothing else.
     pub fn parse(input: &Bytes, max_depth: usize) -> Result<Self, JsonError> {
-        let mut reader = Reader::new(input, max_depth)?;
-        let arguments = Self::read(&mut reader, input)?;
-        reader.finish()?;
-        Ok(arguments)
-    }
-
-    /// All arguments, as one JSON object.
-    pub fn as_value(&self) -> &Value {
-        &self.values
-    }
-
-    pub fn get(&self, name: &str) -> Option<&Value> {
-        self.values.get(name)
-    }
-
-    /// One argument as JSON text, with every digit that the caller wrote.
-    pub fn text(&self, name: &str) -> Option<Bytes> {
-        if let Some(original) = self.original(name) {
-            return Some(original.text.clone());
+        let document = Document::parse(input, max_depth)?;
+        if !document.text().starts_with(b"{") {
+            return Err(JsonError::Syntax("expected an object".into()));
         }
-        Some(self.get(name)?.to_string().into())
+        Ok(Self::new(document))
+    }
+
+    /// Reads the next value of `reader`, which must be an object. `input` is the whole text that `reader` reads.
+    pub fn read(reader: &mut Reader<'_>, input: &Bytes) -> Result<Self, JsonError> {
+        Ok(Self::new(Document::read(reader, input)?))
+    }
+
+    pub fn document(&self) -> &Document {
+        &self.document
+    }
+
+    /// The length of their text.
+    pub fn size(&self) -> usize {
+        self.document.text().len()
+    }
+
+    /// All arguments, to be read in place.
+    pub fn root(&self) -> Node<'_> {
+        self.document.root()
+    }
+
+    /// One argument, to be read in place.
+    pub fn node(&self, name: &str) -> Option<Node<'_>> {
+        self.root().get(name)
+    }
+
+    /// All arguments as a tree, which is built on first use. See [`Handler::reading`](crate::Handler::reading).
+    pub fn as_value(&self) -> &Value {
+        self.tree.get_or_init(|| Box::new(self.root().to_value()))
+    }
+
+    /// One member of [`Arguments::as_value`].
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.as_value().get(name)
+    }
+
+    /// A tree of only the members that `paths` lead to. A path that meets an array leads to all of it.
+    ///
+    /// This spends the budget, and leaves out the rest once that is spent.
+    pub fn parts(&self, paths: &[Vec<String>]) -> Result<Value, TooManyNodes> {
+        if paths.is_empty() {
+            return Ok(Value::Null);
+        }
+        let paths: Vec<&[String]> = paths.iter().map(Vec::as_slice).collect();
+        parts_of(self.root(), &paths, &mut 0)
+    }
+
+    /// One argument as the JSON text that the caller wrote.
+    pub fn text(&self, name: &str) -> Option<Bytes> {
+        Some(self.node(name)?.shared_text())
+    }
+
+    /// The arguments that the object `name` holds.
+    pub fn nested(&self, name: &str) -> Option<Self> {
+        let object = self.node(name).filter(|node| node.kind() == Kind::Object)?;
+        Some(Self::new(Document::of_checked(object.shared_text())))
     }
 
     /// Appends all arguments as one JSON object, with every digit that the caller wrote.
     pub fn write(&self, out: &mut Vec<u8>) {
-        let mut originals = self.originals.iter().peekable();
+        self.write_those(out, |_, _| true);
+    }
+
+    /// Whether a number has more digits than a [`Value`] holds.
+    pub fn has_rounded_numbers(&self) -> bool {
+        self.document.has_rounded_numbers()
+    }
+
+    /// Keeps only the arguments whose key and value `keeps` accepts.
+    pub fn retain(&mut self, keeps: impl Fn(Node<'_>, Node<'_>) -> bool) {
+        if self.root().entries().all(|(key, value)| keeps(key, value)) {
+            return;
+        }
+        let mut text = Vec::new();
+        self.write_those(&mut text, keeps);
+        *self = Self::new(Document::of_checked(text.into()));
+    }
+
+    fn write_those(&self, out: &mut Vec<u8>, keeps: impl Fn(Node<'_>, Node<'_>) -> bool) {
+        // What follows the arguments in a message is short, and must not make a large buffer double.
+        out.reserve(self.size() + self.size() / 16);
         out.push(b'{');
-        for (name, value) in json::members(&self.values) {
-            json::push_string(out, name);
-            out.push(b':');
-            match originals.next_if(|original| original.name == *name) {
-                Some(original) => out.extend_from_slice(&original.text),
-                None => json::push_value(out, value),
+        for (key, value) in self.root().entries().filter(|(key, value)| keeps(*key, *value)) {
+            for piece in [key.text(), b":", value.text(), b","] {
+                out.extend_from_slice(piece);
             }
-            out.push(b',');
         }
         out.pop_if(|last| *last == b',');
         out.push(b'}');
     }
+}
 
-    /// Whether the value of `name` is only close to what the caller wrote.
-    pub fn is_rounded(&self, name: &str) -> bool {
-        self.original(name).is_some_and(|original| original.is_rounded)
+fn parts_of(node: Node<'_>, paths: &[&[String]], node_count: &mut usize) -> Result<Value, TooManyNodes> {
+    if node.kind() != Kind::Object || paths.iter().any(|path| path.is_empty()) {
+        *node_count += node.node_count();
+        TooManyNodes::check(*node_count)?;
+        let steps = node.node_count() * STEPS_PER_TREE_NODE + node.text().len() / COPIED_BYTES_PER_STEP;
+        return Ok(if budget::spend(steps).is_ok() { node.to_value() } else { Value::Null });
     }
-
-    pub fn has_rounded_numbers(&self) -> bool {
-        self.originals.iter().any(|original| original.is_rounded)
-    }
-
-    /// An argument to change in place. One that was not given is added as null.
-    pub fn edit(&mut self, name: &str) -> Result<&mut Value, TooManyDigits> {
-        if self.is_rounded(name) {
-            return Err(TooManyDigits { argument: name.to_owned() });
+    let mut members = Map::new();
+    for (key, member) in node.entries().take_while(|_| budget::spend(paths.len()).is_ok()) {
+        let through_key = paths.iter().filter_map(|path| path.split_first()).filter(|(name, _)| key.is_str(name));
+        let below: Vec<&[String]> = through_key.map(|(_, rest)| rest).collect();
+        if !below.is_empty() {
+            members.insert(key.as_str().unwrap_or_default().into_owned(), parts_of(member, &below, node_count)?);
         }
-        self.originals.retain(|original| original.name != name);
-        Ok(&mut self.values[name])
     }
-
-    pub fn remove(&mut self, name: &str) -> Option<Value> {
-        self.originals.retain(|original| original.name != name);
-        self.values.as_object_mut()?.shift_remove(name)
-    }
-
-    /// Sets an argument from JSON text.
-    pub fn set_from_text(&mut self, name: &str, text: Bytes, max_depth: usize) -> Result<(), JsonError> {
-        let mut reader = Reader::new(&text, max_depth)?;
-        let value = reader.value()?;
-        reader.finish()?;
-        let is_rounded = reader.rounded_numbers() > 0;
-        // Removing it first puts it last in both the values and the originals, which `write` needs in one order.
-        self.remove(name);
-        self.values[name] = value;
-        self.originals.push(OriginalText { name: name.to_owned(), text, is_rounded });
-        Ok(())
-    }
-
-    fn original(&self, name: &str) -> Option<&OriginalText> {
-        self.originals.iter().find(|original| original.name == name)
-    }
+    Ok(members.into())
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::json::Rewriter;
 
     #[test]
-    fn long_numbers_are_written_as_they_came_or_not_at_all() {
-        let text = r#"{"a":123456789012345678901234567890,"b":"x","body":{"n":0.1234567890123456789012}}"#;
-        let mut arguments = Arguments::parse(&text.into(), 8).unwrap();
-        *arguments.edit("b").unwrap() = "y".into();
+    fn long_numbers_are_written_as_they_came_also_beside_a_change() {
+        let text = r#"{"a":123456789012345678901234567890,"b":"x","body":{"n":0.1234567890123456789012 }}"#;
+        let arguments = Arguments::parse(&text.into(), 8).unwrap();
+        let mut rewriter = Rewriter::new(arguments.document());
+        rewriter.replace(arguments.node("b").unwrap(), b"\"y\"");
+        rewriter.add_member(arguments.node("body").unwrap(), "t", b"1");
         let mut out = Vec::new();
-        arguments.write(&mut out);
-        assert_eq!(String::from_utf8(out).unwrap(), text.replace('x', "y"));
-        assert!(arguments.edit("body").unwrap_err().to_string().contains("`body`"));
+        Arguments::new(rewriter.finish().unwrap()).write(&mut out);
+        assert_eq!(String::from_utf8(out).unwrap(), text.replace('x', "y").replace(" }", r#" ,"t":1}"#));
+    }
+
+    #[test]
+    fn only_the_parts_that_are_read_count_towards_a_tree() {
+        let text = json!({"body": {"total": 5, "lines": vec![0; MAX_TREE_NODES]}}).to_string();
+        let arguments = Arguments::parse(&text.into(), 8).unwrap();
+        let part = |name: &str| arguments.parts(&[vec!["body".to_owned(), name.to_owned()]]);
+        assert_eq!(part("total"), Ok(json!({"body": {"total": 5}})));
+        assert_eq!(part("lines"), Err(TooManyNodes));
     }
 }

@@ -25,6 +25,11 @@ pub trait Handler: Send + Sync + 'static {
         Ok(format!("{} {}", call.tool.id, call.arguments.as_value()))
     }
 
+    /// How calls read their arguments.
+    fn reading(&self) -> Reading {
+        Reading::AsTree
+    }
+
     /// Whether calls use [`Call::requester`]. Without it they are cheaper.
     fn needs_requester(&self) -> bool {
         true
@@ -76,6 +81,15 @@ pub trait Handler: Send + Sync + 'static {
     ) -> BoxFuture<'a, Option<Box<dyn Subscription>>> {
         Box::pin(async { None })
     }
+}
+
+/// How a handler reads the arguments of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// It may use [`Arguments::as_value`], so the gateway refuses arguments of which the tree would be too large.
+    AsTree,
+    /// It passes their text on, and limits any tree that it builds.
+    InPlace,
 }
 
 /// How a handler's tools can differ from one request to the next.

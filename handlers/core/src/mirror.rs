@@ -4,7 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderName, HeaderValue};
 use serde_json::Value;
 
-use crate::json;
+use crate::arguments::Arguments;
+use crate::json::{self, Node};
 use crate::schema::{DEFINITION_KEYWORDS, subschemas};
 use crate::settings::ConfigError;
 
@@ -42,8 +43,8 @@ impl Mirrored {
     }
 
     /// The value in `arguments`, unless it is absent or null.
-    pub fn value_in<'a>(&self, arguments: &'a Value) -> Option<&'a Value> {
-        let mut value = arguments;
+    pub fn value_in<'a>(&self, arguments: &'a Arguments) -> Option<Node<'a>> {
+        let mut value = arguments.root();
         for key in &self.path {
             value = value.get(key)?;
         }

@@ -137,6 +137,8 @@ impl Drop for McpClient {
 
 /// Returns `None` if the call has no value for the argument.
 fn mirror_header(mirrored: &Mirrored, call: &Call<'_>) -> Option<(HeaderName, HeaderValue)> {
-    let value = mirrored.value_in(call.arguments.as_value())?;
-    Some((mirrored.header.clone(), mirror::encode(&json::as_text(value))))
+    let value = mirrored.value_in(call.arguments)?;
+    // Only scalars are mirrored, but a schema of an older draft may fail to enforce that.
+    let value = if value.node_count() == 1 { value.to_value() } else { return None };
+    Some((mirrored.header.clone(), mirror::encode(&json::as_text(&value))))
 }

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use toolgate_core::handler::ToolListing;
+use toolgate_core::arguments::TooManyNodes;
+use toolgate_core::handler::{Reading, ToolListing};
 use toolgate_core::interner::Interner;
 use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::lists::{Capabilities, ItemList, ListError, ListKind, PromptsAndResources, Subscription};
@@ -156,9 +157,15 @@ impl Handler for McpHandler {
     }
 
     fn preview(&self, call: Call<'_>) -> Result<String, String> {
+        TooManyNodes::check(call.arguments.root().node_count())
+            .map_err(|error| format!("The arguments have {error}."))?;
         let params = json!({"name": call.tool.id, "arguments": call.arguments.as_value()});
         let request = json!({"method": "tools/call", "params": params});
         self.source.transport.describe(&request, call).map_err(|error| error.to_string())
+    }
+
+    fn reading(&self) -> Reading {
+        Reading::InPlace
     }
 
     fn kind(&self) -> &'static str {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::Method;
-use toolgate_core::handler::{Diagnostics, ResultCheck};
+use toolgate_core::handler::{Diagnostics, Reading, ResultCheck};
 use toolgate_core::settings::{ConfigError, HttpUrl};
 use toolgate_core::{BoxFuture, Call, Handler, Interruption, ToolResult, ToolSet};
 use toolgate_upstream::{Outgoing, Upstream};
@@ -68,6 +68,10 @@ impl Handler for OpenApiHandler {
 
     fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<ToolResult, Interruption>> {
         Box::pin(async move { Ok(self.run(call).await) })
+    }
+
+    fn reading(&self) -> Reading {
+        Reading::InPlace
     }
 
     fn kind(&self) -> &'static str {

@@ -1,6 +1,7 @@
 //! Checking a result against its tool's output schema.
 
 use serde_json::json;
+use toolgate_core::json::Document;
 use toolgate_core::{Content, Tool, ToolResult};
 
 /// Turns a success that does not fit the tool's `outputSchema` into an error, because a client would throw on it.
@@ -12,9 +13,9 @@ pub(crate) fn check(mut result: ToolResult, tool: &Tool) -> ToolResult {
     if result.structured.is_none() && result.upstream_status == Some(204) {
         result.structured = Some((&json!({})).into());
     }
-    let violations = match result.structured.as_ref().map(|json| serde_json::from_str(json.as_str())) {
-        Some(Ok(value)) => schema.violations_in(&value),
-        _ => Some("- it is not JSON".to_owned()),
+    let violations = match &result.structured {
+        Some(json) => schema.violations_in(Document::from(json).root()),
+        None => Some("- it is not JSON".to_owned()),
     };
     if let Some(violations) = violations {
         result.structured = None;

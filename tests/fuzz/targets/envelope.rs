@@ -4,14 +4,13 @@
 use bytes::Bytes;
 use serde_json::Value;
 use toolgate::fuzzing::{Incoming, Message, parse};
-use toolgate_core::json::{JsonError, Reader};
+use toolgate_core::json::{Document, JsonError};
 
 const DEPTH: usize = 64;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let expected = serde_json::from_slice::<Value>(input);
-    let read = Reader::new(input, DEPTH)
-        .and_then(|mut reader| reader.value().and_then(|value| reader.finish().map(|()| value)));
+    let read = Document::parse(&Bytes::copy_from_slice(input), DEPTH).map(|document| document.root().to_value());
     match (read, &expected) {
         (Ok(value), _) => assert_eq!(&value, expected.as_ref().unwrap()),
         (Err(JsonError::Syntax(why)), Ok(_)) => panic!("JSON was refused: {why}"),

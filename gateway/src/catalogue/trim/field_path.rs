@@ -4,6 +4,7 @@ use toolgate_core::json;
 use toolgate_core::settings::ConfigError;
 
 const MAX_QUOTED_PATH_BYTES: usize = 100;
+const MAX_KEYS: usize = 256;
 const MAX_PATH_BYTES: usize = 1024;
 
 /// Keys with dots between them. `*` is any key, and an array stands for each of its items.
@@ -32,8 +33,8 @@ impl FieldPath {
         // People also write `items.id` as `$.items[*].id` and as `.items[].id`.
         let without_arrays = text.replace("[]", "").replace("[*]", "");
         let dotted = without_arrays.strip_prefix("$.").unwrap_or(&without_arrays).trim_start_matches('.');
-        let keys: Vec<String> = dotted.split('.').map(|key| key.trim().to_owned()).collect();
-        if text.starts_with('/') || !keys.iter().all(|key| is_valid_key(key)) {
+        let keys: Vec<String> = dotted.split('.').take(MAX_KEYS + 1).map(|key| key.trim().to_owned()).collect();
+        if text.starts_with('/') || keys.len() > MAX_KEYS || !keys.iter().all(|key| is_valid_key(key)) {
             return Err(invalid());
         }
         Ok(Self(keys))

@@ -116,10 +116,11 @@ impl CompiledCondition {
         let no_claims = json!({});
         let claims = facts.caller.map_or(&no_claims, |caller| &caller.claims);
         let tool = if self.reachable.tool.is_empty() { Value::Null } else { facts.tool_value() };
+        let arguments = facts.arguments.parts(&self.reachable.arguments)?;
         let charge_round = || budget::spend(self.metered.steps).is_err();
         let mut context = Context::with_env(ENVIRONMENT.clone());
         context.set_interrupt(&charge_round);
-        add_variable(&mut context, "args", facts.arguments.as_value(), &self.reachable.arguments);
+        add_variable(&mut context, "args", &arguments, &self.reachable.arguments);
         add_variable(&mut context, "claims", claims, &self.reachable.claims);
         add_variable(&mut context, "tool", &tool, &self.reachable.tool);
         let Some(outcome) = catch_panic(|| context.resolve(&self.metered.expression)) else {

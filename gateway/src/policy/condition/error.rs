@@ -1,5 +1,6 @@
 //! Why a condition has no answer.
 
+use toolgate_core::arguments::TooManyNodes;
 use toolgate_core::budget::OverBudget;
 use toolgate_core::failure::{Blame, Classify, Retry};
 
@@ -17,6 +18,8 @@ pub enum ConditionError {
     Evaluation { reason: String },
     #[error(transparent)]
     OverBudget(#[from] OverBudget),
+    #[error("the arguments that it reads have {0}")]
+    TooManyNodes(#[from] TooManyNodes),
     #[error("the result is not true or false")]
     NotBoolean,
     #[error("the CEL library cannot handle this")]
@@ -30,6 +33,7 @@ impl Classify for ConditionError {
             | Self::Respelled { .. }
             | Self::WithheldClaim { .. }
             | Self::Evaluation { .. }
+            | Self::TooManyNodes(_)
             | Self::OverBudget(_) => Blame::Caller,
             Self::NotBoolean | Self::LibraryPanic => Blame::Gateway,
         }

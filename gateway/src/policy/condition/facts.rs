@@ -1,6 +1,7 @@
 //! What a condition can know about one call.
 
 use serde_json::{Value, json};
+use toolgate_core::json::{Kind, Node};
 use toolgate_core::reserved::Reserved;
 use toolgate_core::{Arguments, Caller, budget, json};
 
@@ -34,7 +35,7 @@ impl Facts<'_> {
     /// The condition would judge `amount`, while an API that ignores case acts on `Amount`.
     pub(super) fn check_spelling(&self, path: &[String]) -> Result<(), ConditionError> {
         let is_declared = |key: &str| self.target.tool.declares(key);
-        check_spelling_below(self.arguments.as_value(), path, &is_declared)
+        check_spelling_below(self.arguments.root(), path, &is_declared)
     }
 
     /// Refuses a call if `source` mentions a claim that the issuer left out of the token.
@@ -51,26 +52,31 @@ impl Facts<'_> {
 
 /// `is_exempt` applies only to the keys of `value` itself. An array stands for each of its items.
 fn check_spelling_below(
-    value: &Value,
+    value: Node<'_>,
     path: &[String],
     is_exempt: &dyn Fn(&str) -> bool,
 ) -> Result<(), ConditionError> {
     budget::spend(STEPS_PER_VALUE)?;
     let Some((name, rest)) = path.split_first() else { return Ok(()) };
-    if let Value::Array(items) = value {
-        for item in items {
+    if value.kind() == Kind::Array {
+        for item in value.items() {
             check_spelling_below(item, path, is_exempt)?;
         }
     } else if rest.is_empty() {
-        for (key, _) in json::members(value) {
+        for (key, _) in value.members() {
             budget::spend(STEPS_PER_VALUE + key.len() / 4)?;
-            if Reserved::is_respelling(key, name) && !is_exempt(key) {
-                let key = json::excerpt(key, MAX_QUOTED_KEY_BYTES).into_owned();
+            if Reserved::is_respelling(&key, name) && !is_exempt(&key) {
+                let key = json::excerpt(&key, MAX_QUOTED_KEY_BYTES).into_owned();
                 return Err(ConditionError::Respelled { key, name: name.clone() });
             }
         }
-    } else if let Some(inner) = value.get(name) {
-        check_spelling_below(inner, rest, &|_| false)?;
+    } else {
+        for (key, inner) in value.entries() {
+            budget::spend(1)?;
+            if key.is_str(name) {
+                return check_spelling_below(inner, rest, &|_| false);
+            }
+        }
     }
     Ok(())
 }

@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use jiter::{Jiter, JiterError, Peek};
-use serde_json::map::Entry;
-use serde_json::{Map, Number, Value};
 
 use super::display::excerpt;
+use super::number;
 use crate::failure::{Blame, Classify, Retry};
 
 /// Room for this many keys is reserved for each object, so that the list of keys seldom grows.
 const EXPECTED_KEYS: usize = 16;
+/// Positions in a text are kept in 31 bits, and the gateway may add to a text that it has read.
+const MAX_TEXT_BYTES: usize = 1 << 30;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum JsonError {
@@ -21,6 +22,8 @@ pub enum JsonError {
     DuplicateKey(String),
     #[error("JSON is nested more than {0} levels deep")]
     TooDeep(usize),
+    #[error("JSON is longer than 1 GiB")]
+    TooLong,
 }
 
 impl From<JiterError> for JsonError {
@@ -57,15 +60,25 @@ pub struct Reader<'a> {
     depth: usize,
     max_depth: usize,
     /// The keys so far of all objects that are open, outermost first, for finding duplicates.
-    keys: Vec<Cow<'a, str>>,
-    rounded_numbers: usize,
-    /// Objects in a row mostly have the same shape, so the next one is given room for this many members.
-    last_object_size: usize,
+    keys: Vec<KeySpan>,
+    /// Those of `keys` that were written with escapes, decoded.
+    decoded_keys: String,
+    node_count: usize,
     allows_repeated_keys: bool,
+}
+
+/// Where a key stands in the text. Positions past the text's end go on in the decoded keys.
+#[derive(Clone, Copy)]
+struct KeySpan {
+    start: u32,
+    length: u32,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(bytes: &'a [u8], max_depth: usize) -> Result<Self, JsonError> {
+        if bytes.len() > MAX_TEXT_BYTES {
+            return Err(JsonError::TooLong);
+        }
         let text = simdutf8::basic::from_utf8(bytes).map_err(|_| JsonError::Syntax("the text is not UTF-8".into()))?;
         Ok(Self {
             text,
@@ -73,8 +86,8 @@ impl<'a> Reader<'a> {
             depth: 0,
             max_depth,
             keys: Vec::new(),
-            rounded_numbers: 0,
-            last_object_size: 0,
+            decoded_keys: String::new(),
+            node_count: 0,
             allows_repeated_keys: false,
         })
     }
@@ -100,9 +113,9 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// How many numbers so far had more digits than a [`Value`] holds.
-    pub fn rounded_numbers(&self) -> usize {
-        self.rounded_numbers
+    /// How many keys and values have been read so far inside arrays and objects.
+    pub fn node_count(&self) -> usize {
+        self.node_count
     }
 
     /// Runs `read`, and tells where the value that it consumed stands in the input.
@@ -142,13 +155,14 @@ impl<'a> Reader<'a> {
         self.keys.reserve(EXPECTED_KEYS);
         let mut next = self.parser.next_object()?.map(|key| borrow_from_input(text, key));
         while let Some(key) = next {
+            self.node_count += 2;
             visit(self, &key)?;
             if !self.allows_repeated_keys {
-                self.keys.push(key);
+                self.remember(&key);
             }
             next = self.parser.next_key()?.map(|key| borrow_from_input(text, key));
         }
-        refuse_duplicates(&mut self.keys[first_key..])?;
+        self.refuse_duplicates(first_key)?;
         self.keys.truncate(first_key);
         self.depth -= 1;
         Ok(())
@@ -159,6 +173,7 @@ impl<'a> Reader<'a> {
         self.descend()?;
         let mut next = self.parser.next_array()?;
         while next.is_some() {
+            self.node_count += 1;
             visit(self)?;
             next = self.parser.array_step()?;
         }
@@ -177,60 +192,51 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn value(&mut self) -> Result<Value, JsonError> {
+    /// Like [`Reader::skip`], but also refuses the strings and numbers that could not be read later.
+    pub fn check(&mut self) -> Result<(), JsonError> {
         let peek = self.parser.peek()?;
-        Ok(match peek {
-            Peek::Null => {
-                self.parser.known_null()?;
-                Value::Null
+        match peek {
+            Peek::Object => self.members(|reader, _| reader.check())?,
+            Peek::Array => self.items(Self::check)?,
+            Peek::Null | Peek::True | Peek::False => self.parser.known_skip(peek)?,
+            Peek::String => {
+                self.parser.known_str()?;
             }
-            Peek::True | Peek::False => Value::Bool(self.parser.known_bool(peek)?),
-            Peek::String => Value::String(self.parser.known_str()?.to_owned()),
-            Peek::Array => Value::Array(self.array()?),
-            Peek::Object => Value::Object(self.object()?),
-            _ => Value::Number(self.number(peek)?),
-        })
-    }
-
-    fn array(&mut self) -> Result<Vec<Value>, JsonError> {
-        let mut items = Vec::new();
-        self.items(|reader| {
-            items.push(reader.value()?);
-            Ok(())
-        })?;
-        Ok(items)
-    }
-
-    /// This does not use [`Reader::members`], because the map that is being built finds the duplicates by itself.
-    fn object(&mut self) -> Result<Map<String, Value>, JsonError> {
-        self.descend()?;
-        // The size is used only once, so that one large object does not make every nested one reserve as much.
-        let expected_size = std::mem::take(&mut self.last_object_size);
-        let mut object = Map::with_capacity(expected_size);
-        let mut next = self.parser.known_object()?.map(str::to_owned);
-        while let Some(key) = next {
-            match object.entry(key) {
-                Entry::Vacant(entry) => entry.insert(self.value()?),
-                Entry::Occupied(entry) => return Err(duplicate_key(entry.key())),
-            };
-            next = self.parser.next_key()?.map(str::to_owned);
+            _ => {
+                let literal = self.parser.known_number_bytes(peek)?;
+                if !number::is_in_range(literal) {
+                    let literal = String::from_utf8_lossy(literal);
+                    return Err(JsonError::Syntax(format!("the number {} is out of range", excerpt(&literal, 40))));
+                }
+            }
         }
-        self.depth -= 1;
-        self.last_object_size = object.len();
-        Ok(object)
+        Ok(())
     }
 
-    fn number(&mut self, peek: Peek) -> Result<Number, JsonError> {
-        let start = self.parser.current_index();
-        let length = self.parser.known_number_bytes(peek)?.len();
-        let literal = self.text.get(start..start + length).unwrap_or_default();
-        let Ok(number) = literal.parse::<Number>() else {
-            return Err(JsonError::Syntax(format!("the number {} is out of range", excerpt(literal, 40))));
+    #[inline]
+    fn remember(&mut self, key: &str) {
+        let mut start = key.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
+        if start >= self.text.len() {
+            start = self.text.len() + self.decoded_keys.len();
+            self.decoded_keys.push_str(key);
+        }
+        self.keys.push(KeySpan { start: start as u32, length: key.len() as u32 });
+    }
+
+    /// Sorts the keys of one object, which puts equal ones side by side. Lengths are compared first, as that is cheaper.
+    #[inline]
+    fn refuse_duplicates(&mut self, first_key: usize) -> Result<(), JsonError> {
+        let (text, decoded) = (self.text.as_bytes(), self.decoded_keys.as_bytes());
+        let bytes_of = |key: &KeySpan| {
+            let start = key.start as usize;
+            let rest = if start < text.len() { &text[start..] } else { &decoded[start - text.len()..] };
+            &rest[..key.length as usize]
         };
-        if number.is_f64() && number.as_f64().is_some_and(|float| is_rounded(literal, float)) {
-            self.rounded_numbers += 1;
-        }
-        Ok(number)
+        let compare = |a: &KeySpan, b: &KeySpan| a.length.cmp(&b.length).then_with(|| bytes_of(a).cmp(bytes_of(b)));
+        let keys = &mut self.keys[first_key..];
+        keys.sort_unstable_by(compare);
+        let Some(pair) = keys.windows(2).find(|pair| compare(&pair[0], &pair[1]).is_eq()) else { return Ok(()) };
+        Err(JsonError::DuplicateKey(excerpt(&String::from_utf8_lossy(bytes_of(&pair[0])), 64).into_owned()))
     }
 
     fn descend(&mut self) -> Result<(), JsonError> {
@@ -240,20 +246,6 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
-}
-
-/// Sorts the keys of one object, which puts equal ones side by side. Lengths are compared first, as that is cheaper.
-#[inline]
-fn refuse_duplicates(keys: &mut [Cow<'_, str>]) -> Result<(), JsonError> {
-    keys.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
-    match keys.windows(2).find(|pair| pair[0] == pair[1]) {
-        Some(pair) => Err(duplicate_key(&pair[0])),
-        None => Ok(()),
-    }
-}
-
-fn duplicate_key(key: &str) -> JsonError {
-    JsonError::DuplicateKey(excerpt(key, 64).into_owned())
 }
 
 /// Keeps a string that the parser lends only until its next step.
@@ -268,40 +260,14 @@ fn borrow_from_input<'a>(input: &'a str, string: &str) -> Cow<'a, str> {
     }
 }
 
-/// Whether writing `float` out again would give another number than `literal`.
-fn is_rounded(literal: &str, float: f64) -> bool {
-    const DIGITS_ALWAYS_KEPT: usize = 15;
-    if literal.len() <= DIGITS_ALWAYS_KEPT && float.is_normal() {
-        return false;
-    }
-    // An integer that is too large for 64 bits would come out with an exponent.
-    let is_integer = !literal.contains(['.', 'e', 'E']);
-    if is_integer && float != 0.0 {
-        return true;
-    }
-    significant_digits(literal) != significant_digits(&format!("{float:e}"))
-}
-
-fn significant_digits(number: &str) -> String {
-    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
-    mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[derive(Debug, PartialEq)]
-    struct Parsed {
-        value: Value,
-        rounded_numbers: usize,
-    }
-
-    fn read(text: &str) -> Result<Parsed, JsonError> {
+    fn read(text: &str) -> Result<(), JsonError> {
         let mut reader = Reader::new(text.as_bytes(), 4)?;
-        let value = reader.value()?;
-        reader.finish()?;
-        Ok(Parsed { value, rounded_numbers: reader.rounded_numbers() })
+        reader.check()?;
+        reader.finish()
     }
 
     #[test]
@@ -319,12 +285,9 @@ mod tests {
     }
 
     #[test]
-    fn only_numbers_that_lose_digits_count_as_rounded() {
-        for exact in ["0", "-0", "0.0", "19.99", "0.30000000000000004", "18446744073709551615", "1e300", "1.50"] {
-            assert_eq!(read(exact).unwrap().rounded_numbers, 0, "{exact}");
-        }
-        for rounded in ["18446744073709551616", "500.00000000000000001", "1e-999"] {
-            assert_eq!(read(rounded).unwrap().rounded_numbers, 1, "{rounded}");
+    fn what_could_not_be_read_later_is_refused() {
+        for text in ["[1e400]", r#"["\ud800"]"#, "[NaN]", "[-Infinity]"] {
+            assert!(matches!(read(text), Err(JsonError::Syntax(_))), "{text}");
         }
     }
 }

@@ -2,6 +2,8 @@
 
 mod advertise;
 mod definitions;
+mod equality;
+mod instance;
 mod keywords;
 pub mod pattern;
 mod retention;
@@ -18,6 +20,6 @@ pub use keywords::{also_fit, in_place, subschemas, subschemas_mut};
 pub use retention::Retention;
 pub use scale::{SchemaScale, SchemaTooLarge};
 pub use tool_schema::Schema;
-pub use validator::{SchemaCompileError, Validator, describe_violations, strings_meant_as_json};
+pub use validator::{MisplacedString, SchemaCompileError, Validator, describe_violations, strings_meant_as_json};
 pub use withhold::{SchemaTooComplex, Step, WithheldArgument, withhold};
 pub(crate) use wrap::wrap_as_result;

@@ -13,6 +13,7 @@ use super::retention::Evict;
 use super::scale::SchemaScale;
 use super::validator::{SchemaCompileError, Validator, describe_violations, parse_schema};
 use crate::budget;
+use crate::json::{Document, Node};
 
 /// Describing violations parses the schema and compiles parts of it, which is too much for an I/O worker.
 const STEPS_TO_DESCRIBE: usize = 100_000;
@@ -125,7 +126,7 @@ impl Schema {
     }
 
     /// Says why `value` does not fit, if it does not.
-    pub fn violations_in(&self, value: &Value) -> Option<String> {
+    pub fn violations_in(&self, value: Node<'_>) -> Option<String> {
         match self.validator() {
             Ok(validator) if validator.is_valid(value) => None,
             Ok(_) if budget::spend(STEPS_TO_DESCRIBE).is_err() => Some(String::new()),
@@ -136,7 +137,13 @@ impl Schema {
 
     /// Says what is first wrong with the part of `value` at `pointer`, if anything is.
     pub fn first_violation_below(&self, value: &Value, pointer: &str) -> Option<String> {
-        self.validator().ok()?.describe_first_below(value, pointer)
+        let document = Document::from(value);
+        let mut part = document.root();
+        for token in pointer.split('/').skip(1) {
+            let key = token.replace("~1", "/").replace("~0", "~");
+            part = part.get(&key).or_else(|| part.items().nth(key.parse().ok()?))?;
+        }
+        self.validator().ok()?.describe_first_below(document.root(), part)
     }
 }
 
@@ -167,8 +174,8 @@ mod tests {
             "lines": {"anyOf": [{"type": "null"}, {"type": "array", "items": line}]},
         });
         let schema = Schema::verbatim(&json!({"properties": properties, "additionalProperties": false}));
-        let description =
-            schema.violations_in(&json!({"season": "winter", "lines": [{"count": 0}], "lnes": 1})).unwrap();
+        let value = Document::from(&json!({"season": "winter", "lines": [{"count": 0}], "lnes": 1}));
+        let description = schema.violations_in(value.root()).unwrap();
         for wanted in [
             "`season` must be one of: \"spring\", \"autumn\"",
             "`lines[0].sku` is required",

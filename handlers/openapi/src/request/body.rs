@@ -1,14 +1,17 @@
 //! Encoding the `body` argument.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use http::HeaderValue;
 use toolgate_core::arguments::TooManyDigits;
+use toolgate_core::json::Node;
 use toolgate_core::{Call, json};
 
 use super::error::{ArgumentError, ValueError};
 use super::file::UploadedFile;
-use super::form;
 use super::multipart::MultipartWriter;
+use super::{form, tree};
 use crate::operation::{BODY_ARGUMENT, BodyEncoding, BodyKind};
 
 pub(super) struct EncodedBody {
@@ -18,25 +21,26 @@ pub(super) struct EncodedBody {
 
 /// It is `None` if no body was given.
 pub(super) fn encode(encoding: &BodyEncoding, call: Call<'_>) -> Result<Option<EncodedBody>, ArgumentError> {
-    let Some(value) = call.arguments.get(BODY_ARGUMENT) else { return Ok(None) };
+    let Some(body) = call.arguments.node(BODY_ARGUMENT) else { return Ok(None) };
     let mut content_type = encoding.content_type.clone();
     let blame = |error: ValueError| error.in_argument(BODY_ARGUMENT);
+    let as_tree = || tree::build(body).map_err(blame);
     let bytes = match &encoding.kind {
-        BodyKind::Json => call.arguments.text(BODY_ARGUMENT).unwrap_or_default(),
+        BodyKind::Json => body.shared_text(),
         // The other kinds are written from the parsed value, which has lost digits.
-        _ if call.arguments.is_rounded(BODY_ARGUMENT) => {
+        _ if body.has_rounded_numbers() => {
             return Err(TooManyDigits { argument: BODY_ARGUMENT.to_owned() }.into());
         }
-        BodyKind::Text => json::as_text(value).into_owned().into(),
-        BodyKind::Form(fields) => form::encode(value, fields, call).map_err(blame)?.into(),
+        BodyKind::Text => text_of(body).map_err(blame)?.into_owned().into(),
+        BodyKind::Form(fields) => form::encode(&as_tree()?, fields, call).map_err(blame)?.into(),
         BodyKind::Multipart(fields) => {
             let mut writer = MultipartWriter::new();
-            writer.add_body(value, fields, call)?;
+            writer.add_body(&as_tree()?, fields, call)?;
             content_type = writer.with_boundary(&content_type).map_err(ArgumentError::ContentType)?;
             writer.finish()
         }
         BodyKind::Bytes { is_typed_by_caller } => {
-            let file = UploadedFile::decode(&json::as_text(value)).map_err(blame)?;
+            let file = UploadedFile::decode(&text_of(body).map_err(blame)?).map_err(blame)?;
             if *is_typed_by_caller
                 && let Some(media_type) = file.media_type
                 && let Ok(stated) = HeaderValue::try_from(media_type)
@@ -47,4 +51,11 @@ pub(super) fn encode(encoding: &BodyEncoding, call: Call<'_>) -> Result<Option<E
         }
     };
     Ok(Some(EncodedBody { content_type, bytes }))
+}
+
+fn text_of(body: Node<'_>) -> Result<Cow<'_, str>, ValueError> {
+    match body.as_str() {
+        Some(text) => Ok(text),
+        None => Ok(json::as_text(&tree::build(body)?).into_owned().into()),
+    }
 }

@@ -56,14 +56,14 @@ pub(crate) fn build(
     Ok(request)
 }
 
-fn header_of(parameter: &WireParameter, given: &StyledValue<'_>) -> Result<HeaderValue, ValueError> {
+fn header_of(parameter: &WireParameter, given: &StyledValue) -> Result<HeaderValue, ValueError> {
     header_value(&style::expand(&parameter.name, &given.value, given.styling, Escape::Nothing)?)
 }
 
 fn write_cookies(
     cookies: &mut String,
     parameter: &WireParameter,
-    given: &StyledValue<'_>,
+    given: &StyledValue,
     operation: &Operation,
     call: Call<'_>,
 ) -> Result<(), ValueError> {
@@ -79,7 +79,7 @@ fn write_cookies(
 fn write_query(
     query: &mut String,
     parameter: &WireParameter,
-    given: &StyledValue<'_>,
+    given: &StyledValue,
     operation: &Operation,
     call: Call<'_>,
 ) -> Result<(), ValueError> {
@@ -95,7 +95,7 @@ fn write_query(
 }
 
 /// Writes a value that is the query string itself, and so has no name.
-fn write_query_string(query: &mut String, given: &StyledValue<'_>) -> Result<(), ValueError> {
+fn write_query_string(query: &mut String, given: &StyledValue) -> Result<(), ValueError> {
     let text = style::expand("", &given.value, Styling::of(Style::Simple(',')), Escape::Everything)?;
     if !query.is_empty() {
         query.push('&');

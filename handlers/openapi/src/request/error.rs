@@ -2,7 +2,7 @@
 
 use http::header::InvalidHeaderValue;
 use thiserror::Error;
-use toolgate_core::arguments::TooManyDigits;
+use toolgate_core::arguments::{TooManyDigits, TooManyNodes};
 use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::json::excerpt;
 
@@ -85,10 +85,12 @@ pub(crate) enum ValueError {
     EqualsSignInKey,
     #[error("has a key that is empty or holds a bracket, which would name another field")]
     AmbiguousNestedKey,
-    #[error("has too many items under too long a key")]
-    RepeatedKeysTooLarge,
-    #[error("has too many or too long keys to be written with brackets")]
-    NestedKeysTooLarge,
+    #[error("has {0}")]
+    TooManyNodes(#[from] TooManyNodes),
+    #[error("would grow too much when written out, as it has too many items under too long keys, or huge numbers")]
+    GrowsTooMuch,
+    #[error("goes in the URL or a header, and is too long for that")]
+    TooLongForHead,
     #[error("cannot set `{}`, which is another parameter; leave that key out", excerpt(.0, MAX_QUOTED_KEY_BYTES))]
     KeyOfOtherParameter(String),
     #[error("cannot set `{}`; leave that key out", excerpt(.0, MAX_QUOTED_KEY_BYTES))]

@@ -12,6 +12,7 @@ mod path;
 #[cfg(test)]
 mod properties;
 mod style;
+mod tree;
 mod value;
 
 pub(crate) use build::build;

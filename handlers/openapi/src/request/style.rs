@@ -11,9 +11,6 @@ use super::error::ValueError;
 use super::escape::Escape;
 use crate::operation::{Style, Styling};
 
-/// Each pair repeats the keys above it, so a small value could otherwise make a huge request.
-const MAX_KEY_BYTES: usize = 16 << 20;
-
 /// A name and a value of a query, a form or a cookie header.
 #[derive(Debug)]
 pub(super) struct Pair<'a> {
@@ -135,7 +132,7 @@ pub(super) fn pairs<'a>(
         return Ok(vec![Pair::new(name, value, escape)?]);
     }
     if styling.style == Style::DeepObject {
-        let mut writer = DeepObjectWriter { escape, pairs: Vec::new(), key_bytes: 0 };
+        let mut writer = DeepObjectWriter { escape, pairs: Vec::new() };
         writer.add(name.to_owned(), value)?;
         return Ok(writer.pairs);
     }
@@ -156,11 +153,6 @@ pub(super) fn pairs<'a>(
 }
 
 fn exploded_object(object: &Value, escape: Escape) -> Result<Vec<Pair<'_>>, ValueError> {
-    let repeated_key_bytes: usize =
-        non_null_members(object).map(|(key, member)| key.len() * json::items(member).len()).sum();
-    if repeated_key_bytes > MAX_KEY_BYTES {
-        return Err(ValueError::RepeatedKeysTooLarge);
-    }
     let mut pairs = Vec::new();
     for (key, member) in non_null_members(object) {
         if member.is_array() {
@@ -179,15 +171,10 @@ fn exploded_object(object: &Value, escape: Escape) -> Result<Vec<Pair<'_>>, Valu
 struct DeepObjectWriter<'a> {
     escape: Escape,
     pairs: Vec<Pair<'a>>,
-    key_bytes: usize,
 }
 
 impl<'a> DeepObjectWriter<'a> {
     fn add(&mut self, key: String, value: &'a Value) -> Result<(), ValueError> {
-        self.key_bytes += key.len();
-        if self.key_bytes > MAX_KEY_BYTES {
-            return Err(ValueError::NestedKeysTooLarge);
-        }
         match value {
             Value::Null => {}
             Value::Array(items) => {
@@ -211,6 +198,7 @@ impl<'a> DeepObjectWriter<'a> {
 
 /// Appends the pairs to `out`, with `separator` before each but the very first. `escape` applies to their keys.
 pub(super) fn join(out: &mut String, pairs: &[Pair<'_>], separator: &str, escape: Escape) -> Result<(), ValueError> {
+    out.reserve(pairs.iter().map(|pair| separator.len() + pair.key.len() + "=".len() + pair.value.len()).sum());
     for Pair { key, value } in pairs {
         if key.is_empty() {
             return Err(ValueError::EmptyKey);

@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 
 use super::describe::brief;
 use super::violation::{MAX_VIOLATIONS, Problem};
-use crate::json::{self, excerpt};
+use crate::json::{self, Node, excerpt};
+use crate::schema::instance::InPlace;
 use crate::schema::keywords::nesting;
 use crate::schema::pattern::validator_options;
 
@@ -18,8 +19,8 @@ const MAX_MESSAGE_BYTES: usize = 400;
 /// Compiles each schema's assertions and each pattern once. One that does not compile is kept as `None`.
 pub(super) struct Assertions<'a> {
     draft: Draft,
-    by_schema: HashMap<*const Value, Option<Validator>>,
-    by_pattern: HashMap<&'a str, Option<Validator>>,
+    by_schema: HashMap<*const Value, Option<Validator<InPlace>>>,
+    by_pattern: HashMap<&'a str, Option<Validator<InPlace>>>,
 }
 
 impl<'a> Assertions<'a> {
@@ -28,32 +29,32 @@ impl<'a> Assertions<'a> {
     }
 
     /// What the assertions of `schema` itself, without its subschemas, find wrong with `value`.
-    pub(super) fn check(&mut self, schema: &'a Value, value: &Value) -> Vec<Problem<'a>> {
+    pub(super) fn check(&mut self, schema: &'a Value, value: Node<'_>) -> Vec<Problem<'a>> {
         let compiled = self.by_schema.entry(ptr::from_ref(schema)).or_insert_with(|| compile(schema, self.draft));
         let Some(validator) = compiled else {
             return Vec::new();
         };
         // A large object could have an error for each member, so only its first is asked for.
-        if value.as_object().is_some_and(|members| members.len() > MAX_VIOLATIONS) {
+        if value.entries().nth(MAX_VIOLATIONS).is_some() {
             return match validator.validate(value) {
                 Ok(()) => Vec::new(),
-                Err(error) => vec![problem_of(&error, schema)],
+                Err(error) => vec![problem_of(&error, schema, value)],
             };
         }
-        validator.iter_errors(value).map(|error| problem_of(&error, schema)).collect()
+        validator.iter_errors(value).map(|error| problem_of(&error, schema, value)).collect()
     }
 
-    /// Whether `name` matches `pattern`. A pattern that does not compile matches everything.
-    pub(super) fn matches(&mut self, pattern: &'a str, name: &str) -> bool {
+    /// Whether `key` matches `pattern`. A pattern that does not compile matches everything.
+    pub(super) fn matches(&mut self, pattern: &'a str, key: Node<'_>) -> bool {
         let compile_pattern = || compile(&json!({"pattern": pattern}), Draft::Draft202012);
         match self.by_pattern.entry(pattern).or_insert_with(compile_pattern) {
-            Some(validator) => validator.is_valid(&name.into()),
+            Some(validator) => validator.is_valid(key),
             None => true,
         }
     }
 }
 
-fn compile(schema: &Value, draft: Draft) -> Option<Validator> {
+fn compile(schema: &Value, draft: Draft) -> Option<Validator<InPlace>> {
     let mut assertions = Map::new();
     for (keyword, value) in json::members(schema) {
         if is_assertion(keyword, value) {
@@ -72,7 +73,7 @@ fn is_assertion(keyword: &str, value: &Value) -> bool {
     }
 }
 
-fn problem_of<'a>(error: &ValidationError<'_>, schema: &'a Value) -> Problem<'a> {
+fn problem_of<'a>(error: &ValidationError<'_>, schema: &'a Value, value: Node<'_>) -> Problem<'a> {
     match error.kind() {
         ValidationErrorKind::Type { .. } => Problem::WrongType(json::strings(&schema["type"]).collect()),
         ValidationErrorKind::Enum { .. } => Problem::NotAChoice(json::items(&schema["enum"]).iter().collect()),
@@ -81,7 +82,7 @@ fn problem_of<'a>(error: &ValidationError<'_>, schema: &'a Value) -> Problem<'a>
             Problem::MissingProperty(property.as_str().unwrap_or_default().to_owned())
         }
         _ => {
-            let message = error.masked_with(brief(error.instance())).to_string();
+            let message = error.masked_with(brief(value)).to_string();
             Problem::Other(excerpt(&message, MAX_MESSAGE_BYTES).into_owned())
         }
     }

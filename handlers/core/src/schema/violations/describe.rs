@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::violation::{Problem, Violation};
-use crate::json::{self, excerpt};
+use crate::json::{self, Kind, Node, PathStep, excerpt};
 use crate::settings::did_you_mean;
 
 const MAX_LISTED: usize = 40;
@@ -13,12 +13,14 @@ const MAX_KEY_BYTES: usize = 64;
 const MAX_STRING_BYTES: usize = 60;
 
 /// One sentence about `violation`, which was found in `whole`.
-pub fn describe(violation: &Violation<'_>, whole: &Value) -> String {
-    let path = readable_path(&violation.pointer, whole);
+pub fn describe(violation: &Violation<'_>, whole: Node<'_>) -> String {
+    let path = readable_path(violation.value, whole);
     let subject = if path.is_empty() { "the value".to_owned() } else { format!("`{path}`") };
     match &violation.problem {
         Problem::MissingProperty(name) => format!("`{}` is required", with_key(&path, name)),
-        Problem::UnknownProperty { name, schema } => describe_unknown_property(&path, name, schema),
+        Problem::UnknownProperty { key, schema } => {
+            describe_unknown_property(&path, &key.as_str().unwrap_or_default(), schema)
+        }
         Problem::WrongType(types) => {
             format!("{subject}: {} is not of type \"{}\"", brief(violation.value), types.join("\" or \""))
         }
@@ -43,12 +45,12 @@ fn describe_unknown_property(path: &str, name: &str, schema: &Value) -> String {
 }
 
 /// How a message speaks of a value without repeating all of it.
-pub(super) fn brief(value: &Value) -> String {
-    match value {
-        Value::Object(_) => "the object".to_owned(),
-        Value::Array(_) => "the array".to_owned(),
-        Value::String(text) => Value::from(excerpt(text, MAX_STRING_BYTES)).to_string(),
-        scalar => scalar.to_string(),
+pub(super) fn brief(value: Node<'_>) -> String {
+    match value.kind() {
+        Kind::Object => "the object".to_owned(),
+        Kind::Array => "the array".to_owned(),
+        Kind::String => Value::from(excerpt(&value.as_str().unwrap_or_default(), MAX_STRING_BYTES)).to_string(),
+        _ => value.to_value().to_string(),
     }
 }
 
@@ -60,21 +62,14 @@ fn list(entries: &[impl Display]) -> String {
     shown.join(", ")
 }
 
-/// Writes `/body/lines/0/sku` as `body.lines[0].sku`. Only the value can tell an index from a key made of digits.
-fn readable_path(pointer: &str, whole: &Value) -> String {
+/// Writes the place of `value` in `whole` as `body.lines[0].sku`.
+fn readable_path(value: Node<'_>, whole: Node<'_>) -> String {
     let mut path = String::new();
-    let mut value = whole;
-    for token in pointer.split('/').skip(1) {
-        let key = token.replace("~1", "/").replace("~0", "~");
-        if value.is_array()
-            && let Ok(index) = key.parse::<usize>()
-        {
-            path = format!("{path}[{index}]");
-            value = &value[index];
-        } else {
-            path = with_key(&path, &key);
-            value = &value[&key];
-        }
+    for step in whole.path_to(value) {
+        path = match step {
+            PathStep::Index(index) => format!("{path}[{index}]"),
+            PathStep::Key(key) => with_key(&path, &key),
+        };
     }
     path
 }

@@ -4,13 +4,15 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use crate::json::Node;
+
 /// No more than this many violations are kept for one schema and value.
 pub(super) const MAX_VIOLATIONS: usize = 512;
 
 pub struct Violation<'a> {
-    /// A JSON Pointer to `value`.
-    pub pointer: String,
-    pub value: &'a Value,
+    /// How many arrays and objects are around `value`.
+    pub level: usize,
+    pub value: Node<'a>,
     pub problem: Problem<'a>,
 }
 
@@ -25,7 +27,7 @@ pub enum Problem<'a> {
     /// The object lacks the required property of this name.
     MissingProperty(String),
     /// The object has a property that `schema` does not know.
-    UnknownProperty { name: &'a str, schema: &'a Value },
+    UnknownProperty { key: Node<'a>, schema: &'a Value },
     /// The schema is `false`, so no value fits.
     Forbidden,
     /// The value fits several variants of a `oneOf`.
