@@ -10,6 +10,7 @@ mod idle_settings;
 mod introspection;
 mod isolation;
 mod keys;
+mod large_requests;
 mod official_clients;
 mod one_pipeline;
 mod providers;
