@@ -9,11 +9,27 @@ use crate::limits::{Slot, capacity, count_call};
 use crate::policy::ResolvedTool;
 use crate::store::Verdict;
 
+/// What a tree takes for each value or key at most, with the copies that are made of it on the way to a handler.
+const BYTES_PER_TREE_NODE: usize = 400;
+/// A tree of this size fits in what every request reserves.
+const FREE_TREE_NODES: usize = 64;
+
 /// Takes a place for a request whose caller is known, before its body is read.
 pub fn reserve(context: &CallContext) -> Result<Reservation, NoRoom> {
     let usage = &context.server.profile.stats.memory;
     let caller = context.caller().map(Caller::id);
     Reservation::take(&context.gateway.memory, usage, caller, capacity(&context.settings.limits))
+}
+
+/// Reserves room for a tree that is kept while the request runs. It can take far more than its text has reserved.
+pub async fn reserve_tree(context: &CallContext, node_count: usize) -> Result<(), NoRoom> {
+    match &context.reservation {
+        // Boxed, so that a plain call's future stays small.
+        Some(reservation) if node_count > FREE_TREE_NODES => {
+            Box::pin(reservation.grow(node_count * BYTES_PER_TREE_NODE)).await
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Takes a slot among the server's calls in flight.

@@ -19,7 +19,7 @@ mod run;
 pub mod search_mode;
 mod shown;
 
-pub use admit::{admit, count_against_rate_limits, reserve};
+pub use admit::{admit, count_against_rate_limits, reserve, reserve_tree};
 pub use client::{Answering, Client, ToolCall};
 pub use confirm::consent;
 pub use context::{CallContext, ListsAs, UPSTREAM_LIST_TIMEOUT};

@@ -1,10 +1,11 @@
 //! The stages of a call, in order: resolve, admit, decide, confirm, run, filter and record.
 
 use toolgate_core::failure::Classify;
+use toolgate_core::handler::Reading;
 use toolgate_core::memory::NoRoom;
 use toolgate_core::{Arguments, Requester, ToolResult};
 
-use super::admit::{admit, count_against_rate_limits};
+use super::admit::{admit, count_against_rate_limits, reserve_tree};
 use super::client::{Answering, Client, ToolCall};
 use super::confirm::{Confirmation, ask, confirm, extend_consent};
 use super::context::CallContext;
@@ -80,6 +81,9 @@ impl<C: Client> Pending<'_, '_, C> {
         *picked = decided.picked;
         self.record.rule = Some(decided.permit.confirm_by.unwrap_or(decided.permit.allowed_by));
         self.record.note_arguments(arguments);
+        if self.resolved.source.handler.reading() == Reading::AsTree {
+            reserve_tree(self.context, arguments.root().node_count()).await?;
+        }
 
         let mut answers = None;
         for _ in 0..MAX_ROUNDS {

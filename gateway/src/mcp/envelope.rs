@@ -80,6 +80,8 @@ pub struct Request {
     pub arguments: Arguments,
     pub has_malformed_arguments: bool,
     pub meta: Meta,
+    /// How many values and keys it has outside the arguments of a tool.
+    pub envelope_nodes: usize,
     /// The other members of `params`, as JSON text.
     others: Vec<(String, Bytes)>,
 }
@@ -212,9 +214,12 @@ fn read_message(reader: &mut Reader<'_>, input: &Bytes, argument_nodes: &mut usi
         return Ok(Message::Invalid(request, RpcError::invalid_request("A message is a JSON object")));
     }
     let mut shape = Shape::default();
+    let nodes_before = reader.node_count();
     let ((), span) = reader
         .spanned(|reader| reader.members(|reader, key| read_member(reader, key, input, &mut request, &mut shape)))?;
+    request.envelope_nodes = reader.node_count() - nodes_before;
     if request.method == Method::CallTool {
+        request.envelope_nodes -= shape.argument_nodes;
         *argument_nodes += shape.argument_nodes;
     }
     let problem = match shape {

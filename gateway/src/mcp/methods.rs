@@ -19,6 +19,7 @@ use super::render::{Answer, CacheScope, ResultWriter};
 use super::reserve::{Asked, within_reservation};
 use super::session::{Session, Topic};
 use super::{listing, mirror, notices, tools};
+use crate::call::reserve_tree;
 use crate::policy::Feature;
 use crate::telemetry::Outcome;
 
@@ -48,6 +49,11 @@ async fn answer(exchange: &Exchange, message: Message) -> Option<Answer> {
         Message::Request(request) if request.id.is_some() => request,
         other => return Box::pin(take_in(exchange, other)).await,
     };
+    if let Err(error) = reserve_tree(&exchange.context, request.envelope_nodes).await {
+        let answer = Answer::error(request.id.as_ref(), error.into());
+        exchange.record_refused(&[Message::Request(request)], Outcome::Overloaded);
+        return Some(answer);
+    }
     match &exchange.session {
         Some(session) => Box::pin(answer_unless_cancelled(exchange, &mut request, session)).await,
         None => Some(answer_request(exchange, &mut request).await),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use http::Method;
 use toolgate_core::handler::{Diagnostics, Reading, ResultCheck};
+use toolgate_core::memory::Reservation;
 use toolgate_core::settings::{ConfigError, HttpUrl};
 use toolgate_core::{BoxFuture, Call, Handler, Interruption, ToolResult, ToolSet};
 use toolgate_upstream::{Outgoing, Upstream};
@@ -12,6 +13,9 @@ use crate::reply::WantedHeaders;
 use crate::request::BuildError;
 use crate::spec::Spec;
 use crate::{output, reply, request};
+
+/// This much fits in what every request reserves.
+const UNCOUNTED_GROWTH_BYTES: usize = 8 << 10;
 
 pub struct OpenApiHandler {
     spec: Arc<Spec>,
@@ -51,6 +55,14 @@ impl OpenApiHandler {
             Ok(built) => built,
             Err(error) => return ToolResult::error(error.to_string()),
         };
+        // A form or a multipart body can be many times the size of the arguments, for which room was reserved.
+        let growth = (request.url.len() + request.body.len()).saturating_sub(call.arguments.size());
+        if growth > UNCOUNTED_GROWTH_BYTES
+            && let Some(reservation) = Reservation::current()
+            && let Err(error) = Box::pin(reservation.grow(growth)).await
+        {
+            return ToolResult::error(format!("{error}. Nothing was sent."));
+        }
         let reply = match self.upstream.send(request, base_url, call).await {
             Ok(reply) => reply,
             Err(error) => return ToolResult::error(error.to_string()),

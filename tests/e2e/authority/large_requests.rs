@@ -12,7 +12,8 @@ async fn start(changes: Value) -> (World, Gateway, String) {
     let world = World::new().await;
     let lines = json!({"type": "array", "items": {"type": "object", "properties": {"owner": {"type": "string"}}}});
     let counts = json!({"type": "array", "items": {"type": "integer"}});
-    let order = json!({"type": "object", "properties": {"tenant": {"type": "string"}, "lines": lines, "counts": counts}});
+    let order =
+        json!({"type": "object", "properties": {"tenant": {"type": "string"}, "lines": lines, "counts": counts}});
     let query = json!([{"name": "q", "in": "query", "schema": {"type": "string"}}]);
     let paths = json!({
         "/order": post("order", "application/json", order),
