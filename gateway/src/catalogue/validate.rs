@@ -33,13 +33,14 @@ fn drop_nulls(tool: &CuratedTool, arguments: &mut Arguments) {
 }
 
 fn null_means_absent(tool: &CuratedTool, key: Node<'_>) -> bool {
-    if tool.is_pickable() && key.is_str(PICK_ARGUMENT) {
+    let name = key.as_str().unwrap_or_default();
+    if tool.is_pickable() && name == PICK_ARGUMENT {
         return true;
     }
     tool.parameters.iter().any(|parameter| {
         let keeps_null =
             parameter.location == Location::Argument || (parameter.location == Location::Body && parameter.is_required);
-        !keeps_null && key.is_str(&parameter.argument)
+        !keeps_null && name == *parameter.argument
     })
 }
 

@@ -15,7 +15,9 @@ const DEPTH: usize = 128;
 const SIZE: usize = 96 << 10;
 /// The text itself is the eighth.
 const MAX_BYTES_PER_BYTE: usize = 7;
-const MAX_STEPS_PER_BYTE: usize = 400;
+const MAX_STEPS_PER_BYTE: usize = 1000;
+/// A recursive schema also has verdicts on arrays and objects remembered, of which the budget limits the number.
+const BYTES_PER_VERDICT: usize = 256;
 
 const SCALARS: [&str; 14] = [
     "0",
@@ -108,7 +110,7 @@ fn memory_and_work_follow_the_size_of_the_text() {
         let go_through = |text: &Bytes| {
             let arguments = Arguments::parse(text, DEPTH).unwrap();
             if schema.violations_in(arguments.root()).is_some() {
-                strings_meant_as_json(validator, arguments.root());
+                strings_meant_as_json(&validator, arguments.root());
             }
             arguments.write(&mut Vec::new());
         };
@@ -121,7 +123,10 @@ fn memory_and_work_follow_the_size_of_the_text() {
         });
         let case = format!("round {round}, {schema:?}, {}", String::from_utf8_lossy(&text[..60]));
         assert_eq!(work, Ok(()), "{case}");
-        let most = FIXED_BYTES + MAX_BYTES_PER_BYTE * text.len();
+        let mut most = FIXED_BYTES + MAX_BYTES_PER_BYTE * text.len();
+        if schema.root().to_string().contains("$ref") {
+            most += BYTES_PER_VERDICT * text.iter().filter(|byte| matches!(byte, b'[' | b'{')).count();
+        }
         assert!(memory.bytes_max as usize <= most, "{} bytes for {} in {case}", memory.bytes_max, text.len());
     }
 }
@@ -158,4 +163,17 @@ fn validation_spends_the_budget_for_each_schema_that_reads_a_value() {
     };
     assert_eq!(judge(1), Ok(None));
     assert_eq!(judge(100), Err(budget::OverBudget));
+}
+
+#[test]
+fn the_budget_limits_the_verdicts_that_are_remembered() {
+    const STEPS: usize = 1_000_000;
+    let deep = format!("{}{}", "[".repeat(100), "]".repeat(100));
+    let document = Document::parse(&format!("[{}]", vec![deep; 1000].join(",")).into(), DEPTH).unwrap();
+    let schema = Schema::verbatim(&schemas()[0]);
+    let (validator, root) = (schema.validator().unwrap(), document.root());
+    let memory = allocation_counter::measure(|| {
+        assert_eq!(budget::within(STEPS, || validator.is_valid(root)), Err(budget::OverBudget));
+    });
+    assert!(memory.bytes_max as usize <= STEPS / 4, "{} bytes", memory.bytes_max);
 }

@@ -130,6 +130,11 @@ impl<'a> Node<'a> {
         self.tokens.len()
     }
 
+    /// The length of the whole text that it is part of.
+    pub(crate) fn document_size(self) -> usize {
+        self.text.len()
+    }
+
     /// Tells this node from every other that exists at the same time. Within a document, it grows with the position.
     #[inline]
     pub fn address(self) -> usize {

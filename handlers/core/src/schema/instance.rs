@@ -19,6 +19,12 @@ const BYTES_PER_STEP: usize = 16;
 /// How many members or items are passed over in one step.
 const SKIPS_PER_STEP: usize = 2;
 const MAX_QUOTED_BYTES: usize = 256;
+/// Behind a shared or recursive reference, the library remembers its verdict on each container that took it some work,
+/// at up to 100 bytes each. That cannot be turned off, so it is priced such that a call's budget buys about 60 MB.
+const STEPS_PER_VERDICT: usize = 500;
+/// The library's verdicts on smaller containers are seldom remembered, and those in a shorter text are few.
+const MIN_REMEMBERED_NODES: usize = 16;
+const MIN_PRICED_TEXT_BYTES: usize = 16 << 10;
 
 pub struct InPlace;
 
@@ -135,6 +141,15 @@ impl<'a> library::Node<'a, InPlace> for Node<'a> {
     #[inline]
     fn identity(&self) -> Option<NodeIdentity> {
         Some(NodeIdentity::new(self.address()))
+    }
+
+    #[inline]
+    fn container_identity(&self) -> Option<NodeIdentity> {
+        if self.node_count() >= MIN_REMEMBERED_NODES && self.document_size() > MIN_PRICED_TEXT_BYTES {
+            // As in `json_type`, the next read notices a spent budget.
+            let _ = budget::spend(STEPS_PER_VERDICT);
+        }
+        if matches!(self.kind(), Kind::Array | Kind::Object) { self.identity() } else { None }
     }
 }
 

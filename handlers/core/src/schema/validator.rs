@@ -8,8 +8,8 @@ use jsonschema::Draft;
 use serde_json::Value;
 
 use super::definitions::Definitions;
-use super::pattern::{KeyPatterns, validator_options};
 use super::instance::InPlace;
+use super::pattern::{KeyPatterns, validator_options};
 use super::violations::{Problem, Violations, describe, find_violations};
 use crate::failure::{Blame, Classify, Retry};
 use crate::json::Node;
