@@ -36,7 +36,7 @@ impl McpBackend {
             McpAddress::Command { words, env } => Address::Command(command(words, env, context)?),
         };
         let limits = context.limits(common)?;
-        let node_limits = NodeLimits::new(context.settings.limits.spec_size);
+        let node_limits = NodeLimits::new(context.settings.limits.spec_size.0);
         let refresh = settings.refresh.interval();
         let has_sessions = context.server.sessions.is_some() || context.constants.sessions == Sessions::Always;
         let requests = if has_sessions { ServerRequests::Relayed } else { ServerRequests::Refused };

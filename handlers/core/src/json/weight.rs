@@ -5,7 +5,6 @@
 use serde_json::Value;
 
 use super::access::{items, members};
-use crate::settings::Size;
 
 /// About what a node takes in a tree. This much of anything else counts as one too.
 pub const NODE_BYTES: usize = 256;
@@ -28,8 +27,8 @@ pub struct NodeLimits {
 }
 
 impl NodeLimits {
-    pub fn new(spec_size: Size) -> Self {
-        let source = MIN_NODES + spec_size.0 / SPEC_BYTES_PER_NODE;
+    pub fn new(spec_bytes: usize) -> Self {
+        let source = MIN_NODES + spec_bytes / SPEC_BYTES_PER_NODE;
         Self { source, tool: source / 4, steps: source.saturating_mul(STEPS_PER_NODE) }
     }
 }

@@ -35,7 +35,7 @@ impl SpecBudget {
             limit,
             fetch_bytes_left: limit.0,
             bytes_used: 0,
-            node_limits: NodeLimits::new(limit),
+            node_limits: NodeLimits::new(limit.0),
             nodes_kept: 0,
             nodes_parsed: 0,
             fatal_error: None,

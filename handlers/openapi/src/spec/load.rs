@@ -42,7 +42,7 @@ impl Spec {
     pub fn load(lowering: &SpecOptions, fetch: &mut dyn Fetch) -> Result<Self, ConfigError> {
         // The outcome is taken out of the closure, since an error in it says more than that the budget is spent.
         let mut outcome = Err(too_much_work().at("openapi"));
-        let steps = NodeLimits::new(lowering.limit).steps;
+        let steps = NodeLimits::new(lowering.limit.0).steps;
         let spent = budget::within(steps, || outcome = Self::read_and_lower(lowering, fetch));
         let spec = outcome?;
         spent.map_err(|_| too_much_work().at("openapi"))?;

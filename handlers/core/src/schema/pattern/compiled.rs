@@ -124,6 +124,10 @@ mod tests {
             for _ in 0..20 {
                 let text: String =
                     (0..random.usize(..7)).filter_map(|_| random.choice(['a', 'b', 'é', '1', ' '])).collect();
+                // Unlike JavaScript, it takes `é` for a character of a word.
+                if source.contains(r"\b") && !text.is_ascii() {
+                    continue;
+                }
                 for pattern in &patterns {
                     assert_eq!(
                         pattern.is_match(&text),
@@ -145,6 +149,8 @@ mod tests {
             (r"^(?!.*(.)\1)", "aba", "abb"),
             (r"(?i)^(?!tmp)[a-z]+$", "Abc", "TMPx"),
             (r"^a++a?b$|^c++c$", "aab", "cc"),
+            (r"^a\b", "aé", "ab"),
+            (r"^(?=a\b)", "aé", "ab"),
             (r"^[\w/-]*$", "a-/", "é"),
         ] {
             assert_eq!([is_match(source, fitting), is_match(source, other)], [Ok(true), Ok(false)], "{source}");
