@@ -13,8 +13,8 @@ x-gateway: &gateway
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  # Longer than the 45 s of `shutdown.timeout`.
-  stop_grace_period: 50s
+  # Longer than the 45 s of `shutdown.timeout`, and the 15 s in which traces and the audit log are flushed.
+  stop_grace_period: 65s
   restart: unless-stopped
   depends_on:
     redis: {condition: service_healthy}

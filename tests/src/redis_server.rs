@@ -33,9 +33,13 @@ impl RedisServer {
 
     /// Starts the server. `options` are separated by spaces, and override the defaults.
     pub async fn start(&mut self, options: &str) {
+        self.start_with(&options.split_whitespace().collect::<Vec<_>>()).await;
+    }
+
+    pub async fn start_with(&mut self, options: &[&str]) {
         let mut command = Command::new("redis-server");
         command.args(["--bind", "127.0.0.1", "--save", "", "--port", &self.port.to_string()]);
-        command.args(options.split_whitespace()).current_dir(&self.folder).stdout(Stdio::null()).kill_on_drop(true);
+        command.args(options).current_dir(&self.folder).stdout(Stdio::null()).kill_on_drop(true);
         self.process = Some(command.spawn().unwrap());
         eventually("Redis listens", async || TcpStream::connect(("127.0.0.1", self.port)).await.is_ok()).await;
     }

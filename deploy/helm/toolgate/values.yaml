@@ -40,12 +40,30 @@ signingKeys:
   existingSecret: ""
   keys: [key]
 
-# A Secret with the URL of a Redis or Valkey server. Without one, each replica has its own rate limit counters.
+# A Secret with the URL of a Redis or Valkey server, where replicas share rate limits, used confirmations and sessions.
 redis:
   existingSecret: ""
   key: url
 
-# A pod's grace period is the sum of these, and 5 s more.
+# The store that the chart runs unless it is given `redis.existingSecret` or `config.store`. Its pod also gets the
+# gateway's security contexts, `imagePullSecrets`, `priorityClassName`, `nodeSelector` and `tolerations`.
+valkey:
+  image:
+    repository: docker.io/valkey/valkey
+    tag: 9-alpine
+    digest: ""
+    pullPolicy: IfNotPresent
+  # A Secret with the keys `password` and `url`. Without one, the chart generates it as it does the state key.
+  existingSecret: ""
+  # Keep it at half of the memory limit.
+  maxMemory: 192mb
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 384Mi}
+  podAnnotations: {}
+  podLabels: {}
+
+# A pod's grace period is the sum of these, and 20 s more, in which traces and the audit log are flushed.
 shutdown:
   # How long requests are still accepted after SIGTERM, while load balancers deregister the pod.
   delaySeconds: 10
@@ -66,9 +84,11 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
+# Requests and replies may hold half of the memory limit, unless `config.limits.memory` says otherwise. The other half
+# is for tools, connections, loading a spec, and 320 MiB of caches and buffers.
 resources:
-  requests: {cpu: 500m, memory: 256Mi}
-  limits: {memory: 1Gi}
+  requests: {cpu: 500m, memory: 1Gi}
+  limits: {memory: 1536Mi}
 
 # `[::]` in a cluster with IPv6.
 bindAddress: 0.0.0.0
@@ -98,7 +118,8 @@ networkPolicy:
   adminFrom:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
-  # Egress rules. If there are any, all else but DNS is blocked, so cover the API server, issuers, Redis and the APIs.
+  # Egress rules. If there are any, all else but DNS and the chart's Valkey is blocked, so cover the API server, the
+  # issuers, the APIs and any Redis of your own.
   egress: []
 
 # These two need the Prometheus Operator.

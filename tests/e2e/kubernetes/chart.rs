@@ -55,7 +55,7 @@ async fn every_option_is_rendered_and_the_gateway_accepts_the_configuration() {
     assert_eq!(checked.code, 0, "{checked:?}");
 
     for (kind, pointer, expected) in [
-        ("Deployment", "/spec/template/spec/terminationGracePeriodSeconds", json!(125)),
+        ("Deployment", "/spec/template/spec/terminationGracePeriodSeconds", json!(140)),
         ("Deployment", "/spec/template/spec/containers/0/securityContext/readOnlyRootFilesystem", json!(true)),
         ("Deployment", "/spec/template/spec/volumes/3/secret/secretName", json!("own-keys")),
         ("Deployment", "/spec/replicas", Value::Null),
@@ -85,6 +85,49 @@ async fn every_option_is_rendered_and_the_gateway_accepts_the_configuration() {
 
 #[tokio::test]
 #[ignore = "needs helm"]
+async fn valkey_is_run_unless_a_store_is_given() {
+    let file = |key| json!({"file": format!("../redis/{key}")});
+    let variable = json!({"env": "REDIS_URL"});
+    for (values, url, mounted, kinds) in [
+        (json!({}), file("url"), Some("toolgate-valkey"), "Deployment NetworkPolicy Secret Service"),
+        (json!({"valkey": {"existingSecret": "own"}}), file("url"), Some("own"), "Deployment NetworkPolicy Service"),
+        (json!({"redis": {"existingSecret": "own", "key": "uri"}}), file("uri"), Some("own"), ""),
+        (json!({"config": {"store": {"redis_url": variable}}}), variable.clone(), None, ""),
+    ] {
+        let objects = render(&values).await.unwrap();
+        assert_eq!(configuration(&objects)["store"]["redis_url"], url, "{values}");
+        let volumes = &only(&objects, "Deployment", "toolgate")["spec"]["template"]["spec"]["volumes"];
+        let volume = volumes.as_array().unwrap().iter().find(|it| it["name"] == "redis");
+        assert_eq!(volume.and_then(|it| it["secret"]["secretName"].as_str()), mounted, "{values}");
+        let of_valkey = objects.iter().filter(|it| it["metadata"]["name"] == "toolgate-valkey");
+        let rendered: BTreeSet<_> = of_valkey.map(|it| it["kind"].as_str().unwrap()).collect();
+        assert_eq!(rendered, kinds.split_whitespace().collect(), "{values}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
+async fn only_the_gateway_reaches_valkey_and_neither_is_taken_for_the_other() {
+    let objects = render(&json!({"networkPolicy": {"egress": [{"ports": [{"port": 443}]}]}})).await.unwrap();
+    let spec = |kind, name| &only(&objects, kind, name)["spec"];
+    let (gateway, valkey) = (spec("Deployment", "toolgate"), spec("Deployment", "toolgate-valkey"));
+    let ports = json!([{"port": 6379, "protocol": "TCP"}]);
+    let policy = spec("NetworkPolicy", "toolgate-valkey");
+    assert_eq!(policy["podSelector"], valkey["selector"]);
+    assert_eq!(policy["ingress"], json!([{"ports": ports, "from": [{"podSelector": gateway["selector"]}]}]));
+    let egress = spec("NetworkPolicy", "toolgate")["egress"].as_array().unwrap();
+    assert!(egress.contains(&json!({"ports": ports, "to": [{"podSelector": valkey["selector"]}]})));
+
+    let selects = |service, deployment: &Value| {
+        let labels = &deployment["template"]["metadata"]["labels"];
+        spec("Service", service)["selector"].as_object().unwrap().iter().all(|(name, value)| labels[name] == *value)
+    };
+    assert!(selects("toolgate", gateway) && !selects("toolgate", valkey));
+    assert!(selects("toolgate-valkey", valkey) && !selects("toolgate-valkey", gateway));
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
 async fn only_a_glob_takes_rights_over_the_whole_cluster() {
     for (namespaces, roles) in [
         (json!({}), json!([])),
@@ -107,6 +150,7 @@ async fn a_mistake_in_the_values_is_refused() {
         (json!({"namespaces": {"a": {"host": ["127.0.0.1"]}}}), "'host'"),
         (json!({"namespaces": {"Team": {}}}), "Team"),
         (json!({"config": {"listen": "127.0.0.1:1"}}), "listen"),
+        (json!({"valkey": {"maxMemory": "0"}}), "maxMemory"),
         (json!({"publicUrl": "mcp.example"}), "publicUrl"),
         (json!({"ingress": {"enabled": true}}), "publicUrl is required"),
         (json!({"ingress": {"enabled": true}, "publicUrl": "https://mcp.example/mcp"}), "cannot have a path"),

@@ -14,6 +14,26 @@ app.kubernetes.io/name: toolgate
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
+{{/* Another name than the gateway's, whose Services, policy and disruption budget must not select this pod. */}}
+{{- define "toolgate.valkeySelector" -}}
+app.kubernetes.io/name: toolgate-valkey
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{/* Empty where the chart is given a store. */}}
+{{- define "toolgate.runsValkey" -}}
+{{- if not (or .Values.redis.existingSecret .Values.config.store) }}true{{ end -}}
+{{- end -}}
+
+{{/* The Secret with the store's URL. Empty where `config.store` says where that is. */}}
+{{- define "toolgate.storeSecret" -}}
+{{- if include "toolgate.runsValkey" . -}}
+{{ .Values.valkey.existingSecret | default (printf "%s-valkey" (include "toolgate.name" .)) }}
+{{- else -}}
+{{ .Values.redis.existingSecret }}
+{{- end -}}
+{{- end -}}
+
 {{- define "toolgate.labels" -}}
 {{ include "toolgate.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
@@ -77,8 +97,9 @@ metadata:
 {{- end -}}
 {{- $_ = set $config (printf "%s_keys" $kind) $files -}}
 {{- end -}}
-{{- if .Values.redis.existingSecret -}}
-{{- $url := dict "file" (printf "../redis/%s" .Values.redis.key) -}}
+{{- if include "toolgate.storeSecret" . -}}
+{{- $key := ternary "url" .Values.redis.key (empty .Values.redis.existingSecret) -}}
+{{- $url := dict "file" (printf "../redis/%s" $key) -}}
 {{- $_ = set $config "store" (set ($config.store | default dict) "redis_url" $url) -}}
 {{- end -}}
 {{- with .Values.namespaces -}}

@@ -2,7 +2,7 @@
 {{- $scheme := ternary "HTTP" "HTTPS" (empty .Values.config.tls) }}
 {{- $secrets := dict "state-keys" (.Values.stateKeys.existingSecret | default (printf "%s-state-keys" $name)) }}
 {{- with .Values.signingKeys.existingSecret }}{{ $_ := set $secrets "signing-keys" . }}{{ end }}
-{{- with .Values.redis.existingSecret }}{{ $_ := set $secrets "redis" . }}{{ end -}}
+{{- with include "toolgate.storeSecret" . }}{{ $_ := set $secrets "redis" . }}{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "toolgate.metadata" (list . "" dict) }}
@@ -25,7 +25,7 @@ spec:
       serviceAccountName: {{ include "toolgate.serviceAccount" . }}
       automountServiceAccountToken: {{ not (empty .Values.namespaces) }}
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds 5 }}
+      terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds 20 }}
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- with get $.Values $key }}{{ dict $key . | toYaml | nindent 6 }}{{ end }}

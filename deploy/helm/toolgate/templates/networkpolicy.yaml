@@ -18,6 +18,12 @@ spec:
   {{- with .Values.networkPolicy.egress }}
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- if include "toolgate.runsValkey" $ }}
+    - ports: [{port: 6379, protocol: TCP}]
+      to:
+        - podSelector:
+            matchLabels: {{- include "toolgate.valkeySelector" $ | nindent 14 }}
+    {{- end }}
     {{- toYaml . | nindent 4 }}
   {{- end }}
 {{- end }}

@@ -17,7 +17,7 @@ struct Scene {
 }
 
 #[tokio::test]
-#[ignore = "needs kube-apiserver, etcd, kubectl and helm"]
+#[ignore = "needs kube-apiserver, etcd, kubectl, helm and redis-server"]
 async fn a_resource_stays_within_its_grant() {
     let (release, shared, forbidden) = (Release::prepare().await, MockApi::start().await, MockApi::start().await);
     let (world, own) = (&release.world, host(&release.world.api));

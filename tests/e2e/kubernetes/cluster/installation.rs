@@ -1,13 +1,13 @@
 //! What the API server makes of the chart.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, ORDERS_SPEC};
+use toolgate_tests::{Answer, Gateway, ORDERS_SPEC, consented};
 
 use super::release::{Release, host, readiness, text};
 use crate::kubernetes::programs::{deploy_path, every_option, read_yaml, render};
 
 #[tokio::test]
-#[ignore = "needs kube-apiserver, etcd, kubectl and helm"]
+#[ignore = "needs kube-apiserver, etcd, kubectl, helm and redis-server"]
 async fn an_installation_leads_to_a_tenant() {
     let release = Release::prepare().await;
     every_option_is_valid(&release).await;
@@ -15,7 +15,9 @@ async fn an_installation_leads_to_a_tenant() {
     let notes = release.install(values).await;
     the_notes_and_the_example_each_make_a_tenant(&release, &notes).await;
     the_account_may_do_only_what_it_needs(&release).await;
-    the_pod_meets_the_restricted_standard(&release).await;
+    one_consent_runs_one_write_among_all_replicas(&release).await;
+    the_pods_meet_the_restricted_standard(&release).await;
+    an_upgrade_leaves_valkey_and_its_password_alone(&release).await;
     the_state_key_survives_an_upgrade(&release).await;
 }
 
@@ -55,10 +57,43 @@ async fn the_account_may_do_only_what_it_needs(release: &Release) {
     }
 }
 
-async fn the_pod_meets_the_restricted_standard(release: &Release) {
+async fn one_consent_runs_one_write_among_all_replicas(release: &Release) {
+    let id = "team-a.confirmed";
+    let mut server = release.server(id, json!({}));
+    server["spec"]["confirm"] = json!([{"tools": {"names": ["deleteOrder"]}}]);
+    release.cluster.apply(&[server]).await;
+    let (first, second) = (release.replica().await, release.replica().await);
+    let token = release.world.token(id, json!({}));
+    let call = |replica: &Gateway| replica.call(id, "deleteOrder", json!({"tenant": "t", "id": 1})).token(&token);
+    let consent = consented(call(&first)).await;
+    let writes = || release.world.api.take().iter().filter(|seen| seen.method == "DELETE").count();
+
+    consent(call(&second)).await;
+    assert_eq!(writes(), 1);
+    let restarted = release.replica().await;
+    for replica in [&first, &second, &restarted] {
+        consent(call(replica)).await;
+        assert_eq!(writes(), 0);
+    }
+}
+
+async fn the_pods_meet_the_restricted_standard(release: &Release) {
     release.cluster.kubectl("label namespace gateway pod-security.kubernetes.io/enforce=restricted").await;
-    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "one"}, "spec": release.pod().await});
-    release.cluster.try_kubectl("create -n gateway --dry-run=server -f -", &pod.to_string()).await.unwrap();
+    for name in ["toolgate", "toolgate-valkey"] {
+        let mut spec = release.pod(name).await;
+        // No controller runs here to create a namespace's default account.
+        spec["serviceAccountName"] = json!("toolgate");
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec});
+        release.cluster.try_kubectl("create -n gateway --dry-run=server -f -", &pod.to_string()).await.unwrap();
+    }
+}
+
+async fn an_upgrade_leaves_valkey_and_its_password_alone(release: &Release) {
+    let secret = async || release.cluster.get("-n gateway secret/toolgate-valkey").await["data"].take();
+    let deployment = async || release.cluster.get("-n gateway deployment/toolgate-valkey").await["spec"].take();
+    let before = (secret().await, deployment().await);
+    release.install(json!({"replicas": 3})).await;
+    assert_eq!((secret().await, deployment().await), before);
 }
 
 async fn the_state_key_survives_an_upgrade(release: &Release) {

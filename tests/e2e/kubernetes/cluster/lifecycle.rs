@@ -12,7 +12,7 @@ struct Scene {
 }
 
 #[tokio::test]
-#[ignore = "needs kube-apiserver, etcd, kubectl and helm"]
+#[ignore = "needs kube-apiserver, etcd, kubectl, helm and redis-server"]
 async fn replicas_follow_resources_and_what_they_refer_to() {
     let (release, spec_host) = (Release::prepare().await, MockApi::start().await);
     let grant = json!({"hosts": [host(&release.world.api), host(&spec_host)]});

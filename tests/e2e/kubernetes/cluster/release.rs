@@ -2,16 +2,19 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, MockApi, ORDERS_SPEC, PUBLIC_URL, Reply, World, eventually, merged};
+use tokio::sync::OnceCell;
+use toolgate_tests::{Gateway, MockApi, ORDERS_SPEC, PUBLIC_URL, RedisServer, Reply, World, eventually, merged};
 
 use super::control_plane::ControlPlane;
 use crate::kubernetes::programs::helm;
 
 const ANY_PORT: &str = "127.0.0.1:0";
+const VALKEY_SERVICE: &str = "toolgate-valkey.gateway.svc:6379";
 
 pub struct Release {
     pub world: World,
     pub cluster: ControlPlane,
+    valkey: OnceCell<RedisServer>,
 }
 
 impl Release {
@@ -20,7 +23,7 @@ impl Release {
         let cluster = ControlPlane::start().await;
         let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
         cluster.apply(&["gateway", "team-a", "team-b", "stranger"].map(namespace)).await;
-        Self { world: World::new().await, cluster }
+        Self { world: World::new().await, cluster, valkey: OnceCell::new() }
     }
 
     /// Installs or upgrades the chart, with the world's issuer as `corp`. Returns the notes.
@@ -34,19 +37,39 @@ impl Release {
 
     /// A replica that is ready.
     pub async fn replica(&self) -> Gateway {
-        let pod = self.pod().await;
+        let pod = self.pod("toolgate").await;
         let probe = pod["containers"][0]["readinessProbe"]["httpGet"]["path"].as_str().unwrap();
         let gateway = self.launch(&pod).await;
         eventually("the replica is ready", async || gateway.get(probe).await.status == 200).await;
         gateway
     }
 
-    pub async fn pod(&self) -> Value {
-        self.cluster.get("--namespace=gateway deployment/toolgate").await["spec"]["template"]["spec"].take()
+    pub async fn pod(&self, deployment: &str) -> Value {
+        self.cluster.get(&format!("--namespace=gateway deployment/{deployment}")).await["spec"]["template"]["spec"]
+            .take()
     }
 
-    /// Does the kubelet's part: the pod's volumes, arguments and account. Only the listeners' addresses are changed.
+    /// Runs Redis with the arguments and the environment of Valkey's container.
+    async fn launch_valkey(&self) -> RedisServer {
+        let container = self.pod("toolgate-valkey").await["containers"][0].take();
+        let variable = &container["env"][0];
+        let reference = &variable["valueFrom"]["secretKeyRef"];
+        let secret = self.cluster.get(&format!("--namespace=gateway secret/{}", text(&reference["name"]))).await;
+        let value = decoded(&secret["data"][text(&reference["key"])]);
+        let placeholder = format!("$({})", text(&variable["name"]));
+        let mut arguments = Vec::new();
+        for argument in container["args"].as_array().unwrap() {
+            arguments.push(if *argument == placeholder { &value } else { text(argument) });
+        }
+        let mut server = RedisServer::new(self.world.folder());
+        server.start_with(&arguments).await;
+        server
+    }
+
+    /// Does the kubelet's part: the pod's volumes, arguments and account. Only the addresses of the listeners and of
+    /// Valkey are changed.
     async fn launch(&self, pod: &Value) -> Gateway {
+        let valkey = format!("127.0.0.1:{}", self.valkey.get_or_init(|| self.launch_valkey()).await.port);
         let (container, root) = (&pod["containers"][0], format!("pod-{}", fastrand::u32(..)));
         for mount in container["volumeMounts"].as_array().unwrap() {
             let volume = pod["volumes"].as_array().unwrap().iter().find(|it| it["name"] == mount["name"]).unwrap();
@@ -55,10 +78,10 @@ impl Release {
             let object = self.cluster.get(&format!("--namespace=gateway {source}")).await;
             for (key, value) in object["data"].as_object().unwrap() {
                 let content = match secret {
-                    Some(_) => BASE64_STANDARD.decode(text(value)).unwrap(),
-                    None => text(value).replace("0.0.0.0:8080", ANY_PORT).replace("0.0.0.0:9090", ANY_PORT).into(),
+                    Some(_) => decoded(value).replace(VALKEY_SERVICE, &valkey),
+                    None => text(value).replace("0.0.0.0:8080", ANY_PORT).replace("0.0.0.0:9090", ANY_PORT),
                 };
-                assert!(!String::from_utf8_lossy(&content).contains("0.0.0.0"));
+                assert!(!content.contains("0.0.0.0") && !content.contains(":6379"));
                 self.world.write(&format!("{root}{}/{key}", text(&mount["mountPath"])), content);
             }
         }
@@ -120,6 +143,11 @@ impl Release {
 #[track_caller]
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+/// A value of a Secret.
+fn decoded(value: &Value) -> String {
+    String::from_utf8(BASE64_STANDARD.decode(text(value)).unwrap()).unwrap()
 }
 
 /// As a grant names it.

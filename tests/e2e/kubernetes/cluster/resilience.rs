@@ -8,7 +8,7 @@ use toolgate_tests::{Answer, Gateway, MockApi, ORDERS_SPEC, eventually};
 use super::release::{Release, host, readiness, text};
 
 #[tokio::test]
-#[ignore = "needs kube-apiserver, etcd, kubectl and helm"]
+#[ignore = "needs kube-apiserver, etcd, kubectl, helm and redis-server"]
 async fn tenants_are_served_through_trouble() {
     let (mut release, spec_host) = (Release::prepare().await, MockApi::start().await);
     let grant = json!({"hosts": [host(&release.world.api), host(&spec_host)]});
