@@ -41,7 +41,7 @@ impl Expect {
         assert!(reply.status == 200 && self.is_met_by(reply), "a wrong reply: {} {:.600}", reply.status, reply.body);
     }
 
-    fn is_met_by(&self, reply: &Reply) -> bool {
+    pub fn is_met_by(&self, reply: &Reply) -> bool {
         match self {
             Self::Content(content) => reply.message()["result"]["structuredContent"] == **content,
             Self::Length(pointer, length) => {

@@ -9,7 +9,10 @@ mod comparison;
 mod connections;
 mod fastmcp;
 mod load;
+mod neighbours;
 mod nginx;
+mod noise;
+mod noisy_tenant;
 mod plan;
 mod process;
 mod reload;
@@ -45,6 +48,7 @@ async fn main() -> ExitCode {
     startup::table(&mut report).await;
     reload::table(&mut report).await;
     connections::table(&mut report).await;
+    neighbours::table(&mut report).await;
     commands::table(&mut report).await;
     report.finish()
 }
