@@ -61,6 +61,10 @@ pub enum CallError {
     TooManyRounds,
     #[error("The call has run, but its result took too much work to trim, and is withheld. Do not repeat a write.")]
     NotTrimmed,
+    #[error(
+        "The tool asked for input. Its question is withheld, because only some fields of its results may be shown."
+    )]
+    QuestionWithheld,
     /// The source answered with a protocol error, which is passed on.
     #[error("{}", .0.message)]
     Source(Box<SourceError>),
@@ -138,7 +142,7 @@ impl CallError {
             | Self::ConfirmationStoreDown
             | Self::CannotAsk
             | Self::Unanswered(_) => Outcome::Unconfirmed,
-            Self::TooManyRounds | Self::NotTrimmed | Self::Source(_) => Outcome::Error,
+            Self::TooManyRounds | Self::NotTrimmed | Self::QuestionWithheld | Self::Source(_) => Outcome::Error,
         }
     }
 
@@ -175,7 +179,8 @@ impl CallError {
             | Self::CannotAsk
             | Self::Unanswered(_)
             | Self::TooManyRounds
-            | Self::NotTrimmed => true,
+            | Self::NotTrimmed
+            | Self::QuestionWithheld => true,
         }
     }
 }
@@ -186,8 +191,8 @@ impl Classify for CallError {
             Self::InvalidArguments(error) => error.blame(),
             Self::Refused(refusal) => refusal.blame(),
             Self::Pool(error) => error.blame(),
-            Self::NotTrimmed => Blame::Gateway,
             Self::TooManyCalls | Self::NoRoom(_) => Blame::Gateway,
+            Self::NotTrimmed | Self::QuestionWithheld => Blame::Gateway,
             Self::ConfirmationStoreDown | Self::TooManyRounds | Self::Source(_) => Blame::Upstream,
             _ => Blame::Caller,
         }
@@ -205,6 +210,7 @@ impl Classify for CallError {
             | Self::Unanswered(_)
             | Self::TooManyRounds
             | Self::NotTrimmed
+            | Self::QuestionWithheld
             | Self::Source(_) => Retry::Unsafe,
             _ => Retry::Useless,
         }

@@ -9,6 +9,7 @@ use toolgate_core::requester::{ClientChannel, refusal};
 use toolgate_core::{BoxFuture, ToolResult};
 
 use super::context::CallContext;
+use super::disclosure::Disclosure;
 use super::error::CallError;
 use super::questions::Questions;
 use crate::catalogue::CuratedTool;
@@ -174,11 +175,18 @@ fn grants(context: &CallContext, feature: Feature, name: &str) -> bool {
 pub(super) struct FilteredChannel {
     pub context: CallContext,
     pub connection: Arc<dyn Connection>,
+    pub disclosure: Disclosure,
+}
+
+impl FilteredChannel {
+    fn filter(&self, method: &str, params: Value) -> Option<Filtered<Message>> {
+        message(&self.context, method, self.disclosure.message(method, params)?)
+    }
 }
 
 impl ClientChannel for FilteredChannel {
     fn notify<'a>(&'a self, method: &'a str, params: Value) -> BoxFuture<'a, ()> {
-        match message(&self.context, method, params) {
+        match self.filter(method, params) {
             Some(notification) => self.connection.notify(notification),
             None => Box::pin(async {}),
         }
@@ -189,7 +197,7 @@ impl ClientChannel for FilteredChannel {
     }
 
     fn ask<'a>(&'a self, method: &'a str, params: Value) -> BoxFuture<'a, Result<Value, Value>> {
-        match message(&self.context, method, params) {
+        match self.filter(method, params) {
             Some(request) => self.connection.ask(request),
             None => Box::pin(async { Err(refusal("This request is not passed on to the client")) }),
         }

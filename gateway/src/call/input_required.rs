@@ -10,6 +10,7 @@ use toolgate_core::{Arguments, Interruption, Requester, json};
 
 use super::client::Client;
 use super::context::CallContext;
+use super::disclosure::Disclosure;
 use super::error::{CallError, InvalidAnswers, SourceError};
 use super::filter::FilteredChannel;
 use super::questions::{Answers, Questions};
@@ -132,11 +133,11 @@ pub(super) fn ticket_key(state_id: &[u8]) -> Key {
 }
 
 /// The client as a handler sees it in this round: with the handler's own state, and the answers to its own questions.
-pub fn requester_for(context: &CallContext, client: &impl Client, round: Round) -> Requester {
+pub fn requester_for(context: &CallContext, client: &impl Client, round: Round, disclosure: Disclosure) -> Requester {
     let mut requester = client.requester();
     requester.caller = context.caller.clone();
     requester.capabilities = client.capabilities();
-    if let Some(channel) = channel_to(context, client) {
+    if let Some(channel) = channel_to(context, client, disclosure) {
         requester.peer = Some(Arc::new(channel));
     }
     let answers_the_gateway = round.resumed.as_ref().is_some_and(|resumed| resumed.stage == Stage::Confirming);
@@ -155,7 +156,8 @@ pub async fn ask_on_connection(
     client: &impl Client,
     questions: Questions,
 ) -> Result<Answers, CallError> {
-    let channel = channel_to(context, client).filter(FilteredChannel::can_be_asked);
+    // A source's questions have been checked by now.
+    let channel = channel_to(context, client, Disclosure::Everything).filter(FilteredChannel::can_be_asked);
     let mut responses = Map::new();
     for (key, question) in json::members(&questions.requests) {
         let channel = channel.as_ref().ok_or(CallError::CannotAsk)?;
@@ -167,8 +169,8 @@ pub async fn ask_on_connection(
     Ok(Answers { responses: responses.into(), state: questions.state.into() })
 }
 
-fn channel_to(context: &CallContext, client: &impl Client) -> Option<FilteredChannel> {
-    Some(FilteredChannel { connection: client.connection()?, context: context.clone() })
+fn channel_to(context: &CallContext, client: &impl Client, disclosure: Disclosure) -> Option<FilteredChannel> {
+    Some(FilteredChannel { connection: client.connection()?, context: context.clone(), disclosure })
 }
 
 /// The same for equal arguments, in whatever order a client writes their keys.

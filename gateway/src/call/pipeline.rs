@@ -10,6 +10,7 @@ use super::client::{Answering, Client, ToolCall};
 use super::confirm::{Confirmation, ask, confirm, extend_consent};
 use super::context::CallContext;
 use super::decide::decide;
+use super::disclosure::Disclosure;
 use super::error::{CallError, Via};
 use super::filter::{self, Filtered, Reply, ToolOutput};
 use super::input_required::{MAX_ROUNDS, RequestState, Stage, ask_on_connection, requester_for};
@@ -123,7 +124,7 @@ impl<C: Client> Pending<'_, '_, C> {
             }
             if needs_requester {
                 // Boxed, like the rare futures here, so that a plain call's future stays small.
-                requester = Some(Box::new(requester_for(context, client, round)));
+                requester = Some(Box::new(requester_for(context, client, round, Disclosure::of(resolved.tool.tool))));
             }
         }
         // The limits come first, so that a call which they refuse does not use up its confirmation.
@@ -142,6 +143,7 @@ impl<C: Client> Pending<'_, '_, C> {
             }
             Ok(result) => return Ok(Reply::Complete(result)),
             Err(interruption) => {
+                Disclosure::of(resolved.tool.tool).check(&interruption)?;
                 let stage = if needs_confirmation { Stage::HandlingConfirmed } else { Stage::Handling };
                 request.pass_on(interruption, stage)?
             }

@@ -78,6 +78,10 @@ impl CuratedTool {
         self.trimming.is_some()
     }
 
+    pub fn hides_fields(&self) -> bool {
+        self.trimming.as_ref().is_some_and(|trimming| trimming.hides_fields())
+    }
+
     /// About what [`CuratedTool::trim`] would cost.
     pub fn steps_to_trim(&self, result: &ToolResult, picked: Option<&Picked>) -> usize {
         self.trimming.as_ref().map_or(0, |trimming| trim::steps_to_trim(trimming, picked, result))

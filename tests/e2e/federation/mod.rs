@@ -7,6 +7,7 @@ mod conformance;
 mod failures;
 mod features;
 mod governance;
+mod hidden_fields;
 mod links;
 mod listings;
 mod mock;

@@ -17,7 +17,7 @@ pub struct Trimming {
 
 impl Trimming {
     /// Whether the operator keeps some fields from the model.
-    pub(super) fn hides_fields(&self) -> bool {
+    pub fn hides_fields(&self) -> bool {
         self.keep.is_some() || !self.remove.is_empty()
     }
 

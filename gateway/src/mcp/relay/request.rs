@@ -10,7 +10,7 @@ use super::candidates::{Candidate, candidates};
 use super::lists::grants;
 use super::uri_template::expand;
 use crate::call::{
-    Answering, CallError, Client, MAX_ROUNDS, Reply, RequestState, Stage, admit, ask_on_connection,
+    Answering, CallError, Client, Disclosure, MAX_ROUNDS, Reply, RequestState, Stage, admit, ask_on_connection,
     count_against_rate_limits, filter, requester_for,
 };
 use crate::mcp::client::McpClient;
@@ -88,7 +88,7 @@ impl Relay<'_> {
         let client = McpClient::new(self.exchange, self.request, revision);
         let mut answers = client.answers();
         for _ in 0..MAX_ROUNDS {
-            let requester = requester_for(context, &client, state.resume(answers)?);
+            let requester = requester_for(context, &client, state.resume(answers)?, Disclosure::Everything);
             let questions = match self.ask_in_turn(&candidates, requester).await {
                 None => return Ok(None),
                 Some(Ok(result)) => return Ok(Some(Reply::Complete(result))),
