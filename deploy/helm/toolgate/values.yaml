@@ -40,7 +40,7 @@ signingKeys:
   existingSecret: ""
   keys: [key]
 
-# A Secret with the URL of a Redis or Valkey server, where replicas share rate limits, used confirmations and sessions.
+# A Secret with the URL of a Redis or Valkey server, where replicas share rate limits, confirmations and sessions.
 redis:
   existingSecret: ""
   key: url
@@ -85,7 +85,7 @@ podDisruptionBudget:
   maxUnavailable: 1
 
 # Requests and replies may hold half of the memory limit, unless `config.limits.memory` says otherwise. The other half
-# is for tools, connections, loading a spec, and 320 MiB of caches and buffers.
+# is for tools, connections, loading a spec, and 400 MiB of caches and buffers.
 resources:
   requests: {cpu: 500m, memory: 1Gi}
   limits: {memory: 1536Mi}

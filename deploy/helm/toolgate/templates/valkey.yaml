@@ -30,7 +30,7 @@ kind: Deployment
 metadata: {{- toYaml $metadata | nindent 2 }}
 spec:
   replicas: 1
-  # Two at once would each accept the same confirmation.
+  # Two at once would each have a part of the state.
   strategy: {type: Recreate}
   selector:
     matchLabels: {{- toYaml $selector | nindent 6 }}
@@ -56,11 +56,12 @@ spec:
           args:
             - --requirepass
             - $(PASSWORD)
+            # A snapshot would bring back confirmations that were used after it.
             - --save
             - ""
             - --maxmemory
             - {{ quote .Values.valkey.maxMemory }}
-            # An evicted key would lift a rate limit, or free a used confirmation.
+            # An evicted key would lift a rate limit.
             - --maxmemory-policy
             - noeviction
             # Messages that wait for slow replicas.
