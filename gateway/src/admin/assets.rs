@@ -24,6 +24,7 @@ const ASSETS: &[Asset] = embed![
     "format.js",
     "main.js",
     "mcp.js",
+    "presses.js",
     "route.js",
     "schema.js",
     "server.js",

@@ -35,6 +35,17 @@ async fn an_operator_signs_in_views_as_a_caller_and_tries_calls() {
 
 #[tokio::test]
 #[ignore = "needs node and chromium"]
+async fn no_double_click_or_repeated_key_confirms_or_repeats_a_write() {
+    let console = Console::start(json!({})).await;
+
+    browse(&console, "presses", json!({})).await;
+
+    let sent: Vec<_> = console.world.api.take().iter().map(|it| format!("{} {}", it.method, it.target)).collect();
+    assert_eq!(sent, ["DELETE /tenants/acme/orders/3", "POST /tenants/acme/orders", "POST /tenants/acme/orders"]);
+}
+
+#[tokio::test]
+#[ignore = "needs node and chromium"]
 async fn a_thousand_servers_are_paged_and_filtered() {
     let world = World::new().await;
     let servers: Map<_, _> = (0..1000).map(|it| (format!("tenant-{it:03}"), world.open_server(json!({})))).collect();

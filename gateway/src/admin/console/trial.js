@@ -1,12 +1,13 @@
 // The form that has a call explained, or makes it.
 
-/** @import { Attributes, Child } from "./dom.js" */
+/** @import { Child } from "./dom.js" */
 /** @import { CallResult, Definition, Explanation, Server } from "./types.js" */
 import * as api from "./api.js";
 import { callerOf } from "./caller.js";
 import { html, swap } from "./dom.js";
 import { codeBlock, duration, isJsonObject } from "./format.js";
 import { callTool } from "./mcp.js";
+import { guardedButtons } from "./presses.js";
 import { example, members } from "./schema.js";
 import { badge, button, failure, message, notice, prose } from "./widgets.js";
 
@@ -58,8 +59,9 @@ function explained({ decision, reason, token_checks, rules, filled, request }, i
  * A question with one yes-or-no field can be answered here, which covers the gateway's confirmations.
  * @param {CallResult} result
  * @param {(inputResponses: object) => void} reply
+ * @param {ReturnType<typeof guardedButtons>["guardedButton"]} guardedButton
  */
-function question({ inputRequests = {} }, reply) {
+function question({ inputRequests = {} }, reply, guardedButton) {
   const [first, ...others] = Object.entries(inputRequests);
   const [field, ...otherFields] = members(first?.[1].params?.requestedSchema ?? {});
   if (!first || field?.schema.type !== "boolean" || others.length + otherFields.length > 0) {
@@ -69,8 +71,8 @@ function question({ inputRequests = {} }, reply) {
   const [key, { params }] = first;
   const accept = () => reply({ [key]: { action: "accept", content: { [field.name]: true } } });
   const choices = [
-    button("Confirm and run", accept, { class: "primary" }),
-    button("Decline", () => reply({ [key]: { action: "decline" } })),
+    guardedButton("Confirm and run", accept, { class: "primary" }),
+    guardedButton("Decline", () => reply({ [key]: { action: "decline" } })),
   ];
   return [
     notice(
@@ -121,15 +123,18 @@ export function trial(server, tool) {
   field.value = drafts.get(draftKey) ?? JSON.stringify(example(tool.inputSchema), null, 2);
   field.addEventListener("input", () => drafts.set(draftKey, field.value));
   const outcome = html("div", { class: "outcome", role: "status", "aria-label": "Outcome", tabindex: -1 });
+  const section = html("section", {});
+  const { guardedButton, rest } = guardedButtons(section, outcome);
 
   /** Does one thing at a time. */
   async function show(/** @type {() => Promise<Child[]>} */ work) {
     if (outcome.ariaBusy) return;
     outcome.ariaBusy = "true";
-    if (outcome.contains(document.activeElement)) outcome.focus();
     swap(outcome, html("p", { class: "muted" }, "Waiting for the gateway…"));
     swap(outcome, ...(await work().catch((error) => [failure("That did not work", error)])));
     outcome.ariaBusy = null;
+    // However late a confirmation comes, it may appear under a pointer that is clicking.
+    if (outcome.querySelector("button")) rest();
     outcome.scrollIntoView({ block: "nearest" });
   }
 
@@ -140,27 +145,18 @@ export function trial(server, tool) {
     const { result, error } = answer;
     if (!result) return refused(response, error?.message ?? "There is no result.");
     if (result.resultType !== "input_required") return finished(result, performance.now() - start);
-    return question(result, (inputResponses) =>
-      show(() => call(typed, { inputResponses, requestState: result.requestState })),
-    );
+    const reply = (/** @type {object} */ inputResponses) =>
+      show(() => call(typed, { inputResponses, requestState: result.requestState }));
+    return question(result, reply, guardedButton);
   }
 
   /** @type {(typed: string) => Promise<Child[]>} */
   const explain = async (typed) => explained(await api.explain(server.id, caller, tool.name, typed), !caller.token);
 
-  /**
-   * @param {string} text
-   * @param {(typed: string) => Promise<Child[]>} work
-   * @param {Attributes} attributes
-   */
-  function action(text, work, attributes) {
-    const start = async (/** @type {string} */ typed) =>
-      isJsonObject(typed) ? work(typed) : [notice("bad", "The arguments must be a JSON object")];
-    // A double click must not send a write twice, however quick the first answer is.
-    return button(
-      text,
-      ({ detail: clicks }) => clicks < 2 && show(() => start(field.value.trim() || "{}")),
-      attributes,
+  function start(/** @type {(typed: string) => Promise<Child[]>} */ work) {
+    const typed = field.value.trim() || "{}";
+    return show(async () =>
+      isJsonObject(typed) ? work(typed) : [notice("bad", "The arguments must be a JSON object")],
     );
   }
 
@@ -170,15 +166,14 @@ export function trial(server, tool) {
     ? "Explain sends nothing. Call is real."
     : `Give a token under “View as” ${canExplain ? "to make a call" : "first. Claims are enough to explain"}.`;
   const actions = [
-    action("Explain", explain, { disabled: !canExplain }),
-    action("Call", call, { class: "primary", disabled: !canCall }),
+    button("Explain", () => start(explain), { disabled: !canExplain }),
+    guardedButton("Call", () => start(call), { class: "primary", disabled: !canCall }),
   ];
-  return html(
-    "section",
-    {},
+  section.append(
     html("h3", {}, html("label", { for: "arguments" }, "Try it with these arguments")),
     field,
     html("div", { class: "actions" }, ...actions, html("span", { class: "muted" }, hint)),
     outcome,
   );
+  return section;
 }
