@@ -84,12 +84,15 @@ impl PendingRequest {
         if session.process_generation.is_some() || session.has_id() {
             pending.cancel_in = Some(session.clone());
         }
+        let mut identity = connection.identity(request.tool);
+        // A shared credential ignores the caller, but the request counts against the caller's share of connections.
+        identity.caller = identity.caller.or(request.requester.caller.as_deref());
         let outbound = Outbound {
             request: Some(RequestTag { id, caller: request.caller_id() }),
             method: Method::POST,
             body: request.body(id, session),
             headers: request.headers(session),
-            identity: connection.identity(request.tool),
+            identity,
             trace: request.trace,
         };
         match connection.source.transport.send(outbound, session, &connection.demux).await {

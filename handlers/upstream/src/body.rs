@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::header::CONTENT_ENCODING;
 use http::{HeaderMap, Response, StatusCode};
-use http_body_util::{BodyExt, Either};
+use http_body_util::BodyExt;
 use hyper::body::Body;
 use toolgate_core::settings::Size;
 
@@ -17,7 +17,7 @@ use crate::pool::PooledBody;
 use crate::room::Room;
 
 /// A body that arrives on a direct connection, or through a proxy.
-pub(crate) type ReplyBody = Either<PooledBody, reqwest::Body>;
+pub(crate) type ReplyBody = PooledBody;
 
 /// A reply whose body has yet to be read.
 pub struct Streaming {

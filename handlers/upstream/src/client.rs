@@ -1,37 +1,36 @@
 //! Sending a request, and the rules for sending it again.
 
 use http::Response;
-use toolgate_core::settings::{ConfigError, Period, Size};
+use toolgate_core::settings::{Period, Size};
 
 use crate::body::{ReplyBody, read_reply};
+use crate::connection::Connector;
 use crate::failure::{Effect, Failure};
 use crate::message::{Outgoing, Reply};
-use crate::pool::{Pool, Reuse};
-use crate::proxy::ProxyClient;
+use crate::places::{Holder, PLACES, Place};
+use crate::pool::{Pool, Reuse, split_origin};
 use crate::redirect;
 
 const MAX_REDIRECTS: usize = 5;
 
 /// An HTTP client for one combination of TLS and proxy settings.
-pub struct Client(Backend);
-
-enum Backend {
-    Direct(Pool),
-    Proxied(ProxyClient),
-}
+pub struct Client(Pool);
 
 impl Client {
-    pub(crate) fn new(tls: rustls::ClientConfig, proxy: Option<reqwest::Proxy>) -> Result<Self, ConfigError> {
-        let backend = match proxy {
-            Some(proxy) => Backend::Proxied(ProxyClient::new(tls, proxy)?),
-            None => Backend::Direct(Pool::new(tls)),
-        };
-        Ok(Self(backend))
+    pub(crate) fn new(tls: rustls::ClientConfig, proxy: Option<reqwest::Proxy>) -> Self {
+        Self(Pool::new(Connector::new(tls, proxy)))
     }
 
     /// Sends `request` and reads the reply. A read follows redirects within its origin, and is tried once more when
-    /// its connection fails. A write is sent at most once.
-    pub(crate) async fn exchange(&self, mut request: Outgoing, limit: Size, timeout: Period) -> Result<Reply, Failure> {
+    /// its connection fails. A write runs at most once.
+    pub(crate) async fn exchange(
+        &self,
+        mut request: Outgoing,
+        holder: Holder<'_>,
+        limit: Size,
+        timeout: Period,
+    ) -> Result<Reply, Failure> {
+        let _place = take_place(&request, holder, timeout).await?;
         request.add_default_headers();
         let attempts = self.attempt_until_settled(&mut request, limit);
         tokio::time::timeout(timeout.0, attempts).await.unwrap_or(Err(Failure::TimedOut(timeout)))
@@ -61,21 +60,30 @@ impl Client {
     }
 
     async fn attempt(&self, request: &Outgoing, reuse: Reuse, limit: Size) -> Result<Reply, Failure> {
-        let response = self.send(request, reuse).await?;
+        let response = self.0.send(request, reuse).await?;
         read_reply(response, limit).await
     }
 
-    /// Sends `request` once, and leaves its reply's body to be read.
-    pub(crate) async fn open(&self, mut request: Outgoing) -> Result<Response<ReplyBody>, Failure> {
+    /// Sends `request` once, and leaves its reply's body to be read. `timeout` is the one that the caller applies.
+    pub(crate) async fn open(
+        &self,
+        mut request: Outgoing,
+        holder: Holder<'_>,
+        timeout: Period,
+    ) -> Result<Response<ReplyBody>, Failure> {
+        let place = take_place(&request, holder, timeout).await?;
         request.add_default_headers();
-        self.send(&request, Reuse::IfIdle).await
+        let mut response = self.0.send(&request, Reuse::IfIdle).await?;
+        response.body_mut().place = Some(place);
+        Ok(response)
     }
+}
 
-    async fn send(&self, request: &Outgoing, reuse: Reuse) -> Result<Response<ReplyBody>, Failure> {
-        match &self.0 {
-            Backend::Direct(pool) => Ok(pool.send(request, reuse).await?.map(ReplyBody::Left)),
-            // This future is boxed, or that of every direct call would have room for it.
-            Backend::Proxied(client) => Ok(Box::pin(client.send(request.clone())).await?.map(ReplyBody::Right)),
-        }
+async fn take_place(request: &Outgoing, holder: Holder<'_>, timeout: Period) -> Result<Place, Failure> {
+    if let Some(place) = PLACES.take_spare() {
+        return Ok(place);
     }
+    let (origin, _) = split_origin(&request.url);
+    // This future is boxed, or that of every call would have room for its timers.
+    Box::pin(PLACES.take_shared(holder, origin, timeout.0)).await
 }

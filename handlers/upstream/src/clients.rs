@@ -54,6 +54,6 @@ impl ClientSettings<'_> {
             Some(proxy) => Some(proxy.to_reqwest(self.proxy_password.as_deref()).at("proxy")?),
             None => None,
         };
-        Client::new(config, proxy).at("tls")
+        Ok(Client::new(config, proxy))
     }
 }

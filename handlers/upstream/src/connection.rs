@@ -1,4 +1,4 @@
-//! One connection to a service, on hyper's own client.
+//! One connection to a service, on hyper's own client or through a proxy.
 //!
 //! It carries one request at a time, on HTTP/2 too. So no call waits behind another tenant's, and cancelling a call
 //! closes its connection.
@@ -6,43 +6,79 @@
 //! An HTTP/1 connection is driven by the call that is using it. A general client gives each connection a task and
 //! passes the request and the reply between tasks, which is a measurable part of what a proxy spends on a call.
 
+use std::error::Error;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::HOST;
 use http::uri::Authority;
 use http::{HeaderMap, HeaderValue, Request, Response, Uri};
-use http_body_util::Full;
+use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1, http2};
-use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::client::legacy::connect::{Connection as _, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::net::TcpStream;
 use tokio::task::unconstrained;
 use tower::ServiceExt;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, root_cause};
 use crate::message::Outgoing;
+use crate::proxy::{CONNECT_TIMEOUT, ProxyConnection, ProxyConnector};
 use crate::write_coalescing::Coalescing;
 
 /// Hyper reads the reply's headers into the request's map, so the map is made with room for them.
 const HEADER_CAPACITY: usize = 12;
+const TCP_KEEP_ALIVE: Duration = Duration::from_secs(15);
 
+pub(crate) type IncomingBody = Either<Incoming, reqwest::Body>;
 type RequestBody = Full<Bytes>;
 type Stream = TokioIo<Coalescing<TokioIo<MaybeHttpsStream<TokioIo<TcpStream>>>>>;
 /// The future that does an HTTP/1 connection's reading and writing. It is `None` once the connection has closed.
 type Driver = Option<Box<http1::Connection<Stream, RequestBody>>>;
 
+pub(crate) enum Connector {
+    Direct(HttpsConnector<HttpConnector>),
+    Proxied(Box<ProxyConnector>),
+}
+
+impl Connector {
+    pub fn new(mut tls: rustls::ClientConfig, proxy: Option<reqwest::Proxy>) -> Self {
+        if let Some(proxy) = proxy {
+            return Self::Proxied(Box::new(ProxyConnector::new(tls, proxy)));
+        }
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(TCP_KEEP_ALIVE));
+        tls.alpn_protocols.clear();
+        let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_all_versions();
+        Self::Direct(builder.wrap_connector(tcp))
+    }
+
+    pub async fn connect(&self, origin: &str) -> Result<Connection, Failure> {
+        match self {
+            Self::Direct(connector) => {
+                let opening = tokio::time::timeout(CONNECT_TIMEOUT, Connection::open(connector.clone(), origin));
+                opening.await.unwrap_or_else(|_| Err(Failure::Unreachable("connecting took too long".into())))
+            }
+            Self::Proxied(connector) => connector.connection().map(Connection::Proxied),
+        }
+    }
+}
+
 pub(crate) enum Connection {
     Http1 { sender: http1::SendRequest<RequestBody>, driver: Driver, host: HeaderValue },
     Http2(http2::SendRequest<RequestBody>),
+    Proxied(ProxyConnection),
 }
 
 impl Connection {
-    pub async fn open(connector: HttpsConnector<HttpConnector>, origin: &str) -> Result<Self, Failure> {
+    async fn open(connector: HttpsConnector<HttpConnector>, origin: &str) -> Result<Self, Failure> {
         let uri = Uri::try_from(origin).map_err(|error| Failure::unreachable(&error))?;
         let authority = uri.authority().map_or("", Authority::as_str);
         let host = HeaderValue::from_str(authority).map_err(|error| Failure::unreachable(&error))?;
@@ -61,7 +97,7 @@ impl Connection {
     /// Sends a request, and waits for the reply's head. Its body arrives only through [`Connection::drive`].
     ///
     /// `target` is the URL's path and query.
-    pub async fn send(&mut self, outgoing: &Outgoing, target: &str) -> Result<Response<Incoming>, Failure> {
+    pub async fn send(&mut self, outgoing: &Outgoing, target: &str) -> Result<Response<IncomingBody>, Failure> {
         let response = match self {
             Self::Http1 { sender, driver, host } => {
                 let sending = sender.try_send_request(http1_request(outgoing, target, host)?);
@@ -73,13 +109,14 @@ impl Connection {
                 })
                 .await
             }
-            // This future is boxed, or that of every HTTP/1 call would have room for it.
+            // These futures are boxed, or that of every HTTP/1 call would have room for them.
             Self::Http2(sender) => Box::pin(sender.try_send_request(http2_request(outgoing, target)?)).await,
+            Self::Proxied(proxy) => return Ok(Box::pin(proxy.send(outgoing.clone())).await?.map(Either::Right)),
         };
-        response.map_err(send_failure)
+        Ok(response.map_err(send_failure)?.map(Either::Left))
     }
 
-    /// Lets an HTTP/1 connection read and write. An HTTP/2 connection has a task for that.
+    /// Lets an HTTP/1 connection read and write. The others have a task for that.
     pub fn drive(&mut self, context: &mut Context<'_>) {
         if let Self::Http1 { driver, .. } = self {
             drive(driver, context);
@@ -110,6 +147,8 @@ impl Connection {
         match self {
             Self::Http1 { sender, .. } => sender.is_ready(),
             Self::Http2(sender) => sender.is_ready(),
+            // It connects again by itself.
+            Self::Proxied(_) => true,
         }
     }
 }
@@ -130,8 +169,16 @@ fn poll_without_waker<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
 fn send_failure(mut error: TrySendError<Request<RequestBody>>) -> Failure {
     match error.take_message() {
         Some(_) => Failure::unreachable(error.error()),
+        None if is_refusal(error.error()) => Failure::Refused(root_cause(error.error())),
         None => Failure::broken(error.error()),
     }
+}
+
+/// Whether the service has said that it did not process the request (RFC 9113, section 8.7). h2 fails a stream with a
+/// GOAWAY only if the stream is after the last one that the GOAWAY names.
+fn is_refusal(error: &hyper::Error) -> bool {
+    let Some(cause) = error.source().and_then(|cause| cause.downcast_ref::<h2::Error>()) else { return false };
+    cause.is_remote() && (cause.is_go_away() || cause.reason() == Some(h2::Reason::REFUSED_STREAM))
 }
 
 fn http1_request(outgoing: &Outgoing, target: &str, host: &HeaderValue) -> Result<Request<RequestBody>, Failure> {

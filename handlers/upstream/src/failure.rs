@@ -20,6 +20,11 @@ pub enum Failure {
     /// No byte of the request was written.
     #[error("could not be reached")]
     Unreachable(String),
+    /// HTTP/2 has said that the request was not processed.
+    #[error("turned the request away")]
+    Refused(String),
+    #[error("was not called, as the gateway has no connection to spare for it")]
+    NoConnection,
     #[error("cannot be sent a request with such a URL")]
     Unsendable(String),
     #[error("closed the connection before its reply was complete")]
@@ -39,16 +44,19 @@ impl Classify for Failure {
         match self {
             // The caller's arguments made the URL too long.
             Self::Unsendable(_) => Blame::Caller,
-            Self::NoRoom => Blame::Gateway,
-            Self::Unreachable(_) | Self::Broken(_) | Self::TimedOut(_) | Self::TooLarge(_) | Self::Undecodable(_) => {
-                Blame::Upstream
-            }
+            Self::NoConnection | Self::NoRoom => Blame::Gateway,
+            Self::Unreachable(_)
+            | Self::Refused(_)
+            | Self::Broken(_)
+            | Self::TimedOut(_)
+            | Self::TooLarge(_)
+            | Self::Undecodable(_) => Blame::Upstream,
         }
     }
 
     fn retry(&self) -> Retry {
         match self {
-            Self::Unreachable(_) => Retry::Safe,
+            Self::Unreachable(_) | Self::Refused(_) | Self::NoConnection => Retry::Safe,
             Self::Unsendable(_) => Retry::Useless,
             Self::Broken(_) | Self::TimedOut(_) | Self::TooLarge(_) | Self::Undecodable(_) | Self::NoRoom => {
                 Retry::Unsafe
@@ -61,8 +69,12 @@ impl Failure {
     /// The text for the operator, which includes the cause.
     pub fn detail(&self) -> String {
         match self {
-            Self::Unreachable(cause) | Self::Unsendable(cause) | Self::Broken(cause) => format!("{self}: {cause}"),
-            Self::TimedOut(_) | Self::TooLarge(_) | Self::Undecodable(_) | Self::NoRoom => self.to_string(),
+            Self::Unreachable(cause) | Self::Refused(cause) | Self::Unsendable(cause) | Self::Broken(cause) => {
+                format!("{self}: {cause}")
+            }
+            Self::NoConnection | Self::TimedOut(_) | Self::TooLarge(_) | Self::Undecodable(_) | Self::NoRoom => {
+                self.to_string()
+            }
         }
     }
 
@@ -113,7 +125,12 @@ mod tests {
     #[test]
     fn only_a_write_that_may_have_run_has_an_unknown_outcome() {
         let is_unknown = |failure: &Failure, effect| failure.explain("API", effect).contains("outcome is unknown");
-        let never_sent = [Failure::Unreachable(String::new()), Failure::Unsendable(String::new())];
+        let never_sent = [
+            Failure::Unreachable(String::new()),
+            Failure::Refused(String::new()),
+            Failure::NoConnection,
+            Failure::Unsendable(String::new()),
+        ];
         for failure in &never_sent {
             assert!(!is_unknown(failure, Effect::Write), "{failure}");
         }

@@ -14,6 +14,7 @@ mod masking;
 pub mod media;
 mod message;
 mod percent;
+mod places;
 mod pool;
 mod proxy;
 mod redirect;

@@ -1,6 +1,8 @@
-//! A pool of kept-alive connections that go straight to services.
+//! A pool of kept-alive connections to services.
 
+use std::error::Error;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -8,28 +10,32 @@ use std::time::Duration;
 use bytes::Bytes;
 use foldhash::HashMap;
 use http::Response;
-use hyper::body::{Body, Frame, Incoming, SizeHint};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper::body::{Body, Frame, SizeHint};
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use toolgate_core::failure::{Classify, Retry};
 
-use crate::connection::Connection;
+use crate::connection::{Connection, Connector, IncomingBody};
 use crate::failure::Failure;
 use crate::message::Outgoing;
+use crate::places::{PLACES, Place};
 use crate::write_coalescing::yield_to_ready_tasks;
 
 /// This is under the 60 s and 75 s after which common proxies close an idle connection.
-pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
-pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 /// A busy connection would otherwise stay with an address that its host name no longer has.
 const MAX_CONNECTION_AGE: Duration = Duration::from_secs(300);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
-const TCP_KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// How often a request that HTTP/2 turned away is sent again.
+const MAX_RESENDS: usize = 2;
+
+/// Descriptors belong to the process, so an idle connection of any pool gives way to a new one of any other.
+static POOLS: Mutex<Vec<Weak<IdleConnections>>> = Mutex::new(Vec::new());
+static OPEN_CONNECTIONS: AtomicUsize = AtomicUsize::new(0);
+
+type NextFrame = Option<Result<Frame<Bytes>, Box<dyn Error + Send + Sync>>>;
 
 pub(crate) struct Pool {
-    connector: HttpsConnector<HttpConnector>,
+    connector: Connector,
     idle: Arc<IdleConnections>,
 }
 
@@ -50,39 +56,45 @@ struct PooledConnection {
     pool: Weak<IdleConnections>,
     origin: Box<str>,
     opened: Instant,
-    /// Idle time is counted in sweeps, so that a call need not read the clock.
+    /// How many sweeps it has been idle for.
     idle_sweeps: u32,
+    _descriptor: Descriptor,
 }
+
+/// Counts as one of [`OPEN_CONNECTIONS`].
+struct Descriptor;
 
 /// A reply's body. Its connection goes back to the pool if it is read to its end.
 pub(crate) struct PooledBody {
-    body: Incoming,
+    body: IncomingBody,
     pooled: Option<Box<PooledConnection>>,
     has_ended: bool,
     is_success: bool,
+    /// This is set if the body outlives the function that sent the request.
+    pub place: Option<Place>,
 }
 
 impl Pool {
-    pub fn new(mut tls: rustls::ClientConfig) -> Self {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_keepalive(Some(TCP_KEEP_ALIVE));
-        tls.alpn_protocols.clear();
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_all_versions();
-        Self { connector: connector.wrap_connector(tcp), idle: Arc::default() }
+    pub fn new(connector: Connector) -> Self {
+        let idle = Arc::default();
+        let mut pools = POOLS.lock();
+        pools.retain(|pool| pool.strong_count() > 0);
+        pools.push(Arc::downgrade(&idle));
+        Self { connector, idle }
     }
 
-    /// Writes `request` at most once.
-    pub async fn send(&self, request: &Outgoing, reuse: Reuse) -> Result<Response<PooledBody>, Failure> {
+    /// Has the service process `request` at most once.
+    pub async fn send(&self, request: &Outgoing, mut reuse: Reuse) -> Result<Response<PooledBody>, Failure> {
         yield_to_ready_tasks().await;
         let (origin, target) = split_origin(&request.url);
+        let mut resends = 0;
         loop {
             let idle = match reuse {
                 Reuse::IfIdle => self.take_idle(origin),
                 Reuse::Never => None,
             };
-            let is_reused = idle.is_some();
+            // A proxied connection is unreachable only after it has tried to connect anew.
+            let may_have_closed = idle.is_some() && matches!(self.connector, Connector::Direct(_));
             let mut pooled = match idle {
                 Some(pooled) => pooled,
                 // This future is boxed, or that of every call would have room for a TLS handshake.
@@ -91,7 +103,11 @@ impl Pool {
             match pooled.connection.send(request, target).await {
                 Ok(response) => return Ok(PooledBody::wrap(response, pooled)),
                 // The service closed the connection while it was idle, and nothing was written. Try the next one.
-                Err(failure) if is_reused && failure.retry() == Retry::Safe => {}
+                Err(Failure::Unreachable(_)) if may_have_closed => {}
+                Err(Failure::Refused(_)) if resends < MAX_RESENDS => {
+                    resends += 1;
+                    reuse = Reuse::Never;
+                }
                 Err(failure) => return Err(failure),
             }
         }
@@ -102,22 +118,53 @@ impl Pool {
     }
 
     async fn connect(&self, origin: &str) -> Result<Box<PooledConnection>, Failure> {
-        let opening = Connection::open(self.connector.clone(), origin);
-        let Ok(opened) = tokio::time::timeout(CONNECT_TIMEOUT, opening).await else {
-            return Err(Failure::Unreachable("connecting took too long".into()));
-        };
+        let descriptor = Descriptor::take();
         Ok(Box::new(PooledConnection {
-            connection: opened?,
+            connection: self.connector.connect(origin).await?,
             pool: Arc::downgrade(&self.idle),
             origin: origin.into(),
             opened: Instant::now(),
             idle_sweeps: 0,
+            _descriptor: descriptor,
         }))
+    }
+}
+
+impl Descriptor {
+    /// Each connection in use has a place, so any beyond the number of places is idle, and can be closed.
+    fn take() -> Self {
+        if OPEN_CONNECTIONS.fetch_add(1, Ordering::Relaxed) >= PLACES.limit {
+            close_an_idle_connection();
+        }
+        Self
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        OPEN_CONNECTIONS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// Closes the least recently used connection of the origin that has the most idle ones.
+fn close_an_idle_connection() {
+    let pools = POOLS.lock();
+    let most_idle = |pool: &Arc<IdleConnections>| pool.lock().values().map(Vec::len).max();
+    let Some(pool) = pools.iter().filter_map(Weak::upgrade).max_by_key(most_idle) else { return };
+    let mut origins = pool.lock();
+    if let Some(idle) = origins.values_mut().max_by_key(|idle| idle.len())
+        && !idle.is_empty()
+    {
+        idle.remove(0);
     }
 }
 
 impl PooledConnection {
     fn return_to_pool(mut self: Box<Self>) {
+        // A connection that is always in use would never meet a sweep.
+        if self.is_too_old() {
+            return;
+        }
         let Some(pool) = self.pool.upgrade() else { return };
         self.idle_sweeps = 0;
         let mut origins = pool.lock();
@@ -130,10 +177,12 @@ impl PooledConnection {
         }
     }
 
+    fn is_too_old(&self) -> bool {
+        self.opened.elapsed() >= MAX_CONNECTION_AGE
+    }
+
     fn is_worth_keeping(&mut self) -> bool {
-        SWEEP_INTERVAL * self.idle_sweeps < IDLE_TIMEOUT
-            && self.opened.elapsed() < MAX_CONNECTION_AGE
-            && self.connection.is_usable()
+        SWEEP_INTERVAL * self.idle_sweeps < IDLE_TIMEOUT && !self.is_too_old() && self.connection.is_usable()
     }
 }
 
@@ -156,17 +205,17 @@ async fn sweep(pool: Weak<IdleConnections>, origin: Box<str>) {
 }
 
 impl PooledBody {
-    fn wrap(response: Response<Incoming>, pooled: Box<PooledConnection>) -> Response<Self> {
+    fn wrap(response: Response<IncomingBody>, pooled: Box<PooledConnection>) -> Response<Self> {
         let is_success = response.status().is_success();
-        response.map(|body| Self { body, pooled: Some(pooled), has_ended: false, is_success })
+        response.map(|body| Self { body, pooled: Some(pooled), has_ended: false, is_success, place: None })
     }
 }
 
 impl Body for PooledBody {
     type Data = Bytes;
-    type Error = hyper::Error;
+    type Error = Box<dyn Error + Send + Sync>;
 
-    fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+    fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<NextFrame> {
         let this = self.get_mut();
         let Some(PooledConnection { connection, .. }) = this.pooled.as_deref_mut() else { return Poll::Ready(None) };
         if !this.has_ended {
@@ -198,11 +247,7 @@ impl Body for PooledBody {
 }
 
 /// Polls for the next frame, and drives the connection only if no frame is waiting.
-fn poll_body(
-    body: &mut Incoming,
-    connection: &mut Connection,
-    context: &mut Context<'_>,
-) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+fn poll_body(body: &mut IncomingBody, connection: &mut Connection, context: &mut Context<'_>) -> Poll<NextFrame> {
     if let Poll::Ready(frame) = Pin::new(&mut *body).poll_frame(context) {
         return Poll::Ready(frame);
     }
@@ -211,9 +256,60 @@ fn poll_body(
 }
 
 /// Splits a URL into its origin and its path with the query. The path starts at the third slash.
-fn split_origin(url: &str) -> (&str, &str) {
+pub(crate) fn split_origin(url: &str) -> (&str, &str) {
     match memchr::memchr_iter(b'/', url.as_bytes()).nth(2) {
         Some(path_start) => url.split_at(path_start),
         None => (url, "/"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use http::Method;
+    use http_body_util::{BodyExt, Full};
+    use hyper::service::service_fn;
+    use hyper_util::rt::TokioIo;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    /// Starts a service that answers with the number of the connection, and returns its URL.
+    async fn numbering_service() -> String {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            for number in 0..u8::MAX {
+                let stream = TokioIo::new(listener.accept().await.unwrap().0);
+                let answer =
+                    move |_| async move { Ok::<_, Infallible>(Response::new(Full::new(Bytes::from(vec![number])))) };
+                tokio::spawn(hyper::server::conn::http1::Builder::new().serve_connection(stream, service_fn(answer)));
+            }
+        });
+        url
+    }
+
+    #[tokio::test]
+    async fn a_connection_that_is_in_use_at_every_sweep_still_retires() {
+        for is_proxied in [false, true] {
+            let url = numbering_service().await;
+            let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+            let tls = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+            let tls = tls.unwrap().with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth();
+            let proxy = if is_proxied { Some(reqwest::Proxy::all(&url).unwrap()) } else { None };
+            let pool = Pool::new(Connector::new(tls, proxy));
+            let request = Outgoing::new(Method::GET, url);
+
+            let mut numbers = Vec::new();
+            for duration in [Duration::ZERO, MAX_CONNECTION_AGE, Duration::ZERO] {
+                let response = pool.send(&request, Reuse::IfIdle).await.unwrap();
+                tokio::time::pause();
+                tokio::time::advance(duration).await;
+                tokio::time::resume();
+                numbers.extend(response.into_body().collect().await.unwrap().to_bytes());
+            }
+            assert_eq!(numbers, [0, 0, 1], "proxied: {is_proxied}");
+        }
     }
 }

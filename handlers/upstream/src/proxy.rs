@@ -1,6 +1,7 @@
 //! Reaching a service through an HTTP proxy, on reqwest.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::Response;
 use schemars::JsonSchema;
@@ -10,7 +11,8 @@ use url::Url;
 
 use crate::failure::{Failure, root_cause};
 use crate::message::Outgoing;
-use crate::pool::{CONNECT_TIMEOUT, IDLE_TIMEOUT};
+
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// An HTTP proxy. Without one, connections are direct whatever the environment says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,26 +44,39 @@ impl Proxy {
     }
 }
 
-/// A reqwest client that neither retries nor follows redirects, as the gateway has its own rules for both.
-pub(crate) struct ProxyClient(reqwest::Client);
+pub(crate) struct ProxyConnector {
+    tls: rustls::ClientConfig,
+    proxy: reqwest::Proxy,
+}
 
-impl ProxyClient {
-    pub fn new(mut tls: rustls::ClientConfig, proxy: reqwest::Proxy) -> Result<Self, ConfigError> {
-        // Over HTTP/2, reqwest would queue all tenants' calls on one connection.
+impl ProxyConnector {
+    pub fn new(mut tls: rustls::ClientConfig, proxy: reqwest::Proxy) -> Self {
+        // Over HTTP/2, reqwest would not tell a request that was turned away from one that may have run.
         tls.alpn_protocols = vec![b"http/1.1".to_vec()];
+        Self { tls, proxy }
+    }
+
+    pub fn connection(&self) -> Result<ProxyConnection, Failure> {
         reqwest::Client::builder()
             .no_proxy()
-            .proxy(proxy)
+            .proxy(self.proxy.clone())
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .connect_timeout(CONNECT_TIMEOUT)
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .tls_backend_preconfigured(tls)
+            .pool_max_idle_per_host(1)
+            .pool_idle_timeout(None)
+            .tls_backend_preconfigured(self.tls.clone())
             .build()
-            .map(Self)
-            .map_err(|error| ConfigError::new(root_cause(&error)))
+            .map(ProxyConnection)
+            .map_err(|error| Failure::unreachable(&error))
     }
+}
 
+/// A reqwest client that keeps one connection, so that the pool can count and retire it like any other. It neither
+/// retries nor follows redirects, as the gateway has its own rules for both.
+pub(crate) struct ProxyConnection(reqwest::Client);
+
+impl ProxyConnection {
     pub async fn send(&self, outgoing: Outgoing) -> Result<Response<reqwest::Body>, Failure> {
         let url = Url::parse(&outgoing.url).map_err(|error| Failure::Unsendable(error.to_string()))?;
         let mut request = reqwest::Request::new(outgoing.method, url);

@@ -15,6 +15,7 @@ use crate::error::{NotSent, RequestError, SendError};
 use crate::headers::{self, StaticHeader};
 use crate::masking::{MASK, mask, mask_headers};
 use crate::message::{Outgoing, Reply};
+use crate::places::Holder;
 
 #[derive(Clone, Copy, Debug)]
 pub struct UpstreamLimits {
@@ -64,7 +65,7 @@ impl Upstream {
         let identity = Identity::from(call);
         let effect = request.effect();
         let secrets = self.prepare(&mut request, identity, call.trace).await?;
-        let outcome = self.client.exchange(request, self.limits.reply, self.limits.timeout).await;
+        let outcome = self.client.exchange(request, holder(identity), self.limits.reply, self.limits.timeout).await;
         match outcome {
             Ok(mut reply) => {
                 self.breaker.record(&Attempt::new(call, base_url), Health::of_status(reply.status));
@@ -88,7 +89,8 @@ impl Upstream {
         trace: Option<&TraceContext>,
     ) -> Result<Streaming, RequestError> {
         let secrets = self.prepare(&mut request, identity, trace).await?;
-        let response = self.client.open(request).await.map_err(RequestError::Failed)?;
+        let response =
+            self.client.open(request, holder(identity), self.limits.timeout).await.map_err(RequestError::Failed)?;
         self.drop_refused_token(response.status(), identity);
         Ok(Streaming::new(response, secrets))
     }
@@ -96,7 +98,7 @@ impl Upstream {
     /// Sends a request of the gateway's own, such as for a spec or for keys. It bypasses the circuit breaker.
     pub async fn fetch(&self, mut request: Outgoing) -> Result<Reply, RequestError> {
         self.authorize(&mut request, Identity::default()).await?;
-        let outcome = self.client.exchange(request, self.limits.reply, self.limits.timeout).await;
+        let outcome = self.client.exchange(request, Holder::Gateway, self.limits.reply, self.limits.timeout).await;
         let reply = outcome.map_err(RequestError::Failed)?;
         self.drop_refused_token(reply.status, Identity::default());
         Ok(reply)
@@ -145,6 +147,10 @@ impl Upstream {
             credential.invalidate(identity);
         }
     }
+}
+
+fn holder(identity: Identity<'_>) -> Holder<'_> {
+    Holder::Server { id: identity.server, caller: identity.caller }
 }
 
 fn add_trace(request: &mut Outgoing, trace: Option<&TraceContext>) {

@@ -16,3 +16,4 @@ mod soak;
 mod spec_urls;
 mod support;
 mod traces;
+mod upstream_connections;

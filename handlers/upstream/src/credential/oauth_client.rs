@@ -12,6 +12,7 @@ use crate::failure::Failure;
 use crate::headers::secret_header;
 use crate::message::{Outgoing, Reply};
 use crate::percent::encode_component;
+use crate::places::Holder;
 
 const TIMEOUT: Period = Period::seconds(10);
 const MAX_REPLY: Size = Size::mebibytes(1);
@@ -29,8 +30,8 @@ impl OAuthClient {
     /// Posts a form. Asking for a token, or about one, is safe to repeat, so a broken connection is retried once.
     pub async fn post(&self, fields: &[(&str, &str)]) -> Result<Reply, Failure> {
         let request = self.authenticated_form(fields)?;
-        match self.client.exchange(request.clone(), MAX_REPLY, TIMEOUT).await {
-            Err(Failure::Broken(_)) => self.client.exchange(request, MAX_REPLY, TIMEOUT).await,
+        match self.client.exchange(request.clone(), Holder::Gateway, MAX_REPLY, TIMEOUT).await {
+            Err(Failure::Broken(_)) => self.client.exchange(request, Holder::Gateway, MAX_REPLY, TIMEOUT).await,
             outcome => outcome,
         }
     }
