@@ -20,8 +20,7 @@ fn by(world: &World, subject: &str, server: &str, rpc: Rpc) -> Rpc {
 
 /// A read with a body of `bytes`, which takes eight times that of `limits.memory`.
 fn padded(read: Rpc, bytes: usize) -> Rpc {
-    let body = read.body().to_string() + &" ".repeat(bytes);
-    read.raw_body(body)
+    read.param("padding", " ".repeat(bytes).into())
 }
 
 async fn send_and_leave(gateway: &Gateway, bytes: &[u8]) -> TcpStream {

@@ -76,10 +76,12 @@ impl MemoryPool {
         if let Some(of_caller) = holder.caller.and_then(|caller| holdings.by_caller.get(&caller)) {
             others = others.plus(of_caller.minus(held));
         }
-        let mut needed_bytes = others.bytes;
-        if held.bytes + more.bytes > SMALL_BYTES {
-            needed_bytes += limit.bytes / SMALL_REQUESTS_DIVISOR;
-        }
+        let needed_bytes = if held.bytes + more.bytes > SMALL_BYTES {
+            others.bytes + limit.bytes / SMALL_REQUESTS_DIVISOR
+        } else {
+            // Here the others count as small too, so that a few large ones keep no small one out.
+            others.bytes.min(others.requests.saturating_mul(SMALL_BYTES))
+        };
         let max_bytes = limit.bytes.saturating_sub(needed_bytes);
         let max_requests = limit.requests.saturating_sub(others.requests / REQUESTS_PER_FREE_ONE);
 

@@ -231,9 +231,13 @@ mod tests {
     fn small_calls_pass_when_large_ones_have_taken_all_that_they_may() {
         let pool = Arc::default();
         let servers: Vec<Arc<ServerUsage>> = (0..100).map(|_| Arc::default()).collect();
-        let _held: Vec<_> = servers.iter().map(|server| take_all(&pool, server, "ann", MIB)).collect();
+        let held: Vec<_> = servers.iter().map(|server| take_all(&pool, server, "ann", MIB)).collect();
         assert!(take(&pool, &Arc::default(), "bob", MIB).is_err());
         assert!(take(&pool, &Arc::default(), "bob", 100 * 1024).is_ok());
+
+        drop(held);
+        let _largest = ["ann", "bob", "eve"].map(|caller| take_all(&pool, &servers[0], caller, 64 * MIB));
+        assert!(take(&pool, &servers[0], "ann", 100 * 1024).is_ok());
     }
 
     #[test]
