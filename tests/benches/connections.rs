@@ -34,7 +34,8 @@ pub async fn table(report: &mut Report) {
 }
 
 async fn run(clients: usize, activity: Activity) -> Row {
-    if Process::current().open_files_limit().is_some_and(|limit| limit < clients + 200) {
+    // One server's streams may be a quarter of the gateway's open files.
+    if Process::current().open_files_limit().is_some_and(|limit| limit < 4 * clients + 200) {
         return Err(Skipped::needs("a higher `ulimit -n`"));
     }
     let world = World::new().await;
@@ -52,10 +53,16 @@ async fn run(clients: usize, activity: Activity) -> Row {
         Activity::OneRead => "structuredContent",
         Activity::Listen => "subscriptions/acknowledged",
     };
-    let request = rpc.token(&world.token(SERVER, json!({"scope": "read"}))).on_the_wire();
+    // One caller has only a part of a server's streams.
+    let request_of = |subject: usize| {
+        let token = world.token(SERVER, json!({"scope": "read", "sub": subject.to_string()}));
+        rpc.clone().token(&token).on_the_wire()
+    };
+    let requests: Vec<_> = (0..100).map(request_of).collect();
     let streams = RefCell::new(Vec::new());
     let open = async |_| {
-        let stream = open_connection(&gateway.base, &request, expected).await;
+        let request = &requests[streams.borrow().len() % requests.len()];
+        let stream = open_connection(&gateway.base, request, expected).await;
         streams.borrow_mut().push(stream);
         Duration::ZERO
     };

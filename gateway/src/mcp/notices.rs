@@ -55,7 +55,7 @@ struct Listener {
 }
 
 /// About what a stream holds while it waits.
-const IDLE_STREAM_BYTES: usize = 8 * 1024;
+const IDLE_STREAM_BYTES: usize = 13 * 1024;
 
 /// The stream is to end.
 struct Ended;
