@@ -1,19 +1,29 @@
 //! The records of sessions: small sets of fields that expire when they are left alone.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use dashmap::DashMap;
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use redis::Script;
 use tokio::time::Instant;
+use toolgate_core::caller::CallerId;
+use toolgate_core::crypto::hex;
+use toolgate_core::memory::{Amount, MemoryPool, NoRoom, Reservation, ServerUsage};
 
 use super::key::Key;
 use super::redis::{Redis, Unavailable, key_name};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+const FULL_SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+/// What all records in memory may take, in fair shares.
+const MEMORY_LIMIT: Amount = Amount { bytes: 256 << 20, requests: usize::MAX };
+/// About what an empty record takes, and each field besides its text.
+const RECORD_BYTES: usize = 768;
+const FIELD_BYTES: usize = 64;
 
 /// Names a record, which expires when it has not been renewed for `idle_timeout`.
 #[derive(Clone, Copy)]
@@ -49,12 +59,15 @@ pub trait Sessions: Send + Sync {
 #[derive(Default)]
 pub struct MemorySessions {
     groups: DashMap<Key, Group, foldhash::fast::RandomState>,
+    memory: Arc<MemoryPool>,
+    last_full_sweep: Mutex<Option<Instant>>,
 }
 
 #[derive(Default)]
 struct Group {
     records: HashMap<Key, Record>,
     count_by_owner: HashMap<Key, usize>,
+    usage: Arc<ServerUsage>,
     last_sweep: Option<Instant>,
 }
 
@@ -83,12 +96,40 @@ struct Record {
     owner: Option<Key>,
     expires: Instant,
     fields: Fields,
+    reservation: Reservation,
+}
+
+impl Record {
+    /// Reserves what the record takes with `more` bytes in it.
+    fn reserve(&self, more: usize) -> Result<(), NoRoom> {
+        let in_fields: usize = self.fields.iter().map(|(name, value)| FIELD_BYTES + name.len() + value.len()).sum();
+        let bytes = RECORD_BYTES + in_fields + more;
+        self.reservation.try_resize(bytes)?;
+        self.reservation.shrink_to(bytes);
+        Ok(())
+    }
+}
+
+impl MemorySessions {
+    /// A group is otherwise swept only when it gets a record, and one that is no longer used must not keep its memory.
+    fn sweep_all_if_due(&self, now: Instant) {
+        let mut last_sweep = self.last_full_sweep.lock();
+        if last_sweep.is_none_or(|last| now >= last + FULL_SWEEP_INTERVAL) {
+            *last_sweep = Some(now);
+            drop(last_sweep);
+            self.groups.retain(|_, group| {
+                group.remove_expired(now);
+                !group.records.is_empty()
+            });
+        }
+    }
 }
 
 #[async_trait]
 impl Sessions for MemorySessions {
     async fn create(&self, lease: &Lease, max: usize, max_for_owner: usize) -> Result<bool, Unavailable> {
         let now = Instant::now();
+        self.sweep_all_if_due(now);
         let mut group = self.groups.entry(lease.group).or_default();
         if group.last_sweep.is_none_or(|last| now >= last + SWEEP_INTERVAL.min(lease.idle_timeout)) {
             group.remove_expired(now);
@@ -97,6 +138,11 @@ impl Sessions for MemorySessions {
         if group.records.len() >= max {
             return Ok(false);
         }
+        let caller = lease.owner.map(|owner| CallerId::of("", &hex(&owner)));
+        let Ok(reservation) = Reservation::take(&self.memory, &group.usage, caller, MEMORY_LIMIT) else {
+            return Ok(false);
+        };
+        reservation.shrink_to(RECORD_BYTES);
         if let Some(owner) = lease.owner {
             let count = group.count_by_owner.entry(owner).or_default();
             if *count >= max_for_owner {
@@ -104,9 +150,10 @@ impl Sessions for MemorySessions {
             }
             *count += 1;
         }
-        group
-            .records
-            .insert(lease.key, Record { owner: lease.owner, expires: now + lease.idle_timeout, fields: Fields::new() });
+        group.records.insert(
+            lease.key,
+            Record { owner: lease.owner, expires: now + lease.idle_timeout, fields: Fields::new(), reservation },
+        );
         Ok(true)
     }
 
@@ -120,10 +167,12 @@ impl Sessions for MemorySessions {
         match change {
             Change::Nothing => {}
             Change::Set { name, value } => {
+                record.reserve(FIELD_BYTES + name.len() + value.len()).map_err(|_| Unavailable)?;
                 record.fields.insert(name.to_owned(), value.to_owned());
             }
             Change::Remove { name } => {
                 record.fields.remove(name);
+                record.reserve(0).map_err(|_| Unavailable)?;
             }
         }
         Ok(Some(record.fields.clone()))
@@ -205,5 +254,33 @@ impl Sessions for Redis {
             commands.zrem(key_name(owner), key_name(&lease.key));
         }
         self.run(async |mut connection| commands.exec_async(&mut connection).await).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::key::key;
+
+    fn lease(owner: &str, number: usize) -> Lease {
+        let owner = key(&[owner.as_bytes()]);
+        let idle_timeout = Duration::from_secs(600);
+        Lease { group: key(&[b"server"]), owner: Some(owner), key: key(&[&owner, &number.to_le_bytes()]), idle_timeout }
+    }
+
+    #[tokio::test]
+    async fn one_owner_s_large_records_leave_memory_for_others() {
+        let sessions = MemorySessions::default();
+        let value = "x".repeat(200 * 1024);
+        let fill = async |lease: Lease| {
+            sessions.create(&lease, 10_000, 5_000).await == Ok(true)
+                && sessions.renew(&lease, Change::Set { name: "large", value: &value }).await.is_ok()
+        };
+        let mut filled = 0;
+        while fill(lease("ann", filled)).await {
+            filled += 1;
+        }
+        assert!((100..MEMORY_LIMIT.bytes / 2 / value.len()).contains(&filled), "{filled}");
+        assert!(fill(lease("bob", 0)).await);
     }
 }

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use http::{HeaderMap, HeaderValue};
 use serde_json::json;
 use toolgate::fuzzing::{Incoming, Message, mirror, parse};
-use toolgate_core::Tool;
 use toolgate_core::mirror::encode as encode_mirror;
+use toolgate_core::{Arguments, Tool};
 
 static TOOL: LazyLock<Tool> =
     LazyLock::new(|| Tool::new("tool", "", &json!({"properties": {"p": {"type": "string", "x-mcp-header": "P"}}})));
@@ -32,8 +32,9 @@ fn verdicts(header: &HeaderValue, text: &str) -> [bool; 2] {
     headers.insert(mirror::METHOD, HeaderValue::from_static("tools/call"));
     headers.insert(mirror::NAME, header.clone());
     headers.insert("mcp-param-p", header.clone());
+    let arguments = Arguments::parse(&json!({"p": text}).to_string().into(), 8).unwrap();
     [
         mirror::revision_of(&request, mirror::legacy_revision(&headers), Some(&headers)).is_ok(),
-        mirror::check_parameters(&TOOL, &json!({"p": text}), &headers).is_ok(),
+        mirror::check_parameters(&TOOL, &arguments, &headers).is_ok(),
     ]
 }

@@ -1,9 +1,9 @@
 //! Any spec loads or is refused, references stay at its origin, and each tool can be listed and can validate.
 #![no_main]
 
-use serde_json::{Value, json};
-use toolgate_core::Handler;
+use serde_json::{Map, Value, json};
 use toolgate_core::tool::OutputForm;
+use toolgate_core::{Arguments, Handler};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(handler) = toolgate_fuzz::load_spec(input) else { return };
@@ -13,8 +13,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert_eq!(listed["inputSchema"]["type"], "object");
         assert!(listed.get("outputSchema").is_none_or(|schema| schema["type"] == "object"));
         for value in [json!("text"), json!({"name": [1, {}]})] {
-            let arguments = tool.parameters.iter().map(|it| (it.argument.clone(), value.clone())).collect();
-            tool.input.violations_in(&arguments);
+            let values: Map<_, _> =
+                tool.parameters.iter().map(|parameter| (parameter.argument.clone(), value.clone())).collect();
+            tool.input.violations_in(Arguments::from(values).root());
         }
     }
 });
