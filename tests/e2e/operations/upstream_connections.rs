@@ -18,6 +18,7 @@ fn limit_descriptors(gateway: &Gateway, limit: usize) {
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs prlimit")]
 async fn one_servers_slow_calls_leave_connections_for_another() {
     let (world, slow) = (World::new().await, MockApi::start().await);
     slow.answer(Answer::empty(200).after(FOREVER));
@@ -33,6 +34,7 @@ async fn one_servers_slow_calls_leave_connections_for_another() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs prlimit")]
 async fn idle_connections_give_way_to_new_ones() {
     let (world, proxy) = (World::new().await, MockApi::start().await);
     let apis = join_all((0..16).map(|_| MockApi::start())).await;
