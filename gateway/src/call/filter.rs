@@ -1,12 +1,13 @@
-//! The one place where what a source has for a client is trimmed or withheld: results, errors, notifications,
-//! questions, prompts and resources. Tool definitions and instructions are curated at load instead.
+//! The one place where what a server has for a client is trimmed or withheld: tools, instructions, results, errors,
+//! notifications, questions, prompts and resources.
 
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
 use serde_json::{Map, Value};
 use toolgate_core::lists::{Item, ListKind};
 use toolgate_core::requester::{ClientChannel, refusal};
-use toolgate_core::{BoxFuture, ToolResult};
+use toolgate_core::{BoxFuture, Caller, ToolResult};
 
 use super::context::CallContext;
 use super::disclosure::Disclosure;
@@ -15,7 +16,8 @@ use super::questions::Questions;
 use crate::catalogue::CuratedTool;
 use crate::catalogue::trim::Picked;
 use crate::limits::{INLINE_STEPS, POOL_STEPS};
-use crate::policy::Feature;
+use crate::policy::{Feature, View};
+use crate::state::Server;
 
 /// Something that may be sent to the client.
 pub struct Filtered<T>(T);
@@ -66,6 +68,33 @@ impl ToolOutput {
     pub fn of_error(error: &CallError) -> Self {
         Self { result: ToolResult::error(error.to_string()), is_wrapped: false }
     }
+}
+
+/// The tools of one source that are to be listed.
+pub struct ListedTools<'a> {
+    pub view: &'a View,
+    pub tools: FixedBitSet,
+}
+
+/// The tools that are listed to `caller`, source by source. Their definitions were curated at load.
+pub fn tools<'a>(server: &'a Server, caller: Option<&Caller>) -> Filtered<impl Iterator<Item = ListedTools<'a>>> {
+    let profile = &server.profile;
+    Filtered(server.sources.iter().map(move |source| {
+        let view = &source.view;
+        let tools = match &profile.search {
+            None => profile.policy.visible(view, caller),
+            Some(search) if search.pinned.is_some() => {
+                &profile.policy.visible(view, caller) & view.selected(search.pinned)
+            }
+            Some(_) => FixedBitSet::new(),
+        };
+        ListedTools { view, tools }
+    }))
+}
+
+/// The operator wrote them for every caller whom the server admits.
+pub fn instructions(context: &CallContext) -> Filtered<Option<&str>> {
+    Filtered(context.server.profile.instructions.as_deref())
 }
 
 /// How a tool call ends. `tool` is absent where the call did not get as far as a tool of a source.

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use fixedbitset::FixedBitSet;
 use serde_json::Value;
 use toolgate_core::{Caller, Revision};
 
@@ -11,15 +10,9 @@ use super::envelope::Request;
 use super::error::RpcError;
 use super::exchange::Exchange;
 use super::render::{Answer, CacheScope, ResultWriter};
+use crate::call::filter::{self, ListedTools};
 use crate::call::search_mode;
-use crate::policy::View;
 use crate::state::Server;
-
-/// The tools of one source that are to be listed.
-struct Part<'a> {
-    view: &'a View,
-    tools: FixedBitSet,
-}
 
 pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision: Revision) -> Result<Answer, RpcError> {
     let context = &exchange.context;
@@ -28,7 +21,7 @@ pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision:
     } else {
         context.server.clone()
     };
-    let mut parts: Vec<Part<'_>> = listed(&server, context.caller()).collect();
+    let mut parts: Vec<ListedTools<'_>> = filter::tools(&server, context.caller()).into_inner().collect();
     let cursor = request.param("cursor");
     if !cursor.is_null() {
         skip_past(&mut parts, &name_in(&cursor).ok_or_else(RpcError::invalid_cursor)?)?;
@@ -56,22 +49,8 @@ pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision:
 
 /// Changes when the caller's listing does.
 pub(super) fn fingerprint(server: &Server, caller: Option<&Caller>) -> u64 {
-    listed(server, caller).map(|part| part.view.catalogue.fingerprint(part.tools.ones())).fold(0, u64::wrapping_add)
-}
-
-fn listed<'a>(server: &'a Server, caller: Option<&Caller>) -> impl Iterator<Item = Part<'a>> {
-    let profile = &server.profile;
-    server.sources.iter().map(move |source| {
-        let view = &source.view;
-        let tools = match &profile.search {
-            None => profile.policy.visible(view, caller),
-            Some(search) if search.pinned.is_some() => {
-                &profile.policy.visible(view, caller) & view.selected(search.pinned)
-            }
-            Some(_) => FixedBitSet::new(),
-        };
-        Part { view, tools }
-    })
+    let parts = filter::tools(server, caller).into_inner();
+    parts.map(|part| part.view.catalogue.fingerprint(part.tools.ones())).fold(0, u64::wrapping_add)
 }
 
 /// A cursor is the name of the last tool that was shown, so any replica can go on from it.
@@ -79,7 +58,7 @@ fn name_in(cursor: &Value) -> Option<String> {
     String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(cursor.as_str()?).ok()?).ok()
 }
 
-fn skip_past(parts: &mut [Part<'_>], name: &str) -> Result<(), RpcError> {
+fn skip_past(parts: &mut [ListedTools<'_>], name: &str) -> Result<(), RpcError> {
     for part in parts {
         // A tool that the caller does not see is refused as a cursor, like one that is not there.
         if let Some(tool) = part.view.find(name)
@@ -94,7 +73,7 @@ fn skip_past(parts: &mut [Part<'_>], name: &str) -> Result<(), RpcError> {
 }
 
 /// Returns the next page's cursor, if there is more.
-fn keep_one_page(parts: &mut [Part<'_>], size: usize) -> Option<String> {
+fn keep_one_page(parts: &mut [ListedTools<'_>], size: usize) -> Option<String> {
     let mut cursor = None;
     let mut has_more = false;
     let mut room = size;

@@ -19,7 +19,7 @@ use super::render::{Answer, CacheScope, ResultWriter};
 use super::reserve::{Asked, within_reservation};
 use super::session::{Session, Topic};
 use super::{listing, mirror, notices, tools};
-use crate::call::reserve_tree;
+use crate::call::{filter, reserve_tree};
 use crate::policy::Feature;
 use crate::telemetry::Outcome;
 
@@ -196,7 +196,7 @@ fn describe_server(exchange: &Exchange, result: ResultWriter, offered: Offered, 
         capabilities.insert("logging".into(), json!({}));
     }
     let result = result.with("capabilities", &capabilities.into());
-    match &server.profile.instructions {
+    match filter::instructions(&exchange.context).into_inner() {
         Some(instructions) => result.with("instructions", &json!(instructions)),
         None => result,
     }
