@@ -93,7 +93,7 @@ impl Pool {
         steps: usize,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, PoolError> {
-        let caller = caller.map(|caller| (&caller.issuer, &caller.subject));
+        let caller = caller.map(Caller::id);
         let owner = Owner { server: self.hasher.hash_one(server), caller: self.hasher.hash_one(caller) };
         let ticket = Ticket { shared: &self.shared, owner, cancel_flag: Arc::default() };
         let (sender, receiver) = oneshot::channel();

@@ -113,8 +113,8 @@ impl McpHandler {
         }
     }
 
-    fn admit(&self, attempt: &Attempt<'_>) -> Result<(), String> {
-        self.breaker.admit(attempt).map_err(|open| NotSent::CircuitOpen(open).explain(SERVICE))
+    fn admit(&self, attempt: &Attempt<'_>) -> Result<(), NotSent> {
+        self.breaker.admit(attempt).map_err(NotSent::CircuitOpen)
     }
 
     fn record(&self, attempt: &Attempt<'_>, outcome: &Result<RelayedResult, McpError>) {
@@ -137,7 +137,7 @@ impl Handler for McpHandler {
         Box::pin(async move {
             let attempt = Attempt::new(call, "");
             if let Err(refusal) = self.admit(&attempt) {
-                return Ok(ToolResult::error(refusal));
+                return Ok(ToolResult::error(refusal.explain(SERVICE)));
             }
             let outcome = match self.acting_client(call.requester.caller.as_ref()).await {
                 Ok(client) => client.call_tool(&call).await,
@@ -247,7 +247,8 @@ impl PromptsAndResources for McpHandler {
                 caller: requester.caller.as_deref(),
                 input: Input::Params(params),
             };
-            if let Err(message) = self.admit(&attempt) {
+            if let Err(refusal) = self.admit(&attempt) {
+                let message = refusal.explain(SERVICE);
                 return Err(Interruption::Protocol { code: rpc_code::INTERNAL_ERROR, message, data: None });
             }
             let outcome = match self.acting_client(requester.caller.as_ref()).await {

@@ -92,7 +92,7 @@ impl Places {
         match holder {
             Holder::Server { id, caller } => Share {
                 server: self.hasher.hash_one(id),
-                caller: caller.map(|caller| self.hasher.hash_one((id, &caller.issuer, &caller.subject))),
+                caller: caller.map(|caller| self.hasher.hash_one((id, caller.id()))),
             },
             Holder::Gateway => Share { server: self.hasher.hash_one(origin), caller: None },
         }

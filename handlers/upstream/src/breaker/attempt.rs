@@ -45,7 +45,7 @@ impl<'a> Attempt<'a> {
     pub(super) fn digests(&self, hasher: &RandomState) -> Digests {
         let (address, tool) = (hasher.hash_one(self.address), hasher.hash_one(self.tool));
         if let Some(caller) = self.caller {
-            let caller = hasher.hash_one((&caller.issuer, &caller.subject));
+            let caller = hasher.hash_one(caller.id());
             return Digests { address, tool, caller, witness: caller };
         }
         let (input, is_empty) = match self.input {
