@@ -25,7 +25,7 @@ services:
 
   redis:
     image: redis:8-alpine
-    command: [redis-server, --save, ""]
+    command: [redis-server, --save, "", --maxmemory, 192mb]
     user: redis
     read_only: true
     cap_drop: [ALL]

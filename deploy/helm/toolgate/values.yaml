@@ -55,7 +55,7 @@ valkey:
     pullPolicy: IfNotPresent
   # A Secret with the keys `password` and `url`. Without one, the chart generates it as it does the state key.
   existingSecret: ""
-  # Keep it at half of the memory limit.
+  # Each server's share follows from this. Keep it at half of the memory limit.
   maxMemory: 192mb
   resources:
     requests: {cpu: 100m, memory: 256Mi}

@@ -1,6 +1,7 @@
 //! The stage that asks the person before a call runs, where a `confirm` rule says so.
 
 use serde_json::{Value, json};
+use toolgate_core::ledger::{Holder, Tenant};
 
 use super::context::CallContext;
 use super::error::{CallError, InvalidAnswers};
@@ -8,7 +9,7 @@ use super::input_required::{RequestState, Round, STATE_LIFETIME, Stage, ticket_k
 use super::questions::{Answers, Questions, accepts_request};
 use super::shown::show;
 use crate::identity::seal;
-use crate::store::{Holder, Key, Tenant, TicketState, Unavailable};
+use crate::store::{Key, TicketState, Unavailable};
 
 const METHOD: &str = "elicitation/create";
 const QUESTION_KEY: &str = "confirm";
@@ -71,7 +72,8 @@ impl Answer {
     ///
     /// A state that the store does not know may have been used elsewhere, so the question is returned to be asked again.
     pub async fn spend(self, request: &RequestState<'_>) -> Result<Option<Questions>, CallError> {
-        let ticket = request.context.gateway.store.tickets.spend(self.state_id).await;
+        let tenant = Tenant::named(&request.context.server.profile.id);
+        let ticket = request.context.gateway.store.tickets.spend(tenant, self.state_id).await;
         if !self.is_accepted {
             return Err(CallError::Declined);
         }

@@ -7,9 +7,9 @@ use quick_cache::sync::Cache;
 use quick_cache::{Equivalent, UnitWeighter};
 use toolgate_core::Caller;
 use toolgate_core::caller::now;
+use toolgate_core::ledger::{Holder, Ledger, Tenant};
 
 use super::keys::Key;
-use crate::store::{Holder, Ledger, Tenant};
 
 const CAPACITY_BYTES: usize = 128 << 20;
 /// Roughly what an entry takes, whatever the length of its token.

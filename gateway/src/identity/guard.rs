@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use toolgate_core::caller::{Proof, now};
+use toolgate_core::ledger::Tenant;
 use toolgate_core::settings::{At, ConfigError, did_you_mean};
 use toolgate_core::{Caller, json, unique_id};
 
@@ -15,7 +16,6 @@ use super::rejection::{Check, Rejection};
 use super::scopes::check_scopes;
 use super::turns::Queue;
 use crate::config::AuthConfig;
-use crate::store::Tenant;
 
 /// Where a server's protected resource metadata is published.
 pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";

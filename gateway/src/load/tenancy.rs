@@ -13,10 +13,16 @@ use url::Url;
 use wildmatch::WildMatch;
 
 use super::resource::{Attachments, READABLE_LABEL, Resource};
-use crate::config::{AuthConfig, Config, Grant, ServerConfig, SessionsConfig, SourceConfig, SpecReference};
+use crate::config::{
+    AuthConfig, Config, Grant, RateLimitConfig, ServerConfig, SessionsConfig, SourceConfig, SpecReference,
+};
 
 const MIN_REFRESH_SECONDS: u64 = 5;
 const MAX_IDLE_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+/// Redis checks all of a call's limits in one script, during which it serves no other tenant.
+const MAX_RATE_LIMITS: usize = 32;
+/// A window stays in the store after its server is deleted.
+const MAX_WINDOW: Duration = Duration::from_secs(31 * 24 * 3600);
 /// A proxy in front of a granted host may choose another host by these.
 const ROUTING_HEADERS: [&str; 3] = ["host", "x-forwarded-host", "forwarded"];
 
@@ -73,6 +79,7 @@ impl Tenancy {
         if let Some(sessions) = config.sessions {
             check_sessions(sessions).at("sessions")?;
         }
+        check_rate_limits(&config.rate_limits).at("rate_limits")?;
         if let Some(WordOr::Other(auth)) = &config.auth {
             self.check_auth(auth, own_url).at("auth")?;
         } else if !self.grant.anonymous {
@@ -265,6 +272,14 @@ fn check_sessions(sessions: SessionsConfig) -> Result<(), ConfigError> {
     let max = SessionsConfig::default().max;
     if sessions.max > max || sessions.idle_timeout.0 > MAX_IDLE_TIMEOUT {
         return Err(ConfigError::new(format!("a resource has at most {max} sessions, idle for at most 24h")));
+    }
+    Ok(())
+}
+
+fn check_rate_limits(limits: &[RateLimitConfig]) -> Result<(), ConfigError> {
+    if limits.len() > MAX_RATE_LIMITS || limits.iter().any(|limit| limit.window.0 > MAX_WINDOW) {
+        let message = format!("a resource has at most {MAX_RATE_LIMITS} rate limits, with windows of at most 31 days");
+        return Err(ConfigError::new(message));
     }
     Ok(())
 }

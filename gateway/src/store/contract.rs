@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use toolgate_core::ledger::{Holder, Tenant};
 use toolgate_core::settings::SecretValue;
 
-use super::{Change, Fields, Holder, Lease, Quota, Redis, Store, Tenant, TicketState, Verdict, key};
+use super::{Change, Fields, Lease, Quota, Redis, Store, TicketState, Verdict, key};
 
 const LONG: Duration = Duration::from_secs(600);
 const SHORT: Duration = Duration::from_millis(50);
@@ -57,11 +58,11 @@ async fn a_window_ends(one: &Store, other: &Store) {
 async fn a_ticket_is_good_once_and_only_if_it_was_issued(one: &Store, other: &Store) {
     let ticket = key(&[b"ticket"]);
     for _ in 0..2 {
-        assert_eq!(other.tickets.spend(ticket).await, Ok(TicketState::Unknown));
+        assert_eq!(other.tickets.spend(Tenant::named("a"), ticket).await, Ok(TicketState::Unknown));
     }
     one.tickets.issue(Holder::new(Tenant::named("a"), None), ticket, LONG).await.unwrap();
-    assert_eq!(other.tickets.spend(ticket).await, Ok(TicketState::Unspent));
-    assert_eq!(one.tickets.spend(ticket).await, Ok(TicketState::Spent));
+    assert_eq!(other.tickets.spend(Tenant::named("a"), ticket).await, Ok(TicketState::Unspent));
+    assert_eq!(one.tickets.spend(Tenant::named("a"), ticket).await, Ok(TicketState::Spent));
 }
 
 async fn a_record_keeps_its_fields_until_it_is_removed(one: &Store, other: &Store) {
@@ -117,14 +118,13 @@ async fn a_folder_keeps_the_contract_of_tickets() {
     a_ticket_is_good_once_and_only_if_it_was_issued(&one, &other).await;
 }
 
+/// Runs `check` with two replicas of a new Redis, which has so little memory that it is soon shared out.
 #[cfg(unix)]
-#[tokio::test]
-#[ignore = "needs redis-server"]
-async fn redis_keeps_the_contract() {
+async fn with_redis(check: impl AsyncFnOnce(&Store, &Store)) {
     let folder = tempfile::tempdir().unwrap();
     let socket = folder.path().join("redis.sock");
     let _server = tokio::process::Command::new("redis-server")
-        .args(["--port", "0", "--save", "", "--unixsocket"])
+        .args(["--port", "0", "--save", "", "--maxmemory", "8mb", "--unixsocket"])
         .arg(&socket)
         .current_dir(folder.path())
         .stdout(std::process::Stdio::null())
@@ -139,6 +139,84 @@ async fn redis_keeps_the_contract() {
         }
         Store::new(Some(redis))
     };
-    let check = async { check_contract(&connect().await, &connect().await).await };
-    tokio::time::timeout(Duration::from_secs(60), check).await.unwrap();
+    let check = async { check(&connect().await, &connect().await).await };
+    tokio::time::timeout(Duration::from_secs(120), check).await.unwrap();
+}
+
+#[cfg(unix)]
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn redis_keeps_the_contract() {
+    with_redis(check_contract).await;
+}
+
+/// Counts how often `add` succeeds with a new key, until it does not.
+#[cfg(unix)]
+async fn fill(add: impl AsyncFn(super::Key) -> bool) -> usize {
+    let mut added = 0;
+    while add(toolgate_core::crypto::random()).await {
+        added += 1;
+    }
+    added
+}
+
+#[cfg(unix)]
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn servers_and_callers_that_take_all_they_can_of_redis_leave_room_for_the_next() {
+    use toolgate_core::caller::{Caller, Proof};
+
+    with_redis(async |store, _| {
+        for server in ["first", "second", "third", "fourth"] {
+            let tenant = Tenant::named(server);
+            let take = async |key| store.counters.take(&[Quota { key, tenant, uses: 2, window: LONG }]).await.unwrap();
+            assert_eq!(take([0; 16]).await, Verdict::Granted);
+            assert!(fill(async |key| take(key).await == Verdict::Granted).await > 400, "{server}");
+            assert_eq!(take([0; 16]).await, Verdict::Granted, "an open window goes on counting");
+
+            for name in ["ann", "bob"] {
+                let owner = Some(key(&[name.as_bytes()]));
+                let open = async |key| {
+                    let lease = Lease { owner, key, ..lease(server, "", LONG) };
+                    store.sessions.create(&lease, usize::MAX, usize::MAX).await.unwrap()
+                };
+                assert!(fill(open).await > 10, "{name} on {server}");
+            }
+            for name in ["ann", "bob"] {
+                let caller = Caller::new(serde_json::json!({"sub": name}), Proof::Asserted);
+                let issue =
+                    async |key| store.tickets.issue(Holder::new(tenant, Some(&caller)), key, LONG).await.is_ok();
+                assert!(fill(issue).await > 10, "{name} on {server}");
+            }
+            assert_eq!(store.redis_is_up(), Some(true));
+        }
+    })
+    .await;
+}
+
+#[cfg(unix)]
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn large_records_count_by_their_size_in_redis_until_they_shrink_or_end() {
+    with_redis(async |store, _| {
+        let owned = |owner: &str, name| Lease { owner: Some(key(&[owner.as_bytes()])), ..lease("large", name, LONG) };
+        let (first, second, of_bob) = (owned("ann", "a"), owned("ann", "b"), owned("bob", "c"));
+        for lease in [&first, &second, &of_bob] {
+            assert_eq!(store.sessions.create(lease, 9, 9).await, Ok(true));
+        }
+        let value = "x".repeat(250_000);
+        let large = Change::Set { name: "large", value: &value };
+        let grows = async |lease| store.sessions.renew(lease, large).await.is_ok();
+        assert!(grows(&first).await);
+        assert!(!grows(&second).await);
+        assert_eq!(store.sessions.renew(&second, Change::Nothing).await, Ok(Some(Fields::new())));
+        assert!(grows(&of_bob).await);
+        store.sessions.remove(&of_bob).await.unwrap();
+
+        store.sessions.renew(&first, Change::Remove { name: "large" }).await.unwrap();
+        assert!(grows(&second).await);
+        store.sessions.remove(&second).await.unwrap();
+        assert!(grows(&first).await);
+    })
+    .await;
 }

@@ -9,16 +9,20 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use redis::Script;
 use tokio::time::Instant;
+use toolgate_core::crypto::hex;
+use toolgate_core::ledger::Tenant;
 
 use super::key::Key;
-use super::ledger::Tenant;
-use super::redis::{Redis, Unavailable, key_name};
+use super::redis::{Redis, Unavailable};
+use super::scripts::{key_name, script};
 
 /// About 100 MB. Forgetting an open window would lift a limit, so past its share, a server is refused new ones instead.
 const MAX_WINDOWS: usize = 2_000_000;
 /// A server may have this many, however full the table is.
 const GUARANTEED_WINDOWS: usize = 256;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
+/// About what a window takes in Redis.
+const WINDOW_BYTES: usize = 320;
 
 /// So many uses in a window that begins with the first of them.
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +41,7 @@ pub enum Verdict {
 
 #[async_trait]
 pub trait Counters: Send + Sync {
-    /// Takes one use from every quota, or from none.
+    /// Takes one use from every quota, or from none. They are all one server's.
     async fn take(&self, quotas: &[Quota]) -> Result<Verdict, Unavailable>;
 }
 
@@ -150,29 +154,40 @@ impl MemoryCounters {
     }
 }
 
-/// Returns 0, or the milliseconds until the longest full window ends. `ARGV` has the uses and window of each key.
+/// Returns 0, or the milliseconds to wait. The first key is the set of the server's windows, and `ARGV` has the uses and
+/// window of each other key.
 static TAKE: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(
-        "local wait = 0
-        for i, key in ipairs(KEYS) do
-            if tonumber(redis.call('GET', key) or 0) >= tonumber(ARGV[2 * i - 1]) then
-                wait = math.max(wait, redis.call('PTTL', key), 1)
+    let retry_millis = SWEEP_INTERVAL.as_millis();
+    script(&format!(
+        "local wait, new = 0, 0
+        for i = 2, #KEYS do
+            local used = redis.call('GET', KEYS[i])
+            if not used then
+                new = new + 1
+            elseif tonumber(used) >= tonumber(ARGV[2 * i - 3]) then
+                wait = math.max(wait, redis.call('PTTL', KEYS[i]), 1)
             end
         end
         if wait > 0 then return wait end
-        for i, key in ipairs(KEYS) do
-            if redis.call('INCR', key) == 1 then redis.call('PEXPIRE', key, ARGV[2 * i]) end
+        if new > 0 and not fits((count(KEYS[1]) + new) * {WINDOW_BYTES}) then return {retry_millis} end
+        for i = 2, #KEYS do
+            if redis.call('INCR', KEYS[i]) == 1 then
+                redis.call('PEXPIRE', KEYS[i], ARGV[2 * i - 2])
+                enlist(KEYS[1], KEYS[i], ARGV[2 * i - 2])
+            end
         end
-        return 0",
-    )
+        return 0"
+    ))
 });
 
 #[async_trait]
 impl Counters for Redis {
     async fn take(&self, quotas: &[Quota]) -> Result<Verdict, Unavailable> {
-        let mut invocation = TAKE.prepare_invoke();
+        let Some(first) = quotas.first() else { return Ok(Verdict::Granted) };
+        let tag = first.tenant.to_bytes();
+        let mut invocation = TAKE.key(key_name(&tag, "windows"));
         for quota in quotas {
-            invocation.key(key_name(&quota.key)).arg(quota.uses).arg(quota.window.as_millis() as u64);
+            invocation.key(key_name(&tag, &hex(&quota.key))).arg(quota.uses).arg(quota.window.as_millis() as u64);
         }
         Ok(match self.invoke(&invocation).await? {
             0 => Verdict::Granted,

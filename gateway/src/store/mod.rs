@@ -4,16 +4,16 @@
 mod contract;
 mod counters;
 mod key;
-mod ledger;
 mod pubsub;
 mod redis;
+mod redis_sessions;
+mod scripts;
 mod sessions;
 mod subscribers;
 mod tickets;
 
 pub use counters::{Counters, MemoryCounters, Quota, Verdict};
 pub use key::{Key, key};
-pub use ledger::{Holder, Ledger, Tenant};
 pub use pubsub::{MAX_SHARED_MESSAGE, PubSub};
 pub use redis::{Redis, Unavailable};
 use sessions::MemorySessions;

@@ -13,7 +13,6 @@ use redis::{
     AsyncConnectionConfig, Client, FromRedisValue, IntoConnectionInfo, RedisResult, Script, ScriptInvocation,
     TlsCertificates,
 };
-use toolgate_core::crypto::hex;
 use toolgate_core::settings::{ConfigError, SecretValue};
 
 use super::key::Key;
@@ -32,10 +31,6 @@ const CHANNEL: &str = "toolgate:mail";
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the store is unavailable")]
 pub struct Unavailable;
-
-pub(super) fn key_name(key: &Key) -> String {
-    format!("toolgate:{}", hex(key))
-}
 
 #[derive(Clone)]
 pub struct Redis(Arc<Connector>);
@@ -125,7 +120,10 @@ impl Connector {
             .set_response_timeout(Some(RESPONSE_TIMEOUT));
         let mut connection = self.client()?.get_multiplexed_async_connection_with_config(&config).await?;
         // Connecting also succeeds without a password, and to a replica that takes no writes, so a write is tried.
-        let probe = Script::new("redis.call('INCR', KEYS[1]) return redis.call('PEXPIRE', KEYS[1], 1)");
+        // So is `INFO`, which an ACL may deny.
+        let probe = Script::new(
+            "redis.call('INFO', 'memory') redis.call('INCR', KEYS[1]) return redis.call('PEXPIRE', KEYS[1], 1)",
+        );
         probe.key("toolgate:probe").invoke_async::<u64>(&mut connection).await?;
         let subscription =
             tokio::time::timeout(CONNECT_TIMEOUT, self.subscribe()).await.map_err(std::io::Error::from)??;

@@ -1,29 +1,28 @@
 //! The records of sessions: small sets of fields that expire when they are left alone.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use dashmap::DashMap;
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use redis::Script;
 use tokio::time::Instant;
 use toolgate_core::caller::CallerId;
 use toolgate_core::crypto::hex;
 use toolgate_core::memory::{Amount, MemoryPool, NoRoom, Reservation, ServerUsage};
 
 use super::key::Key;
-use super::redis::{Redis, Unavailable, key_name};
+use super::redis::Unavailable;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 const FULL_SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 /// What all records in memory may take, in fair shares.
 const MEMORY_LIMIT: Amount = Amount { bytes: 256 << 20, requests: usize::MAX };
 /// About what an empty record takes, and each field besides its text.
-const RECORD_BYTES: usize = 768;
-const FIELD_BYTES: usize = 64;
+pub(super) const RECORD_BYTES: usize = 768;
+pub(super) const FIELD_BYTES: usize = 64;
 
 /// Names a record, which expires when it has not been renewed for `idle_timeout`.
 #[derive(Clone, Copy)]
@@ -47,7 +46,8 @@ pub enum Change<'a> {
 
 #[async_trait]
 pub trait Sessions: Send + Sync {
-    /// Makes an empty record, unless its group has `max` already, or its owner `max_for_owner`. Returns whether it did.
+    /// Makes an empty record, unless its group has `max` already, or its owner `max_for_owner`, or either its share of
+    /// memory. Returns whether it did.
     async fn create(&self, lease: &Lease, max: usize, max_for_owner: usize) -> Result<bool, Unavailable>;
 
     /// Applies `change`, restarts the idle timeout and returns the fields. `None` if the record has expired.
@@ -183,77 +183,6 @@ impl Sessions for MemorySessions {
             group.remove(&lease.key);
         }
         Ok(())
-    }
-}
-
-// In these scripts, `KEYS` are a group, a record and perhaps its owner. A record is a hash, and the others are sets
-// ordered by expiry. `ARGV[1]` is the idle timeout. Redis has no empty hashes, so each record has a field whose
-// name is empty.
-const READ_CLOCK: &str = "local time = redis.call('TIME') local now = time[1] * 1000 + math.floor(time[2] / 1000)";
-const PROLONG: &str = "redis.call('PEXPIRE', KEYS[2], ARGV[1])
-    for _, set in ipairs({KEYS[1], KEYS[3]}) do
-        redis.call('ZADD', set, now + ARGV[1], KEYS[2]) redis.call('PEXPIRE', set, ARGV[1])
-    end";
-
-/// `ARGV[2]` and `ARGV[3]` are the most records that the group and the owner may have.
-static CREATE: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(&format!(
-        "{READ_CLOCK} for position, set in ipairs({{KEYS[1], KEYS[3]}}) do
-            redis.call('ZREMRANGEBYSCORE', set, '-inf', now)
-            if redis.call('ZCARD', set) >= tonumber(ARGV[position + 1]) then return 0 end
-        end
-        redis.call('HSET', KEYS[2], '', '') {PROLONG} return 1"
-    ))
-});
-
-/// After the idle timeout, `ARGV` may have a field to remove, or a field and its value.
-static RENEW: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(&format!(
-        "{READ_CLOCK} if redis.call('EXISTS', KEYS[2]) == 0 then return {{}} end
-        if ARGV[3] then redis.call('HSET', KEYS[2], ARGV[2], ARGV[3])
-        elseif ARGV[2] then redis.call('HDEL', KEYS[2], ARGV[2]) end
-        {PROLONG} return redis.call('HGETALL', KEYS[2])"
-    ))
-});
-
-#[async_trait]
-impl Sessions for Redis {
-    async fn create(&self, lease: &Lease, max: usize, max_for_owner: usize) -> Result<bool, Unavailable> {
-        let mut invocation = CREATE.key(key_name(&lease.group));
-        invocation
-            .key(key_name(&lease.key))
-            .key(lease.owner.as_ref().map(key_name))
-            .arg(lease.idle_timeout.as_millis() as u64)
-            .arg(max)
-            .arg(max_for_owner);
-        self.invoke(&invocation).await
-    }
-
-    async fn renew(&self, lease: &Lease, change: Change<'_>) -> Result<Option<Fields>, Unavailable> {
-        let mut invocation = RENEW.key(key_name(&lease.group));
-        invocation
-            .key(key_name(&lease.key))
-            .key(lease.owner.as_ref().map(key_name))
-            .arg(lease.idle_timeout.as_millis() as u64);
-        let invocation = match change {
-            Change::Nothing => &mut invocation,
-            Change::Set { name, value } => invocation.arg(name).arg(value),
-            Change::Remove { name } => invocation.arg(name),
-        };
-        let mut fields: Fields = self.invoke(invocation).await?;
-        if fields.remove("").is_none() {
-            return Ok(None);
-        }
-        Ok(Some(fields))
-    }
-
-    async fn remove(&self, lease: &Lease) -> Result<(), Unavailable> {
-        let mut commands = redis::pipe();
-        commands.del(key_name(&lease.key)).zrem(key_name(&lease.group), key_name(&lease.key));
-        if let Some(owner) = &lease.owner {
-            commands.zrem(key_name(owner), key_name(&lease.key));
-        }
-        self.run(async |mut connection| commands.exec_async(&mut connection).await).await
     }
 }
 

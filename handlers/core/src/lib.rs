@@ -11,6 +11,7 @@ pub mod files;
 pub mod handler;
 pub mod interner;
 pub mod json;
+pub mod ledger;
 pub mod lists;
 pub mod memory;
 pub mod mirror;

@@ -3,8 +3,8 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use toolgate_tests::{
-    Authority, Gateway, RedisServer, World, consented, eventually, get_order, merged, metric_becomes, metrics,
-    with_admin,
+    Authority, Gateway, RedisServer, Session, World, consented, eventually, free_port, get_order, merged,
+    metric_becomes, metrics, with_admin,
 };
 
 /// `limited` takes three calls an hour from each caller, and `asking` has every call confirmed.
@@ -52,6 +52,47 @@ async fn limits_and_spent_confirmations_are_shared() {
     redis.command("flushall").await;
     assert_eq!(with_consent(first).await.result()["resultType"], "input_required");
     assert_eq!(world.api.count(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_used_confirmation_does_not_come_back_with_a_snapshot() {
+    let world = World::new().await;
+    let mut redis = RedisServer::running(world.folder()).await;
+    let mut replica = replica(&world, &redis.url(), json!({})).await;
+    let call = get_order(&replica, "asking");
+    let with_consent = consented(call.clone()).await;
+    redis.command("save").await;
+    with_consent(call.clone()).await.success();
+
+    redis.stop().await;
+    replica.log_with("Redis is unavailable").await;
+    redis.start("").await;
+    replica.log_with("Redis is available").await;
+    assert!(redis.command("keys *").await.contains("tickets"));
+    assert_eq!(with_consent(call).await.result()["resultType"], "input_required");
+    assert_eq!(world.api.count(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn the_keys_of_each_script_are_in_one_hash_slot() {
+    let world = World::new().await;
+    let mut redis = RedisServer::new(world.folder());
+    redis.start(&format!("--cluster-enabled yes --cluster-port {}", free_port())).await;
+    redis.command("cluster addslotsrange 0 16383").await;
+    eventually("the node serves", async || redis.command("cluster info").await.contains("cluster_state:ok")).await;
+    let limits = ["caller", "server"].map(|per| json!({"per": per, "requests": 3, "window": "1h"}));
+    let server = world.server(json!({"rate_limits": limits, "confirm": [{}], "sessions": {}}));
+    world.write("state.key", "one key for all replicas, of some length");
+    let changes = json!({"store": world.store(&redis.url()), "state_keys": [{"file": "state.key"}]});
+    let gateway = world.gateway_with(json!({"a": server}), changes).await;
+
+    let token = world.token("a", json!({}));
+    assert_eq!(Session::open(&gateway, &token).await.delete(&gateway).await, 200);
+    let call = get_order(&gateway, "a").token(&token);
+    consented(call.clone()).await(call).await.success();
+    assert!(redis.command("keys *").await.contains("windows"));
 }
 
 #[tokio::test]

@@ -56,7 +56,7 @@ spec:
           args:
             - --requirepass
             - $(PASSWORD)
-            # A snapshot would bring back confirmations that were used after it.
+            # Nothing here needs to outlast the pod.
             - --save
             - ""
             - --maxmemory

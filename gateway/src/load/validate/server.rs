@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use toolgate_core::files::Stamp;
+use toolgate_core::ledger::Tenant;
 use toolgate_core::settings::{At, ConfigError, Environment, WordOr};
 
 use super::globals::Globals;
@@ -19,7 +20,7 @@ use crate::load::secret_files::SecretFiles;
 use crate::load::sources::{Revision, SourceContext, SourcePlan, Tools};
 use crate::policy::{Policy, check_selector};
 use crate::state::{Origin, Profile, SearchSettings, Server, server_url};
-use crate::store::{self, Quota, Tenant};
+use crate::store::{self, Quota};
 use crate::telemetry::Stats;
 
 const MAX_ID_LENGTH: usize = 128;

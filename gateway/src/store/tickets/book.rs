@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use toolgate_core::caller::now;
+use toolgate_core::ledger::{Holder, Ledger, Tenant};
 
 use super::records::{Records, TicketState};
 use crate::store::key::Key;
-use crate::store::ledger::{Holder, Ledger};
 use crate::store::redis::Unavailable;
 
 const MAX_TICKETS: usize = 50_000;
@@ -24,20 +24,20 @@ impl Tickets {
 
     pub async fn issue(&self, holder: Holder, key: Key, lifetime: Duration) -> Result<(), Unavailable> {
         let forgotten = self.issued.lock().add(holder, key, 1, now() + lifetime.as_secs());
-        self.records.insert(key, lifetime, forgotten).await
+        self.records.insert(holder, key, lifetime, forgotten).await
     }
 
     /// Spends the ticket, and returns the state that it had. Only one of all who try is told [`TicketState::Unspent`].
-    pub async fn spend(&self, key: Key) -> Result<TicketState, Unavailable> {
-        self.records.spend(key).await
+    pub async fn spend(&self, tenant: Tenant, key: Key) -> Result<TicketState, Unavailable> {
+        self.records.spend(tenant, key).await
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::key;
     use crate::store::tickets::MemoryRecords;
-    use crate::store::{Tenant, key};
 
     #[tokio::test]
     async fn a_full_book_forgets_the_tickets_of_whoever_filled_it_and_calls_none_spent() {
@@ -48,8 +48,8 @@ mod tests {
         for number in 0..=MAX_TICKETS as u128 {
             tickets.issue(noisy, number.to_be_bytes(), lifetime).await.unwrap();
         }
-        assert_eq!(tickets.spend(key(&[b"quiet"])).await, Ok(TicketState::Unspent));
-        assert_eq!(tickets.spend(0u128.to_be_bytes()).await, Ok(TicketState::Unknown));
-        assert_eq!(tickets.spend((MAX_TICKETS as u128).to_be_bytes()).await, Ok(TicketState::Unspent));
+        assert_eq!(tickets.spend(quiet.tenant(), key(&[b"quiet"])).await, Ok(TicketState::Unspent));
+        assert_eq!(tickets.spend(noisy.tenant(), 0u128.to_be_bytes()).await, Ok(TicketState::Unknown));
+        assert_eq!(tickets.spend(noisy.tenant(), (MAX_TICKETS as u128).to_be_bytes()).await, Ok(TicketState::Unspent));
     }
 }

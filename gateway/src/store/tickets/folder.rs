@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use toolgate_core::crypto::hex;
+use toolgate_core::ledger::{Holder, Tenant};
 
 use super::records::{Records, TicketState};
 use crate::store::key::Key;
@@ -97,11 +98,11 @@ impl FolderRecords {
 
 #[async_trait]
 impl Records for FolderRecords {
-    async fn insert(&self, key: Key, _: Duration, forgotten: Vec<Key>) -> Result<(), Unavailable> {
+    async fn insert(&self, _: Holder, key: Key, _: Duration, forgotten: Vec<Key>) -> Result<(), Unavailable> {
         self.off_thread(move |records| records.insert_now(&key, &forgotten)).await
     }
 
-    async fn spend(&self, key: Key) -> Result<TicketState, Unavailable> {
+    async fn spend(&self, _: Tenant, key: Key) -> Result<TicketState, Unavailable> {
         self.off_thread(move |records| records.spend_now(&key)).await
     }
 }
@@ -116,9 +117,10 @@ mod tests {
     async fn a_folder_that_others_can_write_in_is_not_used() {
         let parent = tempfile::tempdir().unwrap();
         let records = FolderRecords::open(parent.path()).unwrap();
-        records.insert([1; 16], Duration::ZERO, Vec::new()).await.unwrap();
+        let tenant = Tenant::named("a");
+        records.insert(Holder::new(tenant, None), [1; 16], Duration::ZERO, Vec::new()).await.unwrap();
         fs::set_permissions(&records.folder, fs::Permissions::from_mode(0o777)).unwrap();
-        assert_eq!(records.spend([1; 16]).await, Err(Unavailable));
+        assert_eq!(records.spend(tenant, [1; 16]).await, Err(Unavailable));
         assert!(FolderRecords::open(parent.path()).is_err());
     }
 }

@@ -108,10 +108,13 @@ impl Scene {
         let sources = self.refused_sources().into_iter();
         let mut specs: Vec<_> = sources.map(|(it, why)| (json!({"sources": [release.source(it)]}), why)).collect();
         let audience = format!("{PUBLIC_URL}/server/operators");
+        let limit = |requests: u32, window: &str| json!({"per": "server", "requests": requests, "window": window});
         specs.extend([
             (json!({"auth": "anonymous"}), "not granted `anonymous`"),
             (json!({"sessions": {"max": 1_000_000}}), "sessions, idle for at most 24h"),
             (json!({"sessions": {"idle_timeout": "25h"}}), "sessions, idle for at most 24h"),
+            (json!({"rate_limits": [limit(1, "32d")]}), "windows of at most 31 days"),
+            (json!({"rate_limits": Vec::from_iter((1..=33).map(|uses| limit(uses, "1m")))}), "at most 32 rate limits"),
             (json!({"auth": {"issuers": ["staff"]}}), "is not among the `issuers`"),
             (json!({"auth": {"issuers": ["corp"], "audiences": [audience]}}), "is not among the `audiences`"),
             (json!({"auth": {"issuers": ["corp"], "claims": {"tenant": null}}}), "spec.auth.claims"),

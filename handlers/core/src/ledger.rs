@@ -3,20 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use toolgate_core::Caller;
-use toolgate_core::caller::now;
 
-use super::key::key;
+use crate::caller::{Caller, now};
+use crate::crypto::digest;
 
 const SWEEP_SECONDS: u64 = 30;
 
-/// A server, as far as shares are concerned. It stays the same through reloads.
+/// A server, as far as shares are concerned. It stays the same through reloads, and on all replicas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tenant(u64);
 
 impl Tenant {
     pub fn named(name: &str) -> Self {
         Self(short_digest(&[name.as_bytes()]))
+    }
+
+    pub fn to_bytes(self) -> [u8; 8] {
+        self.0.to_be_bytes()
     }
 }
 
@@ -32,10 +35,18 @@ impl Holder {
         let caller = caller.map_or(0, |caller| short_digest(&[caller.issuer.as_bytes(), caller.subject.as_bytes()]));
         Self { server, caller }
     }
+
+    pub fn tenant(self) -> Tenant {
+        Tenant(self.server)
+    }
+
+    pub fn caller_bytes(self) -> [u8; 8] {
+        self.caller.to_be_bytes()
+    }
 }
 
 fn short_digest(parts: &[&[u8]]) -> u64 {
-    u128::from_be_bytes(key(parts)) as u64
+    digest(parts).first_chunk().copied().map_or(0, u64::from_be_bytes)
 }
 
 /// Says who holds what in a cache, and what the cache must forget. It is not asked on a lookup.
