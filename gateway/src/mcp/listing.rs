@@ -36,7 +36,8 @@ pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision:
         separator = ",";
     }
     for part in parts.into_iter().filter(|part| !part.tools.is_clear()) {
-        let joined = context.gateway.listings.joined(&part.view.catalogue, part.tools, revision.output_form());
+        let (listings, form) = (&context.gateway.listings, revision.output_form());
+        let joined = listings.joined(&part.view.catalogue, part.tools, form, &server.profile.id, context.caller());
         definitions.raw(separator).shared(&joined);
         separator = ",";
     }

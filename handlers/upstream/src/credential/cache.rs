@@ -1,20 +1,22 @@
 //! Tokens that were fetched or signed, kept until shortly before they expire.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use quick_cache::Weighter;
+use parking_lot::Mutex;
+use quick_cache::UnitWeighter;
 use quick_cache::sync::Cache;
+use toolgate_core::ledger::{Holder, Ledger};
+use toolgate_core::unique_id;
 
 use super::error::TokenError;
 
-const CAPACITY_BYTES: u64 = 64 << 20;
+const CAPACITY_BYTES: usize = 64 << 20;
 const ESTIMATED_ENTRIES: usize = 50_000;
 /// Roughly what an entry takes besides its token or error.
-const ENTRY_OVERHEAD_BYTES: u64 = 200;
+const ENTRY_OVERHEAD_BYTES: usize = 500;
 /// Roughly what an error takes.
-const ERROR_BYTES: u64 = 128;
+const ERROR_BYTES: usize = 128;
 /// A token is dropped a fifth of its lifetime early, but no earlier than this.
 const MAX_EXPIRY_MARGIN: Duration = Duration::from_secs(30);
 /// An error is kept briefly, so that the calls that waited for a failed request do not each ask again.
@@ -32,6 +34,8 @@ pub(super) struct TokenKey {
 
 #[derive(Clone)]
 pub(super) struct TokenEntry {
+    /// Tells it from the entries that its key had before, which the ledger may still list.
+    id: u64,
     outcome: Result<Arc<str>, Arc<TokenError>>,
     expires: SystemTime,
 }
@@ -46,60 +50,105 @@ impl TokenEntry {
         {
             expires = expires.min(caller_expiry);
         }
-        Self { outcome: Ok(token.into()), expires }
+        Self { id: unique_id(), outcome: Ok(token.into()), expires }
     }
 
     pub fn error(error: TokenError) -> Self {
-        Self { outcome: Err(Arc::new(error)), expires: SystemTime::now() + ERROR_TTL }
+        Self { id: unique_id(), outcome: Err(Arc::new(error)), expires: SystemTime::now() + ERROR_TTL }
     }
 
     fn is_expired(&self) -> bool {
         SystemTime::now() >= self.expires
     }
-}
 
-#[derive(Clone)]
-struct ByteWeighter;
-
-impl Weighter<TokenKey, TokenEntry> for ByteWeighter {
-    fn weight(&self, _: &TokenKey, entry: &TokenEntry) -> u64 {
-        let content_bytes = match &entry.outcome {
-            Ok(token) => token.len() as u64,
-            Err(_) => ERROR_BYTES,
-        };
-        content_bytes + ENTRY_OVERHEAD_BYTES
+    fn content_bytes(&self) -> usize {
+        self.outcome.as_ref().map_or(ERROR_BYTES, |token| token.len())
     }
 }
 
 /// The whole gateway has one, so that its bound does not grow with the number of servers.
-pub struct TokenCache(Cache<TokenKey, TokenEntry, ByteWeighter>);
+pub struct TokenCache {
+    entries: Cache<TokenKey, TokenEntry>,
+    /// Decides which entries give way, so that one server's or caller's many do not push out the others'.
+    ledger: Mutex<Ledger<(TokenKey, u64)>>,
+}
 
 impl Default for TokenCache {
     fn default() -> Self {
-        Self(Cache::with_weighter(ESTIMATED_ENTRIES, CAPACITY_BYTES, ByteWeighter))
+        // The cache has room for more than the ledger allows, and so evicts nothing by itself.
+        let room = (4 * CAPACITY_BYTES / ENTRY_OVERHEAD_BYTES) as u64;
+        let entries = Cache::with_weighter(ESTIMATED_ENTRIES, room, UnitWeighter);
+        Self { entries, ledger: Mutex::new(Ledger::new(CAPACITY_BYTES)) }
     }
 }
 
 impl TokenCache {
     pub(super) fn get(&self, key: &TokenKey) -> Option<Arc<str>> {
-        let entry = self.0.get(key)?;
+        let entry = self.entries.get(key)?;
         if entry.is_expired() { None } else { entry.outcome.ok() }
     }
 
     /// Of concurrent calls for one key, one runs `issue` and the others wait for its outcome.
     pub(super) async fn get_or_issue(
         &self,
+        holder: Holder,
         key: TokenKey,
         issue: impl Future<Output = TokenEntry>,
     ) -> Result<Arc<str>, Arc<TokenError>> {
-        self.0.remove_if(&key, TokenEntry::is_expired);
-        let issue = async { Ok::<_, Infallible>(issue.await) };
-        let Ok(entry) = self.0.get_or_insert_async(&key, issue).await;
+        self.entries.remove_if(&key, TokenEntry::is_expired);
+        let place = match self.entries.get_value_or_guard_async(&key).await {
+            Ok(entry) => return entry.outcome,
+            Err(place) => place,
+        };
+        let entry = issue.await;
+        let _ = place.insert(entry.clone());
+        let weight = ENTRY_OVERHEAD_BYTES + entry.content_bytes() + 2 * key.tool.as_deref().map_or(0, str::len);
+        let expires = entry.expires.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs() + 1);
+        let forgotten = self.ledger.lock().add(holder, (key, entry.id), weight, expires);
+        for (key, id) in forgotten {
+            self.entries.remove_if(&key, |entry| entry.id == id);
+        }
         entry.outcome
     }
 
     pub(super) fn invalidate(&self, key: &TokenKey) {
         // Unlike `remove`, this leaves alone an entry that is still being issued.
-        self.0.remove_if(key, |_| true);
+        self.entries.remove_if(key, |_| true);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use toolgate_core::ledger::Tenant;
+
+    use super::*;
+
+    fn key(credential_id: u64) -> TokenKey {
+        TokenKey { credential_id, caller: None, tool: None }
+    }
+
+    async fn issue(cache: &TokenCache, server: &str, number: u64, bytes: usize) {
+        let entry = TokenEntry::token(&"x".repeat(bytes), Duration::from_secs(600), None);
+        cache.get_or_issue(Holder::new(Tenant::named(server), None), key(number), async { entry }).await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn one_servers_tokens_do_not_push_out_anothers() {
+        let cache = TokenCache::default();
+        issue(&cache, "quiet", 0, 1000).await;
+        for number in 1..=100 {
+            issue(&cache, "noisy", number, 1 << 20).await;
+        }
+        assert_eq!([0, 1, 100].map(|number| cache.get(&key(number)).is_some()), [true, false, true]);
+    }
+
+    #[tokio::test]
+    async fn a_token_does_not_give_way_in_place_of_the_one_that_it_replaced() {
+        let cache = TokenCache::default();
+        for _ in 0..2 {
+            cache.invalidate(&key(0));
+            issue(&cache, "a", 0, CAPACITY_BYTES / 2).await;
+        }
+        assert!(cache.get(&key(0)).is_some());
     }
 }

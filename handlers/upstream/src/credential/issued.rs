@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use toolgate_core::ledger::{Holder, Tenant};
 use toolgate_core::settings::ConfigError;
 use toolgate_core::{Caller, unique_id};
 
@@ -57,7 +58,8 @@ impl IssuedTokens {
 
     /// Has a token issued, unless another call already has or is about to.
     pub async fn obtain(&self, identity: Identity<'_>) -> Result<Arc<str>, Arc<TokenError>> {
-        self.cache.get_or_issue(self.key(identity), self.issue(identity)).await
+        let holder = Holder::new(Tenant::named(identity.server), identity.caller);
+        self.cache.get_or_issue(holder, self.key(identity), self.issue(identity)).await
     }
 
     pub fn invalidate(&self, identity: Identity<'_>) {
