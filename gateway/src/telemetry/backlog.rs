@@ -1,4 +1,4 @@
-//! Sharing a sink's buffer between servers, while its destination is behind.
+//! Sharing a queue of lines or spans between servers, while its destination is behind.
 
 use foldhash::HashMap;
 
@@ -10,9 +10,10 @@ const UNCOUNTED_BYTES: usize = 1 << 20;
 const SMALL_BYTES: usize = 64 << 10;
 /// What the small shares may take beyond the capacity.
 const RESERVE_BYTES: usize = 16 << 20;
+pub(super) const MAX_PENDING_BYTES: usize = CAPACITY_BYTES + RESERVE_BYTES;
 
 /// How many of the pending bytes are each server's.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Backlog(HashMap<Box<str>, usize>);
 
 impl Backlog {
@@ -29,7 +30,7 @@ impl Backlog {
         let held = self.0.get(server).copied().unwrap_or(0) + length;
         let free = CAPACITY_BYTES.saturating_sub(pending);
         let share = if length > SMALL_BYTES { free / 2 } else { free };
-        let is_in_reserve = held <= SMALL_BYTES && pending < CAPACITY_BYTES + RESERVE_BYTES;
+        let is_in_reserve = held <= SMALL_BYTES && pending < MAX_PENDING_BYTES;
         if held > share && pending > UNCOUNTED_BYTES && !is_in_reserve {
             return false;
         }
@@ -39,6 +40,14 @@ impl Backlog {
             self.0.insert(server.into(), held);
         }
         true
+    }
+
+    /// Notes that `length` bytes of `server` are no longer pending.
+    pub fn release(&mut self, server: &str, length: usize) {
+        match self.0.get_mut(server) {
+            Some(held) if *held > length => *held -= length,
+            _ => drop(self.0.remove(server)),
+        }
     }
 
     pub fn clear(&mut self) {

@@ -1,23 +1,22 @@
 //! Starting OpenTelemetry spans for export: one for a call, and one inside it for the upstream's part.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 use http::HeaderValue;
 use opentelemetry::Context;
 use opentelemetry::trace::{Span as _, SpanContext, SpanKind, TraceContextExt, TraceState, Tracer, TracerProvider};
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, Sampler, SdkTracer, SdkTracerProvider, Span};
+use opentelemetry_sdk::trace::{Sampler, SdkTracer, SdkTracerProvider, Span};
 use toolgate_core::TraceContext;
 use toolgate_core::settings::{ConfigError, Environment};
 
 use super::otlp::OtlpExporter;
+use super::span_queue::SpanQueue;
 use super::spans::Spans;
 use super::trace::Trace;
 use crate::config::TracingConfig;
 
 const DEFAULT_SERVICE_NAME: &str = "toolgate";
-const MAX_QUEUED_SPANS: usize = 16_384;
-const EXPORT_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Tracing {
     provider: SdkTracerProvider,
@@ -31,14 +30,9 @@ impl Tracing {
             return Err(ConfigError::new("give a share from 0 to 1").at("sample"));
         }
         let exporter = OtlpExporter::new(config, environment)?;
-        let batches = BatchConfigBuilder::default()
-            .with_max_queue_size(MAX_QUEUED_SPANS)
-            .with_scheduled_delay(EXPORT_INTERVAL)
-            .build();
-        let processor = BatchSpanProcessor::builder(exporter).with_batch_config(batches).build();
         let service_name = config.service_name.as_deref().unwrap_or(DEFAULT_SERVICE_NAME);
         let provider = SdkTracerProvider::builder()
-            .with_span_processor(processor)
+            .with_span_processor(SpanQueue::new(exporter))
             .with_sampler(Sampler::ParentBased(Box::new(Sampler::TraceIdRatioBased(share))))
             .with_resource(Resource::builder().with_service_name(service_name.to_owned()).build())
             .build();

@@ -8,6 +8,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use super::destination::Destination;
+use super::log_writer::{LogWriter, OwnerLayer};
 use super::sink::Sink;
 
 /// Dropping this writes out the lines that are still waiting.
@@ -31,8 +32,8 @@ pub fn start(level: LevelFilter, format: Format) -> Result<Log, ConfigError> {
     let filter = filter(level, &std::env::var("TOOLGATE_LOG").unwrap_or_default())?;
     let sink = Sink::start("log", Destination::Stderr)?;
     let writer = sink.clone();
-    let layer = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || writer.clone());
-    let registry = tracing_subscriber::registry().with(filter);
+    let layer = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || LogWriter(writer.clone()));
+    let registry = tracing_subscriber::registry().with(filter).with(OwnerLayer);
     let is_terminal = io::stderr().is_terminal();
     // This fails if a program that embeds the gateway has a subscriber of its own, which then stays in use.
     let _ = if is_terminal || format == Format::Readable {

@@ -2,7 +2,7 @@
 //!
 //! Workers append to a buffer, and a thread of the sink's own writes it out.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -75,7 +75,9 @@ impl Sink {
             drop(queue);
             // This is not left to the writer, which may be stuck for good.
             if !was_dropping {
-                tracing::error!(server, "the {} is behind, and new lines are dropped until it catches up", shared.name);
+                // A field named `server` would count this line against the share that is used up.
+                let name = shared.name;
+                tracing::error!(share = server, "the {name} is behind, and new lines are dropped until it catches up");
             }
             return;
         }
@@ -104,18 +106,6 @@ impl Sink {
         let name = shared.name;
         let dropped = self.dropped();
         tracing::error!(pending, dropped, "the {name} could not be written to its end, and its last lines are lost");
-    }
-}
-
-/// The log's formatter writes each line with one call. Its `flush` must not block a worker, and so does nothing.
-impl Write for Sink {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        Sink::write(self, None, line);
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 

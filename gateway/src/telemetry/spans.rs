@@ -6,6 +6,8 @@ use opentelemetry_sdk::trace::Span;
 
 use super::outcome::{FinishedCall, Outcome};
 
+pub(super) const SERVER_ATTRIBUTE: &str = "toolgate.server";
+
 pub(super) struct Spans {
     pub call: Span,
     /// The span for the upstream's part, which lies inside that of the call.
@@ -20,6 +22,7 @@ impl Spans {
         };
         if let Some(mut upstream) = self.upstream.take() {
             upstream.set_status(status.clone());
+            upstream.set_attribute(KeyValue::new(SERVER_ATTRIBUTE, call.server.to_owned()));
             if let Some(code) = call.upstream_status {
                 upstream.set_attribute(KeyValue::new("http.response.status_code", i64::from(code)));
             }
@@ -34,7 +37,7 @@ impl Spans {
         }
         self.call.set_attributes([
             KeyValue::new("mcp.method.name", "tools/call"),
-            KeyValue::new("toolgate.server", call.server.to_owned()),
+            KeyValue::new(SERVER_ATTRIBUTE, call.server.to_owned()),
             KeyValue::new("toolgate.outcome", call.outcome.as_str()),
         ]);
         self.call.set_status(status);
