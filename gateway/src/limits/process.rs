@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use toolgate_core::memory::Amount;
 use toolgate_core::settings::Size;
+use toolgate_upstream::open_files;
 
 use crate::config::Limits;
 
@@ -25,18 +26,8 @@ pub fn capacity(limits: &Limits) -> Amount {
 
 /// Clients get half of the open files. The rest are for upstreams, child processes and configuration.
 pub fn max_connections() -> usize {
-    static MAX: LazyLock<usize> = LazyLock::new(|| max_open_files().unwrap_or(usize::MAX) / 2);
+    static MAX: LazyLock<usize> = LazyLock::new(|| open_files::limit() / 2);
     *MAX
-}
-
-#[cfg(unix)]
-fn max_open_files() -> Option<usize> {
-    rustix::process::getrlimit(rustix::process::Resource::Nofile).current?.try_into().ok()
-}
-
-#[cfg(not(unix))]
-fn max_open_files() -> Option<usize> {
-    None
 }
 
 /// The lowest memory limit of the process's cgroup and those above it. `memberships` is `/proc/self/cgroup`.

@@ -13,6 +13,7 @@ mod headers;
 mod masking;
 pub mod media;
 mod message;
+pub mod open_files;
 mod percent;
 mod places;
 mod pool;

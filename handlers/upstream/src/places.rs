@@ -15,15 +15,14 @@ use toolgate_core::Caller;
 use toolgate_core::backoff::Backoff;
 
 use crate::failure::Failure;
+use crate::open_files;
 
 const MAX_WAIT: Duration = Duration::from_secs(5);
 /// Waiters look again by themselves, as waking all of them for each freed place would cost the other servers time.
 const WAIT_BACKOFF: Backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(100));
-/// This stands in where the system has no limit on open files.
-const MAX_DESCRIPTORS: usize = 1 << 20;
 
 /// Clients' connections may take half of the descriptors, and an eighth is left for files, children and the store.
-pub(crate) static PLACES: LazyLock<Places> = LazyLock::new(|| Places::new(descriptor_limit() / 8 * 3));
+pub(crate) static PLACES: LazyLock<Places> = LazyLock::new(|| Places::new(open_files::limit() / 8 * 3));
 
 pub(crate) struct Places {
     pub limit: usize,
@@ -132,17 +131,6 @@ impl Drop for Place {
             }
         }
     }
-}
-
-#[cfg(unix)]
-fn descriptor_limit() -> usize {
-    let soft_limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    soft_limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(MAX_DESCRIPTORS)
-}
-
-#[cfg(not(unix))]
-fn descriptor_limit() -> usize {
-    MAX_DESCRIPTORS
 }
 
 #[cfg(test)]

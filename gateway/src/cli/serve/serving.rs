@@ -35,7 +35,7 @@ impl Serving {
     pub async fn start(input: Input, modules: Modules) -> Result<Self, LoadError> {
         let signals =
             Signals::listen().map_err(|error| LoadError::new(format!("cannot listen for signals: {error}")))?;
-        allow_many_connections();
+        toolgate_upstream::open_files::raise_limit();
         let config = &input.config;
         let describe = |error| input.load_error(error);
         let port = bind_listen(&input)?;
@@ -117,17 +117,6 @@ fn log_spare_state_key(snapshot: &Snapshot) {
         tracing::warn!("{note}");
     } else {
         tracing::info!("{note}");
-    }
-}
-
-/// Raises the limit of open files. The usual soft limit of 1,024 is there only for programs that use `select`.
-fn allow_many_connections() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-        // Where this is refused, the soft limit stays.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     }
 }
 
