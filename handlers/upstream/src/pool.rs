@@ -270,7 +270,7 @@ mod tests {
     use http::Method;
     use http_body_util::{BodyExt, Full};
     use hyper::service::service_fn;
-    use hyper_util::rt::TokioIo;
+    use hyper_util::rt::{TokioExecutor, TokioIo};
     use tokio::net::TcpListener;
 
     use super::*;
@@ -290,26 +290,54 @@ mod tests {
         url
     }
 
+    fn pool(proxy: Option<reqwest::Proxy>) -> Pool {
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let tls = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+        let tls = tls.unwrap().with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth();
+        Pool::new(Connector::new(tls, proxy))
+    }
+
+    /// The replies to three requests, of which the second lasts for as long as a connection may.
+    async fn replies_around_retirement(pool: &Pool, url: String) -> Vec<u8> {
+        let request = Outgoing::new(Method::GET, url);
+        let mut numbers = Vec::new();
+        for duration in [Duration::ZERO, MAX_CONNECTION_AGE, Duration::ZERO] {
+            let response = pool.send(&request, Reuse::IfIdle).await.unwrap();
+            tokio::time::pause();
+            tokio::time::advance(duration).await;
+            tokio::time::resume();
+            numbers.extend(response.into_body().collect().await.unwrap().to_bytes());
+        }
+        numbers
+    }
+
     #[tokio::test]
     async fn a_connection_that_is_in_use_at_every_sweep_still_retires() {
         for is_proxied in [false, true] {
             let url = numbering_service().await;
-            let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-            let tls = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-            let tls = tls.unwrap().with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth();
             let proxy = if is_proxied { Some(reqwest::Proxy::all(&url).unwrap()) } else { None };
-            let pool = Pool::new(Connector::new(tls, proxy));
-            let request = Outgoing::new(Method::GET, url);
-
-            let mut numbers = Vec::new();
-            for duration in [Duration::ZERO, MAX_CONNECTION_AGE, Duration::ZERO] {
-                let response = pool.send(&request, Reuse::IfIdle).await.unwrap();
-                tokio::time::pause();
-                tokio::time::advance(duration).await;
-                tokio::time::resume();
-                numbers.extend(response.into_body().collect().await.unwrap().to_bytes());
-            }
-            assert_eq!(numbers, [0, 0, 1], "proxied: {is_proxied}");
+            assert_eq!(replies_around_retirement(&pool(proxy), url).await, [0, 0, 1], "proxied: {is_proxied}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_busy_http_2_connection_finishes_its_request_and_is_then_closed() {
+        const ON_HTTP_2: u8 = u8::MAX;
+        let (near, far) = tokio::io::duplex(4096);
+        let answer = |_| async { Ok::<_, Infallible>(Response::new(Full::new(Bytes::from_static(&[ON_HTTP_2])))) };
+        let service = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
+        let serving = tokio::spawn(service.serve_connection(TokioIo::new(far), service_fn(answer)));
+        let handshake = hyper::client::conn::http2::handshake(TokioExecutor::new(), TokioIo::new(near));
+        let (sender, driver) = handshake.await.unwrap();
+        tokio::spawn(driver);
+
+        // HTTP/2 is negotiated only over TLS, so this connection takes the place of one that the pool has opened.
+        let (pool, url) = (pool(None), numbering_service().await);
+        let mut pooled = pool.connect(split_origin(&url).0).await.unwrap();
+        pooled.connection = Connection::Http2(sender);
+        pooled.return_to_pool();
+
+        assert_eq!(replies_around_retirement(&pool, url).await, [ON_HTTP_2, ON_HTTP_2, 1]);
+        assert!(tokio::time::timeout(Duration::from_secs(60), serving).await.is_ok());
     }
 }

@@ -160,3 +160,76 @@ fn add_trace(request: &mut Outgoing, trace: Option<&TraceContext>) {
         request.headers.insert(HeaderName::from_static("tracestate"), state.clone());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+    use std::path::Path;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use http::header::AUTHORIZATION;
+    use http::{Method, Request, Response};
+    use hyper::body::Incoming;
+    use hyper::service::service_fn;
+    use hyper_util::rt::TokioIo;
+    use serde_json::json;
+    use tokio::net::TcpListener;
+    use toolgate_core::settings::{ConfigError, Environment, Secret, SecretValue};
+
+    use super::*;
+    use crate::clients::Clients;
+    use crate::credential::{CredentialContext, CredentialSettings};
+    use crate::tls::Tls;
+
+    struct OneSecret;
+
+    impl Environment for OneSecret {
+        fn secret(&self, _: &Secret) -> Result<SecretValue, ConfigError> {
+            SecretValue::fixed("a-secret", "the secret")
+        }
+
+        fn file(&self, _: &Path) -> Result<Vec<u8>, ConfigError> {
+            Err(ConfigError::new("there are no files"))
+        }
+    }
+
+    /// `/token` issues numbered tokens. Any other path is the status to answer with, and gets its credential back.
+    fn answer(request: &Request<Incoming>) -> Response<String> {
+        static ISSUED: AtomicUsize = AtomicUsize::new(0);
+        let response = Response::builder();
+        match request.uri().path().trim_start_matches('/') {
+            "token" => {
+                let token = format!("issued-{}", ISSUED.fetch_add(1, Ordering::Relaxed));
+                response.body(json!({"access_token": token, "token_type": "Bearer", "expires_in": 600}).to_string())
+            }
+            status => response.status(status).body(request.headers()[AUTHORIZATION].to_str().unwrap().to_owned()),
+        }
+        .unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_401_to_a_fetch_drops_the_cached_token() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            loop {
+                let stream = TokioIo::new(listener.accept().await.unwrap().0);
+                let service = service_fn(|request| async move { Ok::<_, Infallible>(answer(&request)) });
+                tokio::spawn(hyper::server::conn::http1::Builder::new().serve_connection(stream, service));
+            }
+        });
+        let request = json!({"token_url": format!("{url}/token"), "client_id": "gate", "client_secret": {"env": "S"}});
+        let settings = CredentialSettings::ClientCredentials(serde_json::from_value(request).unwrap());
+        let (clients, cache) = (&Clients::default(), &Arc::default());
+        let context = CredentialContext { environment: &OneSecret, clients, cache, signing_keys: None, audience: &url };
+        let credential = Credential::new(&settings, &context).unwrap();
+        let client = clients.get(&Tls::default(), None, &OneSecret).unwrap();
+        let limits = UpstreamLimits { timeout: Period::seconds(60), reply: Size::mebibytes(1) };
+        let upstream = Upstream::new(client, Vec::new(), Some(credential), limits);
+
+        for (status, number) in [(200, 0), (403, 0), (401, 0), (200, 1), (200, 1)] {
+            let reply = upstream.fetch(Outgoing::new(Method::GET, format!("{url}/{status}"))).await.unwrap();
+            assert_eq!(reply.body, format!("Bearer issued-{number}"), "{status}");
+        }
+    }
+}
