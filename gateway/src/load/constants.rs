@@ -6,6 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use toolgate_core::Handler;
 use toolgate_core::crypto::{hex, random};
+use toolgate_core::memory::MemoryPool;
 use toolgate_upstream::Clients;
 use toolgate_upstream::credential::TokenCache;
 
@@ -27,6 +28,8 @@ pub struct Constants {
     /// Seals state where `state_keys` has none.
     pub spare_key: String,
     pub caches: Caches,
+    /// What requests, replies and messages hold.
+    pub memory: Arc<MemoryPool>,
 }
 
 /// Which clients have a session.
@@ -51,6 +54,8 @@ pub struct Caches {
     pub(super) clients: Clients,
     pub(super) tokens: Arc<TokenCache>,
     pub(super) specs: SpecCache,
+    /// What the lists of MCP servers hold.
+    pub(super) lists: Arc<MemoryPool>,
 }
 
 impl Constants {
@@ -64,6 +69,7 @@ impl Constants {
             lock: LockUse::Enforced,
             spare_key: hex(&random::<32>()),
             caches: Caches::default(),
+            memory: Arc::default(),
         }
     }
 }

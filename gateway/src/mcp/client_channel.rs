@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use toolgate_core::crypto::{hex, random};
+use toolgate_core::memory::{NoRoom, Reservation};
 use toolgate_core::requester::refusal;
 use toolgate_core::{BoxFuture, rpc_code};
 
@@ -19,59 +20,70 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_QUEUED: usize = 16;
 /// A message waits for one more free place for each of these that it has, which bounds the queue in bytes too.
 const BYTES_PER_PLACE: usize = 16 << 10;
+/// A message is held as it is, and again as an event while that is written.
+const COPIES_OF_A_MESSAGE: usize = 2;
 
 /// Takes JSON-RPC messages for the client. It is bounded, so a client that reads slowly slows only its own call.
 /// What is sent after the client has gone is lost.
 #[derive(Clone)]
-pub struct Outlet(mpsc::Sender<Bytes>);
+pub struct Outlet {
+    queue: mpsc::Sender<Bytes>,
+    reservation: Option<Reservation>,
+}
 
-pub fn outlet() -> (Outlet, mpsc::Receiver<Bytes>) {
+/// Each message counts against `reservation` until it has been written.
+pub fn outlet(reservation: Option<Reservation>) -> (Outlet, mpsc::Receiver<Bytes>) {
     let (sender, receiver) = mpsc::channel(MAX_QUEUED);
-    (Outlet(sender), receiver)
+    (Outlet { queue: sender, reservation }, receiver)
 }
 
 impl Outlet {
     pub async fn send_answer(&self, answer: Answer) {
-        let _ = self.0.send(answer.payload.into_bytes()).await;
+        let _ = self.queue.send(answer.payload.into_bytes()).await;
     }
 
-    pub(super) async fn send_notification(&self, notification: Filtered<Message>) {
+    pub(super) async fn send_notification(&self, notification: Filtered<Message>) -> Result<(), NoRoom> {
         let Message { method, params } = notification.into_inner();
         let mut message = json!({"jsonrpc": "2.0", "method": method});
         message["params"] = params;
-        self.send(message).await;
+        self.send(message).await
     }
 
     /// Tells the client that a request has ended without an answer. `params` hold nothing but ids.
     pub(super) async fn send_cancellation(&self, params: Value) {
-        self.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params})).await;
+        let _ = self.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params})).await;
     }
 
-    async fn send(&self, message: Value) {
-        let text = message.to_string();
+    /// It does not wait for memory. To wait with the message would hold that anyway.
+    async fn send(&self, message: Value) -> Result<(), NoRoom> {
+        let mut text = Bytes::from(message.to_string().into_bytes().into_boxed_slice());
         // Only the text waits for a slow client.
         drop(message);
+        if let Some(reservation) = &self.reservation {
+            text = reservation.try_part(COPIES_OF_A_MESSAGE * text.len())?.attach_to(text);
+        }
         let places = MAX_QUEUED.min(1 + text.len() / BYTES_PER_PLACE);
-        if let Ok(mut permits) = self.0.reserve_many(places).await
+        if let Ok(mut permits) = self.queue.reserve_many(places).await
             && let Some(permit) = permits.next()
         {
-            permit.send(text.into());
+            permit.send(text);
         }
+        Ok(())
     }
 
     /// Room for a message that another outlet has taken already, perhaps on another replica. `None` if the client
     /// has gone.
     pub async fn reserve_for_forwarding(&self) -> Option<mpsc::Permit<'_, Bytes>> {
-        self.0.reserve().await.ok()
+        self.queue.reserve().await.ok()
     }
 
     /// Returns when the client has gone.
     pub async fn closed(&self) {
-        self.0.closed().await;
+        self.queue.closed().await;
     }
 
     pub fn is_closed(&self) -> bool {
-        self.0.is_closed()
+        self.queue.is_closed()
     }
 }
 
@@ -85,7 +97,8 @@ pub(super) struct StreamConnection {
 
 impl Connection for StreamConnection {
     fn notify(&self, notification: Filtered<Message>) -> BoxFuture<'_, ()> {
-        Box::pin(self.outlet.send_notification(notification))
+        // A call goes on without the progress and log messages for which there is no room.
+        Box::pin(async { _ = self.outlet.send_notification(notification).await })
     }
 
     fn can_be_asked(&self) -> bool {
@@ -118,7 +131,9 @@ impl StreamConnection {
         let mut answers = session.subscribe(Topic::Answer(id.to_string().as_bytes()));
         let mut request = json!({"jsonrpc": "2.0", "id": id, "method": method});
         request["params"] = params;
-        self.outlet.send(request).await;
+        if let Err(error) = self.outlet.send(request).await {
+            return Err(json!({"code": rpc_code::INTERNAL_ERROR, "message": error.to_string()}));
+        }
         let answer = tokio::select! {
             biased;
             answer = answers.next() => answer,

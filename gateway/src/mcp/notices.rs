@@ -26,6 +26,7 @@ use crate::state::Server;
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 /// A token can also end early, when its key is withdrawn or it is revoked.
 const TOKEN_CHECK_INTERVAL: Duration = Duration::from_secs(15);
+const ROOM_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// What a client wants to be told of.
 #[derive(Default, PartialEq)]
@@ -333,8 +334,13 @@ impl Listener {
         if let Audience::Request(id) = &self.audience {
             params["_meta"] = json!({SUBSCRIPTION_ID: id});
         }
-        if let Some(notification) = filter::message(&self.context, method, params) {
-            self.outlet.send_notification(notification).await;
+        // A notice must not be lost, and is small, so it waits for room.
+        while let Some(notification) = filter::message(&self.context, method, params.clone())
+            && self.outlet.send_notification(notification).await.is_err()
+            && !self.outlet.is_closed()
+            && !self.context.gateway.closing.is_cancelled()
+        {
+            tokio::time::sleep(ROOM_CHECK_INTERVAL).await;
         }
     }
 }

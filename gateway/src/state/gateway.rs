@@ -41,17 +41,17 @@ impl Gateway {
     pub fn for_dry_runs(snapshot: Snapshot) -> Arc<Self> {
         let telemetry =
             Telemetry { audit: None, latencies: None, recent: None, tracing: None, reloads: Default::default() };
-        Self::new(snapshot, Store::new(None), telemetry)
+        Self::new(snapshot, Store::new(None), telemetry, Arc::default())
     }
 
-    pub fn new(snapshot: Snapshot, store: Store, telemetry: Telemetry) -> Arc<Self> {
+    pub fn new(snapshot: Snapshot, store: Store, telemetry: Telemetry, memory: Arc<MemoryPool>) -> Arc<Self> {
         Arc::new(Self {
             snapshot: ArcSwap::from_pointee(snapshot),
             published: watch::Sender::new(()),
             tokens: VerifiedTokens::default(),
             listings: Listings::default(),
             pool: Pool::default(),
-            memory: Arc::default(),
+            memory,
             store: store.into(),
             telemetry,
             has_loaded: false.into(),

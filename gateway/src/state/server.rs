@@ -142,9 +142,18 @@ impl Server {
             return variant.server.clone();
         }
         let server = self.build_variant(tool_sets);
+        variants.retain(|variant| variant.server.as_ref().is_none_or(|server| !self.has_outlived(server)));
         variants.truncate(MAX_VARIANTS - 1);
         variants.push_front(Variant { tool_set_ids, server: server.clone() });
         server
+    }
+
+    /// Whether `variant` keeps tools alive that no longer count against the cache of lists.
+    fn has_outlived(&self, variant: &Self) -> bool {
+        variant.sources.iter().zip(&self.sources).any(|(source, own)| {
+            source.tool_set_id() != own.tool_set_id()
+                && source.source.tools.as_ref().is_some_and(|set| set.is_retired())
+        })
     }
 
     fn build_variant(&self, tool_sets: Vec<Option<Arc<ToolSet>>>) -> Option<Arc<Self>> {

@@ -146,7 +146,9 @@ impl Connector {
             match tokio::time::timeout(PING_INTERVAL, messages.next()).await {
                 Ok(Some(message)) => {
                     if let Some((key, content)) = message.get_payload_bytes().split_first_chunk() {
-                        self.subscribers.deliver(*key, Bytes::copy_from_slice(content), DELIVERY_TIMEOUT).await;
+                        self.subscribers
+                            .deliver_from_afar(*key, Bytes::copy_from_slice(content), DELIVERY_TIMEOUT)
+                            .await;
                     }
                 }
                 Ok(None) => break,

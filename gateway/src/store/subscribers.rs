@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use dashmap::DashMap;
 use tokio::sync::mpsc;
+use toolgate_core::memory::Reservation;
 use toolgate_core::unique_id;
 
 use super::key::Key;
@@ -20,6 +21,8 @@ pub struct Subscribers(Arc<DashMap<Key, Queue, foldhash::fast::RandomState>>);
 struct Queue {
     subscriber_id: u64,
     sender: mpsc::Sender<Bytes>,
+    /// What the messages from other replicas count against. Those of this process bring their own.
+    reservation: Option<Reservation>,
 }
 
 pub struct Subscriber {
@@ -34,7 +37,7 @@ impl Subscribers {
     pub fn subscribe(&self, key: Key) -> Subscriber {
         let (sender, messages) = mpsc::channel(MAX_QUEUED);
         let id = unique_id();
-        self.0.insert(key, Queue { subscriber_id: id, sender });
+        self.0.insert(key, Queue { subscriber_id: id, sender, reservation: None });
         Subscriber { all: self.clone(), key, id, messages }
     }
 
@@ -47,6 +50,16 @@ impl Subscribers {
         true
     }
 
+    /// As [`Subscribers::deliver`], for a message from another replica. A subscriber with no room for it is closed.
+    pub async fn deliver_from_afar(&self, key: Key, mut message: Bytes, timeout: Duration) {
+        let Some(queue) = self.0.get(&key).map(|entry| entry.clone()) else { return };
+        if let Some(reservation) = &queue.reservation {
+            let Ok(room) = reservation.try_part(message.len()) else { return self.remove(&key, queue.subscriber_id) };
+            message = room.attach_to(message);
+        }
+        self.deliver(key, message, timeout).await;
+    }
+
     /// A successor may have taken the key over, and then stays.
     fn remove(&self, key: &Key, subscriber_id: u64) {
         self.0.remove_if(key, |_, queue| queue.subscriber_id == subscriber_id);
@@ -54,6 +67,15 @@ impl Subscribers {
 }
 
 impl Subscriber {
+    /// Has the messages from other replicas count against `reservation`.
+    pub fn count_against(&self, reservation: Option<Reservation>) {
+        if let Some(mut queue) = self.all.0.get_mut(&self.key)
+            && queue.subscriber_id == self.id
+        {
+            queue.reservation = reservation;
+        }
+    }
+
     /// `None` once it has been closed.
     pub async fn next(&mut self) -> Option<Bytes> {
         self.messages.recv().await

@@ -16,6 +16,7 @@ pub struct Stats {
     pub call_slots: Slots,
     pub stream_slots: Slots,
     pub memory: Arc<ServerUsage>,
+    pub cached_lists: Arc<ServerUsage>,
     calls: [AtomicU64; Outcome::ALL.len()],
     microseconds: AtomicU64,
     upstream_microseconds: AtomicU64,

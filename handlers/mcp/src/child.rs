@@ -12,6 +12,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use toolgate_core::json::{as_line, excerpt};
+use toolgate_core::memory::Share;
 use toolgate_core::settings::Size;
 use toolgate_core::unique_id;
 use toolgate_upstream::{Failure, mask};
@@ -35,6 +36,7 @@ const MAX_LOGGED_LENGTH: usize = 2000;
 pub(crate) struct ChildServer {
     command: Command,
     line_limit: Size,
+    memory: Share,
     current: Mutex<Option<ChildInput>>,
     starts_without_handshake: AtomicU32,
 }
@@ -68,8 +70,8 @@ impl ChildInput {
 }
 
 impl ChildServer {
-    pub fn new(command: Command, line_limit: Size) -> Self {
-        Self { command, line_limit, current: Mutex::new(None), starts_without_handshake: AtomicU32::new(0) }
+    pub fn new(command: Command, line_limit: Size, memory: Share) -> Self {
+        Self { command, line_limit, memory, current: Mutex::new(None), starts_without_handshake: AtomicU32::new(0) }
     }
 
     /// The health of the process of `generation`, or of any, if it is the latest.
@@ -122,6 +124,8 @@ impl ChildServer {
         let health = Arc::new(Health::default());
         let generation = unique_id();
         self.starts_without_handshake.fetch_add(1, Ordering::Relaxed);
+        let stderr = Lines::new(stderr, MAX_STDERR_LINE_BYTES, &self.memory);
+        let stdout = Lines::new(stdout, self.line_limit.0, &self.memory);
         tokio::spawn(log_stderr(stderr, secrets.clone(), server.to_owned()));
         let task = ChildTask {
             server: server.to_owned(),
@@ -169,7 +173,7 @@ impl ChildTask {
         self,
         mut process: Process,
         mut stdin: ChildStdin,
-        stdout: ChildStdout,
+        stdout: Lines<ChildStdout>,
         mut queued: mpsc::Receiver<Queued>,
         mut shutdown: watch::Receiver<()>,
     ) {
@@ -193,15 +197,17 @@ impl ChildTask {
     }
 
     /// Routes the child's messages until no more can be read.
-    async fn read_output(&self, stdout: ChildStdout) -> ChildError {
-        let mut lines = Lines::new(stdout, self.line_limit.0);
+    async fn read_output(&self, mut lines: Lines<ChildStdout>) -> ChildError {
         while let Some(line) = lines.next().await {
             let messages = match line {
                 Line::Whole(line) => {
                     read_aside(mask(line, &self.secrets), Message::parse_all).await.unwrap_or_default()
                 }
-                Line::Oversized(outline) => Message::parse_oversized(&outline, self.line_limit),
+                Line::Oversized(outline) => Message::stand_ins(&outline, &Failure::TooLarge(self.line_limit)),
+                Line::NoRoom(outline) => Message::stand_ins(&outline, &Failure::NoRoom),
             };
+            // From here on, each message counts against the call that it is for.
+            lines.release();
             for message in messages {
                 if let Some(reply) = self.demux.route(message)
                     && let Some(queue) = self.replies.upgrade()
@@ -228,8 +234,7 @@ async fn exited_and_drained(process: &mut Process) {
     tokio::time::sleep(DRAIN_TIMEOUT).await;
 }
 
-async fn log_stderr(stderr: ChildStderr, secrets: Vec<Arc<str>>, server: String) {
-    let mut lines = Lines::new(stderr, MAX_STDERR_LINE_BYTES);
+async fn log_stderr(mut lines: Lines<ChildStderr>, secrets: Vec<Arc<str>>, server: String) {
     while let Some(line) = lines.next().await {
         if let Line::Whole(line) = line {
             let line = mask(line, &secrets);

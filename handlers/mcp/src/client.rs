@@ -19,6 +19,7 @@ use crate::pace::read_aside;
 use crate::request::{RpcRequest, push_members, tool_call_params};
 use crate::resend::{handshake_for_resend, send_under};
 use crate::result::RelayedResult;
+use crate::room;
 use crate::session::Handshake;
 use crate::watch::ChangeListener;
 
@@ -58,14 +59,18 @@ impl McpClient {
         if outcome.as_ref().is_err_and(|error| error.rpc_code() == Some(rpc_code::HEADER_MISMATCH)) {
             self.connection.demux.invalidate(ListKind::Tools);
             if let Ok(fetched) = self.lists.get(ListKind::Tools, Duration::ZERO).await
-                && let Some(tools) = &fetched.tools
+                && let Some(tools) = fetched.tools()
                 && let Some(current) = tools.tools().iter().find(|tool| tool.id == call.tool.id)
                 && current.mirrored != call.tool.mirrored
             {
                 outcome = self.send_tool_call(call, &params, current).await;
             }
         }
-        read_aside(outcome?, RelayedResult::parse).await?
+        let parse = |result: &Bytes| {
+            let result = RelayedResult::parse(result)?;
+            Ok((result.room_for_trees(), result))
+        };
+        read_result(outcome, parse).await
     }
 
     /// `definition` says which arguments are mirrored in headers.
@@ -95,12 +100,12 @@ impl McpClient {
         push_members(&mut members, params);
         let name = params.get("name").or(params.get("uri")).and_then(Value::as_str);
         let request = RpcRequest { name, requester, trace, ..RpcRequest::new(method, &members) };
-        let result = self.request(&request).await?;
+        let outcome = self.request(&request).await;
         let parse = |result: &Bytes| {
             nodes::check(result, MAX_RESULT_NODES)?;
-            RelayedResult::parse(result)
+            Ok((room::to_parse(result), RelayedResult::parse(result)?))
         };
-        read_aside(result, parse).await?
+        read_result(outcome, parse).await
     }
 
     /// Sends a request and returns its result as JSON. It is sent again only if it is known not to have run.
@@ -133,6 +138,23 @@ impl Drop for McpClient {
             self.connection.listeners.abort_task();
         }
     }
+}
+
+/// Reserves room for the trees that are made of a response. `parse` gives that room, and the result.
+async fn read_result(
+    outcome: Result<Bytes, McpError>,
+    parse: fn(&Bytes) -> Result<(usize, RelayedResult), McpError>,
+) -> Result<RelayedResult, McpError> {
+    let (bytes, outcome) = match outcome {
+        Ok(text) => {
+            let (bytes, result) = read_aside(text, parse).await??;
+            (bytes, Ok(result))
+        }
+        Err(McpError::Rpc(error)) => (room::of_tree(&error), Err(McpError::Rpc(error))),
+        Err(error) => return Err(error),
+    };
+    room::keep(bytes).await?;
+    outcome
 }
 
 /// Returns `None` if the call has no value for the argument.

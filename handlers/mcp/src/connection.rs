@@ -7,10 +7,11 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 use http::Method;
+use toolgate_core::Caller;
 use toolgate_core::interner::Interner;
 use toolgate_core::json::weight::NodeLimits;
+use toolgate_core::memory::Reservation;
 use toolgate_core::settings::Period;
-use toolgate_core::{Caller, ToolSet};
 use toolgate_upstream::credential::Identity;
 
 use crate::demux::Demux;
@@ -18,8 +19,10 @@ use crate::error::McpError;
 use crate::inbox::Inbox;
 use crate::listeners::Listeners;
 use crate::message::Message;
+use crate::room::{Shares, for_own_request};
 use crate::session::{Handshake, SessionState};
 use crate::single_flight::SingleFlight;
+use crate::tools::CachedTools;
 use crate::transport::{Outbound, Transport};
 
 const END_SESSION_TIMEOUT: Duration = Duration::from_secs(3);
@@ -39,7 +42,8 @@ pub(crate) struct McpSource {
     /// What the schemas of one listing may compile to.
     pub node_limits: NodeLimits,
     /// The sets are found by their content, so that callers who are shown the same tools share what is built from them.
-    pub tool_sets: Interner<[u8; 32], ToolSet>,
+    pub tool_sets: Interner<[u8; 32], CachedTools>,
+    pub memory: Shares,
 }
 
 /// A connection in MCP's sense, which outlasts sockets, sessions and child processes.
@@ -95,7 +99,13 @@ impl McpConnection {
 
     /// A message that is not a JSON-RPC request.
     pub fn outbound(&self, method: Method, body: Bytes) -> Outbound<'_> {
-        Outbound { request: None, method, body, headers: Vec::new(), identity: self.identity(""), trace: None }
+        let (identity, reservation) = (self.identity(""), self.reservation());
+        Outbound { request: None, method, body, headers: Vec::new(), identity, trace: None, reservation }
+    }
+
+    /// That of the request that this task is working for, or else a new one in the share of this connection's owner.
+    pub fn reservation(&self) -> Reservation {
+        Reservation::current().unwrap_or_else(|| for_own_request(&self.source.memory.messages, self.caller.as_deref()))
     }
 
     /// Closes the stream of changes, and ends a legacy server's session. A later request begins another.

@@ -11,6 +11,8 @@ use tokio::sync::{broadcast, mpsc, watch};
 use toolgate_core::Caller;
 use toolgate_core::crypto::digest;
 use toolgate_core::lists::{ListKind, Notice};
+use toolgate_core::memory::{Part, Reservation};
+use toolgate_upstream::Failure;
 
 use crate::message::{Message, refusal, response};
 
@@ -68,8 +70,14 @@ struct Requests {
     process_generation: Option<u64>,
 }
 
+struct Queued {
+    message: Message,
+    room: Part,
+}
+
 struct InFlight {
-    messages: mpsc::Sender<Message>,
+    messages: mpsc::Sender<Queued>,
+    reservation: Reservation,
     queued_bytes: Arc<AtomicUsize>,
     caller: Option<CallerId>,
     /// The generation of the child process that is to answer.
@@ -111,9 +119,16 @@ impl InFlight {
         self.messages.capacity() > 1 && self.queued_bytes.load(Ordering::Relaxed) < MAX_QUEUED_BYTES
     }
 
-    fn push(&self, message: Message) {
+    /// Returns false if there is no memory for it. A response is then replaced by that failure.
+    fn push(&self, mut message: Message) -> bool {
+        let mut room = self.reservation.part();
+        if room.try_resize(message.room()).is_err() {
+            let Message::Response { outcome, .. } = &mut message else { return false };
+            *outcome = Err(Failure::NoRoom.into());
+        }
         self.queued_bytes.fetch_add(message.size(), Ordering::Relaxed);
-        let _ = self.messages.try_send(message);
+        let _ = self.messages.try_send(Queued { message, room });
+        true
     }
 }
 
@@ -121,13 +136,17 @@ impl InFlight {
 pub(crate) struct RequestReceiver {
     demux: Arc<Demux>,
     id: u64,
-    messages: mpsc::Receiver<Message>,
+    messages: mpsc::Receiver<Queued>,
+    /// The room of the latest message.
+    pub room: Option<Part>,
     queued_bytes: Arc<AtomicUsize>,
 }
 
 impl RequestReceiver {
     pub async fn next(&mut self) -> Option<Message> {
-        let message = self.messages.recv().await?;
+        self.room = None;
+        let Queued { message, room } = self.messages.recv().await?;
+        self.room = Some(room);
         self.queued_bytes.fetch_sub(message.size(), Ordering::Relaxed);
         Some(message)
     }
@@ -152,7 +171,13 @@ impl Demux {
         })
     }
 
-    pub fn register(self: &Arc<Self>, request: RequestTag, process_generation: Option<u64>) -> RequestReceiver {
+    /// The messages that wait for the request count against `reservation`.
+    pub fn register(
+        self: &Arc<Self>,
+        request: RequestTag,
+        process_generation: Option<u64>,
+        reservation: Reservation,
+    ) -> RequestReceiver {
         let RequestTag { id, caller } = request;
         let (sender, messages) = mpsc::channel(MAX_QUEUED_MESSAGES);
         let queued_bytes = Arc::new(AtomicUsize::new(0));
@@ -160,9 +185,10 @@ impl Demux {
         if let Some(caller) = caller {
             requests.record_call(caller, process_generation);
         }
-        let request = InFlight { messages: sender, queued_bytes: queued_bytes.clone(), caller, process_generation };
+        let request =
+            InFlight { messages: sender, reservation, queued_bytes: queued_bytes.clone(), caller, process_generation };
         requests.in_flight.insert(id, request);
-        RequestReceiver { demux: self.clone(), id, messages, queued_bytes }
+        RequestReceiver { demux: self.clone(), id, messages, room: None, queued_bytes }
     }
 
     pub fn responses(&self) -> u64 {
@@ -254,10 +280,7 @@ impl Demux {
     fn deliver(&self, message: Message, choose: impl FnOnce(&Requests) -> Option<u64>) -> bool {
         let requests = self.requests.lock();
         match choose(&requests).and_then(|id| requests.in_flight.get(&id)) {
-            Some(request) if request.has_room() => {
-                request.push(message);
-                true
-            }
+            Some(request) if request.has_room() => request.push(message),
             _ => false,
         }
     }
@@ -290,6 +313,8 @@ impl Demux {
 
 #[cfg(test)]
 mod tests {
+    use toolgate_core::memory::{Amount, Share};
+
     use super::*;
 
     const ONE: CallerId = CallerId([1; 32]);
@@ -305,6 +330,11 @@ mod tests {
     const BOTH: Received = Received { log_message: true, request: true };
     const NEITHER: Received = Received { log_message: false, request: false };
 
+    fn reservation() -> Reservation {
+        let limit = Amount { bytes: 64 << 20, requests: 0 };
+        Share { pool: Arc::default(), server: Arc::default(), caller: None, limit }.reservation()
+    }
+
     fn route(demux: &Demux, message: Value) {
         for message in Message::parse_all(&message.to_string().into()) {
             demux.route(message);
@@ -313,7 +343,7 @@ mod tests {
 
     /// Makes a call as `caller`, during which the server sends a log message and a request.
     fn call_as(demux: &Arc<Demux>, caller: CallerId, generation: u64) -> Received {
-        let mut receiver = demux.register(RequestTag { id: 9, caller: Some(caller) }, Some(generation));
+        let mut receiver = demux.register(RequestTag { id: 9, caller: Some(caller) }, Some(generation), reservation());
         route(demux, json!({"method": "notifications/message"}));
         let log_message = receiver.messages.try_recv().is_ok();
         route(demux, json!({"id": 1, "method": "elicitation/create"}));
@@ -333,7 +363,7 @@ mod tests {
     #[test]
     fn what_an_abandoned_call_may_have_caused_reaches_no_other_caller() {
         let demux = Demux::new();
-        drop(demux.register(RequestTag { id: 2, caller: Some(ONE) }, Some(GENERATION)));
+        drop(demux.register(RequestTag { id: 2, caller: Some(ONE) }, Some(GENERATION), reservation()));
         assert_eq!([ONE, OTHER, OTHER].map(|caller| call_as(&demux, caller, GENERATION)), [BOTH, NEITHER, NEITHER]);
         assert_eq!(call_as(&demux, OTHER, GENERATION + 1), BOTH);
         demux.process_ended(GENERATION);
@@ -343,7 +373,7 @@ mod tests {
     #[test]
     fn a_queue_is_bounded_in_bytes_and_takes_one_response() {
         let demux = Demux::new();
-        let receiver = demux.register(RequestTag { id: 9, caller: Some(ONE) }, Some(GENERATION));
+        let receiver = demux.register(RequestTag { id: 9, caller: Some(ONE) }, Some(GENERATION), reservation());
         let log = json!({"method": "notifications/message", "params": {"data": "x".repeat(MAX_QUEUED_BYTES / 2)}});
         (0..10).for_each(|_| route(&demux, log.clone()));
         (0..10).for_each(|_| route(&demux, json!({"id": 9, "result": {}})));

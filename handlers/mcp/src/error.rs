@@ -30,6 +30,8 @@ pub(crate) enum McpError {
     Malformed(&'static str),
     #[error("sent a message with over {0} JSON values")]
     TooManyNodes(usize),
+    #[error("sent a list for which the gateway's cache of lists has no room")]
+    NoRoomForList,
 }
 
 impl From<RequestError> for McpError {
@@ -46,6 +48,7 @@ impl Classify for McpError {
         match self {
             Self::NotSent(error) => error.blame(),
             Self::Transport(failure) => failure.blame(),
+            Self::NoRoomForList => Blame::Gateway,
             Self::Rpc(_) => match self.rpc_code() {
                 Some(rpc_code::INVALID_PARAMS | rpc_code::MISSING_CAPABILITY) => Blame::Caller,
                 // These are about the gateway's request, and the client could do nothing about them.
@@ -84,7 +87,7 @@ impl Classify for McpError {
                 ) => Retry::Useless,
                 _ => Retry::Unsafe,
             },
-            Self::SessionLost => Retry::Safe,
+            Self::SessionLost | Self::NoRoomForList => Retry::Safe,
             Self::Malformed(_) | Self::TooManyNodes(_) => Retry::Unsafe,
         }
     }
@@ -106,7 +109,7 @@ impl McpError {
             Self::Transport(failure) => Health::of_failure(failure),
             Self::Http { status, .. } => Health::of_status(*status),
             Self::SessionLost => Health::Failing,
-            Self::Rpc(_) | Self::Malformed(_) | Self::TooManyNodes(_) => Health::Healthy,
+            Self::Rpc(_) | Self::Malformed(_) | Self::TooManyNodes(_) | Self::NoRoomForList => Health::Healthy,
         }
     }
 
@@ -139,7 +142,11 @@ impl McpError {
             Self::Transport(failure) => failure.explain(SERVICE, effect),
             // The error's message and data are left out, as they have not been through the tool's trimming.
             Self::Rpc(_) => format!("The MCP server answered with the error {}.", self.rpc_code().unwrap_or_default()),
-            Self::Http { .. } | Self::SessionLost | Self::Malformed(_) | Self::TooManyNodes(_) => {
+            Self::Http { .. }
+            | Self::SessionLost
+            | Self::Malformed(_)
+            | Self::TooManyNodes(_)
+            | Self::NoRoomForList => {
                 if effect == Effect::Write && self.retry() == Retry::Unsafe {
                     format!("The MCP server {self}. The outcome is unknown, so check before calling again.")
                 } else {

@@ -41,6 +41,12 @@ impl EventParser {
         self.lines.feed(bytes);
     }
 
+    /// The bytes that have been fed and not given out.
+    pub(crate) fn held_bytes(&self) -> usize {
+        let ids = [&self.id, &self.resume_point.last_event_id];
+        self.lines.buffer.len() + self.data.len() + ids.into_iter().flatten().map(Vec::len).sum::<usize>()
+    }
+
     /// Returns `None` when more must be fed.
     pub fn next_event(&mut self) -> Result<Option<Vec<u8>>, EventTooLarge> {
         while let Some(line) = self.lines.next_line() {

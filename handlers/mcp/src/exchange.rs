@@ -94,6 +94,7 @@ impl PendingRequest {
             headers: request.headers(session),
             identity,
             trace: request.trace,
+            reservation: connection.reservation(),
         };
         match connection.source.transport.send(outbound, session, &connection.demux).await {
             Ok(inbox) => {

@@ -21,6 +21,7 @@ use crate::error::{McpError, SERVICE};
 use crate::handshake::ensure_handshake;
 use crate::links::Links;
 use crate::result::{RelayedResult, parse_members, tool_result};
+use crate::room::Shares;
 use crate::transport::{Address, Transport};
 use crate::watch::ChangeListener;
 
@@ -51,9 +52,10 @@ impl McpHandler {
         node_limits: NodeLimits,
         refresh: Duration,
         requests: ServerRequests,
+        memory: Shares,
     ) -> Self {
         let source = Arc::new(McpSource {
-            transport: Transport::new(address, limits.reply),
+            transport: Transport::new(address, limits.reply, &memory.messages),
             server: server.to_owned(),
             timeout: limits.timeout,
             relays_server_requests: requests == ServerRequests::Relayed,
@@ -61,6 +63,7 @@ impl McpHandler {
             max_list_ttl: refresh,
             node_limits,
             tool_sets: Interner::default(),
+            memory,
         });
         Self {
             shared_client: McpClient::new(source.clone(), None),
@@ -181,7 +184,7 @@ impl Handler for McpHandler {
             Some(caller) if self.source.transport.carries_caller() => self.links.get(caller)?,
             _ => self.shared_client.clone(),
         };
-        client.lists.latest(ListKind::Tools)?.tools.clone()
+        client.lists.latest(ListKind::Tools)?.tools().cloned()
     }
 
     fn refresh_tools<'a>(

@@ -72,7 +72,7 @@ fn suggests_legacy_server(error: &McpError) -> bool {
         McpError::Rpc(_) | McpError::Malformed(_) | McpError::TooManyNodes(_) => true,
         // Being refused, or a failing server, says nothing about the revision.
         McpError::Http { status, .. } => !matches!(status.as_u16(), 401 | 403 | 408 | 429 | 500..),
-        McpError::NotSent(_) | McpError::Transport(_) | McpError::SessionLost => false,
+        McpError::NotSent(_) | McpError::Transport(_) | McpError::SessionLost | McpError::NoRoomForList => false,
     }
 }
 
@@ -88,13 +88,13 @@ async fn negotiate_with_silent_child(connection: &Arc<McpConnection>) -> Result<
 async fn discover(connection: &Arc<McpConnection>, timeout: Period) -> Result<Option<Handshake>, McpError> {
     let mut session = SessionState { revision: Some(Revision::MODERN), ..SessionState::default() };
     let response = exchange(connection, &RpcRequest::new("server/discover", b""), &session, timeout).await?;
-    let mut result = nodes::parse(&response.result, MAX_MESSAGE_NODES)?;
+    let result = nodes::parse(&response.result, MAX_MESSAGE_NODES)?;
     let is_modern = json::strings(&result["supportedVersions"]).any(|version| version == Revision::MODERN.as_str());
     if !is_modern {
         return Ok(None);
     }
     session.process_generation = response.session.process_generation;
-    Ok(Some(Handshake { session, capabilities: result["capabilities"].take() }))
+    Ok(Some(Handshake { session, capabilities: known_capabilities(&result) }))
 }
 
 async fn initialize(connection: &Arc<McpConnection>) -> Result<Handshake, McpError> {
@@ -120,7 +120,21 @@ async fn initialize(connection: &Arc<McpConnection>) -> Result<Handshake, McpErr
         let request = RpcRequest::new("logging/setLevel", br#""level":"debug","#);
         let _ = exchange(connection, &request, &session, timeout).await;
     }
-    Ok(Handshake { session, capabilities: result["capabilities"].clone() })
+    Ok(Handshake { session, capabilities: known_capabilities(&result) })
+}
+
+/// The capabilities in `result` that the gateway acts on. Each connection keeps them, so their size is not the server's
+/// to choose.
+fn known_capabilities(result: &Value) -> Value {
+    let mut known = json!({});
+    for name in ["prompts", "resources", "completions"] {
+        known[name] = match result["capabilities"].get(name) {
+            None => continue,
+            Some(Value::Bool(false)) => false.into(),
+            Some(declared) => json!({"subscribe": declared.get("subscribe").is_some_and(|value| *value != false)}),
+        };
+    }
+    known
 }
 
 /// A server that is built around a single session says that it is "already initialized".

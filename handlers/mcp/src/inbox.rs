@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::Bytes;
+use toolgate_core::memory::Part;
 use toolgate_core::settings::Size;
 use toolgate_upstream::{Failure, Streaming};
 
@@ -12,6 +13,7 @@ use crate::error::McpError;
 use crate::events::{EventParser, ResumePoint};
 use crate::message::Message;
 use crate::pace::{Pace, read_aside};
+use crate::room;
 use crate::session::SessionState;
 
 /// How long a stream is read after its response, in the hope of using its connection again.
@@ -65,9 +67,13 @@ impl Inbox {
     }
 
     /// Ends the inbox of a request that has been answered, and returns its session. A stream is read to its end in the
-    /// background, so that its connection can be used again.
+    /// background, so that its connection can be used again. The response's room stays with the request.
     pub fn finish(self) -> SessionState {
-        if let Some(EventStream { mut reply, mut pace, .. }) = self.stream {
+        if let Some(room) = self.routed.and_then(|mut routed| routed.room.take()) {
+            room.keep();
+        }
+        if let Some(EventStream { mut reply, mut pace, room, .. }) = self.stream {
+            room.keep();
             let drain = async move {
                 while let Ok(Some(chunk)) = reply.chunk().await {
                     pace.count(chunk.len());
@@ -88,12 +94,16 @@ pub(crate) struct EventStream {
     pace: Pace,
     /// An event stays here until it has been parsed, so that it is not lost if the wait for that is dropped.
     event: Option<Bytes>,
+    /// Likewise, a chunk stays here until there is room for it.
+    chunk: Option<Bytes>,
+    /// For the event that is being read, or whose messages are being dealt with.
+    room: Part,
 }
 
 impl EventStream {
     /// `limit` holds for each event.
-    pub fn new(reply: Streaming, limit: Size) -> Self {
-        Self { reply, parser: EventParser::new(limit.0), limit, pace: Pace::default(), event: None }
+    pub fn new(reply: Streaming, limit: Size, room: Part) -> Self {
+        Self { reply, parser: EventParser::new(limit.0), limit, pace: Pace::default(), event: None, chunk: None, room }
     }
 
     /// The messages of the next event that has any. There are none at the end of the stream.
@@ -109,11 +119,22 @@ impl EventStream {
                 }
             } else if let Some(data) = self.parser.next_event().map_err(|_| Failure::TooLarge(self.limit))? {
                 self.event = Some(self.reply.masked(data.into()));
-            } else {
-                let Some(chunk) = self.reply.chunk().await? else { return Ok(VecDeque::new()) };
+            } else if let Some(chunk) = self.chunk.clone() {
+                self.make_room(chunk.len()).await?;
+                self.chunk = None;
                 self.pace.count(chunk.len());
                 self.parser.feed(&chunk);
+            } else {
+                // An idle stream keeps no room for the events that it has had.
+                self.make_room(0).await?;
+                let Some(chunk) = self.reply.chunk().await? else { return Ok(VecDeque::new()) };
+                self.chunk = Some(chunk);
             }
         }
+    }
+
+    async fn make_room(&mut self, more_bytes: usize) -> Result<(), Failure> {
+        let bytes = room::to_read(self.parser.held_bytes() + more_bytes, self.limit.0);
+        self.room.resize(bytes).await.map_err(|_| Failure::NoRoom)
     }
 }

@@ -162,3 +162,65 @@ fn review(table: &Weak<Mutex<Table>>, key: Key) -> Option<Duration> {
     }
     delay
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use toolgate_core::caller::Proof;
+    use toolgate_core::json::weight::NodeLimits;
+    use toolgate_core::memory::{Amount, Share};
+    use toolgate_core::settings::{Period, Size};
+
+    use super::*;
+    use crate::process::Command;
+    use crate::room::Shares;
+    use crate::transport::{Address, Transport};
+
+    /// No request is sent, so the child is never started.
+    fn links() -> Links {
+        let command = Command { program: "unused".into(), arguments: vec![], folder: ".".into(), environment: vec![] };
+        let share = Share { pool: Arc::default(), server: Arc::default(), caller: None, limit: Amount::default() };
+        Links::new(Arc::new(McpSource {
+            transport: Transport::new(Address::Command(command), Size::mebibytes(1), &share),
+            server: "a".into(),
+            timeout: Period::seconds(1),
+            relays_server_requests: false,
+            has_one_session: false.into(),
+            max_list_ttl: Duration::ZERO,
+            node_limits: NodeLimits::new(0),
+            tool_sets: Default::default(),
+            memory: Shares { messages: share.clone(), lists: share },
+        }))
+    }
+
+    fn caller(number: usize) -> Arc<Caller> {
+        Arc::new(Caller::new(json!({"iss": "corp", "sub": number.to_string()}), Proof::Asserted))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_link_ends_once_it_has_been_idle_but_not_during_a_request() {
+        let links = links();
+        let [idle, used] = [0, 1].map(|number| Arc::downgrade(&links.get_or_open(&caller(number))));
+        let _request = links.get_or_open(&caller(2));
+        tokio::time::sleep(IDLE_TIMEOUT * 3 / 4).await;
+        assert!(idle.upgrade().is_some() && links.get(&caller(1)).is_some());
+        tokio::time::sleep(IDLE_TIMEOUT / 2).await;
+        assert!(idle.upgrade().is_none() && used.upgrade().is_some());
+        tokio::time::sleep(IDLE_TIMEOUT * 2).await;
+        assert!(used.upgrade().is_none() && links.get(&caller(2)).is_some());
+        assert_eq!(links.table.lock().count, 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn past_the_bound_the_link_that_was_unused_for_longest_ends() {
+        let links = links();
+        for number in 0..MAX_LINKS {
+            links.get_or_open(&caller(number));
+            tokio::time::advance(Duration::from_millis(1)).await;
+        }
+        links.get_or_open(&caller(0));
+        links.get_or_open(&caller(MAX_LINKS));
+        let ended = Vec::from_iter((0..=MAX_LINKS).filter(|number| links.get(&caller(*number)).is_none()));
+        assert_eq!((ended, links.table.lock().count), (vec![1], MAX_LINKS));
+    }
+}

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use toolgate_core::crypto::digest;
 use toolgate_core::json::JsonText;
 use toolgate_core::lists::{Item, ItemList, ListError, ListKind};
+use toolgate_core::memory::Reservation;
 use toolgate_core::{ToolSet, rpc_code};
 
 use crate::connection::{McpConnection, McpSource};
@@ -18,8 +19,9 @@ use crate::handshake::ensure_handshake;
 use crate::nodes::{self, MAX_MESSAGE_NODES, MAX_RESULT_NODES};
 use crate::pace::read_aside;
 use crate::resend::own_request;
+use crate::room::share_of;
 use crate::single_flight::SingleFlight;
-use crate::tools::{check_size, tool_set};
+use crate::tools::{CachedTools, room_for, tool_set};
 
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 64 << 20;
@@ -28,10 +30,23 @@ const MAX_ITEMS: usize = 100_000;
 pub(crate) struct FetchedList {
     /// For tools this has no items, as they are in `tools`.
     pub list: Arc<ItemList>,
-    pub tools: Option<Arc<ToolSet>>,
+    tools: Option<Arc<CachedTools>>,
+    /// Its room in the cache of lists. Without any, it serves only the request that had it fetched.
+    room: Option<Reservation>,
     fetched_at: Instant,
     /// The list's epoch when the fetch began.
     epoch: u64,
+}
+
+impl FetchedList {
+    pub fn tools(&self) -> Option<&Arc<ToolSet>> {
+        Some(&self.tools.as_ref()?.set)
+    }
+
+    /// Its room, for the list that replaces it, unless another connection has the same tools.
+    fn room_to_hand_on(&self) -> Option<Reservation> {
+        if self.tools.as_ref().is_some_and(|tools| Arc::strong_count(tools) > 1) { None } else { self.room.clone() }
+    }
 }
 
 /// The items of one or more of a list's pages, as the server wrote them.
@@ -94,7 +109,12 @@ impl ListCache {
 
     async fn refresh(&self, kind: ListKind) -> Result<Arc<FetchedList>, ListError> {
         let connection = &self.connection;
-        let fetched = match fetch(connection, kind).await {
+        let room = match self.latest(kind).and_then(|latest| latest.room_to_hand_on()) {
+            Some(room) => room,
+            None => share_of(&connection.source.memory.lists, connection.caller.as_deref()).reservation(),
+        };
+        // The pages count together, until they have been read.
+        let fetched = match Reservation::scope(Some(connection.reservation()), fetch(connection, kind, room)).await {
             Ok(fetched) => Arc::new(fetched),
             Err(error) => {
                 let error = ListError(format!("the MCP server {error}"));
@@ -105,16 +125,17 @@ impl ListCache {
                 return Err(error);
             }
         };
-        let previous = self.entry(kind).latest.swap(Some(fetched.clone()));
-        let previous_tools = previous.as_ref().and_then(|previous| previous.tools.as_deref());
-        if fetched.tools.as_deref().map(ToolSet::id) != previous_tools.map(ToolSet::id) {
+        let cached = if fetched.room.is_some() { Some(fetched.clone()) } else { None };
+        let previous = self.entry(kind).latest.swap(cached);
+        let previous_tools = previous.as_ref().and_then(|previous| previous.tools());
+        if fetched.tools().map(|tools| tools.id()) != previous_tools.map(|tools| tools.id()) {
             connection.demux.tool_changes.send_replace(());
         }
         Ok(fetched)
     }
 }
 
-async fn fetch(connection: &Arc<McpConnection>, kind: ListKind) -> Result<FetchedList, McpError> {
+async fn fetch(connection: &Arc<McpConnection>, kind: ListKind, room: Reservation) -> Result<FetchedList, McpError> {
     let epoch = connection.demux.epoch(kind);
     let handshake = ensure_handshake(connection).await?;
     // Tools are asked for even if the server does not declare them.
@@ -125,18 +146,28 @@ async fn fetch(connection: &Arc<McpConnection>, kind: ListKind) -> Result<Fetche
     };
     // Reading the items of a long list would hold up an I/O worker.
     let source = connection.source.clone();
-    let reading = tokio::task::spawn_blocking(move || read_items(pages, kind, &source, epoch));
+    let reading = tokio::task::spawn_blocking(move || read_items(pages, kind, &source, epoch, room));
     reading.await.map_err(|_| McpError::Malformed("a list that cannot be read"))?
 }
 
-fn read_items(pages: Pages, kind: ListKind, source: &McpSource, epoch: u64) -> Result<FetchedList, McpError> {
+fn read_items(
+    pages: Pages,
+    kind: ListKind,
+    source: &McpSource,
+    epoch: u64,
+    room: Reservation,
+) -> Result<FetchedList, McpError> {
     let Pages { items, ttl, is_private } = pages;
     let mut list = ItemList { items: Vec::new(), ttl, is_private };
     let mut tools = None;
-    if kind == ListKind::Tools {
+    let room = if kind == ListKind::Tools {
         let texts: Vec<_> = items.iter().map(|item| &item.bytes()[..]).collect();
-        let make = || check_size(&items).map(|()| tool_set(&items, &source.server, source.node_limits));
-        tools = Some(source.tool_sets.get_or_try(digest(&texts), make)?);
+        let make = || {
+            room.try_resize(room_for(&items)?).map_err(|_| McpError::NoRoomForList)?;
+            let set = Arc::new(tool_set(&items, &source.server, source.node_limits));
+            Ok::<_, McpError>(CachedTools { set, room })
+        };
+        Some(tools.insert(source.tool_sets.get_or_try(digest(&texts), make)?).room.clone())
     } else {
         for text in items {
             let item = nodes::parse(text.bytes(), MAX_RESULT_NODES)?;
@@ -145,8 +176,10 @@ fn read_items(pages: Pages, kind: ListKind, source: &McpSource, epoch: u64) -> R
                 list.items.push(Item { name: name.to_owned(), definition: JsonText::from(&item) });
             }
         }
-    }
-    Ok(FetchedList { list: Arc::new(list), tools, fetched_at: Instant::now(), epoch })
+        let room_of = |item: &Item| 2 * size_of::<Item>() + item.name.len() + item.definition.bytes().len();
+        if room.try_resize(list.items.iter().map(room_of).sum()).is_ok() { Some(room) } else { None }
+    };
+    Ok(FetchedList { list: Arc::new(list), tools, room, fetched_at: Instant::now(), epoch })
 }
 
 async fn fetch_all_pages(connection: &Arc<McpConnection>, kind: ListKind) -> Result<Pages, McpError> {

@@ -8,16 +8,18 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolgate_core::json::JsonText;
 use toolgate_core::rpc_code;
-use toolgate_core::settings::Size;
 use toolgate_upstream::Failure;
 
 use crate::error::McpError;
 use crate::nodes::{self, MAX_MESSAGE_NODES};
+use crate::room::{self, COPIES_OF_A_MESSAGE};
 
 const MAX_BATCH_MESSAGES: usize = 1000;
 const MAX_NOTIFICATION_BYTES: usize = 1 << 20;
 /// For an id and for a method.
 const MAX_NAME_BYTES: usize = 1024;
+/// A result may keep this much of the text around it alive, or as much as it has itself.
+const MAX_SURROUNDING_BYTES: usize = 4096;
 
 pub(crate) enum Message {
     /// The outcome is the text of the result, or why there is none.
@@ -75,26 +77,27 @@ impl Message {
     /// Parses one message, or those of a batch. What is not a message is left out, as is an oversized notification.
     pub fn parse_all(bytes: &Bytes) -> VecDeque<Self> {
         if !bytes.trim_ascii_start().starts_with(b"[") {
-            return Self::parse(bytes).into_iter().collect();
+            return Self::parse(bytes, bytes.len()).into_iter().collect();
         }
         if nodes::check_to_depth(bytes, 1, MAX_BATCH_MESSAGES + 1).is_err() {
             return VecDeque::new();
         }
         let batch = JsonText::check(bytes).and_then(|text| text.items()).unwrap_or_default();
-        batch.iter().filter_map(|message| Self::parse(message.bytes())).collect()
+        batch.iter().filter_map(|message| Self::parse(message.bytes(), bytes.len())).collect()
     }
 
-    /// What stands in for the messages of a line that was over `limit`, given its outline.
-    pub fn parse_oversized(outline: &Bytes, limit: Size) -> VecDeque<Self> {
+    /// What stands in for the messages of a line that was not kept, given its outline.
+    pub fn stand_ins(outline: &Bytes, failure: &Failure) -> VecDeque<Self> {
         let stand_in = |message| match message {
-            Self::Response { id, .. } => Some(Self::Response { id, outcome: Err(Failure::TooLarge(limit).into()) }),
+            Self::Response { id, .. } => Some(Self::Response { id, outcome: Err(failure.clone().into()) }),
             Self::Request { id, .. } | Self::OversizedRequest { id } => Some(Self::OversizedRequest { id }),
             Self::Notification { .. } => None,
         };
         Self::parse_all(outline).into_iter().filter_map(stand_in).collect()
     }
 
-    fn parse(bytes: &Bytes) -> Option<Self> {
+    /// `bytes` are a slice of a buffer of `buffer_bytes`.
+    fn parse(bytes: &Bytes, buffer_bytes: usize) -> Option<Self> {
         let RawMessage { id, method, params, result, error } = serde_json::from_slice(bytes).ok()?;
         let id = match id {
             Some(id) => Some(parse_id(id.get())?),
@@ -115,10 +118,23 @@ impl Message {
                         Ok(error) => Err(McpError::Rpc(error)),
                         Err(unreadable) => Err(unreadable),
                     },
-                    None => Ok(bytes.slice_ref(result?.get().as_bytes())),
+                    None => {
+                        let result = result?.get().as_bytes();
+                        let is_small_part = buffer_bytes - result.len() > result.len().max(MAX_SURROUNDING_BYTES);
+                        Ok(if is_small_part { Bytes::copy_from_slice(result) } else { bytes.slice_ref(result) })
+                    }
                 };
                 Some(Self::Response { id: id.unwrap_or_default(), outcome })
             }
+        }
+    }
+
+    /// The memory that it takes until it has been dealt with.
+    pub fn room(&self) -> usize {
+        match self {
+            Self::Response { outcome: Ok(result), .. } => COPIES_OF_A_MESSAGE * result.len(),
+            Self::Response { outcome: Err(McpError::Rpc(error)), .. } => room::of_tree(error),
+            _ => COPIES_OF_A_MESSAGE * self.size(),
         }
     }
 

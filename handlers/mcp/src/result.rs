@@ -8,6 +8,7 @@ use toolgate_core::{Content, Interruption, ToolResult};
 
 use crate::error::McpError;
 use crate::nodes::{self, MAX_MESSAGE_NODES, MAX_RESULT_NODES};
+use crate::room;
 
 /// A result's members, which stay as text so that a large one is not parsed.
 pub(crate) type ResultMembers = IndexMap<String, JsonText>;
@@ -44,6 +45,18 @@ impl RelayedResult {
             nodes::check(content.bytes(), MAX_RESULT_NODES)?;
         }
         Ok(Self::Complete(members))
+    }
+
+    /// What a tool's result takes besides its text.
+    pub fn room_for_trees(&self) -> usize {
+        match self {
+            Self::Complete(members) => {
+                let blocks = members.get("content").map_or(0, |content| room::to_parse(content.bytes()));
+                blocks + members.len() * size_of::<(String, JsonText)>()
+            }
+            Self::Interrupted(Interruption::InputRequired { requests, .. }) => room::of_tree(requests),
+            Self::Interrupted(Interruption::Protocol { .. }) => 0,
+        }
     }
 }
 

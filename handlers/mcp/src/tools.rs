@@ -1,9 +1,12 @@
 //! Turning the server's tool definitions into the gateway's tools.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 use serde_json::{Map, Value, json};
-use toolgate_core::json::weight::NodeLimits;
+use toolgate_core::json::weight::{NODE_BYTES, NodeLimits};
 use toolgate_core::json::{JsonText, excerpt};
+use toolgate_core::memory::Reservation;
 use toolgate_core::mirror::Mirrored;
 use toolgate_core::schema::{Schema, SchemaScale, SchemaTooLarge};
 use toolgate_core::{Tool, ToolSet, budget};
@@ -14,6 +17,20 @@ use crate::nodes::{self, MAX_RESULT_NODES};
 const MAX_TOOLS: usize = 20_000;
 /// Schemas are kept as text. This is for the rest of all tools together, which is kept as trees.
 const MAX_KEPT_NODES: usize = 200_000;
+/// A definition is kept in parts, serialized for listings, and perhaps again as the configuration has changed it.
+const COPIES_OF_A_DEFINITION: usize = 3;
+
+/// A listing's tools, and their room in the cache of lists.
+pub(crate) struct CachedTools {
+    pub set: Arc<ToolSet>,
+    pub room: Reservation,
+}
+
+impl Drop for CachedTools {
+    fn drop(&mut self) {
+        self.set.retire();
+    }
+}
 
 /// Why a tool is skipped. The text is for the operator.
 #[derive(Debug, thiserror::Error)]
@@ -36,8 +53,8 @@ enum UnusableTool {
     NoRoom(usize),
 }
 
-/// Refuses a listing whose tools would take far more memory than their text.
-pub(crate) fn check_size(definitions: &[JsonText]) -> Result<(), McpError> {
+/// The memory that the tools will take. Refuses a listing for which that is far more than its text.
+pub(crate) fn room_for(definitions: &[JsonText]) -> Result<usize, McpError> {
     if definitions.len() > MAX_TOOLS {
         return Err(McpError::Malformed("a list of over 20,000 tools"));
     }
@@ -56,7 +73,8 @@ pub(crate) fn check_size(definitions: &[JsonText]) -> Result<(), McpError> {
             return Err(McpError::TooManyNodes(MAX_KEPT_NODES));
         }
     }
-    Ok(())
+    let text_bytes: usize = definitions.iter().map(|definition| definition.bytes().len()).sum();
+    Ok(COPIES_OF_A_DEFINITION * text_bytes + kept * NODE_BYTES + definitions.len() * size_of::<Tool>())
 }
 
 /// Builds the tools that can be used, and logs why each of the others cannot.

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, Method};
 use serde_json::Value;
+use toolgate_core::memory::{Reservation, Share};
 use toolgate_core::settings::{HttpUrl, Size};
 use toolgate_core::{Call, TraceContext};
 use toolgate_upstream::credential::Identity;
@@ -51,14 +52,16 @@ pub(crate) struct Outbound<'a> {
     pub headers: Vec<(HeaderName, HeaderValue)>,
     pub identity: Identity<'a>,
     pub trace: Option<&'a TraceContext>,
+    /// What the replies count against.
+    pub reservation: Reservation,
 }
 
 impl Transport {
     /// `limit` holds for each reply, event or line from the server.
-    pub fn new(address: Address, limit: Size) -> Self {
+    pub fn new(address: Address, limit: Size, memory: &Share) -> Self {
         match address {
             Address::Url(url, upstream) => Self::Http(HttpTransport { url: url.into(), upstream, limit }),
-            Address::Command(command) => Self::Child(ChildServer::new(command, limit)),
+            Address::Command(command) => Self::Child(ChildServer::new(command, limit, memory.clone())),
         }
     }
 
@@ -85,7 +88,8 @@ impl Transport {
             Self::Child(child) => {
                 let input = child.input(session.process_generation, demux, outbound.identity.server)?;
                 let process_generation = Some(input.generation);
-                let routed = outbound.request.map(|request| demux.register(request, process_generation));
+                let routed =
+                    outbound.request.map(|request| demux.register(request, process_generation, outbound.reservation));
                 input.send(outbound.body).await?;
                 let session = SessionState { process_generation, ..SessionState::default() };
                 Ok(Inbox { session, routed, ..Inbox::default() })
@@ -93,7 +97,9 @@ impl Transport {
             Self::Http(http) => {
                 // A legacy server may send what belongs to this request on the session's own stream.
                 let routed = match outbound.request {
-                    Some(request) if session.has_id() => Some(demux.register(request, None)),
+                    Some(request) if session.has_id() => {
+                        Some(demux.register(request, None, outbound.reservation.clone()))
+                    }
                     _ => None,
                 };
                 let mut request = http.request(outbound.method, outbound.body);
@@ -104,10 +110,11 @@ impl Transport {
                 let session = SessionState { id: session_id(&reply), ..SessionState::default() };
                 let status = reply.status();
                 if status.is_success() && is_event_stream(&reply) {
-                    let stream = Some(EventStream::new(reply, http.limit));
+                    let stream = Some(EventStream::new(reply, http.limit, outbound.reservation.part()));
                     return Ok(Inbox { session, stream, routed, ..Inbox::default() });
                 }
-                let mut buffered = read_aside(reply.whole(http.limit).await?, Message::parse_all).await?;
+                let body = Reservation::scope(Some(outbound.reservation.clone()), reply.whole(http.limit)).await?;
+                let mut buffered = read_aside(body, Message::parse_all).await?;
                 drop(routed);
                 if !status.is_success() {
                     return Err(McpError::Http { status, error: buffered.pop_front().and_then(rpc_error) });

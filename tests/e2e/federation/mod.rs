@@ -10,10 +10,14 @@ mod governance;
 mod hidden_fields;
 mod links;
 mod listings;
+#[cfg(target_os = "linux")]
+mod memory;
 mod mock;
 mod official_servers;
 mod relaying;
 #[cfg(target_os = "linux")]
 mod shared_children;
 mod sizes;
+#[cfg(target_os = "linux")]
+mod stuck_children;
 mod support;

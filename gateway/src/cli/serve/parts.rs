@@ -36,7 +36,7 @@ pub async fn gateway(input: &Input, supervisor: &Supervisor, stdout: Stdout) -> 
         telemetry.latencies = Some(Latencies::default());
         telemetry.recent = Some(Recent::default());
     }
-    Ok(Gateway::new(supervisor.snapshot(), store, telemetry))
+    Ok(Gateway::new(supervisor.snapshot(), store, telemetry, supervisor.memory()))
 }
 
 /// `stdout` is where a log goes that is meant for standard output.

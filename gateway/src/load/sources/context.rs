@@ -11,11 +11,13 @@ use crate::config::{CommonSettings, HttpSettings, ServerConfig};
 use crate::load::constants::Constants;
 use crate::load::definition::Definition;
 use crate::state::Settings;
+use crate::telemetry::Stats;
 
 pub struct SourceContext<'a> {
     pub definition: &'a Definition,
     pub server: &'a ServerConfig,
     pub settings: &'a Settings,
+    pub stats: &'a Arc<Stats>,
     pub constants: &'a Constants,
     pub environment: &'a dyn Environment,
     /// Where the server's relative paths start.

@@ -7,15 +7,20 @@ use indexmap::IndexMap;
 use toolgate_core::Handler;
 use toolgate_core::handler::ToolListing;
 use toolgate_core::json::weight::NodeLimits;
+use toolgate_core::memory::{Amount, Share};
 use toolgate_core::settings::{At, ConfigError, WordOr};
-use toolgate_mcp::{Address, Command, McpHandler, ServerRequests};
+use toolgate_mcp::{Address, Command, McpHandler, ServerRequests, Shares};
 use toolgate_upstream::HeaderSetting;
 
 use super::backend::{Backend, CurrentHandler};
 use super::context::SourceContext;
 use crate::config::{CommonSettings, McpAddress, McpSettings};
+use crate::limits::capacity;
 use crate::load::constants::Sessions;
 use crate::load::feeds::{Feed, ListingFollower};
+
+/// What the cached lists of all MCP servers may hold.
+const LISTS_LIMIT: Amount = Amount { bytes: 256 << 20, requests: 0 };
 
 pub struct McpBackend {
     /// It connects, or starts its child, only when it is first asked for something.
@@ -40,8 +45,15 @@ impl McpBackend {
         let refresh = settings.refresh.interval();
         let has_sessions = context.server.sessions.is_some() || context.constants.sessions == Sessions::Always;
         let requests = if has_sessions { ServerRequests::Relayed } else { ServerRequests::Refused };
-        let handler =
-            Arc::new(McpHandler::new(address, &context.definition.id, limits, node_limits, refresh, requests));
+        let handler = Arc::new(McpHandler::new(
+            address,
+            &context.definition.id,
+            limits,
+            node_limits,
+            refresh,
+            requests,
+            shares(context),
+        ));
         let follower = ListingFollower { handler: handler.clone(), changes: handler.tool_changes(), refresh };
         Ok(Self { handler, feed: Feed::new(Arc::new(follower)) })
     }
@@ -64,6 +76,14 @@ impl Backend for McpBackend {
 /// Ends the child processes of all sources, before the process exits.
 pub async fn stop_children() {
     toolgate_mcp::stop_children().await;
+}
+
+fn shares(context: &SourceContext<'_>) -> Shares {
+    let SourceContext { constants, stats, settings, .. } = context;
+    let limit = capacity(&settings.limits);
+    let messages = Share { pool: constants.memory.clone(), server: stats.memory.clone(), caller: None, limit };
+    let pool = constants.caches.lists.clone();
+    Shares { messages, lists: Share { pool, server: stats.cached_lists.clone(), caller: None, limit: LISTS_LIMIT } }
 }
 
 fn command(

@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 use indexmap::IndexMap;
 use tokio::runtime::Handle;
 use toolgate_core::files::Stamp;
+use toolgate_core::memory::MemoryPool;
 use toolgate_core::settings::ConfigError;
 
 use super::building::Builder;
@@ -51,6 +52,11 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
+    /// The pool that the sources take memory from, which requests must share.
+    pub fn memory(&self) -> Arc<MemoryPool> {
+        self.constants.memory.clone()
+    }
+
     /// Validates the global settings. It loads no server yet, and starts nothing.
     pub fn new(input: &Input, constants: Constants, only: Option<String>) -> Result<Self, LoadError> {
         let mut main_files = Vec::from_iter(input.stamp().cloned());

@@ -181,6 +181,7 @@ fn deleted_keys(config: &Config, previous: &Globals, files: &mut Vec<Stamp>) -> 
 fn fingerprint(settings: &Settings) -> [u8; 32] {
     let signing_keys = settings.signing_keys.as_ref().map_or("", |keys| keys.published());
     let limits = &settings.limits;
-    let limits = format!("{:?} {:?} {:?}", limits.upstream_reply, limits.upstream_time, limits.spec_size);
+    let limits =
+        format!("{:?} {:?} {:?} {:?}", limits.memory, limits.upstream_reply, limits.upstream_time, limits.spec_size);
     digest(&[settings.public_url.as_bytes(), signing_keys.as_bytes(), limits.as_bytes()])
 }

@@ -63,12 +63,13 @@ impl Plan {
             definition,
             server: config,
             settings: &globals.settings,
+            stats: &stats,
             constants,
             environment,
             folder: &folder,
             main_folder: &globals.folder,
         };
-        let plan = Self::new(&context, globals, stats, local.secret_files());
+        let plan = Self::new(&context, globals, local.secret_files());
         files.extend(local.into_files());
         plan
     }
@@ -76,7 +77,6 @@ impl Plan {
     fn new(
         context: &SourceContext<'_>,
         globals: &Globals,
-        stats: Arc<Stats>,
         secret_files: Arc<SecretFiles>,
     ) -> Result<Self, ConfigError> {
         let id = &context.definition.id;
@@ -95,7 +95,7 @@ impl Plan {
         let sources = sources(context).at("sources")?;
         let names: Vec<&str> = sources.iter().map(SourcePlan::name).collect();
         check_selectors(config, &names).at("sources")?;
-        let profile = profile(id, config, &names, stats, globals)?;
+        let profile = profile(id, config, &names, context.stats.clone(), globals)?;
         let exposes_credential = profile.guard.is_none()
             && !context.constants.address.ip().is_loopback()
             && config.sources.iter().any(|source| source.credential.is_some());

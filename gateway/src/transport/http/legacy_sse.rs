@@ -24,8 +24,9 @@ pub(super) async fn open(context: CallContext, config: &SessionsConfig) -> Resul
     // Only a path, because clients refuse another origin than the one that they used.
     let url = url::Url::parse(&context.server.profile.url()).map_err(|error| RpcError::internal(error.to_string()))?;
     let post_to = format!("{}/messages?session={id}", url.path());
-    let (outlet, messages) = outlet();
+    let (outlet, messages) = outlet(context.reservation.clone());
     let outbound = session.subscribe(Topic::Outbound);
+    outbound.count_against(context.reservation.clone());
     let tasks = context.gateway.tasks.clone();
     tasks.spawn(async move {
         tokio::select! {
@@ -35,7 +36,7 @@ pub(super) async fn open(context: CallContext, config: &SessionsConfig) -> Resul
         }
         session.end().await
     });
-    Ok(stream::long_lived(events(Some(("endpoint", post_to.as_bytes())), messages)))
+    Ok(stream::long_lived(events(Some(("endpoint", post_to.into())), messages)))
 }
 
 /// Puts what the session's POSTs lead to on its stream.
@@ -78,7 +79,7 @@ pub(super) async fn post(
             return Err(error.into());
         }
     };
-    let (outlet, mut messages) = outlet();
+    let (outlet, mut messages) = outlet(exchange.context.reservation.clone());
     exchange.legacy = session.revision().or(Some(Revision::V2024_11_05));
     exchange.session = Some(session.clone());
     exchange.headers = None;

@@ -51,7 +51,7 @@ pub(super) async fn listen(exchange: Exchange, config: &SessionsConfig) -> Resul
     let context = exchange.context;
     notices::check_room_for_stream(&context)?;
     let session = session.with_new_stream().await?;
-    let (outlet, messages) = outlet();
+    let (outlet, messages) = outlet(context.reservation.clone());
     let tasks = context.gateway.tasks.clone();
     tasks.spawn(async move { notices::notify_session(&context, session, outlet).await });
     Ok(stream::long_lived(events(None, messages)))

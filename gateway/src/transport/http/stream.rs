@@ -33,7 +33,7 @@ async fn respond_perhaps_with_events(mut exchange: Exchange, mut incoming: Incom
         **request = request.copy_for_listening();
         exchange.headers = exchange.headers.as_ref().map(copy_mirror_headers);
     }
-    let (outlet, mut messages) = outlet();
+    let (outlet, mut messages) = outlet(exchange.context.reservation.clone());
     exchange.outlet = Some(outlet.clone());
     let tasks = exchange.context.gateway.tasks.clone();
     let mut in_progress = InProgress::begin(exchange, incoming);
@@ -59,7 +59,7 @@ async fn respond_perhaps_with_events(mut exchange: Exchange, mut incoming: Incom
             outlet.send_answer(answer).await;
         }
     });
-    let response = events(Some(("message", &first)), messages);
+    let response = events(Some(("message", first)), messages);
     if is_listen { long_lived(response) } else { response }
 }
 

@@ -39,7 +39,7 @@ pub async fn serve(
     stop: impl Future<Output = ()>,
 ) -> Result<(), RpcError> {
     let session = Session::for_whole_process().await?;
-    let (outlet, messages) = outlet();
+    let (outlet, messages) = outlet(None);
     let connection = Arc::new(Connection { gateway: gateway.clone(), server_id, credentials, session, outlet });
     // A server that is not there, or a caller whom it refuses, ends the program at once.
     let limits = connection.admitted_context().await?.settings.limits;

@@ -4,4 +4,4 @@ mod pool;
 mod reservation;
 
 pub use pool::{Amount, MemoryPool, ServerUsage};
-pub use reservation::{NoRoom, Reservation};
+pub use reservation::{NoRoom, Part, Reservation, Share};

@@ -76,7 +76,9 @@ impl MemoryPool {
         if let Some(of_caller) = holder.caller.and_then(|caller| holdings.by_caller.get(&caller)) {
             others = others.plus(of_caller.minus(held));
         }
-        let needed_bytes = if held.bytes + more.bytes > SMALL_BYTES {
+        // What is held outside any request is never small, since no count of places limits how many there are of it.
+        let is_request = held.requests + more.requests > 0;
+        let needed_bytes = if held.bytes + more.bytes > SMALL_BYTES || !is_request {
             others.bytes + limit.bytes / SMALL_REQUESTS_DIVISOR
         } else {
             // Here the others count as small too, so that a few large ones keep no small one out.

@@ -43,11 +43,25 @@ impl Classify for NoRoom {
 #[derive(Clone)]
 pub struct Reservation(Arc<Inner>);
 
+/// Whom memory counts against, and in which pool.
+#[derive(Clone)]
+pub struct Share {
+    pub pool: Arc<MemoryPool>,
+    pub server: Arc<ServerUsage>,
+    pub caller: Option<CallerId>,
+    pub limit: Amount,
+}
+
+/// Bytes of a reservation that are given back by themselves when this is dropped, such as those of a queued message.
+pub struct Part {
+    reservation: Reservation,
+    bytes: usize,
+}
+
 struct Inner {
-    pool: Arc<MemoryPool>,
-    server: Arc<ServerUsage>,
-    caller: Option<CallerId>,
-    limit: Amount,
+    share: Share,
+    /// So many of its bytes are not taken from the pool.
+    uncounted_bytes: usize,
     state: Mutex<State>,
 }
 
@@ -56,7 +70,23 @@ struct State {
     held: Amount,
     /// The bytes that have been asked for.
     used: usize,
+    /// The bytes of all [`Part`]s, which are not among `used`.
+    in_parts: usize,
+    /// This much stays held, however little is needed.
+    min_bytes: usize,
     was_refused: bool,
+}
+
+impl Share {
+    /// An empty reservation for work that is no client's request, and so takes no place.
+    pub fn reservation(&self) -> Reservation {
+        self.reservation_beyond(0)
+    }
+
+    /// As [`Share::reservation`], and its first `uncounted_bytes` are granted however full the pool is.
+    pub fn reservation_beyond(&self, uncounted_bytes: usize) -> Reservation {
+        Reservation::holding(self.clone(), Amount::default(), uncounted_bytes)
+    }
 }
 
 impl Reservation {
@@ -71,8 +101,23 @@ impl Reservation {
         if !pool.take(Holder { server, caller }, Amount::default(), held, limit) {
             return Err(NoRoom);
         }
-        let state = Mutex::new(State { held, used: 0, was_refused: false });
-        Ok(Self(Arc::new(Inner { pool: pool.clone(), server: server.clone(), caller, limit, state })))
+        Ok(Self::holding(Share { pool: pool.clone(), server: server.clone(), caller, limit }, held, 0))
+    }
+
+    fn holding(share: Share, held: Amount, uncounted_bytes: usize) -> Self {
+        let state = Mutex::new(State { held, used: 0, in_parts: 0, min_bytes: held.bytes, was_refused: false });
+        Self(Arc::new(Inner { share, uncounted_bytes, state }))
+    }
+
+    /// A part that has no bytes yet.
+    pub fn part(&self) -> Part {
+        Part { reservation: self.clone(), bytes: 0 }
+    }
+
+    pub fn try_part(&self, bytes: usize) -> Result<Part, NoRoom> {
+        let mut part = self.part();
+        part.try_resize(bytes)?;
+        Ok(part)
     }
 
     /// The reservation of the request that this task is working for.
@@ -91,40 +136,36 @@ impl Reservation {
             return Ok(());
         }
         // Boxed, so that a plain call's future stays small.
-        if Box::pin(timeout(MAX_WAIT, self.wait_to_grow(bytes))).await.is_ok() {
+        if Box::pin(wait_for_room(&self.0.share.pool, || self.try_grow(bytes))).await.is_ok() {
             return Ok(());
         }
         self.0.state.lock().was_refused = true;
         Err(NoRoom)
     }
 
-    async fn wait_to_grow(&self, bytes: usize) {
-        loop {
-            let released = pin!(self.0.pool.released.notified());
-            if self.try_grow(bytes).is_ok() {
-                return;
-            }
-            let _ = timeout(RECHECK_INTERVAL, released).await;
-        }
-    }
-
     pub fn try_grow(&self, bytes: usize) -> Result<(), NoRoom> {
         let mut state = self.0.state.lock();
         let used = state.used.saturating_add(bytes);
-        self.0.cover(&mut state, used)
+        self.0.cover(used.saturating_add(state.in_parts), &mut state)?;
+        state.used = used;
+        Ok(())
     }
 
     /// Holds `bytes` in all from now on, as when nothing is left of a request but its answer.
     pub fn try_resize(&self, bytes: usize) -> Result<(), NoRoom> {
         let mut state = self.0.state.lock();
-        self.0.cover(&mut state, bytes)?;
-        self.0.keep_only(&mut state, bytes.max(INITIAL_BYTES));
+        self.0.cover(bytes.saturating_add(state.in_parts), &mut state)?;
+        state.used = bytes;
+        self.0.give_back_spare(&mut state);
         Ok(())
     }
 
     /// Gives back all but `bytes`, also of what every request begins with.
     pub fn shrink_to(&self, bytes: usize) {
-        self.0.keep_only(&mut self.0.state.lock(), bytes);
+        let mut state = self.0.state.lock();
+        state.used = state.used.min(bytes);
+        state.min_bytes = state.min_bytes.min(bytes);
+        self.0.give_back_spare(&mut state);
     }
 
     /// Whether it has waited for room in vain.
@@ -134,8 +175,66 @@ impl Reservation {
 
     /// The same bytes, which keep this reservation until they and all their slices are dropped.
     pub fn attach_to(self, bytes: Bytes) -> Bytes {
-        Bytes::from_owner(ReservedBytes { bytes, _reservation: self })
+        Bytes::from_owner(ReservedBytes { bytes, _room: self })
     }
+}
+
+impl Part {
+    pub fn try_resize(&mut self, bytes: usize) -> Result<(), NoRoom> {
+        if bytes == self.bytes {
+            return Ok(());
+        }
+        let inner = &self.reservation.0;
+        let mut state = inner.state.lock();
+        let in_parts = state.in_parts.saturating_sub(self.bytes).saturating_add(bytes);
+        inner.cover(state.used.saturating_add(in_parts), &mut state)?;
+        state.in_parts = in_parts;
+        self.bytes = bytes;
+        inner.give_back_spare(&mut state);
+        Ok(())
+    }
+
+    /// As [`Part::try_resize`], and waits a few seconds for room.
+    pub async fn resize(&mut self, bytes: usize) -> Result<(), NoRoom> {
+        if self.try_resize(bytes).is_ok() {
+            return Ok(());
+        }
+        let pool = self.reservation.0.share.pool.clone();
+        Box::pin(wait_for_room(&pool, || self.try_resize(bytes))).await
+    }
+
+    /// Leaves its bytes to the reservation, as if that had grown by them.
+    pub fn keep(mut self) {
+        let bytes = std::mem::take(&mut self.bytes);
+        let mut state = self.reservation.0.state.lock();
+        state.in_parts = state.in_parts.saturating_sub(bytes);
+        state.used = state.used.saturating_add(bytes);
+    }
+
+    /// The same bytes, which keep this part until they and all their slices are dropped.
+    pub fn attach_to(self, bytes: Bytes) -> Bytes {
+        Bytes::from_owner(ReservedBytes { bytes, _room: self })
+    }
+}
+
+impl Drop for Part {
+    fn drop(&mut self) {
+        // Shrinking needs no room.
+        let _ = self.try_resize(0);
+    }
+}
+
+async fn wait_for_room(pool: &MemoryPool, mut take: impl FnMut() -> Result<(), NoRoom>) -> Result<(), NoRoom> {
+    let waiting = async {
+        loop {
+            let released = pin!(pool.released.notified());
+            if take().is_ok() {
+                return;
+            }
+            let _ = timeout(RECHECK_INTERVAL, released).await;
+        }
+    };
+    timeout(MAX_WAIT, waiting).await.map_err(|_| NoRoom)
 }
 
 impl fmt::Debug for Reservation {
@@ -146,28 +245,28 @@ impl fmt::Debug for Reservation {
 
 impl Inner {
     fn holder(&self) -> Holder<'_> {
-        Holder { server: &self.server, caller: self.caller }
+        Holder { server: &self.share.server, caller: self.share.caller }
     }
 
-    fn cover(&self, state: &mut State, used: usize) -> Result<(), NoRoom> {
+    fn cover(&self, bytes: usize, state: &mut State) -> Result<(), NoRoom> {
         // A request that the limits on sizes allow must be able to run on an idle gateway, however small the pool is.
-        let needed = used.min(self.limit.bytes / 2);
+        let needed = bytes.saturating_sub(self.uncounted_bytes).min(self.share.limit.bytes / 2);
         if needed > state.held.bytes {
             let more = Amount { bytes: needed - state.held.bytes, requests: 0 };
-            if !self.pool.take(self.holder(), state.held, more, self.limit) {
+            if !self.share.pool.take(self.holder(), state.held, more, self.share.limit) {
                 return Err(NoRoom);
             }
             state.held.bytes = needed;
         }
-        state.used = used;
         Ok(())
     }
 
-    fn keep_only(&self, state: &mut State, bytes: usize) {
-        state.used = state.used.min(bytes);
-        if state.held.bytes > bytes {
-            self.pool.give_back(self.holder(), Amount { bytes: state.held.bytes - bytes, requests: 0 });
-            state.held.bytes = bytes;
+    fn give_back_spare(&self, state: &mut State) {
+        let needed =
+            state.used.saturating_add(state.in_parts).saturating_sub(self.uncounted_bytes).max(state.min_bytes);
+        if state.held.bytes > needed {
+            self.share.pool.give_back(self.holder(), Amount { bytes: state.held.bytes - needed, requests: 0 });
+            state.held.bytes = needed;
         }
     }
 }
@@ -175,16 +274,16 @@ impl Inner {
 impl Drop for Inner {
     fn drop(&mut self) {
         let held = self.state.get_mut().held;
-        self.pool.give_back(self.holder(), held);
+        self.share.pool.give_back(self.holder(), held);
     }
 }
 
-struct ReservedBytes {
+struct ReservedBytes<T> {
     bytes: Bytes,
-    _reservation: Reservation,
+    _room: T,
 }
 
-impl AsRef<[u8]> for ReservedBytes {
+impl<T> AsRef<[u8]> for ReservedBytes<T> {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
@@ -246,12 +345,16 @@ mod tests {
         let pool = Arc::default();
         let servers: Vec<Arc<ServerUsage>> = (0..5).map(|_| Arc::default()).collect();
         let mut held = Vec::new();
+        let mut parts = Vec::new();
         for _ in 0..20_000 {
             let bytes = random.usize(..400 * MIB) >> random.usize(..20);
             held.extend(take(&pool, &servers[random.usize(..5)], &random.u8(..4).to_string(), bytes));
             if !held.is_empty() {
                 let position = random.usize(..held.len());
-                match random.u8(..4) {
+                match random.u8(..7) {
+                    4 => parts.extend(held[position].try_part(bytes)),
+                    5 => parts.pop().into_iter().for_each(Part::keep),
+                    6 => parts.truncate(random.usize(..=parts.len())),
                     0 => drop(held.swap_remove(position)),
                     1 => held[position].shrink_to(bytes),
                     2 => _ = held[position].try_resize(bytes),
@@ -261,6 +364,7 @@ mod tests {
             assert!(pool.held().bytes <= LIMIT.bytes);
         }
         held.clear();
+        parts.clear();
         assert_eq!(pool.held(), Amount::default());
     }
 

@@ -1,5 +1,7 @@
 //! The set of tools that a handler offers.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
@@ -11,6 +13,7 @@ use crate::unique_id::unique_id;
 pub struct ToolSet {
     id: u64,
     tools: Vec<Arc<Tool>>,
+    is_retired: AtomicBool,
 }
 
 impl ToolSet {
@@ -26,7 +29,7 @@ impl ToolSet {
                 tool.name += &tool.suffix();
             }
         }
-        Self { id: unique_id(), tools: tools.into_iter().map(Arc::new).collect() }
+        Self { id: unique_id(), tools: tools.into_iter().map(Arc::new).collect(), is_retired: AtomicBool::new(false) }
     }
 
     pub fn empty() -> Arc<Self> {
@@ -37,6 +40,15 @@ impl ToolSet {
     /// A number that differs between any two sets of this process.
     pub fn id(&self) -> u64 {
         self.id
+    }
+
+    /// Says that its handler will not give this set again, so that what was built from it need not be kept.
+    pub fn retire(&self) {
+        self.is_retired.store(true, Relaxed);
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.is_retired.load(Relaxed)
     }
 
     pub fn tools(&self) -> &[Arc<Tool>] {

@@ -75,7 +75,7 @@ impl EventStream {
     /// Gives the next message as an event, or a comment if there is no message and one is due.
     fn poll_chunk(&mut self, context: &mut Context<'_>) -> Poll<Option<Bytes>> {
         if let Poll::Ready(message) = self.messages.poll_recv(context) {
-            return Poll::Ready(message.map(message_event));
+            return Poll::Ready(message.map(|message| event("message", message)));
         }
         ready!(self.keep_alive.as_mut().poll(context));
         self.keep_alive.as_mut().reset(Instant::now() + KEEP_ALIVE_INTERVAL);
@@ -84,8 +84,8 @@ impl EventStream {
 }
 
 /// A large message may hold a reservation, which must last until its event has been written.
-fn message_event(message: Bytes) -> Bytes {
-    let event = encode_event("message", &message);
+fn event(name: &str, message: Bytes) -> Bytes {
+    let event = encode_event(name, &message);
     if message.len() < Payload::MIN_SHARED_BYTES {
         return event.into();
     }
@@ -108,10 +108,10 @@ fn encode_event(name: &str, data: &[u8]) -> Vec<u8> {
 }
 
 /// A stream of server-sent events: `first`, by its name and data, and then each of `messages`.
-pub fn events(first: Option<(&str, &[u8])>, messages: mpsc::Receiver<Bytes>) -> Response {
+pub fn events(first: Option<(&str, Bytes)>, messages: mpsc::Receiver<Bytes>) -> Response {
     let mut opening = Payload::default();
     match first {
-        Some((name, data)) => opening.raw(encode_event(name, data)),
+        Some((name, data)) => opening.shared(&event(name, data)),
         // Some proxies hold the head back until there is something after it.
         None => opening.raw(EMPTY_COMMENT),
     };
