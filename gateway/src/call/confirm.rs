@@ -1,11 +1,13 @@
 //! The stage that asks the person before a call runs, where a `confirm` rule says so.
 
 use serde_json::{Value, json};
+use toolgate_core::Arguments;
 use toolgate_core::ledger::{Holder, Tenant};
 
 use super::context::CallContext;
 use super::error::{CallError, InvalidAnswers};
 use super::input_required::{RequestState, Round, STATE_LIFETIME, Stage, ticket_key};
+use super::offload::with_arguments;
 use super::questions::{Answers, Questions, accepts_request};
 use super::shown::show;
 use crate::identity::seal;
@@ -46,11 +48,11 @@ pub fn confirm(round: &Round, capabilities: &Value) -> Result<Confirmation, Call
 }
 
 /// The question, whose state is good for one call.
-pub async fn ask(request: &RequestState<'_>) -> Result<Questions, CallError> {
-    let questions = Questions {
-        requests: json!({QUESTION_KEY: {"method": METHOD, "params": question(request)?}}),
-        state: Some(request.seal(Stage::Confirming, None)),
-    };
+pub async fn ask(request: &mut RequestState<'_>) -> Result<Questions, CallError> {
+    let (tool, server) = (request.target.to_owned(), request.context.server.profile.id.clone());
+    let write = move |arguments: &Arguments| question(&tool, &server, arguments);
+    let requests = with_arguments(request.context, request.arguments, write).await??;
+    let questions = Questions { requests, state: Some(request.seal(Stage::Confirming, None).await?) };
     issue_ticket(request.context, &questions).await.map_err(|Unavailable| CallError::ConfirmationStoreDown)?;
     Ok(questions)
 }
@@ -71,7 +73,7 @@ impl Answer {
     /// Lets the call run once. A refusal spends the state too, so that it cannot be turned into consent afterwards.
     ///
     /// A state that the store does not know may have been used elsewhere, so the question is returned to be asked again.
-    pub async fn spend(self, request: &RequestState<'_>) -> Result<Option<Questions>, CallError> {
+    pub async fn spend(self, request: &mut RequestState<'_>) -> Result<Option<Questions>, CallError> {
         let tenant = Tenant::named(&request.context.server.profile.id);
         let ticket = request.context.gateway.store.tickets.spend(tenant, self.state_id).await;
         if !self.is_accepted {
@@ -106,14 +108,16 @@ fn read_verdict(response: &Value) -> Result<Option<bool>, InvalidAnswers> {
     }
 }
 
-fn question(request: &RequestState<'_>) -> Result<Value, CallError> {
-    let tool = request.target;
-    let server = &request.context.server.profile.id;
-    let arguments = show(request.arguments)?;
+/// The `inputRequests` that ask about one call.
+fn question(tool: &str, server: &str, arguments: &Arguments) -> Result<Value, CallError> {
+    let message = format!("Run the tool {tool} on {server} with these arguments?\n{}", show(arguments)?);
     let field = json!({"type": "boolean", "title": format!("Run {tool}")});
-    Ok(json!({
-        "mode": "form",
-        "message": format!("Run the tool {tool} on {server} with these arguments?\n{arguments}"),
-        "requestedSchema": {"type": "object", "properties": {QUESTION_KEY: field}, "required": [QUESTION_KEY]},
-    }))
+    Ok(json!({QUESTION_KEY: {
+        "method": METHOD,
+        "params": {
+            "mode": "form",
+            "message": message,
+            "requestedSchema": {"type": "object", "properties": {QUESTION_KEY: field}, "required": [QUESTION_KEY]},
+        },
+    }}))
 }

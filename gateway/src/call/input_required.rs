@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 use toolgate_core::caller::now;
+use toolgate_core::crypto::digest;
 use toolgate_core::requester::ClientChannel;
 use toolgate_core::{Arguments, Interruption, Requester, json};
 
@@ -13,7 +14,9 @@ use super::context::CallContext;
 use super::disclosure::Disclosure;
 use super::error::{CallError, InvalidAnswers, SourceError};
 use super::filter::FilteredChannel;
+use super::offload::with_arguments;
 use super::questions::{Answers, Questions};
+use crate::limits::PoolError;
 use crate::store::{self, Key};
 
 pub(super) const STATE_LIFETIME: Duration = Duration::from_secs(300);
@@ -53,12 +56,12 @@ pub struct RequestState<'a> {
     pub method: &'a str,
     /// The tool, prompt or resource.
     pub target: &'a str,
-    pub arguments: &'a Arguments,
+    pub arguments: &'a mut Arguments,
 }
 
 impl RequestState<'_> {
     /// Checks the answers, and opens the state among them.
-    pub fn resume(&self, answers: Answers) -> Result<Round, CallError> {
+    pub async fn resume(&mut self, answers: Answers) -> Result<Round, CallError> {
         let Answers { responses, state } = answers;
         if !(responses.is_object() || responses.is_null()) {
             return Err(InvalidAnswers::NotAnObject.into());
@@ -66,7 +69,9 @@ impl RequestState<'_> {
         if state.is_null() {
             return Ok(Round { responses, resumed: None });
         }
-        let resumed = state.as_str().and_then(|state| self.open(state)).ok_or(InvalidAnswers::ForeignState)?;
+        let bound_to = Box::pin(self.bound_to()).await?;
+        let resumed =
+            state.as_str().and_then(|state| self.open(bound_to, state)).ok_or(InvalidAnswers::ForeignState)?;
         // An expired confirmation is simply asked for again.
         if resumed.is_expired && resumed.stage != Stage::Confirming {
             return Err(InvalidAnswers::ExpiredState.into());
@@ -76,13 +81,13 @@ impl RequestState<'_> {
 
     /// Turns a handler's interruption into questions or an error. An upstream sees only the gateway, so it is the
     /// gateway that ties the upstream's state to the caller.
-    pub fn pass_on(&self, interruption: Interruption, stage: Stage) -> Result<Questions, CallError> {
+    pub async fn pass_on(&mut self, interruption: Interruption, stage: Stage) -> Result<Questions, CallError> {
         match interruption {
             Interruption::InputRequired { requests, state: None } if stage != Stage::HandlingConfirmed => {
                 Ok(Questions { requests, state: None })
             }
             Interruption::InputRequired { requests, state } => {
-                Ok(Questions { requests, state: Some(self.seal(stage, state.as_deref())) })
+                Ok(Questions { requests, state: Some(self.seal(stage, state.as_deref()).await?) })
             }
             Interruption::Protocol { code, message, data } => {
                 Err(CallError::Source(Box::new(SourceError { code, message, data })))
@@ -91,16 +96,17 @@ impl RequestState<'_> {
     }
 
     /// The content is the expiry, the stage, whether the handler has a state, and that state.
-    pub(super) fn seal(&self, stage: Stage, handler_state: Option<&str>) -> String {
+    pub(super) async fn seal(&mut self, stage: Stage, handler_state: Option<&str>) -> Result<String, PoolError> {
+        let bound_to = self.bound_to().await?;
         let mut content = (now() + STATE_LIFETIME.as_secs()).to_be_bytes().to_vec();
         content.push(stage as u8);
         content.push(handler_state.is_some().into());
         content.extend_from_slice(handler_state.unwrap_or_default().as_bytes());
-        self.context.settings.sealer.seal(&self.bound_to(&canonical(self.arguments)), &content)
+        Ok(self.context.settings.sealer.seal(bound_to, &content))
     }
 
-    fn open(&self, state: &str) -> Option<Resumed> {
-        let opened = self.context.settings.sealer.open(&self.bound_to(&canonical(self.arguments)), state)?;
+    fn open(&self, bound_to: [u8; 32], state: &str) -> Option<Resumed> {
+        let opened = self.context.settings.sealer.open(bound_to, state)?;
         let (expiry, [stage, has_handler_state, handler_state @ ..]) = opened.content.split_first_chunk()? else {
             return None;
         };
@@ -113,17 +119,22 @@ impl RequestState<'_> {
         })
     }
 
-    fn bound_to<'a>(&'a self, arguments: &'a [u8]) -> [&'a [u8]; 7] {
-        let caller = self.context.caller();
-        [
-            b"request state",
-            self.context.server.profile.id.as_bytes(),
-            caller.map_or(b"", |caller| caller.issuer.as_bytes()),
-            caller.map_or(b"", |caller| caller.subject.as_bytes()),
-            self.method.as_bytes(),
-            self.target.as_bytes(),
-            arguments,
-        ]
+    /// The digest of all that a state is bound to.
+    async fn bound_to(&mut self) -> Result<[u8; 32], PoolError> {
+        let (server, caller) = (self.context.server.profile.id.clone(), self.context.caller.clone());
+        let (method, target) = (self.method.to_owned(), self.target.to_owned());
+        let work = move |arguments: &Arguments| {
+            digest(&[
+                b"request state",
+                server.as_bytes(),
+                caller.as_deref().map_or(b"", |caller| caller.issuer.as_bytes()),
+                caller.as_deref().map_or(b"", |caller| caller.subject.as_bytes()),
+                method.as_bytes(),
+                target.as_bytes(),
+                &canonical(arguments),
+            ])
+        };
+        with_arguments(self.context, self.arguments, work).await
     }
 }
 

@@ -9,7 +9,7 @@ use super::context::CallContext;
 use crate::limits::{POOL_STEPS, PoolError};
 
 /// Larger arguments are not worked on by an I/O worker.
-const MAX_SMALL_BYTES: usize = 16 << 10;
+pub const MAX_SMALL_BYTES: usize = 16 << 10;
 
 /// Runs `work` in the turn of this server and caller. It borrows `subject`, which is given back also after an error.
 pub async fn in_pool<S: Default + Send + 'static, T: Send + 'static>(
@@ -19,10 +19,28 @@ pub async fn in_pool<S: Default + Send + 'static, T: Send + 'static>(
 ) -> Result<T, PoolError> {
     let kept = Arc::new(Mutex::new(std::mem::take(subject)));
     let lent = kept.clone();
-    let job = move || work(&mut lent.lock());
+    // A job may outlive a call that is dropped, and so must what is reserved for it.
+    let reservation = context.reservation.clone();
+    let job = move || {
+        let _reservation = reservation;
+        work(&mut lent.lock())
+    };
     let outcome = context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, job).await;
     *subject = std::mem::take(&mut *kept.lock());
     outcome
+}
+
+/// Runs `work` at once on small arguments, and in the pool on others.
+pub async fn with_arguments<T: Send + 'static>(
+    context: &CallContext,
+    arguments: &mut Arguments,
+    work: impl FnOnce(&Arguments) -> T + Send + 'static,
+) -> Result<T, PoolError> {
+    if are_small(arguments) {
+        return Ok(work(arguments));
+    }
+    // Boxed, so that a plain call's future stays small.
+    Box::pin(in_pool(context, arguments, |arguments| work(arguments))).await
 }
 
 pub fn are_small(arguments: &Arguments) -> bool {

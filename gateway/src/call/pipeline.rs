@@ -14,13 +14,14 @@ use super::disclosure::Disclosure;
 use super::error::{CallError, Via};
 use super::filter::{self, Filtered, Reply, ToolOutput};
 use super::input_required::{MAX_ROUNDS, RequestState, Stage, ask_on_connection, requester_for};
+use super::offload::with_arguments;
 use super::questions::Answers;
 use super::resolve::{Resolved, resolve};
-use super::run::run;
+use super::run::{encode, is_costly_to_encode, run};
 use super::search_mode::{self, Route};
 use crate::catalogue::trim::Picked;
 use crate::policy::Permit;
-use crate::telemetry::{CallRecord, Outcome};
+use crate::telemetry::{CallRecord, Outcome, arguments_for_audit};
 
 /// Makes one call. Dropping the future cancels it, and it is recorded however it ends.
 pub async fn call_tool(
@@ -46,15 +47,15 @@ pub async fn call_tool(
             Err(error) => Err(error),
         },
         Ok(Route::Gateway(own_tool)) => {
-            record.note_arguments(&call.arguments);
+            note_arguments(context, &mut record, &mut call.arguments).await;
             Box::pin(own_tool.answer(context, &call.arguments, client.output_form())).await.map(Reply::Complete)
         }
         Err(error) => Err(error),
     };
 
     let filtered = filter::tool_call(context, outcome, tool, picked).await;
-    record.note_arguments(&call.arguments);
     note_outcome(&mut record, filtered.get());
+    note_arguments(context, &mut record, &mut call.arguments).await;
     filtered
 }
 
@@ -81,7 +82,7 @@ impl<C: Client> Pending<'_, '_, C> {
         let decided = decide(self.context, self.resolved, arguments).await?;
         *picked = decided.picked;
         self.record.rule = Some(decided.permit.confirm_by.unwrap_or(decided.permit.allowed_by));
-        self.record.note_arguments(arguments);
+        note_arguments(self.context, self.record, arguments).await;
         if self.resolved.source.handler.reading() == Reading::AsTree {
             reserve_tree(self.context, arguments.root().node_count()).await?;
         }
@@ -104,21 +105,21 @@ impl<C: Client> Pending<'_, '_, C> {
     async fn confirm_and_run(
         &mut self,
         permit: &Permit,
-        arguments: &Arguments,
+        arguments: &mut Arguments,
         answers: Option<Box<Answers>>,
     ) -> Result<Reply<ToolResult>, CallError> {
         let Self { context, client, resolved, .. } = *self;
-        let request = RequestState { context, method: "tools/call", target: resolved.tool.name, arguments };
+        let mut request = RequestState { context, method: "tools/call", target: resolved.tool.name, arguments };
         let needs_confirmation = permit.confirm_by.is_some();
         let needs_requester = resolved.source.handler.needs_requester();
 
         let mut answer = None;
         let mut requester = None;
         if needs_confirmation || needs_requester {
-            let round = request.resume(answers.map_or_else(|| client.answers(), |answers| *answers))?;
+            let round = request.resume(answers.map_or_else(|| client.answers(), |answers| *answers)).await?;
             if needs_confirmation {
                 match confirm(&round, &client.capabilities())? {
-                    Confirmation::ToBeAsked => return Box::pin(ask(&request)).await.map(Reply::InputRequired),
+                    Confirmation::ToBeAsked => return Box::pin(ask(&mut request)).await.map(Reply::InputRequired),
                     Confirmation::Answered(given) => answer = Some(given),
                 }
             }
@@ -127,16 +128,20 @@ impl<C: Client> Pending<'_, '_, C> {
                 requester = Some(Box::new(requester_for(context, client, round, Disclosure::of(resolved.tool.tool))));
             }
         }
-        // The limits come first, so that a call which they refuse does not use up its confirmation.
+        // Memory and the limits come first, so that a call which they refuse does not use up its confirmation.
+        let mut encoded = None;
+        if is_costly_to_encode(resolved, request.arguments) {
+            encoded = Some(Box::pin(encode(context, resolved, request.arguments)).await?);
+        }
         count_against_rate_limits(context, Some(resolved.tool)).await?;
         if let Some(answer) = answer
-            && let Some(questions) = Box::pin(answer.spend(&request)).await?
+            && let Some(questions) = Box::pin(answer.spend(&mut request)).await?
         {
             return Ok(Reply::InputRequired(questions));
         }
 
         let requester = requester.as_deref().unwrap_or_else(|| Requester::nobody());
-        let questions = match run(context, resolved, arguments, requester, self.record).await {
+        let questions = match run(context, resolved, request.arguments, encoded, requester, self.record).await {
             // A read whose reply found no room can be sent again. A write's own error says that it may have run.
             Ok(result) if result.is_error && resolved.tool.tool.is_read_only() && context.found_no_room() => {
                 return Err(NoRoom.into());
@@ -145,13 +150,22 @@ impl<C: Client> Pending<'_, '_, C> {
             Err(interruption) => {
                 Disclosure::of(resolved.tool.tool).check(&interruption)?;
                 let stage = if needs_confirmation { Stage::HandlingConfirmed } else { Stage::Handling };
-                request.pass_on(interruption, stage)?
+                Box::pin(request.pass_on(interruption, stage)).await?
             }
         };
         if needs_confirmation {
             Box::pin(extend_consent(context, &questions)).await;
         }
         Ok(Reply::InputRequired(questions))
+    }
+}
+
+/// Only the first time counts, since the arguments do not change once they are decided on.
+async fn note_arguments(context: &CallContext, record: &mut CallRecord<'_>, arguments: &mut Arguments) {
+    if record.lacks_arguments() {
+        let copy = with_arguments(context, arguments, arguments_for_audit).await;
+        // A full pool must not keep them out of the audit log.
+        record.arguments = Some(copy.unwrap_or_else(|_| arguments_for_audit(arguments)));
     }
 }
 

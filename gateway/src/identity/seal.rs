@@ -24,29 +24,29 @@ impl Sealer {
         Ok(Self { keys: keys.collect::<Result<_, _>>()? })
     }
 
-    /// The result opens only with the same `bound_to`, whose first part should name the purpose.
+    /// The result opens only with the same `bound_to`: a [`digest`] of parts, whose first should name the purpose.
     ///
     /// If sealing fails, the result is empty, and so never opens.
-    pub fn seal(&self, bound_to: &[&[u8]], content: &[u8]) -> String {
+    pub fn seal(&self, bound_to: [u8; 32], content: &[u8]) -> String {
         let Some(key) = self.keys.first() else { return String::new() };
         let id = random::<NONCE_LEN>();
         let nonce = Nonce::assume_unique_for_key(id);
         let mut sealed = content.to_vec();
-        if key.seal_in_place_append_tag(nonce, Aad::from(digest(bound_to)), &mut sealed).is_err() {
+        if key.seal_in_place_append_tag(nonce, Aad::from(bound_to), &mut sealed).is_err() {
             return String::new();
         }
         BASE64_URL_SAFE_NO_PAD.encode([id.as_slice(), &sealed].concat())
     }
 
     /// Returns `None` unless `text` was sealed with one of the keys and the same `bound_to`.
-    pub fn open(&self, bound_to: &[&[u8]], text: &str) -> Option<Opened> {
+    pub fn open(&self, bound_to: [u8; 32], text: &str) -> Option<Opened> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).ok()?;
         let (id, sealed) = bytes.split_first_chunk::<NONCE_LEN>()?;
         for key in &self.keys {
             // A failed attempt overwrites its buffer, so each key gets a copy.
             let mut buffer = sealed.to_vec();
             let nonce = Nonce::assume_unique_for_key(*id);
-            if let Ok(content) = key.open_in_place(nonce, Aad::from(digest(bound_to)), &mut buffer) {
+            if let Ok(content) = key.open_in_place(nonce, Aad::from(bound_to), &mut buffer) {
                 return Some(Opened { id: *id, content: content.to_vec() });
             }
         }
@@ -78,11 +78,11 @@ mod tests {
     fn state_opens_with_any_key_of_the_ring_and_only_for_what_it_was_bound_to() {
         let old = "o".repeat(32);
         let new = "n".repeat(32);
-        let sealed = Sealer::new(&[&old]).unwrap().seal(&[b"ab", b"c"], b"content");
+        let sealed = Sealer::new(&[&old]).unwrap().seal(digest(&[b"ab", b"c"]), b"content");
         let rotated = Sealer::new(&[&new, &old]).unwrap();
-        assert_eq!(rotated.open(&[b"ab", b"c"], &sealed).unwrap().content, b"content");
-        assert!(rotated.open(&[b"a", b"bc"], &sealed).is_none());
-        assert!(Sealer::new(&[&new]).unwrap().open(&[b"ab", b"c"], &sealed).is_none());
+        assert_eq!(rotated.open(digest(&[b"ab", b"c"]), &sealed).unwrap().content, b"content");
+        assert!(rotated.open(digest(&[b"a", b"bc"]), &sealed).is_none());
+        assert!(Sealer::new(&[&new]).unwrap().open(digest(&[b"ab", b"c"]), &sealed).is_none());
         assert!(Sealer::new(&["short"]).is_err());
     }
 }

@@ -4,8 +4,10 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
+use toolgate_core::Arguments;
 use toolgate_core::caller::Proof;
 use toolgate_core::json::{excerpt, push_string};
 use toolgate_core::settings::ConfigError;
@@ -19,6 +21,8 @@ use crate::policy::RuleName;
 const LINE_CAPACITY: usize = 1024;
 /// A caller can ask for a tool by any name, however long.
 const MAX_TOOL_NAME_BYTES: usize = 128;
+/// Larger arguments are put into their line by the sink's own thread.
+const MAX_COPIED_BYTES: usize = 16 << 10;
 
 pub struct Audit {
     sink: Sink,
@@ -65,7 +69,10 @@ impl Audit {
         }
         if let Some(arguments) = call.arguments {
             line.raw(r#","arguments":"#);
-            line.json(arguments);
+            if arguments.len() > MAX_COPIED_BYTES {
+                return self.sink.write_around(call.server, &line.0, arguments.clone(), b"}\n");
+            }
+            line.0.extend_from_slice(arguments);
         }
         line.raw("}\n");
         self.sink.write(Some(call.server), &line.0);
@@ -80,6 +87,14 @@ impl Audit {
     pub fn flush(&self) {
         self.sink.flush();
     }
+}
+
+/// The arguments without line breaks, which in valid JSON can only be white space.
+pub fn arguments_for_audit(arguments: &Arguments) -> Bytes {
+    let mut json = Vec::new();
+    arguments.write(&mut json);
+    json.retain(|byte| !matches!(byte, b'\n' | b'\r'));
+    json.into()
 }
 
 /// A line that is being put together. Each method appends to it, and writes `None` as `null`.
@@ -128,11 +143,6 @@ impl Line {
         // Adding 1000 and leaving out the leading 1 pads the decimals with zeros.
         let padded = digits.format(1000 + duration.subsec_micros() % 1000);
         self.0.extend_from_slice(&padded.as_bytes()[1..]);
-    }
-
-    /// Appends JSON without its line breaks, which in valid JSON can only be white space.
-    fn json(&mut self, json: &[u8]) {
-        self.0.extend(json.iter().filter(|byte| !matches!(byte, b'\n' | b'\r')));
     }
 }
 

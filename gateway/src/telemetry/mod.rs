@@ -18,7 +18,7 @@ mod spans;
 mod stats;
 pub mod trace;
 
-pub use audit::{Audit, AuditArguments};
+pub use audit::{Audit, AuditArguments, arguments_for_audit};
 pub use destination::Destination;
 pub use export::Tracing;
 pub use latencies::Latencies;

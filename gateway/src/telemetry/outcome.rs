@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use toolgate_core::Caller;
 
 use crate::policy::RuleName;
@@ -67,7 +68,7 @@ pub(super) struct FinishedCall<'a> {
     pub tool: Option<&'a str>,
     pub caller: Option<&'a Caller>,
     /// As JSON, where the audit log records them.
-    pub arguments: Option<&'a [u8]>,
+    pub arguments: Option<&'a Bytes>,
     pub trace_id: Option<&'a str>,
     pub outcome: Outcome,
     pub rule: Option<RuleName>,

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use toolgate_core::{Arguments, Caller};
+use bytes::Bytes;
+use toolgate_core::Caller;
 
 use super::audit::AuditArguments;
 use super::outcome::{FinishedCall, Outcome};
@@ -20,7 +21,7 @@ pub struct CallRecord<'a> {
     tool: Option<&'a str>,
     caller: Option<&'a Caller>,
     /// As JSON, where the audit log records them.
-    arguments: Option<Vec<u8>>,
+    pub arguments: Option<Bytes>,
     /// When the handler was called, if it was.
     upstream_began: Option<Instant>,
     upstream_time: Option<Duration>,
@@ -56,13 +57,10 @@ impl<'a> CallRecord<'a> {
         }
     }
 
-    /// Only the first time counts, since the arguments do not change once they are decided on.
-    pub fn note_arguments(&mut self, arguments: &Arguments) {
-        if self.arguments.is_none()
+    /// Whether the audit log records arguments, and this has none yet.
+    pub fn lacks_arguments(&self) -> bool {
+        self.arguments.is_none()
             && self.telemetry.audit.as_ref().is_some_and(|audit| audit.arguments == AuditArguments::Recorded)
-        {
-            arguments.write(self.arguments.insert(Vec::new()));
-        }
     }
 
     /// `of_caller` is the trace that the request came with.
@@ -92,7 +90,7 @@ impl Drop for CallRecord<'_> {
             server: self.server,
             tool: self.tool,
             caller: self.caller,
-            arguments: self.arguments.as_deref(),
+            arguments: self.arguments.as_ref(),
             trace_id: self.trace.as_ref().map(Trace::id),
             outcome: self.outcome,
             rule: self.rule,

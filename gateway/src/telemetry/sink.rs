@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use bytes::Bytes;
 use parking_lot::{Condvar, Mutex};
 use toolgate_core::settings::ConfigError;
 
@@ -37,11 +38,20 @@ struct Shared {
 #[derive(Default)]
 struct Queue {
     pending: Vec<u8>,
+    /// Large parts of lines, each with where it belongs in `pending`. The writer puts them there.
+    insertions: Vec<(usize, Bytes)>,
+    inserted_bytes: usize,
     backlog: Backlog,
     /// The writer has lines that are no longer pending and not yet written.
     is_writing: bool,
     /// Lines have been dropped since the writer last took any.
     is_dropping: bool,
+}
+
+impl Queue {
+    fn pending_bytes(&self) -> usize {
+        self.pending.len() + self.inserted_bytes
+    }
 }
 
 impl Sink {
@@ -64,10 +74,24 @@ impl Sink {
     /// Queues a line, which must end with a line break. It is dropped, counted and reported if too much is pending,
     /// in all or of its `server`.
     pub fn write(&self, server: Option<&str>, line: &[u8]) {
+        self.enqueue(server, line.len(), |queue| queue.pending.extend_from_slice(line));
+    }
+
+    /// As [`Sink::write`], for a line whose `middle` is too large for a worker to copy.
+    pub fn write_around(&self, server: &str, start: &[u8], middle: Bytes, end: &[u8]) {
+        self.enqueue(Some(server), start.len() + middle.len() + end.len(), |queue| {
+            queue.pending.extend_from_slice(start);
+            queue.inserted_bytes += middle.len();
+            queue.insertions.push((queue.pending.len(), middle));
+            queue.pending.extend_from_slice(end);
+        });
+    }
+
+    fn enqueue(&self, server: Option<&str>, length: usize, append: impl FnOnce(&mut Queue)) {
         let shared = &*self.shared;
         let mut queue = shared.queue.lock();
-        let pending_before = queue.pending.len();
-        if !queue.backlog.admits(server, line.len(), pending_before) {
+        let pending_before = queue.pending_bytes();
+        if !queue.backlog.admits(server, length, pending_before) {
             shared.dropped.fetch_add(1, Ordering::Relaxed);
             let was_dropping = queue.is_dropping;
             queue.is_dropping = true;
@@ -81,8 +105,8 @@ impl Sink {
             }
             return;
         }
-        queue.pending.extend_from_slice(line);
-        if pending_before < BATCH_BYTES && queue.pending.len() >= BATCH_BYTES {
+        append(&mut queue);
+        if pending_before < BATCH_BYTES && queue.pending_bytes() >= BATCH_BYTES {
             shared.has_work.notify_one();
         }
     }
@@ -107,6 +131,18 @@ impl Sink {
         let dropped = self.dropped();
         tracing::error!(pending, dropped, "the {name} could not be written to its end, and its last lines are lost");
     }
+}
+
+fn with_insertions(lines: &[u8], insertions: Vec<(usize, Bytes)>) -> Vec<u8> {
+    let mut whole = Vec::with_capacity(lines.len() + insertions.iter().map(|(_, part)| part.len()).sum::<usize>());
+    let mut copied = 0;
+    for (position, part) in insertions {
+        whole.extend_from_slice(&lines[copied..position]);
+        whole.extend_from_slice(&part);
+        copied = position;
+    }
+    whole.extend_from_slice(&lines[copied..]);
+    whole
 }
 
 struct Writer {
@@ -134,18 +170,25 @@ impl Writer {
         let mut queue = self.shared.queue.lock();
         queue.is_writing = !self.batch.is_empty();
         self.shared.has_written.notify_all();
-        if queue.pending.len() < BATCH_BYTES || self.is_failing {
+        if queue.pending_bytes() < BATCH_BYTES || self.is_failing {
             self.shared.has_work.wait_for(&mut queue, WRITE_INTERVAL);
         }
+        let mut insertions = Vec::new();
         // What could not be written is tried again before anything new is taken.
         if self.batch.is_empty() {
             // The two buffers take turns, and neither keeps the memory of a backlog.
             self.batch.shrink_to(4 * BATCH_BYTES);
             std::mem::swap(&mut self.batch, &mut queue.pending);
+            insertions = std::mem::take(&mut queue.insertions);
+            queue.inserted_bytes = 0;
             queue.backlog.clear();
             queue.is_dropping = false;
         }
         queue.is_writing = !self.batch.is_empty();
+        drop(queue);
+        if !insertions.is_empty() {
+            self.batch = with_insertions(&self.batch, insertions);
+        }
     }
 
     /// Logs only the start and the end of an outage.

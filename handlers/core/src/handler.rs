@@ -1,5 +1,6 @@
 //! The one trait between the gateway and whatever runs its tools.
 
+use std::any::Any;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -69,6 +70,10 @@ pub trait Handler: Send + Sync + 'static {
         None
     }
 
+    fn encoder(&self) -> Option<&dyn Encoder> {
+        None
+    }
+
     fn prompts_and_resources(&self) -> Option<&dyn PromptsAndResources> {
         None
     }
@@ -82,6 +87,23 @@ pub trait Handler: Send + Sync + 'static {
         Box::pin(async { None })
     }
 }
+
+/// [`Handler::call`] in steps, for arguments that take much work to encode. The gateway takes the synchronous steps on
+/// another thread.
+pub trait Encoder: Send + Sync {
+    /// The bytes of the arguments that are written anew, and not passed on as they are. This must be quick to tell.
+    fn bytes_to_encode(&self, tool: &Tool, arguments: &Arguments) -> usize;
+
+    /// The memory that encoding takes at most, beyond a few copies of the arguments.
+    fn room_to_encode(&self, tool: &Tool, arguments: &Arguments) -> usize;
+
+    fn encode(&self, call: Call<'_>) -> Encoded;
+
+    fn send<'a>(&'a self, call: Call<'a>, encoded: Encoded) -> BoxFuture<'a, ToolResult>;
+}
+
+/// Only the [`Encoder`] that made it can read it.
+pub type Encoded = Box<dyn Any + Send + Sync>;
 
 /// How a handler reads the arguments of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use http::Method;
-use toolgate_core::handler::{Diagnostics, Reading, ResultCheck};
+use toolgate_core::handler::{Diagnostics, Encoded, Encoder, Reading, ResultCheck};
 use toolgate_core::memory::Reservation;
 use toolgate_core::settings::{ConfigError, HttpUrl};
-use toolgate_core::{BoxFuture, Call, Handler, Interruption, ToolResult, ToolSet};
+use toolgate_core::{Arguments, BoxFuture, Call, Handler, Interruption, Tool, ToolResult, ToolSet};
 use toolgate_upstream::{Outgoing, Upstream};
 
 use crate::reply::WantedHeaders;
@@ -43,16 +43,24 @@ impl OpenApiHandler {
         self.spec.server_path.as_deref().filter(|path| !base_url.ends_with(path))
     }
 
-    /// The request for a call, and the base URL under which it goes.
-    fn request(&self, call: Call<'_>) -> Result<(Outgoing, &str), BuildError> {
-        let operation = self.spec.operations.get(call.tool.index).ok_or(BuildError::UnknownTool)?;
-        let base_url = self.base_url.as_deref().or(operation.server.as_deref()).unwrap_or_default();
-        Ok((request::build(operation, &self.spec.routes, base_url, call)?, base_url))
+    /// The base URL under which the tool's requests go.
+    fn base_url(&self, tool: &Tool) -> &str {
+        let server = || self.spec.operations.get(tool.index)?.server.as_deref();
+        self.base_url.as_deref().or_else(server).unwrap_or_default()
     }
 
-    async fn run(&self, call: Call<'_>) -> ToolResult {
-        let (request, base_url) = match self.request(call) {
-            Ok(built) => built,
+    fn request(&self, call: Call<'_>) -> Result<Outgoing, BuildError> {
+        let operation = self.spec.operations.get(call.tool.index).ok_or(BuildError::UnknownTool)?;
+        Ok(request::build(operation, &self.spec.routes, self.base_url(call.tool), call)?)
+    }
+
+    async fn run(&self, call: Call<'_>, encoded: Option<Encoded>) -> ToolResult {
+        let built = match encoded.and_then(|encoded| encoded.downcast().ok()) {
+            Some(built) => *built,
+            None => self.request(call),
+        };
+        let request = match built {
+            Ok(request) => request,
             Err(error) => return ToolResult::error(error.to_string()),
         };
         // A form or a multipart body can be many times the size of the arguments, for which room was reserved.
@@ -63,7 +71,7 @@ impl OpenApiHandler {
         {
             return ToolResult::error(format!("{error}. Nothing was sent."));
         }
-        let reply = match self.upstream.send(request, base_url, call).await {
+        let reply = match self.upstream.send(request, self.base_url(call.tool), call).await {
             Ok(reply) => reply,
             Err(error) => return ToolResult::error(error.to_string()),
         };
@@ -79,7 +87,7 @@ impl Handler for OpenApiHandler {
     }
 
     fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<ToolResult, Interruption>> {
-        Box::pin(async move { Ok(self.run(call).await) })
+        Box::pin(async move { Ok(self.run(call, None).await) })
     }
 
     fn reading(&self) -> Reading {
@@ -98,12 +106,34 @@ impl Handler for OpenApiHandler {
         Some(output::check)
     }
 
+    fn encoder(&self) -> Option<&dyn Encoder> {
+        Some(self)
+    }
+
     fn needs_requester(&self) -> bool {
         false
     }
 
     fn preview(&self, call: Call<'_>) -> Result<String, String> {
-        let (request, _) = self.request(call).map_err(|error| error.to_string())?;
+        let request = self.request(call).map_err(|error| error.to_string())?;
         self.upstream.describe(request, call).map_err(|error| error.to_string())
+    }
+}
+
+impl Encoder for OpenApiHandler {
+    fn bytes_to_encode(&self, tool: &Tool, arguments: &Arguments) -> usize {
+        self.spec.operations.get(tool.index).map_or(0, |operation| request::bytes_to_encode(operation, arguments))
+    }
+
+    fn room_to_encode(&self, tool: &Tool, arguments: &Arguments) -> usize {
+        self.spec.operations.get(tool.index).map_or(0, |operation| request::room_to_encode(operation, arguments))
+    }
+
+    fn encode(&self, call: Call<'_>) -> Encoded {
+        Box::new(self.request(call))
+    }
+
+    fn send<'a>(&'a self, call: Call<'a>, encoded: Encoded) -> BoxFuture<'a, ToolResult> {
+        Box::pin(self.run(call, Some(encoded)))
     }
 }

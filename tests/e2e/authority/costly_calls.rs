@@ -1,7 +1,7 @@
 //! Calls that take too much work for an I/O worker are decided alike, and those past the budget are refused.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, World, assert_has, merged};
+use toolgate_tests::{Answer, Gateway, World, assert_has, consented, merged};
 
 use super::support::{post, source_of};
 
@@ -77,4 +77,50 @@ async fn a_large_call_through_a_search_tool_arrives_whole() {
     let arguments = json!({"name": "run", "arguments": {"body": body}});
     gateway.call("a", "call_write_tool", arguments).token(&world.token("a", json!({}))).await.success();
     assert_eq!(world.api.take_one().json(), body);
+}
+
+#[tokio::test]
+async fn a_result_that_takes_too_much_work_to_trim_is_withheld() {
+    let hidden = Vec::from_iter((0..1000).map(|number| format!("secret{number}")));
+    let (world, gateway) =
+        serving(json!({}), json!({"overrides": {"run": {"remove_fields": hidden}}}), json!({})).await;
+    world.api.answer(Answer::json(json!({"k".repeat(6 << 20): 1, "secret7": "hunter2"})));
+    let reply = gateway.call("a", "run", json!({"body": 1})).token(&world.token("a", json!({}))).await;
+    assert_has(&reply.failure(), "too much work to trim, and is withheld. Do not repeat a write");
+    assert!(!reply.body.contains("hunter2"));
+    assert_eq!(world.api.count(), 1);
+}
+
+#[tokio::test]
+async fn a_large_form_is_confirmed_sent_and_audited_whole() {
+    let world = World::new().await;
+    let paths = json!({"/run": post("run", "application/x-www-form-urlencoded", json!({"type": "object"}))});
+    let server = world.server(json!({"sources": [source_of(&world, paths, json!({}))], "confirm": [{}]}));
+    let gateway = world.gateway_with(json!({"a": server}), json!({"audit": {"arguments": true}})).await;
+    let token = world.token("a", json!({}));
+    let call = |text: &str| gateway.call("a", "run", json!({"body": {"text": text}})).token(&token);
+    let text = "é &".repeat(50_000);
+    let with_consent = consented(call(&text)).await;
+    assert_eq!(with_consent(call(&format!("{text}!"))).await.error().1, -32602);
+    with_consent(call(&text)).await.success();
+    assert!(world.api.take_one().field("text").unwrap() == text);
+    let records = gateway.audit(3).await;
+    assert!(records[0]["arguments"]["body"]["text"] == text && records[2]["arguments"] == records[0]["arguments"]);
+}
+
+#[tokio::test]
+async fn a_form_waits_for_the_room_that_escaping_takes_before_it_is_written() {
+    let world = World::new().await;
+    let paths = json!({"/run": post("run", "application/x-www-form-urlencoded", json!({"type": "object"}))});
+    let server = world.server(json!({"sources": [source_of(&world, paths, json!({}))]}));
+    let gateway = world.gateway_with(json!({"a": server}), json!({"limits": {"memory": "40MiB"}})).await;
+    let token = world.token("a", json!({}));
+    let call = |letter: &str| gateway.call("a", "run", json!({"body": {"text": letter.repeat(1 << 20)}})).token(&token);
+    world.api.answer(Answer::empty(204).after(toolgate_tests::TIMEOUT));
+    let _held = tokio::spawn(call("a").into_future());
+    toolgate_tests::eventually("the first has arrived", async || world.api.count() == 1).await;
+    world.api.answer(Answer::empty(204));
+    call("a").await.success();
+    let refused = call(" ").await;
+    assert_eq!((refused.status, refused.header("retry-after"), world.api.count()), (429, "1", 2));
 }

@@ -84,3 +84,24 @@ async fn a_large_reply_is_checked_to_its_last_item() {
     let failure = gateway.call("s", "listOrders", json!({"tenant": "t"})).await.failure();
     assert_has(&failure, "does not fit the output schema");
 }
+
+#[tokio::test]
+async fn a_reply_that_takes_too_much_work_to_check_is_withheld() {
+    let responses = json!({"200": {"content": {"application/json": {"schema": reference("Nest")}}}});
+    let paths = json!({"/nest": {"post": {"operationId": "nest", "responses": responses}}});
+    let schemas = json!({"Nest": {"type": "array", "items": reference("Nest")}});
+    let world = World::new().await;
+    world
+        .write("api.json", json!({"openapi": "3.1.1", "paths": paths, "components": {"schemas": schemas}}).to_string());
+    let source = json!({"openapi": "api.json", "output_schema": true});
+    let gateway = world.gateway(json!({"s": world.open_server(source)})).await;
+    // Under a recursive schema, each nested array costs hundreds of steps.
+    let deep = format!("{}{}", "[".repeat(100), "]".repeat(100));
+    let answer = |count| Answer::bytes("application/json", format!("[{}]", vec![deep.as_str(); count].join(",")));
+    world.api.answer(answer(10_000));
+    let reply = gateway.call("s", "nest", json!({})).await;
+    assert!(!reply.body.contains("[[["));
+    assert_has(&reply.failure(), "so do not repeat it. Its reply took too much work to check");
+    world.api.answer(answer(10));
+    gateway.call("s", "nest", json!({})).await.success();
+}

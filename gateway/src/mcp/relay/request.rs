@@ -84,15 +84,16 @@ impl Relay<'_> {
             Vec::new()
         };
         let method = self.request.method.as_str();
-        let state = RequestState { context, method, target: self.target, arguments: &self.request.arguments };
+        let arguments = &mut self.request.arguments.clone();
+        let mut state = RequestState { context, method, target: self.target, arguments };
         let client = McpClient::new(self.exchange, self.request, revision);
         let mut answers = client.answers();
         for _ in 0..MAX_ROUNDS {
-            let requester = requester_for(context, &client, state.resume(answers)?, Disclosure::Everything);
+            let requester = requester_for(context, &client, state.resume(answers).await?, Disclosure::Everything);
             let questions = match self.ask_in_turn(&candidates, requester).await {
                 None => return Ok(None),
                 Some(Ok(result)) => return Ok(Some(Reply::Complete(result))),
-                Some(Err(interruption)) => state.pass_on(interruption, Stage::Handling)?,
+                Some(Err(interruption)) => state.pass_on(interruption, Stage::Handling).await?,
             };
             if client.answering() == Answering::ByRetry {
                 return Ok(Some(Reply::InputRequired(questions)));

@@ -2,6 +2,7 @@
 
 mod body;
 mod build;
+mod cost;
 mod error;
 mod escape;
 mod file;
@@ -16,4 +17,5 @@ mod tree;
 mod value;
 
 pub(crate) use build::build;
+pub(crate) use cost::{bytes_to_encode, room_to_encode};
 pub(crate) use error::BuildError;

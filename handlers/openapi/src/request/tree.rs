@@ -11,13 +11,18 @@ const FREE_GROWTH_BYTES: usize = 1 << 20;
 
 /// Refuses a value that would take far more memory than its text, as a tree or when written out.
 pub(super) fn build(value: Node<'_>) -> Result<Value, ValueError> {
-    if value.node_count() > 1 {
-        TooManyNodes::check(value.node_count())?;
-        if growth(value, 0) > FREE_GROWTH_BYTES + 2 * value.text().len() {
-            return Err(ValueError::GrowsTooMuch);
-        }
-    }
+    checked_growth(value)?;
     Ok(value.to_value())
+}
+
+/// About the most that writing `value` out adds to it, unless [`build`] refuses it.
+pub(super) fn checked_growth(value: Node<'_>) -> Result<usize, ValueError> {
+    if value.node_count() == 1 {
+        return Ok(0);
+    }
+    TooManyNodes::check(value.node_count())?;
+    let bytes = growth(value, 0);
+    if bytes > FREE_GROWTH_BYTES + 2 * value.text().len() { Err(ValueError::GrowsTooMuch) } else { Ok(bytes) }
 }
 
 /// About the most that a style adds. It may repeat all keys above a value, as in `a[b][0]`, and writes no exponents.
