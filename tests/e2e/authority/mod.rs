@@ -14,6 +14,8 @@ mod large_requests;
 mod official_clients;
 mod one_pipeline;
 mod providers;
+#[cfg(target_os = "linux")]
+mod random_requests;
 mod refused_configuration;
 mod rules;
 mod signed_identity;
