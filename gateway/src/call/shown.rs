@@ -5,19 +5,18 @@ use toolgate_core::json::{Kind, Node, is_invisible};
 
 use super::error::CallError;
 
-const MAX_SHOWN_TEXT: usize = 2000;
 /// Larger arguments are shown without line breaks and indentation, which could take many times their own size.
 const MAX_INDENTED_NODES: usize = 2000;
 const MAX_SHOWN_BYTES: usize = 10 << 20;
 
-/// No field and no digit is left out, but long text, such as a file, is cut.
+/// Nothing is left out, since the person agrees to all of it. The limit is above that of a request, so a file fits.
 pub(super) fn show(arguments: &Arguments) -> Result<String, CallError> {
     let root = arguments.root();
     let layout = if root.node_count() > MAX_INDENTED_NODES { Layout::Compact } else { Layout::Indented };
     let mut writer = Writer { layout, out: String::new() };
     writer.write(root, 0);
     if writer.is_full() {
-        let reason = "The arguments are too large to be shown for confirmation; send fewer in one call.";
+        let reason = "The arguments are too large to be shown for confirmation; send less in one call.";
         return Err(CallError::RefusedArguments(reason.to_owned()));
     }
     Ok(writer.out)
@@ -41,15 +40,7 @@ impl Writer {
             Kind::Object => {
                 self.write_container(['{', '}'], value.entries().map(|(key, member)| (Some(key), member)), level);
             }
-            Kind::String => {
-                let text = value.as_str().unwrap_or_default();
-                let (kept, rest) = text.split_at(text.floor_char_boundary(MAX_SHOWN_TEXT));
-                if rest.is_empty() {
-                    self.write_quoted(kept);
-                } else {
-                    self.write_quoted(&format!("{kept}… ({} more bytes)", rest.len()));
-                }
-            }
+            Kind::String => self.write_quoted(&value.as_str().unwrap_or_default()),
             _ => self.out.push_str(&String::from_utf8_lossy(value.text())),
         }
     }

@@ -154,3 +154,16 @@ async fn one_consent_runs_one_call_over_replicas_machines_and_restarts() {
     accepted(deletion(&elsewhere), &asked_again).await.success();
     world.api.take_one();
 }
+
+#[tokio::test]
+async fn the_person_is_shown_all_of_a_long_text_or_the_call_is_refused() {
+    let world = World::new().await;
+    let gateway = replica(&world, &[]).await;
+    let delete = |tenant: &str| call(&world, &gateway, "deleteOrder", merged(order(), json!({"tenant": tenant})));
+    let long = format!("{}the end", "a".repeat(50_000));
+    let result = delete(&long).await.result();
+    assert!(result["inputRequests"]["confirm"]["params"]["message"].as_str().unwrap().contains(&long));
+    // Each of these is shown as an escape of eight bytes.
+    assert_has(&delete(&"\u{202e}".repeat(1_400_000)).await.failure(), "too large to be shown");
+    assert_eq!(world.api.count(), 0);
+}
