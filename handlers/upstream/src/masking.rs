@@ -10,8 +10,16 @@ use memchr::memmem;
 use crate::percent::encode_component;
 
 pub(crate) const MASK: &str = "[secret]";
-/// A shorter secret would also match ordinary text.
-const MIN_MASKED_LENGTH: usize = 8;
+/// A shorter secret may also be a part of ordinary text, which must stay as it is.
+const MIN_DISTINCT_LENGTH: usize = 8;
+/// A shorter secret may be a word of ordinary text even if it mixes letters with other characters.
+const MIN_DISTINCT_WORD_LENGTH: usize = 5;
+/// A shorter secret is often the value of a cursor or of a progress token too.
+const MIN_LABELLED_LENGTH: usize = 4;
+/// What services write before a credential.
+const LABELS: [&str; 6] = ["key", "token", "secret", "password", "auth", "authorization"];
+/// How far before a secret its label is looked for.
+const LABEL_WINDOW: usize = 32;
 
 /// Replaces each of `secrets` in `bytes` with a mask.
 pub fn mask(mut bytes: Bytes, secrets: &[Arc<str>]) -> Bytes {
@@ -39,7 +47,6 @@ pub(crate) fn mask_headers(headers: &mut HeaderMap, secrets: &[Arc<str>]) {
 fn spellings(secrets: &[Arc<str>]) -> impl Iterator<Item = Cow<'_, str>> {
     secrets
         .iter()
-        .filter(|secret| secret.len() >= MIN_MASKED_LENGTH)
         .flat_map(|secret| [Some(Cow::from(&**secret)), url_spelling(secret), json_spelling(secret)])
         .flatten()
 }
@@ -55,7 +62,7 @@ fn json_spelling(secret: &str) -> Option<Cow<'_, str>> {
     if secret.contains('/') { Some(secret.replace('/', "\\/").into()) } else { None }
 }
 
-/// Returns `None`, and allocates nothing, if `secret` is not in `bytes`.
+/// Returns `None` if there is nothing to mask, and allocates nothing if `secret` is not in `bytes`.
 fn replace_secret(bytes: &[u8], secret: &str) -> Option<Bytes> {
     // Preparing a search takes time in proportion to the secret's length, and most headers are too short to hold it.
     if bytes.len() < secret.len() || memmem::find(bytes, secret.as_bytes()).is_none() {
@@ -64,10 +71,51 @@ fn replace_secret(bytes: &[u8], secret: &str) -> Option<Bytes> {
     let mut masked = Vec::with_capacity(bytes.len());
     let mut copied = 0;
     for start in memmem::find_iter(bytes, secret.as_bytes()) {
+        if secret.len() < MIN_DISTINCT_LENGTH && !is_echo(&bytes[..start], secret, &bytes[start + secret.len()..]) {
+            continue;
+        }
         masked.extend_from_slice(&bytes[copied..start]);
         masked.extend_from_slice(MASK.as_bytes());
         copied = start + secret.len();
     }
+    if copied == 0 {
+        return None;
+    }
     masked.extend_from_slice(&bytes[copied..]);
     Some(masked.into())
+}
+
+/// Whether a short secret stands for itself between `before` and `after`, and not for the data that it is spelt like.
+fn is_echo(before: &[u8], secret: &str, after: &[u8]) -> bool {
+    let before = &before[before.len().saturating_sub(LABEL_WINDOW)..];
+    if after.first().is_some_and(is_in_word) || (before.last().is_some_and(is_in_word) && !ends_in_escape(before)) {
+        return false;
+    }
+    let is_distinct = secret.len() >= MIN_DISTINCT_WORD_LENGTH
+        && secret.contains(char::is_alphabetic)
+        && !secret.chars().all(char::is_alphabetic)
+        && secret.parse::<f64>().is_err();
+    is_distinct
+        || before.to_ascii_lowercase().ends_with(b"bearer ")
+        || (secret.len() >= MIN_LABELLED_LENGTH && ends_in_label(before))
+}
+
+fn is_in_word(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')
+}
+
+fn ends_in_escape(text: &[u8]) -> bool {
+    matches!(text, [.., b'%', _, _] | [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _])
+}
+
+fn ends_in_label(text: &[u8]) -> bool {
+    // A number or a literal of JSON follows, and a mask in its place would break the document.
+    if text.trim_ascii_end().strip_suffix(b":").is_some_and(|name| name.trim_ascii_end().ends_with(b"\"")) {
+        return false;
+    }
+    let text = String::from_utf8_lossy(text).to_ascii_lowercase().replace("%3d", "=");
+    let label = text.trim_end_matches([' ', ':', '=', '"', '\'', '\\', '[']);
+    let separator = &text[label.len()..];
+    let is_assigned = separator.contains([':', '=']) && !separator.ends_with('[');
+    LABELS.iter().any(|known| label.ends_with(known)) && is_assigned
 }

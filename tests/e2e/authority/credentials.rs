@@ -218,3 +218,23 @@ async fn a_failed_exchange_refuses_the_call_and_gives_nothing_away() {
         [setup.gateway.log_with("invalid_grant").await, json!(setup.gateway.audit(7).await).to_string(), shown];
     assert!(written.iter().all(|text| !text.contains(SECRET) && !text.contains("eyJ")), "{written:?}");
 }
+
+#[tokio::test]
+async fn a_short_secret_is_masked_where_it_is_echoed_and_data_that_is_spelt_like_it_stays() {
+    // `@` is the secret where it is to be masked, and `#` where it is to stay.
+    let cases = [
+        ("s3cret", r##"{"error":"@ is wrong\n@","url":"/a?k%3D@","id":"a#","sku":"#-1"}"##),
+        ("admin", r##"{"role":"#","text":"the key # has","X-Api-Key": "@","sent":"Bearer @","url":"/#?api_key=@"}"##),
+        ("1234", r##"{"key": #,"total":"#","token":"#5","password":"@"}"##),
+        ("1", r##"{"progressToken":"#","sent":"Bearer @"}"##),
+    ];
+    let world = World::new().await;
+    let server =
+        |secret: &str| world.open_server(json!({"credential": {"bearer": {"file": world.write(secret, secret)}}}));
+    let gateway = world.gateway(cases.iter().map(|(secret, _)| (*secret, server(secret))).collect()).await;
+    for (secret, template) in cases {
+        world.api.answer(Answer::bytes("application/json", template.replace(['@', '#'], secret)));
+        let shown = gateway.call(secret, "getOrder", order()).await.success();
+        assert_eq!(shown, template.replace('#', secret).replace('@', "[secret]"));
+    }
+}
