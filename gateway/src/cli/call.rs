@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::Args;
 use serde_json::{Value, json};
 use toolgate_core::json::{self, excerpt};
-use toolgate_core::result::upstream_error_text;
+use toolgate_core::result::{upstream_error_text, upstream_headers_text};
 use toolgate_core::settings::did_you_mean;
 use toolgate_core::tool::OutputForm;
 use toolgate_core::{Content, Requester, ToolResult};
@@ -153,6 +153,7 @@ fn print_content(result: &ToolResult) {
         let text = match content {
             Content::Text(text) | Content::Note(text) => text.clone(),
             Content::UpstreamError { heading, body } => upstream_error_text(heading, body),
+            Content::UpstreamHeaders(headers) => upstream_headers_text(headers),
             Content::Json(json) => json.as_str().to_owned(),
             Content::Image(media) | Content::Audio(media) | Content::Resource(media) => not_text(&media.media_type),
             Content::Block(block) => describe_block(&serde_json::from_str(block.as_str()).unwrap_or_default()),

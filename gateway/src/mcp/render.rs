@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::Value;
 use toolgate_core::json::JsonText;
-use toolgate_core::result::{Media, upstream_error_text};
+use toolgate_core::result::{Media, upstream_error_text, upstream_headers_text};
 use toolgate_core::tool::OutputForm;
 use toolgate_core::{Caller, Content, Revision};
 
@@ -224,6 +224,7 @@ fn write_content(payload: &mut Payload, content: &Content, revision: Revision) {
     match content {
         Content::Text(text) | Content::Note(text) => write_text_block(payload, text),
         Content::UpstreamError { heading, body } => write_text_block(payload, &upstream_error_text(heading, body)),
+        Content::UpstreamHeaders(headers) => write_text_block(payload, &upstream_headers_text(headers)),
         Content::Json(json) => write_json_block(payload, json),
         Content::Block(block) => write_relayed_block(payload, block, revision),
         Content::Image(image) => write_media(payload.raw(r#"{"type":"image""#), "data", image),

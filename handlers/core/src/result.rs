@@ -34,6 +34,17 @@ pub enum Content {
         heading: String,
         body: String,
     },
+    /// One text block with the name and the value of some headers of an upstream's reply.
+    UpstreamHeaders(Vec<(String, String)>),
+}
+
+/// The text of a [`Content::UpstreamHeaders`].
+pub fn upstream_headers_text(headers: &[(String, String)]) -> String {
+    let mut text = "Response headers:".to_owned();
+    for (name, value) in headers {
+        text.extend(["\n", name, ": ", value]);
+    }
+    text
 }
 
 /// The text of a [`Content::UpstreamError`].

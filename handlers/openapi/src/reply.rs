@@ -41,14 +41,14 @@ pub(crate) fn to_result(reply: &Reply, wanted: WantedHeaders) -> ToolResult {
     // These two redirects say that all went well. Any other left the request undone.
     let is_success = status.is_success() || matches!(status, StatusCode::SEE_OTHER | StatusCode::NOT_MODIFIED);
     let mut result = if is_success { success(reply) } else { failure(reply) };
-    let mut headers = String::new();
+    let mut headers = Vec::new();
     for (name, value) in &reply.headers {
         if is_shown(name.as_str(), wanted) {
-            headers += &format!("\n{name}: {}", String::from_utf8_lossy(value.as_bytes()));
+            headers.push((name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
         }
     }
     if !headers.is_empty() {
-        result.content.push(Content::Note(format!("Response headers:{headers}")));
+        result.content.push(Content::UpstreamHeaders(headers));
     }
     result.upstream_status = Some(status.as_u16());
     result

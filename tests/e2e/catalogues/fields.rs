@@ -164,3 +164,32 @@ async fn trimming_that_could_not_work_as_written_is_refused() {
         |name| tools.as_array().unwrap().iter().any(|it| it["name"] == name && it["outputSchema"].is_object());
     assert_eq!(["getOrder", "listOrders"].map(has_schema), [false, true]);
 }
+
+#[tokio::test]
+async fn response_headers_keep_what_paging_needs_and_no_hidden_value() {
+    let body = json!([{"id": 7001, "visits": 2, "email": SECRET}]);
+    for changes in [json!({"remove_fields": ["email", "visits"]}), json!({"keep_fields": ["id"]})] {
+        let (world, gateway) = orders(trimmed(changes)).await;
+        for (name, sent, shown) in [
+            ("location", "/users/ann@example.com", "(withheld)"),
+            ("link", "</ann@example.com?email=ann%40example.com&page=2>; rel=next", "<?page=2>; rel=\"next\""),
+            ("link", "</?after=ann%40example.com,7>; rel=\"next\"", "<?after=(withheld)>; rel=\"next\""),
+            ("link", "</?since=7001&cursor=eyJ9>; title=ann; rel=\"last\"", "<?since=7001&cursor=eyJ9>; rel=\"last\""),
+            ("link", "<mailto:ann@example.com>; rel=author", "(withheld)"),
+            ("x-next-page", "https://api.example/ann@example.com?offset=2", "?offset=2"),
+            ("x-next-cursor", SECRET, "(withheld)"),
+            ("x-total-count", "2", "2"),
+        ] {
+            let reply = list_orders(&world, &gateway, Answer::json(body.clone()).header(name, sent), json!({})).await;
+            assert_eq!(texts(&reply)[1], format!("Response headers:\n{name}: {shown}"));
+        }
+        for answer in [
+            Answer::json(body.clone()).status(409),
+            Answer::bytes("text/plain", body.to_string()),
+            Answer::bytes("text/csv", SECRET),
+        ] {
+            let reply = list_orders(&world, &gateway, answer.header("x-next-cursor", SECRET), json!({})).await;
+            assert!(!reply.body.contains(SECRET), "{reply:?}");
+        }
+    }
+}

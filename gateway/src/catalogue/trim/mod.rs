@@ -2,6 +2,7 @@
 
 mod cut;
 mod field_path;
+mod headers;
 mod pick;
 mod project;
 mod trimmer;

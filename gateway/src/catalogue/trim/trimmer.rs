@@ -11,6 +11,7 @@ use toolgate_core::{Content, ToolResult};
 
 use super::cut::cut;
 use super::field_path::FieldPath;
+use super::headers::{Body, hide_in_headers};
 use super::pick::{PICK_ARGUMENT, Picked};
 use super::project::{json_in, project};
 use super::trimming::Trimming;
@@ -22,6 +23,7 @@ const MIN_BLOCK_BYTES: usize = 32;
 const MAX_REMARKS: usize = 6;
 const BYTES_CHECKED_PER_STEP: usize = 8;
 const PATHS_PER_STEP: usize = 8;
+const HEADER_BYTES_PER_STEP: usize = 64;
 
 /// Where errors usually say what went wrong. An error keeps these fields, whatever else is kept.
 static ERROR_FIELDS: LazyLock<Vec<FieldPath>> = LazyLock::new(|| {
@@ -48,7 +50,7 @@ pub fn trim_result(trimming: &Trimming, picked: Option<&Picked>, result: &mut To
     trimmer.describe_cuts()
 }
 
-/// About what [`trim_result`] would cost. Each key is compared with each path.
+/// About what [`trim_result`] would cost. Each key is compared with each path, and each value with the headers.
 pub fn steps_to_trim(trimming: &Trimming, picked: Option<&Picked>, result: &ToolResult) -> usize {
     let of_content: usize = result.content.iter().map(|block| content_size(block) + MIN_BLOCK_BYTES).sum();
     let bytes = of_content.max(result.structured.as_ref().map_or(0, |json| json.bytes().len()));
@@ -57,7 +59,13 @@ pub fn steps_to_trim(trimming: &Trimming, picked: Option<&Picked>, result: &Tool
     if paths == 0 && bytes <= trimming.max_bytes() {
         return bytes / BYTES_CHECKED_PER_STEP;
     }
-    bytes.saturating_mul(1 + paths / PATHS_PER_STEP)
+    let header_bytes = if trimming.hides_fields() { result.content.iter().map(headers_size).sum() } else { 0 };
+    bytes.saturating_mul(1 + paths / PATHS_PER_STEP + header_bytes / HEADER_BYTES_PER_STEP)
+}
+
+fn headers_size(content: &Content) -> usize {
+    let Content::UpstreamHeaders(headers) = content else { return 0 };
+    headers.iter().map(|(name, value)| name.len() + value.len()).sum()
 }
 
 /// Trims the message and the data of an upstream's JSON-RPC error.
@@ -125,6 +133,7 @@ impl<'a> Trimmer<'a> {
     fn trim_content(&mut self, result: &mut ToolResult) {
         let mut budget = self.trimming.max_bytes();
         let untrimmed = result.structured.take();
+        let has_body = result.content.iter().any(|block| content_size(block) > 0);
         if let Some(json) = &untrimmed {
             result.structured = self.json(json, budget);
         }
@@ -138,6 +147,10 @@ impl<'a> Trimmer<'a> {
                 Content::Json(json) if Some(&json) == untrimmed.as_ref() => {
                     result.structured.clone().map(Content::Json)
                 }
+                Content::UpstreamHeaders(mut headers) if self.trimming.hides_fields() => {
+                    self.trim_headers(&mut headers, untrimmed.as_ref(), has_body);
+                    Some(Content::UpstreamHeaders(headers))
+                }
                 other => self.block(other, budget),
             };
             if let Some(trimmed) = trimmed {
@@ -147,6 +160,16 @@ impl<'a> Trimmer<'a> {
                 self.has_withheld_content = true;
             }
         }
+    }
+
+    fn trim_headers(&self, headers: &mut [(String, String)], json: Option<&JsonText>, has_body: bool) {
+        let allowed = json.and_then(|json| self.allowed_fields(json));
+        let body = match (json, &allowed) {
+            (Some(whole), Some(allowed)) => Body::Json { whole, allowed },
+            (None, _) if !has_body => Body::Empty,
+            _ => Body::Other,
+        };
+        hide_in_headers(headers, &self.trimming.remove, body);
     }
 
     fn describe_cuts(&self) -> Option<String> {
@@ -161,7 +184,7 @@ impl<'a> Trimmer<'a> {
     /// Returns `None` for a block that does not fit, or that could hold a hidden field.
     fn block(&mut self, block: Content, budget: usize) -> Option<Content> {
         match block {
-            Content::Note(_) => Some(block),
+            Content::Note(_) | Content::UpstreamHeaders(_) => Some(block),
             Content::Json(json) => self.json(&json, budget).map(Content::Json),
             Content::UpstreamError { ref body, .. } if body.is_empty() => Some(block),
             Content::UpstreamError { heading, body } => {
@@ -278,7 +301,7 @@ fn content_size(content: &Content) -> usize {
         Content::Json(json) | Content::Block(json) => json.bytes().len(),
         Content::Image(media) | Content::Audio(media) | Content::Resource(media) => media.data.len().div_ceil(3) * 4,
         Content::UpstreamError { heading, body } => heading.len() + 1 + body.len(),
-        Content::Note(_) => 0,
+        Content::Note(_) | Content::UpstreamHeaders(_) => 0,
     }
 }
 
