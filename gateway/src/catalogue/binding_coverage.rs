@@ -22,15 +22,9 @@ impl BoundTools {
         if !self.curation.has_bindings() || self.catalogue.id() == before.catalogue.id() {
             return Ok(());
         }
-        let by_id: HashMap<&str, &CuratedTool> =
-            before.catalogue.served().map(|(_, tool)| (tool.id.as_str(), tool)).collect();
-        let by_route: HashMap<String, &CuratedTool> =
-            before.catalogue.served().filter_map(|(_, tool)| Some((route(tool)?, tool))).collect();
-        for (position, tool) in self.catalogue.served() {
-            let Some(earlier) = by_id.get(tool.id.as_str()).or_else(|| by_route.get(&route(tool)?)) else { continue };
-            if let Some(key) = self.lost_binding(tool, &before.curation.bindings_of(earlier))
-                && !self.catalogue.is_unbound_by_name(position)
-            {
+        let earlier_tools = before.catalogue.tool_set().tools();
+        for (position, earlier) in self.catalogue.kept_from(&before.catalogue) {
+            if let Some(key) = self.lost_binding(position, &before.curation.bindings_of(&earlier_tools[earlier])) {
                 let name = self.catalogue.name(position);
                 let message = format!(
                     "this would no longer reach the tool `{name}`; bind what has taken its place, \
@@ -42,15 +36,31 @@ impl BoundTools {
         Ok(())
     }
 
-    /// The key of a binding that `tool` `had` and lacks, unless a binding that it has gained gives it the same claim.
-    fn lost_binding<'a>(&self, tool: &CuratedTool, had: &HashMap<&'a str, &str>) -> Option<&'a str> {
-        let has = self.curation.bindings_of(tool);
+    /// The key of a binding that the tool at `position` `had` and lacks, unless a binding that it has gained gives it
+    /// the same claim, or `unbound` names it.
+    pub fn lost_binding<'a>(&self, position: usize, had: &HashMap<&'a str, &str>) -> Option<&'a str> {
+        if had.is_empty() || self.catalogue.is_unbound_by_name(position) {
+            return None;
+        }
+        let has = self.curation.bindings_of(self.catalogue.tool_set().tools().get(position)?);
         let is_replaced = |claim: &str| has.iter().any(|(key, own)| *own == claim && !had.contains_key(key));
         let lost = had.keys().copied().filter(|key| {
             let Some(binding) = self.curation.bindings.get(*key) else { return false };
             !has.contains_key(key) && !is_replaced(&binding.claim)
         });
         lost.min()
+    }
+}
+
+impl Catalogue {
+    /// The position of each served tool that `before` served too, and its position there.
+    pub fn kept_from(&self, before: &Self) -> Vec<(usize, usize)> {
+        let by_id: HashMap<&str, usize> =
+            before.served().map(|(position, tool)| (tool.id.as_str(), position)).collect();
+        let by_route: HashMap<String, usize> =
+            before.served().filter_map(|(position, tool)| Some((route(tool)?, position))).collect();
+        let earlier = |tool: &CuratedTool| by_id.get(tool.id.as_str()).or_else(|| by_route.get(&route(tool)?)).copied();
+        self.served().filter_map(|(position, tool)| Some((position, earlier(tool)?))).collect()
     }
 }
 
@@ -73,7 +83,7 @@ impl Curation {
     }
 
     /// The claim of each binding that reaches `tool`, by the binding's key.
-    fn bindings_of(&self, tool: &CuratedTool) -> HashMap<&str, &str> {
+    pub fn bindings_of(&self, tool: &CuratedTool) -> HashMap<&str, &str> {
         let reaching = self.bindings.iter().enumerate().filter(|(position, _)| tool.is_bound_by(*position));
         reaching.map(|(_, (key, binding))| (key.as_str(), binding.claim.as_str())).collect()
     }

@@ -6,6 +6,7 @@ use toolgate_core::interner::Interner;
 use toolgate_core::settings::ConfigError;
 use toolgate_core::{ToolSet, unique_id};
 
+use super::fields::{FieldCache, FieldHolders};
 use super::names::Names;
 use super::search::SearchIndex;
 use super::tool::CuratedTool;
@@ -21,10 +22,11 @@ pub struct CuratedTools {
     index: Arc<OnceLock<Option<SearchIndex>>>,
     /// The key is the greatest length that a name may have.
     names: Arc<Interner<usize, Names>>,
+    fields: FieldCache,
     /// The sets that were derived from this one, by the key of their curation.
     revisions: Interner<String, CuratedTools>,
     /// Other servers find this set in the `revisions` of its original, so the original is kept alive.
-    _original: Option<Arc<Self>>,
+    original: Option<Arc<Self>>,
 }
 
 impl CuratedTools {
@@ -36,7 +38,8 @@ impl CuratedTools {
             index: Arc::default(),
             names: Arc::default(),
             revisions: Interner::default(),
-            _original: None,
+            fields: FieldCache::default(),
+            original: None,
         })
     }
 
@@ -66,12 +69,28 @@ impl CuratedTools {
             index: if keeps_names && keeps_wording { self.index.clone() } else { Arc::default() },
             names: if keeps_names { self.names.clone() } else { Arc::default() },
             revisions: Interner::default(),
-            _original: Some(self.clone()),
+            fields: FieldCache::default(),
+            original: Some(self.clone()),
         }
     }
 
     pub(super) fn names(&self, max_length: usize) -> Result<Arc<Names>, ConfigError> {
         self.names.get_or_try(max_length, || Names::new(&self.tools, max_length))
+    }
+
+    /// The tools that have the field at `path` as the source gave them, and so even if the gateway fills it.
+    pub fn holders_of(&self, path: &[String]) -> Arc<FieldHolders> {
+        let original = self.original();
+        original.fields.holders(&original.tools, path)
+    }
+
+    /// Whether both were derived from the same tools of a handler.
+    pub fn has_origin_of(&self, other: &Self) -> bool {
+        self.original().id == other.original().id
+    }
+
+    fn original(&self) -> &Self {
+        self.original.as_deref().unwrap_or(self)
     }
 
     /// The search index, which is built on first use. That takes too long for an I/O worker.

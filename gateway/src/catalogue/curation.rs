@@ -48,6 +48,17 @@ impl Curation {
         &self.reserved
     }
 
+    /// The keys of the overrides that keep an argument or a field of a result from the model.
+    pub fn restricting_overrides(&self) -> impl Iterator<Item = &str> {
+        let restricts = |changes: &Override| {
+            changes.keep_fields.is_some()
+                || !changes.remove_fields.is_empty()
+                || !changes.hidden.is_empty()
+                || !changes.fixed.is_empty()
+        };
+        self.overrides.iter().filter(move |(_, changes)| restricts(changes)).map(|(key, _)| key.as_str())
+    }
+
     pub fn has_bindings(&self) -> bool {
         !self.bindings.is_empty()
     }

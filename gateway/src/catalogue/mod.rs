@@ -7,6 +7,7 @@ mod binding_coverage;
 mod curated;
 mod curation;
 mod draft;
+mod fields;
 mod fill;
 mod listings;
 pub mod lock;

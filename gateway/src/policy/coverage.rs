@@ -16,7 +16,8 @@ impl Policy {
     pub fn check_coverage(&self, views: &[&View]) -> Result<Vec<ConfigError>, ConfigError> {
         let mut warnings = Vec::new();
         for rule in &self.rules {
-            if let Some(warning) = unknown_argument(rule, views) {
+            let selector = rule.tools.map(|id| &self.selectors[id.0]);
+            if let Some(warning) = unknown_field(rule, selector, views) {
                 warnings.push(rule.name.locate(warning.at("when")));
             }
             let Some(id) = rule.tools else { continue };
@@ -69,7 +70,7 @@ impl Policy {
 }
 
 /// Whether a tool that is not known yet could match. It comes from an MCP server, and so has only a name.
-fn may_match_later(selector: &Selector, view: &View) -> bool {
+pub(super) fn may_match_later(selector: &Selector, view: &View) -> bool {
     let source = view.catalogue.source();
     !view.is_complete
         && selector.sources.as_ref().is_none_or(|names| names.iter().any(|name| name == source))
@@ -78,19 +79,32 @@ fn may_match_later(selector: &Selector, view: &View) -> bool {
         && selector.paths.is_none()
 }
 
-/// Warns of an argument that the rule's condition reads and none of its tools has.
+/// Warns of an argument or a field that the rule's condition reads and none of its tools has.
 ///
 /// `has(args.amount) && ...` is never true where the amount is in the body, and so a `deny` rule would never apply.
-fn unknown_argument(rule: &Rule, views: &[&View]) -> Option<ConfigError> {
+fn unknown_field(rule: &Rule, selector: Option<&Selector>, views: &[&View]) -> Option<ConfigError> {
     let condition = rule.when.as_ref()?;
-    let tools = || views.iter().flat_map(|view| view.catalogue.tools_at(view.selected(rule.tools).ones()));
-    if views.iter().any(|view| !view.is_complete) || tools().next().is_none() {
+    let may_have_other_tools =
+        |view: &&View| selector.map_or(!view.is_complete, |selector| may_match_later(selector, view));
+    if views.iter().any(may_have_other_tools) || views.iter().all(|view| view.selected(rule.tools).is_clear()) {
         return None;
     }
-    let is_declared = |argument: &str| tools().any(|(_, tool)| tool.declares(argument));
-    let name = condition.arguments().find(|name| !is_declared(name))?;
-    let hint = if is_declared("body") { format!("; a field of the body is `args.body.{name}`") } else { String::new() };
-    Some(ConfigError::new(format!("no tool of this rule has the argument `{name}`{hint}")))
+    let is_known = |path: &[String]| {
+        views.iter().any(|view| {
+            let selected = view.selected(rule.tools);
+            let holders = view.catalogue.tool_set().holders_of(path);
+            !holders.declaring.is_disjoint(selected) || !holders.free_form.is_disjoint(selected)
+        })
+    };
+    let path = condition.fields().find(|path| !is_known(path))?;
+    let message = match path {
+        [name] if is_known(&["body".to_owned()]) => {
+            format!("no tool of this rule has the argument `{name}`; a field of the body is `args.body.{name}`")
+        }
+        [name] => format!("no tool of this rule has the argument `{name}`"),
+        _ => format!("no tool of this rule declares the field `{}`", path.join(".")),
+    };
+    Some(ConfigError::new(message))
 }
 
 /// Refuses the selector of a `deny` or `confirm` rule if it misses tools that it was probably written for.

@@ -5,10 +5,12 @@
 mod condition;
 mod coverage;
 mod decision;
+mod drift;
 mod features;
 mod rule;
 mod rule_name;
 mod rule_set;
+mod seen_tools;
 mod selector;
 mod view;
 
@@ -16,5 +18,6 @@ pub use decision::{Hidden, Permit, Refusal};
 pub use features::Feature;
 pub use rule_name::{Effect, RuleName};
 pub use rule_set::Policy;
+pub use seen_tools::{Review, SeenTools};
 pub use selector::check_selector;
 pub use view::{Completeness, ResolvedTool, SelectorId, SpecScopes, View};

@@ -27,7 +27,7 @@ pub enum Completeness {
 /// A source's catalogue, with a policy's selectors resolved against it.
 pub struct View {
     pub catalogue: Arc<Catalogue>,
-    /// The tools that differ from the lock, and so are not served.
+    /// The tools that differ from the lock or may have escaped a protection, and so are not served.
     pub held: Option<Arc<FixedBitSet>>,
     /// For each [`SelectorId`], the tools that it matches.
     pub(super) selections: Vec<Arc<FixedBitSet>>,

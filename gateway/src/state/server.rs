@@ -14,8 +14,8 @@ use toolgate_core::{Caller, ToolSet};
 
 use super::profile::{Profile, SEARCH_TOOLS};
 use super::source::{ServedSource, Source};
-use crate::catalogue::Catalogue;
-use crate::policy::{ResolvedTool, View};
+use crate::catalogue::{BoundTools, Catalogue};
+use crate::policy::{ResolvedTool, Review, View};
 
 /// How many variants of one server are kept built.
 const MAX_VARIANTS: usize = 64;
@@ -36,6 +36,8 @@ struct Variant {
     tool_set_ids: Vec<Option<u64>>,
     /// `None` if these tools were refused.
     server: Option<Arc<Server>>,
+    /// Whether some of its tools are restricted for what other listings had.
+    has_doubts: bool,
 }
 
 /// Whose tools are to be shown.
@@ -79,8 +81,10 @@ impl Server {
 
     /// The same tools under other rules. These need not match any tool, so they must only add to the present ones.
     pub fn restricted(&self, profile: Arc<Profile>) -> Self {
-        let under_profile =
-            |old: &ServedSource| ServedSource::under(&profile.policy, old.source.clone(), old.view.catalogue.clone());
+        let under_profile = |old: &ServedSource| ServedSource {
+            seen: old.seen.clone(),
+            ..ServedSource::under(&profile.policy, old.source.clone(), old.view.catalogue.clone())
+        };
         Self {
             sources: self.sources.iter().map(under_profile).collect(),
             profile,
@@ -141,10 +145,28 @@ impl Server {
         if let Some(variant) = variants.iter().find(|variant| variant.tool_set_ids == tool_set_ids) {
             return variant.server.clone();
         }
-        let server = self.build_variant(tool_sets);
+        let mut variant = Variant { tool_set_ids, server: None, has_doubts: false };
+        let id = &*self.profile.id;
+        match self.with_tools(tool_sets) {
+            Ok(mut server) => {
+                let review = server.review_listings();
+                if review.has_news {
+                    variants.retain(|variant| !variant.has_doubts);
+                }
+                for warning in server.warnings.iter().chain(&review.doubts) {
+                    if !self.warnings.contains(warning) {
+                        tracing::warn!(server = id, "{warning}");
+                    }
+                }
+                variant.has_doubts = !review.doubts.is_empty();
+                variant.server = Some(Arc::new(server));
+            }
+            Err(error) => tracing::error!(server = id, "an upstream's new tools are not served: {error}"),
+        }
+        let server = variant.server.clone();
         variants.retain(|variant| variant.server.as_ref().is_none_or(|server| !self.has_outlived(server)));
         variants.truncate(MAX_VARIANTS - 1);
-        variants.push_front(Variant { tool_set_ids, server: server.clone() });
+        variants.push_front(variant);
         server
     }
 
@@ -156,31 +178,35 @@ impl Server {
         })
     }
 
-    fn build_variant(&self, tool_sets: Vec<Option<Arc<ToolSet>>>) -> Option<Arc<Self>> {
-        let server = &*self.profile.id;
-        let variant = match self.with_tools(tool_sets) {
-            Ok(variant) => variant,
-            Err(error) => {
-                tracing::error!(server, "an upstream's new tools are not served: {error}");
-                return None;
-            }
-        };
-        for warning in &variant.warnings {
-            if !self.warnings.contains(warning) {
-                tracing::warn!(server, "{warning}");
-            }
-        }
-        Some(Arc::new(variant))
-    }
-
     fn with_tools(&self, tool_sets: Vec<Option<Arc<ToolSet>>>) -> Result<Self, ConfigError> {
         let sources =
             self.sources.iter().zip(tool_sets).map(|(source, tools)| Source { tools, ..source.source.clone() });
-        let server = Self::new(self.profile.clone(), sources.collect())?;
-        for (position, (new, old)) in server.sources.iter().zip(&self.sources).enumerate() {
-            new.bound_tools().check_keeps_bindings(&old.bound_tools()).at(position).at("sources")?;
+        let mut server = Self::new(self.profile.clone(), sources.collect())?;
+        for (position, old) in self.sources.iter().enumerate() {
+            server.check_keeps_protections(position, &old.bound_tools())?;
+            server.sources[position].seen.clone_from(&old.seen);
         }
         Ok(server)
+    }
+
+    /// Refuses the tools of the source at `position` if one has lost a binding or a rule that it had `before`.
+    pub fn check_keeps_protections(&self, position: usize, before: &BoundTools) -> Result<(), ConfigError> {
+        let Some(source) = self.sources.get(position) else { return Ok(()) };
+        source.bound_tools().check_keeps_bindings(before).at(position).at("sources")?;
+        self.profile.policy.check_keeps_rules(&source.view, &before.catalogue)
+    }
+
+    /// Compares the tools that were listed for one caller with all that their sources have listed so far.
+    fn review_listings(&mut self) -> Review {
+        let mut whole = Review::default();
+        for source in &mut self.sources {
+            let Some(seen) = &source.seen else { continue };
+            let bound = source.bound_tools();
+            let review = seen.lock().review(&self.profile.policy, &bound, &mut source.view);
+            whole.doubts.extend(review.doubts);
+            whole.has_news |= review.has_news;
+        }
+        whole
     }
 
     pub fn find<'a>(&'a self, name: &'a str) -> Option<(&'a Source, ResolvedTool<'a>)> {

@@ -3,13 +3,14 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use toolgate_core::handler::ToolListing;
 use toolgate_core::settings::ConfigError;
 use toolgate_core::{Handler, ToolSet};
 
 use crate::catalogue::lock::Pinned;
 use crate::catalogue::{BoundTools, Catalogue, Choice, Curation};
-use crate::policy::{Completeness, Policy, SpecScopes, View};
+use crate::policy::{Completeness, Policy, SeenTools, SpecScopes, View};
 
 /// How many held-back tools a warning names.
 const MAX_NAMED: usize = 10;
@@ -50,6 +51,8 @@ impl Source {
 pub struct ServedSource {
     pub(super) source: Source,
     pub view: View,
+    /// Only for a source that lists its tools per caller. It passes from each build of a server to the next.
+    pub seen: Option<Arc<Mutex<SeenTools>>>,
 }
 
 impl Deref for ServedSource {
@@ -80,7 +83,8 @@ impl ServedSource {
     pub(super) fn under(policy: &Policy, source: Source, catalogue: Arc<Catalogue>) -> Self {
         let mut view = policy.view(catalogue, source.spec_scopes, source.completeness());
         view.held = source.pinned.as_ref().map(|pinned| pinned.held(&view.catalogue));
-        Self { source, view }
+        let seen = (source.handler.tool_listing() == ToolListing::PerCaller).then(Arc::default);
+        Self { source, view, seen }
     }
 
     pub fn bound_tools(&self) -> BoundTools {

@@ -5,6 +5,7 @@ mod conditions;
 mod confirmation;
 mod costly_calls;
 mod credentials;
+mod drift;
 mod explain;
 mod idle_settings;
 mod introspection;

@@ -14,6 +14,7 @@ mod listings;
 mod memory;
 mod mock;
 mod official_servers;
+mod per_caller;
 mod relaying;
 #[cfg(target_os = "linux")]
 mod shared_children;

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use toolgate_core::settings::{At, ConfigError};
+use parking_lot::Mutex;
+use toolgate_core::settings::ConfigError;
 
 use crate::catalogue::BoundTools;
 use crate::config::{ServerConfig, SourceConfig};
 use crate::load::sources::{Revision, Tools};
 use crate::load::validate::Assembled;
+use crate::policy::SeenTools;
 use crate::state::Server;
 
 /// It holds no credential, so it may outlast the server that it was taken from.
@@ -22,13 +24,17 @@ pub struct KnownTools {
 struct KnownSource {
     revision: Revision,
     bound: BoundTools,
+    seen: Option<Arc<Mutex<SeenTools>>>,
 }
 
 impl KnownTools {
     pub fn of(config: Arc<ServerConfig>, assembled: &Assembled) -> Self {
         let sources = assembled.revisions.iter().zip(&assembled.server.sources);
-        let sources =
-            sources.map(|(revision, source)| KnownSource { revision: revision.clone(), bound: source.bound_tools() });
+        let sources = sources.map(|(revision, source)| KnownSource {
+            revision: revision.clone(),
+            bound: source.bound_tools(),
+            seen: source.seen.clone(),
+        });
         Self { config, sources: sources.collect() }
     }
 
@@ -45,16 +51,19 @@ impl KnownTools {
         }
     }
 
-    /// `server` is built from `config`.
-    pub fn check_keeps_bindings(&self, config: &ServerConfig, server: &Server) -> Result<(), ConfigError> {
-        for (position, source) in server.sources.iter().enumerate() {
+    /// Refuses `server`, which is built from `config`, if a known tool has lost a protection in it. Tools that are
+    /// listed per caller are compared later, so it is given what is known of them.
+    pub fn hand_over(&self, config: &ServerConfig, server: &mut Server) -> Result<(), ConfigError> {
+        for position in 0..server.sources.len() {
             // A new version of an API may come with a new spec and a new URL at once.
             let has_same_place = |new: &SourceConfig, old: &SourceConfig| {
                 new.name == old.name && new.prefix == old.prefix && config.sources.len() == self.sources.len()
             };
             let known = self.of_same_api(config, position).or_else(|| self.find(config, position, has_same_place));
-            if let Some(known) = known {
-                source.bound_tools().check_keeps_bindings(&known.bound).at(position).at("sources")?;
+            let Some(known) = known else { continue };
+            server.check_keeps_protections(position, &known.bound)?;
+            if let (Some(seen), Some(earlier)) = (&mut server.sources[position].seen, &known.seen) {
+                seen.clone_from(earlier);
             }
         }
         Ok(())

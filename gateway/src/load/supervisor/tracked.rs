@@ -252,9 +252,9 @@ impl Tracked {
         config: &ServerConfig,
         lock: Option<&Lock>,
     ) -> Result<Option<Assembled>, ConfigError> {
-        let assembled = plan.assemble(|position| self.known_tools.latest(config, position), lock)?;
-        if let Some(assembled) = &assembled {
-            self.known_tools.check_keeps_bindings(config, &assembled.server)?;
+        let mut assembled = plan.assemble(|position| self.known_tools.latest(config, position), lock)?;
+        if let Some(assembled) = &mut assembled {
+            self.known_tools.hand_over(config, &mut assembled.server)?;
         }
         Ok(assembled)
     }
@@ -275,8 +275,8 @@ impl Tracked {
         globals: &Globals,
     ) -> Option<Served> {
         let known = &self.known_tools;
-        let Assembled { server, .. } = plan.assemble(|position| known.earlier(config, position), lock).ok()??;
-        known.check_keeps_bindings(config, &server).ok()?;
+        let Assembled { mut server, .. } = plan.assemble(|position| known.earlier(config, position), lock).ok()??;
+        known.hand_over(config, &mut server).ok()?;
         // A rule may have been dropped only because the new spec no longer has its tool.
         let served = Served::new(server.into(), config.clone(), plan.secret_files.clone());
         served.keeping_rules_of(&known.config, globals).ok()

@@ -63,12 +63,9 @@ impl Condition {
         &self.0.source
     }
 
-    /// The top-level arguments that the condition reads by name.
-    pub fn arguments(&self) -> impl Iterator<Item = &str> {
-        self.0.argument_fields.iter().filter_map(|path| match path.as_slice() {
-            [argument] => Some(argument.as_str()),
-            _ => None,
-        })
+    /// The arguments and the fields inside them that the condition reads by name. Each comes after its parent.
+    pub fn fields(&self) -> impl Iterator<Item = &[String]> {
+        self.0.argument_fields.iter().map(Vec::as_slice)
     }
 
     pub fn evaluate(&self, facts: &Facts<'_>) -> Result<bool, ConditionError> {

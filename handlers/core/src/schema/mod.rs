@@ -3,6 +3,7 @@
 mod advertise;
 mod definitions;
 mod equality;
+mod fields;
 mod instance;
 mod keywords;
 pub mod pattern;
@@ -15,6 +16,7 @@ mod withhold;
 mod wrap;
 
 pub use definitions::{Definitions, REFERENCE_PREFIX, definition_name};
+pub use fields::Presence;
 pub(crate) use keywords::DEFINITION_KEYWORDS;
 pub use keywords::{also_fit, in_place, subschemas, subschemas_mut};
 pub use retention::Retention;
