@@ -92,3 +92,31 @@ impl Drop for Subscriber {
         self.all.remove(&self.key, self.id);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use toolgate_core::memory::{Amount, MemoryPool};
+
+    use super::*;
+    use crate::store::key;
+
+    const MIB: usize = 1 << 20;
+
+    #[tokio::test]
+    async fn messages_from_other_replicas_count_until_they_are_dropped() {
+        let (pool, server) = (Arc::<MemoryPool>::default(), Arc::default());
+        let take = || Reservation::take(&pool, &server, None, Amount { bytes: 16 * MIB, requests: 10 }).unwrap();
+        let other_request = take();
+        other_request.try_grow(6 * MIB).unwrap();
+        let (all, key) = (Subscribers::default(), key(&[b"stream"]));
+        let mut subscriber = all.subscribe(key);
+        subscriber.count_against(Some(take()));
+
+        all.deliver_from_afar(key, vec![0; 2 * MIB].into(), Duration::ZERO).await;
+        assert_eq!((pool.held().bytes, subscriber.is_closed()), (8 * MIB, false));
+        all.deliver_from_afar(key, vec![0; 2 * MIB].into(), Duration::ZERO).await;
+        assert!(subscriber.is_closed());
+        drop(subscriber.next().await);
+        assert_eq!(pool.held().bytes, 6 * MIB);
+    }
+}
