@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use http::StatusCode;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::Client;
 use kube::api::{Api, ApiResource};
@@ -17,12 +18,14 @@ use super::mirror::{Mirror, Scope};
 use super::object::{Object, server_kind};
 use crate::load::READABLE_LABEL;
 
-/// A watch is renewed this often, which is how a connection that died in silence is noticed.
-const WATCH_TIMEOUT_SECONDS: u32 = 60;
+/// A watch is renewed this often, which is how a lost role, or a connection that died in silence, is noticed.
+const WATCH_TIMEOUT_SECONDS: u32 = 20;
 const MAX_BACKOFF: Duration = Duration::from_secs(8);
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), MAX_BACKOFF);
 /// An API server that is starting refuses everyone for a moment, so one refusal settles nothing.
 const MAX_REFUSALS: u32 = 4;
+/// What is being served is given up only after refusals for this long.
+const MAX_REFUSED_TIME: Duration = Duration::from_secs(15);
 
 /// Starts watching one namespace, or all for `None`. `changed` is notified of every change.
 pub(super) fn watch_scope(client: &Client, namespace: Option<&str>, changed: &Arc<Notify>) -> Scope {
@@ -83,6 +86,7 @@ impl<T> KindWatch<T> {
         let path = self.api.resource_url();
         let mut backoff = BACKOFF;
         let mut refusals = 0;
+        let mut refused_since = None;
         let mut last_logged = None;
         loop {
             let began = Instant::now();
@@ -97,14 +101,31 @@ impl<T> KindWatch<T> {
                 tracing::warn!(error = message, path, "cannot watch the cluster; what is known of it stays in force");
                 last_logged = Some(message);
             }
-            refusals = if is_forbidden(&error) { refusals + 1 } else { 0 };
+            refusals = if refusal(&error) == Some(StatusCode::FORBIDDEN) { refusals + 1 } else { 0 };
             // A tenant can delete its namespace, or the gateway's role in it. That must not keep new replicas unready.
             if self.is_of_one_namespace && refusals == MAX_REFUSALS && self.mirror.lock().is_none() {
                 tracing::error!(path, "the gateway may not read this, and goes on without it until it may");
                 *self.mirror.lock() = Some(BTreeMap::new());
                 self.changed.notify_one();
             }
+            if refusal(&error).is_none() {
+                refused_since = None;
+            } else if refused_since.get_or_insert_with(Instant::now).elapsed() >= MAX_REFUSED_TIME {
+                self.forget();
+            }
             tokio::time::sleep(with_jitter(backoff.next_delay())).await;
+        }
+    }
+
+    /// Unlike in an outage, the objects may be changing, and the gateway would never hear of it.
+    fn forget(&self) {
+        if let Some(objects) = &mut *self.mirror.lock()
+            && !objects.is_empty()
+        {
+            let path = self.api.resource_url();
+            tracing::error!(path, "the gateway may no longer read this, and goes on without it until it may");
+            objects.clear();
+            self.changed.notify_one();
         }
     }
 
@@ -132,6 +153,8 @@ impl<T> KindWatch<T> {
     }
 }
 
-fn is_forbidden(error: &watcher::Error) -> bool {
-    matches!(error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 403)
+/// The status with which the API server refused the gateway's account a list. A refused watch is followed by a list.
+fn refusal(error: &watcher::Error) -> Option<StatusCode> {
+    let watcher::Error::InitialListFailed(kube::Error::Api(status)) = error else { return None };
+    [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].into_iter().find(|refusal| *refusal == status.code)
 }
