@@ -75,7 +75,9 @@ spec:
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
                       description: The environment of `command`. It inherits nothing but `PATH`.
+                      nullable: true
                     module:
                       type: string
                       description: The name of a module that the program which embeds the gateway has registered.
@@ -91,6 +93,7 @@ spec:
                     prefix:
                       type: string
                       description: Put before each tool's name.
+                      nullable: true
                     include:
                       type: object
                       properties:
@@ -195,6 +198,7 @@ spec:
                                 nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                             description: Hints for clients, in MCP's own spelling.
+                            nullable: true
                           hidden:
                             type: array
                             items:
@@ -202,12 +206,14 @@ spec:
                             description: >-
                               Optional arguments that are neither shown nor accepted. `body.a.b` reaches into
                               the body.
+                            nullable: true
                           fixed:
                             type: object
                             additionalProperties:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             description: Arguments that always have the value given, and are neither shown nor accepted.
+                            nullable: true
                           output_schema:
                             type: boolean
                             description: Takes the place of the source's `output_schema` for this tool.
@@ -225,18 +231,22 @@ spec:
                             items:
                               type: string
                             description: These fields of a result are never shown, at any depth and in any letter case.
+                            nullable: true
                           max_result_size:
                             type: string
                             description: Takes the place of the source's `max_result_size` for this tool.
                             nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         description: Changes to one tool.
+                        nullable: true
                       description: Changes to single tools, by `operationId` or as in `GET /orders`.
+                      nullable: true
                     overlays:
                       type: array
                       items:
                         type: string
                       description: Paths or URLs of OpenAPI Overlay documents, applied in order.
+                      nullable: true
                     bind:
                       type: object
                       additionalProperties:
@@ -245,13 +255,16 @@ spec:
                           claim:
                             type: string
                             description: "A claim of the caller's token: its name, or a JSON Pointer."
+                            nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         required:
                         - claim
                         description: Where a bound parameter's value comes from.
+                        nullable: true
                       description: >-
                         Parameters that are filled from the caller's token. `body.a.b` reaches into the
                         body.
+                      nullable: true
                     unbound:
                       type: object
                       properties:
@@ -298,118 +311,149 @@ spec:
                           properties:
                             env:
                               type: string
+                              nullable: true
                             file:
                               type: string
+                              nullable: true
                             secret:
                               type: object
                               properties:
                                 name:
                                   type: string
+                                  nullable: true
                                 key:
                                   type: string
+                                  nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               required:
                               - name
                               - key
                               description: One key of a Kubernetes Secret or ConfigMap.
+                              nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           description: Where a secret is kept.
+                          nullable: true
                         basic:
                           type: object
                           properties:
                             username:
                               type: string
+                              nullable: true
                             password:
                               type: object
                               properties:
                                 env:
                                   type: string
+                                  nullable: true
                                 file:
                                   type: string
+                                  nullable: true
                                 secret:
                                   type: object
                                   properties:
                                     name:
                                       type: string
+                                      nullable: true
                                     key:
                                       type: string
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   required:
                                   - name
                                   - key
                                   description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               description: Where a secret is kept.
+                              nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           required:
                           - username
                           - password
+                          nullable: true
                         api_key:
                           type: object
                           properties:
                             name:
                               type: string
                               description: The name of the header, query parameter or cookie.
+                              nullable: true
                             in:
                               type: string
                               enum:
                               - header
                               - query
                               - cookie
+                              nullable: true
                             value:
                               type: object
                               properties:
                                 env:
                                   type: string
+                                  nullable: true
                                 file:
                                   type: string
+                                  nullable: true
                                 secret:
                                   type: object
                                   properties:
                                     name:
                                       type: string
+                                      nullable: true
                                     key:
                                       type: string
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   required:
                                   - name
                                   - key
                                   description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               description: Where a secret is kept.
+                              nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           required:
                           - name
                           - value
+                          nullable: true
                         client_credentials:
                           type: object
                           properties:
                             token_url:
                               type: string
                               description: An http or https URL.
+                              nullable: true
                             client_id:
                               type: string
+                              nullable: true
                             client_secret:
                               type: object
                               properties:
                                 env:
                                   type: string
+                                  nullable: true
                                 file:
                                   type: string
+                                  nullable: true
                                 secret:
                                   type: object
                                   properties:
                                     name:
                                       type: string
+                                      nullable: true
                                     key:
                                       type: string
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   required:
                                   - name
                                   - key
                                   description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               description: Where a secret is kept.
+                              nullable: true
                             client_auth:
                               type: string
                               description: >-
@@ -427,6 +471,7 @@ spec:
                               type: array
                               items:
                                 type: string
+                              nullable: true
                             tls:
                               type: object
                               properties:
@@ -439,20 +484,25 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: The same as `ca_file`, kept as a secret.
                                   nullable: true
@@ -469,20 +519,25 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: The same as `cert_file`, kept as a secret.
                                   nullable: true
@@ -491,31 +546,38 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: The same as `key_file`, kept as a secret.
                                   nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               description: Authorities to trust for `token_url`, in place of the system's.
+                              nullable: true
                             proxy:
                               type: object
                               properties:
                                 url:
                                   type: string
                                   description: An http or https URL.
+                                  nullable: true
                                 username:
                                   type: string
                                   nullable: true
@@ -524,20 +586,25 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: Where a secret is kept.
                                   nullable: true
@@ -553,35 +620,44 @@ spec:
                           - token_url
                           - client_id
                           - client_secret
+                          nullable: true
                         token_exchange:
                           type: object
                           properties:
                             token_url:
                               type: string
                               description: An http or https URL.
+                              nullable: true
                             client_id:
                               type: string
+                              nullable: true
                             client_secret:
                               type: object
                               properties:
                                 env:
                                   type: string
+                                  nullable: true
                                 file:
                                   type: string
+                                  nullable: true
                                 secret:
                                   type: object
                                   properties:
                                     name:
                                       type: string
+                                      nullable: true
                                     key:
                                       type: string
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   required:
                                   - name
                                   - key
                                   description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               description: Where a secret is kept.
+                              nullable: true
                             client_auth:
                               type: string
                               description: >-
@@ -599,6 +675,7 @@ spec:
                               type: array
                               items:
                                 type: string
+                              nullable: true
                             tls:
                               type: object
                               properties:
@@ -611,20 +688,25 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: The same as `ca_file`, kept as a secret.
                                   nullable: true
@@ -641,20 +723,25 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: The same as `cert_file`, kept as a secret.
                                   nullable: true
@@ -663,31 +750,38 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: The same as `key_file`, kept as a secret.
                                   nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               description: Authorities to trust for `token_url`, in place of the system's.
+                              nullable: true
                             proxy:
                               type: object
                               properties:
                                 url:
                                   type: string
                                   description: An http or https URL.
+                                  nullable: true
                                 username:
                                   type: string
                                   nullable: true
@@ -696,20 +790,25 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: Where a secret is kept.
                                   nullable: true
@@ -725,35 +824,44 @@ spec:
                           - token_url
                           - client_id
                           - client_secret
+                          nullable: true
                         on_behalf_of:
                           type: object
                           properties:
                             token_url:
                               type: string
                               description: An http or https URL.
+                              nullable: true
                             client_id:
                               type: string
+                              nullable: true
                             client_secret:
                               type: object
                               properties:
                                 env:
                                   type: string
+                                  nullable: true
                                 file:
                                   type: string
+                                  nullable: true
                                 secret:
                                   type: object
                                   properties:
                                     name:
                                       type: string
+                                      nullable: true
                                     key:
                                       type: string
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   required:
                                   - name
                                   - key
                                   description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               description: Where a secret is kept.
+                              nullable: true
                             client_auth:
                               type: string
                               description: >-
@@ -771,6 +879,7 @@ spec:
                               type: array
                               items:
                                 type: string
+                              nullable: true
                             tls:
                               type: object
                               properties:
@@ -783,20 +892,25 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: The same as `ca_file`, kept as a secret.
                                   nullable: true
@@ -813,20 +927,25 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: The same as `cert_file`, kept as a secret.
                                   nullable: true
@@ -835,31 +954,38 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: The same as `key_file`, kept as a secret.
                                   nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               description: Authorities to trust for `token_url`, in place of the system's.
+                              nullable: true
                             proxy:
                               type: object
                               properties:
                                 url:
                                   type: string
                                   description: An http or https URL.
+                                  nullable: true
                                 username:
                                   type: string
                                   nullable: true
@@ -868,20 +994,25 @@ spec:
                                   properties:
                                     env:
                                       type: string
+                                      nullable: true
                                     file:
                                       type: string
+                                      nullable: true
                                     secret:
                                       type: object
                                       properties:
                                         name:
                                           type: string
+                                          nullable: true
                                         key:
                                           type: string
+                                          nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       - key
                                       description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                   description: Where a secret is kept.
                                   nullable: true
@@ -897,6 +1028,7 @@ spec:
                           - token_url
                           - client_id
                           - client_secret
+                          nullable: true
                         signed_identity:
                           type: object
                           properties:
@@ -909,11 +1041,13 @@ spec:
                               items:
                                 type: string
                               description: Claims to copy from the caller's token, by name.
+                              nullable: true
                             lifetime:
                               type: string
                               description: The default is 60s. It never outlasts the caller's token.
                               nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       description: What goes upstream in place of the caller's token.
                       nullable: true
@@ -921,12 +1055,16 @@ spec:
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
                       description: Sent with every call.
+                      nullable: true
                     spec_headers:
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
                       description: Sent when fetching from the spec's origin.
+                      nullable: true
                     refresh:
                       type: string
                       description: How often a spec URL or an MCP server is checked for changes. The default is 1m.
@@ -943,20 +1081,25 @@ spec:
                           properties:
                             env:
                               type: string
+                              nullable: true
                             file:
                               type: string
+                              nullable: true
                             secret:
                               type: object
                               properties:
                                 name:
                                   type: string
+                                  nullable: true
                                 key:
                                   type: string
+                                  nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               required:
                               - name
                               - key
                               description: One key of a Kubernetes Secret or ConfigMap.
+                              nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           description: The same as `ca_file`, kept as a secret.
                           nullable: true
@@ -973,20 +1116,25 @@ spec:
                           properties:
                             env:
                               type: string
+                              nullable: true
                             file:
                               type: string
+                              nullable: true
                             secret:
                               type: object
                               properties:
                                 name:
                                   type: string
+                                  nullable: true
                                 key:
                                   type: string
+                                  nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               required:
                               - name
                               - key
                               description: One key of a Kubernetes Secret or ConfigMap.
+                              nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           description: The same as `cert_file`, kept as a secret.
                           nullable: true
@@ -995,20 +1143,25 @@ spec:
                           properties:
                             env:
                               type: string
+                              nullable: true
                             file:
                               type: string
+                              nullable: true
                             secret:
                               type: object
                               properties:
                                 name:
                                   type: string
+                                  nullable: true
                                 key:
                                   type: string
+                                  nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               required:
                               - name
                               - key
                               description: One key of a Kubernetes Secret or ConfigMap.
+                              nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           description: The same as `key_file`, kept as a secret.
                           nullable: true
@@ -1021,6 +1174,7 @@ spec:
                         url:
                           type: string
                           description: An http or https URL.
+                          nullable: true
                         username:
                           type: string
                           nullable: true
@@ -1029,20 +1183,25 @@ spec:
                           properties:
                             env:
                               type: string
+                              nullable: true
                             file:
                               type: string
+                              nullable: true
                             secret:
                               type: object
                               properties:
                                 name:
                                   type: string
+                                  nullable: true
                                 key:
                                   type: string
+                                  nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               required:
                               - name
                               - key
                               description: One key of a Kubernetes Secret or ConfigMap.
+                              nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           description: Where a secret is kept.
                           nullable: true
@@ -1060,20 +1219,24 @@ spec:
                     output_schema:
                       type: boolean
                       description: Advertises each tool's `outputSchema`.
+                      nullable: true
                     scopes_from_spec:
                       type: boolean
                       description: Each tool also needs the scopes that the spec's `security` gives it.
+                      nullable: true
                     pick_fields:
                       type: boolean
                       description: >-
                         Gives each tool the argument `_fields`, by which the model picks the fields of
                         the result.
+                      nullable: true
                     max_result_size:
                       type: string
                       description: Larger results are cut, and say so. By default nothing is cut.
                       nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                   description: A source of tools.
+                nullable: true
               allow:
                 x-kubernetes-preserve-unknown-fields: true
                 description: "A call needs one of these rules. Required unless `auth` is `anonymous`: `all` must be written out."
@@ -1150,6 +1313,7 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                   description: A rule applies when everything that it states holds.
                 description: A call must meet none of these rules.
+                nullable: true
               confirm:
                 type: array
                 items:
@@ -1222,6 +1386,7 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                   description: A rule applies when everything that it states holds.
                 description: A call that meets one of these rules runs only when the person has agreed.
+                nullable: true
               rate_limits:
                 type: array
                 items:
@@ -1232,13 +1397,16 @@ spec:
                       enum:
                       - caller
                       - server
+                      nullable: true
                     requests:
                       type: integer
                       minimum: 1
                       description: Calls allowed in each window.
+                      nullable: true
                     window:
                       type: string
                       description: A duration such as `250ms`, `30s` or `5m`.
+                      nullable: true
                     tools:
                       type: object
                       properties:
@@ -1280,12 +1448,14 @@ spec:
                   - per
                   - requests
                   - window
+                nullable: true
               listing:
                 type: string
                 enum:
                 - all
                 - search
                 description: "`search` lists a few fixed tools, through which a model finds and calls the others."
+                nullable: true
               search:
                 type: object
                 properties:
@@ -1331,7 +1501,9 @@ spec:
                       type: array
                       items:
                         type: string
+                      nullable: true
                     description: Each word or phrase, with those that mean the same.
+                    nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 description: "Only with `listing: search`."
                 nullable: true
@@ -1346,10 +1518,12 @@ spec:
                   idle_timeout:
                     type: string
                     description: A session without requests or an open stream ends after this long.
+                    nullable: true
                   max:
                     type: integer
                     minimum: 0
                     description: How many sessions the server may have, over all replicas that share a `store`.
+                    nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 description: >-
                   Gives clients of revisions before 2026-07-28 a session. `{}` turns it on with
@@ -1360,6 +1534,7 @@ spec:
                 description: >-
                   Also serves the HTTP+SSE transport of 2024-11-05, at `/server/<serverId>/sse`.
                   It needs `sessions`.
+                nullable: true
             x-kubernetes-preserve-unknown-fields: true
             required:
             - sources

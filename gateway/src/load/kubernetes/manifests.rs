@@ -9,6 +9,7 @@ use serde_json::Value;
 use toolgate_core::settings::ConfigError;
 
 use super::KIND;
+use super::last_applied::Annotations;
 use super::spec::{ObjectData, ObjectKey, ServerSpec, object_data};
 use crate::config::{YamlFile, YamlFileError};
 use crate::load::{ABSENT_SECRET, READABLE_LABEL, Resource, Secrets};
@@ -58,6 +59,7 @@ struct Metadata {
     name: String,
     namespace: String,
     labels: BTreeMap<String, Value>,
+    annotations: Option<Annotations>,
 }
 
 impl Manifest {
@@ -78,7 +80,8 @@ impl Manifest {
             return Err(ConfigError::new(message));
         }
         let name = ResourceName { uid: format!("{namespace}/{name}"), namespace, name, generation: 0 };
-        Ok(ServerSpec::new(name, &self.rest["spec"]))
+        let annotations = self.metadata.annotations.clone().unwrap_or_default();
+        Ok(ServerSpec::new(name, &annotations.with_dropped_nulls(self.rest["spec"].clone())))
     }
 
     /// Reads the mapping of texts under `key`, which may be absent.

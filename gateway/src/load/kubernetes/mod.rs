@@ -6,6 +6,7 @@ mod availability;
 #[cfg(feature = "kubernetes")]
 mod cluster;
 mod crd;
+mod last_applied;
 pub mod manifests;
 #[cfg(feature = "kubernetes")]
 mod mirror;

@@ -14,6 +14,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::last_applied::Annotations;
 use super::spec::{ObjectData, ObjectKey, ServerSpec, object_data};
 use super::{GROUP, KIND, PLURAL, VERSION};
 use crate::state::ResourceName;
@@ -23,13 +24,19 @@ use crate::state::ResourceName;
 #[serde(rename_all = "camelCase")]
 pub(super) struct Object {
     #[serde(deserialize_with = "shallow_metadata")]
-    metadata: ObjectMeta,
+    metadata: Metadata,
     /// This is left as text, because the API server allows deeper nesting than a [`Value`] does.
     spec: Option<Box<RawValue>>,
     #[serde(default)]
     status: Value,
     data: Option<BTreeMap<String, String>>,
     binary_data: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Clone)]
+struct Metadata {
+    standard: ObjectMeta,
+    annotations: Annotations,
 }
 
 /// What the mirror keeps of an `McpServer`.
@@ -56,10 +63,10 @@ impl Object {
             namespace: self.namespace().unwrap_or_default(),
             name: self.name_any(),
             uid: self.uid().unwrap_or_default(),
-            generation: self.metadata.generation.unwrap_or_default(),
+            generation: self.metadata.standard.generation.unwrap_or_default(),
         };
         let spec = match serde_json::from_str(self.spec.as_deref().map_or("{}", RawValue::get)) {
-            Ok(spec) => ServerSpec::new(name, &spec),
+            Ok(spec) => ServerSpec::new(name, &self.metadata.annotations.with_dropped_nulls(spec)),
             Err(error) => ServerSpec::unreadable(name, &error),
         };
         WatchedServer {
@@ -80,7 +87,7 @@ impl Object {
 }
 
 /// Reads the metadata without `managedFields`, which nests as deeply as the object does.
-fn shallow_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+fn shallow_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Metadata, D::Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct ShallowMetadata {
@@ -90,16 +97,19 @@ fn shallow_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Object
         generation: Option<i64>,
         resource_version: Option<String>,
         creation_timestamp: Option<Time>,
+        annotations: Option<Annotations>,
     }
-    let ShallowMetadata { namespace, name, uid, generation, resource_version, creation_timestamp } =
+    let ShallowMetadata { namespace, name, uid, generation, resource_version, creation_timestamp, annotations } =
         ShallowMetadata::deserialize(deserializer)?;
-    Ok(ObjectMeta { namespace, name, uid, generation, resource_version, creation_timestamp, ..ObjectMeta::default() })
+    let standard =
+        ObjectMeta { namespace, name, uid, generation, resource_version, creation_timestamp, ..ObjectMeta::default() };
+    Ok(Metadata { standard, annotations: annotations.unwrap_or_default() })
 }
 
-/// This leaves out the data, which may be secret.
+/// This leaves out the data and the annotations, which may be secret.
 impl fmt::Debug for Object {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.metadata.fmt(formatter)
+        self.metadata.standard.fmt(formatter)
     }
 }
 
@@ -124,11 +134,11 @@ impl kube::Resource for Object {
     }
 
     fn meta(&self) -> &ObjectMeta {
-        &self.metadata
+        &self.metadata.standard
     }
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
+        &mut self.metadata.standard
     }
 }
 

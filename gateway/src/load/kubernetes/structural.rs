@@ -21,19 +21,19 @@ pub(super) fn structural_schema(schema: &Value) -> Value {
     if let Some(description) = schema.get("description") {
         structural["description"] = description.clone();
     }
+    structural
+}
+
+/// The schema of a property or of a map's values.
+fn member_schema(schema: &Value) -> Value {
+    let mut structural = structural_schema(schema);
     // Without this, the API server would drop a key that was left empty, and the gateway could not refuse it.
-    if admits_null(schema) {
-        structural["nullable"] = true.into();
-    }
+    structural["nullable"] = true.into();
     structural
 }
 
 fn is_null_type(schema: &Value) -> bool {
     schema["type"] == "null"
-}
-
-fn admits_null(schema: &Value) -> bool {
-    json::strings(&schema["type"]).any(|kind| kind == "null") || json::items(&schema["anyOf"]).iter().any(is_null_type)
 }
 
 /// Makes one schema that admits all that any of the structural `variants` does.
@@ -61,12 +61,11 @@ fn without_variants(schema: &Value) -> Value {
     if kind == "array" {
         structural["items"] = structural_schema(&schema["items"]);
     } else if let Some(properties) = schema["properties"].as_object() {
-        structural["properties"] =
-            properties.iter().map(|(name, property)| (name, structural_schema(property))).collect();
+        structural["properties"] = properties.iter().map(|(name, property)| (name, member_schema(property))).collect();
         // If the API server dropped a mistyped `scoeps`, it would widen that rule in silence.
         structural[PRESERVE_UNKNOWN] = true.into();
     } else if kind == "object" {
-        structural["additionalProperties"] = structural_schema(&schema["additionalProperties"]);
+        structural["additionalProperties"] = member_schema(&schema["additionalProperties"]);
     }
     for keyword in ["required", "enum", "minimum"] {
         if let Some(value) = schema.get(keyword) {
