@@ -184,7 +184,7 @@ impl Curation {
 }
 
 /// An override names a tool by its id, or by its method and path.
-fn override_keys(tool: &Tool) -> Vec<String> {
+pub(super) fn override_keys(tool: &Tool) -> Vec<String> {
     let mut keys = vec![tool.id.clone()];
     if let Some(endpoint) = &tool.endpoint {
         keys.push(endpoint.to_string());

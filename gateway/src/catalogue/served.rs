@@ -4,15 +4,15 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use fixedbitset::FixedBitSet;
-use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use foldhash::{HashMap, HashSet};
 use toolgate_core::interner::Interner;
 use toolgate_core::settings::{At, ConfigError};
 use toolgate_core::tool::{MAX_NAME_LENGTH, OutputForm, is_name_character};
 use toolgate_core::{Tool, ToolSet, unique_id};
 
 use super::curated::CuratedTools;
-use super::curation::Curation;
+use super::curation::{Curation, override_keys};
 use super::names::Names;
 use super::selector::Matcher;
 use super::tool::CuratedTool;
@@ -187,6 +187,25 @@ impl Catalogue {
             warnings.push(ConfigError::new("this source serves no tools"));
         }
         warnings
+    }
+
+    /// A warning for each override whose tool `include` or `exclude` leaves out.
+    pub fn idle_overrides(&self, curation: &Curation) -> Vec<ConfigError> {
+        if curation.overrides.is_empty() {
+            return Vec::new();
+        }
+        let left_out = self.tools_at(self.served.zeroes().filter(|position| !self.skipped.contains(*position)));
+        let keys =
+            left_out.flat_map(|(_, tool)| override_keys(tool)).filter(|key| curation.overrides.contains_key(key));
+        let message = "this has no effect, because `include` or `exclude` leaves the tool out";
+        keys.map(|key| ConfigError::new(message).at(&key).at("overrides")).collect()
+    }
+
+    /// The names of the served tools that overrides with these `keys` are about.
+    pub fn names_overridden_by(&self, keys: &HashSet<&str>) -> Vec<String> {
+        let tools =
+            self.served().filter(move |(_, tool)| override_keys(tool).iter().any(|key| keys.contains(key.as_str())));
+        tools.map(|(position, _)| self.name(position)).collect()
     }
 
     pub fn source(&self) -> &str {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
+use toolgate_core::settings::Size;
 use wildmatch::WildMatch;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,7 +16,7 @@ pub struct KubernetesConfig {
     pub namespaces: IndexMap<String, Grant>,
 }
 
-/// Every value is a glob, in which `{namespace}` stands for the resource's namespace.
+/// Every list holds globs, in which `{namespace}` stands for the resource's namespace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Grant {
@@ -31,6 +32,10 @@ pub struct Grant {
     pub audiences: Vec<String>,
     /// Whether it may have servers without tokens.
     pub anonymous: bool,
+    /// How many servers it may have. The oldest are served.
+    pub max_servers: usize,
+    /// How large its distinct specs may be together, with their overlays and the documents that they refer to.
+    pub total_spec_size: Size,
 }
 
 impl Default for Grant {
@@ -43,6 +48,8 @@ impl Default for Grant {
             issuers: vec!["*".into()],
             audiences: Vec::new(),
             anonymous: false,
+            max_servers: 100,
+            total_spec_size: Size::mebibytes(64),
         }
     }
 }

@@ -11,6 +11,7 @@ mod kubernetes;
 mod limits;
 mod outline;
 mod parser_messages;
+mod restrictions;
 mod server;
 mod telemetry;
 
@@ -21,5 +22,6 @@ pub use gateway::{Config, ListenerTls};
 pub use issuer::{IntrospectionConfig, IssuerConfig};
 pub use kubernetes::{Grant, KubernetesConfig};
 pub use limits::{Limits, Shutdown};
+pub use restrictions::{MainRestrictions, Restrictions};
 pub use server::*;
 pub use telemetry::{AuditConfig, AuditWord, TracingConfig};

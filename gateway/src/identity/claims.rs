@@ -30,6 +30,10 @@ impl ClaimTests {
         Ok(Self(tests.collect::<Result<_, _>>()?))
     }
 
+    pub(super) fn extend(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
     /// Whether the caller meets every condition. An anonymous caller meets none.
     pub fn hold(&self, caller: Option<&Caller>, withheld: WithheldClaim) -> bool {
         let Some(caller) = caller else { return self.0.is_empty() };

@@ -76,6 +76,11 @@ impl Guard {
         })
     }
 
+    /// Requires these claims too.
+    pub fn require_claims(&mut self, claims: ClaimTests) {
+        self.claims.get_or_insert_default().extend(claims);
+    }
+
     /// Returns the caller whose token this is, if the token opens this server.
     pub async fn admit(&self, token: &str, cache: &VerifiedTokens) -> Result<Arc<Caller>, Rejection> {
         for issuer in &self.issuers {

@@ -5,8 +5,8 @@
 //! - `sources` has one file for each kind of source, and `feeds` keep the tools of a source current once started.
 //! - The `supervisor` decides what is adopted, starts only that, and publishes snapshots.
 //!
-//! A change of the main file applies whole or not at all. Anything else that goes wrong affects one server, which keeps
-//! its last good state, and still takes on new restrictions.
+//! A change of the main file is adopted or refused whole. Anything else that goes wrong affects one server, which keeps
+//! its last good state. Either way, new restrictions still apply.
 
 mod constants;
 mod cut_off;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::config::ServerConfig;
+use crate::config::{Restrictions, ServerConfig};
 use crate::state::ResourceName;
 
 /// Only Secrets and ConfigMaps with this label are read, so that writing a resource does not open all of a namespace's.
@@ -19,6 +19,8 @@ pub type Attachments = BTreeMap<String, Arc<BTreeMap<String, Bytes>>>;
 pub struct Resource {
     pub name: Arc<ResourceName>,
     pub config: Result<Arc<ServerConfig>, Arc<str>>,
+    /// What could be read of a `spec` that does not parse.
+    pub salvaged: Option<Arc<Restrictions>>,
     pub secrets: Attachments,
     pub config_maps: Attachments,
 }

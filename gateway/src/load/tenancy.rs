@@ -16,6 +16,7 @@ use super::resource::{Attachments, READABLE_LABEL, Resource};
 use crate::config::{
     AuthConfig, Config, Grant, RateLimitConfig, ServerConfig, SessionsConfig, SourceConfig, SpecReference,
 };
+use crate::state::Profile;
 
 const MIN_REFRESH_SECONDS: u64 = 5;
 const MAX_IDLE_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
@@ -32,8 +33,8 @@ type Data = BTreeMap<String, Bytes>;
 /// All that a resource may reach.
 #[derive(PartialEq)]
 pub struct Tenancy {
-    grant: Grant,
-    namespace: String,
+    pub grant: Grant,
+    pub namespace: String,
     secrets: Attachments,
     config_maps: Attachments,
 }
@@ -61,6 +62,20 @@ impl Tenancy {
         };
         tenancy.require("servers", &grant.servers, &resource.name.name)?;
         Ok(tenancy)
+    }
+
+    /// Whether `main` too would let the namespace have the server with this `config` and `profile`.
+    pub fn is_granted_by(&self, main: &Config, config: &ServerConfig, profile: &Profile) -> bool {
+        let Some(grant) = main.kubernetes.as_ref().and_then(|kubernetes| kubernetes.grant(&self.namespace)) else {
+            return false;
+        };
+        let other = Self {
+            grant: grant.clone(),
+            namespace: self.namespace.clone(),
+            secrets: Attachments::new(),
+            config_maps: Attachments::new(),
+        };
+        other.require("servers", &grant.servers, &profile.id).is_ok() && other.check(config, &profile.url()).is_ok()
     }
 
     /// Whether a server that was built under `earlier` could use a grant or a secret that has been taken away or replaced.
@@ -276,7 +291,7 @@ fn check_sessions(sessions: SessionsConfig) -> Result<(), ConfigError> {
     Ok(())
 }
 
-fn check_rate_limits(limits: &[RateLimitConfig]) -> Result<(), ConfigError> {
+pub fn check_rate_limits(limits: &[RateLimitConfig]) -> Result<(), ConfigError> {
     if limits.len() > MAX_RATE_LIMITS || limits.iter().any(|limit| limit.window.0 > MAX_WINDOW) {
         let message = format!("a resource has at most {MAX_RATE_LIMITS} rate limits, with windows of at most 31 days");
         return Err(ConfigError::new(message));

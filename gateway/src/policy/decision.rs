@@ -75,11 +75,17 @@ impl Policy {
                 }
             }
         }
+        for later in &self.narrowed_by {
+            visible.intersect_with(&later.visible(view, caller));
+        }
         view.without_held(visible)
     }
 
     /// Agrees with [`Policy::visible`] for one tool, and says why the tool is hidden.
     pub fn check_visible(&self, target: ResolvedTool<'_>, caller: Option<&Caller>) -> Result<(), Hidden> {
+        for later in &self.narrowed_by {
+            later.check_visible(target, caller)?;
+        }
         if let Some(rule) = self.rules_about(target, Effect::Deny).find(|rule| rule.always_applies_to(caller)) {
             return Err(Hidden::DeniedBy(rule.name));
         }
@@ -111,6 +117,10 @@ impl Policy {
         caller: Option<&Caller>,
         arguments: &Arguments,
     ) -> Result<Permit, Refusal> {
+        let mut later_confirm_by = None;
+        for later in &self.narrowed_by {
+            later_confirm_by = later_confirm_by.or(later.decide(target, caller, arguments)?.confirm_by);
+        }
         let facts = Facts { target, caller, arguments };
         let applying = |effect| self.rules_about(target, effect).filter(move |rule| rule.applies_to(caller));
         for rule in applying(Effect::Deny) {
@@ -124,7 +134,8 @@ impl Policy {
             let outcome = rule.evaluate(&facts);
             if let Ok(true) = outcome {
                 let confirming = applying(Effect::Confirm).find(|rule| rule.evaluate(&facts).unwrap_or(true));
-                return Ok(Permit { allowed_by: rule.name, confirm_by: confirming.map(|rule| rule.name) });
+                let confirm_by = confirming.map(|rule| rule.name).or(later_confirm_by);
+                return Ok(Permit { allowed_by: rule.name, confirm_by });
             }
             if first_refusal.is_none() {
                 first_refusal = Some(Refusal::by(rule, outcome.err()));
@@ -140,6 +151,9 @@ impl Policy {
 
     /// Whether `caller` may use the prompt or resource `name`. Without a name, whether there could be any such.
     pub fn grants(&self, feature: Feature, name: Option<&str>, caller: Option<&Caller>) -> bool {
+        if !self.narrowed_by.iter().all(|later| later.grants(feature, name, caller)) {
+            return false;
+        }
         let mut allowing = self.feature_globs(feature, Effect::Allow, caller);
         let mut denying = self.feature_globs(feature, Effect::Deny, caller);
         let Some(name) = name else {

@@ -32,6 +32,8 @@ pub struct RuleName {
 
 impl RuleName {
     pub(super) const ALLOW_ALL: Self = Self { effect: Effect::Allow, position: None };
+    /// Stands for a source's `exclude` in a definition that is not applied.
+    pub(super) const EXCLUDE: Self = Self { effect: Effect::Deny, position: None };
 
     pub(super) fn new(effect: Effect, position: usize) -> Self {
         Self { effect, position: Some(position) }

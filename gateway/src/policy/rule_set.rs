@@ -12,7 +12,7 @@ use super::rule_name::{Effect, RuleName};
 use super::selector::check_selector;
 use super::view::{Completeness, SelectorId, SpecScopes, View};
 use crate::catalogue::Catalogue;
-use crate::config::{RuleConfig, Selector, ServerConfig};
+use crate::config::{Restrictions, RuleConfig, Selector, ServerConfig};
 use crate::identity::{ClaimTests, check_scopes};
 
 /// The rules of one server.
@@ -21,6 +21,8 @@ pub struct Policy {
     pub(super) rules: Vec<Rule>,
     /// A [`SelectorId`] is a position in this list.
     pub(super) selectors: Vec<Selector>,
+    /// The rules of later definitions that are not applied. A call must pass each too. Their selectors are in this one.
+    pub(super) narrowed_by: Vec<Policy>,
 }
 
 impl Policy {
@@ -29,7 +31,7 @@ impl Policy {
         if config.allow.is_none() && !is_anonymous {
             return Err(ConfigError::new("`allow` is missing; list the rules that grant tools, or write `allow: all`"));
         }
-        let mut policy = Self { rules: Vec::new(), selectors: Vec::new() };
+        let mut policy = Self { rules: Vec::new(), selectors: Vec::new(), narrowed_by: Vec::new() };
         let allow: &[RuleConfig] = if let Some(WordOr::Other(rules)) = &config.allow {
             rules
         } else {
@@ -50,6 +52,42 @@ impl Policy {
         policy.rules.sort_by_key(Rule::effect);
         policy.rules.shrink_to_fit();
         Ok(policy)
+    }
+
+    /// Requires calls to pass the rules of `later` as well. A rule that is not valid neither grants nor denies.
+    pub fn narrow_by_rules(&mut self, later: &Restrictions, source_names: &[&str]) {
+        let mut rules = Vec::new();
+        if later.allow.is_none() {
+            rules.push((RuleName::ALLOW_ALL, RuleConfig::default()));
+        }
+        let allow = later.allow.as_deref().unwrap_or_default();
+        for (effect, list) in
+            [(Effect::Deny, &later.deny[..]), (Effect::Allow, allow), (Effect::Confirm, &later.confirm)]
+        {
+            rules.extend(
+                list.iter().enumerate().map(|(position, rule)| (RuleName::new(effect, position), rule.clone())),
+            );
+        }
+        self.narrow(rules, source_names);
+    }
+
+    /// Requires a tool to match one of `included` and none of `excluded`.
+    pub fn narrow_by_selectors(&mut self, included: Vec<Selector>, excluded: Vec<Selector>, source_names: &[&str]) {
+        let rule = |tools| RuleConfig { tools: Some(tools), ..RuleConfig::default() };
+        let allowing = included.into_iter().map(|tools| (RuleName::ALLOW_ALL, rule(tools)));
+        let denying = excluded.into_iter().map(|tools| (RuleName::EXCLUDE, rule(tools)));
+        self.narrow(allowing.chain(denying).collect(), source_names);
+    }
+
+    fn narrow(&mut self, rules: Vec<(RuleName, RuleConfig)>, source_names: &[&str]) {
+        let own_count = self.rules.len();
+        for (name, rule) in rules {
+            // The definition's own error is reported, and one bad rule must not keep the others from applying.
+            let _ = self.add_rule(name, &rule, source_names);
+        }
+        let mut rules = self.rules.split_off(own_count);
+        rules.sort_by_key(Rule::effect);
+        self.narrowed_by.push(Self { rules, selectors: Vec::new(), narrowed_by: Vec::new() });
     }
 
     fn add_rule(&mut self, name: RuleName, config: &RuleConfig, source_names: &[&str]) -> Result<(), ConfigError> {
@@ -114,7 +152,7 @@ impl Policy {
     }
 
     pub fn has_confirmations(&self) -> bool {
-        self.tool_rules(Effect::Confirm).next().is_some()
+        self.tool_rules(Effect::Confirm).next().is_some() || self.narrowed_by.iter().any(Self::has_confirmations)
     }
 }
 

@@ -79,14 +79,16 @@ impl Server {
         Ok(Self { profile, sources: served.into(), warnings, held_warning_count, variants: Mutex::default() })
     }
 
-    /// The same tools under other rules. These need not match any tool, so they must only add to the present ones.
-    pub fn restricted(&self, profile: Arc<Profile>) -> Self {
+    /// The same tools under other rules, without the sources at the positions `withdrawn`. The rules need not match
+    /// any tool, so they must only add to the present ones.
+    pub fn restricted(&self, profile: Arc<Profile>, withdrawn: &[usize]) -> Self {
+        let kept = self.sources.iter().enumerate().filter(|(position, _)| !withdrawn.contains(position));
         let under_profile = |old: &ServedSource| ServedSource {
             seen: old.seen.clone(),
             ..ServedSource::under(&profile.policy, old.source.clone(), old.view.catalogue.clone())
         };
         Self {
-            sources: self.sources.iter().map(under_profile).collect(),
+            sources: kept.map(|(_, source)| under_profile(source)).collect(),
             profile,
             warnings: self.warnings.clone(),
             held_warning_count: self.held_warning_count,

@@ -84,3 +84,30 @@ async fn a_broken_or_ungranted_resource_stays_as_it_is_locked_and_does_not_stop_
     assert!(locked.code == 0 && locked.stdout.contains("10 tools of 2 servers"), "{locked:?}");
     assert!(locked.stderr.contains("team.a does not load") && locked.stderr.contains("team/other"), "{locked:?}");
 }
+
+#[tokio::test]
+async fn a_namespace_has_a_bound_on_its_servers_and_on_its_distinct_specs() {
+    let world = World::new().await;
+    let other_spec = format!("{ORDERS_SPEC}# Another.\n");
+    world.api.answer(Answer::bytes("text/yaml", ORDERS_SPEC));
+    let sources = [
+        ("team.a", json!({"inline": ORDERS_SPEC})),
+        ("team.inline", json!({"inline": other_spec})),
+        ("team.url", json!(world.api.url)),
+        ("team.same", json!({"inline": ORDERS_SPEC})),
+        ("team.fifth", json!({"inline": ORDERS_SPEC})),
+    ];
+    let items = sources.map(|(name, openapi)| server(&world, name, json!({"openapi": openapi})));
+    world.write("all.json", json!({"kind": "List", "items": items}).to_string());
+    let size = format!("{}B", ORDERS_SPEC.len() * 3 / 2);
+    let grant = json!({"hosts": ["127.0.0.1"], "max_servers": 4, "total_spec_size": size});
+    let config = world.config(json!({}), json!({"kubernetes": {"namespaces": {"team": grant}}}));
+    let output = world.run(&config, "check", &["--no-secrets", "--resources", "all.json"]).await;
+    assert!(output.stdout.contains("team.a: 5 tools") && output.stdout.contains("team.same: 5 tools"), "{output:?}");
+    for (name, key) in
+        [("team.inline", "total_spec_size"), ("team.url", "total_spec_size"), ("team.fifth", "max_servers")]
+    {
+        assert!(output.stderr.lines().any(|line| line.contains(name) && line.contains(key)), "{output:?}");
+        assert!(!output.stdout.contains(name), "{output:?}");
+    }
+}

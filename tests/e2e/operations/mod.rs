@@ -6,6 +6,7 @@ mod connections;
 mod draining;
 mod limits;
 mod metrics;
+mod narrowing;
 mod redis;
 mod refused;
 mod reload;

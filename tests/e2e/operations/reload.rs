@@ -1,4 +1,4 @@
-//! Changes to the main file apply whole or not at all, and disturb nothing that they leave as it was.
+//! Changes to the main file are adopted or refused whole, and disturb nothing that they leave as it was.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -32,11 +32,11 @@ async fn servers_are_added_changed_and_removed_while_a_call_to_a_removed_one_fin
 }
 
 #[tokio::test]
-async fn a_bad_change_is_reported_and_none_of_it_applies() {
+async fn a_bad_change_is_reported_and_grants_nothing() {
     let world = World::new().await;
     let mut gateway = world.gateway_with(json!({"a": only(&world, "getOrder")}), with_admin(json!({}))).await;
-    let beside_a_good_change =
-        |bad: Value| world.config(json!({"a": only(&world, "listOrders"), "b": bad}), with_admin(json!({})));
+    let wider = world.open_server(json!({"include": {"names": ["getOrder", "listOrders"]}}));
+    let beside_a_good_change = |bad: Value| world.config(json!({"a": wider, "b": bad}), with_admin(json!({})));
     let bad_servers = [
         (world.server(json!({"alow": "all"})), "Did you mean `allow`?"),
         (world.server(json!({"deny": [{"tools": {"names": ["noSuchTool"]}}]})), "noSuchTool"),
@@ -59,7 +59,7 @@ async fn a_bad_change_is_reported_and_none_of_it_applies() {
     // The last of them lacked only a file.
     world.write("late.json", spec(&["late"]));
     serves(&gateway, "b", &["late"]).await;
-    serves(&gateway, "a", &["listOrders"]).await;
+    serves(&gateway, "a", &["getOrder", "listOrders"]).await;
     assert_eq!(metrics(&gateway).await["config_stale"], 0.0);
 }
 

@@ -11,7 +11,7 @@ use super::source::{SourceConfig, SpecReference};
 use crate::config::{Binding, Override, Selector};
 
 const DEFAULT_REFRESH: Duration = Duration::from_secs(60);
-const MIN_REFRESH: Duration = Duration::from_millis(100);
+pub(super) const MIN_REFRESH: Duration = Duration::from_millis(100);
 
 pub enum SourceKind<'a> {
     OpenApi(OpenApiSettings<'a>),
@@ -39,7 +39,6 @@ pub enum McpAddress<'a> {
 
 /// The keys that every kind of source has.
 pub struct CommonSettings<'a> {
-    pub name: Option<&'a str>,
     pub prefix: &'a str,
     pub include: Option<&'a Selector>,
     pub exclude: Option<&'a Selector>,
@@ -128,7 +127,6 @@ impl SourceConfig {
 
     pub fn common(&self) -> CommonSettings<'_> {
         CommonSettings {
-            name: self.name.as_deref(),
             prefix: &self.prefix,
             include: self.include.as_deref(),
             exclude: self.exclude.as_deref(),
@@ -139,6 +137,11 @@ impl SourceConfig {
             pick_fields: self.pick_fields,
             max_result_size: self.max_result_size,
         }
+    }
+
+    /// `position` is that among the server's sources.
+    pub fn name_at(&self, position: usize) -> String {
+        self.name.clone().unwrap_or_else(|| format!("source{}", position + 1))
     }
 
     /// Whether both take their tools from the same place.

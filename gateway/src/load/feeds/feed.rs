@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
-use toolgate_core::BoxFuture;
 use toolgate_core::files::Stamp;
 use toolgate_core::settings::ConfigError;
+use toolgate_core::{BoxFuture, unique_id};
 
 use crate::load::events::{Event, Events};
 
@@ -28,6 +28,7 @@ pub trait Follower: Send + Sync + 'static {
 
 /// A follower, and how it has fared. It does nothing until it is started, and stops when it is dropped.
 pub struct Feed {
+    id: u64,
     follower: Arc<dyn Follower>,
     status: watch::Sender<Status>,
     /// A first attempt that began before the feed was started.
@@ -43,11 +44,26 @@ struct Status {
     error: Option<ConfigError>,
     /// The local files that the latest attempt read, or could not.
     files: Vec<Stamp>,
+    spec_bytes: usize,
+}
+
+/// The size of the documents that a feed last made tools of.
+#[derive(Clone, Copy)]
+pub struct SpecSize {
+    /// Equal for servers that share the spec.
+    pub feed: u64,
+    pub bytes: usize,
 }
 
 impl Feed {
     pub fn new(follower: Arc<dyn Follower>) -> Self {
-        Self { follower, status: watch::Sender::default(), first_read: Mutex::default(), task: OnceLock::new() }
+        Self {
+            id: unique_id(),
+            follower,
+            status: watch::Sender::default(),
+            first_read: Mutex::default(),
+            task: OnceLock::new(),
+        }
     }
 
     pub fn is_remote(&self) -> bool {
@@ -56,6 +72,10 @@ impl Feed {
 
     pub fn version(&self) -> u64 {
         self.status.borrow().version
+    }
+
+    pub fn spec_size(&self) -> SpecSize {
+        SpecSize { feed: self.id, bytes: self.status.borrow().spec_bytes }
     }
 
     pub fn has_tried(&self) -> bool {
@@ -168,6 +188,11 @@ impl Reporter {
         if let Some(events) = &self.events {
             events.send(Event::FeedChanged);
         }
+    }
+
+    /// Call this before [`Reporter::report`], so that new tools are never seen without their size.
+    pub fn set_spec_size(&self, bytes: usize) {
+        self.status.send_modify(|status| status.spec_bytes = bytes);
     }
 
     /// Call this after [`Reporter::report`], because whoever sees the new files takes their content to be loaded.

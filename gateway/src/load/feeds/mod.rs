@@ -6,7 +6,7 @@ mod spec_cache;
 mod spec_urls;
 mod tool_listing;
 
-pub use feed::{Feed, FeedStarter};
+pub use feed::{Feed, FeedStarter, SpecSize};
 pub use spec::SpecLocation;
 pub use spec_cache::{SharedSpec, SpecCache};
 pub use spec_urls::{SpecFetcher, is_http};

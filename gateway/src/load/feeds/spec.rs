@@ -20,6 +20,7 @@ use super::spec_urls::{Document, Polled, Prefetched, SpecFetcher, UsedUrls, is_h
 use crate::load::cut_off::{CUT_OFF, Cut, Reading};
 
 const BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
+const TURN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where a spec's documents are, and how to get them.
 pub struct SpecLocation {
@@ -28,6 +29,8 @@ pub struct SpecLocation {
     pub fetcher: Option<SpecFetcher>,
     /// The documents that a resource brings along, by the URLs that stand for them.
     pub attached: HashMap<Url, Bytes>,
+    /// Limits how many specs a namespace loads at once, as their sizes count only afterwards.
+    pub turns: Option<Arc<Semaphore>>,
 }
 
 pub struct SpecFollower {
@@ -53,6 +56,7 @@ impl Overlay {
 /// One load of the spec, with what it read.
 struct Load {
     spec: Result<Spec, ConfigError>,
+    bytes: usize,
     files: Vec<Stamp>,
     urls: UsedUrls,
 }
@@ -145,6 +149,7 @@ impl SpecFollower {
             Ok(spec) => {
                 self.log_diagnostics(&spec);
                 *self.latest.lock() = Some(Arc::new(spec));
+                reporter.set_spec_size(load.bytes);
                 reporter.report(Attempt::NewTools);
             }
             Err(error) => reporter.report(Attempt::Failed(error)),
@@ -165,6 +170,17 @@ impl SpecFollower {
 
     async fn load(self: &Arc<Self>, mut prefetched: Prefetched) -> Load {
         let url = &self.location.lowering.url;
+        let mut _turn = None;
+        if let Some(turns) = &self.location.turns
+            && is_http(url)
+        {
+            match tokio::time::timeout(TURN_TIMEOUT, turns.acquire()).await {
+                Ok(turn) => _turn = turn.ok(),
+                Err(_) => {
+                    return Load::failed(url, ConfigError::transient("the namespace's other specs are still loading"));
+                }
+            }
+        }
         // The spec itself is fetched before a thread is taken, because a host that hangs would hold that thread.
         if is_http(url) && !prefetched.contains_key(url) {
             match self.get(url).await {
@@ -186,6 +202,7 @@ impl SpecFollower {
             follower: self,
             core,
             prefetched,
+            bytes: 0,
             files: Vec::new(),
             urls: UsedUrls::default(),
             overlays: HashMap::default(),
@@ -194,7 +211,7 @@ impl SpecFollower {
         if spec.is_ok() {
             *self.whole_overlays.lock() = reader.overlays;
         }
-        Load { spec, files: reader.files, urls: reader.urls }
+        Load { spec, bytes: reader.bytes, files: reader.files, urls: reader.urls }
     }
 
     async fn take_core(&self) -> Option<OwnedSemaphorePermit> {
@@ -220,7 +237,7 @@ impl Load {
         }
         let mut urls = UsedUrls::default();
         urls.failed.insert(url.clone(), error.clone());
-        Self { spec: Err(error.at("openapi")), files, urls }
+        Self { spec: Err(error.at("openapi")), bytes: 0, files, urls }
     }
 }
 
@@ -229,6 +246,7 @@ struct DocumentReader<'a> {
     follower: &'a SpecFollower,
     core: Option<OwnedSemaphorePermit>,
     prefetched: Prefetched,
+    bytes: usize,
     files: Vec<Stamp>,
     urls: UsedUrls,
     overlays: HashMap<Url, Overlay>,
@@ -236,7 +254,7 @@ struct DocumentReader<'a> {
 
 impl Fetch for DocumentReader<'_> {
     fn fetch(&mut self, url: &Url, limit: Size) -> Result<Bytes, ConfigError> {
-        if let Some(attached) = self.follower.location.attached.get(url) {
+        let document = if let Some(attached) = self.follower.location.attached.get(url) {
             Ok(attached.clone())
         } else if url.scheme() == "file" {
             self.read_file(url, limit)
@@ -244,7 +262,9 @@ impl Fetch for DocumentReader<'_> {
             self.read_url(url)
         } else {
             Err(ConfigError::new("the resource brings no such document"))
-        }
+        }?;
+        self.bytes += document.len();
+        Ok(document)
     }
 }
 

@@ -11,10 +11,12 @@ use super::spec::{SpecFollower, SpecLocation};
 
 /// Lowering takes memory as well as time, so only this many specs are lowered at once, however many cores there are.
 const MAX_PARALLEL_LOWERINGS: usize = 4;
+const MAX_LOADS_OF_NAMESPACE: usize = 4;
 
 pub struct SpecCache {
     specs: Interner<SpecKey, SharedSpec>,
     cores: Arc<Semaphore>,
+    turns: Interner<String, Semaphore>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -32,11 +34,15 @@ pub struct SharedSpec {
 impl Default for SpecCache {
     fn default() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_PARALLEL_LOWERINGS));
-        Self { specs: Interner::default(), cores: Arc::new(Semaphore::new(cores)) }
+        Self { specs: Interner::default(), cores: Arc::new(Semaphore::new(cores)), turns: Interner::default() }
     }
 }
 
 impl SpecCache {
+    pub fn turns_of(&self, namespace: &str) -> Arc<Semaphore> {
+        self.turns.get_or_make(namespace.to_owned(), || Semaphore::new(MAX_LOADS_OF_NAMESPACE))
+    }
+
     /// Reads nothing: a spec that no server has yet is loaded by its feed.
     pub fn get(&self, location: SpecLocation) -> Arc<SharedSpec> {
         let key = SpecKey {

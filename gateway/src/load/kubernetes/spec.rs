@@ -11,7 +11,7 @@ use serde_json::Value;
 use toolgate_core::json;
 use toolgate_core::settings::{At, ConfigError, KeyReference};
 
-use crate::config::{ServerConfig, YamlFile, YamlFileError};
+use crate::config::{Restrictions, ServerConfig, YamlFile, YamlFileError};
 use crate::load::{Attachments, Resource};
 use crate::state::ResourceName;
 
@@ -49,15 +49,18 @@ pub(super) fn object_data(texts: BTreeMap<String, String>, encoded: BTreeMap<Str
 pub(super) struct ServerSpec {
     pub name: Arc<ResourceName>,
     pub config: Result<Arc<ServerConfig>, ConfigError>,
+    salvaged: Option<Arc<Restrictions>>,
     pub secrets: Vec<KeyReference>,
     config_maps: Vec<KeyReference>,
 }
 
 impl ServerSpec {
     pub fn new(name: ResourceName, spec: &Value) -> Self {
+        let config = parse(spec).map(Arc::new);
         Self {
             name: name.into(),
-            config: parse(spec).map(Arc::new),
+            salvaged: if config.is_err() { Some(Restrictions::salvage(spec).into()) } else { None },
+            config,
             secrets: references_under(spec, "secret"),
             config_maps: references_under(spec, "config_map"),
         }
@@ -67,7 +70,7 @@ impl ServerSpec {
     #[cfg(feature = "kubernetes")]
     pub fn unreadable(name: ResourceName, error: &serde_json::Error) -> Self {
         let error = ConfigError::new(error.to_string()).at("spec");
-        Self { name: name.into(), config: Err(error), secrets: Vec::new(), config_maps: Vec::new() }
+        Self { name: name.into(), config: Err(error), salvaged: None, secrets: Vec::new(), config_maps: Vec::new() }
     }
 
     /// Makes the resource, and attaches those of `secrets` and `config_maps` that it names in its own namespace.
@@ -79,6 +82,7 @@ impl ServerSpec {
         Resource {
             name: self.name.clone(),
             config: self.config.clone().map_err(|error| error.to_string().into()),
+            salvaged: self.salvaged.clone(),
             secrets: self.attachments(&self.secrets, secrets),
             config_maps: self.attachments(&self.config_maps, config_maps),
         }

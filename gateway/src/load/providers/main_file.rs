@@ -97,6 +97,7 @@ impl Input {
         self.config.servers.iter().map(|(id, config)| Definition {
             id: id.as_str().into(),
             config: Ok(config.clone()),
+            salvaged: None,
             origin: self.origin(),
             tenancy: None,
         })

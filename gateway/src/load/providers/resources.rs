@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+use toolgate_core::settings::ConfigError;
+
 use crate::config::Config;
 use crate::load::definition::Definition;
 use crate::load::resource::Resource;
@@ -21,15 +24,33 @@ impl Resources {
         self.0.is_some()
     }
 
-    /// Leaves out the resources that `main` does not grant their server id.
+    /// Each resource with what it may reach, or with the reason why `main` does not let it be a server.
+    fn admitted(&self, main: &Config) -> impl Iterator<Item = (&Resource, Result<Tenancy, ConfigError>)> {
+        let mut counts = HashMap::<&str, usize>::default();
+        self.0.iter().flatten().map(move |resource| {
+            let tenancy = Tenancy::of(resource, main).and_then(|tenancy| {
+                let count = counts.entry(&resource.name.namespace).or_default();
+                *count += 1;
+                let max = tenancy.grant.max_servers;
+                if *count > max {
+                    let message = format!("this namespace already has the {max} servers that `max_servers` grants it");
+                    return Err(ConfigError::new(message));
+                }
+                Ok(tenancy)
+            });
+            (resource, tenancy)
+        })
+    }
+
+    /// Leaves out the resources that are not admitted.
     pub(super) fn definitions(&self, main: &Config) -> impl Iterator<Item = Definition> {
-        self.0.iter().flatten().filter_map(move |resource| {
-            let tenancy = Tenancy::of(resource, main).ok()?;
+        self.admitted(main).filter_map(|(resource, tenancy)| {
             Some(Definition {
+                tenancy: Some(Arc::new(tenancy.ok()?)),
                 id: resource.name.name.as_str().into(),
                 config: resource.config.clone(),
+                salvaged: resource.salvaged.clone(),
                 origin: Origin::Resource(resource.name.clone()),
-                tenancy: Some(Arc::new(tenancy)),
             })
         })
     }
@@ -37,13 +58,13 @@ impl Resources {
     /// The resources that have no server id, each with the reason. `holder_of` tells who has an id.
     pub fn turned_away<'a>(&self, main: &Config, holder_of: impl Fn(&str) -> Option<&'a Origin>) -> Vec<Entry> {
         let mut entries = Vec::new();
-        for resource in self.0.iter().flatten() {
+        for (resource, tenancy) in self.admitted(main) {
             let id = &resource.name.name;
             let origin = Origin::Resource(resource.name.clone());
             if holder_of(id).is_some_and(|holder| holder.namespace() == origin.namespace()) {
                 continue;
             }
-            let problem = match Tenancy::of(resource, main) {
+            let problem = match tenancy {
                 Ok(_) => format!("the server id `{id}` is taken"),
                 Err(error) => error.to_string(),
             };

@@ -9,7 +9,7 @@ use toolgate_core::files::{self, Stamp};
 use toolgate_core::settings::ConfigError;
 
 use super::main_file::Input;
-use crate::config::{ServerConfig, YamlFile};
+use crate::config::{Restrictions, ServerConfig, YamlFile};
 use crate::load::cut_off::{CUT_OFF, Cut, Reading};
 use crate::load::definition::Definition;
 use crate::load::error::LoadError;
@@ -128,7 +128,9 @@ impl ServerFile {
                 last_whole = Some(file);
             }
         }
-        let definition = Definition { id: id.into(), config, origin: Origin::OwnFile(yaml), tenancy: None };
+        let salvaged = if config.is_err() { yaml.parse().ok() } else { None };
+        let salvaged = salvaged.map(|text| Restrictions::salvage(&text).into());
+        let definition = Definition { id: id.into(), config, salvaged, origin: Origin::OwnFile(yaml), tenancy: None };
         Self { stamp, definition: Some(definition), last_whole }
     }
 }

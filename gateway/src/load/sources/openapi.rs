@@ -120,6 +120,7 @@ fn locate_spec(
         lowering: SpecOptions { url, overlays, folder, outputs, limit: context.settings.limits.spec_size },
         fetcher,
         attached: attached.map_or_else(HashMap::default, |spec| spec.documents),
+        turns: context.definition.origin.namespace().map(|name| context.constants.caches.specs.turns_of(name)),
     })
 }
 

@@ -72,7 +72,7 @@ impl SourcePlan {
         }
         let backend = backend(&kind, &common, context)?;
         let choice = Choice {
-            source: common.name.map_or_else(|| format!("source{}", position + 1), str::to_owned),
+            source: config.name_at(position),
             prefix: common.prefix.to_owned(),
             include: common.include.cloned().map(Box::new),
             exclude: common.exclude.cloned().map(Box::new),

@@ -7,6 +7,7 @@ use toolgate_core::settings::ConfigError;
 
 use crate::catalogue::BoundTools;
 use crate::config::{ServerConfig, SourceConfig};
+use crate::load::feeds::{Feed, SpecSize};
 use crate::load::sources::{Revision, Tools};
 use crate::load::validate::Assembled;
 use crate::policy::SeenTools;
@@ -19,6 +20,7 @@ pub struct KnownTools {
     pub config: Arc<ServerConfig>,
     /// One for each source of `config`.
     sources: Box<[KnownSource]>,
+    pub specs: Box<[SpecSize]>,
 }
 
 struct KnownSource {
@@ -28,14 +30,14 @@ struct KnownSource {
 }
 
 impl KnownTools {
-    pub fn of(config: Arc<ServerConfig>, assembled: &Assembled) -> Self {
+    pub fn of<'a>(config: Arc<ServerConfig>, assembled: &Assembled, feeds: impl Iterator<Item = &'a Feed>) -> Self {
         let sources = assembled.revisions.iter().zip(&assembled.server.sources);
         let sources = sources.map(|(revision, source)| KnownSource {
             revision: revision.clone(),
             bound: source.bound_tools(),
             seen: source.seen.clone(),
         });
-        Self { config, sources: sources.collect() }
+        Self { config, sources: sources.collect(), specs: feeds.map(Feed::spec_size).collect() }
     }
 
     /// The latest tools, for the source of `config` at `position`.

@@ -5,10 +5,14 @@
 //! may block, but once it serves, it waits only briefly for any one server.
 
 mod building;
+mod edits;
 mod known_tools;
+mod narrowing;
 mod planning;
 mod publishing;
+mod refused_file;
 mod served;
+mod spec_sizes;
 mod starting;
 mod state;
 mod tracked;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use toolgate_core::settings::{ConfigError, WordOr};
 
-use crate::config::{All, ServerConfig};
+use super::edits::{Edit, Edits};
+use super::narrowing::narrow;
+use crate::config::{All, Restrictions, ServerConfig};
 use crate::load::secret_files::SecretFiles;
 use crate::load::validate::{Globals, profile};
 use crate::policy::Policy;
@@ -13,34 +15,44 @@ use crate::state::Server;
 #[derive(Clone)]
 pub struct Served {
     pub server: Arc<Server>,
-    /// What `server` was built from, without the rules of `restricted_by`.
-    config: Arc<ServerConfig>,
-    /// A later definition, whose `deny` and `confirm` rules apply as well.
-    restricted_by: Option<Arc<ServerConfig>>,
+    /// The server without `later`.
+    unrestricted: Arc<Server>,
+    /// What that was built from.
+    pub config: Arc<ServerConfig>,
+    later: Edits<Arc<Restrictions>>,
     pub secret_files: Arc<SecretFiles>,
 }
 
 impl Served {
     pub fn new(server: Arc<Server>, config: Arc<ServerConfig>, secret_files: Arc<SecretFiles>) -> Self {
-        Self { server, config, restricted_by: None, secret_files }
+        Self { unrestricted: server.clone(), server, config, later: Edits::default(), secret_files }
     }
 
     /// Adds the `deny` and `confirm` rules of `earlier` for good.
     pub fn keeping_rules_of(self, earlier: &ServerConfig, globals: &Globals) -> Result<Self, ConfigError> {
         let Some(config) = self.with_rules_of(earlier) else { return Ok(self) };
-        Ok(Self { server: self.under(&config, globals)?, config: config.into(), ..self })
+        Ok(Self::new(self.under(&config, globals)?, config.into(), self.secret_files))
     }
 
-    /// Adds the `deny` and `confirm` rules of `later`, in place of those that were added in this way before.
-    pub fn restricted_by(self, later: &Arc<ServerConfig>, globals: &Globals) -> Result<Self, ConfigError> {
-        if self.restricted_by.as_ref() == Some(later) {
-            return Ok(self);
+    /// Takes on the restrictions of a later definition. `None` if nothing is left to serve.
+    pub fn restricted_by(mut self, edit: Edit<Arc<Restrictions>>, globals: &Globals) -> Option<Self> {
+        let before = self.later.clone();
+        self.later.add(edit);
+        if self.later != before {
+            self.server = self.narrowed(&[], globals)?;
         }
-        let server = match self.with_rules_of(later) {
-            Some(config) => self.under(&config, globals)?,
-            None => self.server.clone(),
-        };
-        Ok(Self { server, restricted_by: Some(later.clone()), ..self })
+        Some(self)
+    }
+
+    /// The server under `more` restrictions, besides those that it has taken on.
+    pub fn narrowed(&self, more: &[&Restrictions], globals: &Globals) -> Option<Arc<Server>> {
+        let own = Restrictions::of(&self.config);
+        let all = self.later.iter().map(|later| &**later).chain(more.iter().copied());
+        let all: Vec<&Restrictions> = all.filter(|later| **later != own).collect();
+        if all.is_empty() {
+            return Some(self.unrestricted.clone());
+        }
+        narrow(&self.unrestricted, &self.config, &all, globals)
     }
 
     /// `None` if `other` has no rule to add.
@@ -68,7 +80,7 @@ impl Served {
     fn under(&self, config: &ServerConfig, globals: &Globals) -> Result<Arc<Server>, ConfigError> {
         let old = &self.server.profile;
         let profile = profile(&old.id, config, &self.source_names(), old.stats.clone(), globals)?;
-        Ok(self.server.restricted(profile.into()).into())
+        Ok(self.server.restricted(profile.into(), &[]).into())
     }
 
     fn source_names(&self) -> Vec<&str> {

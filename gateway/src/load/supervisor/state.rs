@@ -11,13 +11,16 @@ use toolgate_core::memory::MemoryPool;
 use toolgate_core::settings::ConfigError;
 
 use super::building::Builder;
+use super::edits::Edit;
 use super::planning::plan_servers;
 use super::publishing::{count_failure, publish};
+use super::refused_file::RefusedFile;
+use super::spec_sizes::keep_within_grants;
 use super::starting::{start_feeds, start_issuers};
 use super::tracked::Servers;
 use super::verdict::judge;
 use super::waiting::Wait;
-use crate::config::Config;
+use crate::config::{Config, MainRestrictions, YamlFile};
 use crate::load::constants::Constants;
 use crate::load::error::LoadError;
 use crate::load::events::{Event, Events};
@@ -47,6 +50,7 @@ pub struct Supervisor {
     main_files: Vec<Stamp>,
     /// Why that attempt was refused.
     refusal: Option<Arc<str>>,
+    refused_file: RefusedFile,
     /// While this is set, the servers of `servers_dir` stay as they were last read.
     unreadable_folder: Option<UnreadableFolder>,
 }
@@ -77,6 +81,7 @@ impl Supervisor {
             servers: Servers::new(),
             main_files,
             refusal: None,
+            refused_file: RefusedFile::default(),
             unreadable_folder: None,
         })
     }
@@ -164,12 +169,13 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Reads the main file again, and adopts it whole or not at all. Either way, other changes are applied too.
+    /// Reads the main file again, and adopts all of it or only its restrictions. Either way, other changes are applied too.
     pub(super) fn reload_main_file(&mut self, gateway: &Gateway) {
         let Some(stamp) = self.globals.input.stamp().cloned() else { return self.reload_servers_dir(gateway) };
         match self.try_main_file(stamp.path(), gateway) {
             Ok(planned) => {
                 self.refusal = None;
+                self.refused_file = RefusedFile::default();
                 self.put_in_force(planned, Wait::Brief, gateway);
                 self.warn_of_restart();
             }
@@ -177,7 +183,7 @@ impl Supervisor {
                 let refusal: Arc<str> = error.to_string().into();
                 if self.problem().as_ref() != Some(&refusal) {
                     count_failure(gateway);
-                    tracing::error!("the changed configuration is refused, and the last good one stays: {refusal}");
+                    tracing::error!("the changed configuration is refused, and only its restrictions apply: {refusal}");
                 }
                 self.refusal = Some(refusal);
                 self.reload_servers_dir(gateway);
@@ -188,7 +194,8 @@ impl Supervisor {
     /// If the file is good, takes on its globals and its `servers_dir`, and returns its servers, not yet started.
     fn try_main_file(&mut self, path: &Path, gateway: &Gateway) -> Result<Servers, LoadError> {
         self.main_files = vec![Stamp::of(path)];
-        let input = Input::read(path)?;
+        let input = Input::read(path).inspect_err(|_| self.salvage_main_file(path))?;
+        self.refused_file.add(Edit::Parsed(MainRestrictions::of(&input.config)));
         input.check_is_whole(&self.globals.input)?;
         let globals = Globals::validate(&input, Some(&self.globals), &self.constants, &mut self.main_files)
             .map_err(|error| input.load_error(error))?;
@@ -211,6 +218,12 @@ impl Supervisor {
         self.globals = globals;
         self.set_servers_dir(servers_dir, gateway);
         Ok(planned)
+    }
+
+    fn salvage_main_file(&mut self, path: &Path) {
+        if let Ok(file) = YamlFile::read(path).and_then(|file| file.parse()) {
+            self.refused_file.add(Edit::Salvaged(MainRestrictions::salvage(&file, &self.globals.input.config)));
+        }
     }
 
     fn warn_of_restart(&self) {
@@ -245,14 +258,19 @@ impl Supervisor {
     /// Starts `planned`, and returns the servers whose place they take.
     fn adopt(&mut self, mut planned: Servers, wait: Wait) -> Servers {
         start_issuers(&self.globals, self.constants.secrets);
+        // The first keeps a spec that is known not to fit from being loaded, and the second counts the new ones.
+        keep_within_grants(&mut planned);
         start_feeds(&planned, &self.feeds, wait);
+        keep_within_grants(&mut planned);
         self.builder.assemble(&mut planned, |_| true, &self.globals, wait);
         std::mem::replace(&mut self.servers, planned)
     }
 
     fn put_in_force(&mut self, planned: Servers, wait: Wait, gateway: &Gateway) {
         let before = self.adopt(planned, wait);
-        publish(self.snapshot(), &self.servers, &before, gateway);
+        let mut snapshot = self.snapshot();
+        self.refused_file.restrict(&mut snapshot, &self.servers, &self.globals);
+        publish(snapshot, &self.servers, &before, gateway);
         self.note_readiness(gateway);
     }
 

@@ -6,14 +6,16 @@ use indexmap::IndexMap;
 use toolgate_core::files::Stamp;
 use toolgate_core::settings::{ConfigError, WordOr};
 
+use super::edits::Edit;
 use super::known_tools::KnownTools;
 use super::served::Served;
 use crate::catalogue::lock::Lock;
-use crate::config::ServerConfig;
+use crate::config::{Restrictions, ServerConfig};
 use crate::load::constants::Constants;
 use crate::load::definition::Definition;
-use crate::load::feeds::Feed;
+use crate::load::feeds::{Feed, SpecSize};
 use crate::load::secret_files::SecretFiles;
+use crate::load::tenancy::check_rate_limits;
 use crate::load::validate::{Assembled, Globals, Plan};
 use crate::state::{Entry, Profile, Server};
 use crate::telemetry::Stats;
@@ -32,6 +34,8 @@ pub struct Tracked {
     pub served: Option<Served>,
     pub standing: Standing,
     known_tools: Arc<KnownTools>,
+    /// The specs of this definition, if its namespace had no room for them.
+    refused_specs: Vec<SpecSize>,
     /// Why the definition, or the latest tools, are not in force.
     pub problem: Option<Arc<str>>,
     /// Says that another file defines the same server, and is ignored.
@@ -52,7 +56,7 @@ pub enum Standing {
     Whole,
     /// All of it, with the last good tools and the `deny` and `confirm` rules that those had.
     WithKnownTools,
-    /// Only its `deny` and `confirm` rules, on top of any last good state.
+    /// Only its restrictions, on top of any last good state.
     RulesOnly,
 }
 
@@ -74,7 +78,11 @@ impl Tracked {
         {
             return Self { definition, duplicate: None, ..previous.clone() };
         }
+        let unchanged = previous.filter(|previous| {
+            previous.definition.config == definition.config && previous.definition.tenancy == definition.tenancy
+        });
         let mut tracked = Self {
+            refused_specs: unchanged.map(|previous| previous.refused_specs.clone()).unwrap_or_default(),
             plan: None,
             files: Arc::default(),
             served: previous.and_then(|previous| previous.last_good(&definition, globals)),
@@ -169,6 +177,28 @@ impl Tracked {
         self.plan.iter().flat_map(|plan| plan.feeds())
     }
 
+    /// The specs that the server keeps in memory, or is known to need.
+    pub fn specs(&self) -> Vec<SpecSize> {
+        if !self.refused_specs.is_empty() && !self.feeds().all(Feed::has_tried) {
+            return self.refused_specs.clone();
+        }
+        let mut specs: Vec<SpecSize> = self.feeds().map(Feed::spec_size).collect();
+        if self.problem.is_some() {
+            specs.extend(&self.known_tools.specs);
+        }
+        specs
+    }
+
+    /// Lets go of everything that holds a spec.
+    pub fn refuse_specs(&mut self, error: ConfigError) {
+        self.refused_specs = self.specs();
+        self.plan = None;
+        self.served = None;
+        self.known_tools = Arc::default();
+        self.is_pending = false;
+        self.fail(error);
+    }
+
     pub fn has_remote_feed(&self) -> bool {
         self.feeds().any(Feed::is_remote)
     }
@@ -231,7 +261,8 @@ impl Tracked {
         self.problem = None;
         match self.with_latest_tools(&plan, &config, lock) {
             Ok(Some(assembled)) => {
-                self.known_tools = KnownTools::of(config.clone(), &assembled).into();
+                self.known_tools = KnownTools::of(config.clone(), &assembled, plan.feeds()).into();
+                self.refused_specs.clear();
                 self.serve(Served::new(assembled.server.into(), config, plan.secret_files.clone()), Standing::Whole);
             }
             Ok(None) => self.fall_back(&plan, &config, lock, globals),
@@ -284,9 +315,22 @@ impl Tracked {
 
     /// A last good state that cannot take on the new rules is not served.
     fn restrict(&mut self, globals: &Globals) {
-        let Ok(config) = &self.definition.config else { return };
-        self.served = self.served.take().and_then(|served| served.restricted_by(config, globals).ok());
         self.standing = Standing::RulesOnly;
+        let edit = match (&self.definition.config, &self.definition.salvaged) {
+            _ if self.served.is_none() => return,
+            (Ok(config), _) => Edit::Parsed(self.within_bounds(Restrictions::of(config))),
+            (Err(_), Some(salvaged)) => Edit::Salvaged(self.within_bounds(Restrictions::clone(salvaged))),
+            (Err(_), None) => return,
+        };
+        self.served = self.served.take().and_then(|served| served.restricted_by(edit, globals));
+    }
+
+    /// A tenant must not get rate limits through an invalid definition that a valid one may not have.
+    fn within_bounds(&self, mut restrictions: Restrictions) -> Arc<Restrictions> {
+        if self.definition.tenancy.is_some() && check_rate_limits(&restrictions.rate_limits).is_err() {
+            restrictions.rate_limits.clear();
+        }
+        restrictions.into()
     }
 
     /// A server that is built like the one in use does not take its place, so that what that one has cached stays.

@@ -6,3 +6,4 @@ mod installation;
 mod lifecycle;
 mod release;
 mod resilience;
+mod restrictions;

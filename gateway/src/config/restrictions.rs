@@ -1,0 +1,107 @@
+//! What a definition or a main file withholds, which applies even if the rest of it is refused.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use toolgate_core::json;
+use toolgate_core::settings::WordOr;
+
+use super::file::YamlFile;
+use super::gateway::Config;
+use super::server::{All, AuthConfig, RateLimitConfig, RuleConfig, ServerConfig, SourceConfig};
+
+/// Those of one server. `None` restricts nothing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Restrictions {
+    pub auth: Option<Box<AuthConfig>>,
+    pub allow: Option<Box<[RuleConfig]>>,
+    pub deny: Vec<RuleConfig>,
+    pub confirm: Vec<RuleConfig>,
+    pub rate_limits: Vec<RateLimitConfig>,
+    pub sources: Option<Box<[SourceConfig]>>,
+}
+
+impl Restrictions {
+    pub fn of(config: &ServerConfig) -> Self {
+        let auth = match &config.auth {
+            Some(WordOr::Other(auth)) => Some(auth.clone()),
+            Some(WordOr::Word(_)) | None => None,
+        };
+        let allow = match &config.allow {
+            Some(WordOr::Other(rules)) => Some(rules.clone()),
+            None if auth.is_some() => Some(Box::default()),
+            Some(WordOr::Word(All::All)) | None => None,
+        };
+        Self {
+            auth,
+            allow,
+            deny: config.deny.clone(),
+            confirm: config.confirm.clone(),
+            rate_limits: config.rate_limits.clone(),
+            sources: Some(config.sources.clone()),
+        }
+    }
+
+    /// Takes the parts that parse from a definition that does not. A key that is absent may only be misspelt.
+    pub fn salvage(definition: &Value) -> Self {
+        let allow = match definition.get("allow") {
+            // This is what remains when the last rule is deleted.
+            Some(Value::Null) => Some(Box::default()),
+            _ => parse(&definition["allow"]),
+        };
+        Self {
+            auth: parse(&definition["auth"]),
+            allow,
+            deny: json::items(&definition["deny"]).iter().filter_map(parse).collect(),
+            confirm: json::items(&definition["confirm"]).iter().filter_map(parse).collect(),
+            rate_limits: json::items(&definition["rate_limits"]).iter().filter_map(parse).collect(),
+            sources: parse(&definition["sources"]),
+        }
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = &RuleConfig> {
+        self.allow.iter().flatten().chain(&self.deny).chain(&self.confirm)
+    }
+}
+
+/// Those of a main file.
+pub struct MainRestrictions {
+    /// `None` if it cannot be told which servers the file has.
+    pub servers: Option<IndexMap<String, Restrictions>>,
+    /// Of this, only `issuers`, `kubernetes` and `servers_dir` count.
+    pub globals: Arc<Config>,
+}
+
+impl MainRestrictions {
+    pub fn of(config: &Arc<Config>) -> Self {
+        let servers = config.servers.iter().map(|(id, server)| (id.clone(), Restrictions::of(server)));
+        Self { servers: Some(servers.collect()), globals: config.clone() }
+    }
+
+    /// Takes the parts that parse from a file that does not, and the others from the configuration `in_force`.
+    pub fn salvage(file: &Value, in_force: &Config) -> Self {
+        let mut globals = in_force.clone();
+        if let Some(issuers) = file["issuers"].as_object() {
+            globals.issuers.retain(|name, _| issuers.contains_key(name));
+            globals.issuers.extend(issuers.iter().filter_map(|(name, issuer)| Some((name.clone(), parse(issuer)?))));
+        }
+        if let Some(kubernetes) = parse(&file["kubernetes"]) {
+            globals.kubernetes = Some(kubernetes);
+        }
+        let servers = file.get("servers").filter(|servers| servers.is_object() || servers.is_null()).map(|servers| {
+            json::members(servers).map(|(id, server)| (id.clone(), Restrictions::salvage(server))).collect()
+        });
+        Self { servers, globals: globals.into() }
+    }
+}
+
+/// Uses the parser of files, so that a part means what it would in a whole one.
+fn parse<T: DeserializeOwned>(part: &Value) -> Option<T> {
+    if part.is_null() {
+        return None;
+    }
+    YamlFile::from_text(Path::new(""), part.to_string()).parse().ok()
+}

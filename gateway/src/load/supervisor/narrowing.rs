@@ -1,0 +1,185 @@
+//! Making a server that allows no more than its own definition and each later one would.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use indexmap::IndexMap;
+use toolgate_core::settings::WordOr;
+
+use crate::catalogue::{Catalogue, Choice, Curation};
+use crate::config::{All, AuthConfig, Override, Restrictions, Selector, ServerConfig, SourceConfig};
+use crate::identity::ClaimTests;
+use crate::load::validate::{Globals, profile};
+use crate::policy::Policy;
+use crate::state::{ServedSource, Server};
+
+/// `server` is built from `config`. Returns `None` if nothing is left of it, or if it cannot tell who is still admitted.
+pub fn narrow(
+    server: &Server,
+    config: &ServerConfig,
+    later: &[&Restrictions],
+    globals: &Globals,
+) -> Option<Arc<Server>> {
+    let old = &server.profile;
+    // A selector may name a new source beside an old one.
+    let all_sources = later.iter().filter_map(|later| later.sources.as_ref()).chain([&config.sources]);
+    let names: Vec<String> =
+        all_sources.flat_map(|sources| sources.iter().enumerate()).map(|(at, source)| source.name_at(at)).collect();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    let compile = |config: &ServerConfig| profile(&old.id, config, &names, old.stats.clone(), globals).ok();
+
+    let mut narrowed = config.clone();
+    for later in later {
+        if let Some(later_auth) = &later.auth {
+            // An anonymous server has no claim to an audience.
+            let Some(WordOr::Other(auth)) = &mut narrowed.auth else { return None };
+            narrow_auth(auth, later_auth, &old.url());
+        }
+        for limit in &later.rate_limits {
+            let alone = ServerConfig {
+                auth: config.auth.clone(),
+                allow: Some(WordOr::Word(All::All)),
+                rate_limits: vec![limit.clone()],
+                ..ServerConfig::default()
+            };
+            if !narrowed.rate_limits.contains(limit) && compile(&alone).is_some() {
+                narrowed.rate_limits.push(limit.clone());
+            }
+        }
+    }
+    let mut profile = compile(&narrowed)?;
+    let mut withdrawn = Vec::new();
+    for later in later {
+        if let Some(claims) = later.auth.as_ref().and_then(|auth| auth.claims.as_ref()) {
+            profile.guard.as_mut()?.require_claims(ClaimTests::new(claims).ok()?);
+        }
+        profile.policy.narrow_by_rules(later, &names);
+        withdrawn.extend(narrow_sources(&mut profile.policy, server, &config.sources, later, &names));
+    }
+    let server = server.restricted(profile.into(), &withdrawn);
+    if server.sources.is_empty() { None } else { Some(server.into()) }
+}
+
+/// Leaves the issuers and audiences that both have.
+fn narrow_auth(auth: &mut AuthConfig, later: &AuthConfig, own_url: &str) {
+    auth.issuers.retain(|issuer| later.issuers.contains(issuer));
+    let own = || vec![own_url.to_owned()];
+    let later_audiences = later.audiences.clone().unwrap_or_else(own);
+    auth.audiences.get_or_insert_with(own).retain(|audience| later_audiences.contains(audience));
+}
+
+/// Hides the tools that `later` no longer serves as they are. Returns the positions of the sources that must go whole.
+fn narrow_sources(
+    policy: &mut Policy,
+    server: &Server,
+    sources: &[SourceConfig],
+    later: &Restrictions,
+    names: &[&str],
+) -> Vec<usize> {
+    let Some(later_sources) = &later.sources else { return Vec::new() };
+    let (mut included, mut excluded, mut withdrawn) = (Vec::new(), Vec::new(), Vec::new());
+    let successors = successors(sources, later_sources);
+    for (position, ((old, served), at)) in sources.iter().zip(&server.sources).zip(successors).enumerate() {
+        let name = old.name_at(position);
+        let successor = at.and_then(|at| Some((at, later_sources.get(at)?))).filter(|(at, new)| {
+            !guards_more(served, old, new) && !is_selected_otherwise(old, new, new.name_at(*at) != name, later)
+        });
+        let Some((_, new)) = successor else {
+            withdrawn.push(position);
+            continue;
+        };
+        included.extend(within(&name, new.include.as_deref().cloned().unwrap_or_default()));
+        excluded.extend(new.exclude.as_deref().and_then(|exclude| within(&name, exclude.clone())));
+        let overridden = newly_overridden(served, old, new);
+        if !overridden.is_empty() {
+            excluded.extend(within(&name, Selector { names: Some(overridden), ..Selector::default() }));
+        }
+    }
+    policy.narrow_by_selectors(included, excluded, names);
+    withdrawn
+}
+
+/// For each of `sources`, the position in `later` of what has become of it.
+fn successors(sources: &[SourceConfig], later: &[SourceConfig]) -> Vec<Option<usize>> {
+    let changed: Vec<_> = later.iter().enumerate().filter(|(_, new)| !sources.contains(new)).collect();
+    let find =
+        |is_like: &dyn Fn(&SourceConfig) -> bool| changed.iter().find(|(_, new)| is_like(new)).map(|(at, _)| *at);
+    let is_new = |new: &SourceConfig| !sources.iter().any(|own| new.has_tools_of(own));
+    let mut positions = Vec::with_capacity(sources.len());
+    for (position, old) in sources.iter().enumerate() {
+        let found = (later.iter().position(|new| new == old))
+            .or_else(|| find(&|new| old.name.is_some() && new.name == old.name))
+            .or_else(|| find(&|new| new.has_tools_of(old) && new.prefix == old.prefix))
+            .or_else(|| find(&|new| new.has_tools_of(old)))
+            // The mistake may be in the very key that says where its tools are.
+            .or_else(|| later.get(position).is_some_and(is_new).then_some(position));
+        positions.push(found);
+    }
+    positions
+}
+
+/// Whether `new` guards its tools in a way that no rule can stand in for.
+fn guards_more(served: &ServedSource, old: &SourceConfig, new: &SourceConfig) -> bool {
+    has_new_binding(served, old, new)
+        || (old.unbound.is_some() && !new.bind.is_empty() && new.unbound != old.unbound)
+        || (new.scopes_from_spec && !old.scopes_from_spec)
+}
+
+/// A binding that reaches none of the tools is mistyped, or meant for another spec, and so does not count.
+fn has_new_binding(served: &ServedSource, old: &SourceConfig, new: &SourceConfig) -> bool {
+    let mut added = new.bind.clone();
+    added.retain(|key, binding| old.bind.get(key) != Some(binding));
+    if added.is_empty() {
+        return false;
+    }
+    let Some(tools) = &served.tools else { return true };
+    let curation = Curation::new(IndexMap::new(), added, Vec::new());
+    // Such a catalogue serves only the tools that a binding reaches.
+    match Catalogue::new(tools, &curation, &Choice::default()) {
+        Ok(catalogue) => catalogue.served().next().is_some(),
+        Err(_) => true,
+    }
+}
+
+/// Whether the later rules and selectors may miss the old tools, because they know them by other names.
+fn is_selected_otherwise(old: &SourceConfig, new: &SourceConfig, is_renamed: bool, later: &Restrictions) -> bool {
+    let selectors = || {
+        let of_rules = later.rules().filter_map(|rule| rule.tools.as_ref());
+        of_rules.chain(new.include.as_deref()).chain(new.exclude.as_deref())
+    };
+    let reads_names = selectors().any(|selector| selector.names.is_some())
+        || later.rules().any(|rule| rule.prompts.is_some() || rule.when.is_some());
+    (is_renamed && selectors().any(|selector| selector.sources.is_some())) || (new.prefix != old.prefix && reads_names)
+}
+
+/// `None` if `selector` is about other sources only.
+fn within(source: &str, selector: Selector) -> Option<Selector> {
+    if selector.sources.as_ref().is_some_and(|names| !names.iter().any(|name| name == source)) {
+        return None;
+    }
+    Some(Selector { sources: Some(vec![source.to_owned()]), ..selector })
+}
+
+/// The names of the tools that `new` renames, or of which it hides or fixes something that `old` did not.
+fn newly_overridden(served: &ServedSource, old: &SourceConfig, new: &SourceConfig) -> Vec<String> {
+    let unchanged = Override::default();
+    let mut keys = HashSet::default();
+    let mut names = Vec::new();
+    for (key, changes) in &new.overrides {
+        let before = old.overrides.get(key).unwrap_or(&unchanged);
+        let restricts_more = changes.name != before.name
+            || changes.hidden.iter().any(|argument| !before.hidden.contains(argument))
+            || changes.fixed.iter().any(|(argument, value)| before.fixed.get(argument) != Some(value))
+            || changes.remove_fields.iter().any(|field| !before.remove_fields.contains(field))
+            || (changes.keep_fields.is_some() && changes.keep_fields != before.keep_fields);
+        if restricts_more {
+            keys.insert(key.as_str());
+            // An MCP server may list the tool later, or only for some callers.
+            names.push(format!("{}{}", old.prefix, before.name.as_ref().unwrap_or(key)));
+        }
+    }
+    if !keys.is_empty() {
+        names.extend(served.view.catalogue.names_overridden_by(&keys));
+    }
+    names
+}
