@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use toolgate_core::settings::{At, ConfigError, Size, WordOr};
 use toolgate_core::tool::OutputForm;
 
+use super::feature_globs;
 use super::inputs::{Inputs, Loaded};
 use super::output::{CommandResult, counted, exit_code, printable, say};
 use super::serve::{off_thread, redis_settings, tracing};
@@ -44,6 +45,9 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
         let Some(entry) = snapshot.servers.get(id) else { continue };
         if let Some(server) = &entry.server {
             report.add_server(server, &entry.origin);
+            for warning in feature_globs::unmatched(server).await {
+                report.add_warning(&format!("warning: {}", entry.origin.describe(id, warning)));
+            }
         }
         if let Some(problem) = &entry.problem {
             errors.push(format!("server {id}: {problem}"));

@@ -10,6 +10,7 @@ use toolgate_upstream::credential::ClientAuth;
 use toolgate_upstream::{Proxy, Tls};
 
 const DEFAULT_KEYS_REFRESH: Duration = Duration::from_secs(300);
+const MIN_KEYS_REFRESH: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -60,6 +61,9 @@ impl IssuerConfig {
             if let Some((key, _)) = settings.into_iter().find(|(_, is_idle)| *is_idle) {
                 return Err(ConfigError::new("this has no effect beside `jwks_file`, as no keys are fetched").at(key));
             }
+        }
+        if self.keys_refresh() < MIN_KEYS_REFRESH {
+            return Err(ConfigError::new(format!("give at least {MIN_KEYS_REFRESH:?}")).at("keys_refresh"));
         }
         if self.tls != Tls::default() && !self.may_use_tls() {
             return Err(ConfigError::new("this has no effect, because nothing is fetched over `https://`").at("tls"));

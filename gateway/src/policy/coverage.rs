@@ -1,7 +1,7 @@
 //! Making sure that a rule protects what it was written for, also after a spec has changed.
 
 use toolgate_core::Tool;
-use toolgate_core::settings::ConfigError;
+use toolgate_core::settings::{ConfigError, did_you_mean};
 
 use super::features::Feature;
 use super::rule::Rule;
@@ -54,6 +54,33 @@ impl Policy {
         warnings
     }
 
+    /// Whether a rule writes out globs for `feature`.
+    pub fn states_globs(&self, feature: Feature) -> bool {
+        self.rules.iter().any(|rule| rule.features.are_stated && !rule.features.globs(feature).is_empty())
+    }
+
+    /// Warns of each glob that matches none of `names`, and could match no URI of one of the `templates`.
+    pub fn unmatched_globs(&self, feature: Feature, names: &[String], templates: &[String]) -> Vec<ConfigError> {
+        let key = match feature {
+            Feature::Prompts => "prompts",
+            Feature::Resources => "resources",
+        };
+        let mut warnings = Vec::new();
+        for rule in self.rules.iter().filter(|rule| rule.features.are_stated) {
+            for glob in rule.features.globs(feature) {
+                let pattern = glob.pattern();
+                if !names.iter().any(|name| glob.matches(name))
+                    && !templates.iter().any(|template| may_overlap(&pattern, template))
+                {
+                    let hint = did_you_mean(&pattern, names.iter().map(String::as_str));
+                    let message = format!("`{pattern}` matches none of the {key} that are listed.{hint}");
+                    warnings.push(rule.name.locate(ConfigError::new(message).at(key)));
+                }
+            }
+        }
+        warnings
+    }
+
     /// Warnings for a server none of whose sources can have prompts or resources.
     pub fn warnings_without_features(&self) -> Vec<ConfigError> {
         let mut warnings = Vec::new();
@@ -67,6 +94,13 @@ impl Policy {
         }
         warnings
     }
+}
+
+/// Compares a glob and a URI template up to the first wildcard or variable.
+fn may_overlap(glob: &str, template: &str) -> bool {
+    let glob = glob.split(['*', '?']).next().unwrap_or_default();
+    let template = template.split('{').next().unwrap_or_default();
+    glob.starts_with(template) || template.starts_with(glob)
 }
 
 /// Whether a tool that is not known yet could match. It comes from an MCP server, and so has only a name.

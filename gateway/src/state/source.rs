@@ -72,6 +72,7 @@ impl ServedSource {
         warnings.extend(catalogue.skipped_warning());
         if source.completeness() == Completeness::Complete {
             warnings.extend(catalogue.warnings());
+            warnings.extend(catalogue.idle_overrides(&source.curation));
             source.curation.check_binding_coverage(&catalogue)?;
         }
         if source.spec_scopes == SpecScopes::Required && catalogue.by_security().next().is_none() {

@@ -57,6 +57,8 @@ async fn a_setting_without_effect_fails_a_strict_check() {
         (issuer(tls.clone()), "tls: this has no effect"),
         ((json!({}), json!({"tracing": merged(json!({"otlp_url": url}), tls.clone())})), "tls: this has no effect"),
         ((json!({}), json!({"admin_listen": "127.0.0.1:0", "console": console})), "advertised_scopes: this has no"),
+        ((json!({}), json!({"issuers": {"corp": {"url": url, "keys_refresh": "10ms"}}})), "give at least 1s"),
+        (source(json!({"exclude": {"names": ["getOrder"]}, "overrides": {"getOrder": {}}})), "leaves the tool out"),
         (source(tls), "tls: this has no effect"),
         (source(json!({"credential": {"client_credentials": grant}})), "tls: this has no effect"),
         (source(json!({"credential": {"bearer": secret}, "headers": {"Authorization": "x"}})), "sets this header too"),

@@ -1,7 +1,7 @@
 //! Prompts, resources, subscriptions and completions, and the rules that grant them.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, FOREVER, Gateway, LEGACY, MODERN, World, assert_has, free_port};
+use toolgate_tests::{Answer, FOREVER, Gateway, LEGACY, MODERN, World, assert_has, free_port, merged};
 
 use super::mock::{Era, MockMcp, error, notification, params, result, stream};
 use super::support::in_front_of;
@@ -229,4 +229,21 @@ async fn a_listener_is_told_when_the_rules_change_and_when_it_has_missed_updates
     let server = world.server(json!({"sources": [upstream.source(json!({}))], "allow": "all"}));
     gateway.rewrite_config(world.config(json!({"a": server}), json!({})));
     assert_eq!(events.next().await["method"], "notifications/prompts/list_changed");
+}
+
+#[tokio::test]
+async fn check_reports_globs_that_match_nothing_and_a_refresh_that_is_too_short() {
+    let (world, upstream) = (World::new().await, library(Era::Modern, "doc").await);
+    let source = |refresh| json!([upstream.source(json!({"prefix": "p_", "refresh": refresh}))]);
+    for (changes, code, fragment) in [
+        (json!({"deny": [{"prompts": ["p_a*"], "resources": ["doc://pay", "doc://open/7"]}]}), 0, "0 errors"),
+        (json!({"deny": [{"prompts": ["p_brief", "p_adit"]}]}), 1, "`p_adit` matches none of the prompts"),
+        (json!({"allow": [{"resources": ["docs://*"]}]}), 1, "`docs://*` matches none of the resources"),
+        (json!({"sources": source("1ms")}), 1, "refresh: this is below the minimum, so 100ms is used"),
+    ] {
+        let server = merged(world.server(json!({"sources": source("1m")})), changes);
+        let output = world.run(&world.config(json!({"a": server}), json!({})), "check", &["--strict"]).await;
+        assert_has(&output.stdout, fragment);
+        assert_eq!(output.code, code, "{output:?}");
+    }
 }

@@ -5,6 +5,7 @@ use toolgate_upstream::Tls;
 use toolgate_upstream::credential::{CredentialSettings, KeyLocation};
 
 use super::source::SourceConfig;
+use super::source_kind::MIN_REFRESH;
 
 const NO_HTTPS: &str = "this has no effect, because no URL here begins with `https://`";
 
@@ -18,6 +19,10 @@ impl SourceConfig {
         if !self.spec_headers.is_empty() && !self.spec_location().is_some_and(|location| location.contains("://")) {
             let message = "these have no effect, because they go only to the spec's origin, and the spec has no URL";
             warnings.push(ConfigError::new(message).at("spec_headers"));
+        }
+        if self.refresh.is_some_and(|refresh| refresh.0 < MIN_REFRESH) {
+            let message = format!("this is below the minimum, so {MIN_REFRESH:?} is used");
+            warnings.push(ConfigError::new(message).at("refresh"));
         }
         let Some(credential) = &self.credential else { return warnings };
         if let Some(key) = grant_with_idle_tls(credential) {

@@ -19,7 +19,6 @@ use crate::config::IssuerConfig;
 use crate::identity::header::{self, Header};
 use crate::identity::rejection::{Check, Rejection};
 
-const MIN_REFRESH: Duration = Duration::from_secs(1);
 const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 pub struct Keys {
@@ -71,9 +70,7 @@ impl Keys {
             let keys = Arc::downgrade(self);
             AbortOnDropHandle::new(match &self.source {
                 KeySource::File(file) => tokio::spawn(follow_file(keys, file.clone())),
-                KeySource::Url { .. } | KeySource::Discovery { .. } => {
-                    tokio::spawn(fetch_regularly(keys, interval.max(MIN_REFRESH)))
-                }
+                KeySource::Url { .. } | KeySource::Discovery { .. } => tokio::spawn(fetch_regularly(keys, interval)),
             })
         });
     }
