@@ -72,6 +72,14 @@ impl Payload {
         }
     }
 
+    /// Copies the shared parts, so that the buffers of which they are slices can be freed.
+    pub fn unshare(&mut self) {
+        if !self.chunks.is_empty() {
+            *self =
+                Self { reservation: self.reservation.take(), tail: std::mem::take(self).into_vec(), chunks: [].into() };
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.chunks.iter().map(Bytes::len).sum::<usize>() + self.tail.len()
     }

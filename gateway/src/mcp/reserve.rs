@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::StatusCode;
-use toolgate_core::memory::{NoRoom, Reservation};
+use toolgate_core::memory::{COPIES_OF_A_REPLY, NoRoom, Reservation};
 
 use super::envelope::{Incoming, Method};
 use super::error::RpcError;
@@ -25,6 +25,10 @@ impl Asked {
 
 /// An answer for which there is no room is dropped at once. To wait with it would hold the memory anyway.
 pub(super) fn within_reservation(mut answer: Answer, asked: &Asked, reservation: &Reservation) -> Answer {
+    // A small part of a large reply would keep all of it in memory, while only the part is counted.
+    if reservation.used() / COPIES_OF_A_REPLY > answer.payload.len() {
+        answer.payload.unshare();
+    }
     if reservation.try_resize(answer.payload.len()).is_err() {
         let mut error = RpcError::from(NoRoom);
         if asked.may_write {
@@ -35,4 +39,29 @@ pub(super) fn within_reservation(mut answer: Answer, asked: &Asked, reservation:
     }
     answer.payload.keep(reservation.clone());
     answer
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use toolgate_core::memory::Amount;
+
+    use super::*;
+    use crate::mcp::Payload;
+
+    #[test]
+    fn a_small_answer_does_not_keep_the_large_reply_that_it_is_part_of() {
+        let limit = Amount { bytes: 64 << 20, requests: 10 };
+        let reservation = Reservation::take(&Arc::default(), &Arc::default(), None, limit).unwrap();
+        let reply = Bytes::from(vec![b' '; 1 << 20]);
+        reservation.try_grow(reply.len() * COPIES_OF_A_REPLY).unwrap();
+        let mut payload = Payload::default();
+        payload.shared(&reply.slice(..Payload::MIN_SHARED_BYTES));
+
+        let answer = Answer { status: StatusCode::OK, header: None, payload };
+        let answer = within_reservation(answer, &Asked { id: None, may_write: false }, &reservation);
+        assert_eq!(answer.payload.len(), Payload::MIN_SHARED_BYTES);
+        assert!(reply.is_unique());
+    }
 }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use toolgate_core::crypto::digest;
 use toolgate_core::json::JsonText;
 use toolgate_core::lists::{Item, ItemList, ListError, ListKind};
-use toolgate_core::memory::Reservation;
+use toolgate_core::memory::{Reservation, run_blocking};
 use toolgate_core::{ToolSet, rpc_code};
 
 use crate::connection::{McpConnection, McpSource};
@@ -146,7 +146,7 @@ async fn fetch(connection: &Arc<McpConnection>, kind: ListKind, room: Reservatio
     };
     // Reading the items of a long list would hold up an I/O worker.
     let source = connection.source.clone();
-    let reading = tokio::task::spawn_blocking(move || read_items(pages, kind, &source, epoch, room));
+    let reading = run_blocking(move || read_items(pages, kind, &source, epoch, room));
     reading.await.map_err(|_| McpError::Malformed("a list that cannot be read"))?
 }
 

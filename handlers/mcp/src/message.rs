@@ -7,12 +7,13 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolgate_core::json::JsonText;
+use toolgate_core::memory::COPIES_OF_A_REPLY;
 use toolgate_core::rpc_code;
 use toolgate_upstream::Failure;
 
 use crate::error::McpError;
 use crate::nodes::{self, MAX_MESSAGE_NODES};
-use crate::room::{self, COPIES_OF_A_MESSAGE};
+use crate::room;
 
 const MAX_BATCH_MESSAGES: usize = 1000;
 const MAX_NOTIFICATION_BYTES: usize = 1 << 20;
@@ -132,9 +133,9 @@ impl Message {
     /// The memory that it takes until it has been dealt with.
     pub fn room(&self) -> usize {
         match self {
-            Self::Response { outcome: Ok(result), .. } => COPIES_OF_A_MESSAGE * result.len(),
+            Self::Response { outcome: Ok(result), .. } => COPIES_OF_A_REPLY * result.len(),
             Self::Response { outcome: Err(McpError::Rpc(error)), .. } => room::of_tree(error),
-            _ => COPIES_OF_A_MESSAGE * self.size(),
+            _ => COPIES_OF_A_REPLY * self.size(),
         }
     }
 

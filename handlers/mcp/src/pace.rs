@@ -1,6 +1,7 @@
 //! Keeping an I/O worker free for other tasks, however fast or large a server's messages are.
 
 use bytes::Bytes;
+use toolgate_core::memory::run_blocking;
 
 use crate::error::McpError;
 
@@ -16,9 +17,7 @@ pub(crate) async fn read_aside<T: Send + 'static>(
     if text.len() <= BYTES_PER_TURN {
         return Ok(read(&text));
     }
-    tokio::task::spawn_blocking(move || read(&text))
-        .await
-        .map_err(|_| McpError::Malformed("a message that cannot be read"))
+    run_blocking(move || read(&text)).await.map_err(|_| McpError::Malformed("a message that cannot be read"))
 }
 
 /// The work that a loop has done since it last yielded.

@@ -3,14 +3,12 @@
 use serde_json::Value;
 use toolgate_core::Caller;
 use toolgate_core::json::weight::NODE_BYTES;
-use toolgate_core::memory::{Reservation, Share};
+use toolgate_core::memory::{COPIES_OF_A_REPLY, Reservation, Share};
 use toolgate_upstream::Failure;
 
 use crate::error::McpError;
 use crate::nodes::{self, MAX_RESULT_NODES};
 
-/// A message is held as it came, perhaps again when masked or trimmed, and again as the text of a result.
-pub(crate) const COPIES_OF_A_MESSAGE: usize = 3;
 /// A message of this size is no more than a connection's own buffer, and is read however full the memory is.
 const UNCOUNTED_BYTES: usize = 16 << 10;
 /// The tree of a text of this size fits in what every request reserves.
@@ -31,12 +29,12 @@ pub(crate) fn share_of(share: &Share, caller: Option<&Caller>) -> Share {
 
 /// For a request of the gateway's own. A handshake must get through, since small calls depend on it.
 pub(crate) fn for_own_request(share: &Share, caller: Option<&Caller>) -> Reservation {
-    share_of(share, caller).reservation_beyond(COPIES_OF_A_MESSAGE * UNCOUNTED_BYTES)
+    share_of(share, caller).reservation_beyond(COPIES_OF_A_REPLY * UNCOUNTED_BYTES)
 }
 
 /// The room for a message of which `bytes` have arrived. It goes by powers of two, as the buffer does.
 pub(crate) fn to_read(bytes: usize, limit: usize) -> usize {
-    if bytes <= UNCOUNTED_BYTES { 0 } else { COPIES_OF_A_MESSAGE * bytes.next_power_of_two().min(limit.max(bytes)) }
+    if bytes <= UNCOUNTED_BYTES { 0 } else { COPIES_OF_A_REPLY * bytes.next_power_of_two().min(limit.max(bytes)) }
 }
 
 /// The room for the tree of `text`, besides its strings.

@@ -1,11 +1,8 @@
 //! Reserving memory for a reply before it is read.
 
-use toolgate_core::memory::Reservation;
+use toolgate_core::memory::{COPIES_OF_A_REPLY, Reservation};
 
 use crate::failure::Failure;
-
-/// A reply is held as it came, perhaps again when masked or trimmed, and again as the text of a result.
-const COPIES_OF_A_REPLY: usize = 3;
 
 /// The room for one reply, which counts against the request that this task is working for.
 #[derive(Default)]

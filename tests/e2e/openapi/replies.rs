@@ -89,6 +89,11 @@ async fn each_content_coding_is_undone_within_the_limit() {
     {
         assert_eq!(call(coding, body).await.success().as_bytes(), JSON, "{coding}");
     }
+    // A decoder would fill these windows, of 2 GiB and 1 GiB, before the limit is noticed.
+    let wide_zstandard = [b"\x28\xb5\x2f\xfd\0\xa8\x39\0\0", JSON].concat();
+    assert_has(&call("zstd", wide_zstandard).await.failure(), "cannot be decoded as `zstd`");
+    let wide_brotli = [b"\x11\x1e\x0c\0\x02", JSON, b"\x03"].concat();
+    assert_has(&call("br", wide_brotli).await.failure(), "cannot be decoded as `br`");
     assert_has(&call("gzip", JSON.into()).await.failure(), "cannot be decoded as `gzip`");
     assert_has(&call("gzip", gzip(&[b' '; 1 << 20])).await.failure(), "over the limit of 64 KiB");
 }

@@ -3,12 +3,13 @@
 //! A holder may take more only while as much as it holds already stays free. So one server gets about half of the
 //! pool and two get a third each, and there is room for a newcomer without any share being set aside for it.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 use crate::caller::CallerId;
 
@@ -18,6 +19,7 @@ const SMALL_BYTES: usize = 256 * 1024;
 const SMALL_REQUESTS_DIVISOR: usize = 16;
 /// A holder may have this many requests for each that stays free, since many of them are streams that cost little.
 const REQUESTS_PER_FREE_ONE: usize = 2;
+pub(super) const THREADS_PER_SERVER: usize = 2;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Amount {
@@ -46,8 +48,17 @@ pub struct MemoryPool {
 }
 
 /// What one server's requests hold.
-#[derive(Default)]
-pub struct ServerUsage(Mutex<Holdings>);
+pub struct ServerUsage {
+    holdings: Mutex<Holdings>,
+    /// For [`run_blocking`](super::run_blocking).
+    pub(super) threads: Arc<Semaphore>,
+}
+
+impl Default for ServerUsage {
+    fn default() -> Self {
+        Self { holdings: Mutex::default(), threads: Arc::new(Semaphore::new(THREADS_PER_SERVER)) }
+    }
+}
 
 #[derive(Default)]
 struct Holdings {
@@ -70,7 +81,7 @@ impl MemoryPool {
 
     /// Adds `more` to a request that has `held`, if that is within its share of `limit`.
     pub(super) fn take(&self, holder: Holder<'_>, held: Amount, more: Amount, limit: Amount) -> bool {
-        let mut holdings = holder.server.0.lock();
+        let mut holdings = holder.server.holdings.lock();
         // A caller's other requests count twice, so that the caller runs out before the server does.
         let mut others = holdings.total.minus(held);
         if let Some(of_caller) = holder.caller.and_then(|caller| holdings.by_caller.get(&caller)) {
@@ -103,7 +114,7 @@ impl MemoryPool {
     }
 
     pub(super) fn give_back(&self, holder: Holder<'_>, amount: Amount) {
-        let mut holdings = holder.server.0.lock();
+        let mut holdings = holder.server.holdings.lock();
         holdings.total = holdings.total.minus(amount);
         if let Some(caller) = holder.caller
             && let Some(of_caller) = holdings.by_caller.get_mut(&caller)

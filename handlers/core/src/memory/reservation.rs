@@ -168,6 +168,15 @@ impl Reservation {
         self.0.give_back_spare(&mut state);
     }
 
+    pub(super) fn server(&self) -> &ServerUsage {
+        &self.0.share.server
+    }
+
+    /// The bytes that have been asked for.
+    pub fn used(&self) -> usize {
+        self.0.state.lock().used
+    }
+
     /// Whether it has waited for room in vain.
     pub fn was_refused(&self) -> bool {
         self.0.state.lock().was_refused
