@@ -23,6 +23,9 @@ pub(crate) enum McpError {
     /// A JSON-RPC error.
     #[error("answered with the error {}", excerpt(&.0.to_string(), 300))]
     Rpc(Value),
+    /// The request was not sent, as the handshake before it failed. That may be so for its caller alone.
+    #[error("could not be reached: in the handshake, it {0}")]
+    Handshake(Box<McpError>),
     /// The session or process that the request was for has gone, and the request was not run.
     #[error("keeps ending its session")]
     SessionLost,
@@ -49,6 +52,7 @@ impl Classify for McpError {
             Self::NotSent(error) => error.blame(),
             Self::Transport(failure) => failure.blame(),
             Self::NoRoomForList => Blame::Gateway,
+            Self::Handshake(_) => Blame::Upstream,
             Self::Rpc(_) => match self.rpc_code() {
                 Some(rpc_code::INVALID_PARAMS | rpc_code::MISSING_CAPABILITY) => Blame::Caller,
                 // These are about the gateway's request, and the client could do nothing about them.
@@ -87,7 +91,7 @@ impl Classify for McpError {
                 ) => Retry::Useless,
                 _ => Retry::Unsafe,
             },
-            Self::SessionLost | Self::NoRoomForList => Retry::Safe,
+            Self::Handshake(_) | Self::SessionLost | Self::NoRoomForList => Retry::Safe,
             Self::Malformed(_) | Self::TooManyNodes(_) => Retry::Unsafe,
         }
     }
@@ -108,6 +112,7 @@ impl McpError {
             Self::NotSent(_) => Health::Unknown,
             Self::Transport(failure) => Health::of_failure(failure),
             Self::Http { status, .. } => Health::of_status(*status),
+            Self::Handshake(error) => error.health(),
             Self::SessionLost => Health::Failing,
             Self::Rpc(_) | Self::Malformed(_) | Self::TooManyNodes(_) | Self::NoRoomForList => Health::Healthy,
         }
@@ -140,6 +145,7 @@ impl McpError {
         match self {
             Self::NotSent(error) => error.explain(SERVICE),
             Self::Transport(failure) => failure.explain(SERVICE, effect),
+            Self::Handshake(error) => Failure::Unreachable(error.to_string()).explain(SERVICE, effect),
             // The error's message and data are left out, as they have not been through the tool's trimming.
             Self::Rpc(_) => format!("The MCP server answered with the error {}.", self.rpc_code().unwrap_or_default()),
             Self::Http { .. }
@@ -174,6 +180,14 @@ mod tests {
         for error in [http(StatusCode::FORBIDDEN), http(StatusCode::TOO_MANY_REQUESTS), McpError::SessionLost] {
             assert!(!is_unknown(&error, Effect::Write), "{error}");
         }
+    }
+
+    #[test]
+    fn a_server_that_refuses_one_handshake_is_not_unreachable_for_everyone() {
+        let refusal = McpError::Http { status: StatusCode::TOO_MANY_REQUESTS, error: None };
+        let error = McpError::Handshake(refusal.into());
+        assert_eq!(error.health(), Health::Healthy);
+        assert!(error.explain(Effect::Write).contains("Nothing was sent"));
     }
 
     #[test]

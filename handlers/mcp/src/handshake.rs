@@ -48,7 +48,7 @@ async fn make_handshake(connection: &Arc<McpConnection>) -> Result<Arc<Handshake
 fn as_not_sent(error: McpError) -> McpError {
     match error {
         McpError::NotSent(_) | McpError::Transport(Failure::Unreachable(_)) => error,
-        other => Failure::Unreachable(format!("in the handshake, it {other}")).into(),
+        other => McpError::Handshake(Box::new(other)),
     }
 }
 
@@ -72,7 +72,11 @@ fn suggests_legacy_server(error: &McpError) -> bool {
         McpError::Rpc(_) | McpError::Malformed(_) | McpError::TooManyNodes(_) => true,
         // Being refused, or a failing server, says nothing about the revision.
         McpError::Http { status, .. } => !matches!(status.as_u16(), 401 | 403 | 408 | 429 | 500..),
-        McpError::NotSent(_) | McpError::Transport(_) | McpError::SessionLost | McpError::NoRoomForList => false,
+        McpError::NotSent(_)
+        | McpError::Transport(_)
+        | McpError::Handshake(_)
+        | McpError::SessionLost
+        | McpError::NoRoomForList => false,
     }
 }
 

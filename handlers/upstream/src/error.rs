@@ -26,8 +26,8 @@ impl NotSent {
     /// The text for the model. `service` says what was to be called.
     pub fn explain(&self, service: &str) -> String {
         match self {
-            Self::CircuitOpen(_) => format!(
-                "The {service} keeps failing on such calls, so {self}. Nothing was sent. Try again in a few seconds."
+            Self::CircuitOpen(CircuitOpen { calls, .. }) => format!(
+                "The {service} keeps failing on {calls}, so {self}. Nothing was sent. Try again in a few seconds."
             ),
             Self::NoCredential(error) => {
                 format!("The gateway got no credential for the {service}, so nothing was sent: {error}.")

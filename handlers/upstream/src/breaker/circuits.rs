@@ -21,6 +21,8 @@ const MEMORY: Duration = Duration::from_secs(120);
 #[derive(Clone, Copy, Debug)]
 pub struct CircuitOpen {
     pub(crate) until_probe: Duration,
+    /// Which calls it refuses.
+    pub(crate) calls: &'static str,
 }
 
 /// Each source has its own, so that one server's failures never shut another out.
@@ -67,10 +69,11 @@ impl CircuitBreaker {
 impl Circuits {
     fn admit(&mut self, call: Digests, now: Instant) -> Result<(), CircuitOpen> {
         let scopes = Scope::all_of(call);
-        let waits = scopes.iter().filter_map(|scope| self.by_scope.get(scope)).map(|circuit| circuit.wait(call, now));
-        let until_probe = waits.max().unwrap_or_default();
-        if !until_probe.is_zero() {
-            return Err(CircuitOpen { until_probe });
+        let waits = scopes.iter().filter_map(|scope| Some((self.by_scope.get(scope)?.wait(call, now), scope)));
+        if let Some((until_probe, scope)) = waits.max_by_key(|(wait, _)| *wait)
+            && !until_probe.is_zero()
+        {
+            return Err(CircuitOpen { until_probe, calls: scope.describe() });
         }
         for scope in scopes {
             if let Some(circuit) = self.by_scope.get_mut(&scope) {
