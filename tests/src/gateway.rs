@@ -98,6 +98,12 @@ impl Gateway {
         whole_lines(&text()).map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// Sets how many files the process may have open. This needs Linux's `prlimit`.
+    pub fn limit_descriptors(&self, count: usize) {
+        let arguments = [format!("--pid={}", self.pid()), format!("--nofile={count}:")];
+        assert!(std::process::Command::new("prlimit").args(arguments).status().unwrap().success());
+    }
+
     pub fn pid(&self) -> u32 {
         self.process.id()
     }

@@ -10,6 +10,7 @@ use toolgate_core::caller::now;
 use toolgate_core::ledger::{Holder, Ledger, Tenant};
 
 use super::keys::Key;
+use super::waiting::Waiting;
 
 const CAPACITY_BYTES: usize = 128 << 20;
 /// Roughly what an entry takes, whatever the length of its token.
@@ -39,13 +40,15 @@ pub struct VerifiedTokens {
     tokens: Cache<CacheKey, VerifiedToken>,
     /// Decides which tokens give way, so that one server's or caller's many do not push out the others'.
     ledger: Mutex<Ledger<CacheKey>>,
+    /// The requests of all servers whose tokens are not verified yet.
+    pub(super) waiting: Waiting,
 }
 
 impl Default for VerifiedTokens {
     fn default() -> Self {
         // The cache has room for more than the ledger allows, and so evicts nothing by itself.
         let tokens = Cache::with_weighter(ESTIMATED_TOKENS, (4 * CAPACITY_BYTES / ENTRY_BYTES) as u64, UnitWeighter);
-        Self { tokens, ledger: Mutex::new(Ledger::new(CAPACITY_BYTES)) }
+        Self { tokens, ledger: Mutex::new(Ledger::new(CAPACITY_BYTES)), waiting: Waiting::default() }
     }
 }
 

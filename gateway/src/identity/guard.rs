@@ -15,6 +15,7 @@ use super::issuer::{Issuer, Issuers};
 use super::rejection::{Check, Rejection};
 use super::scopes::check_scopes;
 use super::turns::Queue;
+use super::waiting::Waiting;
 use crate::config::AuthConfig;
 
 /// Where a server's protected resource metadata is published.
@@ -40,6 +41,8 @@ pub struct Guard {
     new_tokens: Queue,
     /// Where those wait that the issuer has vouched for before.
     known_tokens: Queue,
+    /// Signed tokens wait only while their issuer's keys are fetched.
+    signed_tokens: Waiting,
 }
 
 impl Guard {
@@ -73,6 +76,7 @@ impl Guard {
             scopes,
             new_tokens: Queue::default(),
             known_tokens: Queue::default(),
+            signed_tokens: Waiting::default(),
         })
     }
 
@@ -102,11 +106,13 @@ impl Guard {
         let (issuer, mut verified) = match jsonwebtoken::dangerous::insecure_decode_claims::<Value>(token) {
             Ok(claims) if claims.is_object() => {
                 let issuer = self.issuer_of(&claims)?;
+                let _waiter = self.signed_tokens.join(&cache.waiting)?;
                 (issuer, issuer.verify(token, claims).await?)
             }
             _ => {
                 let issuer = self.introspecting_issuer()?;
                 let queue = if cache.has_seen(issuer.id(), token) { &self.known_tokens } else { &self.new_tokens };
+                let _waiter = queue.waiting.join(&cache.waiting)?;
                 (issuer, issuer.introspect(token, queue).await?)
             }
         };

@@ -15,6 +15,7 @@ mod scopes;
 pub mod seal;
 mod token_kind;
 mod turns;
+mod waiting;
 
 pub use bearer::bearer_token;
 pub use cache::VerifiedTokens;

@@ -4,6 +4,8 @@
 
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 
+use super::waiting::Waiting;
+
 const MAX_REQUESTS: usize = 64;
 /// One queue leaves room, so that the others need not even wait for a turn.
 const MAX_REQUESTS_OF_QUEUE: usize = 48;
@@ -13,6 +15,7 @@ pub(super) struct Places(Semaphore);
 
 /// Where some of one server's tokens wait for a place.
 pub(super) struct Queue {
+    pub waiting: Waiting,
     share: Semaphore,
     /// Only the holder waits for a place. Places are given in order, so the queues get one each in turn.
     head: Mutex<()>,
@@ -31,7 +34,7 @@ impl Default for Places {
 
 impl Default for Queue {
     fn default() -> Self {
-        Self { share: Semaphore::new(MAX_REQUESTS_OF_QUEUE), head: Mutex::new(()) }
+        Self { waiting: Waiting::default(), share: Semaphore::new(MAX_REQUESTS_OF_QUEUE), head: Mutex::new(()) }
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
 use serde_json::{Value, json};
 use toolgate_core::caller::now;
 use toolgate_tests::{Answer, FOREVER, Gateway, MockApi, World, eventually, merged, order};
@@ -107,4 +109,23 @@ async fn junk_tokens_hold_up_neither_another_server_nor_a_known_token() {
         _ = junk => panic!("the junk was answered first"),
         outcome = good => assert_eq!(outcome, (200, 200, 1 + 48 + 2)),
     }
+}
+
+#[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs prlimit")]
+async fn junk_tokens_that_wait_for_the_issuer_leave_connections_for_others() {
+    let world = World::new().await;
+    let (provider, gateway) = start(&world, "1h").await;
+    gateway.limit_descriptors(256);
+    provider.answer_with(|seen| {
+        let answer = Answer::json(active(json!({"aud": "https://mcp.example/server/b"})));
+        if seen.field("token").unwrap().starts_with("junk") { answer.after(FOREVER) } else { answer }
+    });
+    let junk = (0..40).map(|number| gateway.list("a").token(&format!("junk-{number}")).into_future());
+    let mut junk: FuturesUnordered<_> = junk.collect();
+    for _ in 16..40 {
+        assert_eq!(junk.next().await.unwrap().status, 503);
+    }
+    assert_eq!(status(&gateway, "b", "new").await, 200);
+    assert!(provider.count() <= 16 + 1, "{}", provider.count());
 }

@@ -5,7 +5,8 @@ use std::process::Command;
 use jsonwebtoken::Algorithm;
 use serde_json::{Value, json};
 use toolgate_tests::{
-    Answer, FOREVER, Gateway, Issuer, MockApi, World, eventually, get_order, merged, metric_becomes, serves, with_admin,
+    Answer, FOREVER, Gateway, Issuer, MockApi, World, assert_has, eventually, get_order, merged, metric_becomes,
+    serves, with_admin,
 };
 
 use super::support::*;
@@ -160,13 +161,11 @@ async fn deleted_keys_are_withdrawn_and_hold_up_no_rule() {
     world.write("signing.pem", Issuer::new("", Algorithm::ES256).pem);
     world.write("corp.jwks.json", world.issuer.jwks().to_string());
     metric_becomes(&gateway, "config_stale", 0.0).await;
-    answers(with_token, 200).await;
-}
+    answers(with_token.clone(), 200).await;
 
-/// Sets how many files the gateway may have open.
-fn limit_descriptors(gateway: &Gateway, count: u32) {
-    let arguments = [format!("--pid={}", gateway.pid()), format!("--nofile={count}:")];
-    assert!(Command::new("prlimit").args(arguments).status().unwrap().success());
+    world.write("corp.jwks.json", "");
+    answers(with_token, 401).await;
+    assert_has(&gateway.log(), "the issuer's keys are withdrawn");
 }
 
 #[tokio::test]
@@ -182,7 +181,7 @@ async fn what_changed_during_a_shortage_of_descriptors_applies_afterwards() {
     let with_old_key = twins.gateway.list("guarded").token(&twins.world.token("guarded", json!({})));
     assert_eq!(with_old_key.clone().await.status, 200);
 
-    limit_descriptors(&twins.gateway, 3);
+    twins.gateway.limit_descriptors(3);
     twins.define(&denying(&server, &["one"]));
     twins.world.write("spec.json", spec(&["one", "three"]));
     twins.world.write("secret", "the-second-secret");
@@ -190,7 +189,7 @@ async fn what_changed_during_a_shortage_of_descriptors_applies_afterwards() {
     for failure in ["is refused", "cannot read the folder", "spec.json", "keeping the secret", "corp.jwks.json"] {
         twins.gateway.log_with(failure).await;
     }
-    limit_descriptors(&twins.gateway, 256);
+    twins.gateway.limit_descriptors(256);
 
     twins.serve(&["three"]).await;
     answers(with_old_key, 401).await;

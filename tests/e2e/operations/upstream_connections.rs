@@ -9,13 +9,7 @@ use serde_json::{Map, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
-use toolgate_tests::{Answer, Authority, FOREVER, Gateway, MockApi, World, assert_has, get_order, order, server_tls};
-
-/// The gateway reads its limit when it first calls a service.
-fn limit_descriptors(gateway: &Gateway, limit: usize) {
-    let arguments = [format!("--pid={}", gateway.pid()), format!("--nofile={limit}")];
-    assert!(std::process::Command::new("prlimit").args(arguments).status().unwrap().success());
-}
+use toolgate_tests::{Answer, Authority, FOREVER, MockApi, World, assert_has, get_order, order, server_tls};
 
 #[tokio::test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs prlimit")]
@@ -24,7 +18,7 @@ async fn one_servers_slow_calls_leave_connections_for_another() {
     slow.answer(Answer::empty(200).after(FOREVER));
     let servers = json!({"slow": world.open_server(json!({"base_url": slow.url})), "b": world.open_server(json!({}))});
     let gateway = world.gateway(servers).await;
-    limit_descriptors(&gateway, 256);
+    gateway.limit_descriptors(256);
 
     let calls = (0..100).map(|_| Box::pin(async { gateway.call("slow", "deleteOrder", order()).await }));
     let (refused, _, _running) = select_all(calls).await;
@@ -48,7 +42,7 @@ async fn idle_connections_give_way_to_new_ones() {
         api.answer(Answer::empty(200).after(Duration::from_millis(100)));
     }
     let gateway = world.gateway(servers.clone().into()).await;
-    limit_descriptors(&gateway, 128);
+    gateway.limit_descriptors(128);
 
     for server in servers.keys() {
         join_all((0..20).map(async |_| get_order(&gateway, server).await.success())).await;

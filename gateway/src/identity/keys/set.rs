@@ -178,10 +178,12 @@ impl Keys {
     async fn refresh(&self) {
         let document = self.source.get(&self.issuer).await;
         let was_failing = self.last_error().is_some();
-        if let Err(error) = self.record(document)
-            && !was_failing
-        {
-            let issuer = &self.issuer;
+        let had_keys = self.count() > 0;
+        let Err(error) = self.record(document) else { return };
+        let issuer = &self.issuer;
+        if had_keys && self.count() == 0 {
+            tracing::warn!(issuer, "the issuer's keys are withdrawn, so none of its tokens is accepted: {error}");
+        } else if !was_failing {
             tracing::warn!(issuer, "cannot get the issuer's keys; any that were had stay in use: {error}");
         }
     }
@@ -218,7 +220,7 @@ impl Keys {
             }
         }
         if new.is_empty() {
-            return Err(ConfigError::new("the JWK Set has no RSA, P-256, P-384 or Ed25519 signing key"));
+            return Err(ConfigError::new("the JWK Set is gone, or has no RSA, P-256, P-384 or Ed25519 signing key"));
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Getting an issuer's JWK Set: from a file, from a URL, or by discovery.
 
+use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -55,8 +56,7 @@ impl KeySource {
     /// `issuer` is the `iss` of the tokens, which discovery must confirm.
     pub async fn get(&self, issuer: &str) -> Result<Value, ConfigError> {
         match self {
-            // Deleting the file withdraws its keys.
-            Self::File(file) if matches!(file.path().try_exists(), Ok(false)) => Ok(json!({"keys": []})),
+            Self::File(file) if is_deleted_or_empty(file.path()) => Ok(json!({"keys": []})),
             Self::File(file) => read_file(file.path()),
             Self::Url { upstream, url } => get_json(upstream, url.0.as_str()).await,
             Self::Discovery { upstream, issuer_url } => {
@@ -64,6 +64,14 @@ impl KeySource {
                 get_json(upstream, keys_url.0.as_str()).await
             }
         }
+    }
+}
+
+/// Either withdraws the file's keys.
+fn is_deleted_or_empty(path: &Path) -> bool {
+    match path.metadata() {
+        Ok(metadata) => metadata.is_file() && metadata.len() == 0,
+        Err(error) => error.kind() == ErrorKind::NotFound,
     }
 }
 
