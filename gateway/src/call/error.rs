@@ -23,7 +23,7 @@ pub enum CallError {
     NeedsScopes { scopes: Vec<String>, rule: RuleName },
     #[error("`{name}` may change things, so nothing was sent. Call it with {}.", SEARCH_TOOLS[3])]
     NotReadOnly { name: String },
-    #[error("This server has too many calls in flight")]
+    #[error("Too many calls are in flight on this server, where one caller may have half of the limit")]
     TooManyCalls,
     #[error(transparent)]
     Pool(#[from] PoolError),

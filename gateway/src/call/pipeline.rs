@@ -3,7 +3,7 @@
 use toolgate_core::failure::Classify;
 use toolgate_core::handler::Reading;
 use toolgate_core::memory::NoRoom;
-use toolgate_core::{Arguments, Requester, ToolResult};
+use toolgate_core::{Arguments, Requester, Tool, ToolResult};
 
 use super::admit::{admit, count_against_rate_limits, reserve_tree};
 use super::client::{Answering, Client, ToolCall};
@@ -143,7 +143,7 @@ impl<C: Client> Pending<'_, '_, C> {
         let requester = requester.as_deref().unwrap_or_else(|| Requester::nobody());
         let questions = match run(context, resolved, request.arguments, encoded, requester, self.record).await {
             // A read whose reply found no room can be sent again. A write's own error says that it may have run.
-            Ok(result) if result.is_error && resolved.tool.tool.is_read_only() && context.found_no_room() => {
+            Ok(result) if result.is_error && is_known_read(resolved.tool.tool) && context.found_no_room() => {
                 return Err(NoRoom.into());
             }
             Ok(result) => return Ok(Reply::Complete(result)),
@@ -167,6 +167,11 @@ async fn note_arguments(context: &CallContext, record: &mut CallRecord<'_>, argu
         // A full pool must not keep them out of the audit log.
         record.arguments = Some(copy.unwrap_or_else(|_| arguments_for_audit(arguments)));
     }
+}
+
+/// An MCP server's word that a tool only reads proves nothing, while an endpoint's method does.
+fn is_known_read(tool: &Tool) -> bool {
+    tool.endpoint.is_some() && tool.is_read_only()
 }
 
 fn note_outcome(record: &mut CallRecord<'_>, outcome: &Result<Reply<ToolOutput>, CallError>) {

@@ -82,6 +82,19 @@ impl Curation {
         Ok(())
     }
 
+    /// A warning for each tool that `unbound` names although every binding reaches it. It could lose them unnoticed.
+    pub(super) fn needless_waivers(&self, catalogue: &Catalogue) -> Vec<ConfigError> {
+        let mut warnings = Vec::new();
+        for (position, tool) in catalogue.served() {
+            if catalogue.is_unbound_by_name(position) && self.bindings_of(tool).len() == self.bindings.len() {
+                let name = catalogue.name(position);
+                let message = format!("every binding reaches `{name}`; remove it, or a spec could take them from it");
+                warnings.push(ConfigError::new(message).at("names").at("unbound"));
+            }
+        }
+        warnings
+    }
+
     /// The claim of each binding that reaches `tool`, by the binding's key.
     pub fn bindings_of(&self, tool: &CuratedTool) -> HashMap<&str, &str> {
         let reaching = self.bindings.iter().enumerate().filter(|(position, _)| tool.is_bound_by(*position));

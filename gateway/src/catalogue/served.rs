@@ -124,6 +124,7 @@ impl Catalogue {
         {
             unmatched.push(ConfigError::new("this matches no tool").at("unbound"));
         }
+        unmatched.extend(curation.needless_waivers(&catalogue));
         catalogue.unmatched = unmatched;
         if curation.has_bindings() {
             catalogue.skip_unbound();

@@ -12,6 +12,7 @@ use super::inputs::{Inputs, Loaded};
 use super::output::{CommandResult, counted, exit_code, printable, say};
 use super::serve::{off_thread, redis_settings, tracing};
 use crate::config::AuditConfig;
+use crate::limits::memory_warning;
 use crate::load::{Input, Secrets, kubernetes};
 use crate::state::{Origin, Server};
 use crate::store::Redis;
@@ -52,6 +53,9 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
         if let Some(problem) = &entry.problem {
             errors.push(format!("server {id}: {problem}"));
         }
+    }
+    if let Some(warning) = memory_warning(&input.config.limits) {
+        report.add_warning(&format!("warning: {warning}"));
     }
     if let Err(error) = tracing(&input, secrets) {
         errors.push(input.describe(&error));

@@ -24,6 +24,8 @@ pub const POOL_STEPS: usize = 300_000_000;
 pub const STACK_BYTES: usize = 64 << 20;
 /// More than there are CPUs, so that a short job shares a CPU with long ones and does not wait for their end.
 const MIN_THREADS: usize = 8;
+/// A job can take half of this besides what its request has reserved, so many CPUs alone give no more threads.
+const MEMORY_PER_THREAD: usize = 128 << 20;
 /// A thread with nothing to do for this long ends, and gives back its memory.
 const IDLE_TIME: Duration = Duration::from_secs(10);
 
@@ -74,16 +76,16 @@ struct Job {
     work: Box<dyn FnOnce() + Send>,
 }
 
-impl Default for Pool {
-    fn default() -> Self {
+impl Pool {
+    /// `memory` is the bound on requests and replies, in bytes.
+    pub fn new(memory: usize) -> Self {
         let cpus = std::thread::available_parallelism().map_or(1, |count| count.get());
-        let state = State { turns: Turns::new(MIN_THREADS.max(2 * cpus)), threads: 0 };
+        let threads = (2 * cpus).min(memory / MEMORY_PER_THREAD).max(MIN_THREADS);
+        let state = State { turns: Turns::new(threads), threads: 0 };
         let shared = Shared { state: Mutex::new(state), has_work: Condvar::new() };
         Self { shared: Arc::new(shared), hasher: Default::default() }
     }
-}
 
-impl Pool {
     /// Runs `work` in the turn of this server and caller, with a [`budget`] of `steps`. Dropping the future drops a
     /// job that is waiting, and spends the budget of one that is running.
     pub async fn run<T: Send + 'static>(
@@ -191,14 +193,14 @@ mod tests {
 
     #[tokio::test]
     async fn a_job_past_its_budget_has_no_result() {
-        let pool = Pool::default();
+        let pool = Pool::new(0);
         assert_eq!(pool.run("a", None, 10, || budget::spend(10)).await, Ok(Ok(())));
         assert_eq!(pool.run("a", None, 10, spend_everything).await, Err(PoolError::OverBudget));
     }
 
     #[tokio::test]
     async fn a_panic_fails_only_its_own_job() {
-        let pool = Pool::default();
+        let pool = Pool::new(0);
         for _ in 0..2 * MIN_THREADS {
             assert_eq!(pool.run::<()>("a", None, 1, || panic!("a bug")).await, Err(PoolError::Failed));
         }
@@ -207,7 +209,7 @@ mod tests {
 
     #[tokio::test]
     async fn endless_jobs_hold_up_no_other_server_and_end_with_their_futures() {
-        let pool = Pool::default();
+        let pool = Pool::new(0);
         let (alive, mut ended) = tokio::sync::mpsc::channel::<()>(1);
         let mut endless = Vec::new();
         for alive in vec![alive; 1000] {

@@ -24,6 +24,15 @@ pub fn capacity(limits: &Limits) -> Amount {
     Amount { bytes, requests: max_connections() / 4 * 3 }
 }
 
+/// No request reserves over half of the memory, so larger ones than that are not held to it.
+pub fn memory_warning(limits: &Limits) -> Option<String> {
+    let memory = Size(capacity(limits).bytes);
+    let needed = Size(limits.request_body.0.saturating_mul(16).max(limits.upstream_reply.0.saturating_mul(6)));
+    (memory.0 < needed.0).then(|| {
+        format!("`limits.memory` is {memory}, and one call can pass it; give {needed}, or lower `request_body` and `upstream_reply`")
+    })
+}
+
 /// Clients get half of the open files. The rest are for upstreams, child processes and configuration.
 pub fn max_connections() -> usize {
     static MAX: LazyLock<usize> = LazyLock::new(|| open_files::limit() / 2);

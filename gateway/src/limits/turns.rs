@@ -110,12 +110,13 @@ impl<J> Turns<J> {
     }
 
     /// A server holds at most half of the threads, and a caller a quarter. Once half are busy, the rest are kept for
-    /// callers that hold none.
+    /// callers that hold none, and the last quarter is kept for servers that hold none.
     fn may_run(&self, owner: Owner) -> bool {
         let of_server = self.running.iter().filter(|running| running.server == owner.server).count();
         let of_caller = self.running.iter().filter(|running| **running == owner).count();
         let caller_limit = if self.running.len() < self.threads / 2 { self.threads / 4 } else { 1 };
-        self.running.len() < self.threads && of_server < self.threads / 2 && of_caller < caller_limit
+        let server_limit = if self.running.len() < self.threads / 4 * 3 { self.threads / 2 } else { 1 };
+        self.running.len() < self.threads && of_server < server_limit && of_caller < caller_limit
     }
 }
 
@@ -155,6 +156,15 @@ mod tests {
             turns.push(Owner { server: 2, caller: 1 }, job).unwrap();
         }
         assert_eq!(start_all(&mut turns), [10]);
+    }
+
+    #[test]
+    fn two_busy_servers_leave_a_thread_for_a_third() {
+        let jobs: Vec<_> = (0..16).map(|caller| (caller % 2, caller)).collect();
+        let mut turns = turns_of(&jobs);
+        assert_eq!(start_all(&mut turns).len(), 6);
+        turns.push(Owner { server: 2, caller: 1 }, 20).unwrap();
+        assert_eq!(start_all(&mut turns), [20]);
     }
 
     #[test]

@@ -12,7 +12,7 @@ use toolgate_core::memory::MemoryPool;
 use super::snapshot::Snapshot;
 use crate::catalogue::Listings;
 use crate::identity::VerifiedTokens;
-use crate::limits::Pool;
+use crate::limits::{Pool, capacity};
 use crate::store::Store;
 use crate::telemetry::Telemetry;
 
@@ -45,13 +45,14 @@ impl Gateway {
     }
 
     pub fn new(snapshot: Snapshot, store: Store, telemetry: Telemetry, memory: Arc<MemoryPool>) -> Arc<Self> {
+        let pool = Pool::new(capacity(&snapshot.settings.limits).bytes);
         Arc::new(Self {
             snapshot: ArcSwap::from_pointee(snapshot),
             published: watch::Sender::new(()),
             tokens: VerifiedTokens::default(),
             listings: Listings::default(),
-            pool: Pool::default(),
             memory,
+            pool,
             store: store.into(),
             telemetry,
             has_loaded: false.into(),

@@ -59,6 +59,7 @@ async fn a_setting_without_effect_fails_a_strict_check() {
         ((json!({}), json!({"admin_listen": "127.0.0.1:0", "console": console})), "advertised_scopes: this has no"),
         ((json!({}), json!({"issuers": {"corp": {"url": url, "keys_refresh": "10ms"}}})), "give at least 1s"),
         (source(json!({"exclude": {"names": ["getOrder"]}, "overrides": {"getOrder": {}}})), "leaves the tool out"),
+        ((json!({}), json!({"limits": {"memory": "4MiB"}})), "one call can pass it; give 128 MiB"),
         (source(tls), "tls: this has no effect"),
         (source(json!({"credential": {"client_credentials": grant}})), "tls: this has no effect"),
         (source(json!({"credential": {"bearer": secret}, "headers": {"Authorization": "x"}})), "sets this header too"),

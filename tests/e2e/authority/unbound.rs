@@ -52,6 +52,8 @@ async fn an_unbound_that_does_nothing_is_reported() {
     let without_bind = world.server(json!({"sources": [world.source(unbound.clone())]}));
     for (server, message) in [
         (server(&world, unbound), "unbound.names: `mistyped` matches no tool"),
+        (server(&world, json!({"unbound": {"names": ["orders"]}})), "every binding reaches `orders`"),
+        (server(&world, json!({"unbound": {}})), "unbound: this selects every tool"),
         (without_bind, "unbound: this is only for"),
     ] {
         let output = world.run(&world.config(json!({"a": server}), json!({})), "check", &["--strict"]).await;

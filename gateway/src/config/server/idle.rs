@@ -6,6 +6,7 @@ use toolgate_upstream::credential::{CredentialSettings, KeyLocation};
 
 use super::source::SourceConfig;
 use super::source_kind::MIN_REFRESH;
+use crate::config::Selector;
 
 const NO_HTTPS: &str = "this has no effect, because no URL here begins with `https://`";
 
@@ -23,6 +24,10 @@ impl SourceConfig {
         if self.refresh.is_some_and(|refresh| refresh.0 < MIN_REFRESH) {
             let message = format!("this is below the minimum, so {MIN_REFRESH:?} is used");
             warnings.push(ConfigError::new(message).at("refresh"));
+        }
+        if self.unbound.as_ref().is_some_and(|selector| **selector == Selector::default()) {
+            let message = "this selects every tool; if that is meant, write `names: [\"*\"]`";
+            warnings.push(ConfigError::new(message).at("unbound"));
         }
         let Some(credential) = &self.credential else { return warnings };
         if let Some(key) = grant_with_idle_tls(credential) {
