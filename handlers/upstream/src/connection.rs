@@ -10,7 +10,6 @@ use std::error::Error;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::HOST;
@@ -20,7 +19,7 @@ use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
-use hyper_util::client::legacy::connect::{Connection as _, HttpConnector};
+use hyper_util::client::legacy::connect::Connection as _;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::net::TcpStream;
 use tokio::task::unconstrained;
@@ -29,11 +28,11 @@ use tower::ServiceExt;
 use crate::failure::{Failure, root_cause};
 use crate::message::Outgoing;
 use crate::proxy::{CONNECT_TIMEOUT, ProxyConnection, ProxyConnector};
+use crate::tcp::TcpConnector;
 use crate::write_coalescing::Coalescing;
 
 /// Hyper reads the reply's headers into the request's map, so the map is made with room for them.
 const HEADER_CAPACITY: usize = 12;
-const TCP_KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 pub(crate) type IncomingBody = Either<Incoming, reqwest::Body>;
 type RequestBody = Full<Bytes>;
@@ -41,8 +40,15 @@ type Stream = TokioIo<Coalescing<TokioIo<MaybeHttpsStream<TokioIo<TcpStream>>>>>
 /// The future that does an HTTP/1 connection's reading and writing. It is `None` once the connection has closed.
 type Driver = Option<Box<http1::Connection<Stream, RequestBody>>>;
 
+/// The versions of HTTP that a new connection offers.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Versions {
+    Any,
+    Http1,
+}
+
 pub(crate) enum Connector {
-    Direct(HttpsConnector<HttpConnector>),
+    Direct { any: HttpsConnector<TcpConnector>, http1: HttpsConnector<TcpConnector> },
     Proxied(Box<ProxyConnector>),
 }
 
@@ -51,18 +57,18 @@ impl Connector {
         if let Some(proxy) = proxy {
             return Self::Proxied(Box::new(ProxyConnector::new(tls, proxy)));
         }
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_keepalive(Some(TCP_KEEP_ALIVE));
         tls.alpn_protocols.clear();
-        let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_all_versions();
-        Self::Direct(builder.wrap_connector(tcp))
+        let builder = || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+        Self::Direct {
+            any: builder().enable_all_versions().wrap_connector(TcpConnector),
+            http1: builder().enable_http1().wrap_connector(TcpConnector),
+        }
     }
 
-    pub async fn connect(&self, origin: &str) -> Result<Connection, Failure> {
+    pub async fn connect(&self, origin: &str, versions: Versions) -> Result<Connection, Failure> {
         match self {
-            Self::Direct(connector) => {
+            Self::Direct { any, http1 } => {
+                let connector = if versions == Versions::Any { any } else { http1 };
                 let opening = tokio::time::timeout(CONNECT_TIMEOUT, Connection::open(connector.clone(), origin));
                 opening.await.unwrap_or_else(|_| Err(Failure::Unreachable("connecting took too long".into())))
             }
@@ -78,7 +84,7 @@ pub(crate) enum Connection {
 }
 
 impl Connection {
-    async fn open(connector: HttpsConnector<HttpConnector>, origin: &str) -> Result<Self, Failure> {
+    async fn open(connector: HttpsConnector<TcpConnector>, origin: &str) -> Result<Self, Failure> {
         let uri = Uri::try_from(origin).map_err(|error| Failure::unreachable(&error))?;
         let authority = uri.authority().map_or("", Authority::as_str);
         let host = HeaderValue::from_str(authority).map_err(|error| Failure::unreachable(&error))?;
@@ -169,16 +175,23 @@ fn poll_without_waker<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
 fn send_failure(mut error: TrySendError<Request<RequestBody>>) -> Failure {
     match error.take_message() {
         Some(_) => Failure::unreachable(error.error()),
-        None if is_refusal(error.error()) => Failure::Refused(root_cause(error.error())),
-        None => Failure::broken(error.error()),
+        None => refusal(error.error()).unwrap_or_else(|| Failure::broken(error.error())),
     }
 }
 
-/// Whether the service has said that it did not process the request (RFC 9113, section 8.7). h2 fails a stream with a
-/// GOAWAY only if the stream is after the last one that the GOAWAY names.
-fn is_refusal(error: &hyper::Error) -> bool {
-    let Some(cause) = error.source().and_then(|cause| cause.downcast_ref::<h2::Error>()) else { return false };
-    cause.is_remote() && (cause.is_go_away() || cause.reason() == Some(h2::Reason::REFUSED_STREAM))
+/// The failure if the service has said that it did not process the request (RFC 9113, section 8.7). h2 fails a stream
+/// with a GOAWAY only if the stream is after the last one that the GOAWAY names.
+fn refusal(error: &hyper::Error) -> Option<Failure> {
+    let cause = error.source()?.downcast_ref::<h2::Error>()?;
+    if !cause.is_remote() {
+        None
+    } else if cause.reason() == Some(h2::Reason::HTTP_1_1_REQUIRED) {
+        Some(Failure::NeedsHttp1)
+    } else if cause.is_go_away() || cause.reason() == Some(h2::Reason::REFUSED_STREAM) {
+        Some(Failure::Refused(root_cause(error)))
+    } else {
+        None
+    }
 }
 
 fn http1_request(outgoing: &Outgoing, target: &str, host: &HeaderValue) -> Result<Request<RequestBody>, Failure> {

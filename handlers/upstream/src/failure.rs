@@ -23,6 +23,9 @@ pub enum Failure {
     /// HTTP/2 has said that the request was not processed.
     #[error("turned the request away")]
     Refused(String),
+    /// HTTP/2 has turned the request away with `HTTP_1_1_REQUIRED`.
+    #[error("takes the request only over HTTP/1.1")]
+    NeedsHttp1,
     #[error("was not called, as the gateway has no connection to spare for it")]
     NoConnection,
     #[error("cannot be sent a request with such a URL")]
@@ -47,6 +50,7 @@ impl Classify for Failure {
             Self::NoConnection | Self::NoRoom => Blame::Gateway,
             Self::Unreachable(_)
             | Self::Refused(_)
+            | Self::NeedsHttp1
             | Self::Broken(_)
             | Self::TimedOut(_)
             | Self::TooLarge(_)
@@ -56,7 +60,7 @@ impl Classify for Failure {
 
     fn retry(&self) -> Retry {
         match self {
-            Self::Unreachable(_) | Self::Refused(_) | Self::NoConnection => Retry::Safe,
+            Self::Unreachable(_) | Self::Refused(_) | Self::NeedsHttp1 | Self::NoConnection => Retry::Safe,
             Self::Unsendable(_) => Retry::Useless,
             Self::Broken(_) | Self::TimedOut(_) | Self::TooLarge(_) | Self::Undecodable(_) | Self::NoRoom => {
                 Retry::Unsafe
@@ -72,9 +76,12 @@ impl Failure {
             Self::Unreachable(cause) | Self::Refused(cause) | Self::Unsendable(cause) | Self::Broken(cause) => {
                 format!("{self}: {cause}")
             }
-            Self::NoConnection | Self::TimedOut(_) | Self::TooLarge(_) | Self::Undecodable(_) | Self::NoRoom => {
-                self.to_string()
-            }
+            Self::NeedsHttp1
+            | Self::NoConnection
+            | Self::TimedOut(_)
+            | Self::TooLarge(_)
+            | Self::Undecodable(_)
+            | Self::NoRoom => self.to_string(),
         }
     }
 
@@ -101,7 +108,12 @@ impl Failure {
     }
 
     pub(crate) fn unreachable(error: &(dyn Error + 'static)) -> Self {
-        Self::Unreachable(root_cause(error))
+        let mut cause = root_cause(error);
+        // rustls has no words for this, and its type is lost in the layers of I/O errors.
+        if cause.contains("CaUsedAsEndEntity") {
+            cause.push_str("; its certificate is self-signed or an authority's, so put that very one in `tls.ca_file`");
+        }
+        Self::Unreachable(cause)
     }
 
     pub(crate) fn broken(error: &(dyn Error + 'static)) -> Self {

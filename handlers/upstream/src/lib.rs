@@ -10,6 +10,7 @@ mod decompress;
 mod error;
 mod failure;
 mod headers;
+mod keep_alive;
 mod masking;
 pub mod media;
 mod message;
@@ -20,8 +21,10 @@ mod pool;
 mod proxy;
 mod redirect;
 mod room;
+mod tcp;
 mod tls;
 mod upstream;
+mod verifier;
 pub mod write_coalescing;
 
 pub use body::Streaming;

@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use http::Response;
+use http::{HeaderMap, Response};
 use hyper::body::{Body, Frame, SizeHint};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::connection::{Connection, Connector, IncomingBody};
+use crate::connection::{Connection, Connector, IncomingBody, Versions};
 use crate::failure::Failure;
+use crate::keep_alive;
 use crate::message::Outgoing;
 use crate::places::{PLACES, Place};
 use crate::write_coalescing::yield_to_ready_tasks;
@@ -58,6 +59,8 @@ struct PooledConnection {
     opened: Instant,
     /// How many sweeps it has been idle for.
     idle_sweeps: u32,
+    /// What the service's last `Keep-Alive` allows, and when its last reply began.
+    reuse_time: Option<(Duration, Instant)>,
     _descriptor: Descriptor,
 }
 
@@ -88,17 +91,18 @@ impl Pool {
         yield_to_ready_tasks().await;
         let (origin, target) = split_origin(&request.url);
         let mut resends = 0;
+        let mut versions = Versions::Any;
         loop {
             let idle = match reuse {
                 Reuse::IfIdle => self.take_idle(origin),
                 Reuse::Never => None,
             };
             // A proxied connection is unreachable only after it has tried to connect anew.
-            let may_have_closed = idle.is_some() && matches!(self.connector, Connector::Direct(_));
+            let may_have_closed = idle.is_some() && matches!(self.connector, Connector::Direct { .. });
             let mut pooled = match idle {
                 Some(pooled) => pooled,
                 // This future is boxed, or that of every call would have room for a TLS handshake.
-                None => Box::pin(self.connect(origin)).await?,
+                None => Box::pin(self.connect(origin, versions)).await?,
             };
             match pooled.connection.send(request, target).await {
                 Ok(response) => return Ok(PooledBody::wrap(response, pooled)),
@@ -108,23 +112,34 @@ impl Pool {
                     resends += 1;
                     reuse = Reuse::Never;
                 }
+                // The new connection joins the pool, and so serves the next requests too.
+                Err(Failure::NeedsHttp1) if versions == Versions::Any => {
+                    versions = Versions::Http1;
+                    reuse = Reuse::Never;
+                }
                 Err(failure) => return Err(failure),
             }
         }
     }
 
     fn take_idle(&self, origin: &str) -> Option<Box<PooledConnection>> {
-        self.idle.lock().get_mut(origin)?.pop()
+        loop {
+            let pooled = self.idle.lock().get_mut(origin)?.pop()?;
+            if !pooled.is_past_keep_alive() {
+                return Some(pooled);
+            }
+        }
     }
 
-    async fn connect(&self, origin: &str) -> Result<Box<PooledConnection>, Failure> {
+    async fn connect(&self, origin: &str, versions: Versions) -> Result<Box<PooledConnection>, Failure> {
         let descriptor = Descriptor::take();
         Ok(Box::new(PooledConnection {
-            connection: self.connector.connect(origin).await?,
+            connection: self.connector.connect(origin, versions).await?,
             pool: Arc::downgrade(&self.idle),
             origin: origin.into(),
             opened: Instant::now(),
             idle_sweeps: 0,
+            reuse_time: None,
             _descriptor: descriptor,
         }))
     }
@@ -181,8 +196,21 @@ impl PooledConnection {
         self.opened.elapsed() >= MAX_CONNECTION_AGE
     }
 
+    /// The time counts from a reply's head, as the service may have sent its end long before that is read.
+    fn note_keep_alive(&mut self, headers: &HeaderMap) {
+        let earlier = self.reuse_time.map(|(time, _)| time);
+        self.reuse_time = keep_alive::reuse_time(headers).or(earlier).map(|time| (time, Instant::now()));
+    }
+
+    fn is_past_keep_alive(&self) -> bool {
+        self.reuse_time.is_some_and(|(time, since)| since.elapsed() >= time)
+    }
+
     fn is_worth_keeping(&mut self) -> bool {
-        SWEEP_INTERVAL * self.idle_sweeps < IDLE_TIMEOUT && !self.is_too_old() && self.connection.is_usable()
+        SWEEP_INTERVAL * self.idle_sweeps < IDLE_TIMEOUT
+            && !self.is_too_old()
+            && !self.is_past_keep_alive()
+            && self.connection.is_usable()
     }
 }
 
@@ -205,7 +233,8 @@ async fn sweep(pool: Weak<IdleConnections>, origin: Box<str>) {
 }
 
 impl PooledBody {
-    fn wrap(response: Response<IncomingBody>, pooled: Box<PooledConnection>) -> Response<Self> {
+    fn wrap(response: Response<IncomingBody>, mut pooled: Box<PooledConnection>) -> Response<Self> {
+        pooled.note_keep_alive(response.headers());
         let is_success = response.status().is_success();
         response.map(|body| Self { body, pooled: Some(pooled), has_ended: false, is_success, place: None })
     }
@@ -333,7 +362,7 @@ mod tests {
 
         // HTTP/2 is negotiated only over TLS, so this connection takes the place of one that the pool has opened.
         let (pool, url) = (pool(None), numbering_service().await);
-        let mut pooled = pool.connect(split_origin(&url).0).await.unwrap();
+        let mut pooled = pool.connect(split_origin(&url).0, Versions::Any).await.unwrap();
         pooled.connection = Connection::Http2(sender);
         pooled.return_to_pool();
 

@@ -3,12 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
+use rustls::client::WebPkiServerVerifier;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolgate_core::settings::{At, ConfigError, Environment, Secret};
+
+use crate::verifier::Verifier;
 
 /// This is empty on a system that has none. Plain HTTP and `ca_file` still work there.
 static SYSTEM_AUTHORITIES: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
@@ -60,10 +63,19 @@ impl Tls {
 
     pub(crate) fn client_config(&self, pems: &TlsPems) -> Result<ClientConfig, ConfigError> {
         let authorities = self.trusted_authorities(&pems.authorities)?;
-        let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
-            .map_err(|error| ConfigError::new(error.to_string()))?
-            .with_root_certificates(authorities);
+            .map_err(|error| ConfigError::new(error.to_string()))?;
+        let configured: Vec<_> = CertificateDer::pem_slice_iter(&pems.authorities).flatten().collect();
+        let builder = if configured.is_empty() {
+            builder.with_root_certificates(authorities)
+        } else {
+            let standard = WebPkiServerVerifier::builder_with_provider(authorities, provider)
+                .build()
+                .map_err(|error| ConfigError::new(error.to_string()))?;
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(Verifier { standard, configured }))
+        };
         if pems.chain.is_empty() && pems.key.is_empty() {
             return Ok(builder.with_no_client_auth());
         }

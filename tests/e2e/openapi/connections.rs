@@ -254,3 +254,22 @@ async fn an_api_that_accepts_an_upload_before_reading_it_gets_all_of_it() {
     let call = async { gateway.call("s", "createOrder", json!({"tenant": "t", "body": body})).await.success() };
     tokio::join!(api, call);
 }
+
+#[tokio::test]
+async fn a_connection_is_not_used_within_a_second_of_its_keep_alive_timeout() {
+    for (keep_alive, pause, second_connection) in [
+        ("timeout=600, max=100", 0, 0),
+        ("timeout=soon", 0, 0),
+        ("max=5, Timeout=1", 0, 1),
+        ("timeout=0", 0, 1),
+        ("timeout=2", 1100, 1),
+    ] {
+        let world = World::new().await;
+        let gateway = serve_orders(&world, json!({})).await;
+        world.api.answer(Answer::empty(204).header("keep-alive", keep_alive));
+        delete_order(&gateway, "s").await.success();
+        tokio::time::sleep(Duration::from_millis(pause)).await;
+        delete_order(&gateway, "s").await.success();
+        assert_eq!(world.api.take()[1].connection, second_connection, "{keep_alive}");
+    }
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, select_all};
 use serde_json::{Map, json};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 use toolgate_tests::{Answer, Authority, FOREVER, MockApi, World, assert_has, get_order, order, server_tls};
@@ -146,4 +146,36 @@ async fn a_write_is_sent_again_only_if_http_2_says_that_it_did_not_run() {
         expected_requests += acts.len();
         assert_eq!(requests.load(Ordering::Relaxed), expected_requests, "{acts:?}");
     }
+}
+
+#[tokio::test]
+async fn a_write_goes_by_http_1_if_http_2_demands_that() {
+    const HTTP_1_1_REQUIRED: Act = Act::Reset { code: 13 };
+    let (world, authority) = (World::new().await, Authority::new());
+    world.write("ca.pem", authority.pem());
+    let mut tls = server_tls(&authority.issue(), None);
+    tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    let (tls, listener) = (TlsAcceptor::from(Arc::new(tls)), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let url = format!("https://localhost:{}", listener.local_addr().unwrap().port());
+    let gateway =
+        world.gateway(json!({"a": world.open_server(json!({"base_url": url, "tls": {"ca_file": "ca.pem"}}))})).await;
+
+    let api = async {
+        let accept = async || tls.accept(listener.accept().await.unwrap().0).await.unwrap();
+        let first = accept().await;
+        tokio::spawn(async move { serve_http2(first, &[HTTP_1_1_REQUIRED], &AtomicUsize::new(0)).await });
+        let mut second = BufReader::new(accept().await);
+        assert_ne!(second.get_ref().get_ref().1.alpn_protocol(), Some(&b"h2"[..]));
+        for _ in 0..2 {
+            while second.read_line(&mut String::new()).await.unwrap() > 2 {}
+            second.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+        }
+        second
+    };
+    let calls = async {
+        for _ in 0..2 {
+            gateway.call("a", "deleteOrder", order()).await.success();
+        }
+    };
+    tokio::join!(api, calls);
 }
