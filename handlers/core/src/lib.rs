@@ -15,6 +15,7 @@ pub mod ledger;
 pub mod lists;
 pub mod memory;
 pub mod mirror;
+pub mod paging;
 pub mod requester;
 pub mod reserved;
 pub mod result;

@@ -9,7 +9,8 @@ use toolgate_core::settings::{ConfigError, HttpUrl};
 use toolgate_core::{Arguments, BoxFuture, Call, Handler, Interruption, Tool, ToolResult, ToolSet};
 use toolgate_upstream::{Outgoing, Upstream};
 
-use crate::reply::WantedHeaders;
+use crate::redirect::Redirect;
+use crate::reply_headers::WantedHeaders;
 use crate::request::BuildError;
 use crate::spec::Spec;
 use crate::{output, reply, request};
@@ -71,13 +72,20 @@ impl OpenApiHandler {
         {
             return ToolResult::error(format!("{error}. Nothing was sent."));
         }
-        let reply = match self.upstream.send(request, self.base_url(call.tool), call).await {
+        let Some(operation) = self.spec.operations.get(call.tool.index) else {
+            return ToolResult::error(BuildError::UnknownTool.to_string());
+        };
+        let base_url = self.base_url(call.tool);
+        let reply = match self.upstream.send(request, base_url, call).await {
             Ok(reply) => reply,
             Err(error) => return ToolResult::error(error.to_string()),
         };
-        let is_head = call.tool.endpoint.as_ref().is_some_and(|endpoint| endpoint.method == Method::HEAD);
-        let wanted = WantedHeaders { etag: self.spec.uses_etags, content_metadata: is_head };
-        reply::to_result(&reply, wanted)
+        let wanted = WantedHeaders {
+            etag: self.spec.uses_etags,
+            content_metadata: operation.method == Method::HEAD,
+            declared: &operation.declared.headers,
+        };
+        reply::to_result(&reply, Redirect::of(&reply, operation, base_url), wanted)
     }
 }
 

@@ -24,6 +24,32 @@ pub(crate) struct Operation {
     pub accept: HeaderValue,
     /// Names in the query or cookies that belong to no argument, such as API keys.
     pub foreign_names: Vec<String>,
+    pub declared: DeclaredReplies,
+}
+
+/// What an operation's responses say that bears on how a reply is read.
+#[derive(Default)]
+pub(crate) struct DeclaredReplies {
+    pub redirects: DeclaredRedirects,
+    /// Those that may be shown.
+    pub headers: Box<[HeaderName]>,
+}
+
+/// An API that declares one status of a kind often sends another.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct DeclaredRedirects {
+    pub temporary: bool,
+    pub permanent: bool,
+}
+
+impl DeclaredRedirects {
+    pub fn includes(self, status: u16) -> bool {
+        match status {
+            302 | 303 | 307 => self.temporary,
+            301 | 308 => self.permanent,
+            _ => false,
+        }
+    }
 }
 
 /// What stands between two slashes of a path template.

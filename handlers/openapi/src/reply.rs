@@ -1,4 +1,4 @@
-//! Turning what the API actually sent into a result. What the spec promised plays no part.
+//! Turning what the API actually sent into a result. The content that the spec promised plays no part.
 
 use std::borrow::Cow;
 
@@ -6,47 +6,26 @@ use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use serde::de::IgnoredAny;
 use toolgate_core::json::JsonText;
 use toolgate_core::result::Media;
+use toolgate_core::settings::Period;
 use toolgate_core::{Content, ToolResult};
 use toolgate_upstream::media::MediaKind;
 use toolgate_upstream::{Reply, media};
 
-/// A header with one of these words in its name is taken to be about paging.
-const PAGING_WORDS: [&str; 12] = [
-    "page",
-    "pages",
-    "pagination",
-    "paging",
-    "cursor",
-    "total",
-    "continuation",
-    "next",
-    "prev",
-    "offset",
-    "count",
-    "hasmore",
-];
+use crate::redirect::Redirect;
+use crate::reply_headers::{self, WantedHeaders};
 
-/// Response headers that matter only to some calls.
-#[derive(Clone, Copy)]
-pub(crate) struct WantedHeaders {
-    pub etag: bool,
-    /// The headers that describe the content, which are all that a HEAD request gets.
-    pub content_metadata: bool,
-}
-
-pub(crate) fn to_result(reply: &Reply, wanted: WantedHeaders) -> ToolResult {
+pub(crate) fn to_result(reply: &Reply, redirect: Option<Redirect>, wanted: WantedHeaders<'_>) -> ToolResult {
     let status = reply.status;
-    // These two redirects say that all went well. Any other left the request undone.
-    let is_success = status.is_success() || matches!(status, StatusCode::SEE_OTHER | StatusCode::NOT_MODIFIED);
-    let mut result = if is_success { success(reply) } else { failure(reply) };
-    let mut headers = Vec::new();
-    for (name, value) in &reply.headers {
-        if is_shown(name.as_str(), wanted) {
-            headers.push((name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
-        }
-    }
+    let mut result = match (redirect, reply.cut_after) {
+        (Some(redirect), _) => redirected(reply, redirect),
+        (None, Some(timeout)) => cut_stream(reply, timeout),
+        (None, None) if status.is_success() || status == StatusCode::NOT_MODIFIED => success(reply),
+        (None, None) => failure(reply, status_line(status)),
+    };
+    let headers = reply_headers::shown(reply, wanted);
     if !headers.is_empty() {
         result.content.push(Content::UpstreamHeaders(headers));
     }
@@ -63,7 +42,60 @@ fn success(reply: &Reply) -> ToolResult {
     ToolResult { content: vec![content], ..ToolResult::default() }
 }
 
-fn failure(reply: &Reply) -> ToolResult {
+fn redirected(reply: &Reply, redirect: Redirect) -> ToolResult {
+    let explanation = format!("{}. {}", status_line(reply.status), redirect.explain());
+    if !redirect.is_success() {
+        return failure(reply, explanation);
+    }
+    let has_whole_body = !reply.body.is_empty() && reply.cut_after.is_none();
+    let mut result = if has_whole_body { success(reply) } else { ToolResult::default() };
+    result.content.push(Content::Note(explanation));
+    result
+}
+
+/// What arrived of a stream is only ever text, since structured content or a file would pass for the whole.
+fn cut_stream(reply: &Reply, timeout: Period) -> ToolResult {
+    let status = status_line(reply.status);
+    let incomplete = format!("The reply is incomplete: the API had not ended it at the timeout of {timeout}.");
+    if reply.status.is_success() && reply.body.is_empty() {
+        let note = Content::Note(format!("{status}. {incomplete} Nothing arrived until then."));
+        return ToolResult { content: vec![note], ..ToolResult::default() };
+    }
+    if reply.status.is_success()
+        && let Some(text) = readable_start(reply)
+    {
+        let note = format!("{incomplete} This is what arrived until then, and its last line may be cut off.");
+        return ToolResult { content: vec![Content::Text(text), Content::Note(note)], ..ToolResult::default() };
+    }
+    let advice = if reply.status.is_success() { " The API did accept the request." } else { "" };
+    failure(reply, format!("{status}. {incomplete}{advice} Only its start arrived."))
+}
+
+/// Returns `None` for the start of a file or of a single JSON document, which is of no use without the rest.
+fn readable_start(reply: &Reply) -> Option<String> {
+    let stated_type = reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let kind = stated_type.map(media::kind_of);
+    let encoding = stated_type.and_then(media::charset).unwrap_or(UTF_8);
+    // The cut may have split a character.
+    let body = match str::from_utf8(&reply.body) {
+        Err(error) if encoding == UTF_8 && error.error_len().is_none() => &reply.body[..error.valid_up_to()],
+        _ => &reply.body[..],
+    };
+    let is_readable = match kind {
+        Some(MediaKind::Text | MediaKind::Form) => true,
+        // Kubernetes and Docker stream one document after another under this type.
+        Some(MediaKind::Json) => !ends_in_first_document(body),
+        _ => looks_like_text(body) && !ends_in_first_document(body),
+    };
+    is_readable.then(|| decode(body, encoding))
+}
+
+fn ends_in_first_document(body: &[u8]) -> bool {
+    let first = serde_json::Deserializer::from_slice(body).into_iter::<IgnoredAny>().next();
+    first.is_some_and(|outcome| outcome.is_err_and(|error| error.is_eof()))
+}
+
+fn failure(reply: &Reply, heading: String) -> ToolResult {
     let content = content_of(reply);
     let body = match &content {
         Some(Content::Json(json)) => Cow::from(json.as_str()),
@@ -72,10 +104,6 @@ fn failure(reply: &Reply) -> ToolResult {
         Some(_) => format!("({} bytes that are not text)", reply.body.len()).into(),
         None => "".into(),
     };
-    let mut heading = status_line(reply.status);
-    if reply.status.is_redirection() {
-        heading.push_str(". The gateway did not follow this redirect.");
-    }
     let error = Content::UpstreamError { heading, body: body.trim_end().to_owned() };
     ToolResult { content: vec![error], is_error: true, ..ToolResult::default() }
 }
@@ -84,17 +112,6 @@ fn status_line(status: StatusCode) -> String {
     match status.canonical_reason() {
         Some(reason) => format!("HTTP {} {reason}", status.as_u16()),
         None => format!("HTTP {}", status.as_u16()),
-    }
-}
-
-/// Whether the response header with this name is passed on to the model.
-fn is_shown(name: &str, wanted: WantedHeaders) -> bool {
-    match name {
-        "date" | "server" | "connection" => false,
-        "link" | "location" | "retry-after" | "content-range" | "operation-location" | "x-limit" | "x-has-more" => true,
-        "etag" => wanted.etag || wanted.content_metadata,
-        "content-type" | "content-length" | "last-modified" | "allow" => wanted.content_metadata,
-        _ => name.split(['-', '_']).any(|word| PAGING_WORDS.contains(&word) || word.starts_with("totalp")),
     }
 }
 

@@ -1,17 +1,19 @@
 //! Reading a reply's body within a limit that also holds after decompression.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::CONTENT_ENCODING;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Body;
-use toolgate_core::settings::Size;
+use toolgate_core::settings::{Period, Size};
 
-use crate::decompress::decompress;
+use crate::decompress::{Extent, decompress};
 use crate::failure::Failure;
 use crate::masking::mask;
+use crate::media;
 use crate::message::Reply;
 use crate::pool::PooledBody;
 use crate::room::Room;
@@ -51,21 +53,68 @@ impl Streaming {
 
     /// Reads the whole body, and masks the request's secrets in it.
     pub async fn whole(self, limit: Size) -> Result<Bytes, Failure> {
-        let reply = read_reply(self.response, limit).await?;
+        let reply = read_reply(self.response, limit, &mut Arrived::default()).await?;
         Ok(mask(reply.body, &self.secrets))
     }
 }
 
-pub(crate) async fn read_reply(mut response: Response<ReplyBody>, limit: Size) -> Result<Reply, Failure> {
-    let mut body = collect(response.body_mut(), limit).await?;
-    if !body.is_empty() && response.headers().contains_key(CONTENT_ENCODING) {
-        // Boxed, so that a plain call's future stays small.
-        body = Box::pin(decompress(body, response.headers(), limit)).await?;
-    }
-    Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
+/// What has been read of a reply. It outlives the future that reads it, which a timeout drops.
+#[derive(Default)]
+pub(crate) struct Arrived {
+    status: StatusCode,
+    headers: HeaderMap,
+    body: Vec<u8>,
+    /// Whether a body without a stated length is still being read.
+    is_open_stream: bool,
 }
 
-async fn collect(body: &mut ReplyBody, limit: Size) -> Result<Bytes, Failure> {
+impl Arrived {
+    /// The start of the stream that `timeout` has ended, or else the timeout as a failure.
+    pub async fn into_cut_reply(self, limit: Size, timeout: Period) -> Result<Reply, Failure> {
+        let Self { status, headers, body, is_open_stream } = self;
+        if !is_open_stream {
+            return Err(Failure::TimedOut(timeout));
+        }
+        let mut body = Bytes::from(body);
+        // A stream of events may well have none to tell of.
+        let is_quiet = body.is_empty() && is_event_stream(&headers);
+        if !body.is_empty() && headers.contains_key(CONTENT_ENCODING) {
+            body = decompress(body, Extent::Start, &headers, limit).await?;
+        }
+        if body.is_empty() && !is_quiet {
+            return Err(Failure::TimedOut(timeout));
+        }
+        Ok(Reply { status, headers, body, cut_after: Some(timeout) })
+    }
+}
+
+fn is_event_stream(headers: &HeaderMap) -> bool {
+    let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    media_type.is_some_and(|media_type| media::essence(media_type) == "text/event-stream")
+}
+
+pub(crate) async fn read_reply(
+    mut response: Response<ReplyBody>,
+    limit: Size,
+    arrived: &mut Arrived,
+) -> Result<Reply, Failure> {
+    *arrived = Arrived {
+        status: response.status(),
+        headers: take(response.headers_mut()),
+        body: Vec::new(),
+        is_open_stream: response.body().size_hint().exact().is_none(),
+    };
+    let collected = collect(response.body_mut(), &mut arrived.body, limit).await;
+    arrived.is_open_stream = false;
+    let mut body = collected?;
+    if !body.is_empty() && arrived.headers.contains_key(CONTENT_ENCODING) {
+        // Boxed, so that a plain call's future stays small.
+        body = Box::pin(decompress(body, Extent::Whole, &arrived.headers, limit)).await?;
+    }
+    Ok(Reply { status: arrived.status, headers: take(&mut arrived.headers), body, cut_after: None })
+}
+
+async fn collect(body: &mut ReplyBody, joined: &mut Vec<u8>, limit: Size) -> Result<Bytes, Failure> {
     let content_length = body.size_hint().exact().unwrap_or_default();
     if content_length > limit.0 as u64 {
         return Err(Failure::TooLarge(limit));
@@ -74,7 +123,6 @@ async fn collect(body: &mut ReplyBody, limit: Size) -> Result<Bytes, Failure> {
     room.make(content_length as usize).await?;
     // A body that arrives in one chunk is not copied. It is still read to its end, which frees its connection.
     let mut only_chunk = None;
-    let mut joined = Vec::new();
     while let Some(chunk) = next_chunk(body).await? {
         if content_length > 0 && chunk.len() as u64 == content_length {
             only_chunk = Some(chunk);
@@ -89,7 +137,7 @@ async fn collect(body: &mut ReplyBody, limit: Size) -> Result<Bytes, Failure> {
             joined.extend_from_slice(&chunk);
         }
     }
-    Ok(only_chunk.unwrap_or_else(|| joined.into()))
+    Ok(only_chunk.unwrap_or_else(|| take(joined).into()))
 }
 
 /// Reads the next data frame, and skips trailers.

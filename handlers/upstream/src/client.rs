@@ -3,7 +3,7 @@
 use http::Response;
 use toolgate_core::settings::{Period, Size};
 
-use crate::body::{ReplyBody, read_reply};
+use crate::body::{Arrived, ReplyBody, read_reply};
 use crate::connection::Connector;
 use crate::failure::{Effect, Failure};
 use crate::message::{Outgoing, Reply};
@@ -25,24 +25,41 @@ impl Client {
     /// its connection fails. A write runs at most once.
     pub(crate) async fn exchange(
         &self,
-        mut request: Outgoing,
+        request: Outgoing,
         holder: Holder<'_>,
         limit: Size,
         timeout: Period,
     ) -> Result<Reply, Failure> {
+        self.exchange_keeping(request, holder, limit, timeout, &mut Arrived::default()).await
+    }
+
+    /// Like [`Client::exchange`], and after a timeout `arrived` has what was read by then.
+    pub(crate) async fn exchange_keeping(
+        &self,
+        mut request: Outgoing,
+        holder: Holder<'_>,
+        limit: Size,
+        timeout: Period,
+        arrived: &mut Arrived,
+    ) -> Result<Reply, Failure> {
         let _place = take_place(&request, holder, timeout).await?;
         request.add_default_headers();
-        let attempts = self.attempt_until_settled(&mut request, limit);
+        let attempts = self.attempt_until_settled(&mut request, limit, arrived);
         tokio::time::timeout(timeout.0, attempts).await.unwrap_or(Err(Failure::TimedOut(timeout)))
     }
 
-    async fn attempt_until_settled(&self, request: &mut Outgoing, limit: Size) -> Result<Reply, Failure> {
+    async fn attempt_until_settled(
+        &self,
+        request: &mut Outgoing,
+        limit: Size,
+        arrived: &mut Arrived,
+    ) -> Result<Reply, Failure> {
         let mut has_retried = false;
         let mut redirects = 0;
         loop {
             // After a failure, the other pooled connections to the service are likely to fail in the same way.
             let reuse = if has_retried { Reuse::Never } else { Reuse::IfIdle };
-            let outcome = self.attempt(request, reuse, limit).await;
+            let outcome = self.attempt(request, reuse, limit, arrived).await;
             if request.effect() == Effect::Write {
                 return outcome;
             }
@@ -59,9 +76,15 @@ impl Client {
         }
     }
 
-    async fn attempt(&self, request: &Outgoing, reuse: Reuse, limit: Size) -> Result<Reply, Failure> {
+    async fn attempt(
+        &self,
+        request: &Outgoing,
+        reuse: Reuse,
+        limit: Size,
+        arrived: &mut Arrived,
+    ) -> Result<Reply, Failure> {
         let response = self.0.send(request, reuse).await?;
-        read_reply(response, limit).await
+        read_reply(response, limit, arrived).await
     }
 
     /// Sends `request` once, and leaves its reply's body to be read. `timeout` is the one that the caller applies.

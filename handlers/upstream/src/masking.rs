@@ -16,6 +16,8 @@ const MIN_DISTINCT_LENGTH: usize = 8;
 const MIN_DISTINCT_WORD_LENGTH: usize = 5;
 /// A shorter secret is often the value of a cursor or of a progress token too.
 const MIN_LABELLED_LENGTH: usize = 4;
+/// Ordinary text often ends in a shorter start of a secret.
+const MIN_CUT_LENGTH: usize = 3;
 /// What services write before a credential.
 const LABELS: [&str; 6] = ["key", "token", "secret", "password", "auth", "authorization"];
 /// How far before a secret its label is looked for.
@@ -28,6 +30,17 @@ pub fn mask(mut bytes: Bytes, secrets: &[Arc<str>]) -> Bytes {
             bytes = masked;
         }
     }
+    bytes
+}
+
+/// Takes the start of a secret off the end of a body that was cut, where [`mask`] does not find it.
+pub(crate) fn without_cut_secret(mut bytes: Bytes, secrets: &[Arc<str>]) -> Bytes {
+    let mut longest = 0;
+    for secret in spellings(secrets) {
+        let is_at_end = |length: &usize| bytes.ends_with(&secret.as_bytes()[..*length]);
+        longest = longest.max((MIN_CUT_LENGTH..secret.len()).rfind(is_at_end).unwrap_or(0));
+    }
+    bytes.truncate(bytes.len() - longest);
     bytes
 }
 

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use toolgate_core::settings::HttpUrl;
+use toolgate_core::settings::{HttpUrl, Period};
 
 use crate::failure::Effect;
 
@@ -25,6 +25,8 @@ pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// The timeout, if it ended a stream of which `body` is only the start. Only a tool call gets such a reply.
+    pub cut_after: Option<Period>,
 }
 
 impl Outgoing {

@@ -7,13 +7,14 @@ use toolgate_core::settings::{Period, Size};
 use toolgate_core::tool::Location;
 use toolgate_core::{Call, TraceContext};
 
-use crate::body::Streaming;
+use crate::body::{Arrived, Streaming};
 use crate::breaker::{Attempt, CircuitBreaker, Health};
 use crate::client::Client;
 use crate::credential::{Credential, Identity};
 use crate::error::{NotSent, RequestError, SendError};
+use crate::failure::Failure;
 use crate::headers::{self, StaticHeader};
-use crate::masking::{MASK, mask, mask_headers};
+use crate::masking::{MASK, mask, mask_headers, without_cut_secret};
 use crate::message::{Outgoing, Reply};
 use crate::places::Holder;
 
@@ -57,7 +58,8 @@ impl Upstream {
         self.credential.as_ref().is_some_and(Credential::carries_caller)
     }
 
-    /// Sends a tool call, and returns the reply with the request's secrets masked.
+    /// Sends a tool call, and returns the reply with the request's secrets masked. A stream that outlasts the timeout
+    /// gives its start.
     ///
     /// The circuit breaker takes calls with the same `base_url` to be going to the same place.
     pub async fn send(&self, mut request: Outgoing, base_url: &str, call: Call<'_>) -> Result<Reply, SendError> {
@@ -65,13 +67,23 @@ impl Upstream {
         let identity = Identity::from(call);
         let effect = request.effect();
         let secrets = self.prepare(&mut request, identity, call.trace).await?;
-        let outcome = self.client.exchange(request, holder(identity), self.limits.reply, self.limits.timeout).await;
+        let UpstreamLimits { timeout, reply: limit } = self.limits;
+        let mut arrived = Arrived::default();
+        let mut outcome = self.client.exchange_keeping(request, holder(identity), limit, timeout, &mut arrived).await;
+        if matches!(outcome, Err(Failure::TimedOut(_))) {
+            // Boxed, so that a plain call's future stays small.
+            outcome = Box::pin(arrived.into_cut_reply(limit, timeout)).await;
+        }
         match outcome {
             Ok(mut reply) => {
                 self.breaker.record(&Attempt::new(call, base_url), Health::of_status(reply.status));
                 self.drop_refused_token(reply.status, identity);
                 mask_headers(&mut reply.headers, &secrets);
-                Ok(Reply { body: mask(reply.body, &secrets), ..reply })
+                reply.body = mask(reply.body, &secrets);
+                if reply.cut_after.is_some() {
+                    reply.body = without_cut_secret(reply.body, &secrets);
+                }
+                Ok(reply)
             }
             Err(failure) => {
                 self.breaker.record(&Attempt::new(call, base_url), Health::of_failure(&failure));

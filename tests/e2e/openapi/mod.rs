@@ -2,6 +2,7 @@
 
 mod bounds;
 mod cases;
+mod certificates;
 mod connections;
 mod curation;
 mod expected;
@@ -12,8 +13,11 @@ mod outputs;
 mod patterns;
 mod portable;
 mod published;
+mod redirects;
 mod references;
 mod replies;
+mod reply_headers;
 mod report;
 mod saved_forms;
+mod streams;
 mod support;

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use flate2::Compression;
-use flate2::read::ZlibEncoder;
+use flate2::read::{DeflateEncoder, ZlibEncoder};
 use serde_json::{Value, json};
 use toolgate_tests::{Answer, World, assert_has, get_order, gzip};
 
@@ -89,6 +89,25 @@ async fn each_content_coding_is_undone_within_the_limit() {
     {
         assert_eq!(call(coding, body).await.success().as_bytes(), JSON, "{coding}");
     }
+    let mut raw = Vec::new();
+    DeflateEncoder::new(JSON, Compression::fast()).read_to_end(&mut raw).unwrap();
+    assert_eq!(call("deflate", raw.clone()).await.success().as_bytes(), JSON);
+    assert_has(&call("deflate", raw[..raw.len() - 3].into()).await.failure(), "cannot be decoded as `deflate`");
+
+    let frame =
+        |content: &[u8]| [b"\x28\xb5\x2f\xfd\0\0", &[(content.len() as u8) << 3 | 1, 0, 0][..], content].concat();
+    let skippable = b"\x5e\x2a\x4d\x18\x02\0\0\0no".to_vec();
+    let frames =
+        [skippable.clone(), frame(&JSON[..3]), frame(b""), skippable.clone(), frame(&JSON[3..]), skippable].concat();
+    assert_eq!(call("zstd", frames.clone()).await.success().as_bytes(), JSON);
+    // After these frames come a cut one of each kind, no frame, and one whose window is too wide.
+    for rest in [&frames[..9], &frames[10..20], b"rest", b"\x28\xb5\x2f\xfd\0\x70\x01\0\0"] {
+        assert_has(&call("zstd", [&frames, rest].concat()).await.failure(), "cannot be decoded as `zstd`");
+    }
+    // Each of these frames repeats a space 1,024 times.
+    let repeating = b"\x28\xb5\x2f\xfd\0\0\x03\x20\0 ".repeat(65);
+    assert_has(&call("zstd", repeating).await.failure(), "over the limit of 64 KiB");
+
     // A decoder would fill these windows, of 2 GiB and 1 GiB, before the limit is noticed.
     let wide_zstandard = [b"\x28\xb5\x2f\xfd\0\xa8\x39\0\0", JSON].concat();
     assert_has(&call("zstd", wide_zstandard).await.failure(), "cannot be decoded as `zstd`");

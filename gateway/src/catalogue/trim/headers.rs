@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use percent_encoding::percent_decode_str;
 use toolgate_core::budget;
 use toolgate_core::json::{JsonError, JsonText, Kind, Reader};
+use toolgate_core::paging::is_paging_header;
 
 use super::field_path::FieldPath;
 
@@ -37,8 +38,14 @@ pub(super) fn hide_in_headers(headers: &mut [(String, String)], remove: &[FieldP
     for (name, value) in headers {
         match name.as_str() {
             "retry-after" | "content-range" | "content-type" | "content-length" | "allow" => {}
-            "location" | "operation-location" => *value = WITHHELD.to_owned(),
+            "location" | "content-location" | "operation-location" | "azure-asyncoperation" => {
+                *value = WITHHELD.to_owned();
+            }
             "link" => *value = filter.links(value),
+            // A header that the spec declares stands in for a body, and can be any field.
+            other if !is_paging_header(other) && !matches!(other, "etag" | "last-modified") => {
+                *value = WITHHELD.to_owned();
+            }
             _ if value.starts_with(['/', '?']) || value.contains("://") => *value = filter.paging_query(value),
             _ if filter.may_show(name, value) => {}
             _ => *value = WITHHELD.to_owned(),

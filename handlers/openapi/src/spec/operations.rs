@@ -90,7 +90,7 @@ fn draft(
     let inputs = lower_inputs(state, &mut declared, shared_parameters, &consumes, template)?;
     let output_schema =
         if outputs.includes(operation_id.as_deref(), &endpoint) { OutputSchema::Wanted } else { OutputSchema::Omitted };
-    let responses = responses::lower(state, declared.take("responses"), &produces, output_schema);
+    let responses = responses::lower(state, declared.take("responses"), &found.method, &produces, output_schema);
 
     let mut tool = new_tool(&declared.value, operation_id.as_deref(), endpoint, inputs.arguments, &inputs.schema);
     tool.security = security::scope_alternatives(&requirements);
@@ -105,6 +105,9 @@ fn draft(
     for copied in foreign_names.iter().chain(tool.security.iter().flatten()) {
         state.documents.budget.keep_entry(copied)?;
     }
+    for name in &responses.declared.headers {
+        state.documents.budget.keep_entry(name.as_str())?;
+    }
     state.documents.budget.keep(NODES_PER_TOOL + tool.parameters.len() + tool.tags.len() / 4)?;
     let operation = Operation {
         method: found.method.clone(),
@@ -114,6 +117,7 @@ fn draft(
         parameters: inputs.wire_parameters,
         body: inputs.body,
         accept: responses.accept,
+        declared: responses.declared,
         foreign_names,
     };
     Ok(ToolDraft { tool, operation, label: state.operation_label.clone() })

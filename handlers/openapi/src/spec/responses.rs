@@ -1,18 +1,23 @@
-//! What is taken from an operation's responses: the `Accept` header and, on request, an output schema.
+//! What is taken from an operation's responses: the `Accept` header, redirects and headers, and on request an output
+//! schema.
 
-use http::HeaderValue;
+use http::{HeaderName, HeaderValue, Method};
 use indexmap::IndexSet;
 use serde_json::{Value, json};
-use toolgate_upstream::media;
 use toolgate_upstream::media::MediaKind;
+use toolgate_upstream::{is_read, media};
 
 use super::media_types::{is_range, may_be_json};
 use super::state::LoweringState;
 use super::swagger;
 use crate::document::{Dialect, Located, SpecError};
+use crate::operation::{DeclaredRedirects, DeclaredReplies};
+use crate::reply_headers::is_shown_if_declared;
 use crate::schema::make_argument;
 
 const NO_CONTENT: &str = "204";
+/// Each header of an empty reply is compared with each of them.
+const MAX_DECLARED_HEADERS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(super) enum OutputSchema {
@@ -23,11 +28,13 @@ pub(super) enum OutputSchema {
 pub(super) struct LoweredResponses {
     pub accept: HeaderValue,
     pub output_schema: Option<Value>,
+    pub declared: DeclaredReplies,
 }
 
 /// What the successes that were read so far may return.
 struct Successes {
     media_types: IndexSet<String>,
+    headers: Vec<HeaderName>,
     /// It is `None` if no output schema is wanted, or once it is clear that there can be none.
     output: Option<OutputVariants>,
 }
@@ -42,17 +49,22 @@ struct OutputVariants {
 pub(super) fn lower(
     state: &mut LoweringState<'_>,
     responses: Located,
+    method: &Method,
     produces: &Value,
     output_schema: OutputSchema,
 ) -> LoweredResponses {
-    let mut declared = responses.into_members();
+    let declared = responses.into_members();
+    let redirects = redirects_among(&declared);
     let has_success = declared.iter().any(|(status, _)| status.starts_with('2'));
-    declared.retain(|(status, _)| if has_success { status.starts_with('2') } else { status == "default" });
+    let is_success = |status: &str| if has_success { status.starts_with('2') } else { status == "default" };
+    let (declared, others): (Vec<_>, Vec<_>) = declared.into_iter().partition(|(status, _)| is_success(status));
     let output = match output_schema {
+        // A link to the answer is a success that would fit no schema.
+        OutputSchema::Wanted if redirects.temporary && is_read(method) => None,
         OutputSchema::Wanted => Some(OutputVariants::default()),
         OutputSchema::Omitted => None,
     };
-    let mut successes = Successes { media_types: IndexSet::new(), output };
+    let mut successes = Successes { media_types: IndexSet::new(), headers: Vec::new(), output };
     // They are parsed one at a time, since each may refer to the same large response.
     for (status, response) in declared {
         let parsed = state.documents.budget.parsed();
@@ -67,9 +79,31 @@ pub(super) fn lower(
             state.warn(format!("no output schema: {error}"));
         }
     }
+    // These are not followed where they are references, as most operations of a spec share them.
+    for (_, response) in &others {
+        add_header_names(&mut successes.headers, &response.value);
+    }
     LoweredResponses {
+        declared: DeclaredReplies { redirects, headers: successes.headers.into() },
         accept: accept_header(&Vec::from_iter(successes.media_types)),
         output_schema: successes.output.and_then(OutputVariants::into_schema),
+    }
+}
+
+fn redirects_among(responses: &[(String, Located)]) -> DeclaredRedirects {
+    let has = |statuses: &[&str]| responses.iter().any(|(status, _)| statuses.contains(&status.as_str()));
+    DeclaredRedirects {
+        temporary: has(&["302", "303", "307", "3XX", "3xx"]),
+        permanent: has(&["301", "308", "3XX", "3xx"]),
+    }
+}
+
+fn add_header_names(names: &mut Vec<HeaderName>, response: &Value) {
+    let Some(headers) = response["headers"].as_object() else { return };
+    for name in headers.keys().take(MAX_DECLARED_HEADERS).filter_map(|name| HeaderName::try_from(name).ok()) {
+        if names.len() < MAX_DECLARED_HEADERS && !names.contains(&name) && is_shown_if_declared(&name) {
+            names.push(name);
+        }
     }
 }
 
@@ -82,6 +116,7 @@ impl Successes {
         produces: &Value,
     ) -> Result<(), SpecError> {
         let mut response = state.documents.follow(response)?;
+        add_header_names(&mut self.headers, &response.value);
         if state.dialect == Dialect::Swagger2 && status != NO_CONTENT {
             swagger::upgrade_response(&mut response.value, produces);
         }
