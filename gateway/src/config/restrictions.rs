@@ -69,8 +69,7 @@ impl Restrictions {
 
 /// Those of a main file.
 pub struct MainRestrictions {
-    /// `None` if it cannot be told which servers the file has.
-    pub servers: Option<IndexMap<String, Restrictions>>,
+    pub servers: IndexMap<String, Restrictions>,
     /// Of this, only `issuers`, `kubernetes` and `servers_dir` count.
     pub globals: Arc<Config>,
 }
@@ -78,23 +77,21 @@ pub struct MainRestrictions {
 impl MainRestrictions {
     pub fn of(config: &Arc<Config>) -> Self {
         let servers = config.servers.iter().map(|(id, server)| (id.clone(), Restrictions::of(server)));
-        Self { servers: Some(servers.collect()), globals: config.clone() }
+        Self { servers: servers.collect(), globals: config.clone() }
     }
 
     /// Takes the parts that parse from a file that does not, and the others from the configuration `in_force`.
+    ///
+    /// A server or an issuer that is absent is not removed: it may only be indented wrongly, or under a misspelt key.
     pub fn salvage(file: &Value, in_force: &Config) -> Self {
         let mut globals = in_force.clone();
-        if let Some(issuers) = file["issuers"].as_object() {
-            globals.issuers.retain(|name, _| issuers.contains_key(name));
-            globals.issuers.extend(issuers.iter().filter_map(|(name, issuer)| Some((name.clone(), parse(issuer)?))));
-        }
+        let issuers = json::members(&file["issuers"]);
+        globals.issuers.extend(issuers.filter_map(|(name, issuer)| Some((name.clone(), parse(issuer)?))));
         if let Some(kubernetes) = parse(&file["kubernetes"]) {
             globals.kubernetes = Some(kubernetes);
         }
-        let servers = file.get("servers").filter(|servers| servers.is_object() || servers.is_null()).map(|servers| {
-            json::members(servers).map(|(id, server)| (id.clone(), Restrictions::salvage(server))).collect()
-        });
-        Self { servers, globals: globals.into() }
+        let servers = in_force.servers.keys().map(|id| (id.clone(), Restrictions::salvage(&file["servers"][id])));
+        Self { servers: servers.collect(), globals: globals.into() }
     }
 }
 

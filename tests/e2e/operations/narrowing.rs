@@ -48,7 +48,8 @@ impl Scene {
 
 #[tokio::test]
 async fn a_mistake_elsewhere_in_the_main_file_holds_up_no_restriction() {
-    for mistake in mistakes() {
+    // In a file that does not parse, an absent server may only be misplaced.
+    for (mistake, gone) in mistakes().into_iter().zip([404, 200]) {
         let world = World::new().await;
         let server = world.open_server(json!({"openapi": world.write("spec.json", spec(&TOOLS))}));
         let denying = |tool| merged(server.clone(), json!({"deny": [named(&[tool])]}));
@@ -63,7 +64,7 @@ async fn a_mistake_elsewhere_in_the_main_file_holds_up_no_restriction() {
             gateway.call("a", tool, json!({})).await;
         }
         assert_eq!(world.api.count(), 0);
-        assert_eq!((gateway.list("gone").await.status, gateway.list("added").await.status), (404, 404));
+        assert_eq!((gateway.list("gone").await.status, gateway.list("added").await.status), (gone, 404));
         gateway.call("other", "one", json!({})).await.success();
 
         gateway.rewrite_config(world.config(before, json!({})));

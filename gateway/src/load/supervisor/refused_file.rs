@@ -71,7 +71,7 @@ impl RefusedFile {
                 return None;
             }
             if let Origin::Main(_) = definition.origin {
-                of_server.extend(edit.servers.as_ref().and_then(|servers| servers.get(&*definition.id)));
+                of_server.extend(edit.servers.get(&*definition.id));
             }
             if let Some(WordOr::Other(auth)) = &served.config.auth {
                 of_issuers.extend(without_lost_issuers(auth, &globals.input.config, &edit.globals));
@@ -84,7 +84,7 @@ impl RefusedFile {
 
 fn removes(edit: &MainRestrictions, tracked: &Tracked) -> bool {
     match tracked.definition.origin {
-        Origin::Main(_) => edit.servers.as_ref().is_some_and(|servers| !servers.contains_key(&*tracked.definition.id)),
+        Origin::Main(_) => !edit.servers.contains_key(&*tracked.definition.id),
         Origin::OwnFile(_) => edit.globals.servers_dir.is_none(),
         Origin::Resource(_) | Origin::CommandLine => false,
     }
