@@ -234,7 +234,7 @@ fn rank(server: &Server, shown: &[FixedBitSet], query: &str, limit: usize) -> Ve
         if budget::is_spent() {
             break;
         }
-        let Some(index) = view.catalogue.tool_set().index() else { continue };
+        let index = view.catalogue.tool_set().index();
         let named = view.find(query.trim()).map(|tool| tool.position).filter(|position| shown.contains(*position));
         if let Some(position) = named {
             hits.push(Hit { source, position, score: f32::MAX });

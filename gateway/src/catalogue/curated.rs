@@ -18,8 +18,7 @@ static UNCHANGED: LazyLock<Interner<u64, CuratedTools>> = LazyLock::new(Interner
 pub struct CuratedTools {
     id: u64,
     tools: Vec<Arc<CuratedTool>>,
-    /// The cell holds `None` if the index could not be built.
-    index: Arc<OnceLock<Option<SearchIndex>>>,
+    index: Arc<OnceLock<SearchIndex>>,
     /// The key is the greatest length that a name may have.
     names: Arc<Interner<usize, Names>>,
     fields: FieldCache,
@@ -94,8 +93,8 @@ impl CuratedTools {
     }
 
     /// The search index, which is built on first use. That takes too long for an I/O worker.
-    pub fn index(&self) -> Option<&SearchIndex> {
-        self.index.get_or_init(|| build_index(&self.tools)).as_ref()
+    pub fn index(&self) -> &SearchIndex {
+        self.index.get_or_init(|| SearchIndex::build(self.tools.iter().map(|tool| &*tool.definition)))
     }
 
     /// Differs between any two sets of this process that have different tools.
@@ -105,15 +104,5 @@ impl CuratedTools {
 
     pub fn tools(&self) -> &[Arc<CuratedTool>] {
         &self.tools
-    }
-}
-
-fn build_index(tools: &[Arc<CuratedTool>]) -> Option<SearchIndex> {
-    match SearchIndex::build(tools.iter().map(|tool| &*tool.definition)) {
-        Ok(index) => Some(index),
-        Err(error) => {
-            tracing::error!("the tools cannot be indexed: {error}");
-            None
-        }
     }
 }

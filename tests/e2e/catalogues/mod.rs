@@ -4,6 +4,7 @@ mod cutting;
 mod fields;
 mod lock_files;
 mod locking;
+mod ranking;
 mod searching;
 mod support;
 mod wrapped_calls;

@@ -1,117 +1,155 @@
 //! The inverted index of a source's tools.
 
-use fixedbitset::FixedBitSet;
-use tantivy::directory::RamDirectory;
-use tantivy::query::{EnableScoring, Query as _, TermQuery};
-use tantivy::schema::{Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
-use tantivy::{ReloadPolicy, Searcher, TantivyDocument, Term};
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
+use foldhash::HashMap;
 use toolgate_core::Tool;
-use toolgate_core::json::excerpt;
 
-use super::words::{self, Analyzer};
+use super::action::{Action, actions_of};
+use super::tool_text::{LABELS, ToolText};
+use super::words::stem;
 
-const MAX_SUMMARY_BYTES: usize = 160;
-/// Later paragraphs are mostly about permissions and caveats, which many tools have in common.
-const MAX_DESCRIPTION_BYTES: usize = 500;
-const WRITER_MEMORY_BYTES: usize = 1 << 20;
 const MIN_ABBREVIATION_BYTES: usize = 3;
 /// Longer words are looked for only until this many related words are found.
 const MAX_COMPLETIONS: usize = 4;
 
-/// Each tool is one document, whose number is the tool's position.
+/// Tools are known by their positions, and each list of them is in that order.
+#[derive(Default)]
 pub struct SearchIndex {
-    searcher: Searcher,
-    pub(super) fields: IndexFields,
-    /// The positions of the tools that only read.
-    pub(super) read_only: FixedBitSet,
+    pub(super) tools: Vec<IndexedTool>,
+    by_stem: BTreeMap<String, Term>,
+    /// The words of summaries and names, as they are written.
+    by_word: HashMap<String, Vec<u32>>,
+    by_initials: HashMap<String, Vec<u32>>,
 }
 
-pub(super) struct IndexFields {
-    /// The name and the summary.
-    pub title: Field,
-    /// The description, the path, the arguments and the tags.
-    pub text: Field,
-    /// The initials of the terms in the summary.
-    pub initials: Field,
+pub(super) struct IndexedTool {
+    pub action: Action,
+    pub is_deprecated: bool,
+    /// The sum of [`SearchIndex::label_weight`] over the stems of each label.
+    pub label_weights: [f32; LABELS],
+}
+
+#[derive(Default)]
+struct Term {
+    postings: Vec<Posting>,
+    /// How many tools have it in a label.
+    labelled: usize,
+}
+
+/// A tool that has a stem: in the labels that are marked, or else in its details.
+#[derive(Clone, Copy)]
+pub(super) struct Posting {
+    pub tool: u32,
+    pub in_labels: [bool; LABELS],
+}
+
+impl Posting {
+    pub fn is_in_label(self) -> bool {
+        self.in_labels.contains(&true)
+    }
 }
 
 impl SearchIndex {
-    pub fn build<'a>(tools: impl Iterator<Item = &'a Tool>) -> tantivy::Result<Self> {
-        let indexing =
-            TextFieldIndexing::default().set_tokenizer("whitespace").set_index_option(IndexRecordOption::WithFreqs);
-        let options = TextOptions::default().set_indexing_options(indexing);
-        let mut schema = Schema::builder();
-        let fields = IndexFields {
-            title: schema.add_text_field("title", options.clone()),
-            text: schema.add_text_field("text", options.clone()),
-            initials: schema.add_text_field("initials", options),
-        };
-        let mut writer = tantivy::Index::builder()
-            .schema(schema.build())
-            .single_segment_index_writer(RamDirectory::create(), WRITER_MEMORY_BYTES)?;
-        let mut analyzer = Analyzer::new();
-        let mut read_only = FixedBitSet::new();
-        for (position, tool) in tools.enumerate() {
-            if tool.is_read_only() {
-                read_only.grow_and_insert(position);
+    pub fn build<'a>(tools: impl Iterator<Item = &'a Tool>) -> Self {
+        let mut index = Self::default();
+        // Most words come again and again, and stemming is the larger part of the work.
+        let mut stems = HashMap::default();
+        for (position, tool) in (0..).zip(tools) {
+            index.add(position, ToolText::of(tool), &mut stems);
+        }
+        let mut label_weights = vec![[0.0; LABELS]; index.tools.len()];
+        for stem in index.by_stem.keys() {
+            index.add_label_weight(stem, 1.0, &mut label_weights);
+        }
+        for (tool, weights) in index.tools.iter_mut().zip(label_weights) {
+            tool.label_weights = weights;
+        }
+        index
+    }
+
+    fn add(&mut self, tool: u32, text: ToolText, stems: &mut HashMap<String, String>) {
+        let ToolText { labels, details, initials, action, is_deprecated } = text;
+        self.tools.push(IndexedTool { action, is_deprecated, label_weights: [0.0; LABELS] });
+        let [summary, name, _] = &labels;
+        for word in summary.iter().chain(name) {
+            push_once(self.by_word.entry(word.clone()).or_default(), tool);
+        }
+        for letters in initials {
+            push_once(self.by_initials.entry(letters).or_default(), tool);
+        }
+
+        let mut postings = HashMap::<String, Posting>::default();
+        for (place, words) in labels.into_iter().chain([details]).enumerate() {
+            for word in words {
+                let stem = stems.entry(word).or_insert_with_key(|word| stem(word)).clone();
+                let posting = postings.entry(stem).or_insert(Posting { tool, in_labels: [false; LABELS] });
+                if let Some(is_in_label) = posting.in_labels.get_mut(place) {
+                    *is_in_label = true;
+                }
             }
-            writer.add_document(document(tool, &fields, &mut analyzer))?;
         }
-        let reader = writer.finalize()?.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
-        Ok(Self { searcher: reader.searcher(), fields, read_only })
-    }
-
-    /// Calls `found` with the position and the score of each tool that has `stem` in `field`.
-    pub(super) fn for_each_match(&self, field: Field, stem: &str, mut found: impl FnMut(usize, f32)) {
-        let [segment] = self.searcher.segment_readers() else { return };
-        let query = TermQuery::new(Term::from_field_text(field, stem), IndexRecordOption::WithFreqs);
-        // Errors are ignored, because an index in memory has nothing that could fail to be read.
-        if let Ok(scorer) = query.weight(EnableScoring::enabled_from_searcher(&self.searcher)) {
-            let _ = scorer.for_each(segment, &mut |document, score| found(document as usize, score));
+        for (stem, posting) in postings {
+            let term = self.by_stem.entry(stem).or_default();
+            term.postings.push(posting);
+            term.labelled += usize::from(posting.is_in_label());
         }
     }
 
-    /// The words of the tools' titles that `stem` begins with, and those that begin with it.
-    pub(super) fn related_by_prefix(&self, stem: &str) -> Vec<String> {
-        let mut related = Vec::new();
+    pub(super) fn postings(&self, stem: &str) -> &[Posting] {
+        self.by_stem.get(stem).map_or(&[], |term| &term.postings)
+    }
+
+    pub(super) fn with_word(&self, word: &str) -> &[u32] {
+        self.by_word.get(word).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn with_initials(&self, letters: &str) -> &[u32] {
+        self.by_initials.get(letters).map_or(&[], Vec::as_slice)
+    }
+
+    /// How many tools have `stem` in a label.
+    pub(super) fn labelled(&self, stem: &str) -> usize {
+        self.by_stem.get(stem).map_or(0, |term| term.labelled)
+    }
+
+    /// The inverse document frequency of a word that `count` tools have.
+    pub(super) fn rarity(&self, count: usize) -> f32 {
+        (1.0 + (self.tools.len() as f32 + 0.5) / (count as f32 + 1.0)).ln()
+    }
+
+    /// What `stem` counts for in a label. Common verbs count for nothing, as each tool's [`Action`] stands for them.
+    fn label_weight(&self, stem: &str) -> f32 {
+        if actions_of(stem).is_empty() { self.rarity(self.labelled(stem)) } else { 0.0 }
+    }
+
+    /// Adds a `share` of the weight of `stem` to each label that has it. `sums` has an entry for each tool.
+    pub(super) fn add_label_weight(&self, stem: &str, share: f32, sums: &mut [[f32; LABELS]]) {
+        let weight = share * self.label_weight(stem);
+        for posting in self.postings(stem) {
+            for (sum, is_in_label) in sums[posting.tool as usize].iter_mut().zip(posting.in_labels) {
+                if is_in_label {
+                    *sum += weight;
+                }
+            }
+        }
+    }
+
+    /// The stems in labels that `stem` begins with, and those that begin with it.
+    pub(super) fn related_by_prefix<'a>(&'a self, stem: &'a str) -> Vec<&'a str> {
         if stem.len() < MIN_ABBREVIATION_BYTES || !stem.is_ascii() {
-            return related;
+            return Vec::new();
         }
-        let Some(segment) = self.searcher.segment_readers().first() else { return related };
-        let Ok(titles) = segment.inverted_index(self.fields.title) else { return related };
-        for end in MIN_ABBREVIATION_BYTES..stem.len() - 1 {
-            let shorter = &stem[..end];
-            if let Ok(Some(_)) = titles.terms().get(shorter) {
-                related.push(shorter.to_owned());
-            }
-        }
-        // `~` sorts after every ASCII letter and digit.
-        if let Ok(mut longer) = titles.terms().range().gt(stem).lt(format!("{stem}~")).into_stream() {
-            while related.len() < MAX_COMPLETIONS && longer.advance() {
-                related.push(String::from_utf8_lossy(longer.key()).into_owned());
-            }
-        }
-        related
+        let shorter = (MIN_ABBREVIATION_BYTES..stem.len() - 1).map(|end| &stem[..end]);
+        let after = self.by_stem.range::<str, _>((Bound::Excluded(stem), Bound::Unbounded));
+        let longer = after.map(|(other, _)| other.as_str()).take_while(|other| other.starts_with(stem));
+        shorter.chain(longer).filter(|other| self.labelled(other) > 0).take(MAX_COMPLETIONS).collect()
     }
 }
 
-fn document(tool: &Tool, fields: &IndexFields, analyzer: &mut Analyzer) -> TantivyDocument {
-    let summary = excerpt(tool.summary(), MAX_SUMMARY_BYTES);
-    let mut document = TantivyDocument::new();
-    document.add_text(fields.title, analyzer.stems(&format!("{} {summary}", tool.name)).join(" "));
-    document.add_text(fields.text, analyzer.stems(&text_about(tool)).join(" "));
-    document.add_text(fields.initials, words::initials(&summary).join(" "));
-    document
-}
-
-fn text_about(tool: &Tool) -> String {
-    let description = excerpt(&tool.description, MAX_DESCRIPTION_BYTES);
-    // The targets of links are not words.
-    let mut parts: Vec<&str> = description.split([' ', '(', ')', '\n']).filter(|word| !word.contains("://")).collect();
-    if let Some(endpoint) = &tool.endpoint {
-        parts.extend(endpoint.path.split('/').filter(|segment| !segment.starts_with('{')));
+fn push_once(tools: &mut Vec<u32>, tool: u32) {
+    if tools.last() != Some(&tool) {
+        tools.push(tool);
     }
-    parts.extend(tool.parameters.iter().map(|parameter| parameter.argument.as_str()));
-    parts.extend(tool.tags.iter().map(String::as_str));
-    parts.join(" ")
 }

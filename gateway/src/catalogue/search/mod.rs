@@ -1,11 +1,13 @@
-//! Finding tools by what a model says that it wants to do. Ranking is tantivy's BM25.
+//! Finding tools by what a model says that it wants to do.
 
+mod action;
 mod index;
+mod query;
 mod ranking;
-mod scores;
 mod synonyms;
+mod tool_text;
 mod words;
 
 pub(super) use index::SearchIndex;
-pub use ranking::MAX_QUERY_BYTES;
+pub use query::MAX_QUERY_BYTES;
 pub use synonyms::Synonyms;

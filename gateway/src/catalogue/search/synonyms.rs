@@ -4,24 +4,53 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 
-use super::words::Analyzer;
+use super::words::stems;
 
 /// Words that people use for one another whatever the API. The first of each is what APIs mostly say.
-const COMMON_SYNONYMS: [&str; 14] = [
-    "list, show, all, browse, see, view",
-    "get, show, fetch, retrieve, read, view, see, info, details",
-    "create, new, make, add, open, start, post",
-    "add, put, attach, append, insert",
-    "update, edit, change, modify, rename, set",
-    "delete, remove, drop, erase, destroy",
-    "search, find, look up, query",
-    "cancel, stop, abort",
+const COMMON_SYNONYMS: &[&str] = &[
+    "list, show, all, browse, see, view, search, filter",
+    "get, show, fetch, retrieve, read, view, see, info, details, describe, inspect",
+    "create, new, make, add, open, start, post, register",
+    "add, put, attach, append, insert, assign, grant, give",
+    "update, edit, change, modify, rename, set, patch, replace",
+    "delete, remove, drop, erase, destroy, revoke, purge, clear",
+    "search, find, look up, query, filter",
+    "cancel, stop, abort, terminate, kill, end",
     "enable, activate",
-    "disable, turn off, deactivate",
+    "disable, deactivate, suspend, pause, block",
+    "resume, unpause, continue",
     "restore, undelete, recover",
-    "download, export",
-    "user, person, people, someone, account",
-    "authenticated user, current user, my, mine",
+    "download, export, archive, save",
+    "upload, import, attach",
+    "user, person, people, someone, account, member",
+    "authenticated user, current user, my, mine, me, self, whoami",
+    "run, trigger, start, execute, exec, launch, dispatch, invoke, kick off",
+    "retry, rerun, restart",
+    "check, validate, verify, test",
+    "copy, clone, duplicate",
+    "send, post, submit",
+    "login, authenticate, auth, session",
+    "status, state, health",
+    "health, ping, alive, ready, up",
+    "settings, configuration, config, preferences",
+    "count, many, number, total",
+    "statistics, stats, metrics, usage",
+    "permission, access, privilege, role",
+    "password, credential",
+    "token, key",
+    "webhook, hook",
+    "history, events, log, audit, activity",
+    "version, info, about",
+    "organization, org",
+    "latest, recent, last, newest",
+    "image, picture, photo, thumbnail, avatar",
+    "file, content, document",
+    "invite, invitation",
+    "message, notification",
+    "star, favorite, like, bookmark",
+    "label, tag",
+    "team, group",
+    "pr, pull request, merge request",
 ];
 
 static COMMON: LazyLock<Synonyms> =
@@ -46,10 +75,9 @@ impl Synonyms {
     }
 
     fn of_groups<'a>(groups: impl Iterator<Item = impl Iterator<Item = &'a str>>) -> Self {
-        let mut analyzer = Analyzer::new();
         let mut stemmed = Vec::new();
         for group in groups {
-            stemmed.push(group.map(|phrase| analyzer.stems(phrase)).filter(|stems| !stems.is_empty()).collect());
+            stemmed.push(group.map(stems).filter(|stems| !stems.is_empty()).collect());
         }
         Self(stemmed)
     }

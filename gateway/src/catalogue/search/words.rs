@@ -1,44 +1,40 @@
 //! Turning names, descriptions and queries into comparable words.
 
-use tantivy::tokenizer::{Language, Stemmer, TextAnalyzer, WhitespaceTokenizer};
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+use frostem::{Algorithm, Stemmer};
 
 const STOP_WORDS: &str = "a an and any are as at be been by can could did do does for from had has have how if in into \
     is it its of on or please s should so some that the their them then there these they this those to us was were what \
     when where which who whose will with would you your";
-const QUESTION_WORDS: [&str; 12] =
-    ["what", "which", "who", "whose", "when", "where", "is", "are", "does", "did", "has", "was"];
 /// The rest of a longer run of letters and digits is ignored.
 const MAX_RUN_LENGTH: usize = 64;
 /// Shorter words are not among those that people shorten to initials.
 const MIN_TERM_BYTES: usize = 4;
 
-/// Reduces text to stems, so that the forms of a word compare as equal.
-pub(super) struct Analyzer(TextAnalyzer);
-
-impl Analyzer {
-    pub fn new() -> Self {
-        Self(TextAnalyzer::builder(WhitespaceTokenizer::default()).filter(Stemmer::new(Language::English)).build())
-    }
-
-    /// The stems of the words in `text`, without stop words.
-    pub fn stems(&mut self, text: &str) -> Vec<String> {
-        let words: Vec<String> = split(text).filter(|word| !is_stop_word(word)).collect();
-        let mut stems = Vec::new();
-        self.0.token_stream(&words.join(" ")).process(&mut |token| stems.push(token.text.clone()));
-        stems
-    }
+/// The words of `text` in lower case, without stop words.
+pub(super) fn words(text: &str) -> impl Iterator<Item = String> {
+    static STOP: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split(' ').collect());
+    split(text).filter(|word| !STOP.contains(word.as_str()))
 }
 
-fn is_stop_word(word: &str) -> bool {
-    STOP_WORDS.split(' ').any(|stop_word| stop_word == word)
+/// The forms of a word have the same stem.
+pub(super) fn stem(word: &str) -> String {
+    Stemmer::new(Algorithm::English).stem(word).into_owned()
 }
 
-pub(super) fn is_question(query: &str) -> bool {
-    split(query).next().is_some_and(|first| QUESTION_WORDS.contains(&first.as_str()))
+pub(super) fn stems(text: &str) -> Vec<String> {
+    words(text).map(|word| stem(&word)).collect()
+}
+
+pub(super) fn ends_in_plural(text: &str) -> bool {
+    let last = words(text).last().unwrap_or_default();
+    last.ends_with('s') && !["ss", "us", "is"].iter().any(|ending| last.ends_with(ending))
 }
 
 /// The words of `text` in lower case. It is split at punctuation and within `camelCase`.
-fn split(text: &str) -> impl Iterator<Item = String> {
+pub(super) fn split(text: &str) -> impl Iterator<Item = String> {
     text.split(|character: char| !character.is_alphanumeric()).flat_map(split_camel_case)
 }
 
@@ -97,8 +93,7 @@ mod tests {
 
     #[test]
     fn names_and_prose_come_to_the_same_stems() {
-        let mut analyzer = Analyzer::new();
-        assert_eq!(analyzer.stems("listHTTPServers_v2"), analyzer.stems("Listing the HTTP server (v2)"));
+        assert_eq!(stems("listHTTPServers_v2"), stems("Listing the HTTP server (v2)"));
         assert_eq!(split("getURLs").collect::<Vec<_>>(), ["get", "urls"]);
         assert_eq!(initials("Get a purchase order"), ["po"]);
     }
