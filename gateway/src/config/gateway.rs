@@ -13,6 +13,7 @@ use toolgate_core::settings::{HttpUrl, Secret, WordOr};
 use super::issuer::IssuerConfig;
 use super::kubernetes::KubernetesConfig;
 use super::limits::{Limits, Shutdown};
+use super::origin::BrowserOrigin;
 use super::server::{AuthConfig, ServerConfig};
 use super::telemetry::{AuditConfig, AuditWord, TracingConfig};
 
@@ -43,7 +44,7 @@ pub struct Config {
     /// What replicas share.
     pub store: Option<StoreConfig>,
     /// Browser origins that may call, besides that of `public_url`.
-    pub allowed_origins: Vec<HttpUrl>,
+    pub allowed_origins: Vec<BrowserOrigin>,
     /// A folder of more servers, one `<serverId>.yaml` each.
     pub servers_dir: Option<PathBuf>,
     /// Also serves `McpServer` resources.

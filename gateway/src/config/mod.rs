@@ -9,6 +9,7 @@ mod gateway;
 mod issuer;
 mod kubernetes;
 mod limits;
+mod origin;
 mod outline;
 mod parser_messages;
 mod restrictions;

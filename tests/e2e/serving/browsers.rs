@@ -64,3 +64,18 @@ async fn a_page_can_preflight_and_read_the_challenge_without_a_token() {
     assert_eq!((challenge.status, challenge.header("access-control-allow-origin")), (401, APP));
     assert_has(challenge.header("access-control-expose-headers"), "www-authenticate");
 }
+
+#[tokio::test]
+async fn an_origin_may_have_any_scheme_and_nothing_but_a_host_and_a_port() {
+    let origins = ["chrome-extension://abcd", "tauri://localhost", "app://obsidian.md:81"];
+    let (world, gateway) = open_gateway(json!({"allowed_origins": origins})).await;
+    let others = ["chrome-extension://dcba", "moz-extension://abcd", "null"];
+    for (origin, status) in origins.map(|it| (it, 200)).into_iter().chain(others.map(|it| (it, 403))) {
+        assert_eq!(gateway.list("a").header("origin", origin).await.status, status, "{origin}");
+    }
+    for wrong in ["null", "file://", "localhost:3000", "app://a/b", "app://u@a", "https://a?b", "moz-extension://*"] {
+        let config = world.config(json!({"a": world.open_server(json!({}))}), json!({"allowed_origins": [wrong]}));
+        let output = world.run(&config, "check", &[]).await;
+        assert_has(&(output.stdout + &output.stderr), "an origin");
+    }
+}

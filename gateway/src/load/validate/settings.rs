@@ -25,7 +25,7 @@ pub fn settings(
     constants: &Constants,
 ) -> Result<Settings, ConfigError> {
     let public_url = public_url(config, constants)?;
-    let origins = origins(config, &public_url, constants)?;
+    let origins = origins(config, &public_url, constants);
     if !(MIN_JSON_DEPTH..=MAX_JSON_DEPTH).contains(&config.limits.json_depth) {
         let message = format!("give a depth from {MIN_JSON_DEPTH} to {MAX_JSON_DEPTH}");
         return Err(ConfigError::new(message).at("json_depth").at("limits"));
@@ -84,23 +84,15 @@ fn public_url(config: &Config, constants: &Constants) -> Result<HttpUrl, ConfigE
 }
 
 /// The browser origins that may call.
-fn origins(config: &Config, public_url: &HttpUrl, constants: &Constants) -> Result<Vec<String>, ConfigError> {
-    let mut origins = Vec::new();
-    for (position, url) in config.allowed_origins.iter().enumerate() {
-        let origin = url.0.origin().ascii_serialization();
-        if url.trimmed() != origin {
-            let error = ConfigError::new("an origin is only a scheme, a host and a port");
-            return Err(error.at(position).at("allowed_origins"));
-        }
-        origins.push(origin);
-    }
+fn origins(config: &Config, public_url: &HttpUrl, constants: &Constants) -> Vec<String> {
+    let mut origins: Vec<String> = config.allowed_origins.iter().map(|origin| origin.0.clone()).collect();
     origins.push(public_url.0.origin().ascii_serialization());
     if constants.address.ip().is_loopback() {
         for host in LOOPBACK_HOSTS {
             origins.push(format!("{}://{host}:{}", scheme(constants), constants.address.port()));
         }
     }
-    Ok(origins)
+    origins
 }
 
 fn refuse_zero_limits(limits: &Limits) -> Result<(), ConfigError> {
