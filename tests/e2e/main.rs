@@ -9,6 +9,7 @@ mod manual;
 mod openapi;
 mod operations;
 mod released;
+mod results;
 mod serving;
 mod structure;
 mod transports;

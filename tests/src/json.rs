@@ -13,3 +13,11 @@ pub fn merged(mut base: Value, changes: Value) -> Value {
     }
     base
 }
+
+/// Structured content without the gateway's notes.
+pub fn without_notes(mut structured: Value) -> Value {
+    if let Some(members) = structured.as_object_mut() {
+        members.shift_remove("_notes");
+    }
+    structured
+}

@@ -30,7 +30,7 @@ pub use command::{Output, binary, run};
 pub use events::Events;
 pub use gateway::Gateway;
 pub use issuer::Issuer;
-pub use json::merged;
+pub use json::{merged, without_notes};
 pub use mcp_upstream::{mcp_tool, serve_mcp};
 pub use metrics::{metric_becomes, metrics, with_admin};
 pub use orders::{get_order, order, refund};

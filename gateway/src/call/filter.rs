@@ -59,14 +59,27 @@ pub trait Connection: Send + Sync {
 /// A tool's result, with what a transport needs to write it.
 pub struct ToolOutput {
     pub result: ToolResult,
-    /// The tool's `outputSchema` is that of `{"result": ...}` for clients that need an object.
-    pub is_wrapped: bool,
+    pub schema: OutputSchema,
+}
+
+/// What a tool's listing has promised of its results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OutputSchema {
+    Absent,
+    Object,
+    /// It is that of `{"result": ...}` for clients that need an object.
+    Wrapped,
 }
 
 impl ToolOutput {
     /// An error as a result, which the model can read.
     pub fn of_error(error: &CallError) -> Self {
-        Self { result: ToolResult::error(error.to_string()), is_wrapped: false }
+        Self::of_refusal(error.to_string())
+    }
+
+    /// Why the gateway did not make a call.
+    pub fn of_refusal(text: String) -> Self {
+        Self { result: ToolResult::error(text), schema: OutputSchema::Absent }
     }
 }
 
@@ -108,9 +121,13 @@ pub(super) async fn tool_call(
         // Boxed, so that a plain call's future stays small.
         outcome = Box::pin(trim(context, outcome, tool.clone(), picked)).await;
     }
-    let is_wrapped = tool.is_some_and(|tool| tool.wraps_output());
+    let schema = match tool {
+        Some(tool) if tool.wraps_output() => OutputSchema::Wrapped,
+        Some(tool) if tool.output.is_some() => OutputSchema::Object,
+        _ => OutputSchema::Absent,
+    };
     Filtered(outcome.map(|reply| match reply {
-        Reply::Complete(result) => Reply::Complete(ToolOutput { result, is_wrapped }),
+        Reply::Complete(result) => Reply::Complete(ToolOutput { result, schema }),
         Reply::InputRequired(questions) => Reply::InputRequired(questions),
     }))
 }

@@ -27,7 +27,7 @@ pub use context::{CallContext, ListsAs, UPSTREAM_LIST_TIMEOUT};
 pub use disclosure::Disclosure;
 pub use error::{CallError, HeaderMismatch};
 pub use explain::{Decision, Explanation, explain};
-pub use filter::{Connection, Filtered, Message, Reply, ToolOutput};
+pub use filter::{Connection, Filtered, Message, OutputSchema, Reply, ToolOutput};
 pub use input_required::{MAX_ROUNDS, RequestState, Stage, ask_on_connection, requester_for};
 pub use pipeline::call_tool;
 pub use questions::{Answers, Questions, accepts_request};

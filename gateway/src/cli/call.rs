@@ -149,6 +149,11 @@ async fn describe_error(error: &CallError, context: &CallContext) -> String {
 }
 
 fn print_content(result: &ToolResult) {
+    if let Some(json) = &result.structured
+        && !result.has_text()
+    {
+        say!("{}", printable(json.as_str()));
+    }
     for content in &result.content {
         let text = match content {
             Content::Text(text) | Content::Note(text) => text.clone(),
@@ -156,6 +161,7 @@ fn print_content(result: &ToolResult) {
             Content::UpstreamHeaders(headers) => upstream_headers_text(headers),
             Content::Json(json) => json.as_str().to_owned(),
             Content::Image(media) | Content::Audio(media) | Content::Resource(media) => not_text(&media.media_type),
+            Content::File { name, media } => format!("{name} {}", not_text(&media.media_type)),
             Content::Block(block) => describe_block(&serde_json::from_str(block.as_str()).unwrap_or_default()),
         };
         say!("{}", printable(&text));

@@ -1,6 +1,7 @@
 //! MCP in both eras: reading messages, answering each method, and writing replies. It does not know which transport
 //! they travel by.
 
+mod blocks;
 mod client;
 mod client_channel;
 mod envelope;
@@ -15,6 +16,7 @@ mod relay;
 mod render;
 mod reserve;
 pub mod session;
+mod structured;
 mod tools;
 
 pub use client_channel::{Outlet, outlet};

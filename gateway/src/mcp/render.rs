@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::Value;
 use toolgate_core::json::JsonText;
-use toolgate_core::result::{Media, upstream_error_text, upstream_headers_text};
 use toolgate_core::tool::OutputForm;
-use toolgate_core::{Caller, Content, Revision};
+use toolgate_core::{Caller, Content, Revision, ToolResult};
 
+use super::blocks::{write_content, write_json_block, write_text_block};
 use super::error::RpcError;
 use super::payload::Payload;
+use super::structured::Layout;
 use crate::call::{Questions, ToolOutput};
 
 const SERVER_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
@@ -20,6 +20,8 @@ const SERVER_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CAR
 const MAX_TTL: Duration = Duration::from_secs(30);
 /// Enough for a reply without much content.
 const SMALL_CAPACITY: usize = 512;
+const NO_ROOM_FOR_NOTES: &str =
+    "The call itself succeeded, so do not repeat it. Its reply, above, has no place for the notes that follow it.";
 
 /// A JSON-RPC response. Transports without statuses use only the payload.
 #[derive(Debug)]
@@ -152,15 +154,14 @@ impl ResultWriter {
     }
 
     fn write_tool_output(&mut self, output: &ToolOutput) {
-        let ToolOutput { result, is_wrapped } = output;
+        let result = &output.result;
         let revision = self.revision;
-        let form = revision.output_form();
+        let layout = Layout::of(output, revision.output_form());
         let blocks = self.member("content").raw("[");
         let mut separator = "";
-        // An MCP server need not repeat its structured content as text, which is all that these clients get.
-        if form == OutputForm::Unstructured
+        if !layout.is_structured()
             && let Some(json) = &result.structured
-            && !result.has_text()
+            && !is_in_text(json, result, revision)
         {
             write_json_block(blocks, json);
             separator = ",";
@@ -169,23 +170,34 @@ impl ResultWriter {
             write_content(blocks.raw(separator), content, revision);
             separator = ",";
         }
-        blocks.raw("]");
-        if let Some(json) = &result.structured
-            && !result.is_error
-            && form != OutputForm::Unstructured
-        {
-            let structured = self.member("structuredContent");
-            if form == OutputForm::Object && (*is_wrapped || !json.is_object()) {
-                structured.raw(r#"{"result":"#).shared(json.bytes()).raw("}");
-            } else {
-                structured.shared(json.bytes());
-            }
+        if layout == Layout::TextAsError {
+            write_text_block(blocks.raw(separator), NO_ROOM_FOR_NOTES);
         }
-        self.member("isError").raw(if result.is_error { "true" } else { "false" });
+        blocks.raw("]");
+        if layout.is_structured()
+            && let Some(json) = &result.structured
+        {
+            layout.write(self.member("structuredContent"), json, result);
+        }
+        let is_error = result.is_error || layout == Layout::TextAsError;
+        self.member("isError").raw(if is_error { "true" } else { "false" });
         for (key, value) in &result.others {
             self.relayed_member(key, value);
         }
     }
+}
+
+/// Whether the blocks say what `json` does, which an MCP server's need not.
+fn is_in_text(json: &JsonText, result: &ToolResult, revision: Revision) -> bool {
+    // The server has written its text for these cases, and does not expect a value to be withheld in any other.
+    if result.is_error || revision.output_form() == OutputForm::Unstructured {
+        return result.has_text();
+    }
+    result.content.iter().any(|content| match content {
+        Content::Json(own) => own == json,
+        Content::Text(text) => text.as_bytes() == json.bytes(),
+        _ => false,
+    })
 }
 
 pub fn tool_result(id: Option<&Bytes>, revision: Revision, output: &ToolOutput) -> Answer {
@@ -218,63 +230,4 @@ pub fn input_required(id: Option<&Bytes>, revision: Revision, questions: Questio
         writer.member("requestState").string(state);
     }
     writer.into_answer(r#""input_required""#)
-}
-
-fn write_content(payload: &mut Payload, content: &Content, revision: Revision) {
-    match content {
-        Content::Text(text) | Content::Note(text) => write_text_block(payload, text),
-        Content::UpstreamError { heading, body } => write_text_block(payload, &upstream_error_text(heading, body)),
-        Content::UpstreamHeaders(headers) => write_text_block(payload, &upstream_headers_text(headers)),
-        Content::Json(json) => write_json_block(payload, json),
-        Content::Block(block) => write_relayed_block(payload, block, revision),
-        Content::Image(image) => write_media(payload.raw(r#"{"type":"image""#), "data", image),
-        Content::Audio(audio) if revision > Revision::V2024_11_05 => {
-            write_media(payload.raw(r#"{"type":"audio""#), "data", audio)
-        }
-        Content::Audio(media) | Content::Resource(media) => {
-            // The upstream's own URL would give an internal address away.
-            write_media(payload.raw(r#"{"type":"resource","resource":{"uri":"toolgate://reply""#), "blob", media);
-            payload.raw("}");
-        }
-    }
-}
-
-fn write_text_block(payload: &mut Payload, text: &str) {
-    payload.raw(r#"{"type":"text","text":"#).string(text).raw("}");
-}
-
-fn write_json_block(payload: &mut Payload, json: &JsonText) {
-    payload.raw(r#"{"type":"text","text":"#).quoted(json).raw("}");
-}
-
-fn write_relayed_block(payload: &mut Payload, block: &JsonText, revision: Revision) {
-    // Later revisions have every kind of block, so it need not be parsed for them.
-    if revision < Revision::V2025_06_18
-        && let Ok(parsed) = serde_json::from_slice(block.bytes())
-        && let Some(text) = as_text_for(&parsed, revision)
-    {
-        write_text_block(payload, &text);
-    } else {
-        payload.shared(block.bytes());
-    }
-}
-
-/// Ends the object that has been begun, with the media's type and its bytes under `key`.
-fn write_media(payload: &mut Payload, key: &str, media: &Media) {
-    payload.raw(r#","mimeType":"#).string(&media.media_type).raw(",\"").raw(key).raw("\":\"");
-    payload.shared(&BASE64_STANDARD.encode(&media.data).into()).raw("\"}");
-}
-
-/// Text that stands in for a block of a kind that `revision` does not have.
-pub fn as_text_for(block: &Value, revision: Revision) -> Option<String> {
-    let text = |key: &str| block[key].as_str().unwrap_or_default();
-    match text("type") {
-        "resource_link" if revision < Revision::V2025_06_18 => {
-            Some(format!("Resource {}: {}", text("name"), text("uri")))
-        }
-        "audio" if revision == Revision::V2024_11_05 => {
-            Some(format!("(audio of type {}, which this client cannot take)", text("mimeType")))
-        }
-        _ => None,
-    }
 }

@@ -9,6 +9,7 @@ pub mod crypto;
 pub mod failure;
 pub mod files;
 pub mod handler;
+pub mod image;
 pub mod interner;
 pub mod json;
 pub mod ledger;

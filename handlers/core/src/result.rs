@@ -1,9 +1,16 @@
 //! What a call gives back, before it is written for one revision of the protocol.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use serde_json::Value;
 
 use crate::json::JsonText;
+
+/// The member of structured content that repeats the notes, since some clients give a model no text beside it.
+pub const NOTES_KEY: &str = "_notes";
+/// Takes the place of [`NOTES_KEY`] in a value that has such a member of its own, and must stay structured.
+pub const SPARE_NOTES_KEY: &str = "_gateway_notes";
 
 #[derive(Clone, Debug, Default)]
 pub struct ToolResult {
@@ -21,10 +28,16 @@ pub enum Content {
     Text(String),
     /// A text block that holds JSON.
     Json(JsonText),
+    /// It is sent as a resource unless its first bytes are those of a PNG, JPEG, GIF or WebP.
     Image(Media),
     Audio(Media),
     /// Any other bytes, as an embedded resource.
     Resource(Media),
+    /// An embedded resource that has a file name.
+    File {
+        name: String,
+        media: Media,
+    },
     /// A whole content block, as another MCP server wrote it.
     Block(JsonText),
     /// Text of the gateway's own, which holds nothing of the upstream's content.
@@ -75,6 +88,15 @@ impl ToolResult {
             Content::Text(_) | Content::Json(_) | Content::UpstreamError { .. } => true,
             Content::Block(block) => block.members().is_some_and(|members| members.contains_key("text")),
             _ => false,
+        })
+    }
+
+    /// The text of each block that the gateway has added to the source's content.
+    pub fn notes(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.content.iter().filter_map(|content| match content {
+            Content::Note(text) => Some(text.into()),
+            Content::UpstreamHeaders(headers) => Some(upstream_headers_text(headers).into()),
+            _ => None,
         })
     }
 

@@ -8,6 +8,7 @@
 //! that result. Loading and calling share only `operation`, `routes` and `percent`.
 
 mod document;
+mod file_name;
 mod handler;
 mod operation;
 mod output;

@@ -10,10 +10,11 @@ use serde::de::IgnoredAny;
 use toolgate_core::json::JsonText;
 use toolgate_core::result::Media;
 use toolgate_core::settings::Period;
-use toolgate_core::{Content, ToolResult};
+use toolgate_core::{Content, ToolResult, image};
 use toolgate_upstream::media::MediaKind;
 use toolgate_upstream::{Reply, media};
 
+use crate::file_name::file_name;
 use crate::redirect::Redirect;
 use crate::reply_headers::{self, WantedHeaders};
 
@@ -36,10 +37,22 @@ pub(crate) fn to_result(reply: &Reply, redirect: Option<Redirect>, wanted: Wante
 fn success(reply: &Reply) -> ToolResult {
     let content = match content_of(reply) {
         Some(Content::Json(json)) => return ToolResult::json(json),
-        Some(content) => content,
+        Some(content) => return download(content, reply),
         None => Content::Note(format!("{}: the reply has no content.", status_line(reply.status))),
     };
     ToolResult { content: vec![content], ..ToolResult::default() }
+}
+
+/// Only a resource has a place for a file's name, so for any other block the name follows it.
+fn download(content: Content, reply: &Reply) -> ToolResult {
+    let content = match (content, file_name(&reply.headers)) {
+        (content, None) => vec![content],
+        (Content::Resource(media), Some(name)) => vec![Content::File { name, media }],
+        (content, Some(name)) => {
+            vec![content, Content::UpstreamHeaders(vec![("content-disposition".into(), format!("filename={name:?}"))])]
+        }
+    };
+    ToolResult { content, ..ToolResult::default() }
 }
 
 fn redirected(reply: &Reply, redirect: Redirect) -> ToolResult {
@@ -131,15 +144,20 @@ fn content_of(reply: &Reply) -> Option<Content> {
         return Some(Content::Json(json));
     }
     let as_media = || Media { media_type: media::essence(media_type), data: body.clone() };
+    // Storage services label every file alike, or by its extension.
+    if let Some(media_type) = image::type_of(body)
+        && (kind != MediaKind::Text || !looks_like_text(body))
+    {
+        return Some(Content::Image(Media { media_type: media_type.to_owned(), data: body.clone() }));
+    }
     Some(match kind {
-        MediaKind::Image => Content::Image(as_media()),
         MediaKind::Audio => Content::Audio(as_media()),
         MediaKind::Json | MediaKind::Form | MediaKind::Text => Content::Text(decode(body, encoding)),
         // Frameworks add a charset to any type, so bytes count as text only if they also look like it.
         _ if (stated_type.is_none() || charset.is_some()) && looks_like_text(body) => {
             Content::Text(decode(body, encoding))
         }
-        MediaKind::Multipart | MediaKind::Bytes => Content::Resource(as_media()),
+        MediaKind::Image | MediaKind::Multipart | MediaKind::Bytes => Content::Resource(as_media()),
     })
 }
 

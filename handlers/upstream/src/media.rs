@@ -13,7 +13,7 @@ pub enum MediaKind {
     Bytes,
 }
 
-const TEXT_SUBTYPES: [&str; 18] = [
+const TEXT_SUBTYPES: [&str; 21] = [
     "xml",
     "yaml",
     "x-yaml",
@@ -32,6 +32,10 @@ const TEXT_SUBTYPES: [&str; 18] = [
     "json-seq",
     "jwt",
     "x-pem-file",
+    // Playlists, which are labelled as audio.
+    "mpegurl",
+    "x-mpegurl",
+    "x-scpls",
 ];
 
 pub fn kind_of(media_type: &str) -> MediaKind {

@@ -47,7 +47,12 @@ async fn any_json_is_cut_to_json_within_the_size_and_says_so() {
         let texts = texts(&reply);
         let shown: Value = serde_json::from_str(&texts[0]).unwrap();
         assert!(texts[0].len() <= SIZE && is_part_of(&shown, &whole), "seed {seed}: {shown}");
-        assert_eq!(reply.result()["structuredContent"], shown, "seed {seed}");
+        let structured = match texts.get(1) {
+            None => shown.clone(),
+            Some(note) if shown.is_object() => toolgate_tests::merged(shown.clone(), json!({"_notes": [note]})),
+            Some(_) => Value::Null,
+        };
+        assert_eq!(reply.result()["structuredContent"], structured, "seed {seed}");
         let says_so =
             texts.get(1).is_some_and(|note| note.contains("was cut to 512 B") && note.contains("To get the rest"));
         assert_eq!([says_so, shown != whole], [whole.to_string().len() > SIZE; 2], "seed {seed}: {texts:?}");

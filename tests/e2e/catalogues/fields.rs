@@ -110,7 +110,8 @@ async fn the_model_picks_among_the_fields_that_are_kept() {
         (json!(["id"]), kept, 2),
     ] {
         let reply = list_orders(&world, &gateway, answer.clone(), json!({"_fields": fields})).await;
-        assert_eq!((&reply.result()["structuredContent"], texts(&reply).len()), (&expected, blocks));
+        let value = toolgate_tests::without_notes(reply.result()["structuredContent"].take());
+        assert_eq!((value, texts(&reply).len()), (expected, blocks));
         assert_eq!(world.api.take_one().target, "/tenants/t/orders");
     }
     let refused = list_orders(&world, &gateway, answer, json!({"_fields": ["items[0].id"]})).await;

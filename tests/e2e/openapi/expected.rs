@@ -116,7 +116,8 @@ pub fn check_result(result: &Value, wanted: &Value, tool: &Value) {
     let text = blocks.iter().flat_map(|block| strings(&block["text"])).collect::<Vec<_>>().join("\n");
     let (is_error, structured) = (result["isError"] == true, result.get("structuredContent"));
     assert!(wanted.get("is_error").is_none_or(|wanted| *wanted == is_error), "{result}");
-    assert!(wanted.get("structured").is_none_or(|wanted| Some(wanted) == structured), "{result}");
+    let value = structured.cloned().map(toolgate_tests::without_notes);
+    assert!(wanted.get("structured").is_none_or(|wanted| Some(wanted) == value.as_ref()), "{result}");
     strings(&wanted["text_contains"]).for_each(|fragment| assert_has(&text, fragment));
     assert!(!is_error || structured.is_none(), "an error is structured: {result}");
     assert!(wanted.get("content_type").is_none_or(|kind| blocks.iter().any(|it| it["type"] == *kind)), "{result}");

@@ -100,7 +100,7 @@ async fn a_model_can_work_in_gitea() {
         let listed = in_repository("issueListIssues", json!({"limit": 2, "page": page})).await;
         assert_has(&listed.success(), link);
         assert_has(&listed.success(), "x-total-count: 3");
-        let issues = listed.result()["structuredContent"].take();
+        let issues: Value = serde_json::from_str(listed.result()["content"][0]["text"].as_str().unwrap()).unwrap();
         titles.extend(issues.as_array().unwrap().iter().map(|issue| issue["title"].as_str().unwrap().to_owned()));
     }
     titles.sort();

@@ -28,7 +28,7 @@ async fn schema_and_result_have_the_shape_that_each_revision_allows() {
     let orders = json!([{"id": 1, "status": "new to the spec", "extra": true}]);
     world.api.answer(Answer::json(orders.clone()));
     for (revision, kind, structured) in [
-        (MODERN, json!("array"), orders.clone()),
+        (MODERN, Value::Null, orders.clone()),
         (LEGACY, json!("object"), json!({"result": orders})),
         ("2025-06-18", json!("object"), json!({"result": orders})),
         ("2025-03-26", Value::Null, Value::Null),
@@ -37,6 +37,7 @@ async fn schema_and_result_have_the_shape_that_each_revision_allows() {
         let reply = gateway.call("s", "listOrders", json!({"tenant": "t"})).revision(revision).await;
         assert_eq!(reply.success(), orders.to_string());
         assert_eq!((&schema["type"], &reply.result()["structuredContent"]), (&kind, &structured), "{revision}");
+        assert_eq!(schema["anyOf"][0]["type"] == "array", revision == MODERN);
         assert!(schema.is_null() || jsonschema::is_valid(&schema, &structured), "{revision}: {schema}");
     }
 

@@ -31,8 +31,8 @@ async fn each_kind_of_reply_becomes_its_kind_of_block() {
         (bytes("text/csv; charset=utf-16le", b"\xe9\0"), vec![text("é")], Value::Null),
         (bytes("image/svg+xml", b"<svg/>"), vec![text("<svg/>")], Value::Null),
         (
-            bytes("image/png", b"\0\xff"),
-            vec![json!({"type": "image", "mimeType": "image/png", "data": "AP8="})],
+            bytes("image/jpeg", b"\xff\xd8\xff"),
+            vec![json!({"type": "image", "mimeType": "image/jpeg", "data": "/9j/"})],
             Value::Null,
         ),
         (

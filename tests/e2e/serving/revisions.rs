@@ -75,7 +75,8 @@ async fn a_listing_has_the_hints_and_output_schemas_that_its_revision_allows() {
     let gateway = world.gateway(json!({"a": world.open_server(source)})).await;
     for (revision, root) in [(MODERN, Some("array")), (LEGACY, Some("object")), ("2025-03-26", None)] {
         let listing = gateway.list("a").revision(revision).await.result();
-        assert_eq!(listing["tools"][0]["outputSchema"]["type"].as_str(), root, "{revision}");
+        let schema = &listing["tools"][0]["outputSchema"];
+        assert_eq!(schema.pointer("/anyOf/0").unwrap_or(schema)["type"].as_str(), root, "{revision}");
         let hints =
             if revision == MODERN { modern(json!({"ttlMs": 30000, "cacheScope": "public"})) } else { json!({}) };
         assert_eq!(merged(listing, json!({"tools": null})), hints, "{revision}");

@@ -100,10 +100,15 @@ function refused({ status, headers }, why) {
  * @param {CallResult} result
  * @param {number} ms
  */
-function finished({ isError, content = [] }, ms) {
-  const blocks = content.map((block) =>
-    codeBlock(block.text ?? `(${block.mimeType ?? block.type} content is not shown)`),
-  );
+function finished({ isError, content = [], structuredContent }, ms) {
+  const blocks = content.map(({ type, text, mimeType, resource }) => {
+    const kind = resource ? `${resource.uri}: ${resource.mimeType ?? type}` : (mimeType ?? type);
+    return codeBlock(text ?? resource?.text ?? `(${kind} content is not shown)`);
+  });
+  // An MCP server need not repeat its structured content as text.
+  if (structuredContent !== undefined && !content.some((block) => block.text)) {
+    blocks.unshift(codeBlock(JSON.stringify(structuredContent)));
+  }
   return [notice(isError ? "bad" : "good", `${isError ? "Failed" : "Succeeded"} in ${duration(ms)}`), ...blocks];
 }
 

@@ -68,11 +68,14 @@
  * @property {string | null} request
  */
 
+/** @typedef {{text?: string, mimeType?: string}} Part */
+
 /**
  * @typedef {object} CallResult
  * @property {string} [resultType]
  * @property {boolean} [isError]
- * @property {{type: string, text?: string, mimeType?: string}[]} [content]
+ * @property {(Part & {type: string, resource?: Part & {uri: string}})[]} [content]
+ * @property {unknown} [structuredContent]
  * @property {Record<string, {params?: {message?: string, requestedSchema?: Schema}}>} [inputRequests]
  * @property {string} [requestState]
  */

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use serde_transcode::{Transcoder, transcode};
 use toolgate_core::Tool;
 use toolgate_core::crypto::digest;
-use toolgate_core::tool::{HttpEndpoint, OutputForm};
+use toolgate_core::tool::HttpEndpoint;
 
 pub(super) type ToolDigest = [u8; 32];
 
@@ -34,8 +34,8 @@ impl LockedTool {
         // The definition is serialized already, so it is spliced in as text.
         let facts = facts.to_string();
         let unclosed_facts = facts.strip_suffix('}').unwrap_or_default();
-        let [common, output] = tool.listed(OutputForm::Any);
-        Self([unclosed_facts, r#","definition":{"#, common.trim_start_matches(','), output, "}}"].concat().into())
+        let (common, output) = tool.declared();
+        Self([unclosed_facts, r#","definition":{"#, common.trim_start_matches(','), &output, "}}"].concat().into())
     }
 
     /// A tool with as much of this record as rules look at.

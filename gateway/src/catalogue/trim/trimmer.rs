@@ -299,7 +299,9 @@ fn content_size(content: &Content) -> usize {
     match content {
         Content::Text(text) => text.len(),
         Content::Json(json) | Content::Block(json) => json.bytes().len(),
-        Content::Image(media) | Content::Audio(media) | Content::Resource(media) => media.data.len().div_ceil(3) * 4,
+        Content::Image(media) | Content::Audio(media) | Content::Resource(media) | Content::File { media, .. } => {
+            media.data.len().div_ceil(3) * 4
+        }
         Content::UpstreamError { heading, body } => heading.len() + 1 + body.len(),
         Content::Note(_) | Content::UpstreamHeaders(_) => 0,
     }

@@ -13,6 +13,7 @@ use crate::call::{
     Answering, CallError, Client, Disclosure, MAX_ROUNDS, Reply, RequestState, Stage, admit, ask_on_connection,
     count_against_rate_limits, filter, requester_for,
 };
+use crate::mcp::blocks::as_text_for;
 use crate::mcp::client::McpClient;
 use crate::mcp::envelope::Request;
 use crate::mcp::error::RpcError;
@@ -188,7 +189,7 @@ impl Relay<'_> {
         };
         if let Some(Value::Array(messages)) = members.get_mut("messages") {
             for message in messages {
-                if let Some(text) = render::as_text_for(&message["content"], revision) {
+                if let Some(text) = as_text_for(&message["content"], revision) {
                     message["content"] = json!({"type": "text", "text": text});
                 }
             }

@@ -12,7 +12,7 @@ use super::names::{is_name_character, replace_runs, suffix_for};
 use crate::json;
 use crate::mirror::Mirrored;
 use crate::revision::OutputForm;
-use crate::schema::{Schema, wrap_as_result};
+use crate::schema::{Schema, admit_notes, wrap_as_result};
 
 /// A tool is immutable once it is in a [`ToolSet`](crate::ToolSet), and is shared by every server that uses the
 /// same source.
@@ -79,7 +79,7 @@ pub enum Location {
 struct Serialized {
     /// Every member but `outputSchema`.
     common: Box<str>,
-    /// `outputSchema` as it is, or empty if there is none.
+    /// `outputSchema`, which admits notes, or empty if there is none.
     output: Box<str>,
     /// `outputSchema` inside `{"result": ...}`, or empty if the tool does not wrap its output.
     wrapped_output: Box<str>,
@@ -159,6 +159,12 @@ impl Tool {
         [&serialized.common, output]
     }
 
+    /// Like [`Tool::listed`], with the `outputSchema` of the source's value, which says nothing of the gateway's notes.
+    pub fn declared(&self) -> (&str, String) {
+        let output = self.output.as_ref().map(|schema| json_member("outputSchema", &schema.advertised()));
+        (&self.serialized().common, output.unwrap_or_default())
+    }
+
     /// A hash of the definition. It shows accidental changes, but an attacker could make two that are equal.
     pub fn fingerprint(&self) -> u64 {
         self.serialized().fingerprint
@@ -190,7 +196,7 @@ impl Tool {
         let mut wrapped_output = String::new();
         if let Some(schema) = &self.output {
             let advertised = schema.advertised();
-            output = Some(json_member("outputSchema", &advertised));
+            output = Some(json_member("outputSchema", &admit_notes(advertised.clone())));
             if self.wraps_output() {
                 wrapped_output = json_member("outputSchema", &wrap_as_result(advertised));
             }

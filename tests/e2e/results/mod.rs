@@ -1,0 +1,4 @@
+//! What a model is handed: notes, images, files and refusals.
+
+mod media;
+mod notes;
