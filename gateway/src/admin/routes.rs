@@ -70,7 +70,7 @@ impl Admin {
         }
         let query = match *request.method() {
             Method::GET => Query::of_url(uri.query().unwrap_or_default())?,
-            Method::POST => Query::of_body(&read_body(request.into_body(), &snapshot.settings.limits, None).await?)?,
+            Method::POST => Query::of_body(&read_body(request.into_body(), &snapshot.settings.limits).await?)?,
             _ => return Err(wrong_method("GET, POST")),
         };
         let json = match path[..] {

@@ -8,6 +8,7 @@ use toolgate_core::tool::OutputForm;
 use toolgate_core::{Arguments, Requester, Revision, Tool, json};
 
 use super::client_channel::StreamConnection;
+use super::empty_lists::mend_capabilities;
 use super::envelope::{LogLevel, Method, Request};
 use super::exchange::Exchange;
 use super::mirror;
@@ -70,7 +71,9 @@ impl Client for McpClient<'_> {
     fn capabilities(&self) -> Value {
         if self.revision.is_modern() {
             let text = self.request.meta.capabilities.as_ref();
-            return text.and_then(|text| serde_json::from_slice(text).ok()).unwrap_or_default();
+            let mut capabilities = text.and_then(|text| serde_json::from_slice(text).ok()).unwrap_or_default();
+            mend_capabilities(&mut capabilities);
+            return capabilities;
         }
         match (self.session(), &self.exchange.outlet) {
             (Some(session), Some(_)) => session.capabilities(),

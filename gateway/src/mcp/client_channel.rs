@@ -11,6 +11,7 @@ use toolgate_core::memory::{NoRoom, Reservation};
 use toolgate_core::requester::refusal;
 use toolgate_core::{BoxFuture, rpc_code};
 
+use super::empty_lists::mend_result;
 use super::render::Answer;
 use super::session::{Session, Topic};
 use crate::call::{Connection, Filtered, Message, accepts_request};
@@ -149,7 +150,10 @@ impl StreamConnection {
         };
         let mut answer: Value = serde_json::from_slice(&answer).map_err(|_| unanswered())?;
         match answer.get_mut("result") {
-            Some(result) => Ok(result.take()),
+            Some(result) => {
+                mend_result(result);
+                Ok(result.take())
+            }
             None => Err(answer["error"].clone()),
         }
     }

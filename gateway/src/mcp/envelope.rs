@@ -8,6 +8,7 @@ use toolgate_core::json::{JsonError, Kind, Reader};
 use toolgate_core::requester::log_rank;
 use toolgate_core::{Arguments, Revision};
 
+use super::empty_lists::{is_empty_list, mend_param};
 use super::error::RpcError;
 
 const MAX_IN_BATCH: usize = 100;
@@ -133,7 +134,7 @@ impl Meta {
 impl Request {
     /// A member of `params` besides `name`, `arguments` and `_meta`; null if absent.
     pub fn param(&self, key: &str) -> Value {
-        serde_json::from_slice(self.raw_param(key)).unwrap_or_default()
+        parse_param(key, self.raw_param(key))
     }
 
     pub fn raw_param(&self, key: &str) -> &[u8] {
@@ -141,7 +142,7 @@ impl Request {
     }
 
     pub fn params(&self) -> serde_json::Map<String, Value> {
-        self.others.iter().map(|(key, text)| (key.clone(), serde_json::from_slice(text).unwrap_or_default())).collect()
+        self.others.iter().map(|(key, text)| (key.clone(), parse_param(key, text))).collect()
     }
 
     pub fn is_listen(&self) -> bool {
@@ -160,6 +161,12 @@ impl Request {
         let others = vec![("notifications".to_owned(), Bytes::copy_from_slice(self.raw_param("notifications")))];
         Self { id: self.id.as_ref().map(copy), method: self.method.clone(), meta, others, ..Self::default() }
     }
+}
+
+fn parse_param(key: &str, text: &[u8]) -> Value {
+    let mut value = serde_json::from_slice(text).unwrap_or_default();
+    mend_param(key, &mut value);
+    value
 }
 
 pub fn parse(input: &Bytes, max_depth: usize) -> Result<Incoming, RpcError> {
@@ -261,8 +268,9 @@ fn read_member(
             Kind::Object => read_params(reader, input, request, shape)?,
             Kind::Null => reader.skip()?,
             _ => {
-                reader.skip()?;
-                shape.problem = Some("`params` is an object");
+                if !is_empty_list(reader.raw()?) {
+                    shape.problem = Some("`params` is an object");
+                }
             }
         },
         _ => {
@@ -288,8 +296,8 @@ fn read_params(
                 shape.argument_nodes = reader.node_count() - nodes_before;
             }
             ("arguments", kind) => {
-                reader.skip()?;
-                request.has_malformed_arguments = kind != Kind::Null;
+                let text = reader.raw()?;
+                request.has_malformed_arguments = kind != Kind::Null && !is_empty_list(text);
             }
             ("_meta", Kind::Object) => {
                 let ((), span) = reader.spanned(|reader| read_meta(reader, input, &mut request.meta))?;
@@ -316,6 +324,8 @@ fn read_meta(reader: &mut Reader<'_>, input: &Bytes, meta: &mut Meta) -> Result<
                 let text = reader.raw()?;
                 if text.starts_with('{') {
                     meta.capabilities = Some(input.slice_ref(text.as_bytes()));
+                } else if is_empty_list(text) {
+                    meta.capabilities = Some(Bytes::from_static(b"{}"));
                 }
             }
             "io.modelcontextprotocol/logLevel" => {

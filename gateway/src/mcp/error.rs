@@ -56,6 +56,11 @@ impl RpcError {
         Self::new(status, status.as_u16().into(), message)
     }
 
+    /// Whether the same request may be served after a wait.
+    pub fn is_overload(&self) -> bool {
+        self.0.status == StatusCode::TOO_MANY_REQUESTS
+    }
+
     fn with_data(mut self, data: Value) -> Self {
         self.0.data = Some(data);
         self

@@ -50,7 +50,7 @@ async fn answer(exchange: &Exchange, message: Message) -> Option<Answer> {
         other => return Box::pin(take_in(exchange, other)).await,
     };
     if let Err(error) = reserve_tree(&exchange.context, request.envelope_nodes).await {
-        let answer = Answer::error(request.id.as_ref(), error.into());
+        let answer = tools::answer_error(exchange, &request, error.into());
         exchange.record_refused(&[Message::Request(request)], Outcome::Overloaded);
         return Some(answer);
     }
@@ -60,11 +60,15 @@ async fn answer(exchange: &Exchange, message: Message) -> Option<Answer> {
     }
 }
 
-/// A notification, a client's response, or what is not a message at all.
+/// A notification, a client's response, or what could not be read as a message.
 async fn take_in(exchange: &Exchange, message: Message) -> Option<Answer> {
-    exchange.record_refused(std::slice::from_ref(&message), Outcome::Invalid);
+    let outcome = match &message {
+        Message::Invalid(_, error) if error.is_overload() => Outcome::Overloaded,
+        _ => Outcome::Invalid,
+    };
+    exchange.record_refused(std::slice::from_ref(&message), outcome);
     match (message, &exchange.session) {
-        (Message::Invalid(request, error), _) => return Some(Answer::error(request.id.as_ref(), error)),
+        (Message::Invalid(request, error), _) => return Some(tools::answer_error(exchange, &request, error)),
         (Message::Request(notification), Some(session))
             if notification.method.as_str() == "notifications/cancelled" =>
         {
@@ -97,7 +101,7 @@ async fn answer_request(exchange: &Exchange, request: &mut Request) -> Answer {
         Err(error) if is_call => Err(tools::refuse_call(exchange, request, error)),
         Err(error) => Err(error),
     };
-    answer.unwrap_or_else(|error| Answer::error(request.id.as_ref(), error))
+    answer.unwrap_or_else(|error| tools::answer_error(exchange, request, error))
 }
 
 /// A batch of 2025-03-26. Each element is authorized and limited by itself.

@@ -3,7 +3,7 @@
 use toolgate_core::Revision;
 
 use super::client::McpClient;
-use super::envelope::Request;
+use super::envelope::{Method, Request};
 use super::error::RpcError;
 use super::exchange::Exchange;
 use super::render::{self, Answer};
@@ -39,6 +39,20 @@ pub(super) fn refuse_call(exchange: &Exchange, request: &Request, error: RpcErro
     error
 }
 
+/// Status 429 ends the connection of some older clients, so their call is refused by a result that a model can read.
+pub(super) fn answer_error(exchange: &Exchange, request: &Request, error: RpcError) -> Answer {
+    if error.is_overload()
+        && request.method == Method::CallTool
+        && request.meta.version.is_none()
+        && let Some(revision) = exchange.legacy
+    {
+        let seconds = error.0.header.as_ref().and_then(|(_, wait)| wait.to_str().ok()).unwrap_or("1");
+        let refusal = ToolOutput::of_refusal(format!("{error}; try again in {seconds} s"));
+        return render::tool_result(request.id.as_ref(), revision, &refusal);
+    }
+    Answer::error(request.id.as_ref(), error)
+}
+
 fn answer(
     exchange: &Exchange,
     request: &Request,
@@ -60,6 +74,8 @@ fn is_error_result(error: &CallError, revision: Revision) -> bool {
     match error {
         // Since 2026-07-28, the protocol has an error for a missing capability.
         CallError::CannotConfirm => !revision.is_modern(),
+        // As in `answer_error`, but the message has the wait already.
+        CallError::RateLimited { .. } => !revision.is_modern(),
         other => other.is_for_model(),
     }
 }

@@ -94,10 +94,11 @@ async fn one_rate_limit_counts_every_way_of_calling() {
         let limit = json!({"per": "caller", "requests": 3, "window": "1h", "tools": {"names": ["getOrder"]}});
         let scene = Scene::with(json!({"rate_limits": [limit]})).await;
         let ways = [scene.read("getOrder", order()), scene.write("getOrder", order()), scene.call("getOrder", order())];
-        for status in [200, 429] {
-            for way in &ways {
-                assert_eq!(way.clone().revision(revision).await.status, status);
-            }
+        for way in &ways {
+            way.clone().revision(revision).await.success();
+        }
+        for way in &ways {
+            assert_has(&way.clone().revision(revision).await.body, "Over the rate limit");
         }
         assert_eq!(scene.world.api.count(), 3);
     }

@@ -2,3 +2,4 @@
 
 mod media;
 mod notes;
+mod refusals;

@@ -32,7 +32,7 @@ async fn what_is_not_a_json_post_is_refused_by_status() {
         ("accept", Some("*/*;q=0, Application/*"), 200),
         ("accept", Some("text/html"), 406),
         ("accept", Some("application/json;q=0"), 406),
-        ("accept", Some("*/*, application/json; Q=0.000"), 406),
+        ("accept", Some("application/*, application/json; Q=0.000"), 406),
     ];
     for (name, value, status) in cases {
         let request = gateway.list("a").without_header(name);
@@ -55,7 +55,7 @@ async fn a_bad_envelope_is_refused_with_its_id_where_that_is_readable() {
         (br#"{"id":1,"method":"tools/list"}"#, -32600, Some(1)),
         (br#"{"jsonrpc":"1.0","id":1,"method":"tools/list"}"#, -32600, Some(1)),
         (br#"{"jsonrpc":"2.0","id":1,"method":4}"#, -32600, Some(1)),
-        (br#"{"jsonrpc":"2.0","id":1,"method":"tools/list","params":[]}"#, -32600, Some(1)),
+        (br#"{"jsonrpc":"2.0","id":1,"method":"tools/list","params":[1]}"#, -32600, Some(1)),
         (br#"{"jsonrpc":"2.0","id":null,"method":"tools/list"}"#, -32600, None),
         (br#"{"jsonrpc":"2.0","id":1.5,"method":"tools/list"}"#, -32600, None),
         (br#"{"jsonrpc":"2.0","id":1,"result":{}}"#, -32600, None),
@@ -104,7 +104,7 @@ async fn each_fault_of_a_request_has_its_status_and_code() {
         ("an unknown legacy method", method("no/such").revision(LEGACY), (200, -32601)),
         ("an unknown tool", gateway.call("a", "nothing", json!({})), (200, -32602)),
         ("no tool name", method("tools/call"), (200, -32602)),
-        ("arguments as a list", call().param("arguments", json!([])), (200, -32602)),
+        ("arguments as a list", call().param("arguments", json!([1])), (200, -32602)),
         ("a bad cursor", gateway.list("a").param("cursor", json!("?")), (200, -32602)),
     ];
     for (fault, request, expected) in cases {

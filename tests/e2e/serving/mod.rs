@@ -6,6 +6,7 @@ mod cli;
 mod clients;
 mod configuration;
 mod demo;
+mod dialects;
 mod failures;
 mod limits;
 mod revisions;

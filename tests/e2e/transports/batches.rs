@@ -20,7 +20,7 @@ async fn each_element_is_authorized_limited_and_audited_by_itself() {
         (call(3, "refundOrder"), json!(-32602), "refundOrder forbidden"),
         (modern(call(4, "getOrder")), json!(-32600), "getOrder invalid"),
         (call(5, "getOrder"), json!("ran"), "getOrder ok"),
-        (call(6, "getOrder"), json!(429), "getOrder rate_limited"),
+        (call(6, "getOrder"), json!("refused"), "getOrder rate_limited"),
     ];
     let batch: Value = cases.iter().map(|case| case.0.clone()).chain([cancel(1)]).collect();
     let post = gateway.list("a").revision("2025-03-26").token(&token_of(&world, "ann"));

@@ -73,7 +73,7 @@ async fn streams_are_limited_and_a_closed_one_gives_its_place_back() {
     let token = token_of(&world, "ann");
     let another = listen(&gateway, &token, json!({}));
     assert_eq!(another.clone().header("accept", "application/json").await.error(), (406, 406));
-    assert_eq!(listen(&gateway, &token, json!([])).await.error(), (200, -32602));
+    assert_eq!(listen(&gateway, &token, json!([1])).await.error(), (200, -32602));
 
     let first = listener(&gateway, &token, true).await;
     let refusal = another.clone().await;

@@ -4,14 +4,15 @@ use bytes::Bytes;
 use http::header::AUTHORIZATION;
 use http::{Method, Request};
 use hyper::body::Incoming;
+use toolgate_core::memory::NoRoom;
 
 use super::authenticate::authenticate;
-use super::body::{self, Response};
+use super::body::{self, ReadError, Response};
 use super::head::{self, Endpoint};
 use super::{legacy_sse, sessions, stream};
 use crate::call::{self, CallContext};
 use crate::limits::POOL_STEPS;
-use crate::mcp::{self, Exchange, RpcError, mirror};
+use crate::mcp::{self, Exchange, Outline, RpcError, mirror};
 use crate::telemetry::Outcome;
 
 /// A larger body is parsed in the pool, as it could hold up an I/O worker for over a millisecond.
@@ -24,10 +25,8 @@ pub async fn respond(context: CallContext, endpoint: Endpoint, request: Request<
     let checked = match authenticate(&exchange.context, &head).await {
         Ok(caller) => {
             exchange.context.caller = caller;
-            match head::check(endpoint, &head.method, &head.headers, &exchange.context.server.profile) {
-                Ok(()) => reserve(&mut exchange.context),
-                Err(error) => Err((Outcome::Invalid, error)),
-            }
+            let profile = &exchange.context.server.profile;
+            head::check(endpoint, &head.method, &head.headers, profile).map_err(|error| (Outcome::Invalid, error))
         }
         Err(error) => Err((Outcome::Unauthenticated, error)),
     };
@@ -38,25 +37,39 @@ pub async fn respond(context: CallContext, endpoint: Endpoint, request: Request<
         body::discard(body, limits);
         return if head.method == Method::POST { refuse(&exchange, outcome, error) } else { error.into() };
     }
-    let bytes = match body::read(body, limits, exchange.context.reservation.as_ref()).await {
-        Ok(bytes) => bytes,
-        Err(error) if exchange.context.found_no_room() => return refuse(&exchange, Outcome::Overloaded, error),
-        Err(error) => return refuse(&exchange, Outcome::Invalid, error),
+    exchange.context.reservation = call::reserve(&exchange.context).ok();
+    let read = match &exchange.context.reservation {
+        Some(reservation) => body::read(body, limits, Some(reservation)).await,
+        None => Err(ReadError::no_room(&[], body)),
+    };
+    let incoming = match read {
+        Ok(bytes) if head.method == Method::POST => parse(&exchange, bytes).await,
+        // The body of a GET or a DELETE is not looked at.
+        Ok(_) => Ok(mcp::Incoming::Batch(Vec::new())),
+        // An older client's call is refused by a result, which needs its id.
+        Err(ReadError::NoRoom(unread)) if head.method == Method::POST && exchange.legacy.is_some() => {
+            let (outline, rest) = *unread;
+            match Box::pin(body::finish_outline(outline, rest, limits)).await.into_refused_call(&NoRoom.into()) {
+                Some(call) => Ok(call),
+                None => return refuse(&exchange, Outcome::Overloaded, NoRoom.into()),
+            }
+        }
+        Err(error) if head.method != Method::POST => return error.into_refusal(limits).into(),
+        Err(error) => return refuse_unread(&exchange, error.into_refusal(limits)),
     };
 
     // The futures of sessions are boxed, so that a stateless request's stays small.
     let answered = match (endpoint, exchange.context.server.profile.sessions) {
         (Endpoint::SseEvents, Some(config)) => Box::pin(legacy_sse::open(exchange.context, &config)).await,
         (Endpoint::SseMessages, Some(config)) => {
-            let incoming = parse(&exchange.context, bytes).await;
             Box::pin(legacy_sse::post(exchange, &head.uri, incoming, &config)).await
         }
         (_, Some(config)) if head.method == Method::GET => Box::pin(sessions::listen(exchange, &config)).await,
         (_, Some(config)) if head.method == Method::DELETE => Box::pin(sessions::end(&exchange, &config)).await,
         (_, config) => {
-            let incoming = match parse(&exchange.context, bytes).await {
+            let incoming = match incoming {
                 Ok(incoming) => incoming,
-                Err(error) => return refuse(&exchange, Outcome::Invalid, error),
+                Err(error) => return refuse_unread(&exchange, error),
             };
             match config {
                 Some(config) => Box::pin(sessions::post(exchange, incoming, &config)).await,
@@ -68,25 +81,36 @@ pub async fn respond(context: CallContext, endpoint: Endpoint, request: Request<
 }
 
 /// It takes `bytes`, since a listener must not keep the connection's buffer.
-async fn parse(context: &CallContext, bytes: Bytes) -> Result<mcp::Incoming, RpcError> {
+async fn parse(exchange: &Exchange, bytes: Bytes) -> Result<mcp::Incoming, RpcError> {
+    let context = &exchange.context;
     let max_depth = context.settings.limits.json_depth;
     if bytes.len() <= MAX_INLINE_BYTES {
         return mcp::parse(&bytes, max_depth);
     }
     // A job that has begun outlives its request, and so must what is reserved for it.
-    let reservation = context.reservation.clone();
+    let (reservation, text) = (context.reservation.clone(), bytes.clone());
     let work = move || {
         let _reservation = reservation;
-        mcp::parse(&bytes, max_depth)
+        mcp::parse(&text, max_depth)
     };
     let job = context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, work);
-    Box::pin(job).await?
+    let error = match Box::pin(job).await {
+        Ok(parsed) => return parsed,
+        Err(error) => RpcError::from(error),
+    };
+    if !error.is_overload() || exchange.legacy.is_none() {
+        return Err(error);
+    }
+    let mut outline = Outline::default();
+    for part in bytes.chunks(MAX_INLINE_BYTES) {
+        outline.push(part);
+        tokio::task::yield_now().await;
+    }
+    outline.into_refused_call(&error).ok_or(error)
 }
 
-fn reserve(context: &mut CallContext) -> Result<(), (Outcome, RpcError)> {
-    let reservation = call::reserve(context).map_err(|error| (Outcome::Overloaded, error.into()))?;
-    context.reservation = Some(reservation);
-    Ok(())
+fn refuse_unread(exchange: &Exchange, error: RpcError) -> Response {
+    refuse(exchange, if error.is_overload() { Outcome::Overloaded } else { Outcome::Invalid }, error)
 }
 
 /// Refuses a POST whose body was not understood. Unless its headers rule that out, it is audited as a call.

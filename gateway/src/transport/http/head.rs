@@ -41,8 +41,12 @@ pub(super) fn check(
         return Err(RpcError::http(StatusCode::UNSUPPORTED_MEDIA_TYPE, "The body must be application/json"));
     }
     // HTTP+SSE answers on its stream.
-    if endpoint != Endpoint::SseMessages && !accepts(headers, "application/json") {
-        return Err(RpcError::http(StatusCode::NOT_ACCEPTABLE, "The client must accept application/json"));
+    if endpoint != Endpoint::SseMessages
+        && !accepts(headers, "application/json")
+        && !accepts(headers, "text/event-stream")
+    {
+        let message = "The client must accept application/json or text/event-stream";
+        return Err(RpcError::http(StatusCode::NOT_ACCEPTABLE, message));
     }
     Ok(())
 }

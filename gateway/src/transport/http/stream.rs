@@ -5,6 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderValue, StatusCode};
+use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
 use super::body::{Response, events};
@@ -19,12 +20,13 @@ pub(super) async fn respond(exchange: Exchange, incoming: Incoming) -> Response 
         // Boxed, so that a plain call's future stays small.
         return Box::pin(respond_perhaps_with_events(exchange, incoming)).await;
     }
-    plain(InProgress::begin(exchange, incoming).await)
+    Framing::of(&exchange).respond(InProgress::begin(exchange, incoming).await)
 }
 
 /// The response is a stream only if a message comes before the answer.
 async fn respond_perhaps_with_events(mut exchange: Exchange, mut incoming: Incoming) -> Response {
     let is_owed_answer = incoming.request().is_some_and(|request| request.id.is_some());
+    let framing = Framing::of(&exchange);
     let mut is_listen = false;
     if let Incoming::One(Message::Request(request)) = &mut incoming
         && request.is_listen()
@@ -47,7 +49,7 @@ async fn respond_perhaps_with_events(mut exchange: Exchange, mut incoming: Incom
             }
             // A request that was cancelled has no answer, which only a stream can say.
             (Err(_), None) if is_owed_answer => return events(None, messages),
-            (Err(_), answer) => return plain(answer),
+            (Err(_), answer) => return framing.respond(answer),
         },
     };
     tasks.spawn(async move {
@@ -80,8 +82,31 @@ pub(super) fn long_lived(mut response: Response) -> Response {
     response
 }
 
-fn plain(answer: Option<Answer>) -> Response {
-    answer.map_or_else(|| empty(StatusCode::ACCEPTED), Response::from)
+/// How an answer is sent when no message comes before it.
+#[derive(Clone, Copy, PartialEq)]
+enum Framing {
+    Json,
+    /// For a client that accepts nothing else.
+    Event,
+}
+
+impl Framing {
+    fn of(exchange: &Exchange) -> Self {
+        let accepts_json = exchange.headers.as_ref().is_none_or(|headers| accepts(headers, "application/json"));
+        if accepts_json { Self::Json } else { Self::Event }
+    }
+
+    fn respond(self, answer: Option<Answer>) -> Response {
+        match answer {
+            None => empty(StatusCode::ACCEPTED),
+            // Clients read no stream under any other status.
+            Some(answer) if self == Self::Event && answer.status == StatusCode::OK => {
+                let (_, no_more) = mpsc::channel(1);
+                events(Some(("message", answer.payload.into_bytes())), no_more)
+            }
+            Some(answer) => answer.into(),
+        }
+    }
 }
 
 pub(super) fn empty(status: StatusCode) -> Response {

@@ -4,6 +4,6 @@ mod request;
 mod response;
 mod watched;
 
-pub use request::{discard, read};
+pub use request::{ReadError, discard, finish_outline, read, read_unreserved};
 pub use response::{Response, events, respond};
 pub use watched::WatchedBody;

@@ -9,28 +9,62 @@ use http::StatusCode;
 use http::header::CONNECTION;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
-use toolgate_core::memory::Reservation;
+use toolgate_core::memory::{NoRoom, Reservation};
 
 use crate::config::Limits;
-use crate::mcp::RpcError;
+use crate::mcp::{Outline, RpcError};
 
 /// How long the body of a refused request is still read.
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
 /// The most that a request takes for each byte of its body, until it has been sent on.
 const MEMORY_PER_BODY_BYTE: usize = 8;
 
+pub enum ReadError {
+    Refused(RpcError),
+    /// With the outline of what has been read, and the rest.
+    NoRoom(Box<(Outline, Incoming)>),
+}
+
+impl ReadError {
+    pub fn no_room(received: &[&[u8]], rest: Incoming) -> Self {
+        let mut outline = Outline::default();
+        received.iter().for_each(|part| outline.push(part));
+        Self::NoRoom(Box::new((outline, rest)))
+    }
+
+    /// Gives up on the rest of the body.
+    pub fn into_refusal(self, limits: &Limits) -> RpcError {
+        match self {
+            Self::Refused(error) => error,
+            Self::NoRoom(unread) => {
+                discard(unread.1, limits);
+                NoRoom.into()
+            }
+        }
+    }
+}
+
+impl From<RpcError> for ReadError {
+    fn from(error: RpcError) -> Self {
+        Self::Refused(error)
+    }
+}
+
+pub async fn read_unreserved(body: Incoming, limits: &Limits) -> Result<Bytes, RpcError> {
+    read(body, limits, None).await.map_err(|error| error.into_refusal(limits))
+}
+
 /// Reserves memory for the body, and for all that is made of it, before reading it.
-pub async fn read(mut body: Incoming, limits: &Limits, reservation: Option<&Reservation>) -> Result<Bytes, RpcError> {
+pub async fn read(mut body: Incoming, limits: &Limits, reservation: Option<&Reservation>) -> Result<Bytes, ReadError> {
     let max_bytes = limits.request_body.0;
     let content_length = body.size_hint().exact();
     if content_length.is_some_and(|length| length > max_bytes as u64) {
         discard(body, limits);
-        return Err(too_large(limits));
+        return Err(too_large(limits).into());
     }
     let mut reserved_bytes = content_length.unwrap_or_default() as usize;
-    if let Err(error) = reserve(reservation, reserved_bytes).await {
-        discard(body, limits);
-        return Err(error);
+    if reserve(reservation, reserved_bytes).await.is_err() {
+        return Err(ReadError::no_room(&[], body));
     }
     let mut collect = pin!(async {
         // Memory grows with what arrives and not with what the client announces.
@@ -45,13 +79,12 @@ pub async fn read(mut body: Incoming, limits: &Limits, reservation: Option<&Rese
             let length = received.len() + chunk.len();
             if length > max_bytes {
                 discard(body, limits);
-                return Err(too_large(limits));
+                return Err(too_large(limits).into());
             }
             if length > reserved_bytes {
                 let next = length.next_power_of_two().min(max_bytes);
-                if let Err(error) = reserve(reservation, next - reserved_bytes).await {
-                    discard(body, limits);
-                    return Err(error);
+                if reserve(reservation, next - reserved_bytes).await.is_err() {
+                    return Err(ReadError::no_room(&[&received, &chunk], body));
                 }
                 reserved_bytes = next;
             }
@@ -67,11 +100,11 @@ pub async fn read(mut body: Incoming, limits: &Limits, reservation: Option<&Rese
     }
     match tokio::time::timeout(limits.request_body_time.0, collect).await {
         Ok(outcome) => outcome,
-        Err(_) => Err(too_slow(limits)),
+        Err(_) => Err(too_slow(limits).into()),
     }
 }
 
-async fn reserve(reservation: Option<&Reservation>, body_bytes: usize) -> Result<(), RpcError> {
+async fn reserve(reservation: Option<&Reservation>, body_bytes: usize) -> Result<(), NoRoom> {
     if let Some(reservation) = reservation {
         reservation.grow(body_bytes.saturating_mul(MEMORY_PER_BODY_BYTE)).await?;
     }
@@ -81,21 +114,33 @@ async fn reserve(reservation: Option<&Reservation>, body_bytes: usize) -> Result
 /// Reads and drops a bounded part of a refused request's body, in the background.
 ///
 /// Closing a socket with unread data resets it, and the client may then lose the refusal.
-pub fn discard(mut body: Incoming, limits: &Limits) {
+pub fn discard(body: Incoming, limits: &Limits) {
     if body.is_end_stream() {
         return;
     }
-    let mut bytes_left = 2 * limits.request_body.0;
-    tokio::spawn(tokio::time::timeout(DISCARD_TIMEOUT, async move {
+    let max_bytes = 2 * limits.request_body.0;
+    tokio::spawn(skim(body, max_bytes, |_| {}));
+}
+
+/// Like [`discard`], but waits for the outline of the message.
+pub async fn finish_outline(mut outline: Outline, rest: Incoming, limits: &Limits) -> Outline {
+    skim(rest, 2 * limits.request_body.0, |chunk| outline.push(chunk)).await;
+    outline
+}
+
+async fn skim(mut body: Incoming, mut bytes_left: usize, mut visit: impl FnMut(&[u8])) {
+    let reading = async {
         while let Some(Ok(frame)) = body.frame().await {
-            let length = frame.data_ref().map_or(0, Bytes::len);
-            if length > bytes_left {
+            let Ok(chunk) = frame.into_data() else { continue };
+            if chunk.len() > bytes_left {
                 break;
             }
-            bytes_left -= length;
+            bytes_left -= chunk.len();
+            visit(&chunk);
             tokio::task::coop::consume_budget().await;
         }
-    }));
+    };
+    let _ = tokio::time::timeout(DISCARD_TIMEOUT, reading).await;
 }
 
 fn too_large(limits: &Limits) -> RpcError {
