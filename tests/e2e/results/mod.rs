@@ -1,5 +1,6 @@
 //! What a model is handed: notes, images, files and refusals.
 
+mod agents;
 mod media;
 mod notes;
 mod refusals;
