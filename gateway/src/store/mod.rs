@@ -1,5 +1,6 @@
 //! What must be counted or remembered between requests: in memory, or in Redis where replicas share it.
 
+mod connection;
 #[cfg(test)]
 mod contract;
 mod counters;

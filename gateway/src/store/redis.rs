@@ -7,19 +7,14 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 use futures_util::StreamExt;
-use redis::aio::{MultiplexedConnection, PubSub};
-use redis::io::tcp::TcpSettings;
-use redis::{
-    AsyncConnectionConfig, Client, FromRedisValue, IntoConnectionInfo, RedisResult, Script, ScriptInvocation,
-    TlsCertificates,
-};
+use redis::aio::PubSub;
+use redis::{FromRedisValue, RedisResult, ScriptInvocation};
 use toolgate_core::settings::{ConfigError, SecretValue};
 
+use super::connection::{Address, CONNECT_TIMEOUT, Connection};
 use super::key::Key;
 use super::subscribers::Subscribers;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-const RESPONSE_TIMEOUT: Duration = Duration::from_millis(500);
 const PING_INTERVAL: Duration = Duration::from_millis(500);
 /// One slow subscriber must not hold up the messages of all the others.
 const DELIVERY_TIMEOUT: Duration = Duration::from_millis(20);
@@ -38,7 +33,7 @@ pub struct Redis(Arc<Connector>);
 struct Connector {
     url: SecretValue,
     authorities: Option<Vec<u8>>,
-    connection: ArcSwapOption<MultiplexedConnection>,
+    connection: ArcSwapOption<Connection>,
     subscribers: Subscribers,
 }
 
@@ -79,7 +74,7 @@ impl Redis {
     /// Any failure drops the connection, so that later requests do not each wait for their own.
     pub(super) async fn run<T, F: Future<Output = RedisResult<T>>>(
         &self,
-        command: impl FnOnce(MultiplexedConnection) -> F,
+        command: impl FnOnce(Connection) -> F,
     ) -> Result<T, Unavailable> {
         let connection = self.0.connection.load_full().ok_or(Unavailable)?;
         command((*connection).clone()).await.map_err(|error| {
@@ -93,7 +88,7 @@ impl Connector {
     fn new(url: SecretValue, authorities: Option<Vec<u8>>) -> Result<Self, ConfigError> {
         let connector =
             Self { url, authorities, connection: ArcSwapOption::empty(), subscribers: Subscribers::default() };
-        match connector.client() {
+        match connector.address().and_then(|address| address.client()) {
             Ok(_) => Ok(connector),
             Err(error) => {
                 Err(ConfigError::new(format!("not a usable redis:// or rediss:// URL: {error}")).at("redis_url"))
@@ -102,29 +97,12 @@ impl Connector {
     }
 
     /// Made anew for each connection, so that a rotated password is used.
-    fn client(&self) -> RedisResult<Client> {
-        // The crate leaves Nagle's algorithm on, under which a command waits for the reply to the one before it.
-        let address =
-            self.url.expose().into_connection_info()?.set_tcp_settings(TcpSettings::default().set_nodelay(true));
-        match &self.authorities {
-            Some(pem) => {
-                Client::build_with_tls(address, TlsCertificates { client_tls: None, root_cert: Some(pem.clone()) })
-            }
-            None => Client::open(address),
-        }
+    fn address(&self) -> RedisResult<Address> {
+        Address::new(&self.url.expose(), self.authorities.clone())
     }
 
     async fn connect(self: &Arc<Self>) -> RedisResult<()> {
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(CONNECT_TIMEOUT))
-            .set_response_timeout(Some(RESPONSE_TIMEOUT));
-        let mut connection = self.client()?.get_multiplexed_async_connection_with_config(&config).await?;
-        // Connecting also succeeds without a password, and to a replica that takes no writes, so a write is tried.
-        // So is `INFO`, which an ACL may deny.
-        let probe = Script::new(
-            "redis.call('INFO', 'memory') redis.call('INCR', KEYS[1]) return redis.call('PEXPIRE', KEYS[1], 1)",
-        );
-        probe.key("toolgate:probe").invoke_async::<u64>(&mut connection).await?;
+        let connection = Connection::open(&self.address()?).await?;
         let subscription =
             tokio::time::timeout(CONNECT_TIMEOUT, self.subscribe()).await.map_err(std::io::Error::from)??;
         let connection = Arc::new(connection);
@@ -133,14 +111,15 @@ impl Connector {
         Ok(())
     }
 
+    /// A cluster passes what is published to all of its nodes, so any one will do.
     async fn subscribe(&self) -> RedisResult<PubSub> {
-        let mut subscription = self.client()?.get_async_pubsub().await?;
+        let mut subscription = self.address()?.client()?.get_async_pubsub().await?;
         subscription.subscribe(CHANNEL).await?;
         Ok(subscription)
     }
 
     /// Delivers other replicas' messages. The subscription and the connection for commands end together.
-    async fn receive(self: Arc<Self>, subscription: PubSub, connection: Weak<MultiplexedConnection>) {
+    async fn receive(self: Arc<Self>, subscription: PubSub, connection: Weak<Connection>) {
         let (mut commands, mut messages) = subscription.split();
         while connection.strong_count() > 0 {
             match tokio::time::timeout(PING_INTERVAL, messages.next()).await {
@@ -167,7 +146,7 @@ impl Connector {
     }
 
     /// Only the first failure of a connection is logged, and a later one leaves its successor alone.
-    fn disconnect(&self, connection: &Arc<MultiplexedConnection>, error: &dyn Display) {
+    fn disconnect(&self, connection: &Arc<Connection>, error: &dyn Display) {
         let previous = self.connection.compare_and_swap(connection, None);
         if previous.as_ref().is_some_and(|previous| Arc::ptr_eq(previous, connection)) {
             warn_of_outage(error);
@@ -183,8 +162,8 @@ async fn keep_connected(connector: Weak<Connector>) {
     loop {
         tokio::time::sleep(PING_INTERVAL).await;
         let Some(redis) = connector.upgrade().map(Redis) else { return };
-        let ping = async |mut connection| redis::cmd("PING").exec_async(&mut connection).await;
-        if redis.run(ping).await.is_err() && redis.0.connect().await.is_ok() {
+        let check = async |mut connection: Connection| connection.check().await;
+        if redis.run(check).await.is_err() && redis.0.connect().await.is_ok() {
             tracing::info!("Redis is available");
         }
     }

@@ -8,6 +8,7 @@ mod limits;
 mod metrics;
 mod narrowing;
 mod redis;
+mod redis_cluster;
 mod refused;
 mod reload;
 mod reload_files;
