@@ -183,6 +183,7 @@ fn note_outcome(record: &mut CallRecord<'_>, outcome: &Result<Reply<ToolOutput>,
         Ok(Reply::InputRequired(_)) => record.outcome = Outcome::AwaitingInput,
         Err(error) => {
             record.outcome = error.outcome();
+            record.has_error_result = error.is_for_model();
             record.rule = error.rule().or(record.rule);
             let outcome = record.outcome.as_str();
             tracing::debug!(outcome, blame = ?error.blame(), retry = ?error.retry(), "a call has no result");

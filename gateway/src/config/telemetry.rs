@@ -30,10 +30,11 @@ pub struct AuditConfig {
 pub struct TracingConfig {
     /// An OTLP/HTTP collector, as in `http://collector:4318`. Without a path, `/v1/traces` is added.
     pub otlp_url: HttpUrl,
-    /// The share of calls without a trace of their own that get one, from 0 to 1. The default is 1.
+    /// The share of calls without a trace of their own that get one, from 0 to 1. By default
+    /// `OTEL_TRACES_SAMPLER` decides, or else all do.
     #[serde(default)]
     pub sample: Option<f64>,
-    /// The default is `toolgate`.
+    /// The default is `OTEL_SERVICE_NAME`, or else `toolgate`.
     #[serde(default)]
     pub service_name: Option<String>,
     #[serde(default)]

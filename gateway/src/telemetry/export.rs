@@ -6,6 +6,7 @@ use http::HeaderValue;
 use opentelemetry::Context;
 use opentelemetry::trace::{Span as _, SpanContext, SpanKind, TraceContextExt, TraceState, Tracer, TracerProvider};
 use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::resource::TelemetryResourceDetector;
 use opentelemetry_sdk::trace::{Sampler, SdkTracer, SdkTracerProvider, Span};
 use toolgate_core::TraceContext;
 use toolgate_core::settings::{ConfigError, Environment};
@@ -14,6 +15,7 @@ use super::otlp::OtlpExporter;
 use super::span_queue::SpanQueue;
 use super::spans::Spans;
 use super::trace::Trace;
+use super::variables;
 use crate::config::TracingConfig;
 
 const DEFAULT_SERVICE_NAME: &str = "toolgate";
@@ -24,19 +26,22 @@ pub struct Tracing {
 }
 
 impl Tracing {
-    pub fn start(config: &TracingConfig, environment: &dyn Environment) -> Result<Self, ConfigError> {
-        let share = config.sample.unwrap_or(1.0);
-        if !(0.0..=1.0).contains(&share) {
+    /// `None` if `OTEL_SDK_DISABLED` turns it off. Otherwise a key of `config` comes before its variable.
+    pub fn start(config: &TracingConfig, environment: &dyn Environment) -> Result<Option<Self>, ConfigError> {
+        if config.sample.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
             return Err(ConfigError::new("give a share from 0 to 1").at("sample"));
         }
         let exporter = OtlpExporter::new(config, environment)?;
-        let service_name = config.service_name.as_deref().unwrap_or(DEFAULT_SERVICE_NAME);
+        if variables::is_sdk_disabled() {
+            tracing::info!("no traces are exported, because OTEL_SDK_DISABLED is true");
+            return Ok(None);
+        }
         let provider = SdkTracerProvider::builder()
             .with_span_processor(SpanQueue::new(exporter))
-            .with_sampler(Sampler::ParentBased(Box::new(Sampler::TraceIdRatioBased(share))))
-            .with_resource(Resource::builder().with_service_name(service_name.to_owned()).build())
+            .with_sampler(sampler(config))
+            .with_resource(resource(config))
             .build();
-        Ok(Self { tracer: provider.tracer("toolgate"), provider })
+        Ok(Some(Self { tracer: provider.tracer("toolgate"), provider }))
     }
 
     /// Starts a call's span, within the caller's trace if there is one.
@@ -80,6 +85,25 @@ impl Tracing {
         // The flush blocks until the export has ended, and the export needs the runtime's workers.
         let _ = tokio::task::spawn_blocking(move || provider.force_flush()).await;
     }
+}
+
+fn sampler(config: &TracingConfig) -> Sampler {
+    match config.sample {
+        Some(share) => Sampler::ParentBased(Box::new(Sampler::TraceIdRatioBased(share))),
+        None => variables::sampler().unwrap_or_else(|| Sampler::ParentBased(Box::new(Sampler::AlwaysOn))),
+    }
+}
+
+/// A later attribute replaces an earlier one. The SDK's own reading of the variables does not decode them.
+fn resource(config: &TracingConfig) -> Resource {
+    let mut resource = Resource::builder_empty()
+        .with_detector(Box::new(TelemetryResourceDetector))
+        .with_service_name(DEFAULT_SERVICE_NAME)
+        .with_attributes(variables::resource_attributes());
+    if let Some(name) = config.service_name.clone().or_else(variables::service_name) {
+        resource = resource.with_service_name(name);
+    }
+    resource.build()
 }
 
 fn traceparent(span: &Span) -> Option<HeaderValue> {

@@ -17,6 +17,7 @@ mod span_queue;
 mod spans;
 mod stats;
 pub mod trace;
+mod variables;
 
 pub use audit::{Audit, AuditArguments, arguments_for_audit};
 pub use destination::Destination;

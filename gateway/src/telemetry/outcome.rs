@@ -71,6 +71,8 @@ pub(super) struct FinishedCall<'a> {
     pub arguments: Option<&'a Bytes>,
     pub trace_id: Option<&'a str>,
     pub outcome: Outcome,
+    /// Whether a failure is told as a result with `isError`.
+    pub has_error_result: bool,
     pub rule: Option<RuleName>,
     pub upstream_status: Option<u16>,
     pub duration: Duration,

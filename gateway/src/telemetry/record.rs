@@ -27,6 +27,8 @@ pub struct CallRecord<'a> {
     upstream_time: Option<Duration>,
     pub trace: Option<Trace>,
     pub outcome: Outcome,
+    /// Whether a failure is told as a result with `isError`.
+    pub has_error_result: bool,
     pub rule: Option<RuleName>,
     pub upstream_status: Option<u16>,
 }
@@ -52,6 +54,7 @@ impl<'a> CallRecord<'a> {
             upstream_time: None,
             trace: None,
             outcome: Outcome::Cancelled,
+            has_error_result: false,
             rule: None,
             upstream_status: None,
         }
@@ -93,6 +96,7 @@ impl Drop for CallRecord<'_> {
             arguments: self.arguments.as_ref(),
             trace_id: self.trace.as_ref().map(Trace::id),
             outcome: self.outcome,
+            has_error_result: self.has_error_result,
             rule: self.rule,
             upstream_status: self.upstream_status,
             duration: self.started.elapsed(),

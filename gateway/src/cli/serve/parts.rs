@@ -65,7 +65,7 @@ async fn store(input: &Input) -> Result<Store, ConfigError> {
 pub fn tracing(input: &Input, secrets: Secrets) -> Result<Option<Tracing>, ConfigError> {
     let Some(config) = &input.config.tracing else { return Ok(None) };
     let environment = LocalEnvironment::new(input.folder(), secrets);
-    Ok(Some(Tracing::start(config, &environment).at("tracing")?))
+    Tracing::start(config, &environment).at("tracing")
 }
 
 pub fn redis_settings(input: &Input, secrets: Secrets) -> Result<Option<RedisSettings>, ConfigError> {
