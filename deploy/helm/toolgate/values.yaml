@@ -17,7 +17,8 @@ namespaces: {}
 #  team-*:
 #    hosts: ["*.{namespace}.svc", "*.{namespace}.svc.cluster.local"]
 
-# The gateway's configuration, without the keys that the chart sets from its other values.
+# The gateway's configuration, without the keys that the chart sets from its other values. Helm rounds
+# numbers from 2^53 on, so the chart refuses those.
 config:
   workers: 2
   issuers: {}
@@ -109,6 +110,9 @@ httpRoute:
   enabled: false
   annotations: {}
   parentRefs: []
+  # `0s` is no timeout. Without it, Envoy Gateway cuts calls and streams after 15 s. Give null for a controller that
+  # does not support timeouts.
+  timeouts: {request: 0s}
 
 networkPolicy:
   enabled: true
@@ -141,6 +145,9 @@ serviceAccount:
   # The default is the release's full name.
   name: ""
   annotations: {}
+  # Mounts the account's token and the cluster's CA certificate, as an issuer needs for the cluster's keys. They are
+  # mounted anyway with `namespaces`, or if `config` names one of those files.
+  mountToken: false
 
 rbac:
   create: true

@@ -66,6 +66,7 @@ async fn every_option_is_rendered_and_the_gateway_accepts_the_configuration() {
         ("Ingress", "/spec/rules/0/host", json!("mcp.example")),
         ("HTTPRoute", "/spec/hostnames", json!(["mcp.example"])),
         ("HTTPRoute", "/spec/rules/0/backendRefs", json!([{"name": "toolgate", "port": 8000}])),
+        ("HTTPRoute", "/spec/rules/0/timeouts", json!({"request": "0s"})),
         ("ServiceMonitor", "/metadata/labels/release", json!("prometheus")),
         (
             "PrometheusRule",
@@ -155,9 +156,71 @@ async fn a_mistake_in_the_values_is_refused() {
         (json!({"ingress": {"enabled": true}}), "publicUrl is required"),
         (json!({"ingress": {"enabled": true}, "publicUrl": "https://mcp.example/mcp"}), "cannot have a path"),
         (json!({"httpRoute": {"enabled": true}, "publicUrl": "https://mcp.example"}), "parentRefs"),
+        (json!({"httpRoute": {"timeouts": {"request": "soon"}}}), "request"),
         (json!({"serviceAccount": {"create": false}}), "serviceAccount.name"),
     ] {
         let error = render(&values).await.unwrap_err();
         assert!(error.contains(complaint), "{values}: {error}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
+async fn the_routes_timeouts_can_be_changed_or_left_out() {
+    for timeouts in [json!({"request": "5m", "backendRequest": "1m30s"}), Value::Null] {
+        let mut values = every_option();
+        values["httpRoute"]["timeouts"] = timeouts.clone();
+        let objects = render(&values).await.unwrap();
+        assert_eq!(only(&objects, "HTTPRoute", "toolgate")["spec"]["rules"][0]["timeouts"], timeouts);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
+async fn the_accounts_token_is_mounted_only_where_it_is_needed() {
+    let issuer = json!({"keys_token": {"file": "/var/run/secrets/kubernetes.io/serviceaccount/token"}});
+    for (values, is_mounted) in [
+        (json!({}), false),
+        (json!({"namespaces": {"a": {}}}), true),
+        (json!({"serviceAccount": {"mountToken": true}}), true),
+        (json!({"config": {"issuers": {"cluster": issuer}}}), true),
+    ] {
+        let objects = render(&values).await.unwrap();
+        let pod = &only(&objects, "Deployment", "toolgate")["spec"]["template"]["spec"];
+        assert_eq!(pod["automountServiceAccountToken"], is_mounted, "{values}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
+async fn a_number_keeps_its_digits_or_is_refused() {
+    let values = |id: &Value| json!({"config": {"servers": {"a": {"deny": [{"claims": {"org": id}}]}}}});
+    for id in [json!(9_007_199_254_740_991_i64), json!(12_345_678), json!("9007199254740993")] {
+        let config = configuration(&render(&values(&id)).await.unwrap());
+        assert_eq!(config["servers"]["a"]["deny"][0]["claims"]["org"], id);
+    }
+    for id in [json!(9_007_199_254_740_993_i64), json!([1, -9_007_199_254_740_993_i64])] {
+        let error = render(&values(&id)).await.unwrap_err();
+        assert!(error.contains("config.servers.a.deny.0.claims.org") && error.contains("rounded"), "{error}");
+    }
+    let arguments = ["template", "--set=config.servers.a.auth.claims.org=9007199254740993"];
+    assert!(helm("/dev/null".as_ref(), &arguments, &json!({})).await.unwrap().contains("org: 9007199254740993"));
+}
+
+#[test]
+fn the_crd_lets_no_null_be_pruned() {
+    fn check(schema: &Value, path: &str) {
+        let properties = schema["properties"].as_object().into_iter().flatten().map(|(name, it)| (name.as_str(), it));
+        for (name, member) in properties.chain(schema.get("additionalProperties").map(|it| ("*", it))) {
+            assert_eq!(member["nullable"], true, "{path}.{name}");
+            check(member, &format!("{path}.{name}"));
+        }
+        if let Some(items) = schema.get("items") {
+            check(items, path);
+        }
+    }
+    let crd = read_yaml(format!("{CHART}/crds/mcpservers.yaml"));
+    let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    assert!(spec["properties"]["sources"].is_object());
+    check(spec, "spec");
 }

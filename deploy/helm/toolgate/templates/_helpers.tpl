@@ -77,8 +77,24 @@ metadata:
 {{- $url.hostname -}}
 {{- end -}}
 
+{{/* Takes a path and a value. Helm reads the numbers of a values file as floats, and a rounded claim is someone else's. */}}
+{{- define "toolgate.refuseRounded" -}}
+{{- $path := index . 0 -}}
+{{- $value := index . 1 -}}
+{{- if or (kindIs "map" $value) (kindIs "slice" $value) -}}
+{{- range $key, $member := $value -}}
+{{- include "toolgate.refuseRounded" (list (printf "%s.%v" $path $key) $member) -}}
+{{- end -}}
+{{- else if kindIs "float64" $value -}}
+{{- if or (ge $value 9007199254740992.0) (le $value -9007199254740992.0) -}}
+{{- fail (printf "%s is 2^53 or more, so Helm may have rounded it: give it with --set, or in quotes if it is text" $path) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
 {{/* Secrets are mounted outside the configuration's folder, because a spec's references may read any file there. */}}
 {{- define "toolgate.config" -}}
+{{- include "toolgate.refuseRounded" (list "config" .Values.config) -}}
 {{- $config := deepCopy .Values.config -}}
 {{- $_ := set $config "listen" (printf "%s:8080" .Values.bindAddress) -}}
 {{- $_ = set $config "admin_listen" (printf "%s:9090" .Values.bindAddress) -}}

@@ -23,7 +23,8 @@ spec:
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       serviceAccountName: {{ include "toolgate.serviceAccount" . }}
-      automountServiceAccountToken: {{ not (empty .Values.namespaces) }}
+      {{- $namesToken := contains "/run/secrets/kubernetes.io/serviceaccount/" (toJson .Values.config) }}
+      automountServiceAccountToken: {{ or .Values.serviceAccount.mountToken $namesToken (not (empty .Values.namespaces)) }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds 20 }}
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}

@@ -34,4 +34,7 @@ spec:
   rules:
     - backendRefs:
         - {name: {{ $name }}, port: {{ .Values.service.port }}}
+      {{- with .Values.httpRoute.timeouts }}
+      timeouts: {{- toYaml . | nindent 8 }}
+      {{- end }}
 {{- end }}
