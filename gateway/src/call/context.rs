@@ -10,7 +10,7 @@ use toolgate_core::{Caller, budget};
 
 use crate::identity::{AdmitError, Credentials};
 use crate::limits::POOL_STEPS;
-use crate::state::{Gateway, Server, Settings, Source};
+use crate::state::{Gateway, Server, Settings, Source, UrlForm};
 use crate::telemetry::CallRecord;
 
 /// How long a request waits for a source's list before it does without.
@@ -26,6 +26,8 @@ pub struct CallContext {
     pub server: Arc<Server>,
     /// `None` on an anonymous server.
     pub caller: Option<Arc<Caller>>,
+    /// The URL by which the client knows the server.
+    pub url_form: UrlForm,
     pub lists_as: ListsAs,
     pub started: Instant,
     /// `None` where a client has the process to itself.
@@ -48,6 +50,7 @@ impl CallContext {
             settings,
             server,
             caller: None,
+            url_form: UrlForm::Plain,
             lists_as: ListsAs::Caller,
             started: Instant::now(),
             reservation: None,

@@ -36,6 +36,9 @@ pub struct IssuerConfig {
     /// The claim that holds the audience, if not `aud`. Cognito's is `client_id`.
     #[serde(default)]
     pub audience_claim: Option<String>,
+    /// The issuer's access tokens have `at_hash` and `nonce`, as Dex's do. Its ID tokens may then pass for them.
+    #[serde(default)]
+    pub allow_at_hash: bool,
     /// How to check tokens that are not JWTs (RFC 7662).
     #[serde(default)]
     pub introspection: Option<IntrospectionConfig>,

@@ -37,9 +37,9 @@ impl ClaimTests {
     /// Whether the caller meets every condition. An anonymous caller meets none.
     pub fn hold(&self, caller: Option<&Caller>, withheld: WithheldClaim) -> bool {
         let Some(caller) = caller else { return self.0.is_empty() };
-        self.0.iter().all(|test| {
-            test.is_met_by(caller) || (withheld == WithheldClaim::Matches && caller.claim_is_withheld(&test.name))
-        })
+        self.0
+            .iter()
+            .all(|test| test.is_met_by(caller) || (withheld == WithheldClaim::Matches && test.may_be_met_by(caller)))
     }
 
     /// Rejects the caller for the first condition that they do not meet.
@@ -70,6 +70,14 @@ impl ClaimTest {
     fn is_met_by(&self, caller: &Caller) -> bool {
         let Some(claim) = caller.claim(&self.name) else { return false };
         self.accepted.contains(claim) || json::items(claim).iter().any(|item| self.accepted.contains(item))
+    }
+
+    /// Issuers differ on whether a client's own token has its id as `sub`, so a restriction on that holds without it.
+    fn may_be_met_by(&self, caller: &Caller) -> bool {
+        let names_client = matches!(self.name.as_str(), "sub" | "/sub")
+            && caller.claim("sub").is_none()
+            && caller.claim("client_id").is_some_and(|client| self.accepted.contains(client));
+        names_client || caller.claim_is_withheld(&self.name)
     }
 }
 

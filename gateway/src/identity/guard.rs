@@ -35,8 +35,9 @@ pub struct Guard {
     audiences: Vec<String>,
     /// This is `None` where `auth.claims` is not stated.
     claims: Option<ClaimTests>,
-    /// The scopes that clients are told to ask for.
+    /// Those of `advertised_scopes`, or else of the rules.
     scopes: Vec<String>,
+    states_scopes: bool,
     /// Where opaque tokens wait that anyone may have made up.
     new_tokens: Queue,
     /// Where those wait that the issuer has vouched for before.
@@ -74,10 +75,18 @@ impl Guard {
             audiences,
             claims,
             scopes,
+            states_scopes: config.advertised_scopes.is_some(),
             new_tokens: Queue::default(),
             known_tokens: Queue::default(),
             signed_tokens: Waiting::default(),
         })
+    }
+
+    /// Accepts `alias`, another URL of the server, if it accepts the server's own URL `resource`.
+    pub fn accept_alias(&mut self, resource: &str, alias: String) {
+        if self.accepts_audience(resource) && !self.accepts_audience(&alias) {
+            self.audiences.push(alias);
+        }
     }
 
     /// Requires these claims too.
@@ -160,18 +169,23 @@ impl Guard {
         self.issuer_names.iter().zip(&self.issuers)
     }
 
-    /// The scopes that clients are told to ask for.
+    /// Whether the configuration states `advertised_scopes`.
+    pub fn states_scopes(&self) -> bool {
+        self.states_scopes
+    }
+
+    /// The scopes of `advertised_scopes`, or else of the rules.
     pub fn scopes(&self) -> &[String] {
         &self.scopes
     }
 
     /// The protected resource metadata of RFC 9728.
-    pub fn metadata(&self, resource: &str) -> Value {
+    pub fn metadata(&self, resource: &str, scopes: &[String]) -> Value {
         let urls: Vec<&str> = self.issuer_urls().collect();
         let mut metadata =
             json!({"resource": resource, "authorization_servers": urls, "bearer_methods_supported": ["header"]});
-        if !self.scopes.is_empty() {
-            metadata["scopes_supported"] = json!(self.scopes);
+        if !scopes.is_empty() {
+            metadata["scopes_supported"] = json!(scopes);
         }
         metadata
     }

@@ -100,10 +100,6 @@ impl Introspection {
         let mut claims: Value = members.into_iter().filter(|(_, value)| !value.is_null()).collect();
         check_answer(&claims, issuer)?;
         claims["iss"] = issuer.into();
-        // A token that a client got for itself often has no subject but that client.
-        if claims.get("sub").is_none() && claims.get("username").is_none() {
-            claims["sub"] = claims["client_id"].clone();
-        }
         Ok(ActiveToken { claims, fresh_until: now().saturating_add(self.cache_time.as_secs()) })
     }
 
@@ -142,7 +138,7 @@ fn check_answer(claims: &Value, issuer: &str) -> Result<(), Rejection> {
     }
     for name in ["token_type", "token_use"] {
         let kind = claims[name].as_str().unwrap_or_default().to_ascii_lowercase();
-        if !matches!(kind.as_str(), "" | "bearer" | "access" | "access_token") {
+        if !matches!(kind.as_str(), "" | "bearer" | "bearertoken" | "access" | "access_token") {
             return Err(Check::Kind.fails(format!("introspection says that it is of type `{kind}`")));
         }
     }

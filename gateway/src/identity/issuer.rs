@@ -15,6 +15,7 @@ use super::header::Header;
 use super::introspection::Introspection;
 use super::keys::Keys;
 use super::rejection::{Check, Rejection};
+use super::subject::check_subject;
 use super::token_kind::check_is_access_token;
 use super::turns::Queue;
 use crate::config::IssuerConfig;
@@ -149,11 +150,9 @@ impl Issuer {
 
     /// Checks the token's kind, lifetime and subject. Returns when it stops being valid, in seconds since 1970.
     pub(super) fn check_claims(&self, header_type: Option<&str>, claims: &Value) -> Result<u64, Rejection> {
-        check_is_access_token(header_type, claims)?;
+        check_is_access_token(&self.config, header_type, claims)?;
         let valid_until = self.check_lifetime(claims)?;
-        if claims["sub"].as_str().is_none_or(str::is_empty) {
-            return Err(Check::Subject.fails("`sub` is missing or not text"));
-        }
+        check_subject(claims)?;
         Ok(valid_until)
     }
 

@@ -3,9 +3,14 @@
 use serde_json::Value;
 
 use super::rejection::{Check, Rejection};
+use crate::config::IssuerConfig;
 
 /// Refuses a token if anything shows that it is not a bearer access token. `header_type` is its header's `typ`.
-pub(super) fn check_is_access_token(header_type: Option<&str>, claims: &Value) -> Result<(), Rejection> {
+pub(super) fn check_is_access_token(
+    issuer: &IssuerConfig,
+    header_type: Option<&str>,
+    claims: &Value,
+) -> Result<(), Rejection> {
     if claims.get("cnf").is_some() {
         return Err(Check::Kind.fails("it has `cnf`, so it is bound to a key, and the gateway cannot check the proof"));
     }
@@ -20,7 +25,7 @@ pub(super) fn check_is_access_token(header_type: Option<&str>, claims: &Value) -
     if let Some(name) = claim_stating_other_kind(claims) {
         return Err(other_kind(&format!("`{name}` is {}", claims[name])));
     }
-    if let Some(name) = claim_implying_other_kind(claims) {
+    if let Some(name) = claim_implying_other_kind(issuer, claims) {
         return Err(other_kind(&format!("it has `{name}`")));
     }
     Ok(())
@@ -43,9 +48,14 @@ fn claim_stating_other_kind(claims: &Value) -> Option<&'static str> {
 }
 
 /// Only ID tokens have the hashes. An access token may have `nonce` or `events`, but it then has scopes as well.
-fn claim_implying_other_kind(claims: &Value) -> Option<&'static str> {
+fn claim_implying_other_kind(issuer: &IssuerConfig, claims: &Value) -> Option<&'static str> {
     let has = |name: &str| claims.get(name).is_some();
-    let telling: &[&str] =
-        if has("scope") || has("scp") { &["at_hash", "c_hash"] } else { &["at_hash", "c_hash", "nonce", "events"] };
-    telling.iter().copied().find(|name| has(name))
+    let has_scopes = has("scope") || has("scp");
+    let signs = [
+        ("at_hash", !issuer.allow_at_hash),
+        ("c_hash", true),
+        ("nonce", !has_scopes && !issuer.allow_at_hash),
+        ("events", !has_scopes),
+    ];
+    signs.into_iter().find(|(name, is_telling)| *is_telling && has(name)).map(|(name, _)| name)
 }

@@ -11,10 +11,10 @@ use toolgate_core::memory::NoRoom;
 use toolgate_core::{Revision, rpc_code};
 
 use super::session::SessionError;
-use crate::call::{CallError, HeaderMismatch};
-use crate::identity::METADATA_PATH;
+use crate::call::{CallContext, CallError, HeaderMismatch};
+use crate::identity::{METADATA_PATH, step_up_scopes};
 use crate::limits::PoolError;
-use crate::state::{Profile, server_url};
+use crate::state::server_url;
 
 /// Boxed, so that a result which may hold one stays small.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -130,13 +130,15 @@ impl RpcError {
     }
 
     /// A call's error in the terms of the caller's revision.
-    pub fn of_call(error: CallError, profile: &Profile, revision: Revision) -> Self {
+    pub fn of_call(error: CallError, context: &CallContext, revision: Revision) -> Self {
         let message = error.to_string();
         match error {
             CallError::NoSuchTool { .. } | CallError::InvalidAnswers(_) => Self::invalid_params(message),
             CallError::NeedsScopes { scopes, .. } => {
+                let held = context.caller().map_or(&[][..], |caller| &caller.scopes);
+                let scopes = step_up_scopes(&context.server.scopes, &scopes, held);
                 let challenge =
-                    challenge(profile, Some(("insufficient_scope", "This tool needs more scopes")), &scopes);
+                    challenge(context, Some(("insufficient_scope", "This tool needs more scopes")), &scopes);
                 Self::http(StatusCode::FORBIDDEN, message).with_challenge(&challenge)
             }
             CallError::TooManyCalls
@@ -196,13 +198,14 @@ impl From<SessionError> for RpcError {
 }
 
 /// A `WWW-Authenticate` value for a server. `error` is an RFC 6750 code with its description.
-pub fn challenge(profile: &Profile, error: Option<(&str, &str)>, scopes: &[String]) -> String {
+pub fn challenge(context: &CallContext, error: Option<(&str, &str)>, scopes: &[String]) -> String {
     let mut parameters = Vec::new();
     if let Some((code, description)) = error {
         parameters.push(format!(r#"error="{code}", error_description="{description}""#));
     }
+    let profile = &context.server.profile;
     let metadata = server_url(&format!("{}{METADATA_PATH}", profile.public_url), &profile.id);
-    parameters.push(format!(r#"resource_metadata="{metadata}""#));
+    parameters.push(format!(r#"resource_metadata="{metadata}{}""#, context.url_form.suffix()));
     if !scopes.is_empty() {
         parameters.push(format!(r#"scope="{}""#, scopes.join(" ")));
     }

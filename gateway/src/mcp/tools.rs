@@ -66,7 +66,7 @@ fn answer(
         Err(error) if is_error_result(&error, revision) => {
             Ok(render::tool_result(id, revision, &ToolOutput::of_error(&error)))
         }
-        Err(error) => Err(RpcError::of_call(error, &exchange.context.server.profile, revision)),
+        Err(error) => Err(RpcError::of_call(error, &exchange.context, revision)),
     }
 }
 

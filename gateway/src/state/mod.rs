@@ -2,12 +2,13 @@
 
 mod gateway;
 mod profile;
+mod scopes;
 mod server;
 mod snapshot;
 mod source;
 
 pub use gateway::Gateway;
-pub use profile::{Profile, SEARCH_TOOLS, SearchSettings, server_url};
+pub use profile::{Profile, SEARCH_TOOLS, SearchSettings, UrlForm, server_url};
 pub use server::{Server, Viewer};
 pub use snapshot::{Entry, Origin, ResourceName, Settings, Snapshot};
 pub use source::{ServedSource, Source};

@@ -35,6 +35,25 @@ pub struct SearchSettings {
     pub synonyms: Synonyms,
 }
 
+/// The URLs that a client may be given for one server. To OAuth, each is a resource of its own (RFC 9728 §3.3).
+#[derive(Clone, Copy)]
+pub enum UrlForm {
+    Plain,
+    TrailingSlash,
+    Sse,
+}
+
+impl UrlForm {
+    /// What follows the server's id.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Plain => "",
+            Self::TrailingSlash => "/",
+            Self::Sse => "/sse",
+        }
+    }
+}
+
 impl Profile {
     pub fn url(&self) -> String {
         server_url(&self.public_url, &self.id)

@@ -13,6 +13,7 @@ use toolgate_core::settings::{At, ConfigError};
 use toolgate_core::{Caller, ToolSet};
 
 use super::profile::{Profile, SEARCH_TOOLS};
+use super::scopes::advertised_scopes;
 use super::source::{ServedSource, Source};
 use crate::catalogue::{BoundTools, Catalogue};
 use crate::policy::{ResolvedTool, Review, View};
@@ -25,6 +26,8 @@ const LONGEST_LOOKUP: Duration = Duration::from_micros(100);
 pub struct Server {
     pub profile: Arc<Profile>,
     pub sources: Box<[ServedSource]>,
+    /// The scopes that clients are told to ask for.
+    pub scopes: Vec<String>,
     /// Those about held-back tools come first.
     pub warnings: Vec<ConfigError>,
     held_warning_count: usize,
@@ -74,9 +77,10 @@ impl Server {
         if served.iter().all(|source| source.handler.prompts_and_resources().is_none()) {
             warnings.extend(profile.policy.warnings_without_features());
         }
+        let scopes = advertised_scopes(&profile, &served, &mut warnings);
         let held_warning_count = held_warnings.len();
         warnings.splice(..0, held_warnings);
-        Ok(Self { profile, sources: served.into(), warnings, held_warning_count, variants: Mutex::default() })
+        Ok(Self { profile, sources: served.into(), scopes, warnings, held_warning_count, variants: Mutex::default() })
     }
 
     /// The same tools under other rules, without the sources at the positions `withdrawn`. The rules need not match
@@ -87,8 +91,10 @@ impl Server {
             seen: old.seen.clone(),
             ..ServedSource::under(&profile.policy, old.source.clone(), old.view.catalogue.clone())
         };
+        let sources: Box<[ServedSource]> = kept.map(|(_, source)| under_profile(source)).collect();
         Self {
-            sources: kept.map(|(_, source)| under_profile(source)).collect(),
+            scopes: advertised_scopes(&profile, &sources, &mut Vec::new()),
+            sources,
             profile,
             warnings: self.warnings.clone(),
             held_warning_count: self.held_warning_count,

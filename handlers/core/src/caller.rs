@@ -9,9 +9,15 @@ use serde_json::Value;
 use crate::crypto::digest;
 use crate::json;
 
+/// Begins the subject of a client that has no `sub`, so that it is never that of a user with the same name.
+const CLIENT_PREFIX: &str = "client_id:";
+/// Goes before a `sub` that could be mistaken for a client's subject.
+const USER_PREFIX: &str = "sub:";
+
 /// Whoever a server has admitted. It has no `Debug`, so that the token cannot slip into a log.
 pub struct Caller {
     pub issuer: String,
+    /// The token's `sub`, or else `client_id:` and its `client_id`. No two callers of an issuer have the same.
     pub subject: String,
     pub claims: Value,
     /// The scopes in the claims `scope` and `scp`.
@@ -46,11 +52,11 @@ impl Caller {
     /// A claim that is absent counts as empty.
     pub fn new(claims: Value, proof: Proof) -> Self {
         let issuer = claims["iss"].as_str().unwrap_or_default();
-        let subject = claims["sub"].as_str().unwrap_or_default();
+        let subject = subject_in(&claims);
         Self {
-            id: CallerId::of(issuer, subject),
+            id: CallerId::of(issuer, &subject),
             issuer: issuer.to_owned(),
-            subject: subject.to_owned(),
+            subject,
             scopes: scopes_in(&claims),
             expires_at: claims["exp"].as_f64().unwrap_or_default() as u64,
             proof,
@@ -106,6 +112,17 @@ impl Caller {
             let token = self.bearer_token().unwrap_or_default();
             digest(&[token.as_bytes(), self.claims.to_string().as_bytes()])
         })
+    }
+}
+
+fn subject_in(claims: &Value) -> String {
+    match (claims["sub"].as_str(), claims["client_id"].as_str()) {
+        (Some(sub), _) if sub.trim_start_matches(USER_PREFIX).starts_with(CLIENT_PREFIX) => {
+            format!("{USER_PREFIX}{sub}")
+        }
+        (Some(sub), _) => sub.to_owned(),
+        (None, Some(client)) => format!("{CLIENT_PREFIX}{client}"),
+        (None, None) => String::new(),
     }
 }
 

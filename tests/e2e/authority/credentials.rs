@@ -238,3 +238,13 @@ async fn a_short_secret_is_masked_where_it_is_echoed_and_data_that_is_spelt_like
         assert_eq!(shown, template.replace('#', secret).replace('@', "[secret]"));
     }
 }
+
+#[tokio::test]
+async fn a_bearer_token_is_known_under_vendors_names() {
+    let setup = Setup::new("token_exchange").await;
+    for kind in ["BearerToken", "bearer", "Bearer Token", ""] {
+        let issued = json!({"access_token": "issued", "token_type": kind, "expires_in": "1799"});
+        setup.provider.answer_with(move |_| Answer::json(issued.clone()));
+        assert_eq!(setup.sent("a", &setup.token(json!({"jti": kind}))).await, "issued");
+    }
+}

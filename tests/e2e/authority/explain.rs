@@ -65,9 +65,9 @@ async fn explain_names_the_usual_mistakes() {
         (
             token(json!({"aud": "api"})),
             "getOrder",
-            r#"`aud` is "api", but the server accepts ["https://mcp.example/server/acme"]"#,
+            r#"`aud` is "api", but the server accepts ["https://mcp.example/server/acme", "https://mcp.example/server/acme/"]"#,
         ),
-        (token(json!({"aud": "https://mcp.example/server/acme/"})), "getOrder", "differ by a trailing slash"),
+        (token(json!({"aud": "https://mcp.example/server/acme//"})), "getOrder", "differ by a trailing slash"),
         (token(json!({"iss": "https://corp.example/"})), "getOrder", "differ by a trailing slash"),
         (token(json!({"aud": "agent", "at_hash": "h"})), "getOrder", "this is an ID token"),
         (token(json!({"exp": 1})), "getOrder", "FAILED   lifetime: the token expired"),

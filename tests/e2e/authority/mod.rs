@@ -1,6 +1,7 @@
 //! A tool acts with its caller's authority: providers, rules, bindings, credentials and confirmation.
 
 mod bindings;
+mod challenges;
 mod conditions;
 mod confirmation;
 mod costly_calls;
@@ -20,6 +21,7 @@ mod random_requests;
 mod refused_configuration;
 mod rules;
 mod signed_identity;
+mod subjects;
 mod support;
 mod tokens;
 mod unbound;

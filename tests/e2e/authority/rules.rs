@@ -105,7 +105,7 @@ async fn a_tool_can_also_need_the_scopes_of_its_specs_security() {
         assert_eq!(names(&gateway.list("a").token(&token(scope)).await), expected);
     }
     let challenged = gateway.call("a", "keyed", json!({})).token(&token("read")).await;
-    assert_has(challenged.header("www-authenticate"), r#"scope="admin""#);
+    assert_has(challenged.header("www-authenticate"), r#"scope="admin read""#);
     gateway.call("a", "either", json!({})).token(&token("admin")).await.success();
     assert_eq!(world.api.take_one().method, "PUT");
 }

@@ -1,6 +1,6 @@
 //! Which tokens open a server.
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::{Value, json};
 use toolgate_core::caller::now;
@@ -151,4 +151,47 @@ async fn a_token_that_was_verified_still_expires() {
     .await;
     eventually("its time has come", async || now() >= expiry).await;
     assert_eq!(status(&gateway, "a", &token).await, 401);
+}
+
+#[tokio::test]
+async fn a_keys_numbers_may_have_a_sign_byte_and_be_in_standard_base64() {
+    let world = World::new().await;
+    let signers = [Algorithm::RS256, Algorithm::ES256, Algorithm::ES384, Algorithm::EdDSA]
+        .map(|algorithm| Issuer::new(&world.issuer.url, algorithm));
+    let mut keys: Vec<Value> = signers.iter().map(Issuer::jwk).collect();
+    for key in &mut keys {
+        for name in ["n", "e", "x", "y"] {
+            let Some(number) = key[name].as_str() else { continue };
+            let bytes = [vec![0], BASE64_URL_SAFE_NO_PAD.decode(number).unwrap()].concat();
+            key[name] = BASE64_STANDARD.encode(bytes).into();
+        }
+    }
+    world.write("corp.jwks.json", json!({"keys": keys}).to_string());
+    let gateway = world.gateway(json!({"a": world.server(json!({}))})).await;
+    for signer in &signers {
+        assert_eq!(
+            status(&gateway, "a", &signer.token(json!({"aud": AUDIENCE}))).await,
+            200,
+            "{:?}",
+            signer.header.alg
+        );
+    }
+}
+
+#[tokio::test]
+async fn at_hash_is_allowed_only_for_the_issuer_that_says_so() {
+    let world = World::new().await;
+    let corp = json!({"url": world.issuer.url, "jwks_file": "corp.jwks.json"});
+    let issuers = json!({"corp": corp, "dex": merged(corp.clone(), json!({"allow_at_hash": true}))});
+    let servers = json!({"a": world.server(json!({})), "dex": world.server(json!({"auth": {"issuers": ["dex"]}}))});
+    let gateway = world.gateway_with(servers, json!({"issuers": issuers})).await;
+    for (claims, expected) in [
+        (json!({"at_hash": "h", "nonce": "n"}), 200),
+        (json!({"at_hash": "h", "c_hash": "h"}), 401),
+        (json!({"at_hash": "h", "token_use": "id"}), 401),
+        (json!({"events": {}}), 401),
+    ] {
+        let token = world.issuer.token(merged(json!({"aud": [AUDIENCE, "https://mcp.example/server/dex"]}), claims));
+        assert_eq!([status(&gateway, "dex", &token).await, status(&gateway, "a", &token).await], [expected, 401]);
+    }
 }

@@ -2,15 +2,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, DecodingKey};
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolgate_core::json;
 
 use crate::identity::header;
-
-/// The members of a JWK that make up the key itself.
-const KEY_MATERIAL: [&str; 6] = ["kty", "crv", "n", "e", "x", "y"];
 
 pub struct Key {
     pub(super) id: Option<String>,
@@ -28,8 +26,7 @@ impl Key {
         if algorithms.is_empty() || !is_for_verifying(jwk) {
             return None;
         }
-        let material: Value = KEY_MATERIAL.iter().filter_map(|name| Some((*name, jwk.get(*name)?.clone()))).collect();
-        let public = DecodingKey::from_jwk(&serde_json::from_value::<Jwk>(material).ok()?).ok()?;
+        let public = DecodingKey::from_jwk(&serde_json::from_value::<Jwk>(key_material(jwk)?).ok()?).ok()?;
         let id = jwk["kid"].as_str().map(str::to_owned);
         Some(Self { id, algorithms, public, jwk: jwk.clone(), is_withdrawn: false.into() })
     }
@@ -55,6 +52,26 @@ impl Key {
     pub(super) fn has_signed(&self, token: &str, algorithm: Algorithm) -> bool {
         let (message, signature) = token.rsplit_once('.').unwrap_or_default();
         jsonwebtoken::crypto::verify(signature, message.as_bytes(), &self.public, algorithm).unwrap_or(false)
+    }
+}
+
+/// The members that make up the key itself, in the form of RFC 7518. Issuers also write numbers in standard or padded
+/// Base64, with a sign byte, or without the leading zeros of a coordinate.
+fn key_material(jwk: &Value) -> Option<Value> {
+    let number = |name: &str, width: usize| {
+        let text = jwk[name].as_str()?.replace(['=', '\r', '\n'], "").replace('+', "-").replace('/', "_");
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).ok()?;
+        let digits: Vec<u8> = bytes.into_iter().skip_while(|byte| *byte == 0).collect();
+        let zeros = vec![0; width.saturating_sub(digits.len())];
+        Some(BASE64_URL_SAFE_NO_PAD.encode([zeros, digits].concat()))
+    };
+    let curve = &jwk["crv"];
+    let width = if curve == "P-384" { 48 } else { 32 };
+    match jwk["kty"].as_str()? {
+        "RSA" => Some(json!({"kty": "RSA", "n": number("n", 1)?, "e": number("e", 1)?})),
+        "EC" => Some(json!({"kty": "EC", "crv": curve, "x": number("x", width)?, "y": number("y", width)?})),
+        "OKP" => Some(json!({"kty": "OKP", "crv": curve, "x": number("x", width)?})),
+        _ => None,
     }
 }
 

@@ -19,7 +19,7 @@ use crate::load::feeds::Feed;
 use crate::load::secret_files::SecretFiles;
 use crate::load::sources::{Revision, SourceContext, SourcePlan, Tools};
 use crate::policy::{Policy, check_selector};
-use crate::state::{Origin, Profile, SearchSettings, Server, server_url};
+use crate::state::{Origin, Profile, SearchSettings, Server, UrlForm, server_url};
 use crate::store::{self, Quota};
 use crate::telemetry::Stats;
 
@@ -157,10 +157,15 @@ pub fn profile(
     let search = search(config, &mut policy, names).at("search")?;
     let guard = match auth(config)? {
         WordOr::Word(_) => None,
-        WordOr::Other(auth) => Some(
-            Guard::new(auth, &globals.issuers, &server_url(&globals.public_url, id), policy.granting_scopes())
-                .at("auth")?,
-        ),
+        WordOr::Other(auth) => {
+            let url = server_url(&globals.public_url, id);
+            let mut guard = Guard::new(auth, &globals.issuers, &url, policy.granting_scopes()).at("auth")?;
+            guard.accept_alias(&url, format!("{url}{}", UrlForm::TrailingSlash.suffix()));
+            if config.legacy_sse {
+                guard.accept_alias(&url, format!("{url}{}", UrlForm::Sse.suffix()));
+            }
+            Some(guard)
+        }
     };
     Ok(Profile {
         id: id.clone(),

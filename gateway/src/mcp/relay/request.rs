@@ -170,7 +170,7 @@ impl Relay<'_> {
                 Err(self.not_found(revision))
             }
             Err(CallError::TooManyRounds) => Err(RpcError::internal("The upstream keeps asking for more input")),
-            Err(error) => Err(RpcError::of_call(error, &context.server.profile, revision)),
+            Err(error) => Err(RpcError::of_call(error, context, revision)),
         }
     }
 

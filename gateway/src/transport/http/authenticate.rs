@@ -17,7 +17,7 @@ pub(super) async fn authenticate(context: &CallContext, head: &Parts) -> Result<
     let Some(guard) = &profile.guard else { return Ok(None) };
     let refuse = |status, code: Option<&str>, message: &str| {
         let error = code.map(|code| (code, message));
-        RpcError::http(status, message).with_challenge(&challenge(profile, error, guard.scopes()))
+        RpcError::http(status, message).with_challenge(&challenge(context, error, &context.server.scopes))
     };
     let mut headers = head.headers.get_all(AUTHORIZATION).into_iter();
     let Some(token) = headers.next().and_then(bearer_token) else {
@@ -35,7 +35,7 @@ pub(super) async fn authenticate(context: &CallContext, head: &Parts) -> Result<
     let message = rejection.check.caller_message();
     Err(match rejection.check {
         // RFC 6750 wants a challenge here too. It has no error code, since each would make a client sign in again.
-        Check::Claims => RpcError::http(StatusCode::FORBIDDEN, message).with_challenge(&challenge(profile, None, &[])),
+        Check::Claims => RpcError::http(StatusCode::FORBIDDEN, message).with_challenge(&challenge(context, None, &[])),
         Check::IssuerReachable => RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message).with_retry_of(&rejection),
         _ => refuse(StatusCode::UNAUTHORIZED, Some("invalid_token"), message),
     })

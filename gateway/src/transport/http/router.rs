@@ -21,7 +21,7 @@ use crate::call::CallContext;
 use crate::config::Limits;
 use crate::identity::METADATA_PATH;
 use crate::mcp::{Exchange, RpcError};
-use crate::state::{Gateway, Server, Snapshot};
+use crate::state::{Gateway, Server, Snapshot, UrlForm};
 use crate::telemetry::Outcome;
 
 pub struct Router {
@@ -76,7 +76,7 @@ impl Router {
         body::discard(body, &snapshot.settings.limits);
         if head.method == Method::POST
             && let Some(rest) = head.uri.path().strip_prefix("/server/")
-            && let Ok((server, _)) = find_server(&snapshot, rest)
+            && let Ok((server, ..)) = find_server(&snapshot, rest)
         {
             let exchange = Exchange { headers: Some(head.headers), ..Exchange::new(self.context(&snapshot, server)) };
             return endpoint::refuse(&exchange, Outcome::Forbidden, error);
@@ -101,8 +101,8 @@ impl Router {
             ));
         }
         if let Some(rest) = path.strip_prefix("/server/") {
-            let (server, endpoint) = find_server(snapshot, rest)?;
-            return Ok(Route::Mcp(self.context(snapshot, server), endpoint));
+            let (server, endpoint, url_form) = find_server(snapshot, rest)?;
+            return Ok(Route::Mcp(CallContext { url_form, ..self.context(snapshot, server) }, endpoint));
         }
         let Some(document) = well_known_document(snapshot, path)? else {
             return Err(not_found("Not found; servers are at /server/<serverId>"));
@@ -145,7 +145,7 @@ impl Service for Router {
 }
 
 /// `path` is what follows `/server/`.
-fn find_server<'a>(snapshot: &'a Snapshot, path: &str) -> Result<(&'a Arc<Server>, Endpoint), RpcError> {
+fn find_server<'a>(snapshot: &'a Snapshot, path: &str) -> Result<(&'a Arc<Server>, Endpoint, UrlForm), RpcError> {
     let (id, rest) = path.split_once('/').unwrap_or((path, ""));
     let entry = snapshot.servers.get(id).ok_or_else(|| not_found("There is no such server"))?;
     let Some(server) = &entry.server else {
@@ -154,12 +154,13 @@ fn find_server<'a>(snapshot: &'a Snapshot, path: &str) -> Result<(&'a Arc<Server
         return Err(error.retry_after(Duration::from_secs(5)));
     };
     match rest {
-        "" => Ok((server, Endpoint::Streamable)),
+        "" if path.ends_with('/') => Ok((server, Endpoint::Streamable, UrlForm::TrailingSlash)),
+        "" => Ok((server, Endpoint::Streamable, UrlForm::Plain)),
         "sse" | "messages" if !server.profile.has_legacy_sse => {
             Err(not_found("HTTP+SSE is off for this server; `legacy_sse` turns it on"))
         }
-        "sse" => Ok((server, Endpoint::SseEvents)),
-        "messages" => Ok((server, Endpoint::SseMessages)),
+        "sse" => Ok((server, Endpoint::SseEvents, UrlForm::Sse)),
+        "messages" => Ok((server, Endpoint::SseMessages, UrlForm::Sse)),
         _ => Err(not_found("A server's URL is /server/<serverId>, with nothing after it")),
     }
 }
@@ -169,12 +170,20 @@ fn well_known_document(snapshot: &Snapshot, path: &str) -> Result<Option<String>
     if path == "/.well-known/jwks.json" {
         return Ok(snapshot.settings.signing_keys.as_ref().map(|keys| keys.published().to_owned()));
     }
-    let Some((_, id)) = path.strip_prefix(METADATA_PATH).and_then(|rest| rest.rsplit_once("/server/")) else {
+    let Some(rest) =
+        path.strip_prefix(METADATA_PATH).and_then(|rest| after_server(&snapshot.settings.public_url, rest))
+    else {
         return Ok(None);
     };
-    let (server, _) = find_server(snapshot, id)?;
-    let profile = &server.profile;
-    Ok(profile.guard.as_ref().map(|guard| guard.metadata(&profile.url()).to_string()))
+    let (server, _, url_form) = find_server(snapshot, rest)?;
+    let resource = server.profile.url() + url_form.suffix();
+    Ok(server.profile.guard.as_ref().map(|guard| guard.metadata(&resource, &server.scopes).to_string()))
+}
+
+/// What follows `/server/` in the path of a resource, which may begin with that of `public_url` (RFC 9728 §3.1).
+fn after_server<'a>(public_url: &str, path: &'a str) -> Option<&'a str> {
+    let public_path = public_url.splitn(4, '/').nth(3).unwrap_or_default();
+    path.strip_prefix(&format!("/{public_path}/server/")).or_else(|| path.strip_prefix("/server/"))
 }
 
 fn text(status: StatusCode, line: &str) -> Response {

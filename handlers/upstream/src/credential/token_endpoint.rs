@@ -129,7 +129,7 @@ fn read_token(reply: &Reply, caller: Option<&Caller>) -> Result<TokenEntry, Toke
     if token.is_empty() || secret_header(token).is_err() {
         return Err(TokenError::MissingToken);
     }
-    if body["token_type"].as_str().is_some_and(|kind| !kind.eq_ignore_ascii_case("bearer")) {
+    if body["token_type"].as_str().is_some_and(|kind| !is_bearer_type(kind)) {
         return Err(TokenError::NotBearer);
     }
     // RFC 8693 has `access_token` hold whatever was issued, be it a refresh token or an ID token.
@@ -140,6 +140,11 @@ fn read_token(reply: &Reply, caller: Option<&Caller>) -> Result<TokenEntry, Toke
         return Err(TokenError::CallerTokenReturned);
     }
     Ok(TokenEntry::token(token, lifetime(&body), caller.map(|caller| caller.expires_at)))
+}
+
+/// Apigee writes `BearerToken`, and other servers `Bearer Token` or nothing.
+fn is_bearer_type(token_type: &str) -> bool {
+    matches!(token_type.replace([' ', '_', '-'], "").to_ascii_lowercase().as_str(), "" | "bearer" | "bearertoken")
 }
 
 /// Only the code of an error is passed on, because a description may quote the token or the client's secret.
