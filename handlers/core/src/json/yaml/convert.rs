@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::de::{DeserializeSeed, IgnoredAny};
 use serde_saphyr::DuplicateKeyPolicy;
 
+use super::controls;
 use super::encoding::{EncodingError, decode};
 use super::parser_options::options;
 use super::transcoder::Transcoder;
@@ -36,6 +37,9 @@ pub fn to_json(bytes: &Bytes, max_bytes: usize, warnings: &mut Vec<String>) -> R
         });
     };
 
+    let with_stand_ins = controls::replaced(&text);
+    let has_stand_ins = with_stand_ins.is_some();
+    let text = with_stand_ins.map_or(text, Cow::Owned);
     let mut converted = convert(&text, max_bytes, DuplicateKeyPolicy::Error);
     if let Err(error) = &converted
         && matches!(error.original_error(), serde_saphyr::Error::DuplicateMappingKey { .. })
@@ -43,7 +47,8 @@ pub fn to_json(bytes: &Bytes, max_bytes: usize, warnings: &mut Vec<String>) -> R
         warnings.push(format!("{}; the last one is used", describe(error)));
         converted = convert(&text, max_bytes, DuplicateKeyPolicy::PassThrough);
     }
-    converted.map_err(|yaml_error| syntax_error(&text, &json_error, &yaml_error))
+    let json = converted.map_err(|yaml_error| syntax_error(&text, &json_error, &yaml_error))?;
+    Ok(if has_stand_ins { controls::restored(&json) } else { json })
 }
 
 fn convert(text: &str, max_bytes: usize, duplicates: DuplicateKeyPolicy) -> Result<Bytes, Box<serde_saphyr::Error>> {

@@ -1,5 +1,6 @@
 //! YAML 1.2 as people write it, and its conversion to JSON text.
 
+mod controls;
 mod convert;
 mod encoding;
 mod parser_options;
