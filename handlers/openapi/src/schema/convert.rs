@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value, json};
 use toolgate_core::json;
-use toolgate_core::schema::also_fit;
+use toolgate_core::schema::{also_fit, pattern};
 
 use super::patterns::PatternChecker;
 use super::references::ReferenceTargets;
@@ -127,7 +127,9 @@ impl SchemaConverter {
                 Direction::Request => keyword != "patternProperties" || self.patterns.is_enforceable(name),
             };
             if is_kept {
-                lowered.insert(name.clone(), self.convert(documents, member, &position.child_or_self(name))?);
+                // The validator library compiles the patterns of keys by itself.
+                let key = if keyword == "patternProperties" { pattern::modernized(name) } else { name.clone() };
+                lowered.insert(key, self.convert(documents, member, &position.child_or_self(name))?);
             }
         }
         Ok(Some(lowered.into()))

@@ -28,6 +28,11 @@ impl PatternChecker {
                     if !pattern::is_portable(pattern) {
                         self.unportable.push(pattern.to_owned());
                     }
+                    // This is its form under `patternProperties`.
+                    let modernized = pattern::modernized(pattern);
+                    if modernized != pattern && !pattern::is_portable(&modernized) {
+                        self.unportable.push(modernized);
+                    }
                 }
                 Err(error @ PatternError::Invalid) => {
                     self.warnings.push(format!("{}, so it is ignored", describe(pattern, *error)));

@@ -6,6 +6,7 @@ use fancy_regex::Expr;
 
 use super::backtrack;
 use super::error::PatternError;
+use super::legacy::modernized;
 use super::program::Program;
 use super::table::Table;
 use crate::budget::{self, OverBudget};
@@ -39,19 +40,13 @@ enum Engine {
 impl Pattern {
     /// Spends the thread's budget, unless somebody holds the same pattern already.
     pub fn compile(source: &str) -> Result<Arc<Self>, PatternError> {
-        if source.len() > MAX_SOURCE_BYTES {
-            return Err(PatternError::TooLarge);
-        }
+        check_length(source)?;
         COMPILED.get_or_try(source.to_owned(), || Self::new(source))
     }
 
     fn new(source: &str) -> Result<Self, PatternError> {
-        let reparsed: usize = REPARSED_ESCAPES.iter().map(|escape| source.matches(escape).count()).sum();
-        budget::spend((source.len() * PARSING_STEPS_PER_BYTE).saturating_mul(1 + reparsed))?;
-        let translated = jsonschema_regex::to_rust_regex(source).map_err(|()| PatternError::Invalid)?;
-        let tree = Expr::parse_tree(&translated).map_err(|_| PatternError::Invalid)?;
-        let program = Program::new(&tree.expr)?;
-        let table = if program.suits_a_table() { Table::new(source)? } else { None };
+        let program = Program::new(&parse(source)?)?;
+        let table = if program.suits_a_table() { Table::new(&modernized(source))? } else { None };
         let library_bytes = program.expanded_ranges().saturating_mul(LIBRARY_BYTES_PER_RANGE);
         let library_weight = weight::of_bytes(library_bytes.saturating_add(LIBRARY_BYTES));
         let (bytes, engine) = match table {
@@ -71,6 +66,11 @@ impl Pattern {
         self.weight + self.library_weight
     }
 
+    /// Whether it is known that no text fits it.
+    pub fn matches_nothing(&self) -> bool {
+        matches!(&self.engine, Engine::Table(table) if table.matches_nothing())
+    }
+
     /// Whether it matches anywhere in `text`. Each step is spent before it is taken. A match that cannot be finished
     /// spends the whole budget, so that no `not` around it can turn it into a pass.
     pub fn is_match(&self, text: &str) -> Result<bool, OverBudget> {
@@ -81,6 +81,19 @@ impl Pattern {
             }),
         }
     }
+}
+
+fn check_length(source: &str) -> Result<(), PatternError> {
+    if source.len() > MAX_SOURCE_BYTES { Err(PatternError::TooLarge) } else { Ok(()) }
+}
+
+pub(super) fn parse(source: &str) -> Result<Expr, PatternError> {
+    check_length(source)?;
+    let source = modernized(source);
+    let reparsed: usize = REPARSED_ESCAPES.iter().map(|escape| source.matches(escape).count()).sum();
+    budget::spend((source.len() * PARSING_STEPS_PER_BYTE).saturating_mul(1 + reparsed))?;
+    let translated = jsonschema_regex::to_rust_regex(&source).map_err(|()| PatternError::Invalid)?;
+    Ok(Expr::parse_tree(&translated).map_err(|_| PatternError::Invalid)?.expr)
 }
 
 #[cfg(test)]

@@ -72,7 +72,7 @@ pub(super) struct Class {
 }
 
 impl Class {
-    fn parse(source: &str, is_folded: bool) -> Result<Self, PatternError> {
+    pub fn parse(source: &str, is_folded: bool) -> Result<Self, PatternError> {
         budget::spend(source.len() * if is_folded { STEPS_PER_FOLDED_CLASS_BYTE } else { STEPS_PER_CLASS_BYTE })?;
         let parsed = ParserBuilder::new().case_insensitive(is_folded).build().parse(source);
         let ranges: Box<[_]> = match parsed.map_err(|_| PatternError::Invalid)?.into_kind() {

@@ -1,11 +1,15 @@
 //! Which regular expressions can be shown to clients.
 
+use super::legacy::modernized;
+
 /// Whether `pattern` is valid for JavaScript in Unicode mode, and for engines without backtracking. Over any other,
 /// some client or model API would reject the whole listing.
 pub fn is_portable(pattern: &str) -> bool {
     // Python's `re` has no Unicode properties.
     let has_unicode_properties = pattern.contains("\\p{") || pattern.contains("\\P{");
-    !needs_backtracking(pattern) && !has_unicode_properties && is_valid_in_javascript(pattern)
+    // In Unicode mode, a client would refuse the emoji that `[\u0000-\uFFFF]` is meant to take.
+    let is_read_alike = modernized(pattern) == pattern && !pattern.contains(r"\u{");
+    !needs_backtracking(pattern) && !has_unicode_properties && is_read_alike && is_valid_in_javascript(pattern)
 }
 
 fn needs_backtracking(pattern: &str) -> bool {

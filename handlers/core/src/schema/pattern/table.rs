@@ -26,6 +26,7 @@ pub(super) struct Table {
     classes: Box<ByteClasses>,
     /// A row for each state, with a column for each class of bytes and one for the end of the text.
     transitions: Box<[u16]>,
+    matches_nothing: bool,
 }
 
 impl Table {
@@ -38,6 +39,10 @@ impl Table {
 
     pub fn bytes(&self) -> usize {
         size_of::<ByteClasses>() + size_of_val(&*self.transitions)
+    }
+
+    pub fn matches_nothing(&self) -> bool {
+        self.matches_nothing
     }
 
     pub fn is_match(&self, text: &str) -> Result<bool, OverBudget> {
@@ -87,7 +92,8 @@ fn explore(dfa: &DFA) -> Option<Table> {
             transitions.push(row_of(next.ok()?, &mut states, width)?);
         }
     }
-    Some(Table { classes: Box::new(classes), transitions: transitions.into() })
+    let matches_nothing = !transitions.contains(&MATCHED);
+    Some(Table { classes: Box::new(classes), transitions: transitions.into(), matches_nothing })
 }
 
 fn row_of(state: LazyStateID, states: &mut IndexSet<LazyStateID>, width: usize) -> Option<u16> {
