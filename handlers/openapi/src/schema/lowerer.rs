@@ -11,11 +11,20 @@ use toolgate_core::schema::{Definitions, Retention, definition_name, in_place, s
 
 use super::convert::SchemaConverter;
 use super::references::{PendingDefinition, reference_to};
-use super::{Direction, overlap, read_only};
-use crate::document::{Dialect, DocumentPosition, Documents, Located, SpecError};
+use super::{Direction, closed, overlap, read_only};
+use crate::document::{Dialect, DocumentPosition, Documents, Located, SpecBudget, SpecError};
 
 /// How many schemas may describe one value through references and composition, one inside the other.
 const MAX_LAYERS: usize = 128;
+
+type Relaxation = fn(&mut Value, &Definitions, &mut SpecBudget) -> Result<(), SpecError>;
+
+/// They go by what is required, so they run once read-only properties no longer are.
+const RELAXATIONS: [Relaxation; 3] =
+    [closed::admit_own_fields, closed::admit_required_fields, |schema, definitions, _| {
+        overlap::allow(schema, definitions);
+        Ok(())
+    }];
 
 /// Lowers the schemas of one spec in one direction, and collects the definitions that they share.
 pub(crate) struct SchemaLowerer {
@@ -62,18 +71,20 @@ impl SchemaLowerer {
         self.mark_too_deep(&added);
         self.mark_referrers_of_broken(&added);
         if self.direction == Direction::Request {
-            self.relax_definitions(&added);
+            self.relax_definitions(&added, &mut documents.budget)?;
         }
 
         let mut root = root?;
         if let Some(error) = references_in(&root).into_iter().find_map(|name| self.broken.get(name)) {
             return Err(error.clone());
         }
-        if self.direction == Direction::Request {
-            overlap::allow(&mut root, &self.definitions);
-        }
         if self.converter.has_read_only {
             root = read_only::applied(&root, &self.definitions);
+        }
+        if self.direction == Direction::Request {
+            for relax in RELAXATIONS {
+                relax(&mut root, &self.definitions, &mut documents.budget)?;
+            }
         }
         Ok(root)
     }
@@ -173,24 +184,27 @@ impl SchemaLowerer {
         }
     }
 
-    /// Lets variants overlap and drops read-only properties from `required`. Both look through references, so they
+    /// Drops read-only properties from `required`, and applies [`RELAXATIONS`]. All look through references, so they
     /// have to wait until the queue is empty.
-    fn relax_definitions(&mut self, added: &[String]) {
-        for name in added {
-            if let Some((name, mut definition)) = self.definitions.schemas.remove_entry(name) {
-                overlap::allow(&mut definition, &self.definitions);
-                self.definitions.schemas.insert(name, definition);
+    fn relax_definitions(&mut self, added: &[String], budget: &mut SpecBudget) -> Result<(), SpecError> {
+        if self.converter.has_read_only {
+            for name in added {
+                if let Some(definition) = self.definitions.schemas.get(name) {
+                    let marked = read_only::applied(definition, &self.definitions);
+                    self.definitions.schemas.insert(name.clone(), marked);
+                }
             }
         }
-        if !self.converter.has_read_only {
-            return;
-        }
-        for name in added {
-            if let Some(definition) = self.definitions.schemas.get(name) {
-                let marked = read_only::applied(definition, &self.definitions);
-                self.definitions.schemas.insert(name.clone(), marked);
+        for relax in RELAXATIONS {
+            for name in added {
+                if let Some((name, mut definition)) = self.definitions.schemas.remove_entry(name) {
+                    let outcome = relax(&mut definition, &self.definitions, budget);
+                    self.definitions.schemas.insert(name, definition);
+                    outcome?;
+                }
             }
         }
+        Ok(())
     }
 }
 

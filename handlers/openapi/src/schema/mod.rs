@@ -1,6 +1,8 @@
 //! Schemas of every OpenAPI dialect, lowered to JSON Schema 2020-12.
 
 mod argument;
+mod closed;
+mod contradiction;
 mod convert;
 mod discriminator;
 mod keywords;
@@ -10,8 +12,10 @@ mod patterns;
 mod read_only;
 mod references;
 mod shape;
+mod values;
 
 pub(crate) use argument::{add_note, binary_schema, is_binary, make_argument};
+pub(crate) use contradiction::find_contradiction;
 pub(crate) use lowerer::SchemaLowerer;
 
 /// The keywords whose schemas describe the same value as the schema that holds them.

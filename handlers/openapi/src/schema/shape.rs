@@ -5,8 +5,8 @@ use toolgate_core::json;
 use toolgate_upstream::media;
 use toolgate_upstream::media::MediaKind;
 
-use super::Direction;
-use crate::document::{is_true, text_of};
+use super::{Direction, values};
+use crate::document::is_true;
 
 /// These could refuse null whatever `type` says.
 const MAY_REFUSE_NULL: [&str; 7] = ["$ref", "allOf", "anyOf", "oneOf", "not", "if", "const"];
@@ -21,8 +21,10 @@ pub(super) fn is_annotation(keyword: &str) -> bool {
 /// Completes a schema whose keywords have been lowered one by one from `original`.
 pub(super) fn finish(mut lowered: Map<String, Value>, original: &Value, direction: Direction) -> Value {
     if direction == Direction::Request {
-        coerce_values(&mut lowered);
+        values::reconcile(&mut lowered);
         mark_binary(&mut lowered, original);
+    } else {
+        values::drop_contradicted_type(&mut lowered, original);
     }
     lowered = unwrap_single_all_of(lowered);
     // 3.1 dropped `nullable`, but real 3.1 specs still use it.
@@ -66,38 +68,6 @@ fn admit_null(mut schema: Map<String, Value>) -> Map<String, Value> {
         options.push(Value::Null);
     }
     schema
-}
-
-/// As written, an `enum` of the wrong type would admit no value at all, and such a `default` would mislead a model.
-fn coerce_values(schema: &mut Map<String, Value>) {
-    let schema_type = schema.get("type").and_then(Value::as_str).unwrap_or_default().to_owned();
-    if let Some(default) = schema.get_mut("default") {
-        coerce(default, &schema_type);
-    }
-    let Some(Value::Array(options)) = schema.get_mut("enum") else { return };
-    for option in options.iter_mut() {
-        coerce(option, &schema_type);
-    }
-    // An array's `enum` that lists no arrays was meant for its items.
-    if schema_type == "array" && !options.iter().any(Value::is_array) {
-        let options = schema.shift_remove("enum").unwrap_or_default();
-        if let Value::Object(items) = schema.entry("items").or_insert(json!({}))
-            && !items.contains_key("$ref")
-        {
-            items.entry("enum").or_insert(options);
-        }
-    }
-}
-
-fn coerce(value: &mut Value, schema_type: &str) {
-    let coerced = match (schema_type, &*value) {
-        ("string", Value::Number(_) | Value::Bool(_)) => text_of(value).map(Value::from),
-        ("integer" | "number" | "boolean", Value::String(text)) => serde_json::from_str(text).ok(),
-        _ => None,
-    };
-    if let Some(coerced) = coerced {
-        *value = coerced;
-    }
 }
 
 /// Each dialect has its own way to say that a value is binary. All of them become base64 text.
