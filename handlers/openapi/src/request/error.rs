@@ -14,6 +14,8 @@ pub(super) const MAX_QUOTED_KEY_BYTES: usize = 64;
 pub(crate) enum BuildError {
     #[error("This tool is not in the spec.")]
     UnknownTool,
+    #[error("Nothing was sent: the API serves this tool at {0}, and the gateway is not set up to call it there.")]
+    OtherServer(String),
     #[error("The arguments are not valid, so nothing was sent:\n- {0}")]
     Arguments(#[from] ArgumentError),
 }
@@ -21,14 +23,14 @@ pub(crate) enum BuildError {
 impl Classify for BuildError {
     fn blame(&self) -> Blame {
         match self {
-            Self::UnknownTool => Blame::Gateway,
+            Self::UnknownTool | Self::OtherServer(_) => Blame::Gateway,
             Self::Arguments(error) => error.blame(),
         }
     }
 
     fn retry(&self) -> Retry {
         match self {
-            Self::UnknownTool => Retry::Useless,
+            Self::UnknownTool | Self::OtherServer(_) => Retry::Useless,
             Self::Arguments(error) => error.retry(),
         }
     }
@@ -71,6 +73,8 @@ pub(crate) enum ValueError {
     EmptyInPath,
     #[error("goes in the path, where no segment may be empty, `.` or `..`")]
     EmptyOrDotSegment,
+    #[error("goes in the path, and must have the form `{0}`")]
+    WrongPathShape(String),
     #[error("has a value that makes the path of another operation")]
     PathOfOtherOperation,
     #[error("goes in a header, so it cannot hold a line break or another control character")]
@@ -99,7 +103,9 @@ pub(crate) enum ValueError {
     FormNotAnObject,
     #[error("is sent in parts, so it must be an object")]
     MultipartNotAnObject,
-    #[error("must be base64 text: {0}")]
+    #[error("is a data URL, so it needs a comma before its content, as in `data:text/plain;name=a.txt,TEXT`")]
+    DataUrlWithoutComma,
+    #[error("must be base64 text, or `data:TYPE;name=FILE_NAME,TEXT` for plain text: {0}")]
     NotBase64(#[from] base64::DecodeError),
 }
 

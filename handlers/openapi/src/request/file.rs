@@ -1,5 +1,7 @@
 //! Reading binary content from an argument.
 
+use std::borrow::Cow;
+
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::{Engine, alphabet};
 use mime::Mime;
@@ -7,6 +9,8 @@ use percent_encoding::percent_decode_str;
 
 use super::error::ValueError;
 
+const MAX_METADATA_BYTES: usize = 1024;
+const MAX_NAME_BYTES: usize = 255;
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &alphabet::STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
@@ -19,17 +23,58 @@ pub(super) struct UploadedFile {
 }
 
 impl UploadedFile {
-    /// `text` is base64, or a data URL that may also give a type and a name.
+    /// `text` is base64, or a data URL (RFC 2397) that may also give a type and a name.
     pub fn decode(text: &str) -> Result<Self, ValueError> {
-        let data_url = text.strip_prefix("data:").and_then(|url| url.split_once(";base64,"));
-        let (metadata, data) = data_url.unwrap_or(("", text));
-        // Many encoders break base64 into lines.
-        let bytes = BASE64.decode(data).or_else(|_| BASE64.decode(data.replace(['\r', '\n'], "")))?;
-        let mut pieces = metadata.split(';');
-        let media_type = pieces.next().and_then(|stated| stated.parse::<Mime>().ok());
-        let name = pieces.find_map(|piece| piece.strip_prefix("name=").or(piece.strip_prefix("filename=")));
-        Ok(Self { bytes, media_type: media_type.as_ref().map(Mime::to_string), name: name.and_then(base_name) })
+        let Some(url) = strip_prefix_in_any_case(text, "data:") else {
+            return Ok(Self { bytes: decode_base64(text.as_bytes())?, media_type: None, name: None });
+        };
+        let (metadata, data) = split_data_url(url).ok_or(ValueError::DataUrlWithoutComma)?;
+        let mut pieces = metadata.split(';').map(str::trim);
+        let essence = pieces.next().unwrap_or_default();
+        let parameter =
+            |key| pieces.clone().find_map(|piece| Some(strip_prefix_in_any_case(piece, key)?.trim_matches('"')));
+        let name = parameter("name=").or(parameter("filename=")).and_then(base_name);
+        let is_base64 = is_marked_as_base64(metadata);
+        let essence = if essence.is_empty() && !is_base64 { "text/plain" } else { essence };
+        let with_charset =
+            parameter("charset=").and_then(|charset| format!("{essence}; charset={charset}").parse().ok());
+        let media_type: Option<Mime> = with_charset.or_else(|| essence.parse().ok());
+        let data = Cow::from(percent_decode_str(data));
+        let bytes = if is_base64 { decode_base64(&data)? } else { data.into_owned() };
+        Ok(Self { bytes, media_type: media_type.as_ref().map(Mime::to_string), name })
     }
+}
+
+/// What a data URL says about its data, and the data.
+fn split_data_url(url: &str) -> Option<(&str, &str)> {
+    let mut commas = url.match_indices(',').map(|(at, _)| at);
+    let first = commas.next()?;
+    // A file's name may hold commas that nobody escaped. Then the metadata ends after its quotes, or after `;base64`.
+    let is_in_quotes = |at: usize| url[..at].matches('"').count() % 2 == 1;
+    if first > MAX_METADATA_BYTES || !url[..first].contains("name=") || is_marked_as_base64(&url[..first]) {
+        return Some((&url[..first], &url[first + 1..]));
+    }
+    let mut within_name =
+        commas.take_while(|at| at - first <= MAX_NAME_BYTES && !url[first..*at].contains([':', '/', '\n']));
+    let end =
+        within_name.find(|at| if is_in_quotes(first) { !is_in_quotes(*at) } else { is_marked_as_base64(&url[..*at]) });
+    let end = end.unwrap_or(first);
+    Some((&url[..end], &url[end + 1..]))
+}
+
+fn is_marked_as_base64(metadata: &str) -> bool {
+    metadata.rsplit_once(';').is_some_and(|(_, last)| last.trim().eq_ignore_ascii_case("base64"))
+}
+
+fn strip_prefix_in_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    let (start, rest) = text.split_at_checked(prefix.len())?;
+    start.eq_ignore_ascii_case(prefix).then_some(rest)
+}
+
+fn decode_base64(data: &[u8]) -> Result<Vec<u8>, base64::DecodeError> {
+    // Many encoders break base64 into lines.
+    let unbroken = || data.iter().copied().filter(|byte| !matches!(byte, b'\r' | b'\n')).collect::<Vec<u8>>();
+    BASE64.decode(data).or_else(|_| BASE64.decode(unbroken()))
 }
 
 /// Keeps only the last part of a name, which must not choose a folder on the server.
