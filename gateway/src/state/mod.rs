@@ -6,6 +6,7 @@ mod scopes;
 mod server;
 mod snapshot;
 mod source;
+mod tool_warnings;
 
 pub use gateway::Gateway;
 pub use profile::{Profile, SEARCH_TOOLS, SearchSettings, UrlForm, server_url};

@@ -8,6 +8,7 @@ use toolgate_core::handler::ToolListing;
 use toolgate_core::settings::ConfigError;
 use toolgate_core::{Handler, ToolSet};
 
+use super::tool_warnings;
 use crate::catalogue::lock::Pinned;
 use crate::catalogue::{BoundTools, Catalogue, Choice, Curation};
 use crate::policy::{Completeness, Policy, SeenTools, SpecScopes, View};
@@ -72,6 +73,7 @@ impl ServedSource {
         warnings.extend(catalogue.skipped_warning());
         if source.completeness() == Completeness::Complete {
             warnings.extend(catalogue.warnings());
+            warnings.extend(tool_warnings::of(&*source.handler, &catalogue));
             warnings.extend(catalogue.idle_overrides(&source.curation));
             source.curation.check_binding_coverage(&catalogue)?;
         }

@@ -64,6 +64,11 @@ pub trait Handler: Send + Sync + 'static {
         None
     }
 
+    /// Why some of the `served` tools cannot work. Each is given by its [`Tool::index`].
+    fn tool_warnings(&self, _served: &mut dyn Iterator<Item = usize>) -> Vec<ToolWarning> {
+        Vec::new()
+    }
+
     /// What the gateway applies to each result of a tool that has an output schema. It may be run again, and on
     /// another thread.
     fn result_check(&self) -> Option<ResultCheck> {
@@ -134,6 +139,15 @@ pub struct Diagnostics {
     /// Each operation that became no tool, and why.
     pub skipped: Vec<String>,
     pub warnings: Vec<String>,
+}
+
+/// Why a tool is listed and yet cannot work.
+#[derive(Debug)]
+pub struct ToolWarning {
+    /// Its [`Tool::index`].
+    pub index: usize,
+    /// It follows the names of the tools that share it.
+    pub message: String,
 }
 
 /// A call that has passed every check.

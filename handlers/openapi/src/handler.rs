@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::Method;
-use toolgate_core::handler::{Diagnostics, Encoded, Encoder, Reading, ResultCheck};
+use toolgate_core::handler::{Diagnostics, Encoded, Encoder, Reading, ResultCheck, ToolWarning};
 use toolgate_core::memory::Reservation;
 use toolgate_core::settings::{ConfigError, HttpUrl};
 use toolgate_core::{Arguments, BoxFuture, Call, Handler, Interruption, Tool, ToolResult, ToolSet};
@@ -13,7 +13,7 @@ use crate::redirect::Redirect;
 use crate::reply_headers::WantedHeaders;
 use crate::request::BuildError;
 use crate::spec::Spec;
-use crate::{output, reply, request};
+use crate::{findings, output, reply, request};
 
 /// This much fits in what every request reserves.
 const UNCOUNTED_GROWTH_BYTES: usize = 8 << 10;
@@ -52,6 +52,11 @@ impl OpenApiHandler {
 
     fn request(&self, call: Call<'_>) -> Result<Outgoing, BuildError> {
         let operation = self.spec.operations.get(call.tool.index).ok_or(BuildError::UnknownTool)?;
+        if let Some(base_url) = &self.base_url
+            && let Some(server) = findings::known_other_server(&self.spec, operation, base_url)
+        {
+            return Err(BuildError::OtherServer(server.url.clone()));
+        }
         Ok(request::build(operation, &self.spec.routes, self.base_url(call.tool), call)?)
     }
 
@@ -108,6 +113,14 @@ impl Handler for OpenApiHandler {
 
     fn diagnostics(&self) -> Option<&Arc<Diagnostics>> {
         Some(&self.spec.diagnostics)
+    }
+
+    fn tool_warnings(&self, served: &mut dyn Iterator<Item = usize>) -> Vec<ToolWarning> {
+        if !self.spec.has_findings {
+            return Vec::new();
+        }
+        let served: Vec<usize> = served.collect();
+        findings::warnings(&self.spec, &served, self.base_url.as_deref(), &self.upstream.preset_parameters())
     }
 
     fn result_check(&self) -> Option<ResultCheck> {

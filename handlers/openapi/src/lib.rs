@@ -9,6 +9,7 @@
 
 mod document;
 mod file_name;
+mod findings;
 mod handler;
 mod operation;
 mod output;

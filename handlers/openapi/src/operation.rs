@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use http::{HeaderName, HeaderValue, Method};
+use toolgate_core::schema::pattern::PathPiece;
+use toolgate_core::tool::Location;
 
 /// The name of the argument that holds the request's body.
 pub(crate) const BODY_ARGUMENT: &str = "body";
@@ -16,6 +18,8 @@ pub(crate) struct Operation {
     pub method: Method,
     /// The first server's whole URL, without a trailing slash.
     pub server: Option<Arc<str>>,
+    /// Its servers, if none of them is one of the whole spec's.
+    pub own_servers: Vec<Server>,
     pub path: Vec<Segment>,
     /// The encoded query that the path's key holds.
     pub fixed_query: String,
@@ -24,6 +28,10 @@ pub(crate) struct Operation {
     pub accept: HeaderValue,
     /// Names in the query or cookies that belong to no argument, such as API keys.
     pub foreign_names: Vec<String>,
+    /// The required parameters that are no arguments, and that only the source's settings can give.
+    pub needed_settings: Vec<(Location, String)>,
+    /// Why no call of it can work.
+    pub defects: Vec<String>,
     pub declared: DeclaredReplies,
 }
 
@@ -52,6 +60,15 @@ impl DeclaredRedirects {
     }
 }
 
+/// A server that the spec names.
+#[derive(PartialEq)]
+pub(crate) struct Server {
+    /// A whole URL or a path, with the defaults of its variables and without a trailing slash.
+    pub url: String,
+    /// Whether it is a whole URL without variables, and so the same for every installation of the API.
+    pub is_fixed: bool,
+}
+
 /// What stands between two slashes of a path template.
 pub(crate) type Segment = Vec<SegmentPart>;
 
@@ -67,6 +84,8 @@ pub(crate) struct PathVariable {
     pub name: String,
     /// Whether slashes in the value are sent as they are, so that it may fill several segments.
     pub spans_segments: bool,
+    /// The segments that such a value must have. It is empty if the spec does not say.
+    pub shape: Vec<PathPiece>,
 }
 
 /// How one argument is written into a request.
@@ -135,6 +154,8 @@ impl Styling {
 pub(crate) struct BodyEncoding {
     pub content_type: HeaderValue,
     pub kind: BodyKind,
+    /// The type under which a multipart body that holds no file is sent as JSON, if the API takes that too.
+    pub json_without_files: Option<HeaderValue>,
 }
 
 pub(crate) enum BodyKind {

@@ -7,9 +7,10 @@ use http::Method;
 use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 use smallvec::{SmallVec, smallvec};
+use toolgate_core::schema::pattern::PathPiece;
 use wildmatch::WildMatch;
 
-use crate::operation::{Segment, SegmentPart};
+use crate::operation::{PathVariable, Segment, SegmentPart};
 
 /// A list that needs no allocation for a path of usual length.
 pub(crate) type ShortVec<T> = SmallVec<[T; 6]>;
@@ -17,6 +18,8 @@ pub(crate) type ShortVec<T> = SmallVec<[T; 6]>;
 const ROOT: usize = 0;
 /// The specificity of a segment without variables.
 const FULLY_LITERAL: usize = usize::MAX;
+/// What a segment gains in specificity if it cannot span several. It counts for less than a byte of literal text.
+pub(crate) const SINGLE_SEGMENT: usize = 1;
 
 /// Paths are compared without regard to case or a trailing slash, as the most lenient routers do.
 #[derive(Default)]
@@ -36,7 +39,17 @@ struct RouteNode {
 #[derive(PartialEq, Eq, Hash)]
 struct PatternKey {
     glob: String,
-    spans_segments: bool,
+    extent: Extent,
+}
+
+/// How much of a path an edge takes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Extent {
+    OneSegment,
+    /// One segment that fits the glob, and any number after it.
+    Spanning,
+    /// The segment in which a spanning variable ends before further text, as in `{+name}:cancel`.
+    EndOfSpan,
 }
 
 /// The way to a child by a segment that has variables.
@@ -66,7 +79,7 @@ struct PartialMatch<'a> {
 }
 
 /// How much of a segment its template fixes.
-pub(crate) fn specificity(template: &Segment) -> usize {
+pub(crate) fn specificity(template: &[SegmentPart]) -> usize {
     let mut literal_bytes = 0;
     let mut has_variable = false;
     for part in template {
@@ -75,14 +88,52 @@ pub(crate) fn specificity(template: &Segment) -> usize {
             SegmentPart::Variable(_) => has_variable = true,
         }
     }
-    if has_variable { literal_bytes } else { FULLY_LITERAL }
+    if !has_variable {
+        return FULLY_LITERAL;
+    }
+    2 * literal_bytes + if template.iter().any(spans_segments) { 0 } else { SINGLE_SEGMENT }
+}
+
+pub(crate) fn spans_segments(part: &SegmentPart) -> bool {
+    matches!(part, SegmentPart::Variable(variable) if variable.spans_segments)
+}
+
+/// The segments that `template` stands for, with the shapes of its variables written out.
+pub(crate) fn expanded(template: &Segment) -> Vec<Segment> {
+    let unnamed =
+        |spans_segments| SegmentPart::Variable(PathVariable { name: String::new(), spans_segments, shape: Vec::new() });
+    let mut segments = Vec::new();
+    let mut current = Segment::new();
+    for part in template {
+        let SegmentPart::Variable(variable) = part else {
+            current.push(part.clone());
+            continue;
+        };
+        if variable.shape.is_empty() {
+            current.push(unnamed(variable.spans_segments));
+        }
+        for (index, piece) in variable.shape.iter().enumerate() {
+            if index > 0 {
+                segments.push(std::mem::take(&mut current));
+            }
+            match piece {
+                PathPiece::Literal(text) if text.is_empty() => {}
+                PathPiece::Literal(text) => current.push(SegmentPart::Literal(text.clone())),
+                PathPiece::One => current.push(unnamed(false)),
+                PathPiece::Many => current.push(unnamed(true)),
+            }
+        }
+    }
+    segments.push(current);
+    segments.retain(|segment| !segment.is_empty());
+    segments
 }
 
 impl Routes {
     pub fn add(&mut self, method: &Method, path: &[Segment]) {
         let mut node = ROOT;
-        for template in path.iter().filter(|template| !template.is_empty()) {
-            node = self.child(node, template);
+        for template in path.iter().flat_map(expanded) {
+            node = self.child(node, &template);
         }
         self.ensure_node(node).methods.push(method.clone());
     }
@@ -96,23 +147,40 @@ impl Routes {
 
     /// The child of `parent` that `template` leads to, which is added if it is new.
     fn child(&mut self, parent: usize, template: &Segment) -> usize {
-        let unused_index = self.nodes.len().max(ROOT + 1);
-        let parent = self.ensure_node(parent);
-        let glob = glob_of(template);
+        let unused_index = self.unused_index();
         let specificity = specificity(template);
-        let child = if specificity == FULLY_LITERAL {
-            *parent.literals.entry(glob).or_insert(unused_index)
-        } else {
-            let spans_segments =
-                template.iter().any(|part| matches!(part, SegmentPart::Variable(variable) if variable.spans_segments));
-            let entry = parent.patterns.entry(PatternKey { glob, spans_segments });
-            let edge = entry.or_insert_with_key(|key| PatternEdge {
-                glob: WildMatch::new(&key.glob),
-                specificity,
-                child: unused_index,
-            });
-            edge.child
-        };
+        let edge = |parts: &[SegmentPart], extent| (PatternKey { glob: glob_of(parts), extent }, specificity);
+        match template.iter().rposition(spans_segments) {
+            None if specificity == FULLY_LITERAL => {
+                let child = *self.ensure_node(parent).literals.entry(glob_of(template)).or_insert(unused_index);
+                self.ensure_node(child);
+                child
+            }
+            None => self.link(parent, edge(template, Extent::OneSegment), unused_index),
+            Some(last) if last + 1 == template.len() => {
+                self.link(parent, edge(template, Extent::Spanning), unused_index)
+            }
+            Some(last) => {
+                // The value ends in its first segment, or in a later one.
+                let whole = PatternKey { glob: glob_of(template), extent: Extent::OneSegment };
+                let child = self.link(parent, (whole, specificity | SINGLE_SEGMENT), unused_index);
+                let head = PatternKey { glob: glob_of(&template[..=last]), extent: Extent::Spanning };
+                let middle = self.link(parent, (head, self::specificity(&template[..=last])), self.unused_index());
+                self.link(middle, edge(&template[last..], Extent::EndOfSpan), child);
+                child
+            }
+        }
+    }
+
+    fn unused_index(&self) -> usize {
+        self.nodes.len().max(ROOT + 1)
+    }
+
+    /// Where the edge with this key and specificity leads from `parent`. A new one leads to `child`.
+    fn link(&mut self, parent: usize, (key, specificity): (PatternKey, usize), child: usize) -> usize {
+        let entry = self.ensure_node(parent).patterns.entry(key);
+        let child =
+            entry.or_insert_with_key(|key| PatternEdge { glob: WildMatch::new(&key.glob), specificity, child }).child;
         self.ensure_node(child);
         child
     }
@@ -133,9 +201,13 @@ impl Routes {
                     next.push(PartialMatch { node: child, is_spanning: false, blamed });
                 }
                 for (key, edge) in &node.patterns {
-                    if edge.specificity == 0 || edge.glob.matches(&text) {
+                    if edge.specificity <= SINGLE_SEGMENT || edge.glob.matches(&text) {
                         let blamed = current.blamed_after(segment, edge.specificity);
-                        next.push(PartialMatch { node: edge.child, is_spanning: key.spans_segments, blamed });
+                        next.push(PartialMatch {
+                            node: edge.child,
+                            is_spanning: key.extent == Extent::Spanning,
+                            blamed,
+                        });
                     }
                 }
             }
@@ -167,7 +239,7 @@ impl<'a> PartialMatch<'a> {
 }
 
 /// The template in lower case, with a wildcard for one or more characters in place of each variable.
-fn glob_of(template: &Segment) -> String {
+fn glob_of(template: &[SegmentPart]) -> String {
     let mut glob = String::new();
     for part in template {
         match part {

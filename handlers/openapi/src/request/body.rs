@@ -12,7 +12,7 @@ use super::error::{ArgumentError, ValueError};
 use super::file::UploadedFile;
 use super::multipart::MultipartWriter;
 use super::{form, tree};
-use crate::operation::{BODY_ARGUMENT, BodyEncoding, BodyKind};
+use crate::operation::{BODY_ARGUMENT, BodyEncoding, BodyKind, FormFields, OTHER_FIELDS};
 
 pub(super) struct EncodedBody {
     pub content_type: HeaderValue,
@@ -22,6 +22,11 @@ pub(super) struct EncodedBody {
 /// It is `None` if no body was given.
 pub(super) fn encode(encoding: &BodyEncoding, call: Call<'_>) -> Result<Option<EncodedBody>, ArgumentError> {
     let Some(body) = call.arguments.node(BODY_ARGUMENT) else { return Ok(None) };
+    if let (Some(json_type), BodyKind::Multipart(fields)) = (&encoding.json_without_files, &encoding.kind)
+        && !holds_file(body, fields)
+    {
+        return Ok(Some(EncodedBody { content_type: json_type.clone(), bytes: body.shared_text() }));
+    }
     let mut content_type = encoding.content_type.clone();
     let blame = |error: ValueError| error.in_argument(BODY_ARGUMENT);
     let as_tree = || tree::build(body).map_err(blame);
@@ -51,6 +56,11 @@ pub(super) fn encode(encoding: &BodyEncoding, call: Call<'_>) -> Result<Option<E
         }
     };
     Ok(Some(EncodedBody { content_type, bytes }))
+}
+
+fn holds_file(body: Node<'_>, fields: &FormFields) -> bool {
+    let is_file = |name: &str| fields.get(name).or(fields.get(OTHER_FIELDS)).is_some_and(|field| field.is_binary);
+    body.members().any(|(name, value)| !value.is_null() && is_file(&name))
 }
 
 fn text_of(body: Node<'_>) -> Result<Cow<'_, str>, ValueError> {

@@ -4,19 +4,20 @@ use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 use toolgate_core::Call;
+use toolgate_core::schema::pattern::PathPiece;
 
 use super::error::{ArgumentError, ValueError};
 use super::escape::Escape;
 use super::value::StyledValue;
 use super::{keys, style};
-use crate::operation::{Operation, PathVariable, SegmentPart, Style, WireLocation};
-use crate::routes::{Routes, SentSegment, ShortVec, specificity};
+use crate::operation::{Operation, PathVariable, Segment, SegmentPart, Style, WireLocation};
+use crate::routes::{Routes, SINGLE_SEGMENT, SentSegment, ShortVec, expanded, spans_segments, specificity};
 
 /// A segment of the template, once it is written.
 struct FilledSegment<'a> {
     /// Where it lies in the URL.
     range: Range<usize>,
-    specificity: usize,
+    template: &'a Segment,
     /// The last argument in it.
     argument: Option<&'a str>,
 }
@@ -39,7 +40,7 @@ pub(super) fn write(
                 SegmentPart::Variable(variable) => argument = Some(write_variable(url, variable, operation, call)?),
             }
         }
-        segments.push(FilledSegment { range: start..url.len(), specificity: specificity(template), argument });
+        segments.push(FilledSegment { range: start..url.len(), template, argument });
     }
     if segments.iter().all(|segment| segment.argument.is_none()) {
         return Ok(());
@@ -74,11 +75,33 @@ fn write_variable<'a>(
     }
     if variable.spans_segments {
         // A `%` in the value has become `%25`, so this finds only slashes.
-        url.push_str(&text.replace("%2F", "/"));
+        let text = text.replace("%2F", "/");
+        check_shape(&text, &variable.shape).map_err(blame)?;
+        // Where every value begins with a slash, that is the template's own.
+        let shares_slash = url.ends_with('/') && variable.shape.first() == Some(&PathPiece::Literal(String::new()));
+        url.push_str(text.strip_prefix('/').filter(|_| shares_slash).unwrap_or(&text));
     } else {
         url.push_str(&text);
     }
     Ok(&parameter.argument)
+}
+
+/// A value with other segments than its variable's would name another kind of resource.
+fn check_shape(encoded: &str, shape: &[PathPiece]) -> Result<(), ValueError> {
+    let mut segments = encoded.split('/');
+    let has_each = shape.iter().all(|piece| match (piece, segments.next()) {
+        (PathPiece::Literal(text), Some(segment)) => percent_decode_str(segment).eq(text.bytes()),
+        (_, segment) => segment.is_some(),
+    });
+    if has_each && (matches!(shape.last(), None | Some(PathPiece::Many)) || segments.next().is_none()) {
+        return Ok(());
+    }
+    let written = shape.iter().map(|piece| match piece {
+        PathPiece::Literal(text) => text.as_str(),
+        PathPiece::One => "*",
+        PathPiece::Many => "**",
+    });
+    Err(ValueError::WrongPathShape(written.collect::<Vec<_>>().join("/")))
 }
 
 /// Refuses a path that a server could take for that of another endpoint.
@@ -99,14 +122,35 @@ fn check_endpoint(
                 return Err(ValueError::EmptyOrDotSegment.in_argument(argument));
             }
         }
-        for text in decoded.split('/').filter(|text| !text.is_empty()) {
-            sent.push(SentSegment { text, specificity: segment.specificity, argument: segment.argument });
+        let texts = decoded.split('/').filter(|text| !text.is_empty());
+        if segment.template.iter().any(spans_segments) {
+            let specificities = specificities_of_span(segment.template, texts.clone().count());
+            let argument = segment.argument;
+            sent.extend(texts.zip(specificities).map(|(text, specificity)| SentSegment {
+                text,
+                specificity,
+                argument,
+            }));
+        } else {
+            let specificity = specificity(segment.template);
+            for text in texts {
+                sent.push(SentSegment { text, specificity, argument: segment.argument });
+            }
         }
     }
     match routes.colliding_argument(&operation.method, &sent) {
         Some(argument) => Err(ValueError::PathOfOtherOperation.in_argument(argument)),
         None => Ok(()),
     }
+}
+
+/// The specificity of each of the `count` segments that `template` has become.
+fn specificities_of_span(template: &Segment, count: usize) -> Vec<usize> {
+    let templates = expanded(template);
+    let bonus = if count == templates.len() { SINGLE_SEGMENT } else { 0 };
+    let mut specificities: Vec<_> = templates.iter().map(|template| specificity(template) | bonus).collect();
+    specificities.resize(count, specificities.last().copied().unwrap_or_default());
+    specificities
 }
 
 /// Some servers drop what follows a `;` in a segment, so `..;x` counts too.

@@ -27,6 +27,8 @@ struct BodyOffer {
     schema: Value,
     /// The rest of the Media Type Object.
     content: Located,
+    /// A JSON type that is offered with the same schema, and was passed over only because it cannot carry a file.
+    json_without_files: Option<String>,
 }
 
 /// What the caller gives for a body, and what it is sent as.
@@ -39,8 +41,15 @@ struct BodyFormat {
 /// Lowers a Request Body Object. It is `None` if that offers no media type.
 pub(super) fn lower(state: &mut LoweringState<'_>, declared: Located) -> Result<Option<LoweredBody>, SpecError> {
     let mut declared = state.documents.follow(declared)?;
-    let Some(offer) = best_offer(state, declared.take("content"))? else { return Ok(None) };
+    let is_required = is_true(&declared.value["required"]);
+    let Some(mut offer) = best_offer(state, declared.take("content"))? else {
+        if is_required {
+            state.defects.push("a body is required, but the spec gives it no media type".to_owned());
+        }
+        return Ok(None);
+    };
     let media_type = offer.media_type.clone();
+    let json_without_files = offer.json_without_files.take().and_then(|json_type| json_type.try_into().ok());
     let BodyFormat { mut schema, content_type, kind } = format_of(state, offer)?;
     state.make_argument(&mut schema, &declared.value)?;
     if let Some(note) = note_on(&kind, &media_type) {
@@ -49,21 +58,44 @@ pub(super) fn lower(state: &mut LoweringState<'_>, declared: Located) -> Result<
     let Ok(content_type) = HeaderValue::try_from(content_type) else {
         return Err(SpecError::new(format!("{media_type:?} is not a media type")));
     };
-    let is_required = is_true(&declared.value["required"]);
-    Ok(Some(LoweredBody { encoding: BodyEncoding { content_type, kind }, is_required, schema }))
+    if is_required && lacks_fields(&kind, &schema) {
+        state.defects.push("the body is sent as a form, but its schema is no object".to_owned());
+    }
+    Ok(Some(LoweredBody { encoding: BodyEncoding { content_type, kind, json_without_files }, is_required, schema }))
+}
+
+/// Whether no value of the argument's `schema` can be written as the fields or the parts that `kind` needs.
+fn lacks_fields(kind: &BodyKind, schema: &Value) -> bool {
+    let Some(types) = schema.get("type") else { return false };
+    match kind {
+        BodyKind::Form(_) => json::strings(types).all(|name| name != "object"),
+        BodyKind::Multipart(_) => is_scalar(types) && schema["format"] != "binary",
+        _ => false,
+    }
 }
 
 fn best_offer(state: &mut LoweringState<'_>, by_media_type: Located) -> Result<Option<BodyOffer>, SpecError> {
     let mut offered = by_media_type.into_members();
     offered.sort_by_key(|(media_type, _)| preference(media_type));
     let mut fallback = None;
-    for (media_type, content) in offered {
-        let mut content = state.documents.follow(content)?;
-        let schema = state.lower_request_schema(&content.take("schema"))?;
+    let mut offered = offered.into_iter();
+    while let Some((media_type, content)) = offered.next() {
+        let offer = lower_offer(state, media_type, content)?;
+        let (kind, definitions) = (preference(&offer.media_type).kind, state.request_schemas.definitions());
+        if kind < MediaKind::Multipart
+            && let Some((media_type, content)) =
+                offered.as_slice().iter().find(|(media_type, _)| preference(media_type).kind == MediaKind::Multipart)
+            && fields::has_files(&offer.schema, definitions)
+        {
+            let content = Located { value: content.value.clone(), position: content.position.clone() };
+            let Ok(mut multipart) = lower_offer(state, media_type.clone(), content) else { return Ok(Some(offer)) };
+            if kind == MediaKind::Json && multipart.schema == offer.schema {
+                multipart.json_without_files = Some(concrete_or(&offer.media_type, "application/json"));
+            }
+            return Ok(Some(multipart));
+        }
         // A file that is offered as JSON too is better sent under a type of its own.
-        let is_file_as_json =
-            preference(&media_type).kind == MediaKind::Json && is_binary(&schema, state.request_schemas.definitions());
-        let offer = BodyOffer { media_type, schema, content };
+        let is_file_as_json = kind == MediaKind::Json && is_binary(&offer.schema, definitions);
         if !is_file_as_json {
             return Ok(Some(offer));
         }
@@ -74,8 +106,14 @@ fn best_offer(state: &mut LoweringState<'_>, by_media_type: Located) -> Result<O
     Ok(fallback)
 }
 
+fn lower_offer(state: &mut LoweringState<'_>, media_type: String, content: Located) -> Result<BodyOffer, SpecError> {
+    let mut content = state.documents.follow(content)?;
+    let schema = state.lower_request_schema(&content.take("schema"))?;
+    Ok(BodyOffer { media_type, schema, content, json_without_files: None })
+}
+
 fn format_of(state: &mut LoweringState<'_>, offer: BodyOffer) -> Result<BodyFormat, SpecError> {
-    let BodyOffer { media_type, schema, content } = offer;
+    let BodyOffer { media_type, schema, content, .. } = offer;
     let definitions = state.request_schemas.definitions();
     let media_kind = preference(&media_type).kind;
     if is_binary(&schema, definitions) {

@@ -2,8 +2,8 @@
 
 use http::{HeaderName, HeaderValue};
 use serde_json::Value;
-use toolgate_core::json;
 use toolgate_core::schema::Definitions;
+use toolgate_core::{budget, json};
 use toolgate_upstream::media;
 use toolgate_upstream::media::MediaKind;
 
@@ -61,6 +61,15 @@ pub(super) fn of_multipart(
         }
     }
     Ok(fields)
+}
+
+/// Whether a caller can give a file in any field of an object with the lowered `schema`.
+pub(super) fn has_files(schema: &Value, definitions: &Definitions) -> bool {
+    let facets = definitions.facets(schema, &COMPOSITIONS);
+    let fields = facets.iter().flat_map(|facet| json::members(&facet["properties"]).map(|(_, field)| field));
+    let others = facets.iter().filter_map(|facet| facet.get("additionalProperties"));
+    let mut writable = fields.chain(others).take_while(|_| !budget::is_spent()).filter(|it| it["readOnly"] != true);
+    writable.any(|field| holds_files(field, definitions))
 }
 
 /// The schemas that `schema` gives its parts, under their keys in [`FormFields`].

@@ -21,7 +21,7 @@ use super::skipped::SkipReason;
 use super::state::LoweringState;
 use super::template::PathTemplate;
 use crate::document::{Documents, Fetch, MAX_EXPANSION, SpecError, display_name, over_expansion, too_much_work};
-use crate::operation::Operation;
+use crate::operation::{Operation, Server};
 use crate::routes::Routes;
 
 /// A lowered spec. Nothing in it depends on the server that uses it.
@@ -30,6 +30,10 @@ pub struct Spec {
     /// They are in the order of the tools.
     pub(crate) operations: Vec<Operation>,
     pub(crate) routes: Routes,
+    /// The servers of the whole spec.
+    pub(crate) servers: Vec<Server>,
+    /// Whether any operation has a defect, needs a setting or has servers of its own.
+    pub(crate) has_findings: bool,
     /// The path of the first server, if it has one.
     pub(crate) server_path: Option<String>,
     /// Whether any operation takes an ETag, which makes those of the replies worth showing.
@@ -108,6 +112,8 @@ impl Spec {
         Self {
             uses_etags: operations.iter().any(takes_etag),
             server_path: state.inherited["servers"].get(0).and_then(servers::path_of),
+            servers: state.servers,
+            has_findings: operations.iter().any(has_findings),
             tools: Arc::new(ToolSet::new(tools)),
             operations,
             routes,
@@ -165,7 +171,7 @@ fn apply_overlays(
     let mut spec: Value =
         serde_json::from_slice(text).map_err(|error| ConfigError::new(error.to_string()).at("openapi"))?;
     // An operation that an overlay removes is still there in the API, so no value may land on it.
-    for (key, item) in json::members(&spec["paths"]) {
+    for (key, item) in paths::PATHS_KEYS.into_iter().flat_map(|key| json::members(&spec[key])) {
         documents.budget.keep(paths::weight_of_route(key)).at("openapi")?;
         let Ok(template) = PathTemplate::parse(key) else { continue };
         for method in json::members(item).filter_map(|(name, _)| paths::method_of(name)) {
@@ -186,6 +192,10 @@ fn apply_overlays(
     }
     documents.budget.release_to(0);
     Ok(spec.to_string())
+}
+
+fn has_findings(operation: &Operation) -> bool {
+    !(operation.defects.is_empty() && operation.needed_settings.is_empty() && operation.own_servers.is_empty())
 }
 
 fn takes_etag(operation: &Operation) -> bool {

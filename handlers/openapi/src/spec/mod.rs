@@ -13,9 +13,11 @@ mod paths;
 #[cfg(test)]
 mod random_specs;
 mod responses;
+mod router_syntax;
 mod security;
 mod servers;
 mod skipped;
+mod slashes;
 mod state;
 mod stubs;
 mod styling;

@@ -22,6 +22,7 @@ use super::{names, security, servers, swagger};
 use crate::document::{DocumentPosition, Located, SpecError, is_true, text_of};
 use crate::operation::{BODY_ARGUMENT, BodyEncoding, Operation, WireParameter};
 use crate::routes::Routes;
+use crate::schema::find_contradiction;
 
 /// What a tool and its operation take besides their text.
 const NODES_PER_TOOL: usize = 4;
@@ -51,6 +52,8 @@ pub(super) fn lower(
 ) -> Result<ToolDraft, SkipReason> {
     state.operation_label = format!("{} {}", found.method, found.path);
     state.documents.budget.release_to(0);
+    state.defects.clear();
+    state.needed_settings.clear();
     let outcome = match PathTemplate::parse(&found.path) {
         Ok(mut template) => {
             // This comes first, because the parameters say which of the template's variables span segments.
@@ -87,7 +90,11 @@ fn draft(
     let produces = state.own_or_inherited(&mut declared, "produces")?;
     let requirements = state.own_or_inherited(&mut declared, "security")?;
 
-    let inputs = lower_inputs(state, &mut declared, shared_parameters, &consumes, template)?;
+    let inputs = lower_inputs(state, &mut declared, shared_parameters, &consumes, &found.path, template)?;
+    state.defects.extend(find_contradiction(&inputs.schema, state.request_schemas.definitions()));
+    if only_switches_protocols(&declared.value["responses"]) {
+        state.defects.push("it only switches to another protocol, such as WebSocket".to_owned());
+    }
     let output_schema =
         if outputs.includes(operation_id.as_deref(), &endpoint) { OutputSchema::Wanted } else { OutputSchema::Omitted };
     let responses = responses::lower(state, declared.take("responses"), &found.method, &produces, output_schema);
@@ -98,11 +105,18 @@ fn draft(
 
     let server_lists = [&declared.value["servers"], &shared_servers.value, &state.inherited["servers"]];
     let server = server_lists.into_iter().find_map(|servers| servers.get(0));
+    let own_list =
+        if declared.value["servers"].get(0).is_some() { &declared.value["servers"] } else { &shared_servers.value };
+    let mut own_servers = servers::read(own_list, &mut state.documents)?;
+    if own_servers.iter().any(|own| state.servers.iter().any(|general| general.url == own.url)) {
+        own_servers.clear();
+    }
     let foreign_names: Vec<String> =
         state.api_keys.in_query_or_cookies().cloned().chain(template.fixed_names()).collect();
     // Each operation gets its own copy of these, though the spec may state them only once.
     state.documents.budget.count_use(server.map_or(0, json::size_of) + state.api_keys.count())?;
-    for copied in foreign_names.iter().chain(tool.security.iter().flatten()) {
+    let findings = state.defects.iter().chain(state.needed_settings.iter().map(|(_, name)| name));
+    for copied in foreign_names.iter().chain(tool.security.iter().flatten()).chain(findings) {
         state.documents.budget.keep_entry(copied)?;
     }
     for name in &responses.declared.headers {
@@ -112,6 +126,7 @@ fn draft(
     let operation = Operation {
         method: found.method.clone(),
         server: servers::url_of(server, state.documents.spec_url()).map(Arc::from),
+        own_servers,
         path: template.path.clone(),
         fixed_query: template.fixed_query.clone(),
         parameters: inputs.wire_parameters,
@@ -119,8 +134,14 @@ fn draft(
         accept: responses.accept,
         declared: responses.declared,
         foreign_names,
+        needed_settings: std::mem::take(&mut state.needed_settings),
+        defects: std::mem::take(&mut state.defects),
     };
     Ok(ToolDraft { tool, operation, label: state.operation_label.clone() })
+}
+
+fn only_switches_protocols(responses: &Value) -> bool {
+    responses.get("101").is_some() && !json::members(responses).any(|(status, _)| status.starts_with(['2', '3']))
 }
 
 /// A member of the path item, which is null if there is none.
@@ -136,9 +157,11 @@ fn lower_inputs(
     operation: &mut Located,
     shared_parameters: Located,
     consumes: &Value,
+    path: &str,
     template: &mut PathTemplate,
 ) -> Result<OperationInputs, SpecError> {
     let mut declared = parameters::merge(state, shared_parameters, operation.take("parameters"))?;
+    *template = parameters::template_of(state, path, &declared)?;
     let declared_body = swagger::take_body(&mut declared, consumes).unwrap_or_else(|| operation.take("requestBody"));
     let mut parameters = parameters::lower(state, declared, template)?;
     let body = bodies::lower(state, declared_body)?;

@@ -13,8 +13,8 @@ use toolgate_upstream::media::MediaKind;
 use super::state::LoweringState;
 use super::stubs::{self, StyledLocation};
 use super::styling::styling;
-use super::template::{PathTemplate, bare_name};
-use super::{fields, swagger};
+use super::template::{PathTemplate, bare_name, router_variables};
+use super::{fields, slashes, swagger};
 use crate::document::{Dialect, Located, SpecError, is_true, text_of};
 use crate::operation::{Encoding, Style, WireLocation, WireParameter};
 
@@ -42,6 +42,10 @@ const RESERVED_HEADERS: [&str; 21] = [
     "x-http-method",
     "x-method-override",
 ];
+
+/// Those of them that an API can require, and that are sent only if the source's settings give them.
+const CONFIGURED_HEADERS: [&str; 5] =
+    ["authorization", "cookie", "x-http-method-override", "x-http-method", "x-method-override"];
 
 /// Servers and proxies take about 100 headers in all.
 const MAX_MIRRORED: usize = 64;
@@ -75,13 +79,43 @@ pub(super) fn merge(state: &mut LoweringState<'_>, of_path: Located, own: Locate
     Ok(merged.into_values().collect())
 }
 
+/// Parses a path's `key`, in which the `declared` parameters may be written as a router would.
+pub(super) fn template_of(
+    state: &mut LoweringState<'_>,
+    key: &str,
+    declared: &[Located],
+) -> Result<PathTemplate, SpecError> {
+    let names: HashSet<String> = declared.iter().filter_map(name_in_path).collect();
+    let mut template = PathTemplate::with_parameters(key, &|name| names.contains(name))?;
+    if let Some(name) = router_variables(key).find(|name| !names.contains(*name)) {
+        state.defects.push(format!("`{name}` in the path looks like a variable, but no parameter fills it"));
+    }
+    if template.fixed_query.contains("%7B") && key.split_once('?').is_some_and(|(_, query)| query.contains('{')) {
+        state.defects.push("a variable in the path's query is not a whole value, so it is never filled".to_owned());
+    }
+    // The key `/users?name` only says that the operation takes that parameter, unless it is a mere flag.
+    for Located { value, .. } in declared.iter().filter(|parameter| parameter.value["in"] == "query") {
+        let schema = value.get("schema").unwrap_or(value);
+        if let Some(name) = value["name"].as_str()
+            && !template.fixed_query.is_empty()
+            && schema.get("enum").is_none()
+            && schema["type"] != "boolean"
+            && !is_true(&value["allowEmptyValue"])
+        {
+            state.documents.budget.spend(template.fixed_query.len())?;
+            template.release_bare_name(name);
+        }
+    }
+    Ok(template)
+}
+
 /// Lowers the parameters that become arguments. Each variable of `template` ends up with the name of one of them.
 pub(super) fn lower(
     state: &mut LoweringState<'_>,
     mut declared: Vec<Located>,
     template: &mut PathTemplate,
 ) -> Result<Vec<LoweredParameter>, SpecError> {
-    match_template(state, &mut declared, template);
+    match_template(state, &mut declared, template)?;
     let fixed_names: HashSet<String> = template.fixed_names().collect();
     let mut lowered = Vec::new();
     for parameter in declared {
@@ -95,7 +129,15 @@ pub(super) fn lower(
             Some("query") => fixed_names.contains(&name) || state.api_keys.contains(Location::Query, &name),
             _ => false,
         };
-        if !is_set_by_gateway {
+        let is_required = is_true(&parameter.value["required"]);
+        if is_set_by_gateway {
+            if is_required && !fixed_names.contains(&name) {
+                let needed = needed_setting(state, &parameter.value, &name);
+                state.needed_settings.extend(needed);
+            }
+        } else if !is_required && parameter.value["in"] != "path" && !is_usable_name(&name, &parameter.value) {
+            state.warn(format!("the optional parameter {name:?} has no name that can be sent, so it is left out"));
+        } else {
             lowered.push(lower_one(state, parameter).map_err(|error| error.about(format!("the parameter `{name}`")))?);
         }
     }
@@ -103,8 +145,30 @@ pub(super) fn lower(
     Ok(lowered)
 }
 
+fn is_usable_name(name: &str, declared: &Value) -> bool {
+    !name.trim().is_empty() && (declared["in"] != "header" || HeaderName::try_from(name).is_ok())
+}
+
+/// What the source's settings must give for a required parameter that is no argument.
+fn needed_setting(state: &LoweringState<'_>, declared: &Value, name: &str) -> Option<(Location, String)> {
+    match declared["in"].as_str()? {
+        "header" => {
+            let name = name.to_ascii_lowercase();
+            let is_needed =
+                CONFIGURED_HEADERS.contains(&name.as_str()) || state.api_keys.contains(Location::Header, &name);
+            is_needed.then_some((Location::Header, name))
+        }
+        "cookie" => Some((Location::Cookie, name.to_owned())),
+        _ => Some((Location::Query, name.to_owned())),
+    }
+}
+
 /// Makes the path parameters and the template's variables agree, which in real specs they often do not.
-fn match_template(state: &mut LoweringState<'_>, declared: &mut Vec<Located>, template: &mut PathTemplate) {
+fn match_template(
+    state: &mut LoweringState<'_>,
+    declared: &mut Vec<Located>,
+    template: &mut PathTemplate,
+) -> Result<(), SpecError> {
     let mut index_by_name = HashMap::default();
     for (index, parameter) in declared.iter().enumerate() {
         if let Some(name) = name_in_path(parameter) {
@@ -115,28 +179,38 @@ fn match_template(state: &mut LoweringState<'_>, declared: &mut Vec<Located>, te
         if let Some(index) = index_by_name.remove(&variable.parameter) {
             declared[index].value["in"] = "query".into();
             declared[index].value["name"] = variable.key.as_str().into();
+            continue;
+        }
+        state.documents.budget.spend(declared.len())?;
+        let in_query =
+            |name: &str| declared.iter().position(|it| it.value["in"] == "query" && it.value["name"] == name);
+        if let Some(index) = in_query(&variable.key).or_else(|| in_query(&variable.parameter)) {
+            declared[index].value["name"] = variable.key.as_str().into();
+        } else {
+            state.warn(format!("the path's `{{{}}}` is not declared, so it is taken as text", variable.parameter));
+            let value = json!({"name": variable.key, "in": "query", "schema": {"type": "string"}});
+            declared.push(Located { value, ..Located::default() });
         }
     }
     let mut used = HashSet::default();
     for variable in template.variables_mut() {
-        if !index_by_name.contains_key(&variable.name) {
-            variable.name = bare_name(&variable.name).to_owned();
-        }
-        let name = &variable.name;
-        if let Some(&index) = index_by_name.get(name) {
-            variable.spans_segments |= is_true(&declared[index].value["x-multi-segment"]);
-        } else {
+        let is_declared_as_written = index_by_name.contains_key(&variable.name);
+        let name = if is_declared_as_written { &variable.name } else { bare_name(&variable.name) }.to_owned();
+        let index = *index_by_name.entry(name.clone()).or_insert_with(|| {
             state.warn(format!("the path's `{{{name}}}` is not declared, so it is taken as text"));
             let value = json!({"name": name, "in": "path", "schema": {"type": "string"}});
-            index_by_name.insert(name.clone(), declared.len());
             declared.push(Located { value, ..Located::default() });
-        }
-        used.insert(name.clone());
+            declared.len() - 1
+        });
+        slashes::apply_parameter(state, variable, &mut declared[index])?;
+        variable.name.clone_from(&name);
+        used.insert(name);
     }
     let is_unused = |parameter: &mut Located| name_in_path(parameter).is_some_and(|name| !used.contains(&name));
     for unused in declared.extract_if(.., is_unused) {
         state.warn(format!("the path parameter {} is not in the path, so it is left out", unused.value["name"]));
     }
+    Ok(())
 }
 
 /// The parameter's name, if it is a path parameter.

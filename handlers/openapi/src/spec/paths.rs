@@ -11,6 +11,8 @@ use crate::document::{DocumentPosition, Documents, SpecError};
 const MAX_OPERATIONS: usize = 50_000;
 /// Each operation keeps several copies of its path, and few servers would take a longer one.
 const MAX_PATH_BYTES: usize = 2048;
+/// Azure keeps the operations that differ only by their query under the second.
+pub(super) const PATHS_KEYS: [&str; 2] = ["paths", "x-ms-paths"];
 const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
 
 /// Something that stands under the spec's `paths`.
@@ -61,7 +63,11 @@ impl PathsEntry {
 pub(super) fn entries(documents: &mut Documents<'_>) -> Result<Vec<PathsEntry>, ConfigError> {
     documents.budget.release_to(0);
     let mut entries = Vec::new();
-    for (path, position) in documents.member_positions(&DocumentPosition::default().child("paths"))? {
+    let mut path_items = Vec::new();
+    for key in PATHS_KEYS {
+        path_items.extend(documents.member_positions(&DocumentPosition::default().child(key))?);
+    }
+    for (path, position) in path_items {
         if path.starts_with("x-") {
             continue;
         }
@@ -118,7 +124,7 @@ fn weight_of(path: &str, position: &DocumentPosition) -> usize {
 }
 
 pub(super) fn weight_of_route(path: &str) -> usize {
-    weight::of_bytes(2 * path.len()) + path.matches(['/', '{', '&']).count()
+    weight::of_bytes(2 * path.len()) + path.matches(['/', '{', '&', ':', '<']).count()
 }
 
 /// The method that a key of a Path Item Object stands for, if any.

@@ -1,12 +1,36 @@
 //! Reading Server Objects.
 
 use serde_json::Value;
+use toolgate_core::json;
 use url::Url;
 
-use crate::document::text_of;
+use crate::document::{Documents, SpecError, text_of};
+use crate::operation::Server;
 
 /// No more variables are filled in once a URL is this long.
 const MAX_URL_BYTES: usize = 8192;
+
+/// Each operation's servers are compared with the spec's, so only so many of a list count.
+const MAX_SERVERS: usize = 32;
+
+/// Reads a list of Server Objects.
+pub(super) fn read(list: &Value, documents: &mut Documents<'_>) -> Result<Vec<Server>, SpecError> {
+    let mut servers = Vec::new();
+    for server in json::items(list).iter().take(MAX_SERVERS) {
+        let Some(stated) = server["url"].as_str() else { continue };
+        let filled = with_defaults(server);
+        let whole = Url::parse(&filled).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = match &whole {
+            // This leaves out any password.
+            Some(url) => url.origin().ascii_serialization() + url.path(),
+            None => filled,
+        };
+        documents.budget.keep_entry(&url)?;
+        let is_fixed = whole.is_some() && !stated.contains('{');
+        servers.push(Server { url: url.trim_end_matches('/').to_owned(), is_fixed });
+    }
+    Ok(servers)
+}
 
 /// A server's whole URL, without a trailing slash. A relative one needs a spec that came from a URL.
 pub(super) fn url_of(server: Option<&Value>, spec_url: &Url) -> Option<String> {

@@ -4,10 +4,12 @@ use std::fmt::Display;
 
 use serde_json::{Map, Value};
 use toolgate_core::json::{self, weight};
+use toolgate_core::tool::Location;
 
 use super::security::ApiKeyNames;
-use super::swagger;
+use super::{servers, swagger};
 use crate::document::{Dialect, DocumentPosition, Documents, Located, SpecError, text_of};
+use crate::operation::Server;
 use crate::schema::{Direction, SchemaLowerer, make_argument};
 
 const INHERITED_KEYS: [&str; 9] =
@@ -23,6 +25,12 @@ pub(super) struct LoweringState<'a> {
     pub response_schemas: SchemaLowerer,
     /// How messages name the operation that is being lowered.
     pub operation_label: String,
+    /// Why no call of that operation can work.
+    pub defects: Vec<String>,
+    /// Its required parameters that only the source's settings can give.
+    pub needed_settings: Vec<(Location, String)>,
+    /// The servers of the whole spec.
+    pub servers: Vec<Server>,
 }
 
 impl<'a> LoweringState<'a> {
@@ -38,6 +46,7 @@ impl<'a> LoweringState<'a> {
         if dialect == Dialect::Swagger2 {
             inherited["servers"] = swagger::servers(&inherited, documents.spec_url().scheme());
         }
+        let servers = servers::read(&inherited["servers"], &mut documents)?;
         Ok(Self {
             api_keys: ApiKeyNames::read(&mut documents, dialect),
             documents,
@@ -46,6 +55,9 @@ impl<'a> LoweringState<'a> {
             request_schemas: SchemaLowerer::new(Direction::Request, dialect),
             response_schemas: SchemaLowerer::new(Direction::Response, dialect),
             operation_label: String::new(),
+            defects: Vec::new(),
+            needed_settings: Vec::new(),
+            servers,
         })
     }
 

@@ -54,8 +54,9 @@ fn body_from_parameter(parameter: &Value, consumes: &Value) -> Value {
     let best_for_a_file = media_types(consumes)
         .filter(|media_type| preference(media_type).kind != MediaKind::Json)
         .min_by_key(|media_type| preference(media_type));
+    let multipart = media_types(consumes).find(|media_type| preference(media_type).kind == MediaKind::Multipart);
     let mut content = Map::new();
-    for media_type in [best, best_for_a_file].into_iter().flatten() {
+    for media_type in [best, best_for_a_file, multipart].into_iter().flatten() {
         content.insert(media_type.to_owned(), json!({"schema": parameter["schema"]}));
     }
     json!({"description": parameter["description"], "required": parameter["required"], "content": content})
@@ -67,7 +68,7 @@ fn body_from_fields(fields: Vec<Located>, consumes: &Value) -> Value {
     let mut encoding = Map::new();
     let mut required = Vec::new();
     for Located { value: mut field, .. } in fields {
-        let Some(name) = text_of(&field["name"]) else { continue };
+        let Some(name) = text_of(&field["name"]).filter(|name| !name.trim().is_empty()) else { continue };
         upgrade_parameter(&mut field);
         if field["description"].is_string() && field["schema"].is_object() {
             field["schema"]["description"] = field["description"].take();
@@ -88,7 +89,10 @@ fn body_from_fields(fields: Vec<Located>, consumes: &Value) -> Value {
 
 fn form_media_type(fields: &[Located], consumes: &Value) -> &'static str {
     let is_consumed = |kind| json::strings(consumes).any(|media_type| media::kind_of(media_type) == kind);
-    let has_file = fields.iter().any(|field| field.value["type"] == "file" || field.value["items"]["type"] == "file");
+    let is_file = |schema: &Value| {
+        schema["type"] == "file" || (schema["format"] == "binary" && is_consumed(MediaKind::Multipart))
+    };
+    let has_file = fields.iter().any(|field| is_file(&field.value) || is_file(&field.value["items"]));
     if has_file || (is_consumed(MediaKind::Multipart) && !is_consumed(MediaKind::Form)) {
         "multipart/form-data"
     } else {

@@ -2,6 +2,8 @@
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str};
 
+use super::router_syntax::{self, enclosed};
+use super::slashes;
 use crate::document::SpecError;
 use crate::operation::{PathVariable, Segment, SegmentPart};
 use crate::percent::encode_keeping_escapes;
@@ -28,9 +30,17 @@ pub(super) struct QueryVariable {
 }
 
 impl PathTemplate {
+    /// For a path whose parameters are not known. What looks like a variable at the start of a segment is taken for one.
     pub fn parse(key: &str) -> Result<Self, SpecError> {
+        let names: Vec<&str> = router_variables(key).collect();
+        Self::with_parameters(key, &|name| names.contains(&name))
+    }
+
+    pub fn with_parameters(key: &str, is_declared: &dyn Fn(&str) -> bool) -> Result<Self, SpecError> {
+        // In `/{cancel}:cancel`, the second is a verb.
+        let key = router_syntax::with_braces(key, &|name| is_declared(name) && !key.contains(&format!("{{{name}}}")));
         let mut template = Self::default();
-        let mut rest = key.strip_prefix('/').unwrap_or(key);
+        let mut rest = key.strip_prefix('/').unwrap_or(&key);
         loop {
             let (segment, after) = read_segment(rest)?;
             if is_dot_segment(&segment) {
@@ -55,7 +65,8 @@ impl PathTemplate {
                 && let Some(parameter) = rest.strip_suffix('}')
             {
                 self.query_variables.push(QueryVariable { key: key.to_owned(), parameter: parameter.to_owned() });
-            } else {
+            } else if !pair.starts_with("_overload=") {
+                // TypeSpec adds `_overload` only to make a key unique.
                 fixed.push(encode_keeping_escapes(pair, ILLEGAL));
             }
         }
@@ -65,6 +76,11 @@ impl PathTemplate {
     /// The names in the fixed query.
     pub fn fixed_names(&self) -> impl Iterator<Item = String> {
         form_urlencoded::parse(self.fixed_query.as_bytes()).map(|(name, _)| name.into_owned())
+    }
+
+    /// Takes a name that stands without a value out of the fixed query.
+    pub fn release_bare_name(&mut self, name: &str) {
+        self.fixed_query = self.fixed_query.split('&').filter(|pair| *pair != name).collect::<Vec<_>>().join("&");
     }
 
     pub fn variables_mut(&mut self) -> impl Iterator<Item = &mut PathVariable> {
@@ -83,8 +99,10 @@ fn read_segment(mut text: &str) -> Result<(Segment, &str), SpecError> {
         if !literal.is_empty() {
             segment.push(SegmentPart::Literal(encode_keeping_escapes(literal, ILLEGAL)));
         }
-        let Some(opened) = rest.strip_prefix('{') else { return Ok((segment, rest)) };
-        let Some((name, after)) = opened.split_once('}') else {
+        if !rest.starts_with('{') {
+            return Ok((segment, rest));
+        }
+        let Some((name, after)) = enclosed(rest, '{', '}') else {
             return Err(SpecError::new("the path has a `{` that is never closed"));
         };
         // RFC 6570's `{?a,b}` only lists query parameters.
@@ -101,15 +119,19 @@ fn is_dot_segment(segment: &Segment) -> bool {
     decoded == "." || decoded == ".."
 }
 
-fn variable(name: &str) -> SegmentPart {
-    // `{+name}`, `{name+}` and `{name*}` are how several frameworks write a value that spans segments.
-    let spans_segments = name.starts_with(['+', '*']) || name.ends_with(['+', '*']);
-    SegmentPart::Variable(PathVariable { name: name.to_owned(), spans_segments })
+fn variable(text: &str) -> SegmentPart {
+    SegmentPart::Variable(slashes::variable(text))
+}
+
+/// The names of what looks like a router's variable at the start of a segment of `key`.
+pub(super) fn router_variables(key: &str) -> impl Iterator<Item = &str> {
+    let starts = key.match_indices('/').map(|(at, _)| &key[at + 1..]);
+    starts.filter_map(router_syntax::variable_at).map(|(name, ..)| name)
 }
 
 /// A variable's name without the marks and patterns that frameworks leave in it.
 pub(super) fn bare_name(variable: &str) -> &str {
-    variable.split([':', '=']).next().unwrap_or_default().trim_matches(['+', '*', ' '])
+    variable.split([':', '=', '(', '<']).next().unwrap_or_default().trim_matches(['+', '*', '?', ' ', '{', '}'])
 }
 
 #[cfg(test)]
