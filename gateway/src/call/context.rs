@@ -10,7 +10,7 @@ use toolgate_core::{Caller, budget};
 
 use crate::identity::{AdmitError, Credentials};
 use crate::limits::POOL_STEPS;
-use crate::state::{Gateway, Server, Settings, Source, UrlForm};
+use crate::state::{Gateway, ServedSource, Server, Settings, Source, UrlForm};
 use crate::telemetry::CallRecord;
 
 /// How long a request waits for a source's list before it does without.
@@ -99,6 +99,18 @@ impl CallContext {
     pub async fn server_listed_once(&self) -> Arc<Server> {
         if self.server.changing_sources().any(|source| self.awaits_first_listing(source)) {
             return self.server_listed_afresh().await;
+        }
+        self.server_as_listed().await
+    }
+
+    /// The server once the `wanted` sources that have never listed their tools have had a short time to do so.
+    pub async fn server_listed_briefly(&self, wanted: impl Fn(&ServedSource) -> bool) -> Arc<Server> {
+        let server = self.server_as_listed().await;
+        let unlisted = server.sources.iter().filter(|source| source.tools.is_none() && wanted(source));
+        let unlisted: Vec<&Source> = unlisted.map(|source| &**source).collect();
+        if !unlisted.is_empty() {
+            let _ =
+                tokio::time::timeout(UPSTREAM_LIST_TIMEOUT, self.refresh(unlisted.into_iter(), Duration::ZERO)).await;
         }
         self.server_as_listed().await
     }

@@ -92,7 +92,7 @@ async fn try_stages(
     explanation: &mut Explanation,
 ) -> Result<(), CallError> {
     let via = match search_mode::route(context, call).await? {
-        Route::Source(via) => via,
+        Route::Source(via, _) => via,
         Route::Gateway(own_tool) => {
             own_tool.answer(context, &call.arguments, OutputForm::Any).await?;
             explanation.reason = "The gateway answers this itself, from the tools that the caller sees.".into();

@@ -12,7 +12,10 @@ use toolgate_core::{BoxFuture, Caller, ToolResult};
 use super::context::CallContext;
 use super::disclosure::Disclosure;
 use super::error::CallError;
+use super::instructions::{self, Instructions};
+use super::overview::overview;
 use super::questions::Questions;
+use super::search_tools;
 use crate::catalogue::CuratedTool;
 use crate::catalogue::trim::Picked;
 use crate::limits::{INLINE_STEPS, POOL_STEPS};
@@ -105,9 +108,14 @@ pub fn tools<'a>(server: &'a Server, caller: Option<&Caller>) -> Filtered<impl I
     }))
 }
 
-/// The operator wrote them for every caller whom the server admits.
-pub fn instructions(context: &CallContext) -> Filtered<Option<&str>> {
-    Filtered(context.server.profile.instructions.as_deref())
+/// The caller learns nothing from them of a source of which they see nothing.
+pub async fn instructions(context: &CallContext) -> Filtered<Instructions> {
+    Filtered(instructions::for_caller(context).await)
+}
+
+/// The definitions of the search tools, with commas between them. `None` unless the server is in search mode.
+pub fn search_tools(server: &Server, caller: Option<&Caller>) -> Filtered<Option<String>> {
+    Filtered(server.profile.search.as_ref().map(|_| search_tools::listing(&overview(server, caller))))
 }
 
 /// How a tool call ends. `tool` is absent where the call did not get as far as a tool of a source.
@@ -117,7 +125,7 @@ pub(super) async fn tool_call(
     tool: Option<&Arc<CuratedTool>>,
     picked: Option<Picked>,
 ) -> Filtered<Result<Reply<ToolOutput>, CallError>> {
-    if let Some(tool) = tool.filter(|tool| tool.is_trimmed()) {
+    if let Some(tool) = tool.filter(|tool| tool.is_trimmed() || picked.is_some()) {
         // Boxed, so that a plain call's future stays small.
         outcome = Box::pin(trim(context, outcome, tool.clone(), picked)).await;
     }

@@ -38,9 +38,10 @@ pub async fn call_tool(
     let mut tool = None;
     let mut picked = None;
     let outcome = match route {
-        Ok(Route::Source(via)) => match resolve(context, &call.name, via, &mut listed).await {
+        Ok(Route::Source(via, asked_for)) => match resolve(context, &call.name, via, &mut listed).await {
             Ok(resolved) => {
                 tool = resolved.tool.shared();
+                picked = asked_for;
                 let pending = Pending { context, client, resolved, record: &mut record };
                 pending.complete(via, &mut call.arguments, &mut picked).await
             }
@@ -80,7 +81,9 @@ impl<C: Client> Pending<'_, '_, C> {
             self.client.check_mirrored(self.resolved.tool.tool, arguments)?;
         }
         let decided = decide(self.context, self.resolved, arguments).await?;
-        *picked = decided.picked;
+        if decided.picked.is_some() {
+            *picked = decided.picked;
+        }
         self.record.rule = Some(decided.permit.confirm_by.unwrap_or(decided.permit.allowed_by));
         note_arguments(self.context, self.record, arguments).await;
         if self.resolved.source.handler.reading() == Reading::AsTree {

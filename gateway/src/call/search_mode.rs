@@ -1,76 +1,31 @@
 //! `listing: search`: a few tools of the gateway's own, through which a model finds and calls the others.
 
 use std::borrow::Cow;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use bytes::Bytes;
 use fixedbitset::FixedBitSet;
-use serde_json::{Value, json};
-use toolgate_core::json::{Document, JsonText, Node, Rewriter, excerpt};
+use serde_json::json;
+use toolgate_core::json::{Document, Node, Rewriter, excerpt};
 use toolgate_core::schema::Schema;
 use toolgate_core::tool::OutputForm;
-use toolgate_core::{Arguments, Tool, ToolResult, budget};
+use toolgate_core::{Arguments, ToolResult, budget};
 
 use super::client::ToolCall;
 use super::context::CallContext;
-use super::error::{Absence, CallError, Via};
+use super::describe::describe_tool;
+use super::error::{CallError, Via};
 use super::offload::{are_small, in_pool};
+use super::search_tools::{CALL_READ, DEFAULT_LIMIT, DESCRIBE, PICK_SCHEMA, SCHEMAS, SEARCH, way_to_call};
 use crate::catalogue::search::{MAX_QUERY_BYTES, Synonyms};
-use crate::catalogue::{Catalogue, CuratedTool};
+use crate::catalogue::trim::{PICK_ARGUMENT, Picked};
+use crate::catalogue::{ArgumentError, Catalogue, CuratedTool};
 use crate::limits::{POOL_STEPS, PoolError};
 use crate::state::{SEARCH_TOOLS, ServedSource, Server, Viewer};
 
-const DEFAULT_LIMIT: usize = 8;
-const SEARCH: &str = SEARCH_TOOLS[0];
-const DESCRIBE: &str = SEARCH_TOOLS[1];
-const CALL_READ: &str = SEARCH_TOOLS[2];
-const CALL_WRITE: &str = SEARCH_TOOLS[3];
-
-/// In the order of [`SEARCH_TOOLS`].
-static DEFINITIONS: LazyLock<[Value; 4]> = LazyLock::new(|| {
-    let name = json!({"type": "string", "description": format!("The tool's name, as {SEARCH} gave it.")});
-    let arguments = json!({"type": "object", "description": format!("As {DESCRIBE} describes them.")});
-    let query =
-        json!({"type": "string", "description": "What you want to do, in a few words: one action and its object."});
-    let limit = json!({"type": "integer", "minimum": 1, "maximum": 50, "default": DEFAULT_LIMIT});
-    let schema = |properties: Value, required: &str| json!({"type": "object", "properties": properties, "required": [required], "additionalProperties": false});
-    let call_schema = schema(json!({"name": name, "arguments": arguments}), "name");
-    let reads = json!({"readOnlyHint": true, "destructiveHint": false});
-    [
-        json!({
-            "name": SEARCH,
-            "description": "Finds this server's tools for a task, best first. Start here, and search once for each step.",
-            "inputSchema": schema(json!({"query": query, "limit": limit}), "query"),
-            "annotations": reads,
-        }),
-        json!({
-            "name": DESCRIBE,
-            "description": "Gives a tool's whole description and the schema of its arguments.",
-            "inputSchema": schema(json!({"name": name}), "name"),
-            "annotations": reads,
-        }),
-        json!({
-            "name": CALL_READ,
-            "description": format!("Calls a tool that only reads. {SEARCH} says which do."),
-            "inputSchema": call_schema,
-            "annotations": reads,
-        }),
-        json!({
-            "name": CALL_WRITE,
-            "description": "Calls a tool that may change or delete things.",
-            "inputSchema": call_schema,
-            "annotations": {"readOnlyHint": false, "destructiveHint": true},
-        }),
-    ]
-});
-static SCHEMAS: LazyLock<[Schema; 4]> =
-    LazyLock::new(|| DEFINITIONS.each_ref().map(|definition| Schema::verbatim(&definition["inputSchema"])));
-/// The definitions, with commas between them.
-pub static LISTING: LazyLock<Bytes> = LazyLock::new(|| DEFINITIONS.each_ref().map(Value::to_string).join(",").into());
-
 /// What answers a call.
 pub(super) enum Route {
-    Source(Via),
+    /// With the fields of the result that the model asked a search tool for.
+    Source(Via, Option<Picked>),
     Gateway(OwnTool),
 }
 
@@ -83,44 +38,83 @@ pub(super) enum OwnTool {
 /// A call through `call_read_tool` or `call_write_tool` becomes the call that it holds.
 pub(super) async fn route(context: &CallContext, call: &mut ToolCall) -> Result<Route, CallError> {
     if context.server.profile.search.is_none() {
-        return Ok(Route::Source(Via::Name));
+        return Ok(Route::Source(Via::Name, None));
     }
     let Some(position) = SEARCH_TOOLS.iter().position(|name| *name == call.name) else {
-        return Ok(Route::Source(Via::Name));
+        return Ok(Route::Source(Via::Name, None));
     };
     let max_depth = context.settings.limits.json_depth;
     let job = move |arguments: &mut Arguments| open(position, arguments, max_depth);
-    let held_name = if are_small(&call.arguments) {
+    let held = if are_small(&call.arguments) {
         job(&mut call.arguments)?
     } else {
         // Boxed, so that a plain call's future stays small.
         Box::pin(in_pool(context, &mut call.arguments, job)).await??
     };
-    if let Some(name) = held_name {
-        call.name = name;
+    let mut picked = None;
+    if let Some(held) = held {
+        call.name = held.name;
+        picked = held.picked;
+        if held.has_inner_pick {
+            picked = Box::pin(take_inner_pick(context, call)).await?.or(picked);
+        }
     }
     Ok(match SEARCH_TOOLS[position] {
         SEARCH => Route::Gateway(OwnTool::Search),
         DESCRIBE => Route::Gateway(OwnTool::Describe),
-        CALL_READ => Route::Source(Via::ReadTool),
-        _ => Route::Source(Via::SearchTool),
+        CALL_READ => Route::Source(Via::ReadTool, picked),
+        _ => Route::Source(Via::SearchTool, picked),
     })
 }
 
-/// Validates the arguments of the search tool at `position`. If they hold a call, they become the arguments of that
-/// call, and the name of its tool is returned.
-fn open(position: usize, arguments: &mut Arguments, max_depth: usize) -> Result<Option<String>, CallError> {
+/// What a search tool's arguments say of the call that they hold.
+struct HeldCall {
+    name: String,
+    picked: Option<Picked>,
+    /// The call's own arguments have one that is named like the argument that picks fields.
+    has_inner_pick: bool,
+}
+
+/// Validates the arguments of the search tool at `position`. If they hold a call, they become that call's.
+fn open(position: usize, arguments: &mut Arguments, max_depth: usize) -> Result<Option<HeldCall>, CallError> {
     validate(&SCHEMAS[position], arguments, max_depth)?;
     if matches!(SEARCH_TOOLS[position], SEARCH | DESCRIBE) {
         return Ok(None);
     }
     let name = string_in(arguments, "name").into_owned();
+    let picked = picked_in(arguments)?;
     *arguments = arguments.nested("arguments").unwrap_or_default();
-    Ok(Some(name))
+    Ok(Some(HeldCall { name, picked, has_inner_pick: arguments.node(PICK_ARGUMENT).is_some() }))
+}
+
+fn picked_in(arguments: &Arguments) -> Result<Option<Picked>, CallError> {
+    let Some(paths) = arguments.node(PICK_ARGUMENT).filter(|paths| !paths.is_null()) else { return Ok(None) };
+    if let Some(faults) = PICK_SCHEMA.violations_in(paths) {
+        return Err(CallError::RefusedArguments(format!("`{PICK_ARGUMENT}` is not valid:\n{faults}")));
+    }
+    Ok(Picked::parse(&paths.to_value()).map_err(ArgumentError::InvalidPick)?)
+}
+
+/// Models also pick fields among the tool's own arguments. That is taken as meant, unless the tool has such an argument.
+async fn take_inner_pick(context: &CallContext, call: &mut ToolCall) -> Result<Option<Picked>, CallError> {
+    let server = context.server_for_tool(&call.name).await;
+    let Some((_, found)) = server.find(&call.name) else { return Ok(None) };
+    // An error about the argument would tell that a hidden tool exists.
+    let is_hidden = server.profile.policy.check_visible(found, context.caller()).is_err();
+    if is_hidden || found.tool.is_pickable() || found.tool.declares(PICK_ARGUMENT) {
+        return Ok(None);
+    }
+    let job = |arguments: &mut Arguments| {
+        let picked = picked_in(arguments);
+        arguments.retain(|key, _| !key.is_str(PICK_ARGUMENT));
+        picked
+    };
+    in_pool(context, &mut call.arguments, job).await?
 }
 
 fn validate(schema: &Schema, arguments: &mut Arguments, max_depth: usize) -> Result<(), CallError> {
-    arguments.retain(|key, value| !(value.is_null() && (key.is_str("arguments") || key.is_str("limit"))));
+    const OPTIONAL: [&str; 5] = ["arguments", "limit", "part", "result_field", PICK_ARGUMENT];
+    arguments.retain(|key, value| !(value.is_null() && OPTIONAL.iter().any(|name| key.is_str(name))));
     if let Some(parsed) = parse_inner_string(arguments, max_depth) {
         *arguments = Arguments::new(parsed);
     }
@@ -151,7 +145,7 @@ impl OwnTool {
     ) -> Result<ToolResult, CallError> {
         match self {
             Self::Search => search_tools(context, arguments).await,
-            Self::Describe => describe_tool(context, &string_in(arguments, "name"), form).await,
+            Self::Describe => describe_tool(context, arguments, form).await,
         }
     }
 }
@@ -170,24 +164,6 @@ async fn search_tools(context: &CallContext, arguments: &Arguments) -> Result<To
         tools.push(json!({"name": catalogue.name(position), "summary": summary, "call_with": way_to_call(tool)}));
     }
     Ok(ToolResult::json(&json!({"tools": tools})))
-}
-
-async fn describe_tool(context: &CallContext, name: &str, form: OutputForm) -> Result<ToolResult, CallError> {
-    let no_such_tool =
-        || CallError::NoSuchTool { name: name.to_owned(), via: Via::SearchTool, cause: Absence::Unknown };
-    let server = context.server_for_tool(name).await;
-    let (_, tool) = server.find(name).ok_or_else(no_such_tool)?;
-    if server.profile.policy.check_visible(tool, context.caller()).is_err() {
-        return Err(no_such_tool());
-    }
-    let mut definition = tool.view.catalogue.definitions([tool.position].into_iter(), form);
-    // Before the closing brace.
-    definition.insert_str(definition.len() - 1, &format!(r#","call_with":"{}""#, way_to_call(tool.tool)));
-    JsonText::check(&definition.into()).map(ToolResult::json).ok_or_else(no_such_tool)
-}
-
-fn way_to_call(tool: &Tool) -> &'static str {
-    if tool.is_read_only() { CALL_READ } else { CALL_WRITE }
 }
 
 /// One tool of a server.

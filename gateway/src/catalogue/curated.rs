@@ -10,6 +10,7 @@ use super::fields::{FieldCache, FieldHolders};
 use super::names::Names;
 use super::search::SearchIndex;
 use super::tool::CuratedTool;
+use super::topics::Topics;
 
 /// The key is the id of a handler's set, so that all servers with that set share what is derived from it.
 static UNCHANGED: LazyLock<Interner<u64, CuratedTools>> = LazyLock::new(Interner::default);
@@ -21,6 +22,7 @@ pub struct CuratedTools {
     index: Arc<OnceLock<SearchIndex>>,
     /// The key is the greatest length that a name may have.
     names: Arc<Interner<usize, Names>>,
+    topics: Arc<OnceLock<Topics>>,
     fields: FieldCache,
     /// The sets that were derived from this one, by the key of their curation.
     revisions: Interner<String, CuratedTools>,
@@ -36,6 +38,7 @@ impl CuratedTools {
             tools: set.tools().iter().map(|tool| Arc::new(CuratedTool::unchanged(tool.clone()))).collect(),
             index: Arc::default(),
             names: Arc::default(),
+            topics: Arc::default(),
             revisions: Interner::default(),
             fields: FieldCache::default(),
             original: None,
@@ -67,6 +70,7 @@ impl CuratedTools {
             tools,
             index: if keeps_names && keeps_wording { self.index.clone() } else { Arc::default() },
             names: if keeps_names { self.names.clone() } else { Arc::default() },
+            topics: if keeps_names { self.topics.clone() } else { Arc::default() },
             revisions: Interner::default(),
             fields: FieldCache::default(),
             original: Some(self.clone()),
@@ -95,6 +99,10 @@ impl CuratedTools {
     /// The search index, which is built on first use. That takes too long for an I/O worker.
     pub fn index(&self) -> &SearchIndex {
         self.index.get_or_init(|| SearchIndex::build(self.tools.iter().map(|tool| &*tool.definition)))
+    }
+
+    pub fn topics(&self) -> &Topics {
+        self.topics.get_or_init(|| Topics::new(&self.tools))
     }
 
     /// Differs between any two sets of this process that have different tools.

@@ -18,6 +18,7 @@ pub mod search;
 mod selector;
 mod served;
 mod tool;
+mod topics;
 pub mod trim;
 mod unmatched;
 mod validate;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use toolgate_core::arguments::TooManyNodes;
+use toolgate_core::schema::FieldKind;
 use toolgate_core::tool::Location;
 use toolgate_core::{Arguments, Content, Tool, ToolResult};
 
@@ -58,7 +59,7 @@ impl CuratedTool {
     }
 
     /// Whether the model may pick the fields of a result.
-    pub(super) fn is_pickable(&self) -> bool {
+    pub fn is_pickable(&self) -> bool {
         self.trimming.as_ref().is_some_and(|trimming| trimming.is_pickable)
     }
 
@@ -82,14 +83,25 @@ impl CuratedTool {
         self.trimming.as_ref().is_some_and(|trimming| trimming.hides_fields())
     }
 
+    /// Whether the operator lets the model see the field of a result at `path`.
+    pub fn shows_field(&self, path: &[String], kind: FieldKind) -> bool {
+        !self.hides_fields() || self.trimming.as_ref().is_some_and(|trimming| trimming.shows(path, kind))
+    }
+
+    /// In search mode, the model may pick fields also of a tool that has no trimming of its own.
+    fn trimming_for(&self, picked: Option<&Picked>) -> Option<&Trimming> {
+        static NONE: Trimming = Trimming { keep: None, remove: Vec::new(), max_size: None, is_pickable: false };
+        self.trimming.as_deref().or(picked.map(|_| &NONE))
+    }
+
     /// About what [`CuratedTool::trim`] would cost.
     pub fn steps_to_trim(&self, result: &ToolResult, picked: Option<&Picked>) -> usize {
-        self.trimming.as_ref().map_or(0, |trimming| trim::steps_to_trim(trimming, picked, result))
+        self.trimming_for(picked).map_or(0, |trimming| trim::steps_to_trim(trimming, picked, result))
     }
 
     /// Removes fields from `result` and cuts it to size, with notes that tell the model so.
     pub fn trim(&self, result: &mut ToolResult, picked: Option<&Picked>) {
-        let Some(trimming) = &self.trimming else { return };
+        let Some(trimming) = self.trimming_for(picked) else { return };
         if let Some(what_was_cut) = trim::trim_result(trimming, picked, result) {
             result.content.push(Content::Note(format!("{what_was_cut} {}", self.how_to_get_the_rest())));
         }

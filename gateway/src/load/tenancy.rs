@@ -141,6 +141,8 @@ impl Tenancy {
             unbound: _,
             timeout: _,
             output_schema: _,
+            verbatim_schemas: _,
+            instructions: _,
             scopes_from_spec: _,
             pick_fields: _,
             max_result_size: _,

@@ -1,8 +1,10 @@
 //! `tools/list`, from definitions that were serialized at load.
 
+use std::hash::BuildHasher;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use foldhash::quality::FixedState;
 use serde_json::Value;
 use toolgate_core::{Caller, Revision};
 
@@ -11,7 +13,6 @@ use super::error::RpcError;
 use super::exchange::Exchange;
 use super::render::{Answer, CacheScope, ResultWriter};
 use crate::call::filter::{self, ListedTools};
-use crate::call::search_mode;
 use crate::state::Server;
 
 pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision: Revision) -> Result<Answer, RpcError> {
@@ -31,8 +32,10 @@ pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision:
     let mut result = ResultWriter::new(request.id.as_ref(), revision);
     let definitions = result.member("tools").raw("[");
     let mut separator = "";
-    if server.profile.search.is_some() && cursor.is_null() {
-        definitions.shared(&search_mode::LISTING);
+    if cursor.is_null()
+        && let Some(search_tools) = filter::search_tools(&server, context.caller()).into_inner()
+    {
+        definitions.shared(&search_tools.into());
         separator = ",";
     }
     for part in parts.into_iter().filter(|part| !part.tools.is_clear()) {
@@ -51,7 +54,8 @@ pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision:
 /// Changes when the caller's listing does.
 pub(super) fn fingerprint(server: &Server, caller: Option<&Caller>) -> u64 {
     let parts = filter::tools(server, caller).into_inner();
-    parts.map(|part| part.view.catalogue.fingerprint(part.tools.ones())).fold(0, u64::wrapping_add)
+    let of_search_tools = FixedState::default().hash_one(filter::search_tools(server, caller).into_inner());
+    parts.map(|part| part.view.catalogue.fingerprint(part.tools.ones())).fold(of_search_tools, u64::wrapping_add)
 }
 
 /// A cursor is the name of the last tool that was shown, so any replica can go on from it.

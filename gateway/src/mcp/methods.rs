@@ -19,7 +19,7 @@ use super::render::{Answer, CacheScope, ResultWriter};
 use super::reserve::{Asked, within_reservation};
 use super::session::{Session, Topic};
 use super::{listing, mirror, notices, tools};
-use crate::call::{filter, reserve_tree};
+use crate::call::{Filtered, Instructions, filter, reserve_tree};
 use crate::policy::Feature;
 use crate::telemetry::Outcome;
 
@@ -159,25 +159,33 @@ async fn answer_other(exchange: &Exchange, request: &Request, revision: Revision
 }
 
 async fn discover(exchange: &Exchange, request: &Request, revision: Revision) -> Answer {
-    let offered = relay::offered(&exchange.context).await;
+    let (offered, instructions) =
+        tokio::join!(relay::offered(&exchange.context), filter::instructions(&exchange.context));
     let versions = json!(Revision::ALL.map(Revision::as_str));
     let result = ResultWriter::new(request.id.as_ref(), revision).with("supportedVersions", &versions);
-    let ttl = if offered.is_uncertain { Duration::ZERO } else { Duration::MAX };
+    let ttl = if offered.is_uncertain || instructions.get().is_uncertain { Duration::ZERO } else { Duration::MAX };
     let scope = CacheScope::of_caller(exchange.context.caller());
-    describe_server(exchange, result, offered, revision).cacheable_for(ttl, scope).complete()
+    describe_server(exchange, result, offered, instructions, revision).cacheable_for(ttl, scope).complete()
 }
 
 async fn initialize(exchange: &Exchange, request: &Request, revision: Revision) -> Result<Answer, RpcError> {
     if let Some(session) = &exchange.session {
         session.initialize(revision, &request.param("capabilities")).await?;
     }
-    let offered = relay::offered(&exchange.context).await;
+    let (offered, instructions) =
+        tokio::join!(relay::offered(&exchange.context), filter::instructions(&exchange.context));
     let result = ResultWriter::new(request.id.as_ref(), revision).with("protocolVersion", &json!(revision.as_str()));
-    Ok(describe_server(exchange, result, offered, revision).with_server_info().complete())
+    Ok(describe_server(exchange, result, offered, instructions, revision).with_server_info().complete())
 }
 
 /// Adds the server's capabilities and instructions.
-fn describe_server(exchange: &Exchange, result: ResultWriter, offered: Offered, revision: Revision) -> ResultWriter {
+fn describe_server(
+    exchange: &Exchange,
+    result: ResultWriter,
+    offered: Offered,
+    instructions: Filtered<Instructions>,
+    revision: Revision,
+) -> ResultWriter {
     let server = &exchange.context.server;
     let can_be_notified = revision.is_modern() || exchange.session.is_some();
     let list = if can_be_notified { json!({"listChanged": true}) } else { json!({}) };
@@ -200,7 +208,7 @@ fn describe_server(exchange: &Exchange, result: ResultWriter, offered: Offered, 
         capabilities.insert("logging".into(), json!({}));
     }
     let result = result.with("capabilities", &capabilities.into());
-    match filter::instructions(&exchange.context).into_inner() {
+    match instructions.into_inner().text {
         Some(instructions) => result.with("instructions", &json!(instructions)),
         None => result,
     }

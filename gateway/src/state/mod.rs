@@ -12,4 +12,4 @@ pub use gateway::Gateway;
 pub use profile::{Profile, SEARCH_TOOLS, SearchSettings, UrlForm, server_url};
 pub use server::{Server, Viewer};
 pub use snapshot::{Entry, Origin, ResourceName, Settings, Snapshot};
-pub use source::{ServedSource, Source};
+pub use source::{PassInstructions, ServedSource, Source};

@@ -70,6 +70,10 @@ impl Server {
         }
         if profile.search.is_some() {
             check_search_tool_names(&served)?;
+            // They are cached. They are found now, so that no request has to.
+            for source in &served {
+                source.view.catalogue.tool_set().topics();
+            }
         }
         let views: Vec<&View> = served.iter().map(|source| &source.view).collect();
         warnings.extend(profile.policy.check_coverage(&views)?);

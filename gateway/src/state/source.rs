@@ -16,6 +16,15 @@ use crate::policy::{Completeness, Policy, SeenTools, SpecScopes, View};
 /// How many held-back tools a warning names.
 const MAX_NAMED: usize = 10;
 
+/// Whether clients get the instructions that a source gives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PassInstructions {
+    Always,
+    /// A lock is there so that a model reads nothing that was not reviewed, and it does not record instructions.
+    UnlessLocked,
+    Never,
+}
+
 /// A handler, with what the configuration says about its tools.
 #[derive(Clone)]
 pub struct Source {
@@ -23,6 +32,7 @@ pub struct Source {
     pub curation: Arc<Curation>,
     pub choice: Arc<Choice>,
     pub spec_scopes: SpecScopes,
+    pub instructions: PassInstructions,
     /// `None` while the handler has not listed them.
     pub tools: Option<Arc<ToolSet>>,
     /// The reviewed tools, where a lock applies.
@@ -32,6 +42,21 @@ pub struct Source {
 impl Source {
     pub fn prefix(&self) -> &str {
         &self.choice.prefix
+    }
+
+    pub fn passes_instructions(&self) -> bool {
+        match self.instructions {
+            PassInstructions::Always => true,
+            PassInstructions::UnlessLocked => self.pinned.is_none(),
+            PassInstructions::Never => false,
+        }
+    }
+
+    /// What the source calls itself, unless a lock keeps that from the model.
+    pub fn title(&self) -> Option<&str> {
+        let title = &self.tools.as_ref()?.about().title;
+        let may_be_shown = self.pinned.is_none() || self.instructions == PassInstructions::Always;
+        if may_be_shown && !title.is_empty() { Some(title) } else { None }
     }
 
     /// What one caller is shown says nothing about the tools that there are.

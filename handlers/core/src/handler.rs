@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 
 use crate::lists::{ListError, PromptsAndResources, Subscription};
 use crate::reserved::Reserved;
+use crate::schema::OutlineQuery;
 use crate::{Arguments, Caller, Interruption, Requester, Tool, ToolResult, ToolSet, TraceContext};
 
 /// A source of tools. The gateway authenticates, authorizes, validates, limits and audits around it.
@@ -73,6 +74,11 @@ pub trait Handler: Send + Sync + 'static {
     /// another thread.
     fn result_check(&self) -> Option<ResultCheck> {
         None
+    }
+
+    /// The fields of the results of `tool`, which is as the handler gave it. This may take a while.
+    fn outline_result(&self, tool: &Tool, query: &OutlineQuery<'_>) -> Option<String> {
+        query.of_schema(tool.output.as_ref()?)
     }
 
     fn encoder(&self) -> Option<&dyn Encoder> {

@@ -20,6 +20,7 @@ use crate::inbox::Inbox;
 use crate::listeners::Listeners;
 use crate::message::Message;
 use crate::room::{Shares, for_own_request};
+use crate::schemas::SchemaForm;
 use crate::session::{Handshake, SessionState};
 use crate::single_flight::SingleFlight;
 use crate::tools::CachedTools;
@@ -41,6 +42,7 @@ pub(crate) struct McpSource {
     pub max_list_ttl: Duration,
     /// What the schemas of one listing may compile to.
     pub node_limits: NodeLimits,
+    pub schema_form: SchemaForm,
     /// The sets are found by their content, so that callers who are shown the same tools share what is built from them.
     pub tool_sets: Interner<[u8; 32], CachedTools>,
     pub memory: Shares,

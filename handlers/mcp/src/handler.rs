@@ -8,7 +8,6 @@ use serde_json::{Map, Value, json};
 use toolgate_core::arguments::TooManyNodes;
 use toolgate_core::handler::{Reading, ToolListing};
 use toolgate_core::interner::Interner;
-use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::lists::{Capabilities, ItemList, ListError, ListKind, PromptsAndResources, Subscription};
 use toolgate_core::{
     BoxFuture, Call, Caller, Handler, Interruption, Requester, ToolResult, ToolSet, TraceContext, rpc_code,
@@ -20,8 +19,10 @@ use crate::connection::McpSource;
 use crate::error::{McpError, SERVICE};
 use crate::handshake::ensure_handshake;
 use crate::links::Links;
+use crate::request::with_wire_names;
 use crate::result::{RelayedResult, parse_members, tool_result};
 use crate::room::Shares;
+use crate::schemas::SchemaSettings;
 use crate::transport::{Address, Transport};
 use crate::watch::ChangeListener;
 
@@ -49,7 +50,7 @@ impl McpHandler {
         address: Address,
         server: &str,
         limits: UpstreamLimits,
-        node_limits: NodeLimits,
+        schemas: SchemaSettings,
         refresh: Duration,
         requests: ServerRequests,
         memory: Shares,
@@ -61,7 +62,8 @@ impl McpHandler {
             relays_server_requests: requests == ServerRequests::Relayed,
             has_one_session: AtomicBool::new(false),
             max_list_ttl: refresh,
-            node_limits,
+            node_limits: schemas.limits,
+            schema_form: schemas.form,
             tool_sets: Interner::default(),
             memory,
         });
@@ -162,7 +164,8 @@ impl Handler for McpHandler {
     fn preview(&self, call: Call<'_>) -> Result<String, String> {
         TooManyNodes::check(call.arguments.root().node_count())
             .map_err(|error| format!("The arguments have {error}."))?;
-        let params = json!({"name": call.tool.id, "arguments": call.arguments.as_value()});
+        let renamed = with_wire_names(&call);
+        let params = json!({"name": call.tool.id, "arguments": renamed.as_ref().unwrap_or(call.arguments).as_value()});
         let request = json!({"method": "tools/call", "params": params});
         self.source.transport.describe(&request, call).map_err(|error| error.to_string())
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use http::StatusCode;
 use serde_json::{Value, json};
 use toolgate_core::settings::Period;
+use toolgate_core::tool::About;
 use toolgate_core::{Revision, json, rpc_code};
 use toolgate_upstream::Failure;
 
@@ -98,7 +99,7 @@ async fn discover(connection: &Arc<McpConnection>, timeout: Period) -> Result<Op
         return Ok(None);
     }
     session.process_generation = response.session.process_generation;
-    Ok(Some(Handshake { session, capabilities: known_capabilities(&result) }))
+    Ok(Some(Handshake { session, capabilities: known_capabilities(&result), about: about(&result) }))
 }
 
 async fn initialize(connection: &Arc<McpConnection>) -> Result<Handshake, McpError> {
@@ -124,7 +125,12 @@ async fn initialize(connection: &Arc<McpConnection>) -> Result<Handshake, McpErr
         let request = RpcRequest::new("logging/setLevel", br#""level":"debug","#);
         let _ = exchange(connection, &request, &session, timeout).await;
     }
-    Ok(Handshake { session, capabilities: known_capabilities(&result) })
+    Ok(Handshake { session, capabilities: known_capabilities(&result), about: about(&result) })
+}
+
+fn about(result: &Value) -> About {
+    let info = result.get("serverInfo").unwrap_or(&result["_meta"]["io.modelcontextprotocol/serverInfo"]);
+    About::new(info.get("title").unwrap_or(&info["name"]), &result["instructions"])
 }
 
 /// The capabilities in `result` that the gateway acts on. Each connection keeps them, so their size is not the server's

@@ -188,6 +188,7 @@ mod tests {
             has_one_session: false.into(),
             max_list_ttl: Duration::ZERO,
             node_limits: NodeLimits::new(0),
+            schema_form: crate::schemas::SchemaForm::Plain,
             tool_sets: Default::default(),
             memory: Shares { messages: share.clone(), lists: share },
         }))

@@ -11,6 +11,7 @@ use toolgate_core::crypto::digest;
 use toolgate_core::json::JsonText;
 use toolgate_core::lists::{Item, ItemList, ListError, ListKind};
 use toolgate_core::memory::{Reservation, run_blocking};
+use toolgate_core::tool::About;
 use toolgate_core::{ToolSet, rpc_code};
 
 use crate::connection::{McpConnection, McpSource};
@@ -146,7 +147,7 @@ async fn fetch(connection: &Arc<McpConnection>, kind: ListKind, room: Reservatio
     };
     // Reading the items of a long list would hold up an I/O worker.
     let source = connection.source.clone();
-    let reading = run_blocking(move || read_items(pages, kind, &source, epoch, room));
+    let reading = run_blocking(move || read_items(pages, kind, &source, &handshake.about, epoch, room));
     reading.await.map_err(|_| McpError::Malformed("a list that cannot be read"))?
 }
 
@@ -154,6 +155,7 @@ fn read_items(
     pages: Pages,
     kind: ListKind,
     source: &McpSource,
+    about: &About,
     epoch: u64,
     room: Reservation,
 ) -> Result<FetchedList, McpError> {
@@ -161,10 +163,12 @@ fn read_items(
     let mut list = ItemList { items: Vec::new(), ttl, is_private };
     let mut tools = None;
     let room = if kind == ListKind::Tools {
-        let texts: Vec<_> = items.iter().map(|item| &item.bytes()[..]).collect();
+        let mut texts: Vec<_> = items.iter().map(|item| &item.bytes()[..]).collect();
+        texts.extend([about.title.as_bytes(), about.instructions.as_bytes()]);
         let make = || {
-            room.try_resize(room_for(&items)?).map_err(|_| McpError::NoRoomForList)?;
-            let set = Arc::new(tool_set(&items, &source.server, source.node_limits));
+            room.try_resize(room_for(&items)? + about.instructions.len()).map_err(|_| McpError::NoRoomForList)?;
+            let set = tool_set(&items, &source.server, source.node_limits, source.schema_form);
+            let set = Arc::new(set.with_about(about.clone()));
             Ok::<_, McpError>(CachedTools { set, room })
         };
         Some(tools.insert(source.tool_sets.get_or_try(digest(&texts), make)?).room.clone())

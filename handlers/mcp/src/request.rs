@@ -3,10 +3,13 @@
 //! The text is written by hand, so that a call's arguments are not copied into a tree first. Each member is written
 //! with a comma after it, and the last comma is removed at the end.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue};
 use serde_json::{Map, Value};
-use toolgate_core::{Call, Requester, Revision, TraceContext, json, mirror};
+use toolgate_core::json::Rewriter;
+use toolgate_core::{Arguments, Call, Requester, Revision, TraceContext, json, mirror};
 
 use crate::demux::CallerId;
 use crate::session::SessionState;
@@ -88,9 +91,29 @@ pub(crate) fn tool_call_params(call: &Call<'_>) -> Vec<u8> {
     let mut params = br#""name":"#.to_vec();
     json::push_string(&mut params, &call.tool.id);
     params.extend_from_slice(br#","arguments":"#);
-    call.arguments.write(&mut params);
+    match with_wire_names(call) {
+        Some(renamed) => renamed.write(&mut params),
+        None => call.arguments.write(&mut params),
+    }
     params.push(b',');
     params
+}
+
+/// The arguments under the names that the server knows them by. It is `None` if they have those already.
+pub(crate) fn with_wire_names(call: &Call<'_>) -> Option<Arguments> {
+    // Renamed parameters come last.
+    let renamed = call.tool.parameters.iter().rev().take_while(|parameter| parameter.argument != parameter.wire_name);
+    let wire_names: BTreeMap<&str, &str> = renamed.map(|it| (it.argument.as_str(), it.wire_name.as_str())).collect();
+    if wire_names.is_empty() {
+        return None;
+    }
+    let mut rewriter = Rewriter::new(call.arguments.document());
+    for (key, _) in call.arguments.root().entries() {
+        if let Some(&wire_name) = wire_names.get(&*key.as_str().unwrap_or_default()) {
+            rewriter.replace(key, Value::from(wire_name).to_string().as_bytes());
+        }
+    }
+    rewriter.finish().map(Arguments::new)
 }
 
 pub(crate) fn push_members(out: &mut Vec<u8>, members: &Map<String, Value>) {

@@ -2,6 +2,7 @@
 
 use http::{HeaderValue, StatusCode};
 use serde_json::Value;
+use toolgate_core::tool::About;
 use toolgate_core::{Revision, rpc_code};
 
 use crate::error::McpError;
@@ -38,6 +39,7 @@ pub(crate) struct Handshake {
     pub session: SessionState,
     /// The server's capabilities.
     pub capabilities: Value,
+    pub about: About,
 }
 
 impl Handshake {

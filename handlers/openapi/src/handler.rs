@@ -5,6 +5,7 @@ use std::sync::Arc;
 use http::Method;
 use toolgate_core::handler::{Diagnostics, Encoded, Encoder, Reading, ResultCheck, ToolWarning};
 use toolgate_core::memory::Reservation;
+use toolgate_core::schema::OutlineQuery;
 use toolgate_core::settings::{ConfigError, HttpUrl};
 use toolgate_core::{Arguments, BoxFuture, Call, Handler, Interruption, Tool, ToolResult, ToolSet};
 use toolgate_upstream::{Outgoing, Upstream};
@@ -125,6 +126,10 @@ impl Handler for OpenApiHandler {
 
     fn result_check(&self) -> Option<ResultCheck> {
         Some(output::check)
+    }
+
+    fn outline_result(&self, tool: &Tool, query: &OutlineQuery<'_>) -> Option<String> {
+        self.spec.results.as_ref()?.outline(tool.index, query)
     }
 
     fn encoder(&self) -> Option<&dyn Encoder> {

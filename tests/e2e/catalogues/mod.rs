@@ -1,6 +1,7 @@
 //! Catalogues that fit a model and stay under review: search, trimmed results and the lock file.
 
 mod cutting;
+mod describing;
 mod fields;
 mod lock_files;
 mod locking;

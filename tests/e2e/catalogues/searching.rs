@@ -99,7 +99,9 @@ async fn a_description_is_the_definition_that_a_whole_listing_has() {
         for tool in gateway.list("whole").revision(revision).await.result()["tools"].as_array().unwrap() {
             let described = gateway.call("a", "describe_tool", json!({"name": tool["name"]})).revision(revision).await;
             let way = if tool["annotations"]["readOnlyHint"] == true { "call_read_tool" } else { "call_write_tool" };
-            assert_eq!(described.result()["structuredContent"], merged(tool.clone(), json!({"call_with": way})));
+            let mut described = described.result()["structuredContent"].take();
+            described.as_object_mut().unwrap().retain(|key, _| key != "result_fields" && key != "tip");
+            assert_eq!(described, merged(tool.clone(), json!({"call_with": way})));
         }
     }
     assert_eq!(search(&gateway, "whole", "order").await.error(), UNKNOWN_TOOL);

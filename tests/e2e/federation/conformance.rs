@@ -29,7 +29,7 @@ fn checks_of(scenario: &str, output: &Path) -> Vec<Value> {
 async fn every_scored_scenario_and_both_header_scenarios_pass_without_a_warning() {
     for (revision, count, unscored) in [(MODERN, 37, &UNSCORED[..]), (LEGACY, 30, &[])] {
         let ((_fixture, url), folder) = (start_server("fixture.ts", 0).await, tempfile::tempdir().unwrap());
-        let config = json!({"servers": {"a": open_server(&[json!({"mcp": url})])}});
+        let config = json!({"servers": {"a": open_server(&[json!({"mcp": url, "verbatim_schemas": true})])}});
         let (gateway, output) = (Gateway::start(folder.path(), config, &[]).await, tempfile::tempdir().unwrap());
         let mut suite = peer(&format!("{SUITE}/dist/index.js"));
         suite.args(["server", "--url", &gateway.url("a"), "--requirements", revision, "-o"]).arg(output.path());

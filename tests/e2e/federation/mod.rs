@@ -8,6 +8,7 @@ mod failures;
 mod features;
 mod governance;
 mod hidden_fields;
+mod instructions;
 mod links;
 mod listings;
 #[cfg(target_os = "linux")]
@@ -17,6 +18,7 @@ mod official_servers;
 mod per_caller;
 mod relaying;
 #[cfg(target_os = "linux")]
+mod schemas;
 mod shared_children;
 mod sizes;
 #[cfg(target_os = "linux")]

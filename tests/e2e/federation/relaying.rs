@@ -173,7 +173,7 @@ async fn an_older_client_gets_schemas_and_results_that_it_can_use() {
     upstream.gives("tools/call", json!({"content": [], "structuredContent": [1, [2]]}));
     let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
     let tool = gateway.list("a").revision(LEGACY).await.result()["tools"][0].take();
-    assert_eq!(tool["inputSchema"]["properties"], json!({"any": {}, "none": {"not": {}}}));
+    assert_eq!(tool["inputSchema"]["properties"], json!({"any": {}}));
     let call = gateway.call("a", "echo", json!({}));
     let structured = call.clone().revision(LEGACY).await.result()["structuredContent"].take();
     assert!(jsonschema::is_valid(&tool["outputSchema"], &structured), "{tool}");

@@ -14,7 +14,7 @@ use super::portable;
 
 const NOBODY: u32 = 65534;
 
-struct Gitea {
+pub struct Gitea {
     url: String,
     token: String,
     _process: Child,
@@ -22,7 +22,17 @@ struct Gitea {
 }
 
 impl Gitea {
-    async fn start() -> Self {
+    /// An anonymous server in front of it.
+    pub fn server(&self, world: &World) -> Value {
+        world.write("token", &self.token);
+        world.open_server(json!({
+            "openapi": format!("{}/swagger.v1.json", self.url),
+            "base_url": format!("{}/api/v1", self.url),
+            "credential": {"bearer": {"file": "token"}},
+        }))
+    }
+
+    pub async fn start() -> Self {
         let (home, port) = (tempfile::tempdir().unwrap(), free_port());
         let url = format!("http://127.0.0.1:{port}");
         let settings = format!(
@@ -69,13 +79,7 @@ fn command(home: &Path, is_root: bool, arguments: &str) -> Command {
 #[ignore = "needs gitea"]
 async fn a_model_can_work_in_gitea() {
     let (gitea, world) = (Gitea::start().await, World::new().await);
-    world.write("token", &gitea.token);
-    let source = json!({
-        "openapi": format!("{}/swagger.v1.json", gitea.url),
-        "base_url": format!("{}/api/v1", gitea.url),
-        "credential": {"bearer": {"file": "token"}},
-    });
-    let gateway = world.gateway(json!({"s": world.open_server(source)})).await;
+    let gateway = world.gateway(json!({"s": gitea.server(&world)})).await;
     portable::check_tools(gateway.list("s").await.result()["tools"].as_array().unwrap());
     let in_repository = |tool: &str, arguments: Value| {
         gateway.call("s", tool, toolgate_tests::merged(json!({"owner": "tester", "repo": "boats"}), arguments))

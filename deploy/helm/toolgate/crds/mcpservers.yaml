@@ -1220,6 +1220,18 @@ spec:
                       type: boolean
                       description: Advertises each tool's `outputSchema`.
                       nullable: true
+                    verbatim_schemas:
+                      type: boolean
+                      description: >-
+                        Lists an MCP server's schemas as it wrote them, and not in the plain form that
+                        every client takes.
+                      nullable: true
+                    instructions:
+                      type: boolean
+                      description: |-
+                        Passes on an MCP server's instructions or a spec's `info`. By default, an MCP server's are passed on unless the
+                        server has its own or a lock applies.
+                      nullable: true
                     scopes_from_spec:
                       type: boolean
                       description: Each tool also needs the scopes that the spec's `security` gives it.

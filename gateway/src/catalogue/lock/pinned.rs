@@ -84,7 +84,12 @@ impl Pinned {
         for (position, tool) in catalogue.served() {
             let key = ServedToolKey { tool_set: catalogue.tool_set().id(), position };
             let reviewed = self.digests.get(catalogue.unprefixed_name(position));
-            if reviewed.is_none_or(|reviewed| *reviewed != served_digest(&key, tool)) {
+            // An older file has the schemas in the form that was listed then.
+            let is_same = |reviewed: &ToolDigest| {
+                *reviewed == served_digest(&key, tool)
+                    || *reviewed == LockedTool::of(&tool.as_first_released()).digest()
+            };
+            if !reviewed.is_some_and(is_same) {
                 unreviewed.insert(position);
             }
         }

@@ -40,7 +40,7 @@ impl FieldPath {
         Ok(Self(keys))
     }
 
-    pub(super) fn keys(&self) -> &[String] {
+    pub fn keys(&self) -> &[String] {
         &self.0
     }
 }

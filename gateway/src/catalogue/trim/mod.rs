@@ -10,8 +10,7 @@ mod trimming;
 
 pub use field_path::FieldPath;
 pub(super) use field_path::InvalidFieldPath;
-pub use pick::Picked;
-pub(super) use pick::{PICK_ARGUMENT, pick_schema};
+pub use pick::{PICK_ARGUMENT, Picked, pick_schema};
 pub use trimmer::trim_result;
 pub(super) use trimmer::{steps_to_trim, trim_protocol_error};
 pub use trimming::Trimming;

@@ -1,8 +1,12 @@
 //! The settings for trimming.
 
+use serde_json::json;
+use toolgate_core::json::JsonText;
+use toolgate_core::schema::FieldKind;
 use toolgate_core::settings::Size;
 
 use super::field_path::FieldPath;
+use super::project::project;
 
 /// What is done to one tool's results.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +23,14 @@ impl Trimming {
     /// Whether the operator keeps some fields from the model.
     pub fn hides_fields(&self) -> bool {
         self.keep.is_some() || !self.remove.is_empty()
+    }
+
+    /// Whether a result keeps the field at `path`. It tries that on a sample, so that the two cannot disagree.
+    pub fn shows(&self, path: &[String], kind: FieldKind) -> bool {
+        let innermost = if kind == FieldKind::WithFields { json!({}) } else { json!(0) };
+        let sample = JsonText::from(&path.iter().rev().fold(innermost, |inner, key| json!({key: inner})));
+        project(&sample, self.keep.as_deref(), &self.remove)
+            .is_some_and(|kept| kept.bytes().len() == sample.bytes().len())
     }
 
     pub(super) fn max_bytes(&self) -> usize {

@@ -56,6 +56,11 @@ pub struct SourceConfig {
     pub timeout: Option<Period>,
     /// Advertises each tool's `outputSchema`.
     pub output_schema: bool,
+    /// Lists an MCP server's schemas as it wrote them, and not in the plain form that every client takes.
+    pub verbatim_schemas: bool,
+    /// Passes on an MCP server's instructions or a spec's `info`. By default, an MCP server's are passed on unless the
+    /// server has its own or a lock applies.
+    pub instructions: Option<bool>,
     /// Each tool also needs the scopes that the spec's `security` gives it.
     pub scopes_from_spec: bool,
     /// Gives each tool the argument `_fields`, by which the model picks the fields of the result.

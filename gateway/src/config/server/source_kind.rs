@@ -29,6 +29,7 @@ pub struct OpenApiSettings<'a> {
 
 pub struct McpSettings<'a> {
     pub address: McpAddress<'a>,
+    pub verbatim_schemas: bool,
     pub refresh: Refresh,
 }
 
@@ -91,6 +92,7 @@ impl SourceConfig {
         let mut http = self.http_keys();
         let mut refresh = self.refresh_key();
         let mut env = self.env_key();
+        let mut verbatim = self.verbatim_key();
 
         let mut kinds = Vec::new();
         if let Some(document) = &self.openapi {
@@ -99,11 +101,19 @@ impl SourceConfig {
         }
         if let Some(url) = &self.mcp {
             let address = McpAddress::Url { url, http: http.take() };
-            kinds.push(SourceKind::Mcp(McpSettings { address, refresh: refresh.take() }));
+            kinds.push(SourceKind::Mcp(McpSettings {
+                address,
+                verbatim_schemas: verbatim.take(),
+                refresh: refresh.take(),
+            }));
         }
         if let Some(words) = &self.command {
             let address = McpAddress::Command { words, env: env.take() };
-            kinds.push(SourceKind::Mcp(McpSettings { address, refresh: refresh.take() }));
+            kinds.push(SourceKind::Mcp(McpSettings {
+                address,
+                verbatim_schemas: verbatim.take(),
+                refresh: refresh.take(),
+            }));
         }
         if let Some(name) = &self.module {
             kinds.push(SourceKind::Module(name));
@@ -116,6 +126,10 @@ impl SourceConfig {
         http.refuse_unless_taken()?;
         refresh.refuse_unless_taken()?;
         env.refuse_unless_taken()?;
+        verbatim.refuse_unless_taken()?;
+        if self.instructions.is_some() && self.module.is_some() {
+            return Err(ConfigError::new("a module has no instructions; give the server its own").at("instructions"));
+        }
         if self.unbound.is_some() && self.bind.is_empty() {
             return Err(ConfigError::new("this is only for a source with `bind`").at("unbound"));
         }
@@ -215,6 +229,14 @@ impl SourceConfig {
 
     fn env_key(&self) -> KeyGroup<&IndexMap<String, HeaderSetting>> {
         KeyGroup { settings: &self.env, unused_key: first_set([("env", !self.env.is_empty())]), only_for: "`command`" }
+    }
+
+    fn verbatim_key(&self) -> KeyGroup<bool> {
+        KeyGroup {
+            settings: self.verbatim_schemas,
+            unused_key: first_set([("verbatim_schemas", self.verbatim_schemas)]),
+            only_for: "`mcp` or `command`",
+        }
     }
 
     /// A result that is trimmed no longer fits an output schema.

@@ -9,7 +9,7 @@ use toolgate_core::handler::ToolListing;
 use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::memory::{Amount, Share};
 use toolgate_core::settings::{At, ConfigError, WordOr};
-use toolgate_mcp::{Address, Command, McpHandler, ServerRequests, Shares};
+use toolgate_mcp::{Address, Command, McpHandler, SchemaForm, SchemaSettings, ServerRequests, Shares};
 use toolgate_upstream::HeaderSetting;
 
 use super::backend::{Backend, CurrentHandler};
@@ -41,7 +41,8 @@ impl McpBackend {
             McpAddress::Command { words, env } => Address::Command(command(words, env, context)?),
         };
         let limits = context.limits(common)?;
-        let node_limits = NodeLimits::new(context.settings.limits.spec_size.0);
+        let form = if settings.verbatim_schemas { SchemaForm::Verbatim } else { SchemaForm::Plain };
+        let schemas = SchemaSettings { form, limits: NodeLimits::new(context.settings.limits.spec_size.0) };
         let refresh = settings.refresh.interval();
         let has_sessions = context.server.sessions.is_some() || context.constants.sessions == Sessions::Always;
         let requests = if has_sessions { ServerRequests::Relayed } else { ServerRequests::Refused };
@@ -49,7 +50,7 @@ impl McpBackend {
             address,
             &context.definition.id,
             limits,
-            node_limits,
+            schemas,
             refresh,
             requests,
             shares(context),

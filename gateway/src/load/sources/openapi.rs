@@ -12,7 +12,7 @@ use url::Url;
 
 use super::backend::{Backend, CurrentHandler, Document};
 use super::context::SourceContext;
-use crate::config::{CommonSettings, OpenApiSettings};
+use crate::config::{CommonSettings, Listing, OpenApiSettings};
 use crate::load::feeds::{Feed, SharedSpec, SpecFetcher, SpecLocation, is_http};
 use crate::load::tenancy::AttachedSpec;
 use crate::state::Origin;
@@ -116,8 +116,9 @@ fn locate_spec(
     };
     let folder = if url.scheme() == "file" { Some(context.main_folder.to_owned()) } else { None };
     let outputs = outputs(settings, common);
+    let keeps_text = context.server.listing == Listing::Search;
     Ok(SpecLocation {
-        lowering: SpecOptions { url, overlays, folder, outputs, limit: context.settings.limits.spec_size },
+        lowering: SpecOptions { url, overlays, folder, outputs, keeps_text, limit: context.settings.limits.spec_size },
         fetcher,
         attached: attached.map_or_else(HashMap::default, |spec| spec.documents),
         turns: context.definition.origin.namespace().map(|name| context.constants.caches.specs.turns_of(name)),

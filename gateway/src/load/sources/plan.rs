@@ -16,13 +16,14 @@ use crate::catalogue::{Choice, Curation};
 use crate::config::{CommonSettings, SourceConfig, SourceKind};
 use crate::load::feeds::Feed;
 use crate::policy::SpecScopes;
-use crate::state::Source;
+use crate::state::{PassInstructions, Source};
 
 pub struct SourcePlan {
     backend: Box<dyn Backend>,
     curation: Arc<Curation>,
     choice: Arc<Choice>,
     spec_scopes: SpecScopes,
+    instructions: PassInstructions,
     idle_settings: Box<[ConfigError]>,
 }
 
@@ -82,7 +83,16 @@ impl SourcePlan {
         curation.is_for_one_caller = backend.tool_listing() == ToolListing::PerCaller;
         curation.is_pickable = common.pick_fields;
         curation.max_result_size = common.max_result_size;
+        let instructions = match config.instructions {
+            Some(true) => PassInstructions::Always,
+            // A spec's description is written for people, and is mostly about signing in.
+            None if matches!(kind, SourceKind::Mcp(_)) && context.server.instructions.is_none() => {
+                PassInstructions::UnlessLocked
+            }
+            Some(false) | None => PassInstructions::Never,
+        };
         Ok(Self {
+            instructions,
             backend,
             curation: curation.into(),
             choice: choice.into(),
@@ -134,6 +144,7 @@ impl SourcePlan {
             curation: self.curation.clone(),
             choice: self.choice.clone(),
             spec_scopes: self.spec_scopes,
+            instructions: self.instructions,
             pinned,
         };
         Ok(Some(AssembledSource { source, revision, warnings }))

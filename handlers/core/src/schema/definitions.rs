@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
+use super::dialect::at_pointer;
 use super::keywords::subschemas;
 use super::pattern::Pattern;
 use super::retention::Retention;
@@ -42,8 +43,7 @@ pub(super) fn resolve_reference<'a>(
     if let Some(definitions) = definitions {
         return definitions.target(schema);
     }
-    let pointer = schema["$ref"].as_str()?.strip_prefix('#')?;
-    document.pointer(pointer)
+    at_pointer(document, schema["$ref"].as_str()?)
 }
 
 impl Definitions {

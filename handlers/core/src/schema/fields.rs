@@ -24,6 +24,8 @@ impl Schema {
         for (depth, name) in path.iter().enumerate() {
             let facets = self.facets_and_items(schemas, &root);
             schemas = facets.iter().filter_map(|facet| facet["properties"].get(name)).collect();
+            // A forbidden field, such as the old name of a renamed argument, is never there for a rule to read.
+            schemas.retain(|schema| **schema != false);
             if schemas.is_empty() {
                 let lists_none = facets.iter().all(|facet| json::members(&facet["properties"]).next().is_none());
                 // A tool that lists no arguments takes none.

@@ -91,3 +91,28 @@ pub fn also_fit(members: &mut Map<String, Value>, schema: Value) {
         all_of.insert(0, schema);
     }
 }
+
+/// Calls `change` on each schema of a self-contained `document` of any draft, before those inside it.
+pub fn change_each(document: &mut Value, change: &mut impl FnMut(&mut Map<String, Value>)) {
+    let Value::Object(members) = document else { return };
+    change(members);
+    for (keyword, value) in members {
+        match (nesting_in_any_draft(keyword), value) {
+            (None, _) => {}
+            (Some(Nesting::Named), Value::Object(named)) => {
+                named.values_mut().for_each(|schema| change_each(schema, change));
+            }
+            (_, Value::Array(list)) => list.iter_mut().for_each(|schema| change_each(schema, change)),
+            (_, schema) => change_each(schema, change),
+        }
+    }
+}
+
+/// Like [`nesting`], with the keywords that only a self-contained schema has.
+pub(super) fn nesting_in_any_draft(keyword: &str) -> Option<Nesting> {
+    match keyword {
+        "$defs" | "definitions" | "dependencies" => Some(Nesting::Named),
+        "additionalItems" | "contentSchema" => Some(Nesting::One),
+        _ => nesting(keyword),
+    }
+}

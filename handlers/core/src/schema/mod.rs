@@ -2,12 +2,15 @@
 
 mod advertise;
 mod definitions;
+mod dialect;
 mod equality;
 mod fields;
 mod instance;
 mod keywords;
 mod notes;
+mod outline;
 pub mod pattern;
+mod repair;
 mod retention;
 mod scale;
 mod tool_schema;
@@ -19,8 +22,10 @@ mod wrap;
 pub use definitions::{Definitions, REFERENCE_PREFIX, definition_name};
 pub use fields::Presence;
 pub(crate) use keywords::DEFINITION_KEYWORDS;
-pub use keywords::{also_fit, in_place, subschemas, subschemas_mut};
+pub use keywords::{also_fit, change_each, in_place, subschemas, subschemas_mut};
 pub(crate) use notes::admit_notes;
+pub use outline::{FieldKind, OutlineQuery, SchemaPart};
+pub use repair::{repair, restate_nullable};
 pub use retention::Retention;
 pub use scale::{SchemaScale, SchemaTooLarge};
 pub use tool_schema::Schema;

@@ -23,7 +23,9 @@ pub struct Schema {
     /// The schema is kept as text, which takes a seventh of the memory of a tree.
     root: Arc<str>,
     is_object: bool,
-    /// What a schema from a spec refers to. Without them, `root` is self-contained and is advertised unchanged.
+    /// Whether a self-contained `root` is advertised unchanged.
+    is_verbatim: bool,
+    /// What a schema from a spec refers to. Without them, `root` is self-contained.
     definitions: Option<Arc<Definitions>>,
     validator: Arc<ValidatorSlot>,
 }
@@ -56,9 +58,14 @@ impl Schema {
         Self::new(root, None)
     }
 
+    /// A well-formed, self-contained schema of any draft, which is advertised as plainly as a spec's.
+    pub fn plain(root: &Value) -> Self {
+        Self { is_verbatim: false, ..Self::new(root, None) }
+    }
+
     fn new(root: &Value, definitions: Option<Arc<Definitions>>) -> Self {
         let is_object = root["type"] == "object";
-        Self { root: root.to_string().into(), is_object, definitions, validator: Arc::default() }
+        Self { root: root.to_string().into(), is_object, is_verbatim: true, definitions, validator: Arc::default() }
     }
 
     /// Gives a schema from a spec its definitions, once all of them are known.
@@ -68,7 +75,7 @@ impl Schema {
 
     /// Another schema that refers to the same definitions.
     pub fn with_root(&self, root: &Value) -> Self {
-        Self::new(root, self.definitions.clone())
+        Self { is_verbatim: self.is_verbatim, ..Self::new(root, self.definitions.clone()) }
     }
 
     /// The schema as a tree, without the shared definitions. Each call parses it anew.
@@ -84,12 +91,52 @@ impl Schema {
         self.is_object
     }
 
-    /// The form that clients are shown.
+    /// The form that clients are shown of an output schema.
     pub fn advertised(&self) -> Value {
         match &self.definitions {
             Some(definitions) => advertise(&self.root(), definitions),
-            None => self.root(),
+            None if self.is_verbatim => self.root(),
+            None => {
+                let (root, definitions) = advertise::lower(&self.root());
+                advertise(&root, &definitions)
+            }
         }
+    }
+
+    /// The schema as the first release listed it: a self-contained one as it is, and any with all of its options.
+    pub(crate) fn as_first_released(&self) -> Self {
+        Self::verbatim(&if self.definitions.is_some() { self.advertised() } else { self.root() })
+    }
+
+    /// The form that clients are shown of an input schema.
+    pub fn advertised_input(&self) -> Value {
+        self.show_input(|root, definitions| Some(advertise(root, definitions))).unwrap_or_else(|| self.root())
+    }
+
+    /// An input schema that names each part which is cut, or `None` if [`Schema::advertised_input`] cuts nothing.
+    pub fn input_with_cuts_marked(&self) -> Option<Value> {
+        self.show_input(advertise::with_cuts_marked)
+    }
+
+    /// The part of an input schema that a cut names, or that a path of properties such as `body.user` leads to.
+    pub fn input_part(&self, path: &str) -> Option<Value> {
+        let plain = Self { is_verbatim: false, ..self.clone() };
+        plain.show_input(|root, definitions| advertise::part(root, definitions, path))
+    }
+
+    /// It is `None` for a schema that is advertised unchanged.
+    fn show_input(&self, show: impl FnOnce(&Value, &Definitions) -> Option<Value>) -> Option<Value> {
+        let mut shown = match &self.definitions {
+            Some(definitions) => show(&self.root(), definitions)?,
+            None if self.is_verbatim => return None,
+            None => {
+                let (mut root, definitions) = advertise::lower(&self.root());
+                advertise::flatten(&mut root, &definitions);
+                show(&root, &definitions)?
+            }
+        };
+        advertise::hide_empty_options(&mut shown);
+        Some(shown)
     }
 
     /// The validator is compiled on first use, because most tools of a large catalogue are never called.

@@ -129,6 +129,12 @@ impl Tool {
         Self { serialized: OnceLock::new(), ..self.clone() }
     }
 
+    /// A copy with its schemas as the first release listed them, to compare with a lock file that it wrote.
+    pub fn as_first_released(&self) -> Self {
+        let output = self.output.as_ref().map(Schema::as_first_released);
+        Self { input: self.input.as_first_released(), output, ..self.revised() }
+    }
+
     /// The arguments that a modern client must repeat in headers. It does not know those that the gateway sets.
     pub fn mirrored_by_client(&self) -> impl Iterator<Item = &Mirrored> {
         self.mirrored.iter().filter(|mirrored| !self.withheld.iter().any(|path| mirrored.path.starts_with(path)))
@@ -184,7 +190,7 @@ impl Tool {
 
     fn serialize(&self) -> Serialized {
         let mut common = json_member("description", &self.description.as_str().into());
-        common += &json_member("inputSchema", &self.input.advertised());
+        common += &json_member("inputSchema", &self.input.advertised_input());
         if !self.annotations.is_empty() {
             common += &json_member("annotations", &self.annotations.clone().into());
         }

@@ -1,9 +1,11 @@
 //! Tools: the definition of one, the rules for their names, and the set that a handler offers.
 
+mod about;
 mod definition;
 mod names;
 mod set;
 
+pub use about::About;
 pub use definition::{HttpEndpoint, Location, Parameter, Tool};
 pub use names::{MAX_NAME_LENGTH, is_name_character, replace_runs, suffix_for, with_suffix};
 pub use set::ToolSet;

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
+use super::about::About;
 use super::definition::Tool;
 use crate::unique_id::unique_id;
 
@@ -13,6 +14,7 @@ use crate::unique_id::unique_id;
 pub struct ToolSet {
     id: u64,
     tools: Vec<Arc<Tool>>,
+    about: About,
     is_retired: AtomicBool,
 }
 
@@ -29,7 +31,20 @@ impl ToolSet {
                 tool.name += &tool.suffix();
             }
         }
-        Self { id: unique_id(), tools: tools.into_iter().map(Arc::new).collect(), is_retired: AtomicBool::new(false) }
+        Self {
+            id: unique_id(),
+            tools: tools.into_iter().map(Arc::new).collect(),
+            about: About::default(),
+            is_retired: AtomicBool::new(false),
+        }
+    }
+
+    pub fn with_about(self, about: About) -> Self {
+        Self { about, ..self }
+    }
+
+    pub fn about(&self) -> &About {
+        &self.about
     }
 
     pub fn empty() -> Arc<Self> {

@@ -27,6 +27,7 @@ const STEPS_PER_LOOKUP: usize = 8;
 
 struct Document {
     url: Url,
+    text: Bytes,
     json: RawJson,
     identifiers: Identifiers,
 }
@@ -80,9 +81,14 @@ impl<'a> Documents<'a> {
         if identifiers.has_resources() {
             self.with_resources.push(document);
         }
-        self.loaded.push(Document { url: url.clone(), json: RawJson::new(text), identifiers });
+        self.loaded.push(Document { url: url.clone(), text: text.clone(), json: RawJson::new(text), identifiers });
         self.by_url.insert(url.clone(), Ok(document));
         document
+    }
+
+    /// The text of each document. To add them in this order gives each its number again.
+    pub fn texts(&self) -> Vec<(Url, Bytes)> {
+        self.loaded.iter().map(|document| (document.url.clone(), document.text.clone())).collect()
     }
 
     pub fn url(&self, document: usize) -> &Url {

@@ -40,6 +40,7 @@ fn spec(Declaration { location, style, explode, allow_reserved }: Declaration) -
     let mut document = json!({"openapi": "3.2.0", "paths": {path: operation, "/a/b/z": {"get": {}}}});
     let url = "https://specs.example/api.json".parse().unwrap();
     let lowering = SpecOptions {
+        keeps_text: false,
         url,
         overlays: Vec::new(),
         folder: None,

@@ -16,6 +16,7 @@ use super::operations::{self, ToolDraft};
 use super::options::SpecOptions;
 use super::overlay::{self, Growth, Overlay};
 use super::paths::{self, PathsEntry};
+use super::results::ResultSchemas;
 use super::servers;
 use super::skipped::SkipReason;
 use super::state::LoweringState;
@@ -38,6 +39,7 @@ pub struct Spec {
     pub(crate) server_path: Option<String>,
     /// Whether any operation takes an ETag, which makes those of the replies worth showing.
     pub(crate) uses_etags: bool,
+    pub(crate) results: Option<ResultSchemas>,
     pub diagnostics: Arc<Diagnostics>,
 }
 
@@ -84,7 +86,12 @@ impl Spec {
             state.documents.budget.check_not_aborted()?;
         }
         drop_oversized(&mut state, &mut drafts, &mut skipped)?;
-        let spec = Self::assemble(state, drafts, routes, &skipped);
+        let results = lowering.keeps_text.then(|| ResultSchemas {
+            texts: state.documents.texts(),
+            operations: drafts.iter().map(|draft| draft.position.clone()).collect(),
+            limit: lowering.limit,
+        });
+        let spec = Self { results, ..Self::assemble(state, drafts, routes, &skipped) };
         check_listing_size(&spec.tools, lowering.limit)?;
         Ok(spec)
     }
@@ -100,7 +107,7 @@ impl Spec {
             tool.input.refer_to(&request_definitions);
             if !tool.mirrored.is_empty() && !budget::is_spent() {
                 // A client sends only the headers that it is shown, and a large schema is not shown whole.
-                tool.mirrored = Mirrored::all_in(&tool.input.advertised()).unwrap_or_default();
+                tool.mirrored = Mirrored::all_in(&tool.input.advertised_input()).unwrap_or_default();
             }
             if let Some(output) = &mut tool.output {
                 output.refer_to(&response_definitions);
@@ -114,7 +121,8 @@ impl Spec {
             server_path: state.inherited["servers"].get(0).and_then(servers::path_of),
             servers: state.servers,
             has_findings: operations.iter().any(has_findings),
-            tools: Arc::new(ToolSet::new(tools)),
+            tools: Arc::new(ToolSet::new(tools).with_about(state.about)),
+            results: None,
             operations,
             routes,
             diagnostics: Arc::new(Diagnostics { skipped, warnings: state.documents.warnings }),

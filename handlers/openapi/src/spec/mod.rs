@@ -13,6 +13,7 @@ mod paths;
 #[cfg(test)]
 mod random_specs;
 mod responses;
+mod results;
 mod router_syntax;
 mod security;
 mod servers;

@@ -33,6 +33,7 @@ pub(super) struct ToolDraft {
     pub operation: Operation,
     /// How messages name it.
     pub label: String,
+    pub position: DocumentPosition,
 }
 
 /// An operation's parameters and body, as a caller sees them and as they are sent.
@@ -137,7 +138,7 @@ fn draft(
         needed_settings: std::mem::take(&mut state.needed_settings),
         defects: std::mem::take(&mut state.defects),
     };
-    Ok(ToolDraft { tool, operation, label: state.operation_label.clone() })
+    Ok(ToolDraft { tool, operation, label: state.operation_label.clone(), position: found.position.clone() })
 }
 
 fn only_switches_protocols(responses: &Value) -> bool {

@@ -14,6 +14,8 @@ pub struct SpecOptions {
     /// Where a local spec's references may lead, besides its own folder.
     pub folder: Option<PathBuf>,
     pub outputs: OutputSchemas,
+    /// Whether the text is kept, so that the fields of a result can be looked up later.
+    pub keeps_text: bool,
     pub limit: Size,
 }
 

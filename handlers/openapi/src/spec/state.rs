@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde_json::{Map, Value};
 use toolgate_core::json::{self, weight};
-use toolgate_core::tool::Location;
+use toolgate_core::tool::{About, Location};
 
 use super::security::ApiKeyNames;
 use super::{servers, swagger};
@@ -20,6 +20,7 @@ pub(super) struct LoweringState<'a> {
     pub dialect: Dialect,
     /// The top-level members that operations inherit.
     pub inherited: Value,
+    pub about: About,
     pub api_keys: ApiKeyNames,
     pub request_schemas: SchemaLowerer,
     pub response_schemas: SchemaLowerer,
@@ -47,7 +48,10 @@ impl<'a> LoweringState<'a> {
             inherited["servers"] = swagger::servers(&inherited, documents.spec_url().scheme());
         }
         let servers = servers::read(&inherited["servers"], &mut documents)?;
+        let mut info = |key| documents.get(&root.child("info").child(key)).unwrap_or_default().value;
+        let about = About::new(&info("title"), &info("description"));
         Ok(Self {
+            about,
             api_keys: ApiKeyNames::read(&mut documents, dialect),
             documents,
             dialect,

@@ -3,16 +3,36 @@
 //! A plan takes subschemas breadth first until the budget is spent, so the work is bounded however large or dense the
 //! spec is. What is left out becomes a stub that states only its type. The result never refuses a valid value.
 
+mod input;
+mod lower;
+mod parts;
 mod plan;
 mod render;
 
+pub(super) use input::{flatten, hide_empty_options};
+pub(super) use lower::lower;
 pub(super) use plan::MAX_BYTES;
+use plan::{Purpose, SchemaPlan};
 use serde_json::Value;
 
 use super::definitions::Definitions;
 
 pub(super) fn advertise(root: &Value, definitions: &Definitions) -> Value {
-    render::render(&plan::SchemaPlan::new(root, definitions))
+    render::render(&SchemaPlan::new(root, definitions, Purpose::Listing))
+}
+
+/// The schema with the path of each part that is cut. It is `None` if a listing shows all of it.
+pub(super) fn with_cuts_marked(root: &Value, definitions: &Definitions) -> Option<Value> {
+    if !SchemaPlan::new(root, definitions, Purpose::Listing).has_stubs() {
+        return None;
+    }
+    Some(render::render(&SchemaPlan::new(root, definitions, Purpose::Reading { path: "" })))
+}
+
+/// The part at `path`, with the path of each part of it that is cut.
+pub(super) fn part(root: &Value, definitions: &Definitions, path: &str) -> Option<Value> {
+    let part = parts::find(root, definitions, path)?;
+    Some(render::render(&SchemaPlan::new(part, definitions, Purpose::Reading { path })))
 }
 
 #[cfg(test)]

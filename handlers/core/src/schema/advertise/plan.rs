@@ -11,6 +11,8 @@ use crate::schema::keywords::{Subschema, nesting, subschemas_under};
 
 /// The budget for one advertised schema.
 pub const MAX_BYTES: usize = 32 * 1024;
+/// A model that can ask for the rest is shown less at once, which also leaves room for the paths of the cuts.
+const MAX_READING_BYTES: usize = 12 * 1024;
 /// Clients' JSON parsers stop at about 128 levels, and a schema level takes two.
 const MAX_LEVEL: usize = 24;
 /// Room for a stub or a reference, with its punctuation.
@@ -24,7 +26,16 @@ const MAX_SUBSCHEMAS: usize = OVER_BUDGET / STUB_BYTES;
 /// The position of the root in [`SchemaPlan::nodes`].
 pub(super) const ROOT: usize = 0;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose<'a> {
+    /// A client may validate against it.
+    Listing,
+    /// Only a model reads it, and can ask for what is cut. The root is the part at `path` of a tool's schema.
+    Reading { path: &'a str },
+}
+
 pub(super) struct SchemaPlan<'a> {
+    pub purpose: Purpose<'a>,
     pub definitions: &'a Definitions,
     pub nodes: Vec<PlannedSchema<'a>>,
     /// Something was left out, so the advertised schema admits more than the whole one does.
@@ -59,8 +70,9 @@ struct ReferencedDefinition {
 }
 
 impl<'a> SchemaPlan<'a> {
-    pub(super) fn new(root: &'a Value, definitions: &'a Definitions) -> Self {
+    pub(super) fn new(root: &'a Value, definitions: &'a Definitions, purpose: Purpose<'a>) -> Self {
         let mut plan = Self {
+            purpose,
             definitions,
             nodes: vec![PlannedSchema { schema: root, level: 0, is_outermost: true, form: PlannedForm::Stub }],
             is_loosened: false,
@@ -72,6 +84,10 @@ impl<'a> SchemaPlan<'a> {
             plan.nodes[index].form = plan.choose_form(index);
         }
         plan
+    }
+
+    pub(super) fn has_stubs(&self) -> bool {
+        self.nodes.iter().any(|node| !matches!(node.form, PlannedForm::Expanded { .. }))
     }
 
     /// Whether the definition `name` is referred to more than once.
@@ -168,7 +184,7 @@ impl<'a> SchemaPlan<'a> {
     }
 
     fn can_afford(&self, cost: usize) -> bool {
-        self.spent_bytes + cost <= MAX_BYTES
+        self.spent_bytes + cost <= if self.purpose == Purpose::Listing { MAX_BYTES } else { MAX_READING_BYTES }
     }
 
     /// The bytes that expanding `schema` adds, with each of its subschemas as a stub.

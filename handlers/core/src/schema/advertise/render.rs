@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::plan::{PlannedForm, PlannedSchema, ROOT, SchemaPlan, shown_subschemas};
+use super::parts::step_to;
+use super::plan::{PlannedForm, PlannedSchema, Purpose, ROOT, SchemaPlan, shown_subschemas};
 use crate::json;
 use crate::schema::definitions::definition_name;
 use crate::schema::keywords::{Nesting, nesting};
@@ -15,7 +16,11 @@ const STRICTER_WHEN_LOOSENED: [&str; 7] =
 const MAX_FACETS_SEARCHED: usize = 8192;
 
 pub(super) fn render(plan: &SchemaPlan<'_>) -> Value {
-    let mut renderer = SchemaRenderer { plan, shared: Map::new(), facets_searched: 0 };
+    let path = match plan.purpose {
+        Purpose::Reading { path } if !path.is_empty() => vec![path.to_owned()],
+        _ => Vec::new(),
+    };
+    let mut renderer = SchemaRenderer { plan, shared: Map::new(), facets_searched: 0, path };
     let mut advertised = renderer.write(ROOT);
     if !renderer.shared.is_empty() {
         advertised["$defs"] = renderer.shared.into();
@@ -28,12 +33,17 @@ struct SchemaRenderer<'a> {
     /// The definitions that are used more than once, which become `$defs`.
     shared: Map<String, Value>,
     facets_searched: usize,
+    /// The steps to the schema that is being written. A listing needs none.
+    path: Vec<String>,
 }
 
 /// A subschema's node, and its key if its keyword holds subschemas by name.
 struct ChildNode<'a> {
     name: Option<&'a str>,
     index: usize,
+    keyword: &'a str,
+    /// Among the subschemas of all of its parent's keywords.
+    position: usize,
 }
 
 impl SchemaRenderer<'_> {
@@ -66,16 +76,21 @@ impl SchemaRenderer<'_> {
         }
         let mut remaining_children = children.iter();
         let mut written = Map::new();
+        let is_loosened = self.plan.is_loosened && self.plan.purpose == Purpose::Listing;
+        let mut next_position = 0;
         for (keyword, value) in members {
+            let first_position = next_position;
+            next_position += shown_subschemas(keyword, value).count();
             if !self.plan.check_visible(node.schema, keyword, value) {
                 continue;
             }
             // The plan has children for every keyword that it shows, so they are taken even if this one is left out.
             let own_children: Vec<ChildNode<'_>> = shown_subschemas(keyword, value)
                 .zip(remaining_children.by_ref())
-                .map(|(subschema, &index)| ChildNode { name: subschema.name, index })
+                .zip(first_position..)
+                .map(|((subschema, &index), position)| ChildNode { name: subschema.name, index, keyword, position })
                 .collect();
-            if self.plan.is_loosened && STRICTER_WHEN_LOOSENED.contains(&keyword.as_str()) {
+            if is_loosened && STRICTER_WHEN_LOOSENED.contains(&keyword.as_str()) {
                 continue;
             }
             let value = match nesting(keyword) {
@@ -83,7 +98,7 @@ impl SchemaRenderer<'_> {
                 None => value.clone(),
             };
             // Two loosened variants could both match, which `oneOf` would refuse.
-            let keyword = if keyword == "oneOf" && self.plan.is_loosened { "anyOf" } else { keyword };
+            let keyword = if keyword == "oneOf" && is_loosened { "anyOf" } else { keyword };
             written.insert(keyword.to_owned(), value);
         }
         with_items_schema(written)
@@ -92,18 +107,31 @@ impl SchemaRenderer<'_> {
     fn write_children(&mut self, nesting: Nesting, children: &[ChildNode<'_>]) -> Value {
         match nesting {
             Nesting::One => match children.first() {
-                Some(child) => self.write(child.index),
+                Some(child) => self.write_child(child, Self::write),
                 None => json!({}),
             },
-            Nesting::List => children.iter().map(|child| self.write_as_object(child.index)).collect(),
+            Nesting::List => children.iter().map(|child| self.write_child(child, Self::write_as_object)).collect(),
             Nesting::Named => {
                 let mut named = Map::new();
                 for child in children {
-                    named.insert(child.name.unwrap_or_default().to_owned(), self.write_as_object(child.index));
+                    named.insert(
+                        child.name.unwrap_or_default().to_owned(),
+                        self.write_child(child, Self::write_as_object),
+                    );
                 }
                 named.into()
             }
         }
+    }
+
+    fn write_child(&mut self, child: &ChildNode<'_>, write: fn(&mut Self, usize) -> Value) -> Value {
+        if self.plan.purpose == Purpose::Listing {
+            return write(self, child.index);
+        }
+        self.path.push(step_to(child.keyword, child.name, child.position));
+        let written = write(self, child.index);
+        self.path.pop();
+        written
     }
 
     /// A reference stays one only if its definition is repeated. Otherwise the definition is written in its place.
@@ -154,6 +182,10 @@ impl SchemaRenderer<'_> {
         }
         if let Some(description) = description {
             stub.insert("description".into(), description.clone());
+        }
+        let says_more = json::members(schema).any(|(keyword, _)| keyword != "title" && !stub.contains_key(keyword));
+        if says_more && self.plan.purpose != Purpose::Listing {
+            stub.insert("$comment".into(), format!("Cut; ask for part {}", self.path.join(".")).into());
         }
         with_items_schema(stub)
     }
