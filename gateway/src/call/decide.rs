@@ -20,6 +20,8 @@ pub struct Decided {
     pub permit: Permit,
     /// The fields of the result that the model asked for.
     pub picked: Option<Picked>,
+    /// What the result is to say about the arguments.
+    pub note: Option<String>,
 }
 
 /// Validating and applying the rules can begin again. Filling in cannot, since a filled argument would be refused.
@@ -38,7 +40,7 @@ pub async fn decide(
     if are_small(arguments) && resolved.tool.tool.accepts_within(INLINE_STEPS, arguments) {
         let picked = fill(context, resolved, arguments)?;
         match budget::within(INLINE_STEPS, || apply_rules(context, resolved, arguments)) {
-            Ok(permit) => return Ok(Decided { permit: permit?, picked }),
+            Ok(permit) => return Ok(Decided { permit: permit?, picked, note: None }),
             Err(OverBudget) => progress = Progress::Filled { picked },
         }
     }
@@ -66,17 +68,18 @@ fn finish(
     arguments: &mut Arguments,
     progress: Progress,
 ) -> Result<Decided, CallError> {
+    let mut note = None;
     let picked = match progress {
         Progress::Filled { picked } => picked,
         Progress::NotValidated => {
-            resolved.tool.tool.validate(arguments, context.settings.limits.json_depth)?;
+            note = resolved.tool.tool.validate(arguments, context.settings.limits.json_depth)?;
             if budget::is_spent() {
                 return Err(PoolError::OverBudget.into());
             }
             fill(context, resolved, arguments)?
         }
     };
-    Ok(Decided { permit: apply_rules(context, resolved, arguments)?, picked })
+    Ok(Decided { permit: apply_rules(context, resolved, arguments)?, picked, note })
 }
 
 fn fill(context: &CallContext, resolved: Resolved<'_>, arguments: &mut Arguments) -> Result<Option<Picked>, CallError> {

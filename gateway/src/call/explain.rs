@@ -11,7 +11,7 @@ use toolgate_core::{Arguments, json};
 
 use super::client::ToolCall;
 use super::context::CallContext;
-use super::decide::decide;
+use super::decide::{Decided, decide};
 use super::error::{Absence, CallError};
 use super::resolve::{Resolved, resolve};
 use super::run::preview;
@@ -101,12 +101,15 @@ async fn try_stages(
     };
     let mut listed = None;
     let resolved = resolve(context, &call.name, via, &mut listed).await?;
-    let permit = decide(context, resolved, &mut call.arguments).await?.permit;
+    let Decided { permit, note, .. } = decide(context, resolved, &mut call.arguments).await?;
     explanation.deciding_rules.push(permit.allowed_by);
     if let Some(rule) = permit.confirm_by {
         explanation.deciding_rules.push(rule);
         explanation.decision = Decision::Confirm;
         explanation.reason = "The call runs once the person has agreed.".into();
+    }
+    if let Some(note) = note {
+        explanation.reason += &format!(" The result will say: {note}");
     }
     explanation.filled = filled(resolved, &call.arguments);
     explanation.request = Some(preview(context, resolved, &call.arguments)?);

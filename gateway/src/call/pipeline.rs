@@ -3,7 +3,7 @@
 use toolgate_core::failure::Classify;
 use toolgate_core::handler::Reading;
 use toolgate_core::memory::NoRoom;
-use toolgate_core::{Arguments, Requester, Tool, ToolResult};
+use toolgate_core::{Arguments, Content, Requester, Tool, ToolResult};
 
 use super::admit::{admit, count_against_rate_limits, reserve_tree};
 use super::client::{Answering, Client, ToolCall};
@@ -94,6 +94,10 @@ impl<C: Client> Pending<'_, '_, C> {
         for _ in 0..MAX_ROUNDS {
             let questions = match self.confirm_and_run(&decided.permit, arguments, answers.take()).await? {
                 Reply::InputRequired(questions) if self.client.answering() == Answering::OnConnection => questions,
+                Reply::Complete(mut result) => {
+                    result.content.extend(decided.note.map(Content::Note));
+                    return Ok(Reply::Complete(result));
+                }
                 reply => return Ok(reply),
             };
             // A person may take minutes to answer, and holds no slot meanwhile.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 use serde_json::json;
-use toolgate_core::json::{Document, Node, Rewriter, excerpt};
-use toolgate_core::schema::Schema;
+use toolgate_core::json::{Node, excerpt};
+use toolgate_core::schema::{Conversions, describe_invalid_arguments, read_as_meant};
 use toolgate_core::tool::OutputForm;
 use toolgate_core::{Arguments, ToolResult, budget};
 
@@ -15,7 +15,7 @@ use super::context::CallContext;
 use super::describe::describe_tool;
 use super::error::{CallError, Via};
 use super::offload::{are_small, in_pool};
-use super::search_tools::{CALL_READ, DEFAULT_LIMIT, DESCRIBE, PICK_SCHEMA, SCHEMAS, SEARCH, way_to_call};
+use super::search_tools::{CALL_READ, CALL_WRITE, DEFAULT_LIMIT, DESCRIBE, PICK_SCHEMA, SCHEMAS, SEARCH, way_to_call};
 use crate::catalogue::search::{MAX_QUERY_BYTES, Synonyms};
 use crate::catalogue::trim::{PICK_ARGUMENT, Picked};
 use crate::catalogue::{ArgumentError, Catalogue, CuratedTool};
@@ -77,7 +77,7 @@ struct HeldCall {
 
 /// Validates the arguments of the search tool at `position`. If they hold a call, they become that call's.
 fn open(position: usize, arguments: &mut Arguments, max_depth: usize) -> Result<Option<HeldCall>, CallError> {
-    validate(&SCHEMAS[position], arguments, max_depth)?;
+    validate(position, arguments, max_depth)?;
     if matches!(SEARCH_TOOLS[position], SEARCH | DESCRIBE) {
         return Ok(None);
     }
@@ -112,24 +112,15 @@ async fn take_inner_pick(context: &CallContext, call: &mut ToolCall) -> Result<O
     in_pool(context, &mut call.arguments, job).await?
 }
 
-fn validate(schema: &Schema, arguments: &mut Arguments, max_depth: usize) -> Result<(), CallError> {
-    const OPTIONAL: [&str; 5] = ["arguments", "limit", "part", "result_field", PICK_ARGUMENT];
-    arguments.retain(|key, value| !(value.is_null() && OPTIONAL.iter().any(|name| key.is_str(name))));
-    if let Some(parsed) = parse_inner_string(arguments, max_depth) {
-        *arguments = Arguments::new(parsed);
+fn validate(position: usize, arguments: &mut Arguments, max_depth: usize) -> Result<(), CallError> {
+    let refused = |faults: String| CallError::RefusedArguments(format!("The arguments are not valid:\n{faults}"));
+    let validator = SCHEMAS[position].validator().map_err(|error| refused(error.to_string()))?;
+    let conversions = Conversions::of_function(SEARCH_TOOLS[position] != CALL_WRITE, max_depth);
+    if read_as_meant(&validator, arguments, conversions) {
+        Ok(())
+    } else {
+        Err(refused(describe_invalid_arguments(&validator, arguments.root())))
     }
-    match schema.violations_in(arguments.root()) {
-        Some(faults) => Err(CallError::RefusedArguments(format!("The arguments are not valid:\n{faults}"))),
-        None => Ok(()),
-    }
-}
-
-/// Puts JSON in the place of `arguments` that came as a string. One that is not JSON stays, and is refused as a string.
-fn parse_inner_string(outer: &Arguments, max_depth: usize) -> Option<Document> {
-    let inner = outer.node("arguments")?;
-    let mut rewriter = Rewriter::new(outer.document());
-    rewriter.replace(inner, Document::in_string(inner, max_depth)?.text());
-    rewriter.finish()
 }
 
 fn string_in<'a>(arguments: &'a Arguments, name: &str) -> Cow<'a, str> {

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use fastrand::Rng;
 use serde_json::{Value, json};
 use toolgate_core::json::Document;
-use toolgate_core::schema::{Schema, strings_meant_as_json};
+use toolgate_core::schema::{Conversions, Schema, describe_invalid_arguments, read_as_meant};
 use toolgate_core::{Arguments, budget};
 
 const DEPTH: usize = 128;
@@ -95,6 +95,7 @@ fn schemas() -> Vec<Value> {
         json!({"additionalProperties": {"uniqueItems": true, "propertyNames": {"maxLength": 1}, "maxItems": 2}}),
         json!({"properties": {"a": {"minimum": 1}, "body": {"contains": {"const": 1}}}, "additionalProperties": false}),
         json!({"additionalProperties": {"enum": [1, "a", [], [0], {"a": null}, {}]}, "dependentRequired": {"a": ["b"]}}),
+        json!({"properties": {"body": {"items": {"type": "string"}}}, "additionalProperties": {"type": "string"}}),
         json!({"patternProperties": {"^b": {"items": {"pattern": "^a$"}}}, "unevaluatedProperties": {"minProperties": 1}}),
     ]
 }
@@ -108,9 +109,11 @@ fn memory_and_work_follow_the_size_of_the_text() {
         let schema = &schemas[round / 7];
         let validator = schema.validator().unwrap();
         let go_through = |text: &Bytes| {
-            let arguments = Arguments::parse(text, DEPTH).unwrap();
-            if schema.violations_in(arguments.root()).is_some() {
-                strings_meant_as_json(&validator, arguments.root());
+            let mut arguments = Arguments::parse(text, DEPTH).unwrap();
+            if read_as_meant(&validator, &mut arguments, Conversions::of_function(true, DEPTH)) {
+                validator.note_on_undeclared(arguments.root());
+            } else {
+                describe_invalid_arguments(&validator, arguments.root());
             }
             arguments.write(&mut Vec::new());
         };

@@ -158,6 +158,12 @@ pub(crate) struct BodyEncoding {
     pub json_without_files: Option<HeaderValue>,
 }
 
+impl BodyEncoding {
+    pub fn is_merge_patch(&self) -> bool {
+        self.content_type.to_str().is_ok_and(|media_type| media_type.to_ascii_lowercase().contains("merge-patch"))
+    }
+}
+
 pub(crate) enum BodyKind {
     Json,
     Form(FormFields),

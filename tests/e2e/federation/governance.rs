@@ -26,7 +26,7 @@ async fn a_relayed_tool_is_curated_authorized_bound_limited_and_audited() {
     for hidden in ["t_wipe", "t_debug", "t_echo", "echo"] {
         assert_eq!(call(hidden, json!({})).await.error(), (200, -32602));
     }
-    for refused in [json!({"text": "rude"}), json!({"text": 7}), json!({"text": "hi", "tenant": "other"})] {
+    for refused in [json!({"text": "rude"}), json!({"text": [7]}), json!({"text": "hi", "tenant": "other"})] {
         call("t_say", refused).await.failure();
     }
     call("t_say", json!({"text": "hi"})).await.success();

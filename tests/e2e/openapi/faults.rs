@@ -18,7 +18,7 @@ async fn each_fault_is_one_line_with_its_cure() {
             json!({"role": "human"}),
             r#"`@.role` must be one of: "user""#,
         ),
-        (json!({"type": "integer"}), json!("7"), r#"`@`: "7" is not of type "integer""#),
+        (json!({"type": "integer"}), json!("VII"), r#"`@`: "VII" is not of type "integer""#),
         (json!({"maxLength": 2}), json!("abc"), r#"`@`: "abc" is longer than 2 characters"#),
         (json!({"enum": ["a", 1]}), json!("b"), r#"`@` must be one of: "a", 1"#),
         (json!({"oneOf": [{"const": "a"}, {"const": "b"}]}), json!("c"), r#"`@` must be one of: "a", "b""#),
@@ -61,7 +61,8 @@ async fn each_fault_is_one_line_with_its_cure() {
     for (n, (_, value, wanted)) in table.into_iter().enumerate() {
         let fault = gateway.call("s", "send", json!({"body": {format!("f{n}"): value}})).await.failure();
         let wanted = wanted.replace('@', &format!("body.f{n}"));
-        assert_eq!(fault, format!("The arguments are not valid, so nothing was sent:\n- {wanted}"));
+        let without_fields = fault.split("\nThe fields of ").next().unwrap();
+        assert_eq!(without_fields, format!("The arguments are not valid, so nothing was sent:\n- {wanted}"));
     }
     assert_eq!(world.api.count(), 0);
 }

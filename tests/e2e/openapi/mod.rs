@@ -1,5 +1,6 @@
 //! From a spec to tools, and from a call to exactly the right request.
 
+mod arguments;
 mod bounds;
 mod cases;
 mod certificates;

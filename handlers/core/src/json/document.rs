@@ -34,11 +34,6 @@ impl Document {
         Ok(Self::of_checked(input.slice(span)))
     }
 
-    /// The JSON that `string` holds, if it is a string and holds any.
-    pub fn in_string(string: Node<'_>, max_depth: usize) -> Option<Self> {
-        Self::parse(&string.as_str()?.into_owned().into(), max_depth).ok()
-    }
-
     /// `text` must be one well-formed value, without whitespace around it.
     pub(crate) fn of_checked(text: Bytes) -> Self {
         Self { text, index: OnceLock::new() }

@@ -141,6 +141,12 @@ impl<'a> Node<'a> {
         self.tokens.as_ptr().addr()
     }
 
+    /// How many values and keys come before it in `outer`, which must contain it.
+    #[inline]
+    pub(crate) fn position_in(self, outer: Self) -> usize {
+        self.address().saturating_sub(outer.address()) / size_of::<Token>()
+    }
+
     /// Whether `other` is this node, or is anywhere inside it.
     pub fn contains(self, other: Self) -> bool {
         self.tokens.as_ptr_range().contains(&other.tokens.as_ptr())

@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use indexmap::IndexSet;
 use jsonschema::Draft;
 use serde_json::Value;
 
 use super::definitions::Definitions;
+use super::facets::WholeSchema;
 use super::instance::InPlace;
 use super::pattern::{KeyPatterns, validator_options};
-use super::violations::{Problem, Violations, describe, find_violations};
+use super::undeclared::DeclaredFields;
+use super::violations::{Violation, Violations, advice_on, describe, find_violations};
 use crate::failure::{Blame, Classify, Retry};
 use crate::json::Node;
 
 const MAX_REPORTED_VIOLATIONS: usize = 8;
+const ENOUGH_ADVICE_BYTES: usize = 2000;
 
 /// A schema that no validator can be built from.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -36,6 +38,7 @@ impl Classify for SchemaCompileError {
 pub struct Validator {
     compiled: jsonschema::Validator<InPlace>,
     key_patterns: KeyPatterns,
+    declared_fields: DeclaredFields,
     /// The schema's text, which is parsed again only to report on a value that does not fit.
     root: Arc<str>,
     definitions: Option<Arc<Definitions>>,
@@ -50,11 +53,36 @@ impl Validator {
             options = options.with_draft(Draft::Draft202012);
         }
         let compiled = options.build(&whole).map_err(|error| SchemaCompileError { message: error.to_string() })?;
-        Ok(Self { compiled, key_patterns: KeyPatterns::of(&whole), root, definitions })
+        let declared_fields = DeclaredFields::of(WholeSchema { root: &whole, definitions: definitions.as_deref() });
+        Ok(Self { compiled, key_patterns: KeyPatterns::of(&whole), declared_fields, root, definitions })
     }
 
     pub fn is_valid(&self, value: Node<'_>) -> bool {
         self.key_patterns.guard::<InPlace>(&value, || self.compiled.is_valid(value))
+    }
+
+    /// Whether [`Validator::note_on_undeclared`] would have nothing to say. This is cheap enough for every call.
+    pub fn declares_all(&self, arguments: Node<'_>) -> bool {
+        self.declared_fields.cover(arguments)
+    }
+
+    /// A note for the model if valid `arguments` have fields that their objects neither declare nor invite.
+    pub fn note_on_undeclared(&self, arguments: Node<'_>) -> Option<String> {
+        self.declared_fields.note_on(arguments)
+    }
+
+    /// The schema as a tree. Each call parses it anew.
+    pub(super) fn root(&self) -> Value {
+        parse_schema(&self.root)
+    }
+
+    /// `root` is what [`Validator::root`] gave.
+    pub(super) fn whole<'a>(&'a self, root: &'a Value) -> WholeSchema<'a> {
+        WholeSchema { root, definitions: self.definitions.as_deref() }
+    }
+
+    pub(super) fn draft(&self) -> Draft {
+        self.compiled.draft()
     }
 
     /// Describes the first violation in `part` of `value`.
@@ -77,11 +105,29 @@ pub(super) fn parse_schema(text: &str) -> Value {
 }
 
 /// A list that tells a model what is wrong with `value`, which has failed validation.
-pub fn describe_violations(validator: &Validator, value: Node<'_>) -> String {
-    let root = parse_schema(&validator.root);
+pub(super) fn describe_violations(validator: &Validator, value: Node<'_>) -> String {
+    describe_with_advice(validator, value, |_, _| Vec::new())
+}
+
+/// As [`describe_violations`], followed by what helps to correct them, such as the fields that there are.
+pub fn describe_invalid_arguments(validator: &Validator, arguments: Node<'_>) -> String {
+    describe_with_advice(validator, arguments, |violation, whole| advice_on(violation, arguments, whole))
+}
+
+fn describe_with_advice(
+    validator: &Validator,
+    value: Node<'_>,
+    advise: impl Fn(&Violation<'_>, WholeSchema<'_>) -> Vec<String>,
+) -> String {
+    let root = validator.root();
     let mut lines = IndexSet::new();
+    let mut advice = IndexSet::new();
+    let mut advice_bytes = 0;
     for violation in validator.violations(&root, value) {
-        lines.insert(format!("- {}", describe(&violation, value)));
+        if lines.insert(format!("- {}", describe(&violation, value))) && advice_bytes < ENOUGH_ADVICE_BYTES {
+            advice.extend(advise(&violation, validator.whole(&root)));
+            advice_bytes = advice.iter().map(String::len).sum();
+        }
         if lines.len() == MAX_REPORTED_VIOLATIONS {
             break;
         }
@@ -89,43 +135,6 @@ pub fn describe_violations(validator: &Validator, value: Node<'_>) -> String {
     if lines.is_empty() {
         return "- the value does not fit its schema, and is too large or intricate to say where".to_owned();
     }
-    Vec::from_iter(lines).join("\n")
-}
-
-/// A string that stands where no string may, and that looks like an object or an array.
-pub struct MisplacedString<'a> {
-    pub node: Node<'a>,
-    /// How many arrays and objects are around it.
-    pub level: usize,
-}
-
-/// Such strings in `value`, in the order of its text.
-pub fn strings_meant_as_json<'a>(validator: &Validator, value: Node<'a>) -> Vec<MisplacedString<'a>> {
-    if !contains_json_string(value) {
-        return Vec::new();
-    }
-    let root = parse_schema(&validator.root);
-    let violations = validator.violations(&root, value);
-    let of_wrong_type = violations.iter().filter(|violation| matches!(violation.problem, Problem::WrongType(_)));
-    let addresses: HashSet<usize> = of_wrong_type.map(|violation| violation.value.address()).collect();
-    let mut strings = Vec::new();
-    collect_json_strings(value, 0, &addresses, &mut strings);
-    strings
-}
-
-fn collect_json_strings<'a>(node: Node<'a>, level: usize, among: &HashSet<usize>, all: &mut Vec<MisplacedString<'a>>) {
-    if among.contains(&node.address()) && looks_like_json(node) {
-        all.push(MisplacedString { node, level });
-    }
-    for inner in node.values() {
-        collect_json_strings(inner, level + 1, among, all);
-    }
-}
-
-fn contains_json_string(value: Node<'_>) -> bool {
-    looks_like_json(value) || value.values().any(contains_json_string)
-}
-
-fn looks_like_json(value: Node<'_>) -> bool {
-    value.as_str().is_some_and(|text| text.trim_start().starts_with(['{', '[']))
+    advice.retain(|sentence| !lines.iter().any(|line| line.ends_with(sentence.trim_end_matches('.'))));
+    Vec::from_iter(lines.into_iter().chain(advice)).join("\n")
 }

@@ -33,6 +33,8 @@ pub struct Tool {
     /// The scopes that the source asks for: a caller needs all of any one entry. It is empty if none are stated.
     pub security: Vec<Vec<String>>,
     pub parameters: Vec<Parameter>,
+    /// Its body is a JSON Merge Patch, in which null clears a field.
+    pub takes_merge_patch: bool,
     pub input: Schema,
     pub output: Option<Schema>,
     /// The mirrored arguments as the source declared them, whether or not the client is still asked for them.
@@ -116,6 +118,7 @@ impl Tool {
             tags: Vec::new(),
             security: Vec::new(),
             parameters,
+            takes_merge_patch: false,
             input,
             output: None,
             mirrored: Vec::new(),

@@ -101,6 +101,7 @@ fn draft(
     let responses = responses::lower(state, declared.take("responses"), &found.method, &produces, output_schema);
 
     let mut tool = new_tool(&declared.value, operation_id.as_deref(), endpoint, inputs.arguments, &inputs.schema);
+    tool.takes_merge_patch = inputs.body.as_ref().is_some_and(BodyEncoding::is_merge_patch);
     tool.security = security::scope_alternatives(&requirements);
     tool.output = responses.output_schema.as_ref().map(Schema::verbatim);
 

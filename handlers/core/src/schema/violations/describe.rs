@@ -8,7 +8,8 @@ use super::violation::{Problem, Violation};
 use crate::json::{self, Kind, Node, PathStep, excerpt};
 use crate::settings::did_you_mean;
 
-const MAX_LISTED: usize = 40;
+const MAX_LISTED_CHOICES: usize = 40;
+const MAX_LISTED_FIELDS: usize = 100;
 const MAX_KEY_BYTES: usize = 64;
 const MAX_STRING_BYTES: usize = 60;
 
@@ -17,14 +18,14 @@ pub fn describe(violation: &Violation<'_>, whole: Node<'_>) -> String {
     let path = readable_path(violation.value, whole);
     let subject = if path.is_empty() { "the value".to_owned() } else { format!("`{path}`") };
     match &violation.problem {
-        Problem::MissingProperty(name) => format!("`{}` is required", with_key(&path, name)),
+        Problem::MissingProperty { name, .. } => format!("`{}` is required", with_key(&path, name)),
         Problem::UnknownProperty { key, schema } => {
             describe_unknown_property(&path, &key.as_str().unwrap_or_default(), schema)
         }
         Problem::WrongType(types) => {
             format!("{subject}: {} is not of type \"{}\"", brief(violation.value), types.join("\" or \""))
         }
-        Problem::NotAChoice(choices) => format!("{subject} must be one of: {}", list(choices)),
+        Problem::NotAChoice(choices) => format!("{subject} must be one of: {}", list(choices, MAX_LISTED_CHOICES)),
         Problem::Forbidden => format!("{subject} is not allowed; leave it out"),
         Problem::Ambiguous => format!("{subject} fits several of its variants, but must fit exactly one"),
         Problem::Other(rule) => format!("{subject}: {rule}"),
@@ -40,8 +41,15 @@ fn describe_unknown_property(path: &str, name: &str, schema: &Value) -> String {
     } else if known.is_empty() {
         format!("`{unknown}` is not an argument; this tool takes none")
     } else {
-        format!("`{unknown}` is not an argument.{hint} The arguments are: {}", list(&known))
+        format!("`{unknown}` is not an argument.{hint} {}", field_list(path, &known))
     }
+}
+
+/// A sentence, without its full stop, that lists the fields of the object at `path`.
+pub fn field_list(path: &str, names: &[&str]) -> String {
+    let names: Vec<_> = names.iter().map(|name| excerpt(name, MAX_KEY_BYTES)).collect();
+    let names = list(&names, MAX_LISTED_FIELDS);
+    if path.is_empty() { format!("The arguments are: {names}") } else { format!("The fields of `{path}` are: {names}") }
 }
 
 /// How a message speaks of a value without repeating all of it.
@@ -54,16 +62,16 @@ pub(super) fn brief(value: Node<'_>) -> String {
     }
 }
 
-fn list(entries: &[impl Display]) -> String {
-    let mut shown: Vec<String> = entries.iter().take(MAX_LISTED).map(ToString::to_string).collect();
-    if entries.len() > MAX_LISTED {
-        shown.push(format!("and {} more", entries.len() - MAX_LISTED));
+fn list(entries: &[impl Display], most: usize) -> String {
+    let mut shown: Vec<String> = entries.iter().take(most).map(ToString::to_string).collect();
+    if entries.len() > most {
+        shown.push(format!("and {} more", entries.len() - most));
     }
     shown.join(", ")
 }
 
 /// Writes the place of `value` in `whole` as `body.lines[0].sku`.
-fn readable_path(value: Node<'_>, whole: Node<'_>) -> String {
+pub fn readable_path(value: Node<'_>, whole: Node<'_>) -> String {
     let mut path = String::new();
     for step in whole.path_to(value) {
         path = match step {
@@ -74,7 +82,7 @@ fn readable_path(value: Node<'_>, whole: Node<'_>) -> String {
     path
 }
 
-fn with_key(path: &str, key: &str) -> String {
+pub fn with_key(path: &str, key: &str) -> String {
     let key = excerpt(key, MAX_KEY_BYTES);
     if path.is_empty() { key.into_owned() } else { format!("{path}.{key}") }
 }

@@ -24,8 +24,8 @@ pub enum Problem<'a> {
     WrongType(Vec<&'a str>),
     /// The value is none of those that `enum` or `const` allows, which are these.
     NotAChoice(Vec<&'a Value>),
-    /// The object lacks the required property of this name.
-    MissingProperty(String),
+    /// The object lacks a property that `schema` requires.
+    MissingProperty { name: String, schema: &'a Value },
     /// The object has a property that `schema` does not know.
     UnknownProperty { key: Node<'a>, schema: &'a Value },
     /// The schema is `false`, so no value fits.
