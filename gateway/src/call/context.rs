@@ -121,7 +121,11 @@ impl CallContext {
         if server.find(name).is_some() {
             return server;
         }
-        let candidates = self.server.changing_sources().filter(|source| name.starts_with(source.prefix()));
+        // A prefix that starts with a digit or `-` is served with a `_` before it.
+        let unadjusted = name.strip_prefix('_').unwrap_or(name);
+        let could_have =
+            |source: &&Source| name.starts_with(source.prefix()) || unadjusted.starts_with(source.prefix());
+        let candidates = self.server.changing_sources().filter(could_have);
         self.refresh(candidates, UNKNOWN_NAME_REFRESH).await
     }
 

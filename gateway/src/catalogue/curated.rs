@@ -7,7 +7,7 @@ use toolgate_core::settings::ConfigError;
 use toolgate_core::{ToolSet, unique_id};
 
 use super::fields::{FieldCache, FieldHolders};
-use super::names::Names;
+use super::names::{NameRoom, Names};
 use super::search::SearchIndex;
 use super::tool::CuratedTool;
 use super::topics::Topics;
@@ -20,9 +20,8 @@ pub struct CuratedTools {
     id: u64,
     tools: Vec<Arc<CuratedTool>>,
     index: Arc<OnceLock<SearchIndex>>,
-    /// The key is the greatest length that a name may have.
-    names: Arc<Interner<usize, Names>>,
     topics: Arc<OnceLock<Topics>>,
+    names: Arc<Interner<NameRoom, Names>>,
     fields: FieldCache,
     /// The sets that were derived from this one, by the key of their curation.
     revisions: Interner<String, CuratedTools>,
@@ -77,8 +76,8 @@ impl CuratedTools {
         }
     }
 
-    pub(super) fn names(&self, max_length: usize) -> Result<Arc<Names>, ConfigError> {
-        self.names.get_or_try(max_length, || Names::new(&self.tools, max_length))
+    pub(super) fn names(&self, room: NameRoom) -> Result<Arc<Names>, ConfigError> {
+        self.names.get_or_try(room, || Names::new(&self.tools, room))
     }
 
     /// The tools that have the field at `path` as the source gave them, and so even if the gateway fills it.
@@ -92,7 +91,7 @@ impl CuratedTools {
         self.original().id == other.original().id
     }
 
-    fn original(&self) -> &Self {
+    pub(super) fn original(&self) -> &Self {
         self.original.as_deref().unwrap_or(self)
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use toolgate_core::reserved::Reserved;
@@ -9,17 +10,20 @@ use toolgate_core::schema::Step;
 use toolgate_core::settings::{At, ConfigError, Size, did_you_mean};
 use toolgate_core::tool::Location;
 use toolgate_core::{Tool, ToolSet};
+use toolgate_upstream::ClaimHeader;
 
 use super::curated::CuratedTools;
-use super::draft::ToolDraft;
+use super::draft::{ToolDraft, locate};
 use super::fill::FillValue;
+use super::names::Prefix;
+use super::targets::Targets;
 use super::tool::CuratedTool;
-use crate::config::{Binding, Override};
+use crate::config::{Binding, Naming, OverrideEntry, Overrides};
 
 /// What the configuration changes about the tools of one source.
 #[derive(Clone, Debug, Default)]
 pub struct Curation {
-    pub(super) overrides: IndexMap<String, Override>,
+    pub(super) overrides: Overrides,
     pub(super) bindings: IndexMap<String, Binding>,
     /// The parameters that a credential or a static header sets.
     preset: Vec<(Location, String)>,
@@ -29,14 +33,16 @@ pub struct Curation {
     /// Whether the model may pick the fields of a result.
     pub is_pickable: bool,
     pub max_result_size: Option<Size>,
+    pub naming: Naming,
+    /// The arguments that are hidden in every tool that has them.
+    pub hidden: Vec<String>,
+    pub claim_headers: Vec<ClaimHeader>,
+    /// Whether the tools have output schemas only because an override asks for those of some.
+    pub drops_unwanted_outputs: bool,
 }
 
 impl Curation {
-    pub fn new(
-        overrides: IndexMap<String, Override>,
-        bindings: IndexMap<String, Binding>,
-        preset: Vec<(Location, String)>,
-    ) -> Self {
+    pub fn new(overrides: Overrides, bindings: IndexMap<String, Binding>, preset: Vec<(Location, String)>) -> Self {
         let bound = bindings.keys().map(|key| key.strip_prefix("body.").unwrap_or(key));
         let preset_outside_headers =
             preset.iter().filter(|(location, _)| *location != Location::Header).map(|(_, name)| name.as_str());
@@ -46,17 +52,6 @@ impl Curation {
 
     pub fn reserved(&self) -> &Reserved {
         &self.reserved
-    }
-
-    /// The keys of the overrides that keep an argument or a field of a result from the model.
-    pub fn restricting_overrides(&self) -> impl Iterator<Item = &str> {
-        let restricts = |changes: &Override| {
-            changes.keep_fields.is_some()
-                || !changes.remove_fields.is_empty()
-                || !changes.hidden.is_empty()
-                || !changes.fixed.is_empty()
-        };
-        self.overrides.iter().filter(move |(_, changes)| restricts(changes)).map(|(key, _)| key.as_str())
     }
 
     pub fn has_bindings(&self) -> bool {
@@ -70,7 +65,7 @@ impl Curation {
             let claim = match fill.value {
                 FillValue::Bound { binding } => self.bound_claim(binding),
                 FillValue::Fixed { .. } => None,
-                FillValue::LeftOut => continue,
+                FillValue::Hidden { .. } | FillValue::LeftOut => continue,
             };
             filled.push((fill.path().map(str::to_owned).collect(), claim));
         }
@@ -84,12 +79,12 @@ impl Curation {
     }
 
     /// The curated tools, which are shared with every server that curates `tools` in the same way.
-    pub(super) fn apply(&self, tools: &ToolSet) -> Result<Arc<CuratedTools>, ConfigError> {
+    pub(super) fn apply(&self, tools: &ToolSet, prefix: &Prefix) -> Result<Arc<CuratedTools>, ConfigError> {
         let original = CuratedTools::unchanged(tools);
         if self.changes_nothing() {
             return Ok(original);
         }
-        let curated = original.revision(self.sharing_key(), || self.curate_all(original.tools()))?;
+        let curated = original.revision(self.sharing_key(prefix), || self.curate_all(original.tools(), prefix))?;
         self.check_fixed_values(&original, &curated)?;
         Ok(curated)
     }
@@ -98,53 +93,79 @@ impl Curation {
         self.overrides.is_empty()
             && self.bindings.is_empty()
             && self.preset.is_empty()
+            && self.claim_headers.is_empty()
+            && self.hidden.is_empty()
+            && self.naming == Naming::OperationId
             && !self.is_pickable
             && self.max_result_size.is_none()
     }
 
     /// All that the curated tools depend on. Fixed values and claims are left out, since a call looks them up.
-    fn sharing_key(&self) -> String {
-        let mut overrides = self.overrides.clone();
-        for value in overrides.values_mut().flat_map(|changes| changes.fixed.values_mut()) {
-            *value = Value::Null;
+    fn sharing_key(&self, prefix: &Prefix) -> String {
+        let mut overrides = Vec::new();
+        for entry in self.overrides.entries() {
+            let mut changes = entry.changes.clone();
+            changes.fixed.values_mut().for_each(|value| *value = Value::Null);
+            overrides.push((entry.key, changes));
         }
+        let reads_names = self.overrides.selectors().any(|(_, selector)| selector.names.is_some());
+        let prefix = if reads_names { Some((&prefix.unadjusted, prefix.room)) } else { None };
         let bound: Vec<&String> = self.bindings.keys().collect();
-        let max_result_bytes = self.max_result_size.map(|size| size.0);
-        json!([overrides, bound, self.preset, self.is_pickable, max_result_bytes]).to_string()
+        let headers: Vec<&str> = self.claim_headers.iter().map(ClaimHeader::name).collect();
+        let arguments = json!([bound, self.preset, headers, self.hidden]);
+        let results = json!([self.is_pickable, self.max_result_size.map(|size| size.0), self.drops_unwanted_outputs]);
+        json!([overrides, prefix, self.naming, arguments, results, self.is_for_one_caller]).to_string()
     }
 
-    fn curate_all(&self, tools: &[Arc<CuratedTool>]) -> Result<Vec<Arc<CuratedTool>>, ConfigError> {
+    fn curate_all(&self, tools: &[Arc<CuratedTool>], prefix: &Prefix) -> Result<Vec<Arc<CuratedTool>>, ConfigError> {
         self.check_bindings_are_not_preset()?;
-        let mut is_override_used = vec![false; self.overrides.len()];
+        let targets = Targets::new(tools, self.naming, prefix);
+        let overrides = targets.overrides_of_each(&self.overrides);
+        let mut is_hidden_used = vec![false; self.hidden.len()];
         let mut curated = Vec::with_capacity(tools.len());
-        for tool in tools {
-            curated.push(self.curate(tool, &mut is_override_used)?);
+        for ((tool, name), overrides) in tools.iter().zip(&targets.names).zip(&overrides) {
+            curated.push(self.curate(tool, name, overrides, &mut is_hidden_used)?);
         }
-        for (key, is_used) in self.overrides.keys().zip(is_override_used) {
-            if !is_used && !self.is_for_one_caller {
+        if self.is_for_one_caller {
+            return Ok(curated);
+        }
+        let used: HashSet<usize> = overrides.iter().flatten().map(|entry| entry.position).collect();
+        for entry in self.overrides.entries().filter(|entry| !used.contains(&entry.position)) {
+            if let Some(key) = entry.key {
                 let hint = did_you_mean(key, tools.iter().map(|tool| tool.id.as_str()));
                 let message =
                     format!("no tool has this operationId, or this method and path (as in `GET /orders`).{hint}");
-                return Err(ConfigError::new(message).at(key).at("overrides"));
+                return Err(entry.locate(ConfigError::new(message)));
             }
+        }
+        if let Some(position) = is_hidden_used.iter().position(|is_used| !is_used) {
+            let key = &self.hidden[position];
+            let parameters = tools.iter().flat_map(|tool| &tool.parameters);
+            let hint = did_you_mean(key, parameters.map(|parameter| parameter.argument.as_str()));
+            return Err(ConfigError::new(format!("no tool has the argument `{key}`.{hint}")).at(position).at("hidden"));
         }
         Ok(curated)
     }
 
-    /// Curates one tool, and marks the overrides that apply to it in `is_override_used`.
-    fn curate(&self, tool: &Arc<CuratedTool>, is_override_used: &mut [bool]) -> Result<Arc<CuratedTool>, ConfigError> {
+    /// Curates one tool, and marks the entries of the source's `hidden` that it has in `is_hidden_used`.
+    fn curate(
+        &self,
+        tool: &Arc<CuratedTool>,
+        name: &str,
+        overrides: &[OverrideEntry<'_>],
+        is_hidden_used: &mut [bool],
+    ) -> Result<Arc<CuratedTool>, ConfigError> {
         let mut draft = ToolDraft::of(tool);
+        draft.rename(name);
         if let Some(size) = self.max_result_size {
             draft.limit_result_size(size)?;
         }
         if self.is_pickable {
             draft.offer_picking();
         }
-        for key in override_keys(tool) {
-            if let Some((position, _, changes)) = self.overrides.get_full(&key) {
-                is_override_used[position] = true;
-                draft.apply_override(position, changes).at(&key).at("overrides")?;
-            }
+        draft.apply_overrides(overrides)?;
+        if self.drops_unwanted_outputs {
+            draft.drop_unwanted_output();
         }
         for (position, key) in self.bindings.keys().enumerate() {
             if let Err(error) = draft.bind(position, key) {
@@ -152,12 +173,20 @@ impl Curation {
             }
         }
         draft.drop_preset(&self.preset)?;
+        for header in &self.claim_headers {
+            draft.drop_header(header.name())?;
+        }
+        for (position, key) in self.hidden.iter().enumerate() {
+            is_hidden_used[position] |= draft.hide_if_present(position, key).at(position).at("hidden")?;
+        }
         Ok(draft.finish())
     }
 
     fn check_bindings_are_not_preset(&self) -> Result<(), ConfigError> {
         for key in self.bindings.keys() {
-            if self.preset.iter().any(|(_, name)| name.eq_ignore_ascii_case(key)) {
+            if self.preset.iter().any(|(_, name)| name.eq_ignore_ascii_case(key))
+                || self.claim_headers.iter().any(|header| header.name().eq_ignore_ascii_case(key))
+            {
                 let message = "`headers` or `credential` sets this too, and would replace it";
                 return Err(ConfigError::new(message).at(key).at("bind"));
             }
@@ -167,29 +196,21 @@ impl Curation {
 
     /// A call does not validate fixed values, so they are validated here, against the original schemas.
     fn check_fixed_values(&self, original: &CuratedTools, curated: &CuratedTools) -> Result<(), ConfigError> {
-        if self.overrides.values().all(|changes| changes.fixed.is_empty()) {
+        if self.overrides.entries().all(|entry| entry.changes.fixed.is_empty()) {
             return Ok(());
         }
         for tool in curated.tools() {
             let Some(original) = original.tools().get(tool.index) else { continue };
             for fill in &tool.fills {
                 let FillValue::Fixed { of_override, position } = fill.value else { continue };
-                let Some((key, changes)) = self.overrides.get_index(of_override) else { continue };
-                let Some((name, value)) = changes.fixed.get_index(position) else { continue };
-                check_value(original, &fill.target.steps, value).at(name).at("fixed").at(key).at("overrides")?;
+                let Some(entry) = self.overrides.get(of_override) else { continue };
+                let Some((name, value)) = entry.changes.fixed.get_index(position) else { continue };
+                let checked = check_value(original, &fill.target.steps, value).at(name).at("fixed");
+                checked.map_err(|error| locate(entry, original, error))?;
             }
         }
         Ok(())
     }
-}
-
-/// An override names a tool by its id, or by its method and path.
-pub(super) fn override_keys(tool: &Tool) -> Vec<String> {
-    let mut keys = vec![tool.id.clone()];
-    if let Some(endpoint) = &tool.endpoint {
-        keys.push(endpoint.to_string());
-    }
-    keys
 }
 
 /// Validates arguments that hold only `value`, at `steps`, and ignores what is wrong anywhere else in them.

@@ -12,7 +12,7 @@ use toolgate_core::{Tool, json};
 use super::fill::{Fill, FillValue};
 use super::tool::CuratedTool;
 use super::trim::{FieldPath, PICK_ARGUMENT, Trimming, pick_schema};
-use crate::config::Override;
+use crate::config::{Override, OverrideEntry};
 
 /// A smaller result would have room for nothing but the note that it was cut.
 const MIN_RESULT_BYTES: usize = 256;
@@ -23,6 +23,8 @@ pub(super) struct ToolDraft<'a> {
     changed: Option<Tool>,
     fills: Vec<Fill>,
     trimming: Option<Trimming>,
+    /// The positions of the overrides that have been applied.
+    overrides: Vec<usize>,
     /// Whether an override has asked for the output schema.
     wants_output_schema: bool,
 }
@@ -37,7 +39,14 @@ enum Spelling {
 
 impl<'a> ToolDraft<'a> {
     pub fn of(original: &'a Arc<CuratedTool>) -> Self {
-        Self { original, changed: None, fills: Vec::new(), trimming: None, wants_output_schema: false }
+        Self {
+            original,
+            changed: None,
+            fills: Vec::new(),
+            trimming: None,
+            overrides: Vec::new(),
+            wants_output_schema: false,
+        }
     }
 
     pub fn finish(self) -> Arc<CuratedTool> {
@@ -46,6 +55,7 @@ impl<'a> ToolDraft<'a> {
             definition: Arc::new(definition),
             fills: self.fills,
             trimming: self.trimming.map(Arc::new),
+            overrides: self.overrides,
         })
     }
 
@@ -70,15 +80,48 @@ impl<'a> ToolDraft<'a> {
         self.edit_trimming().is_pickable = true;
     }
 
-    /// Applies `changes`, which is the override at the position `of_override`.
-    pub fn apply_override(&mut self, of_override: usize, changes: &Override) -> Result<(), ConfigError> {
-        self.override_definition(changes)?;
-        self.override_results(changes)?;
-        for (position, key) in changes.hidden.iter().enumerate() {
-            self.hide(key).at(position).at("hidden")?;
+    pub fn rename(&mut self, name: &str) {
+        if name != self.original.name {
+            name.clone_into(&mut self.edit().name);
         }
-        for (position, key) in changes.fixed.keys().enumerate() {
-            self.withhold_named(key, FillValue::Fixed { of_override, position }).at(key).at("fixed")?;
+    }
+
+    /// Where two of `entries` set the same thing, the later one counts. What they hide or remove adds up.
+    pub fn apply_overrides(&mut self, entries: &[OverrideEntry<'_>]) -> Result<(), ConfigError> {
+        let original = self.original;
+        for &entry in entries {
+            self.overrides.push(entry.position);
+            self.apply_override(entry).map_err(|error| locate(entry, original, error))?;
+        }
+        // Hiding comes last, because an argument that any entry fixes keeps its value.
+        for &entry in entries {
+            for (position, key) in entry.changes.hidden.iter().enumerate() {
+                self.hide(key).at(position).at("hidden").map_err(|error| locate(entry, original, error))?;
+            }
+        }
+        let Some(&entry) = entries.iter().rfind(|entry| entry.changes.output_schema.is_some()) else { return Ok(()) };
+        if entry.changes.output_schema == Some(false) {
+            self.edit().output = None;
+        } else if self.trimming.is_some() {
+            let error = ConfigError::new("a trimmed result would not fit the schema").at("output_schema");
+            return Err(locate(entry, original, error));
+        } else {
+            self.wants_output_schema = true;
+        }
+        Ok(())
+    }
+
+    pub fn drop_unwanted_output(&mut self) {
+        if !self.wants_output_schema && self.current().output.is_some() {
+            self.edit().output = None;
+        }
+    }
+
+    fn apply_override(&mut self, entry: OverrideEntry<'_>) -> Result<(), ConfigError> {
+        self.override_definition(entry.changes)?;
+        self.override_results(entry.changes)?;
+        for (position, key) in entry.changes.fixed.keys().enumerate() {
+            self.fix(key, FillValue::Fixed { of_override: entry.position, position }).at(key).at("fixed")?;
         }
         Ok(())
     }
@@ -101,11 +144,6 @@ impl<'a> ToolDraft<'a> {
     }
 
     fn override_results(&mut self, changes: &Override) -> Result<(), ConfigError> {
-        match changes.output_schema {
-            Some(true) => self.wants_output_schema = true,
-            Some(false) => self.edit().output = None,
-            None => {}
-        }
         if let Some(paths) = &changes.keep_fields {
             self.edit_trimming().keep = Some(parse_field_paths(paths).at("keep_fields")?);
         }
@@ -115,14 +153,28 @@ impl<'a> ToolDraft<'a> {
         if let Some(size) = changes.max_result_size {
             self.limit_result_size(size)?;
         }
-        if self.wants_output_schema && self.trimming.is_some() {
-            return Err(ConfigError::new("a trimmed result would not fit the schema").at("output_schema"));
+        Ok(())
+    }
+
+    fn fix(&mut self, key: &str, value: FillValue) -> Result<(), ConfigError> {
+        let path = path_of(self.original, key);
+        let mut is_found = false;
+        for earlier in self.fills.iter_mut().filter(|fill| fill.path().eq(path.iter().copied())) {
+            earlier.value = value;
+            is_found = true;
+        }
+        if !is_found && self.withhold(&path, Spelling::Exact, value)?.is_empty() {
+            return Err(no_such_argument(self.original, key));
         }
         Ok(())
     }
 
     fn hide(&mut self, key: &str) -> Result<(), ConfigError> {
-        let targets = self.withhold_named(key, FillValue::LeftOut)?;
+        let path = path_of(self.original, key);
+        let targets = self.withhold(&path, Spelling::Exact, FillValue::LeftOut)?;
+        if targets.is_empty() && !self.is_withheld(&path) {
+            return Err(no_such_argument(self.original, key));
+        }
         if targets.iter().any(|target| target.is_required) {
             return Err(ConfigError::new(format!(
                 "`{key}` is required, so it cannot be hidden; give it a value under `fixed`"
@@ -131,23 +183,27 @@ impl<'a> ToolDraft<'a> {
         Ok(())
     }
 
-    /// Withholds what an override names: an argument, a parameter by its name on the wire, or a path with dots.
-    fn withhold_named(&mut self, key: &str, value: FillValue) -> Result<Vec<WithheldArgument>, ConfigError> {
-        let parameters = &self.original.parameters;
-        let named = parameters
-            .iter()
-            .find(|parameter| parameter.argument == key)
-            .or_else(|| parameters.iter().find(|parameter| parameter.wire_name == key));
-        let path = match named {
-            Some(parameter) => vec![parameter.argument.as_str()],
-            None => key.split('.').collect(),
-        };
-        let targets = self.withhold(&path, Spelling::Exact, value)?;
-        if targets.is_empty() {
-            let hint = did_you_mean(key, parameters.iter().map(|parameter| parameter.argument.as_str()));
-            return Err(ConfigError::new(format!("the tool has no argument `{key}`.{hint}")));
+    /// Applies `key`, which is at this position in the source's `hidden`. Returns whether the tool has it.
+    pub fn hide_if_present(&mut self, position: usize, key: &str) -> Result<bool, ConfigError> {
+        let mut paths = vec![path_of(self.original, key)];
+        // One name may stand in several places, and a spec need not spell a header alike in all its operations.
+        for parameter in &self.original.parameters {
+            let is_header = parameter.location == Location::Header;
+            if parameter.wire_name == key || (is_header && parameter.wire_name.eq_ignore_ascii_case(key)) {
+                paths.push(vec![&parameter.argument]);
+            }
         }
-        Ok(targets)
+        let mut is_present = false;
+        for path in paths {
+            self.withhold(&path, Spelling::Exact, FillValue::Hidden { position })?;
+            is_present |= self.fills.iter().any(|fill| fill.path().eq(path.iter().copied()));
+        }
+        Ok(is_present)
+    }
+
+    /// Whether what `path` names, or something around it, has been taken out already.
+    fn is_withheld(&self, path: &[&str]) -> bool {
+        self.fills.iter().any(|fill| path.starts_with(&fill.path().collect::<Vec<_>>()))
     }
 
     /// Withholds everything that an API could read as `key`, which is the key of the binding at this position.
@@ -175,6 +231,16 @@ impl<'a> ToolDraft<'a> {
     pub fn drop_preset(&mut self, preset: &[(Location, String)]) -> Result<(), ConfigError> {
         for parameter in &self.original.parameters {
             if is_preset(parameter, preset) {
+                self.withhold(&[&parameter.argument], Spelling::Exact, FillValue::LeftOut)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Withholds each header that an API could take for `name`, as one behind CGI takes `X_Org` for `X-Org`.
+    pub fn drop_header(&mut self, name: &str) -> Result<(), ConfigError> {
+        for parameter in &self.original.parameters {
+            if parameter.location == Location::Header && same_name(&parameter.wire_name, name) {
                 self.withhold(&[&parameter.argument], Spelling::Exact, FillValue::LeftOut)?;
             }
         }
@@ -222,6 +288,28 @@ impl<'a> ToolDraft<'a> {
         self.edit().output = None;
         self.trimming.get_or_insert_default()
     }
+}
+
+/// Says that `error` is under `entry`. An entry of a list may be about many tools, so the message then names `tool`.
+pub(super) fn locate(entry: OverrideEntry<'_>, tool: &Tool, mut error: ConfigError) -> ConfigError {
+    if entry.key.is_none() {
+        error.message = format!("`{}`: {}", tool.id, error.message);
+    }
+    entry.locate(error)
+}
+
+/// The path of what `key` names: an argument, a parameter by its name on the wire, or a field by a path with dots.
+fn path_of<'a>(tool: &'a Tool, key: &'a str) -> Vec<&'a str> {
+    let by_argument = tool.parameters.iter().find(|parameter| parameter.argument == key);
+    match by_argument.or_else(|| tool.parameters.iter().find(|parameter| parameter.wire_name == key)) {
+        Some(parameter) => vec![&parameter.argument],
+        None => key.split('.').collect(),
+    }
+}
+
+fn no_such_argument(tool: &Tool, key: &str) -> ConfigError {
+    let hint = did_you_mean(key, tool.parameters.iter().map(|parameter| parameter.argument.as_str()));
+    ConfigError::new(format!("the tool has no argument `{key}`.{hint}"))
 }
 
 fn is_preset(parameter: &Parameter, preset: &[(Location, String)]) -> bool {

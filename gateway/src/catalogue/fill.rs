@@ -26,8 +26,17 @@ pub(super) struct Fill {
 /// A value is named by its position in the curation, so that servers that differ only in values share their tools.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum FillValue {
-    Bound { binding: usize },
-    Fixed { of_override: usize, position: usize },
+    Bound {
+        binding: usize,
+    },
+    Fixed {
+        of_override: usize,
+        position: usize,
+    },
+    /// By the entry at this position in the source's `hidden`.
+    Hidden {
+        position: usize,
+    },
     LeftOut,
 }
 

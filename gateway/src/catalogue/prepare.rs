@@ -20,6 +20,10 @@ impl Curation {
         arguments: &mut Arguments,
         caller: Option<&Caller>,
     ) -> Result<(), PrepareError> {
+        // This refuses the call before anyone is asked to confirm it, and before it counts against a rate limit.
+        for header in &self.claim_headers {
+            header.value(caller).map_err(ClaimError::from)?;
+        }
         if self.bindings.is_empty() && tool.fills.is_empty() {
             return Ok(());
         }
@@ -47,7 +51,7 @@ impl Curation {
     /// Returns `None` for an argument that is left out.
     fn value_of(&self, fill: &Fill, caller: Option<&Caller>) -> Result<Option<Value>, ClaimError> {
         match fill.value {
-            FillValue::LeftOut => Ok(None),
+            FillValue::Hidden { .. } | FillValue::LeftOut => Ok(None),
             FillValue::Fixed { of_override, position } => Ok(self.fixed_value(of_override, position).cloned()),
             FillValue::Bound { binding } => {
                 let name = self.bound_claim(binding).unwrap_or_default();
@@ -63,8 +67,7 @@ impl Curation {
     }
 
     fn fixed_value(&self, of_override: usize, position: usize) -> Option<&Value> {
-        let (_, changes) = self.overrides.get_index(of_override)?;
-        let (_, value) = changes.fixed.get_index(position)?;
+        let (_, value) = self.overrides.get(of_override)?.changes.fixed.get_index(position)?;
         Some(value)
     }
 }

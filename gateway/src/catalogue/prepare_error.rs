@@ -2,6 +2,7 @@
 
 use toolgate_core::arguments::TooManyNodes;
 use toolgate_core::failure::{Blame, Classify, Retry};
+use toolgate_upstream::ClaimHeaderError;
 
 use super::trim::{InvalidFieldPath, PICK_ARGUMENT};
 
@@ -35,13 +36,22 @@ pub enum ArgumentError {
     InvalidPick(InvalidFieldPath),
 }
 
-/// Why a bound argument cannot be filled from the caller's token.
+/// Why a bound argument or a header cannot be filled from the caller's token.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ClaimError {
     #[error("This tool needs the claim `{claim}`, which your token lacks.")]
     Missing { claim: String },
     #[error("The claim `{claim}` of your token is not a value that this tool can use.")]
     Unusable { claim: String },
+}
+
+impl From<ClaimHeaderError> for ClaimError {
+    fn from(error: ClaimHeaderError) -> Self {
+        match error {
+            ClaimHeaderError::Missing { claim } => Self::Missing { claim },
+            ClaimHeaderError::Unusable { claim } => Self::Unusable { claim },
+        }
+    }
 }
 
 impl Classify for PrepareError {

@@ -8,18 +8,18 @@ use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 use toolgate_core::interner::Interner;
 use toolgate_core::settings::{At, ConfigError};
-use toolgate_core::tool::{MAX_NAME_LENGTH, OutputForm, is_name_character};
+use toolgate_core::tool::OutputForm;
 use toolgate_core::{Tool, ToolSet, unique_id};
 
 use super::curated::CuratedTools;
-use super::curation::{Curation, override_keys};
-use super::names::Names;
+use super::curation::Curation;
+use super::names::{NameRoom, Names, Prefix};
 use super::selector::Matcher;
+use super::targets::override_keys;
 use super::tool::CuratedTool;
 use super::unmatched::{SelectorKey, unmatched_values};
 use crate::config::Selector;
 
-const MAX_PREFIX_LENGTH: usize = 40;
 /// How many skipped tools a warning names.
 const MAX_NAMED: usize = 10;
 
@@ -38,6 +38,7 @@ pub struct Choice {
     /// The source's name, which selectors can ask for.
     pub source: String,
     pub prefix: String,
+    pub max_name_length: Option<usize>,
     pub include: Option<Box<Selector>>,
     pub exclude: Option<Box<Selector>>,
     /// The tools that are served even if no binding reaches them.
@@ -49,7 +50,7 @@ pub struct Choice {
 pub struct ContentKey {
     tool_set: u64,
     /// A longer prefix leaves less room, and so may shorten the names.
-    prefix_length: usize,
+    room: NameRoom,
     served: FixedBitSet,
 }
 
@@ -57,6 +58,7 @@ pub struct Catalogue {
     id: u64,
     tools: Arc<CuratedTools>,
     choice: Choice,
+    prefix: Prefix,
     names: Arc<Names>,
     served: FixedBitSet,
     /// What in `include`, `exclude` and `unbound` matches no tool.
@@ -76,23 +78,26 @@ struct SecurityGroup {
 
 impl Catalogue {
     pub fn new(tools: &Arc<ToolSet>, curation: &Curation, choice: &Choice) -> Result<Arc<Self>, ConfigError> {
-        if choice.prefix.len() > MAX_PREFIX_LENGTH || !choice.prefix.chars().all(is_name_character) {
-            let message = format!("a prefix has at most {MAX_PREFIX_LENGTH} letters, digits, `_` and `-`");
-            return Err(ConfigError::new(message).at("prefix"));
-        }
-        let curated = curation.apply(tools)?;
+        let prefix = Prefix::new(&choice.prefix, choice.max_name_length)?;
+        let curated = curation.apply(tools, &prefix)?;
         let key = CatalogueKey { tool_set: curated.id(), choice: choice.clone() };
-        CATALOGUES.get_or_try(key, || Self::choose(curated, curation, choice.clone()))
+        CATALOGUES.get_or_try(key, || Self::choose(curated, curation, choice.clone(), prefix))
     }
 
-    fn choose(tools: Arc<CuratedTools>, curation: &Curation, choice: Choice) -> Result<Self, ConfigError> {
-        let names = tools.names(MAX_NAME_LENGTH - choice.prefix.len()).at("overrides")?;
+    fn choose(
+        tools: Arc<CuratedTools>,
+        curation: &Curation,
+        choice: Choice,
+        prefix: Prefix,
+    ) -> Result<Self, ConfigError> {
+        let names = tools.names(prefix.room).at("overrides")?;
         let mut served = FixedBitSet::with_capacity(tools.tools().len());
         served.insert_range(..);
         let mut catalogue = Self {
             id: unique_id(),
             tools,
             choice,
+            prefix,
             names,
             served,
             unmatched: Vec::new(),
@@ -169,7 +174,10 @@ impl Catalogue {
     /// Whether `unbound` has the very name of the tool at `position`, and not just a glob that matches it.
     pub(super) fn is_unbound_by_name(&self, position: usize) -> bool {
         let names = self.choice.unbound.as_ref().and_then(|unbound| unbound.names.as_ref());
-        names.is_some_and(|names| names.contains(&self.name(position)))
+        names.is_some_and(|names| {
+            names.contains(&self.name(position))
+                || self.unadjusted_name(position).is_some_and(|name| names.contains(&name))
+        })
     }
 
     /// Differs between any two catalogues of this process.
@@ -178,7 +186,7 @@ impl Catalogue {
     }
 
     pub fn content_key(&self) -> ContentKey {
-        ContentKey { tool_set: self.tools.id(), prefix_length: self.prefix().len(), served: self.served.clone() }
+        ContentKey { tool_set: self.tools.id(), room: self.prefix.room, served: self.served.clone() }
     }
 
     /// What the operator probably did not mean by `include`, `exclude` and `unbound`.
@@ -188,18 +196,6 @@ impl Catalogue {
             warnings.push(ConfigError::new("this source serves no tools"));
         }
         warnings
-    }
-
-    /// A warning for each override whose tool `include` or `exclude` leaves out.
-    pub fn idle_overrides(&self, curation: &Curation) -> Vec<ConfigError> {
-        if curation.overrides.is_empty() {
-            return Vec::new();
-        }
-        let left_out = self.tools_at(self.served.zeroes().filter(|position| !self.skipped.contains(*position)));
-        let keys =
-            left_out.flat_map(|(_, tool)| override_keys(tool)).filter(|key| curation.overrides.contains_key(key));
-        let message = "this has no effect, because `include` or `exclude` leaves the tool out";
-        keys.map(|key| ConfigError::new(message).at(&key).at("overrides")).collect()
     }
 
     /// The names of the served tools that overrides with these `keys` are about.
@@ -214,7 +210,11 @@ impl Catalogue {
     }
 
     pub fn prefix(&self) -> &str {
-        &self.choice.prefix
+        &self.prefix.served
+    }
+
+    pub(super) fn name_prefix(&self) -> &Prefix {
+        &self.prefix
     }
 
     /// Every tool of the source after curation, served or not. Positions refer to this set.
@@ -258,6 +258,18 @@ impl Catalogue {
         self.names.get(position).unwrap_or_default()
     }
 
+    /// The name without an added `_` and before `max_name_length`, where that is not the served one.
+    pub fn unadjusted_name(&self, position: usize) -> Option<String> {
+        if self.names.unadjusted(position).is_none() && self.prefix.served == self.prefix.unadjusted {
+            return None;
+        }
+        Some([&self.prefix.unadjusted, self.unadjusted_unprefixed_name(position)].concat())
+    }
+
+    pub fn unadjusted_unprefixed_name(&self, position: usize) -> &str {
+        self.names.unadjusted(position).unwrap_or_else(|| self.unprefixed_name(position))
+    }
+
     /// The positions of the served tools that `selector` matches. Servers with the same selector share them.
     pub fn select(&self, selector: &Selector) -> Arc<FixedBitSet> {
         self.selections.get_or_make(selector.clone(), || self.matching_set(selector))
@@ -298,7 +310,9 @@ impl Catalogue {
                 name.truncate(self.prefix().len());
                 name.push_str(self.unprefixed_name(position));
             }
-            if matcher.matches(self.source(), &name, tool) { Some(position) } else { None }
+            let matches = |name: &str| matcher.matches(self.source(), name, tool);
+            let is_match = matches(&name) || self.unadjusted_name(position).is_some_and(|name| matches(&name));
+            if is_match { Some(position) } else { None }
         })
     }
 
@@ -361,7 +375,7 @@ mod tests {
     use toolgate_core::Tool;
 
     use super::*;
-    use crate::config::Override;
+    use crate::config::{Override, Overrides};
 
     fn tool_set() -> Arc<ToolSet> {
         let schema = json!({"type": "object", "properties": {"tenant": {"type": "string"}}});
@@ -370,7 +384,7 @@ mod tests {
 
     fn with_fixed_tenant(tenant: &str) -> Curation {
         let changes = Override { fixed: IndexMap::from([("tenant".into(), json!(tenant))]), ..Override::default() };
-        Curation::new(IndexMap::from([("list".into(), changes)]), IndexMap::new(), Vec::new())
+        Curation::new(Overrides::Map(IndexMap::from([("list".into(), changes)])), IndexMap::new(), Vec::new())
     }
 
     #[test]

@@ -22,6 +22,8 @@ pub struct CuratedTool {
     pub(super) definition: Arc<Tool>,
     pub(super) fills: Vec<Fill>,
     pub(super) trimming: Option<Arc<Trimming>>,
+    /// The positions of the overrides that apply to it.
+    pub(super) overrides: Vec<usize>,
 }
 
 impl Deref for CuratedTool {
@@ -35,7 +37,7 @@ impl Deref for CuratedTool {
 impl CuratedTool {
     /// The tool as the handler gave it.
     pub(super) fn unchanged(definition: Arc<Tool>) -> Self {
-        Self { definition, fills: Vec::new(), trimming: None }
+        Self { definition, fills: Vec::new(), trimming: None, overrides: Vec::new() }
     }
 
     /// Whether the source declares an argument of this name, even if the gateway fills it.

@@ -7,10 +7,10 @@ use foldhash::{HashMap, HashSet};
 use toolgate_core::settings::{At, ConfigError, Size, WordOr};
 use toolgate_core::tool::OutputForm;
 
-use super::feature_globs;
 use super::inputs::{Inputs, Loaded};
 use super::output::{CommandResult, counted, exit_code, printable, say};
 use super::serve::{off_thread, redis_settings, tracing};
+use super::{feature_globs, long_names};
 use crate::config::AuditConfig;
 use crate::limits::memory_warning;
 use crate::load::{Input, Secrets, kubernetes};
@@ -141,6 +141,9 @@ impl Report {
         self.add_sources(server);
         for warning in &server.warnings {
             self.add_warning(&format!("warning: {}", origin.describe(id, warning.clone())));
+        }
+        if let Some(warning) = long_names::warning(server) {
+            self.add_warning(&format!("warning: {warning}"));
         }
         if !is_behind_search && (tools > MAX_LISTED_TOOLS || bytes > MAX_LISTING_BYTES) {
             self.add_warning(&format!(

@@ -10,6 +10,7 @@ mod explain;
 mod feature_globs;
 mod inputs;
 mod lock;
+mod long_names;
 mod output;
 mod run;
 mod serve;

@@ -27,10 +27,13 @@ pub struct Selector {
     pub paths: Option<Vec<String>>,
 }
 
-/// Changes to one tool.
+/// Changes to the tools that one entry of `overrides` is about.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Override {
+    /// The tools to change. Only in a list, where it is required.
+    #[serde(deserialize_with = "not_null")]
+    pub tools: Option<Selector>,
     /// The tool's name, before the source's prefix.
     pub name: Option<String>,
     pub description: Option<String>,
@@ -55,6 +58,32 @@ impl Override {
     pub fn trims(&self) -> bool {
         self.keep_fields.is_some() || !self.remove_fields.is_empty() || self.max_result_size.is_some()
     }
+
+    /// Whether it keeps an argument or a field of a result from the model.
+    pub fn restricts(&self) -> bool {
+        self.keep_fields.is_some()
+            || !self.remove_fields.is_empty()
+            || !self.hidden.is_empty()
+            || !self.fixed.is_empty()
+    }
+
+    /// Whether it keeps anything from the model that `other` does not.
+    pub fn restricts_beyond(&self, other: &Self) -> bool {
+        self.hidden.iter().any(|argument| !other.hidden.contains(argument))
+            || self.fixed.iter().any(|(argument, value)| other.fixed.get(argument) != Some(value))
+            || self.remove_fields.iter().any(|field| !other.remove_fields.contains(field))
+            || (self.keep_fields.is_some() && self.keep_fields != other.keep_fields)
+    }
+}
+
+/// What the names of a spec's tools are made of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Naming {
+    #[default]
+    OperationId,
+    Summary,
+    Fastapi,
 }
 
 /// Hints for clients, in MCP's own spelling.

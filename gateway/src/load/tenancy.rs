@@ -137,6 +137,8 @@ impl Tenancy {
             include: _,
             exclude: _,
             overrides: _,
+            hidden: _,
+            naming: _,
             bind: _,
             unbound: _,
             timeout: _,

@@ -34,11 +34,14 @@ pub struct SeenTools {
 
 #[derive(Default)]
 struct SeenTool {
+    unadjusted_name: Option<String>,
     /// The key and the claim of each binding that reached it.
     bindings: Vec<(String, String)>,
+    /// The entries of the source's `hidden` that reached it.
+    hidden: HashSet<String>,
     /// Those of its fields that conditions read.
     read_fields: HashSet<Vec<String>>,
-    /// The hashes of the names of all its fields, if conditions read any.
+    /// The hashes of the names of all its fields, if conditions read any or any is hidden.
     field_names: HashSet<u64>,
 }
 
@@ -120,7 +123,7 @@ impl SeenTools {
             let glob = WildMatch::new(value);
             let alone = Selector { names: Some(vec![value.to_string()]), ..Selector::default() };
             // What could not be remembered may have matched.
-            let has_matched = self.is_full() || self.by_name.keys().any(|name| glob.matches(name));
+            let has_matched = self.is_full() || self.names().any(|name| glob.matches(name));
             has_matched && !view.catalogue.has_match(&alone)
         })
     }
@@ -128,8 +131,8 @@ impl SeenTools {
     /// The key of a restricting override whose tool has gone.
     fn lapsed_override<'a>(&mut self, bound: &'a BoundTools) -> Option<&'a str> {
         let mut lapsed = None;
-        for key in bound.curation.restricting_overrides() {
-            if bound.catalogue.tool_set().tools().iter().any(|tool| tool.id == key) {
+        for (key, has_match) in bound.curation.restricted_names(&bound.catalogue) {
+            if has_match {
                 self.overridden.insert(key.to_owned());
             } else if self.overridden.contains(key) {
                 lapsed = Some(key);
@@ -154,6 +157,13 @@ impl SeenTools {
                 "the binding `{key}` no longer reaches it; bind what has taken its place, or put its name under `unbound`"
             ));
         }
+        if let Some(key) = seen.hidden.iter().filter(|key| bound.curation.misses_hidden(key, name, tool)).min()
+            && !self.hashed_field_names(tool).is_subset(&seen.field_names)
+        {
+            return Some(format!(
+                "it has a new argument and no longer `{key}`; hide what has taken its place, or name it in an override"
+            ));
+        }
         let was_declared = |field: &ReadField<'_>| seen.read_fields.contains(field.path);
         let lost: Vec<_> = read_fields.iter().filter(|field| !field.is_declared && was_declared(field)).collect();
         let gained = read_fields.iter().filter(|field| field.is_declared && !was_declared(field)).count();
@@ -172,16 +182,25 @@ impl SeenTools {
         }
         let declared: Vec<_> =
             fields.iter().filter(|field| field.is_declared).map(|field| field.path.to_vec()).collect();
-        let field_names = if declared.is_empty() { HashSet::default() } else { self.hashed_field_names(tool) };
+        let hidden: Vec<String> = bound.curation.hidden_in(tool).cloned().collect();
+        let field_names =
+            if declared.is_empty() && hidden.is_empty() { HashSet::default() } else { self.hashed_field_names(tool) };
         let is_new = !self.by_name.contains_key(&name);
         let seen = self.by_name.entry(name).or_default();
+        seen.unadjusted_name = bound.catalogue.unadjusted_name(tool.index);
         let bindings = bound.curation.bindings_of(tool);
         seen.bindings = bindings.into_iter().map(|(key, claim)| (key.to_owned(), claim.to_owned())).collect();
+        seen.hidden.extend(hidden);
         seen.read_fields.extend(declared);
         let known_names = seen.field_names.len();
         seen.field_names.extend(field_names);
         self.entries += usize::from(is_new) + seen.field_names.len() - known_names;
         is_new
+    }
+
+    /// Every name by which a rule could know one of the tools.
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.by_name.keys().chain(self.by_name.values().filter_map(|tool| tool.unadjusted_name.as_ref()))
     }
 
     fn hashed_field_names(&self, tool: &CuratedTool) -> HashSet<u64> {

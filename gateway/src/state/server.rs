@@ -201,10 +201,11 @@ impl Server {
         Ok(server)
     }
 
-    /// Refuses the tools of the source at `position` if one has lost a binding or a rule that it had `before`.
+    /// Refuses the tools of the source at `position` if one has lost a binding, an override or a rule that it had `before`.
     pub fn check_keeps_protections(&self, position: usize, before: &BoundTools) -> Result<(), ConfigError> {
         let Some(source) = self.sources.get(position) else { return Ok(()) };
         source.bound_tools().check_keeps_bindings(before).at(position).at("sources")?;
+        source.bound_tools().check_keeps_restrictions(before).at(position).at("sources")?;
         self.profile.policy.check_keeps_rules(&source.view, &before.catalogue)
     }
 

@@ -95,11 +95,13 @@ impl ServedSource {
             Some(tools) => Catalogue::new(tools, &source.curation, &source.choice)?,
             None => Catalogue::new(&ToolSet::empty(), &Curation::default(), &source.choice)?,
         };
+        source.curation.check_hidden_are_optional(&catalogue)?;
         warnings.extend(catalogue.skipped_warning());
         if source.completeness() == Completeness::Complete {
             warnings.extend(catalogue.warnings());
             warnings.extend(tool_warnings::of(&*source.handler, &catalogue));
-            warnings.extend(catalogue.idle_overrides(&source.curation));
+            warnings.extend(source.curation.idle_overrides(&catalogue));
+            warnings.extend(source.curation.check_selectors(&catalogue)?);
             source.curation.check_binding_coverage(&catalogue)?;
         }
         if source.spec_scopes == SpecScopes::Required && catalogue.by_security().next().is_none() {

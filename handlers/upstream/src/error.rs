@@ -5,6 +5,7 @@ use std::sync::Arc;
 use toolgate_core::failure::{Blame, Classify, Retry};
 
 use crate::breaker::CircuitOpen;
+use crate::claim_headers::ClaimHeaderError;
 use crate::credential::TokenError;
 use crate::failure::{Effect, Failure};
 use crate::headers::HeaderValueError;
@@ -20,6 +21,8 @@ pub enum NotSent {
     /// A secret cannot stand in a header.
     #[error(transparent)]
     InvalidHeader(#[from] HeaderValueError),
+    #[error(transparent)]
+    Claim(#[from] ClaimHeaderError),
 }
 
 impl NotSent {
@@ -33,6 +36,7 @@ impl NotSent {
                 format!("The gateway got no credential for the {service}, so nothing was sent: {error}.")
             }
             Self::InvalidHeader(error) => error.to_string(),
+            Self::Claim(error) => format!("Nothing was sent to the {service}: {error}."),
         }
     }
 }
@@ -43,6 +47,7 @@ impl Classify for NotSent {
             Self::CircuitOpen(_) => Blame::Upstream,
             Self::NoCredential(error) => error.blame(),
             Self::InvalidHeader(_) => Blame::Gateway,
+            Self::Claim(_) => Blame::Caller,
         }
     }
 
@@ -50,7 +55,7 @@ impl Classify for NotSent {
         match self {
             Self::CircuitOpen(open) => Retry::After(open.until_probe),
             Self::NoCredential(error) => error.retry(),
-            Self::InvalidHeader(_) => Retry::Useless,
+            Self::InvalidHeader(_) | Self::Claim(_) => Retry::Useless,
         }
     }
 }

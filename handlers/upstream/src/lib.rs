@@ -2,6 +2,7 @@
 
 mod body;
 mod breaker;
+mod claim_headers;
 mod client;
 mod clients;
 mod connection;
@@ -29,6 +30,7 @@ pub mod write_coalescing;
 
 pub use body::Streaming;
 pub use breaker::{Attempt, CircuitBreaker, CircuitOpen, Health, Input};
+pub use claim_headers::{ClaimHeader, ClaimHeaderError};
 pub use client::Client;
 pub use clients::Clients;
 pub use error::{NotSent, RequestError, SendError};

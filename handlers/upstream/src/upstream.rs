@@ -9,6 +9,7 @@ use toolgate_core::{Call, TraceContext};
 
 use crate::body::{Arrived, Streaming};
 use crate::breaker::{Attempt, CircuitBreaker, Health};
+use crate::claim_headers::{self, ClaimHeader};
 use crate::client::Client;
 use crate::credential::{Credential, Identity};
 use crate::error::{NotSent, RequestError, SendError};
@@ -28,6 +29,7 @@ pub struct UpstreamLimits {
 pub struct Upstream {
     client: Arc<Client>,
     headers: Vec<StaticHeader>,
+    claim_headers: Vec<ClaimHeader>,
     credential: Option<Credential>,
     limits: UpstreamLimits,
     breaker: CircuitBreaker,
@@ -40,7 +42,11 @@ impl Upstream {
         credential: Option<Credential>,
         limits: UpstreamLimits,
     ) -> Self {
-        Self { client, headers, credential, limits, breaker: CircuitBreaker::default() }
+        Self { client, headers, claim_headers: Vec::new(), credential, limits, breaker: CircuitBreaker::default() }
+    }
+
+    pub fn with_claim_headers(self, claim_headers: Vec<ClaimHeader>) -> Self {
+        Self { claim_headers, ..self }
     }
 
     /// The parameters that the gateway sets, and that are therefore no arguments.
@@ -53,9 +59,9 @@ impl Upstream {
         parameters
     }
 
-    /// Whether the credential differs from caller to caller.
+    /// Whether the credential or a header differs from caller to caller.
     pub fn carries_caller(&self) -> bool {
-        self.credential.as_ref().is_some_and(Credential::carries_caller)
+        !self.claim_headers.is_empty() || self.credential.as_ref().is_some_and(Credential::carries_caller)
     }
 
     /// Sends a tool call, and returns the reply with the request's secrets masked. A stream that outlasts the timeout
@@ -120,6 +126,7 @@ impl Upstream {
     pub fn describe(&self, mut request: Outgoing, call: Call<'_>) -> Result<String, NotSent> {
         add_trace(&mut request, call.trace);
         headers::insert_masked(&self.headers, &mut request.headers);
+        claim_headers::insert(&self.claim_headers, call.caller, &mut request.headers)?;
         if let Some(credential) = &self.credential {
             credential.attach(&mut request, MASK)?;
         }
@@ -138,9 +145,10 @@ impl Upstream {
         self.authorize(request, identity).await
     }
 
-    /// Adds the static headers and the credential, and returns the secrets among them.
+    /// Adds the headers and the credential, and returns the secrets among them.
     async fn authorize(&self, request: &mut Outgoing, identity: Identity<'_>) -> Result<Vec<Arc<str>>, NotSent> {
         let mut secrets = headers::insert(&self.headers, &mut request.headers)?;
+        claim_headers::insert(&self.claim_headers, identity.caller, &mut request.headers)?;
         if let Some(credential) = &self.credential {
             let secret = credential.secret(identity).await.map_err(NotSent::NoCredential)?;
             credential.attach(request, &secret)?;

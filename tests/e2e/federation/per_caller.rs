@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_tests::{Gateway, UNKNOWN_TOOL, World, eventually, merged, names};
 
-use super::mock::{Era, MockMcp, listing};
+use super::mock::{Era, MockMcp, listing, result};
 
 struct Setup {
     world: World,
@@ -97,4 +97,36 @@ async fn a_tool_may_lack_what_a_condition_reads_unless_it_has_a_new_field_too() 
     assert_eq!(setup.shown("ann", echo_with(&["id", "force"])).await, "echo");
     assert_eq!(setup.shown("bob", echo_with(&["id"])).await, "echo");
     assert_eq!(setup.shown("ann", echo_with(&["id", "hard"])).await, "");
+}
+
+#[tokio::test]
+async fn a_header_from_a_claim_gives_each_token_its_own_listing_and_session() {
+    for era in [Era::Modern, Era::Legacy] {
+        let (world, upstream) = (World::new().await, MockMcp::start(era).await);
+        upstream.on("tools/list", |seen| result(seen, listing(&["echo", seen.header("x-org").unwrap()])));
+        let source = upstream.source(json!({"prefix": "1_", "headers": {"X-Org": {"claim": "org"}}}));
+        let gateway = world.gateway(json!({"a": world.server(json!({"sources": [source]}))})).await;
+        for (subject, org) in [("ann", "acme"), ("ann", "bolt"), ("bob", "cord")] {
+            let token = world.token("a", json!({"sub": subject, "org": org}));
+            gateway.call("a", "_1_echo", json!({})).token(&token).await.success();
+            assert_eq!(upstream.take_one("tools/call").header("x-org"), Some(org));
+            assert_eq!(names(&gateway.list("a").token(&token).await), format!("_1_{org} _1_echo"));
+        }
+        let without = world.token("a", json!({"sub": "ann"}));
+        assert_eq!(gateway.call("a", "_1_echo", json!({})).token(&without).await.error(), UNKNOWN_TOOL);
+        assert!(upstream.take("tools/call").is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_renamed_tool_or_argument_is_not_served_without_what_restricted_it_in_bulk() {
+    let overrides = json!([{"tools": {"names": ["2u*"]}, "remove_fields": ["email"]}]);
+    let setup = Setup::new(json!({"overrides": overrides}), json!({})).await;
+    assert_eq!(setup.shown("ann", listing(&["echo", "2user"])).await, "_2user echo");
+    assert_eq!(setup.shown("bob", listing(&["echo", "person"])).await, "echo");
+
+    let setup = Setup::new(json!({"hidden": ["sudo"]}), json!({})).await;
+    assert_eq!(setup.shown("ann", echo_with(&["id", "sudo"])).await, "echo");
+    assert_eq!(setup.shown("bob", echo_with(&["id"])).await, "echo");
+    assert_eq!(setup.shown("cat", echo_with(&["id", "as_user"])).await, "");
 }

@@ -39,6 +39,19 @@ async fn a_resource_is_called_with_the_config_map_and_the_secret_beside_it() {
 }
 
 #[tokio::test]
+async fn a_resource_takes_overrides_as_a_map_and_as_a_list() {
+    let world = World::new().await;
+    let listed = json!([{"tools": {"tags": ["orders"]}, "fixed": {"tenant": "t"}}]);
+    for overrides in [json!({"listOrders": {"fixed": {"tenant": "t"}}}), listed] {
+        let source = json!({"openapi": {"inline": ORDERS_SPEC}, "overrides": overrides});
+        world.write("team.yaml", server(&world, "team", source).to_string());
+        let call = ["listOrders", "{}", "--claims", "{}", "--resources", "team.yaml"];
+        world.run(&granting(&world), "call", &call).await;
+        assert_eq!(world.api.take_one().target, "/tenants/t/orders");
+    }
+}
+
+#[tokio::test]
 async fn a_resource_in_a_file_gets_no_more_than_its_grant() {
     let world = World::new().await;
     let inline = json!({"openapi": {"inline": ORDERS_SPEC}});

@@ -2,8 +2,10 @@
 
 mod arguments;
 mod bounds;
+mod bulk;
 mod cases;
 mod certificates;
+mod claim_headers;
 mod connections;
 mod curation;
 mod expected;
@@ -12,6 +14,7 @@ mod gitea;
 mod gitea_tokens;
 mod leniency;
 mod mirrors;
+mod naming;
 mod outputs;
 mod paths;
 mod patterns;

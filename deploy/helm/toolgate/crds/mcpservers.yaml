@@ -90,6 +90,14 @@ spec:
                       type: string
                       description: Replaces the spec's servers, path included.
                       nullable: true
+                    naming:
+                      type: string
+                      enum:
+                      - operation_id
+                      - summary
+                      - fastapi
+                      description: "What the tools' names are made of: `operation_id`, `summary`, or `fastapi` for the id without its path and method."
+                      nullable: true
                     prefix:
                       type: string
                       description: Put before each tool's name.
@@ -167,79 +175,16 @@ spec:
                       description: These tools are not served.
                       nullable: true
                     overrides:
-                      type: object
-                      additionalProperties:
-                        type: object
-                        properties:
-                          name:
-                            type: string
-                            description: The tool's name, before the source's prefix.
-                            nullable: true
-                          description:
-                            type: string
-                            nullable: true
-                          annotations:
-                            type: object
-                            properties:
-                              title:
-                                type: string
-                                nullable: true
-                              readOnlyHint:
-                                type: boolean
-                                nullable: true
-                              destructiveHint:
-                                type: boolean
-                                nullable: true
-                              idempotentHint:
-                                type: boolean
-                                nullable: true
-                              openWorldHint:
-                                type: boolean
-                                nullable: true
-                            x-kubernetes-preserve-unknown-fields: true
-                            description: Hints for clients, in MCP's own spelling.
-                            nullable: true
-                          hidden:
-                            type: array
-                            items:
-                              type: string
-                            description: >-
-                              Optional arguments that are neither shown nor accepted. `body.a.b` reaches into
-                              the body.
-                            nullable: true
-                          fixed:
-                            type: object
-                            additionalProperties:
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                            description: Arguments that always have the value given, and are neither shown nor accepted.
-                            nullable: true
-                          output_schema:
-                            type: boolean
-                            description: Takes the place of the source's `output_schema` for this tool.
-                            nullable: true
-                          keep_fields:
-                            type: array
-                            items:
-                              type: string
-                            description: >-
-                              Only these fields of a result are shown, as in `items.user.name`. Arrays are
-                              passed through; `*` is any key.
-                            nullable: true
-                          remove_fields:
-                            type: array
-                            items:
-                              type: string
-                            description: These fields of a result are never shown, at any depth and in any letter case.
-                            nullable: true
-                          max_result_size:
-                            type: string
-                            description: Takes the place of the source's `max_result_size` for this tool.
-                            nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        description: Changes to one tool.
-                        nullable: true
-                      description: Changes to single tools, by `operationId` or as in `GET /orders`.
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: "Changes to tools: a map by `operationId` or as in `GET /orders`, or a list whose entries select `tools`."
+                      nullable: true
+                    hidden:
+                      type: array
+                      items:
+                        type: string
+                      description: >-
+                        Optional arguments that no tool of the source shows or accepts. `body.a.b`
+                        reaches into the body.
                       nullable: true
                     overlays:
                       type: array
@@ -1056,7 +1001,7 @@ spec:
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
-                      description: Sent with every call.
+                      description: "Sent with every call: text, a secret, or a claim of the caller's token."
                       nullable: true
                     spec_headers:
                       type: object
@@ -1518,6 +1463,13 @@ spec:
                     nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 description: "Only with `listing: search`."
+                nullable: true
+              max_name_length:
+                type: integer
+                minimum: 0
+                description: >-
+                  Longer names of tools are shortened, to leave room for a prefix that a client
+                  adds. The default is 64.
                 nullable: true
               page_size:
                 type: integer

@@ -84,6 +84,7 @@ impl Pinned {
         for (position, tool) in catalogue.served() {
             let key = ServedToolKey { tool_set: catalogue.tool_set().id(), position };
             let reviewed = self.digests.get(catalogue.unprefixed_name(position));
+            let reviewed = reviewed.or_else(|| self.digests.get(catalogue.unadjusted_unprefixed_name(position)));
             // An older file has the schemas in the form that was listed then.
             let is_same = |reviewed: &ToolDigest| {
                 *reviewed == served_digest(&key, tool)

@@ -46,6 +46,9 @@ pub struct ServerConfig {
     /// Only with `listing: search`.
     #[serde(default)]
     pub search: Option<Box<SearchConfig>>,
+    /// Longer names of tools are shortened, to leave room for a prefix that a client adds. The default is 64.
+    #[serde(default)]
+    pub max_name_length: Option<usize>,
     /// How many tools a page of the listing has. By default there is one page.
     #[serde(default)]
     pub page_size: Option<NonZeroU32>,

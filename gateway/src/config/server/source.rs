@@ -3,11 +3,11 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_core::settings::{HttpUrl, KeyReference, Period, Size, WordOr, not_null};
+use toolgate_core::settings::{HttpUrl, KeyReference, Period, Secret, Size, WordOr, not_null};
 use toolgate_upstream::credential::CredentialSettings;
 use toolgate_upstream::{HeaderSetting, Proxy, Tls};
 
-use crate::config::{Binding, Override, Selector};
+use crate::config::{Binding, Naming, Overrides, Selector};
 
 /// A source of tools.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -27,6 +27,8 @@ pub struct SourceConfig {
     pub name: Option<String>,
     /// Replaces the spec's servers, path included.
     pub base_url: Option<HttpUrl>,
+    /// What the tools' names are made of: `operation_id`, `summary`, or `fastapi` for the id without its path and method.
+    pub naming: Naming,
     /// Put before each tool's name.
     pub prefix: String,
     /// Only these tools are served.
@@ -34,8 +36,10 @@ pub struct SourceConfig {
     pub include: Option<Box<Selector>>,
     /// These tools are not served.
     pub exclude: Option<Box<Selector>>,
-    /// Changes to single tools, by `operationId` or as in `GET /orders`.
-    pub overrides: IndexMap<String, Override>,
+    /// Changes to tools: a map by `operationId` or as in `GET /orders`, or a list whose entries select `tools`.
+    pub overrides: Overrides,
+    /// Optional arguments that no tool of the source shows or accepts. `body.a.b` reaches into the body.
+    pub hidden: Vec<String>,
     /// Paths or URLs of OpenAPI Overlay documents, applied in order.
     pub overlays: Vec<String>,
     /// Parameters that are filled from the caller's token. `body.a.b` reaches into the body.
@@ -44,8 +48,8 @@ pub struct SourceConfig {
     #[serde(deserialize_with = "not_null")]
     pub unbound: Option<Box<Selector>>,
     pub credential: Option<Box<CredentialSettings>>,
-    /// Sent with every call.
-    pub headers: IndexMap<String, HeaderSetting>,
+    /// Sent with every call: text, a secret, or a claim of the caller's token.
+    pub headers: IndexMap<String, WordOr<String, HeaderOrigin>>,
     /// Sent when fetching from the spec's origin.
     pub spec_headers: IndexMap<String, HeaderSetting>,
     /// How often a spec URL or an MCP server is checked for changes. The default is 1m.
@@ -67,6 +71,15 @@ pub struct SourceConfig {
     pub pick_fields: bool,
     /// Larger results are cut, and say so. By default nothing is cut.
     pub max_result_size: Option<Size>,
+}
+
+/// Where the value of a header comes from, if it is not written out.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a secret is not written out; use {env: NAME} or {file: PATH}, or else {claim: NAME}")]
+#[schemars(inline)]
+pub enum HeaderOrigin {
+    Claim(Binding),
+    Secret(Secret),
 }
 
 /// A spec that an `McpServer` resource brings along.

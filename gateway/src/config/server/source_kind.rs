@@ -7,8 +7,8 @@ use toolgate_core::settings::{ConfigError, HttpUrl, Period, Size, WordOr};
 use toolgate_upstream::credential::CredentialSettings;
 use toolgate_upstream::{HeaderSetting, Proxy, Tls};
 
-use super::source::{SourceConfig, SpecReference};
-use crate::config::{Binding, Override, Selector};
+use super::source::{HeaderOrigin, SourceConfig, SpecReference};
+use crate::config::{Binding, Naming, Overrides, Selector};
 
 const DEFAULT_REFRESH: Duration = Duration::from_secs(60);
 pub(super) const MIN_REFRESH: Duration = Duration::from_millis(100);
@@ -43,7 +43,8 @@ pub struct CommonSettings<'a> {
     pub prefix: &'a str,
     pub include: Option<&'a Selector>,
     pub exclude: Option<&'a Selector>,
-    pub overrides: &'a IndexMap<String, Override>,
+    pub overrides: &'a Overrides,
+    pub hidden: &'a [String],
     pub bind: &'a IndexMap<String, Binding>,
     pub unbound: Option<&'a Selector>,
     pub timeout: Option<Period>,
@@ -65,9 +66,36 @@ pub struct SpecSettings<'a> {
 #[derive(Clone, Copy)]
 pub struct HttpSettings<'a> {
     pub credential: Option<&'a CredentialSettings>,
-    pub headers: &'a IndexMap<String, HeaderSetting>,
+    pub headers: &'a IndexMap<String, WordOr<String, HeaderOrigin>>,
     pub tls: Option<&'a Tls>,
     pub proxy: Option<&'a Proxy>,
+}
+
+impl HttpSettings<'_> {
+    /// The headers that are the same for every caller.
+    pub fn static_headers(&self) -> IndexMap<String, HeaderSetting> {
+        let mut headers = IndexMap::new();
+        for (name, value) in self.headers {
+            let setting = match value {
+                WordOr::Word(text) => WordOr::Word(text.clone()),
+                WordOr::Other(HeaderOrigin::Secret(secret)) => WordOr::Other(secret.clone()),
+                WordOr::Other(HeaderOrigin::Claim(_)) => continue,
+            };
+            headers.insert(name.clone(), setting);
+        }
+        headers
+    }
+
+    /// The name of each header that is filled from the caller's token, with its claim.
+    pub fn claim_headers(&self) -> Vec<(String, String)> {
+        let mut headers = Vec::new();
+        for (name, value) in self.headers {
+            if let WordOr::Other(HeaderOrigin::Claim(binding)) = value {
+                headers.push((name.clone(), binding.claim.clone()));
+            }
+        }
+        headers
+    }
 }
 
 /// How often a source is checked for changes.
@@ -133,6 +161,7 @@ impl SourceConfig {
         if self.unbound.is_some() && self.bind.is_empty() {
             return Err(ConfigError::new("this is only for a source with `bind`").at("unbound"));
         }
+        self.overrides.check()?;
         if self.output_schema {
             self.refuse_trimming()?;
         }
@@ -145,6 +174,7 @@ impl SourceConfig {
             include: self.include.as_deref(),
             exclude: self.exclude.as_deref(),
             overrides: &self.overrides,
+            hidden: &self.hidden,
             bind: &self.bind,
             unbound: self.unbound.as_deref(),
             timeout: self.timeout,
@@ -173,10 +203,16 @@ impl SourceConfig {
         self.has_tools_of(other) || (has_same_url && self.overlays == other.overlays)
     }
 
+    /// See [`HttpSettings::claim_headers`].
+    pub fn claim_headers(&self) -> Vec<(String, String)> {
+        self.http_keys().settings.claim_headers()
+    }
+
     /// The first key that cannot work without the caller's token.
     pub fn key_that_needs_caller(&self) -> Option<&'static str> {
         first_set([
             ("bind", !self.bind.is_empty()),
+            ("headers", !self.claim_headers().is_empty()),
             ("credential", self.credential.as_ref().is_some_and(|credential| credential.carries_caller())),
             ("scopes_from_spec", self.scopes_from_spec),
         ])
@@ -192,6 +228,7 @@ impl SourceConfig {
             },
             unused_key: first_set([
                 ("base_url", self.base_url.is_some()),
+                ("naming", self.naming != Naming::OperationId),
                 ("overlays", !self.overlays.is_empty()),
                 ("spec_headers", !self.spec_headers.is_empty()),
                 ("output_schema", self.output_schema),
@@ -245,11 +282,11 @@ impl SourceConfig {
             let message = "with `pick_fields` or `max_result_size`, a result would not fit the schema";
             return Err(ConfigError::new(message).at("output_schema"));
         }
-        for (key, changes) in &self.overrides {
-            if changes.trims() && changes.output_schema.is_none() {
+        for entry in self.overrides.entries() {
+            if entry.changes.trims() && entry.changes.output_schema.is_none() {
                 let message =
                     "a trimmed result would not fit the source's `output_schema`; add `output_schema: false` here";
-                return Err(ConfigError::new(message).at(key).at("overrides"));
+                return Err(entry.locate(ConfigError::new(message)));
             }
         }
         Ok(())

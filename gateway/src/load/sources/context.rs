@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use toolgate_core::reserved::same_name;
 use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, WordOr};
+use toolgate_core::tool::Location;
 use toolgate_upstream::credential::{Credential, CredentialContext};
-use toolgate_upstream::{Client, Tls, Upstream, UpstreamLimits, resolve_headers};
+use toolgate_upstream::{ClaimHeader, Client, Tls, Upstream, UpstreamLimits, resolve_headers};
 
 use crate::config::{CommonSettings, HttpSettings, ServerConfig};
 use crate::load::constants::Constants;
@@ -65,12 +67,30 @@ impl SourceContext<'_> {
             None => None,
         };
         let client = self.client(http.tls.unwrap_or(&Tls::default()), http)?;
-        let headers = resolve_headers(http.headers, self.environment).at("headers")?;
-        Ok(Upstream::new(client, headers, credential, self.limits(common)?))
+        let headers = resolve_headers(&http.static_headers(), self.environment).at("headers")?;
+        let upstream = Upstream::new(client, headers, credential, self.limits(common)?);
+        let claim_headers = claim_headers(&http.claim_headers(), upstream.preset_parameters())?;
+        Ok(upstream.with_claim_headers(claim_headers))
     }
 }
 
-/// The first key under which the source sends a secret.
+/// Checks the headers with these names and claims. None may be among the `preset` parameters, which would replace it.
+pub(super) fn claim_headers(
+    settings: &[(String, String)],
+    mut preset: Vec<(Location, String)>,
+) -> Result<Vec<ClaimHeader>, ConfigError> {
+    let mut headers = Vec::with_capacity(settings.len());
+    for (name, claim) in settings {
+        headers.push(ClaimHeader::new(name, claim).at(name).at("headers")?);
+        if preset.iter().any(|(location, other)| *location == Location::Header && same_name(name, other)) {
+            return Err(ConfigError::new("`headers` or `credential` sets this header too").at(name).at("headers"));
+        }
+        preset.push((Location::Header, name.clone()));
+    }
+    Ok(headers)
+}
+
+/// The first key under which the source sends a secret or a claim.
 fn key_with_secret(http: &HttpSettings<'_>) -> Option<&'static str> {
     if http.credential.is_some() {
         Some("credential")

@@ -158,11 +158,11 @@ fn refuse_keys_for_urls(settings: &OpenApiSettings<'_>) -> Result<(), ConfigErro
 }
 
 fn outputs(settings: &OpenApiSettings<'_>, common: &CommonSettings<'_>) -> OutputSchemas {
-    if settings.spec.output_schema {
+    if settings.spec.output_schema || common.overrides.select_output_schemas() {
         return OutputSchemas::All;
     }
-    let wanted = common.overrides.iter().filter(|(_, changes)| changes.output_schema == Some(true));
-    OutputSchemas::Only(wanted.map(|(key, _)| key.clone()).collect())
+    let wanted = common.overrides.entries().filter(|entry| entry.changes.output_schema == Some(true));
+    OutputSchemas::Only(wanted.filter_map(|entry| entry.key.map(str::to_owned)).collect())
 }
 
 fn fetcher(

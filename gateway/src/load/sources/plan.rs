@@ -7,7 +7,7 @@ use toolgate_core::handler::ToolListing;
 use toolgate_core::settings::{ConfigError, WordOr};
 
 use super::backend::{Backend, CurrentHandler, Document};
-use super::context::SourceContext;
+use super::context::{SourceContext, claim_headers};
 use super::mcp::McpBackend;
 use super::module::ModuleBackend;
 use super::openapi::OpenApiBackend;
@@ -75,12 +75,18 @@ impl SourcePlan {
         let choice = Choice {
             source: config.name_at(position),
             prefix: common.prefix.to_owned(),
+            max_name_length: context.server.max_name_length,
             include: common.include.cloned().map(Box::new),
             exclude: common.exclude.cloned().map(Box::new),
             unbound: common.unbound.cloned().map(Box::new),
         };
         let mut curation = Curation::new(common.overrides.clone(), common.bind.clone(), backend.preset_parameters());
         curation.is_for_one_caller = backend.tool_listing() == ToolListing::PerCaller;
+        curation.naming = config.naming;
+        curation.hidden = common.hidden.to_vec();
+        curation.claim_headers = claim_headers(&config.claim_headers(), Vec::new())?;
+        curation.drops_unwanted_outputs =
+            config.openapi.is_some() && !config.output_schema && common.overrides.select_output_schemas();
         curation.is_pickable = common.pick_fields;
         curation.max_result_size = common.max_result_size;
         let instructions = match config.instructions {

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use indexmap::IndexMap;
 use toolgate_core::settings::WordOr;
 
 use crate::catalogue::{Catalogue, Choice, Curation};
-use crate::config::{All, AuthConfig, Override, Restrictions, Selector, ServerConfig, SourceConfig};
+use crate::config::{All, AuthConfig, Override, Overrides, Restrictions, Selector, ServerConfig, SourceConfig};
 use crate::identity::ClaimTests;
 use crate::load::validate::{Globals, profile};
 use crate::policy::Policy;
@@ -121,6 +120,8 @@ fn successors(sources: &[SourceConfig], later: &[SourceConfig]) -> Vec<Option<us
 /// Whether `new` guards its tools in a way that no rule can stand in for.
 fn guards_more(served: &ServedSource, old: &SourceConfig, new: &SourceConfig) -> bool {
     has_new_binding(served, old, new)
+        || hides_more(served, old, new)
+        || new.claim_headers().iter().any(|header| !old.claim_headers().contains(header))
         || (old.unbound.is_some() && !new.bind.is_empty() && new.unbound != old.unbound)
         || (new.scopes_from_spec && !old.scopes_from_spec)
 }
@@ -133,7 +134,7 @@ fn has_new_binding(served: &ServedSource, old: &SourceConfig, new: &SourceConfig
         return false;
     }
     let Some(tools) = &served.tools else { return true };
-    let curation = Curation::new(IndexMap::new(), added, Vec::new());
+    let curation = Curation::new(Overrides::default(), added, Vec::new());
     // Such a catalogue serves only the tools that a binding reaches.
     match Catalogue::new(tools, &curation, &Choice::default()) {
         Ok(catalogue) => catalogue.served().next().is_some(),
@@ -141,15 +142,27 @@ fn has_new_binding(served: &ServedSource, old: &SourceConfig, new: &SourceConfig
     }
 }
 
+/// An argument that no tool has is mistyped, and so does not count.
+fn hides_more(served: &ServedSource, old: &SourceConfig, new: &SourceConfig) -> bool {
+    new.hidden.iter().filter(|key| !old.hidden.contains(key)).any(|key| {
+        let Some(tools) = &served.tools else { return true };
+        let mut curation = Curation::default();
+        curation.hidden.push(key.clone());
+        Catalogue::new(tools, &curation, &Choice::default()).is_ok()
+    })
+}
+
 /// Whether the later rules and selectors may miss the old tools, because they know them by other names.
 fn is_selected_otherwise(old: &SourceConfig, new: &SourceConfig, is_renamed: bool, later: &Restrictions) -> bool {
     let selectors = || {
         let of_rules = later.rules().filter_map(|rule| rule.tools.as_ref());
-        of_rules.chain(new.include.as_deref()).chain(new.exclude.as_deref())
+        let of_overrides = new.overrides.selectors().map(|(_, selector)| selector);
+        of_rules.chain(new.include.as_deref()).chain(new.exclude.as_deref()).chain(of_overrides)
     };
     let reads_names = selectors().any(|selector| selector.names.is_some())
         || later.rules().any(|rule| rule.prompts.is_some() || rule.when.is_some());
-    (is_renamed && selectors().any(|selector| selector.sources.is_some())) || (new.prefix != old.prefix && reads_names)
+    let renames_tools = new.prefix != old.prefix || new.naming != old.naming;
+    (is_renamed && selectors().any(|selector| selector.sources.is_some())) || (renames_tools && reads_names)
 }
 
 /// `None` if `selector` is about other sources only.
@@ -164,22 +177,39 @@ fn within(source: &str, selector: Selector) -> Option<Selector> {
 fn newly_overridden(served: &ServedSource, old: &SourceConfig, new: &SourceConfig) -> Vec<String> {
     let unchanged = Override::default();
     let mut keys = HashSet::default();
+    let mut selectors = Vec::new();
     let mut names = Vec::new();
-    for (key, changes) in &new.overrides {
-        let before = old.overrides.get(key).unwrap_or(&unchanged);
-        let restricts_more = changes.name != before.name
-            || changes.hidden.iter().any(|argument| !before.hidden.contains(argument))
-            || changes.fixed.iter().any(|(argument, value)| before.fixed.get(argument) != Some(value))
-            || changes.remove_fields.iter().any(|field| !before.remove_fields.contains(field))
-            || (changes.keep_fields.is_some() && changes.keep_fields != before.keep_fields);
-        if restricts_more {
-            keys.insert(key.as_str());
-            // An MCP server may list the tool later, or only for some callers.
-            names.push(format!("{}{}", old.prefix, before.name.as_ref().unwrap_or(key)));
+    // In a list, an entry that has moved takes precedence over others than it did.
+    let mut old_in_order = old.overrides.entries();
+    for entry in new.overrides.entries() {
+        let before = match entry.key {
+            Some(key) => old.overrides.with_key(key),
+            None if old.overrides.entries().any(|old| old.has_tools_of(&entry)) => {
+                old_in_order.find(|old| old.has_tools_of(&entry))
+            }
+            None => None,
+        };
+        let before = before.map_or(&unchanged, |before| before.changes);
+        if entry.changes.name == before.name && !entry.changes.restricts_beyond(before) {
+            continue;
+        }
+        // An MCP server may list the tool later, or only for some callers.
+        if let Some(key) = entry.key {
+            keys.insert(key);
+            names.push(format!("{}{}", old.prefix, before.name.as_deref().unwrap_or(key)));
+        } else if let Some(selector) = &entry.changes.tools {
+            selectors.push(selector);
+            let is_by_name_alone = selector.tags.is_none() && selector.methods.is_none() && selector.paths.is_none();
+            if is_by_name_alone {
+                names.extend(selector.names.clone().unwrap_or_else(|| vec!["*".into()]));
+            }
         }
     }
     if !keys.is_empty() {
         names.extend(served.view.catalogue.names_overridden_by(&keys));
+    }
+    if !selectors.is_empty() {
+        names.extend(served.curation.names_selected_by(&selectors, &served.view.catalogue));
     }
     names
 }

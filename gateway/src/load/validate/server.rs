@@ -7,6 +7,7 @@ use toolgate_core::ledger::Tenant;
 use toolgate_core::settings::{At, ConfigError, Environment, WordOr};
 
 use super::globals::Globals;
+use crate::catalogue::check_max_name_length;
 use crate::catalogue::lock::Lock;
 use crate::catalogue::search::Synonyms;
 use crate::config::{Anonymous, AuthConfig, Listing, Per, RateLimitConfig, ServerConfig};
@@ -152,6 +153,7 @@ pub fn profile(
     stats: Arc<Stats>,
     globals: &Globals,
 ) -> Result<Profile, ConfigError> {
+    check_max_name_length(config.max_name_length)?;
     let mut policy = Policy::new(config, names)?;
     let rate_limits = rate_limits(id, config, &mut policy, names).at("rate_limits")?;
     let search = search(config, &mut policy, names).at("search")?;

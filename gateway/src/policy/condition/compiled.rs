@@ -71,7 +71,17 @@ impl Condition {
     pub fn evaluate(&self, facts: &Facts<'_>) -> Result<bool, ConditionError> {
         self.0.metered.begin_evaluation()?;
         self.0.check_facts(facts)?;
-        self.0.execute(facts)
+        let target = facts.target;
+        let holds = self.0.execute(facts, target.name)?;
+        // The condition may have been written for either name, and must not lapse under the other.
+        if !self.0.reachable.tool.is_empty()
+            && let Some(other_name) = target.view.catalogue.unadjusted_name(target.position)
+            && self.0.execute(facts, &other_name)? != holds
+        {
+            let reason = format!("the tool is also known as `{other_name}`, for which the outcome differs");
+            return Err(ConditionError::Evaluation { reason });
+        }
+        Ok(holds)
     }
 }
 
@@ -109,10 +119,10 @@ impl CompiledCondition {
         Ok(())
     }
 
-    fn execute(&self, facts: &Facts<'_>) -> Result<bool, ConditionError> {
+    fn execute(&self, facts: &Facts<'_>, tool_name: &str) -> Result<bool, ConditionError> {
         let no_claims = json!({});
         let claims = facts.caller.map_or(&no_claims, |caller| &caller.claims);
-        let tool = if self.reachable.tool.is_empty() { Value::Null } else { facts.tool_value() };
+        let tool = if self.reachable.tool.is_empty() { Value::Null } else { facts.tool_value(tool_name) };
         let arguments = facts.arguments.parts(&self.reachable.arguments)?;
         let charge_round = || budget::spend(self.metered.steps).is_err();
         let mut context = Context::with_env(ENVIRONMENT.clone());

@@ -18,9 +18,9 @@ pub struct Facts<'a> {
 }
 
 impl Facts<'_> {
-    /// The value of the variable `tool`.
-    pub(super) fn tool_value(&self) -> Value {
-        let ResolvedTool { tool, name, view, .. } = self.target;
+    /// The value of the variable `tool`, for a tool that is known as `name`.
+    pub(super) fn tool_value(&self, name: &str) -> Value {
+        let ResolvedTool { tool, view, .. } = self.target;
         let mut value = json!({"name": name, "source": view.catalogue.source(), "tags": tool.tags});
         // For a tool without an endpoint these are absent and not empty, so that a condition on them fails closed.
         if let Some(endpoint) = &tool.endpoint {

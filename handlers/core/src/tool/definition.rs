@@ -25,6 +25,8 @@ pub struct Tool {
     /// The name is made of `A-Za-z0-9_-`. A catalogue adds the prefix and limits the length.
     pub name: String,
     pub description: String,
+    /// The `summary` of an operation that has one.
+    pub operation_summary: Option<Box<str>>,
     pub annotations: Map<String, Value>,
     /// Further members of the definition, such as `title`.
     pub extra: Map<String, Value>,
@@ -112,6 +114,7 @@ impl Tool {
             index: 0,
             name: replace_runs(id, is_name_character),
             description: description.to_owned(),
+            operation_summary: None,
             annotations: Map::new(),
             extra: Map::new(),
             endpoint: None,

@@ -231,6 +231,7 @@ fn new_tool(
     tool.mirrored = Mirrored::all_in(input_schema).unwrap_or_default();
     tool.annotations = annotations(&endpoint.method);
     tool.endpoint = Some(endpoint);
+    tool.operation_summary = text_of(&operation["summary"]).map(String::into_boxed_str);
     tool.tags = json::items(&operation["tags"]).iter().filter_map(text_of).collect();
     tool
 }

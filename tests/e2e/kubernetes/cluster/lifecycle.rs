@@ -60,6 +60,12 @@ impl Scene {
         release.settle(&server(changed)).await;
         assert_eq!(self.row(id).await, [id, "True", &url, "1", "0"]);
 
+        let listed = json!([{"tools": {"names": ["list*"]}, "name": "listed"}]);
+        for (overrides, name) in [(json!({"listOrders": {"name": "keyed"}}), "keyed"), (listed, "listed")] {
+            release.settle(&server(json!({"include": {"names": [name]}, "overrides": overrides}))).await;
+            self.all_serve(id, &[name]).await;
+        }
+
         release.cluster.kubectl("delete -n team-a mcpserver/team-a").await;
         for replica in &self.replicas {
             eventually("the server is gone", async || replica.list(id).await.status == 404).await;
