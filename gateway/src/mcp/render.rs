@@ -20,6 +20,8 @@ const SERVER_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CAR
 const MAX_TTL: Duration = Duration::from_secs(30);
 /// Enough for a reply without much content.
 const SMALL_CAPACITY: usize = 512;
+/// Codex leaves out the blocks that follow a text which is much longer.
+const MAX_TEXT_BEFORE_NOTES: usize = 8 * 1024;
 const NO_ROOM_FOR_NOTES: &str =
     "The call itself succeeded, so do not repeat it. Its reply, above, has no place for the notes that follow it.";
 
@@ -166,7 +168,8 @@ impl ResultWriter {
             write_json_block(blocks, json);
             separator = ",";
         }
-        for content in &result.content {
+        let (before, after) = result.content.split_at(usize::from(has_notes_after_long_text(result)));
+        for content in after.iter().chain(before) {
             write_content(blocks.raw(separator), content, revision);
             separator = ",";
         }
@@ -185,6 +188,19 @@ impl ResultWriter {
             self.relayed_member(key, value);
         }
     }
+}
+
+/// The notes then go first. A file's name alone is not worth changing the order for.
+fn has_notes_after_long_text(result: &ToolResult) -> bool {
+    let [Content::Text(text), rest @ ..] = &result.content[..] else { return false };
+    text.len() > MAX_TEXT_BEFORE_NOTES
+        && result.structured.is_none()
+        && rest.len() == result.notes().count()
+        && !matches!(rest, [Content::UpstreamHeaders(headers)] if is_file_name(headers))
+}
+
+fn is_file_name(headers: &[(String, String)]) -> bool {
+    matches!(headers, [(name, _)] if name == "content-disposition")
 }
 
 /// Whether the blocks say what `json` does, which an MCP server's need not.

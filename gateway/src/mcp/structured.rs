@@ -9,6 +9,9 @@ use toolgate_core::tool::OutputForm;
 use super::payload::Payload;
 use crate::call::{OutputSchema, ToolOutput};
 
+/// Of a much longer result, Claude Code shows a model only the start, which in text alone would lack the notes.
+const MAX_BYTES_AS_TEXT_ALONE: usize = 32 * 1024;
+
 /// How a result's value is sent.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Layout {
@@ -36,9 +39,9 @@ impl Layout {
             Self::Plain
         } else if json.is_object() && !has_member(json, NOTES_KEY) {
             Self::WithNotes(NOTES_KEY)
-        } else if *schema == OutputSchema::Absent {
+        } else if *schema == OutputSchema::Absent && json.bytes().len() <= MAX_BYTES_AS_TEXT_ALONE {
             Self::Text
-        } else if !json.is_object() {
+        } else if *schema == OutputSchema::Absent || !json.is_object() {
             Self::Wrapped
         } else if !has_member(json, SPARE_NOTES_KEY) {
             Self::WithNotes(SPARE_NOTES_KEY)

@@ -15,6 +15,8 @@ fn answer(target: &str) -> Answer {
         }
         "/tenants/t/orders/4" => Answer::bytes("image/png", &b"II*\0"[..]),
         "/tenants/t/orders/5" => Answer::json(json!({"why": "Busy"})).status(503).header("retry-after", "77"),
+        "/tenants/t/orders/7" => Answer::json(vec!["Anvil"; 7000].into()).header("link", NEXT_PAGE),
+        "/tenants/t/orders/8" => Answer::bytes("text/csv", "1,Anvil\n".repeat(7000)).header("link", NEXT_PAGE),
         _ => Answer::empty(204),
     }
 }
@@ -43,6 +45,9 @@ async fn check_what_is_handed_over(agent: &str) {
         (call("typed", "listOrders", list.clone()), page),
         (call("typed", "getOrder", order(1)), page),
         (call("search", "call_read_tool", json!({"name": "listOrders", "arguments": list})), page),
+        // The agents themselves cut these two.
+        (call("search", "call_read_tool", json!({"name": "getOrder", "arguments": order(7)})), page),
+        (call("search", "call_read_tool", json!({"name": "getOrder", "arguments": order(8)})), page),
         (call("plain", "getOrder", order(2)), &["Anvil", "was cut to 1 KiB", "173"]),
         (call("plain", "getOrder", order(3)), &["bill.pdf"]),
         (call("plain", "getOrder", order(4)), &["application/octet-stream"]),

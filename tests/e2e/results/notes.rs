@@ -40,6 +40,24 @@ async fn notes_go_first_in_an_object_and_a_value_that_cannot_hold_them_is_text()
 }
 
 #[tokio::test]
+async fn notes_come_before_a_result_that_is_so_long_that_clients_cut_it() {
+    let world = World::new().await;
+    let gateway = world.gateway(json!({"s": world.open_server(json!({}))})).await;
+    let rows = json!(vec!["row"; 10_000]);
+    let text = rows.to_string();
+    world.api.answer(paged(&text));
+    let result = get_order(&gateway, "s").await.result();
+    assert_eq!(result["structuredContent"], json!({"_notes": [NOTE], "result": rows}));
+    assert_eq!(result["content"][0]["text"], text);
+
+    let file = Answer::bytes("text/plain", text.clone());
+    world.api.answer(file.clone().header("link", "</2>; rel=\"next\""));
+    assert_eq!(get_order(&gateway, "s").await.success(), format!("{NOTE}\n{text}"));
+    world.api.answer(file.header("content-disposition", "attachment; filename=a.txt"));
+    assert!(get_order(&gateway, "s").await.success().starts_with(&text));
+}
+
+#[tokio::test]
 async fn notes_pass_through_search_mode_and_the_command_line() {
     let world = World::new().await;
     let servers = json!({"s": merged(world.open_server(json!({})), json!({"listing": "search"}))});
