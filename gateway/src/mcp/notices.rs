@@ -15,7 +15,7 @@ use super::envelope::Request;
 use super::error::RpcError;
 use super::exchange::Exchange;
 use super::listing;
-use super::relay::{grants, offered};
+use super::relay::{grants, offered, offered_within};
 use super::render::{Answer, ResultWriter};
 use super::session::{Session, SessionError, SessionKind, Topic, check_subscriptions};
 use crate::call::{CallContext, filter};
@@ -26,6 +26,8 @@ use crate::state::Server;
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 /// A token can also end early, when its key is withdrawn or it is revoked.
 const TOKEN_CHECK_INTERVAL: Duration = Duration::from_secs(15);
+/// The acknowledgement of `subscriptions/listen` waits no longer than this for the sources.
+const ACKNOWLEDGEMENT_WAIT: Duration = Duration::from_millis(500);
 const ROOM_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// What a client wants to be told of.
@@ -39,7 +41,7 @@ struct Wanted {
 
 enum Audience {
     /// A modern client's `subscriptions/listen`, by the id of that request.
-    Request(Value),
+    Request { id: Value, acknowledge_by: Instant },
     /// An older client, whose session says what it wants.
     Session(Session),
 }
@@ -66,9 +68,11 @@ pub(super) async fn listen(exchange: &Exchange, request: &Request, revision: Rev
     let Some(outlet) = &exchange.outlet else {
         return Err(RpcError::http(StatusCode::NOT_ACCEPTABLE, "To listen, the client must accept text/event-stream"));
     };
+    let acknowledge_by = Instant::now() + ACKNOWLEDGEMENT_WAIT;
     let wanted = Box::pin(granted_part(&exchange.context, request.param("notifications"))).await?;
     let id: Value = request.id.as_ref().and_then(|id| serde_json::from_slice(id).ok()).unwrap_or_default();
-    Listener::new(&exchange.context, outlet.clone(), Audience::Request(id.clone()), wanted).run().await?;
+    let audience = Audience::Request { id: id.clone(), acknowledge_by };
+    Listener::new(&exchange.context, outlet.clone(), audience, wanted).run().await?;
     // Without a stream of its own to close, the client has to be told.
     if exchange.headers.is_none() {
         outlet.send_cancellation(json!({"requestId": id, "_meta": {SUBSCRIPTION_ID: id}})).await;
@@ -103,7 +107,13 @@ async fn granted_part(context: &CallContext, asked: Value) -> Result<Wanted, Rpc
     }
     let asked_uris = || json::strings(&asked["resourceSubscriptions"]);
     check_subscriptions(asked_uris())?;
-    let offered = offered(context).await;
+    let mut offered = offered_within(context, ACKNOWLEDGEMENT_WAIT).await;
+    if offered.is_uncertain {
+        // The stream outlasts a source's delay, so it is open to what the source may turn out to have.
+        offered.prompts = grants(context, Feature::Prompts, None);
+        offered.resources = grants(context, Feature::Resources, None);
+        offered.subscriptions = offered.resources;
+    }
     let uris = asked_uris().filter(|uri| offered.subscriptions && grants(context, Feature::Resources, Some(uri)));
     Ok(Wanted {
         tools: asked["toolsListChanged"] == true,
@@ -172,10 +182,7 @@ impl Listener {
             session_changes = Some(session.subscribe(Topic::Change));
             check_interval = check_interval.min(session.renewal_interval());
         }
-        Box::pin(self.catch_up()).await?;
-        if let Audience::Request(_) = self.audience {
-            self.send("notifications/subscriptions/acknowledged", self.wanted.acknowledgement()).await;
-        }
+        Box::pin(self.begin()).await?;
         let mut next_check = Instant::now() + check_interval;
         loop {
             let token_ends = Instant::now() + self.token_time_left().min(check_interval);
@@ -201,6 +208,34 @@ impl Listener {
                 next_check = Instant::now() + check_interval;
             }
         }
+    }
+
+    /// Subscribes to the sources, and acknowledges a modern client's request. If a source is slow, the acknowledgement
+    /// does not wait for it, and the client is told afterwards of what it may have missed meanwhile.
+    async fn begin(&mut self) -> Result<(), Ended> {
+        let Audience::Request { id, acknowledge_by } = &self.audience else { return self.catch_up().await };
+        let (context, outlet, deadline) = (self.context.clone(), self.outlet.clone(), *acknowledge_by);
+        let mut acknowledgement = self.wanted.acknowledgement();
+        acknowledgement["_meta"] = json!({SUBSCRIPTION_ID: id});
+        let acknowledge = send(&context, &outlet, "notifications/subscriptions/acknowledged", acknowledgement);
+
+        let mut catching_up = Box::pin(self.catch_up());
+        if let Ok(outcome) = tokio::time::timeout_at(deadline, &mut catching_up).await {
+            outcome?;
+            acknowledge.await;
+            return Ok(());
+        }
+        let acknowledge_early = async {
+            let server = context.server_as_listed().await;
+            let known = listing::fingerprint(&server, context.caller());
+            acknowledge.await;
+            known
+        };
+        let (outcome, known) = tokio::join!(catching_up, acknowledge_early);
+        outcome?;
+        self.fingerprint = Some(known);
+        self.pass_on(Notice::Missed).await;
+        Ok(())
     }
 
     fn token_time_left(&self) -> Duration {
@@ -331,17 +366,21 @@ impl Listener {
     }
 
     async fn send(&self, method: &str, mut params: Value) {
-        if let Audience::Request(id) = &self.audience {
+        if let Audience::Request { id, .. } = &self.audience {
             params["_meta"] = json!({SUBSCRIPTION_ID: id});
         }
-        // A notice must not be lost, and is small, so it waits for room.
-        while let Some(notification) = filter::message(&self.context, method, params.clone())
-            && self.outlet.send_notification(notification).await.is_err()
-            && !self.outlet.is_closed()
-            && !self.context.gateway.closing.is_cancelled()
-        {
-            tokio::time::sleep(ROOM_CHECK_INTERVAL).await;
-        }
+        send(&self.context, &self.outlet, method, params).await;
+    }
+}
+
+/// A notice must not be lost, and is small, so it waits for room.
+async fn send(context: &CallContext, outlet: &Outlet, method: &str, params: Value) {
+    while let Some(notification) = filter::message(context, method, params.clone())
+        && outlet.send_notification(notification).await.is_err()
+        && !outlet.is_closed()
+        && !context.gateway.closing.is_cancelled()
+    {
+        tokio::time::sleep(ROOM_CHECK_INTERVAL).await;
     }
 }
 

@@ -36,6 +36,11 @@ pub fn grants(context: &CallContext, feature: Feature, name: Option<&str>) -> bo
 }
 
 pub async fn offered(context: &CallContext) -> Offered {
+    offered_within(context, UPSTREAM_LIST_TIMEOUT).await
+}
+
+/// What is offered by the sources that answer within `wait`.
+pub async fn offered_within(context: &CallContext, wait: Duration) -> Offered {
     let mut offered = Offered::default();
     let grants_prompts = grants(context, Feature::Prompts, None);
     let grants_resources = grants(context, Feature::Resources, None);
@@ -43,7 +48,7 @@ pub async fn offered(context: &CallContext) -> Offered {
         return offered;
     }
     let sources = context.server.prompts_and_resources();
-    let asked = sources.map(|(_, source)| timeout(UPSTREAM_LIST_TIMEOUT, source.capabilities(context.caller.as_ref())));
+    let asked = sources.map(|(_, source)| timeout(wait, source.capabilities(context.caller.as_ref())));
     for answer in join_all(asked.collect::<Vec<_>>()).await {
         let Ok(Some(capabilities)) = answer else {
             offered.is_uncertain = true;

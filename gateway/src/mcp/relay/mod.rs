@@ -5,5 +5,5 @@ mod lists;
 mod request;
 mod uri_template;
 
-pub(super) use lists::{Offered, grants, list, offered};
+pub(super) use lists::{Offered, grants, list, offered, offered_within};
 pub(super) use request::relay;
