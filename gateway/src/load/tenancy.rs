@@ -131,6 +131,7 @@ impl Tenancy {
             refresh,
             proxy,
             env: _,
+            revision: _,
             tls: _,
             name: _,
             prefix: _,

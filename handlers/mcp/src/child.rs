@@ -187,7 +187,7 @@ impl ChildTask {
         // The input is closed first, so that no request can be queued after those in flight have been ended.
         drop(queued);
         drop(stdin);
-        self.demux.process_ended(self.generation);
+        self.demux.channel_ended(self.generation);
 
         let status = process.stop().await.map(|status| status.to_string());
         if let Err(error) = outcome {

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue};
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
+use tokio::time::Instant;
 use toolgate_core::lists::{Capabilities, ListKind};
 use toolgate_core::mirror::{self, Mirrored};
 use toolgate_core::{Call, Caller, Requester, Tool, TraceContext, json, rpc_code};
@@ -15,6 +17,7 @@ use crate::error::McpError;
 use crate::handshake::ensure_handshake;
 use crate::lists::ListCache;
 use crate::nodes::{self, MAX_RESULT_NODES};
+use crate::opening::Opening;
 use crate::pace::read_aside;
 use crate::request::{RpcRequest, push_members, tool_call_params};
 use crate::resend::{handshake_for_resend, send_under};
@@ -26,12 +29,14 @@ use crate::watch::ChangeListener;
 pub(crate) struct McpClient {
     pub connection: Arc<McpConnection>,
     pub lists: Arc<ListCache>,
+    /// When the server, being modern, last gave this credential no legacy session.
+    pub legacy_refused_at: Mutex<Option<Instant>>,
 }
 
 impl McpClient {
-    pub fn new(source: Arc<McpSource>, caller: Option<Arc<Caller>>) -> Arc<Self> {
-        let connection = McpConnection::new(source, caller);
-        Arc::new(Self { lists: ListCache::new(connection.clone()), connection })
+    pub fn new(source: Arc<McpSource>, caller: Option<Arc<Caller>>, opening: Opening) -> Arc<Self> {
+        let connection = McpConnection::new(source, caller, opening);
+        Arc::new(Self { lists: ListCache::new(connection.clone()), connection, legacy_refused_at: Mutex::new(None) })
     }
 
     /// Returns `None` if the server cannot be reached.

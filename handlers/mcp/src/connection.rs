@@ -7,11 +7,11 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 use http::Method;
-use toolgate_core::Caller;
 use toolgate_core::interner::Interner;
 use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::memory::Reservation;
 use toolgate_core::settings::Period;
+use toolgate_core::{Caller, Revision};
 use toolgate_upstream::credential::Identity;
 
 use crate::demux::Demux;
@@ -19,6 +19,7 @@ use crate::error::McpError;
 use crate::inbox::Inbox;
 use crate::listeners::Listeners;
 use crate::message::Message;
+use crate::opening::Opening;
 use crate::room::{Shares, for_own_request};
 use crate::schemas::SchemaForm;
 use crate::session::{Handshake, SessionState};
@@ -34,6 +35,8 @@ pub(crate) struct McpSource {
     /// The id of the gateway's server that this is a source of.
     pub server: String,
     pub timeout: Period,
+    /// The only revision to speak, if it is pinned.
+    pub revision: Option<Revision>,
     /// Whether a legacy server's own requests, such as for elicitation, can reach callers.
     pub relays_server_requests: bool,
     /// The server has refused to give a caller a session beside the one that it has.
@@ -53,6 +56,7 @@ pub(crate) struct McpConnection {
     pub source: Arc<McpSource>,
     /// This is set where the connection is one caller's own.
     pub caller: Option<Arc<Caller>>,
+    pub opening: Opening,
     pub demux: Arc<Demux>,
     /// This is empty until a handshake succeeds, and again once the server has lost the session.
     pub handshake: ArcSwapOption<Handshake>,
@@ -61,10 +65,11 @@ pub(crate) struct McpConnection {
 }
 
 impl McpConnection {
-    pub fn new(source: Arc<McpSource>, caller: Option<Arc<Caller>>) -> Arc<Self> {
+    pub fn new(source: Arc<McpSource>, caller: Option<Arc<Caller>>, opening: Opening) -> Arc<Self> {
         Arc::new(Self {
             source,
             caller,
+            opening,
             demux: Demux::new(),
             handshake: ArcSwapOption::empty(),
             handshaking: SingleFlight::default(),
@@ -102,7 +107,8 @@ impl McpConnection {
     /// A message that is not a JSON-RPC request.
     pub fn outbound(&self, method: Method, body: Bytes) -> Outbound<'_> {
         let (identity, reservation) = (self.identity(""), self.reservation());
-        Outbound { request: None, method, body, headers: Vec::new(), identity, trace: None, reservation }
+        let headers = Vec::new();
+        Outbound { request: None, is_subscription: false, method, body, headers, identity, trace: None, reservation }
     }
 
     /// That of the request that this task is working for, or else a new one in the share of this connection's owner.
@@ -113,14 +119,20 @@ impl McpConnection {
     /// Closes the stream of changes, and ends a legacy server's session. A later request begins another.
     pub fn close(&self) {
         self.listeners.abort_task();
-        if let Some(handshake) = self.handshake.swap(None)
-            && handshake.session.has_id()
+        if let Some(handshake) = self.handshake.swap(None) {
+            self.end_session(handshake.session.clone());
+        }
+    }
+
+    /// Tells the server in the background.
+    pub fn end_session(&self, session: SessionState) {
+        if session.has_id()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             // The task cannot have `self`, so it gets a connection with the same credential and no handshake.
-            let connection = Self::new(self.source.clone(), self.caller.clone());
+            let connection = Self::new(self.source.clone(), self.caller.clone(), self.opening);
             runtime.spawn(async move {
-                let ending = connection.send_empty(Method::DELETE, &handshake.session);
+                let ending = connection.send_empty(Method::DELETE, &session);
                 let _ = tokio::time::timeout(END_SESSION_TIMEOUT, ending).await;
             });
         }

@@ -14,6 +14,7 @@ use toolgate_core::lists::{ListKind, Notice};
 use toolgate_core::memory::{Part, Reservation};
 use toolgate_upstream::Failure;
 
+use crate::error::McpError;
 use crate::message::{Message, refusal, response};
 
 /// A request's notifications are dropped past this. Its response never is.
@@ -57,8 +58,8 @@ pub(crate) struct Demux {
     pub notices: broadcast::Sender<Notice>,
     /// This is signalled when the tools have changed, or may have.
     pub tool_changes: watch::Sender<()>,
-    /// This is signalled when a child process has ended.
-    pub process_exits: watch::Sender<()>,
+    /// This is signalled when a child process or an HTTP+SSE stream has ended, or the revision has changed.
+    pub resets: watch::Sender<()>,
 }
 
 #[derive(Default)]
@@ -66,8 +67,8 @@ struct Requests {
     /// The requests that await a response, by id.
     in_flight: HashMap<u64, InFlight>,
     served: Served,
-    /// The child process that `served` is about.
-    process_generation: Option<u64>,
+    /// The child process or HTTP+SSE stream that `served` is about.
+    generation: Option<u64>,
 }
 
 struct Queued {
@@ -79,9 +80,11 @@ struct InFlight {
     messages: mpsc::Sender<Queued>,
     reservation: Reservation,
     queued_bytes: Arc<AtomicUsize>,
+    /// Those that the request carried. The stream that its messages come on may have been opened with others.
+    secrets: Vec<Arc<str>>,
     caller: Option<CallerId>,
-    /// The generation of the child process that is to answer.
-    process_generation: Option<u64>,
+    /// The generation of the child process or HTTP+SSE stream that is to answer.
+    generation: Option<u64>,
 }
 
 /// Whose calls a process or a session has ever been sent. It may ask or log about any of them at any later time.
@@ -94,9 +97,9 @@ enum Served {
 }
 
 impl Requests {
-    fn record_call(&mut self, caller: CallerId, process_generation: Option<u64>) {
-        if process_generation > self.process_generation {
-            self.process_generation = process_generation;
+    fn record_call(&mut self, caller: CallerId, generation: Option<u64>) {
+        if generation > self.generation {
+            self.generation = generation;
             self.served = Served::Nobody;
         }
         let is_alone = self.served == Served::Nobody || self.served == Served::Only(caller);
@@ -109,7 +112,7 @@ impl Requests {
         let Served::Only(_) = self.served else { return None };
         let mut calls = self.in_flight.iter().filter(|(_, request)| request.caller.is_some());
         let (id, request) = calls.next()?;
-        if calls.next().is_none() && request.process_generation == self.process_generation { Some(*id) } else { None }
+        if calls.next().is_none() && request.generation == self.generation { Some(*id) } else { None }
     }
 }
 
@@ -120,7 +123,8 @@ impl InFlight {
     }
 
     /// Returns false if there is no memory for it. A response is then replaced by that failure.
-    fn push(&self, mut message: Message) -> bool {
+    fn push(&self, message: Message) -> bool {
+        let mut message = message.masked(&self.secrets);
         let mut room = self.reservation.part();
         if room.try_resize(message.room()).is_err() {
             let Message::Response { outcome, .. } = &mut message else { return false };
@@ -167,7 +171,7 @@ impl Demux {
             epochs: Default::default(),
             notices: broadcast::Sender::new(MAX_QUEUED_NOTICES),
             tool_changes: watch::Sender::new(()),
-            process_exits: watch::Sender::new(()),
+            resets: watch::Sender::new(()),
         })
     }
 
@@ -175,7 +179,7 @@ impl Demux {
     pub fn register(
         self: &Arc<Self>,
         request: RequestTag,
-        process_generation: Option<u64>,
+        generation: Option<u64>,
         reservation: Reservation,
     ) -> RequestReceiver {
         let RequestTag { id, caller } = request;
@@ -183,12 +187,24 @@ impl Demux {
         let queued_bytes = Arc::new(AtomicUsize::new(0));
         let mut requests = self.requests.lock();
         if let Some(caller) = caller {
-            requests.record_call(caller, process_generation);
+            requests.record_call(caller, generation);
         }
-        let request =
-            InFlight { messages: sender, reservation, queued_bytes: queued_bytes.clone(), caller, process_generation };
+        let request = InFlight {
+            messages: sender,
+            reservation,
+            queued_bytes: queued_bytes.clone(),
+            secrets: Vec::new(),
+            caller,
+            generation,
+        };
         requests.in_flight.insert(id, request);
         RequestReceiver { demux: self.clone(), id, messages, room: None, queued_bytes }
+    }
+
+    pub fn mask_for(&self, id: u64, secrets: &[Arc<str>]) {
+        if let Some(request) = self.requests.lock().in_flight.get_mut(&id) {
+            request.secrets = secrets.to_vec();
+        }
     }
 
     pub fn responses(&self) -> u64 {
@@ -217,14 +233,27 @@ impl Demux {
         }
     }
 
-    /// Ends the requests of a child process that has ended. The next process may have other lists.
-    pub fn process_ended(&self, generation: u64) {
-        self.requests.lock().in_flight.retain(|_, request| request.process_generation != Some(generation));
+    /// Gives `error` to the requests that wait for the channel of `generation`.
+    pub fn fail_requests(&self, generation: u64, error: &McpError) {
+        let in_flight = &mut self.requests.lock().in_flight;
+        for (id, request) in in_flight.extract_if(|_, request| request.generation == Some(generation)) {
+            request.push(Message::Response { id: id.into(), outcome: Err(error.clone()) });
+        }
+    }
+
+    /// Ends the requests of a child process or an HTTP+SSE stream that has ended.
+    pub fn channel_ended(&self, generation: u64) {
+        self.requests.lock().in_flight.retain(|_, request| request.generation != Some(generation));
+        self.reset();
+    }
+
+    /// The server is reached anew, so it may have other lists, and must be asked for its changes again.
+    pub fn reset(&self) {
         for kind in ListKind::ALL {
             self.invalidate(kind);
         }
         self.tool_changes.send_replace(());
-        self.process_exits.send_replace(());
+        self.resets.send_replace(());
     }
 
     /// Returns what is to be sent back, if the message is a request that no call takes.
@@ -366,7 +395,7 @@ mod tests {
         drop(demux.register(RequestTag { id: 2, caller: Some(ONE) }, Some(GENERATION), reservation()));
         assert_eq!([ONE, OTHER, OTHER].map(|caller| call_as(&demux, caller, GENERATION)), [BOTH, NEITHER, NEITHER]);
         assert_eq!(call_as(&demux, OTHER, GENERATION + 1), BOTH);
-        demux.process_ended(GENERATION);
+        demux.channel_ended(GENERATION);
         assert_eq!(call_as(&demux, ONE, GENERATION + 1), NEITHER);
     }
 

@@ -4,7 +4,7 @@ use http::StatusCode;
 use serde_json::Value;
 use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::json::excerpt;
-use toolgate_core::{Interruption, rpc_code};
+use toolgate_core::{Interruption, Revision, rpc_code};
 use toolgate_upstream::{Effect, Failure, Health, NotSent, RequestError};
 
 /// What the model is told has failed.
@@ -29,6 +29,8 @@ pub(crate) enum McpError {
     /// The session or process that the request was for has gone, and the request was not run.
     #[error("keeps ending its session")]
     SessionLost,
+    #[error("does not speak {}, the source's `revision`", .0.as_str())]
+    LacksRevision(Revision),
     #[error("sent {0}")]
     Malformed(&'static str),
     #[error("sent a message with over {0} JSON values")]
@@ -52,7 +54,7 @@ impl Classify for McpError {
             Self::NotSent(error) => error.blame(),
             Self::Transport(failure) => failure.blame(),
             Self::NoRoomForList => Blame::Gateway,
-            Self::Handshake(_) => Blame::Upstream,
+            Self::Handshake(_) | Self::LacksRevision(_) => Blame::Upstream,
             Self::Rpc(_) => match self.rpc_code() {
                 Some(rpc_code::INVALID_PARAMS | rpc_code::MISSING_CAPABILITY) => Blame::Caller,
                 // These are about the gateway's request, and the client could do nothing about them.
@@ -92,6 +94,7 @@ impl Classify for McpError {
                 _ => Retry::Unsafe,
             },
             Self::Handshake(_) | Self::SessionLost | Self::NoRoomForList => Retry::Safe,
+            Self::LacksRevision(_) => Retry::Useless,
             Self::Malformed(_) | Self::TooManyNodes(_) => Retry::Unsafe,
         }
     }
@@ -113,8 +116,20 @@ impl McpError {
             Self::Transport(failure) => Health::of_failure(failure),
             Self::Http { status, .. } => Health::of_status(*status),
             Self::Handshake(error) => error.health(),
-            Self::SessionLost => Health::Failing,
+            Self::SessionLost | Self::LacksRevision(_) => Health::Failing,
             Self::Rpc(_) | Self::Malformed(_) | Self::TooManyNodes(_) | Self::NoRoomForList => Health::Healthy,
+        }
+    }
+
+    /// Whether the server has understood enough to say no, and would say so again. Being denied access, or a server
+    /// that fails, says nothing about what it speaks.
+    pub fn is_rejection(&self) -> bool {
+        match self {
+            Self::Rpc(_) => self.rpc_code() != Some(rpc_code::INTERNAL_ERROR),
+            Self::Http { status, .. } => !matches!(status.as_u16(), 401 | 403 | 408 | 429 | 500 | 502..),
+            Self::Malformed(_) | Self::TooManyNodes(_) | Self::LacksRevision(_) => true,
+            Self::Handshake(error) => error.is_rejection(),
+            Self::NotSent(_) | Self::Transport(_) | Self::SessionLost | Self::NoRoomForList => false,
         }
     }
 
@@ -150,6 +165,7 @@ impl McpError {
             Self::Rpc(_) => format!("The MCP server answered with the error {}.", self.rpc_code().unwrap_or_default()),
             Self::Http { .. }
             | Self::SessionLost
+            | Self::LacksRevision(_)
             | Self::Malformed(_)
             | Self::TooManyNodes(_)
             | Self::NoRoomForList => {

@@ -11,12 +11,24 @@ const MAX_IDLE_CAPACITY: usize = 64 << 10;
 /// Gives each event's data. Comments and empty events are passed over.
 pub struct EventParser {
     lines: LineBuffer,
+    framing: Framing,
     limit: usize,
+    /// Whether the event that is being read is named `endpoint`.
+    is_endpoint: bool,
+    /// Likewise for the event that was given last.
+    pub(crate) gave_endpoint: bool,
     /// The data of the event that is being read, with a line feed after each line.
     data: Vec<u8>,
     /// The id of the event that is being read.
     id: Option<Vec<u8>>,
     pub(crate) resume_point: ResumePoint,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Framing {
+    Events,
+    /// Each line counts as an event. No revision has this, but some servers stream a reply of JSON in that way.
+    Lines,
 }
 
 /// What a stream has said about opening it again.
@@ -34,7 +46,20 @@ pub struct EventTooLarge;
 impl EventParser {
     /// No event may be larger than `limit`.
     pub fn new(limit: usize) -> Self {
-        Self { lines: LineBuffer::default(), limit, data: Vec::new(), id: None, resume_point: ResumePoint::default() }
+        Self::with_framing(limit, Framing::Events)
+    }
+
+    pub(crate) fn with_framing(limit: usize, framing: Framing) -> Self {
+        Self {
+            lines: LineBuffer::default(),
+            framing,
+            limit,
+            is_endpoint: false,
+            gave_endpoint: false,
+            data: Vec::new(),
+            id: None,
+            resume_point: ResumePoint::default(),
+        }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -50,8 +75,12 @@ impl EventParser {
     /// Returns `None` when more must be fed.
     pub fn next_event(&mut self) -> Result<Option<Vec<u8>>, EventTooLarge> {
         while let Some(line) = self.lines.next_line() {
-            let ends_event = line.is_empty();
-            match split_field(line) {
+            let (field, ends_event) = match self.framing {
+                Framing::Events => (split_field(line), line.is_empty()),
+                Framing::Lines => ((&b"data"[..], line), true),
+            };
+            match field {
+                (b"event", name) => self.is_endpoint = name == b"endpoint",
                 (b"data", value) => {
                     self.data.extend_from_slice(value);
                     self.data.push(b'\n');
@@ -85,6 +114,7 @@ impl EventParser {
             // An empty id withdraws the one before it.
             self.resume_point.last_event_id = if id.is_empty() { None } else { Some(id) };
         }
+        self.gave_endpoint = std::mem::take(&mut self.is_endpoint);
         let mut data = std::mem::take(&mut self.data);
         data.pop();
         if data.trim_ascii().is_empty() { None } else { Some(data) }

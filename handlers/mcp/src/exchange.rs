@@ -1,5 +1,6 @@
 //! One request and its response, with the progress, log messages and requests that the server sends in between.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,27 +40,66 @@ pub(crate) async fn exchange(
     session: &SessionState,
     timeout: Period,
 ) -> Result<RpcResponse, McpError> {
-    let timed_out = |_| Failure::TimedOut(timeout);
-    let mut deadline = Instant::now() + timeout.0;
+    let mut wait =
+        Wait { connection, requester: request.requester, session, timeout, deadline: Instant::now() + timeout.0 };
     let mut backoff = RESUME_BACKOFF;
-    let mut pending =
-        timeout_at(deadline, PendingRequest::send(connection, request, session)).await.map_err(timed_out)??;
+    let mut pending = if session.is_http_session() {
+        // This future is boxed, or that of every call would have room for a question beside its request.
+        Box::pin(PendingRequest::send_in_session(request, &mut wait)).await?
+    } else {
+        let sending = PendingRequest::send(connection, request, session);
+        timeout_at(wait.deadline, sending).await.map_err(|_| wait.timed_out())??
+    };
     loop {
-        let next = pending.next_message(request.requester, session, &mut backoff);
-        match timeout_at(deadline, next).await.map_err(timed_out)?? {
+        match timeout_at(wait.deadline, pending.next_message(session, &mut backoff))
+            .await
+            .map_err(|_| wait.timed_out())??
+        {
             // A server that could not read the request answers without an id.
             Message::Response { id, outcome } if id == pending.id || id.is_null() => {
                 let session = pending.finish();
                 return Ok(RpcResponse { result: outcome?, session });
             }
+            other => wait.deal_with(other).await?,
+        }
+    }
+}
+
+/// The wait for a response.
+struct Wait<'a> {
+    connection: &'a Arc<McpConnection>,
+    requester: &'a Requester,
+    session: &'a SessionState,
+    timeout: Period,
+    deadline: Instant,
+}
+
+impl Wait<'_> {
+    /// Deals with a message that comes before the response.
+    async fn deal_with(&mut self, message: Message) -> Result<(), McpError> {
+        let Self { connection, requester, session, .. } = *self;
+        let in_time = match message {
+            Message::Notification { method, params } if method == "notifications/progress" => {
+                let Value::Object(params) = params.to_value() else { return Ok(()) };
+                timeout_at(self.deadline, requester.progress(params)).await
+            }
+            Message::Notification { method, params } if method == "notifications/message" => {
+                timeout_at(self.deadline, requester.log(params.to_value())).await
+            }
             Message::Request { id, method, params } if method != "ping" => {
                 let asked_at = Instant::now();
-                let answer = response(id, request.requester.ask(&method, params.to_value()).await);
-                deadline += asked_at.elapsed();
-                timeout_at(deadline, connection.send_one_way(answer, session)).await.map_err(timed_out)?;
+                let answer = response(id, requester.ask(&method, params.to_value()).await);
+                self.deadline += asked_at.elapsed();
+                timeout_at(self.deadline, connection.send_one_way(answer, session)).await
             }
-            other => timeout_at(deadline, connection.route(other, session)).await.map_err(timed_out)?,
-        }
+            other => timeout_at(self.deadline, connection.route(other, session)).await,
+        };
+        // A timeout does not fire while its future is ready, as it is in a flood of messages.
+        if in_time.is_err() || Instant::now() > self.deadline { Err(self.timed_out()) } else { Ok(()) }
+    }
+
+    fn timed_out(&self) -> McpError {
+        Failure::TimedOut(self.timeout).into()
     }
 }
 
@@ -73,58 +113,57 @@ pub(crate) struct PendingRequest {
 }
 
 impl PendingRequest {
+    /// It exists before the request is sent, so that dropping the future in mid-send cancels the request too.
+    fn new(connection: &Arc<McpConnection>, session: &SessionState) -> Self {
+        let cancel_in = if session.generation.is_some() || session.has_id() { Some(session.clone()) } else { None };
+        Self { connection: connection.clone(), id: unique_id(), cancel_in, inbox: Inbox::default() }
+    }
+
     pub async fn send(
         connection: &Arc<McpConnection>,
         request: &RpcRequest<'_>,
         session: &SessionState,
     ) -> Result<Self, McpError> {
-        let id = unique_id();
-        // This exists before the request is sent, so that dropping the future in mid-send cancels it too.
-        let mut pending = Self { connection: connection.clone(), id, cancel_in: None, inbox: Inbox::default() };
-        if session.process_generation.is_some() || session.has_id() {
-            pending.cancel_in = Some(session.clone());
-        }
-        let mut identity = connection.identity(request.tool);
-        // A shared credential ignores the caller, but the request counts against the caller's share of connections.
-        identity.caller = identity.caller.or(request.requester.caller.as_deref());
-        let outbound = Outbound {
-            request: Some(RequestTag { id, caller: request.caller_id() }),
-            method: Method::POST,
-            body: request.body(id, session),
-            headers: request.headers(session),
-            identity,
-            trace: request.trace,
-            reservation: connection.reservation(),
-        };
-        match connection.source.transport.send(outbound, session, &connection.demux).await {
-            Ok(inbox) => {
-                pending.inbox = inbox;
-                Ok(pending)
-            }
-            Err(error) => {
-                pending.cancel_in = None;
-                Err(error)
-            }
-        }
+        let mut pending = Self::new(connection, session);
+        let outbound = outbound(connection, request, pending.id, session);
+        let sent = connection.source.transport.send(outbound, session, &connection.demux).await;
+        pending.inbox = sent.inspect_err(|_| pending.cancel_in = None)?;
+        Ok(pending)
     }
 
-    /// The next message that is not progress or a log message. Those go to `requester` meanwhile.
-    async fn next_message(
-        &mut self,
-        requester: &Requester,
-        session: &SessionState,
-        backoff: &mut Backoff,
-    ) -> Result<Message, McpError> {
+    /// A legacy server may send what belongs to a request on the session's own stream, and may even wait for the answer
+    /// to a question there before it replies to the POST.
+    async fn send_in_session(request: &RpcRequest<'_>, wait: &mut Wait<'_>) -> Result<Self, McpError> {
+        let Wait { connection, session, .. } = *wait;
+        let mut pending = Self::new(connection, session);
+        let outbound = outbound(connection, request, pending.id, session);
+        let tag = RequestTag { id: pending.id, caller: request.caller_id() };
+        let mut routed = connection.demux.register(tag, session.generation, outbound.reservation.clone());
+        let mut sending = pin!(connection.source.transport.send(outbound, session, &connection.demux));
+        let mut early_response = None;
+        let sent = loop {
+            tokio::select! {
+                biased;
+                sent = &mut sending => break sent,
+                () = tokio::time::sleep_until(wait.deadline) => return Err(wait.timed_out()),
+                Some(message) = routed.next(), if early_response.is_none() => match message {
+                    Message::Response { .. } => early_response = Some(message),
+                    other => wait.deal_with(other).await?,
+                },
+            }
+        };
+        pending.inbox = sent.inspect_err(|_| pending.cancel_in = None)?;
+        // Over HTTP+SSE, the reply only says that the request has arrived.
+        if pending.inbox.is_stream() || session.sse.is_some() || early_response.is_some() {
+            pending.inbox.routed = Some(routed);
+        }
+        pending.inbox.buffered.extend(early_response);
+        Ok(pending)
+    }
+
+    async fn next_message(&mut self, session: &SessionState, backoff: &mut Backoff) -> Result<Message, McpError> {
         loop {
             match self.inbox.next().await {
-                Ok(Some(Message::Notification { method, params })) if method == "notifications/progress" => {
-                    if let Value::Object(params) = params.to_value() {
-                        requester.progress(params).await;
-                    }
-                }
-                Ok(Some(Message::Notification { method, params })) if method == "notifications/message" => {
-                    requester.log(params.to_value()).await;
-                }
                 Ok(Some(message)) => return Ok(message),
                 ended @ (Ok(None) | Err(McpError::Transport(Failure::Broken(_)))) => {
                     // This future is boxed, or that of every call would have room for a second request.
@@ -166,6 +205,27 @@ impl PendingRequest {
     fn finish(&mut self) -> SessionState {
         self.cancel_in = None;
         std::mem::take(&mut self.inbox).finish()
+    }
+}
+
+fn outbound<'a>(
+    connection: &'a McpConnection,
+    request: &RpcRequest<'a>,
+    id: u64,
+    session: &SessionState,
+) -> Outbound<'a> {
+    let mut identity = connection.identity(request.tool);
+    // A shared credential ignores the caller, but the request counts against the caller's share of connections.
+    identity.caller = identity.caller.or(request.requester.caller.as_deref());
+    Outbound {
+        request: Some(RequestTag { id, caller: request.caller_id() }),
+        is_subscription: request.method == "subscriptions/listen",
+        method: Method::POST,
+        body: request.body(id, session),
+        headers: request.headers(session),
+        identity,
+        trace: request.trace,
+        reservation: connection.reservation(),
     }
 }
 

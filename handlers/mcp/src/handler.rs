@@ -10,7 +10,7 @@ use toolgate_core::handler::{Reading, ToolListing};
 use toolgate_core::interner::Interner;
 use toolgate_core::lists::{Capabilities, ItemList, ListError, ListKind, PromptsAndResources, Subscription};
 use toolgate_core::{
-    BoxFuture, Call, Caller, Handler, Interruption, Requester, ToolResult, ToolSet, TraceContext, rpc_code,
+    BoxFuture, Call, Caller, Handler, Interruption, Requester, Revision, ToolResult, ToolSet, TraceContext, rpc_code,
 };
 use toolgate_upstream::{Attempt, CircuitBreaker, Effect, Health, Input, NotSent, UpstreamLimits};
 
@@ -18,7 +18,9 @@ use crate::client::McpClient;
 use crate::connection::McpSource;
 use crate::error::{McpError, SERVICE};
 use crate::handshake::ensure_handshake;
+use crate::legacy_link;
 use crate::links::Links;
+use crate::opening::Opening;
 use crate::request::with_wire_names;
 use crate::result::{RelayedResult, parse_members, tool_result};
 use crate::room::Shares;
@@ -44,6 +46,14 @@ pub enum ServerRequests {
     Refused,
 }
 
+/// How the gateway speaks with the server.
+#[derive(Clone, Copy)]
+pub struct Protocol {
+    /// The only revision to speak. Without one, it is negotiated.
+    pub revision: Option<Revision>,
+    pub requests: ServerRequests,
+}
+
 impl McpHandler {
     /// No list is cached for longer than `refresh`.
     pub fn new(
@@ -52,14 +62,15 @@ impl McpHandler {
         limits: UpstreamLimits,
         schemas: SchemaSettings,
         refresh: Duration,
-        requests: ServerRequests,
+        protocol: Protocol,
         memory: Shares,
     ) -> Self {
         let source = Arc::new(McpSource {
             transport: Transport::new(address, limits.reply, &memory.messages),
             server: server.to_owned(),
             timeout: limits.timeout,
-            relays_server_requests: requests == ServerRequests::Relayed,
+            revision: protocol.revision,
+            relays_server_requests: protocol.requests == ServerRequests::Relayed,
             has_one_session: AtomicBool::new(false),
             max_list_ttl: refresh,
             node_limits: schemas.limits,
@@ -68,7 +79,7 @@ impl McpHandler {
             memory,
         });
         Self {
-            shared_client: McpClient::new(source.clone(), None),
+            shared_client: McpClient::new(source.clone(), None, Opening::Probe),
             links: Links::new(source.clone()),
             source,
             breaker: CircuitBreaker::default(),
@@ -93,7 +104,7 @@ impl McpHandler {
     async fn acting_client(&self, caller: Option<&Arc<Caller>>) -> Result<Arc<McpClient>, McpError> {
         if let Some(caller) = caller
             && !self.source.transport.carries_caller()
-            && ensure_handshake(&self.shared_client.connection).await?.session.has_id()
+            && ensure_handshake(&self.shared_client.connection).await?.session.is_http_session()
             && !self.has_one_session()
         {
             let client = self.links.get_or_open(caller);
@@ -112,10 +123,40 @@ impl McpHandler {
 
     /// The client that lists the caller's prompts and resources, to which their own requests may have added.
     fn listing_client(&self, caller: Option<&Arc<Caller>>) -> Arc<McpClient> {
-        match caller.and_then(|caller| self.links.get(caller)) {
+        let is_modern =
+            self.shared_client.connection.handshake.load().as_ref().is_some_and(|it| it.session.is_modern());
+        match caller.filter(|_| !is_modern).and_then(|caller| self.links.get(caller)) {
             Some(client) if !self.has_one_session() => client,
             _ => self.client(caller),
         }
+    }
+
+    /// Returns `None` if the call is left to `usual`.
+    async fn call_in_legacy_era(&self, usual: &McpClient, call: &Call<'_>) -> Option<Result<RelayedResult, McpError>> {
+        let client = legacy_link::find_with_tool(&self.links, usual, call.requester, call.tool).await?;
+        match client.call_tool(call).await {
+            Err(error) if legacy_link::leaves_call_to_modern_era(&error, call.requester) => None,
+            outcome => Some(outcome),
+        }
+    }
+
+    async fn relay(
+        &self,
+        method: &str,
+        params: &Map<String, Value>,
+        requester: &Requester,
+        trace: Option<&TraceContext>,
+    ) -> Result<RelayedResult, McpError> {
+        let usual = self.acting_client(requester.caller.as_ref()).await?;
+        if legacy_link::is_wanted(&usual, requester)
+            && let Some(client) = legacy_link::find(&self.links, &usual, requester).await
+        {
+            match client.relay(method, params, requester, trace).await {
+                Err(error) if legacy_link::leaves_read_to_modern_era(&error) => {}
+                outcome => return outcome,
+            }
+        }
+        usual.relay(method, params, requester, trace).await
     }
 
     fn admit(&self, attempt: &Attempt<'_>) -> Result<(), NotSent> {
@@ -145,6 +186,13 @@ impl Handler for McpHandler {
                 return Ok(ToolResult::error(refusal.explain(SERVICE)));
             }
             let outcome = match self.acting_client(call.requester.caller.as_ref()).await {
+                Ok(client) if legacy_link::is_wanted(&client, call.requester) => {
+                    // This future is boxed, or that of every call would have room for it.
+                    match Box::pin(self.call_in_legacy_era(&client, &call)).await {
+                        Some(outcome) => outcome,
+                        None => client.call_tool(&call).await,
+                    }
+                }
                 Ok(client) => client.call_tool(&call).await,
                 Err(error) => Err(error),
             };
@@ -257,10 +305,7 @@ impl PromptsAndResources for McpHandler {
                 let message = refusal.explain(SERVICE);
                 return Err(Interruption::Protocol { code: rpc_code::INTERNAL_ERROR, message, data: None });
             }
-            let outcome = match self.acting_client(requester.caller.as_ref()).await {
-                Ok(client) => client.relay(method, params, requester, trace).await,
-                Err(error) => Err(error),
-            };
+            let outcome = self.relay(method, params, requester, trace).await;
             self.record(&attempt, &outcome);
             match outcome {
                 Ok(RelayedResult::Complete(members)) => Ok(parse_members(members)),

@@ -1,4 +1,4 @@
-//! What is known of whether one child process still works.
+//! What is known of whether one child process, or one HTTP+SSE stream, still works.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -10,7 +10,7 @@ const STUCK_TIMEOUTS: usize = 5;
 
 #[derive(Default)]
 pub(crate) struct Health {
-    /// Cancelling this ends the process.
+    /// Cancelling this ends the process or the stream.
     pub hung: CancellationToken,
     is_being_checked: AtomicBool,
     timeouts: Mutex<Timeouts>,

@@ -10,7 +10,7 @@ use toolgate_upstream::{Failure, Streaming};
 
 use crate::demux::RequestReceiver;
 use crate::error::McpError;
-use crate::events::{EventParser, ResumePoint};
+use crate::events::{EventParser, Framing, ResumePoint};
 use crate::message::Message;
 use crate::pace::{Pace, read_aside};
 use crate::room;
@@ -102,23 +102,42 @@ pub(crate) struct EventStream {
 
 impl EventStream {
     /// `limit` holds for each event.
-    pub fn new(reply: Streaming, limit: Size, room: Part) -> Self {
-        Self { reply, parser: EventParser::new(limit.0), limit, pace: Pace::default(), event: None, chunk: None, room }
+    pub fn new(reply: Streaming, framing: Framing, limit: Size, room: Part) -> Self {
+        let parser = EventParser::with_framing(limit.0, framing);
+        Self { reply, parser, limit, pace: Pace::default(), event: None, chunk: None, room }
     }
 
     /// The messages of the next event that has any. There are none at the end of the stream.
-    async fn next_messages(&mut self) -> Result<VecDeque<Message>, McpError> {
+    pub async fn next_messages(&mut self) -> Result<VecDeque<Message>, McpError> {
         loop {
-            self.pace.yield_if_due().await;
             if let Some(event) = self.event.clone() {
-                self.pace.count(event.len());
                 let messages = read_aside(event, Message::parse_all).await?;
                 self.event = None;
                 if !messages.is_empty() {
                     return Ok(messages);
                 }
-            } else if let Some(data) = self.parser.next_event().map_err(|_| Failure::TooLarge(self.limit))? {
-                self.event = Some(self.reply.masked(data.into()));
+            }
+            let Some(data) = self.next_event().await? else { return Ok(VecDeque::new()) };
+            self.event = Some(self.reply.masked(data.into()));
+        }
+    }
+
+    /// The data of the `endpoint` event of HTTP+SSE, which is not masked. The events before it are passed over.
+    pub async fn endpoint(&mut self) -> Result<Option<Vec<u8>>, McpError> {
+        while let Some(data) = self.next_event().await? {
+            if self.parser.gave_endpoint {
+                return Ok(Some(data));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn next_event(&mut self) -> Result<Option<Vec<u8>>, McpError> {
+        loop {
+            self.pace.yield_if_due().await;
+            if let Some(data) = self.parser.next_event().map_err(|_| Failure::TooLarge(self.limit))? {
+                self.pace.count(data.len());
+                return Ok(Some(data));
             } else if let Some(chunk) = self.chunk.clone() {
                 self.make_room(chunk.len()).await?;
                 self.chunk = None;
@@ -127,7 +146,7 @@ impl EventStream {
             } else {
                 // An idle stream keeps no room for the events that it has had.
                 self.make_room(0).await?;
-                let Some(chunk) = self.reply.chunk().await? else { return Ok(VecDeque::new()) };
+                let Some(chunk) = self.reply.chunk().await? else { return Ok(None) };
                 self.chunk = Some(chunk);
             }
         }

@@ -1,8 +1,9 @@
-//! Another MCP server as a source, over Streamable HTTP or as a child process.
+//! Another MCP server as a source, over Streamable HTTP, over HTTP+SSE or as a child process.
 //!
 //! The server may be *modern* (revision 2026-07-28, which has no sessions) or *legacy* (any revision before it). Each
 //! credential has a client of its own, and nothing that one client learns reaches another.
 
+mod channel;
 mod child;
 mod client;
 mod connection;
@@ -14,14 +15,18 @@ mod handler;
 mod handshake;
 mod health;
 mod inbox;
+mod initialize;
+mod legacy_link;
 mod lines;
 mod links;
 mod listeners;
 mod lists;
 mod message;
 mod nodes;
+mod opening;
 mod outline;
 mod pace;
+mod probe;
 mod process;
 mod request;
 mod resend;
@@ -30,13 +35,14 @@ mod room;
 mod schemas;
 mod session;
 mod single_flight;
+mod sse;
 mod tools;
 mod transport;
 mod watch;
 mod watchdog;
 
 pub use events::EventParser;
-pub use handler::{McpHandler, ServerRequests};
+pub use handler::{McpHandler, Protocol, ServerRequests};
 pub use process::{Command, stop_children};
 pub use room::Shares;
 pub use schemas::{SchemaForm, SchemaSettings};

@@ -13,11 +13,14 @@ use toolgate_core::Caller;
 use crate::client::McpClient;
 use crate::connection::McpSource;
 use crate::demux::CallerId;
+use crate::opening::{ClientCapabilities, Opening};
 
 const MAX_LINKS: usize = 4096;
 const MAX_LINKS_PER_CALLER: usize = 64;
 /// This also ends the link of a token that was revoked, or that lasts for years.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// A session of HTTP+SSE holds a connection for as long as it lasts.
+const SSE_IDLE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// Ending a session takes a credential, so it is done this long before the caller's token expires.
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 /// A token is admitted for a while after it has expired, and a request comes back to its link several times.
@@ -40,6 +43,7 @@ struct Key {
     caller: CallerId,
     /// The token's fingerprint, where the credential is made from it. Otherwise a caller's tokens share a link.
     token: Option<[u8; 32]>,
+    opening: Opening,
 }
 
 struct Link {
@@ -56,21 +60,50 @@ impl Links {
     }
 
     pub fn get(&self, caller: &Caller) -> Option<Arc<McpClient>> {
-        let key = self.key(caller);
-        self.table.lock().find(key).map(Link::use_now)
+        self.find(self.key(Some(caller), self.opening()))
     }
 
     pub fn get_or_open(&self, caller: &Arc<Caller>) -> Arc<McpClient> {
-        let key = self.key(caller);
+        self.find_or_open(Some(caller), self.opening())
+    }
+
+    /// The link by which the caller's older clients with these capabilities reach a modern server.
+    pub fn get_legacy(&self, caller: Option<&Caller>, capabilities: ClientCapabilities) -> Option<Arc<McpClient>> {
+        self.find(self.key(caller, Opening::LegacyOnly(capabilities)))
+    }
+
+    pub fn get_or_open_legacy(&self, caller: Option<&Arc<Caller>>, capabilities: ClientCapabilities) -> Arc<McpClient> {
+        self.find_or_open(caller, Opening::LegacyOnly(capabilities))
+    }
+
+    pub fn remove(&self, client: &McpClient) {
+        let key = self.key(client.connection.caller.as_deref(), client.connection.opening);
+        self.table.lock().remove(key);
+    }
+
+    /// Callers who share a credential have links only to a server that has sessions.
+    fn opening(&self) -> Opening {
+        if self.source.transport.carries_caller() { Opening::Probe } else { Opening::Initialize }
+    }
+
+    fn find(&self, key: Key) -> Option<Arc<McpClient>> {
+        self.table.lock().find(key).map(Link::use_now)
+    }
+
+    fn find_or_open(&self, caller: Option<&Arc<Caller>>, opening: Opening) -> Arc<McpClient> {
+        let key = self.key(caller.map(Arc::as_ref), opening);
         let mut table = self.table.lock();
         if let Some(link) = table.find(key) {
             return link.use_now();
         }
         table.make_room_for(key.caller);
-        let client = McpClient::new(self.source.clone(), Some(caller.clone()));
-        let ends_with_token = key.token.is_some() && caller.expires_at > 0;
-        let expires_at =
-            if ends_with_token { UNIX_EPOCH.checked_add(Duration::from_secs(caller.expires_at)) } else { None };
+        let client = McpClient::new(self.source.clone(), caller.cloned(), opening);
+        let expires_at = match caller {
+            Some(caller) if key.token.is_some() && caller.expires_at > 0 => {
+                UNIX_EPOCH.checked_add(Duration::from_secs(caller.expires_at))
+            }
+            _ => None,
+        };
         let _ending = AbortOnDropHandle::new(tokio::spawn(end_when_due(Arc::downgrade(&self.table), key)));
         let link = Link { key, client: client.clone(), used_at: Instant::now(), expires_at, _ending };
         table.by_caller.entry(key.caller).or_default().push(link);
@@ -78,9 +111,9 @@ impl Links {
         client
     }
 
-    fn key(&self, caller: &Caller) -> Key {
-        let token = if self.source.transport.carries_caller() { Some(caller.fingerprint()) } else { None };
-        Key { caller: CallerId::of(Some(caller)), token }
+    fn key(&self, caller: Option<&Caller>, opening: Opening) -> Key {
+        let token = if self.source.transport.carries_caller() { caller.map(Caller::fingerprint) } else { None };
+        Key { caller: CallerId::of(caller), token, opening }
     }
 }
 
@@ -132,7 +165,11 @@ impl Link {
             if has_requests || connection.listeners.has_any() {
                 self.used_at = Instant::now();
             }
-            return Some(IDLE_TIMEOUT.checked_sub(self.used_at.elapsed())?.min(time_left - CLOSING_TIME));
+            let is_sse = connection.handshake.load().as_ref().is_some_and(|it| it.session.sse.is_some());
+            let idle_timeout = if is_sse { SSE_IDLE_TIMEOUT } else { IDLE_TIMEOUT };
+            let idle_time_left = idle_timeout.checked_sub(self.used_at.elapsed())?;
+            // The transport may not be known yet, or change.
+            return Some(idle_time_left.min(SSE_IDLE_TIMEOUT).min(time_left - CLOSING_TIME));
         }
         if has_requests {
             self.used_at = Instant::now();
@@ -184,6 +221,7 @@ mod tests {
             transport: Transport::new(Address::Command(command), Size::mebibytes(1), &share),
             server: "a".into(),
             timeout: Period::seconds(1),
+            revision: None,
             relays_server_requests: false,
             has_one_session: false.into(),
             max_list_ttl: Duration::ZERO,

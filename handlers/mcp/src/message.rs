@@ -1,6 +1,7 @@
 //! The JSON-RPC messages that an MCP server sends, and those that the gateway sends without awaiting an answer.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::Deserialize;
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 use toolgate_core::json::JsonText;
 use toolgate_core::memory::COPIES_OF_A_REPLY;
 use toolgate_core::rpc_code;
-use toolgate_upstream::Failure;
+use toolgate_upstream::{Failure, mask};
 
 use crate::error::McpError;
 use crate::nodes::{self, MAX_MESSAGE_NODES};
@@ -85,6 +86,34 @@ impl Message {
         }
         let batch = JsonText::check(bytes).and_then(|text| text.items()).unwrap_or_default();
         batch.iter().filter_map(|message| Self::parse(message.bytes(), bytes.len())).collect()
+    }
+
+    /// Parses a reply of JSON, in which some servers put a message on each line.
+    pub fn parse_body(bytes: &Bytes) -> VecDeque<Self> {
+        let messages = Self::parse_all(bytes);
+        if !messages.is_empty() || bytes.trim_ascii_start().starts_with(b"[") {
+            return messages;
+        }
+        let lines = bytes.split(|byte| *byte == b'\n').take(MAX_BATCH_MESSAGES);
+        lines.filter_map(|line| Self::parse(&bytes.slice_ref(line), bytes.len())).collect()
+    }
+
+    pub fn masked(mut self, secrets: &[Arc<str>]) -> Self {
+        if secrets.is_empty() {
+            return self;
+        }
+        match &mut self {
+            Self::Response { outcome: Ok(result), .. } => *result = mask(std::mem::take(result), secrets),
+            Self::Response { outcome: Err(McpError::Rpc(error)), .. } => {
+                *error = serde_json::from_slice(&mask(error.to_string().into(), secrets)).unwrap_or_default();
+            }
+            Self::Request { params, .. } | Self::Notification { params, .. } => {
+                let text = mask(String::from(std::mem::take(&mut params.0)).into(), secrets);
+                params.0 = String::from_utf8_lossy(&text).into();
+            }
+            Self::Response { .. } | Self::OversizedRequest { .. } => {}
+        }
+        self
     }
 
     /// What stands in for the messages of a line that was not kept, given its outline.

@@ -10,6 +10,8 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
 use toolgate_core::settings::{SecretValue, WordOr};
 
+/// What the clients of the official SDKs pass on, and so what servers and launchers such as `npx` rely on.
+const INHERITED_VARIABLES: [&str; 6] = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
 /// How long a child gets to exit after the end of its input, and then again after SIGTERM.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
 
@@ -31,7 +33,7 @@ pub struct Command {
     pub program: PathBuf,
     pub arguments: Vec<String>,
     pub folder: PathBuf,
-    /// The child gets no other variables, besides `PATH`.
+    /// The child gets no other variables, besides `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM` and `USER`.
     pub environment: Vec<(String, WordOr<String, SecretValue>)>,
 }
 
@@ -49,8 +51,11 @@ impl Command {
     pub(crate) fn spawn(&self) -> io::Result<Spawned> {
         let mut command = tokio::process::Command::new(&self.program);
         command.args(&self.arguments).current_dir(&self.folder).env_clear();
-        if let Some(path) = std::env::var_os("PATH") {
-            command.env("PATH", path);
+        for name in INHERITED_VARIABLES {
+            // A value that starts so is a function that a shell has exported.
+            if let Some(value) = std::env::var_os(name).filter(|value| !value.as_encoded_bytes().starts_with(b"()")) {
+                command.env(name, value);
+            }
         }
         let mut secrets = Vec::new();
         for (name, value) in &self.environment {

@@ -68,6 +68,7 @@ impl<'a> RpcRequest<'a> {
         out.extend_from_slice(self.params);
         push_members(&mut out, &requester.params);
 
+        let before_meta = out.len();
         out.extend_from_slice(br#""_meta":{"#);
         push_members(&mut out, &requester.meta);
         if requester.progress_token.is_some() && requester.peer.is_some() {
@@ -80,8 +81,14 @@ impl<'a> RpcRequest<'a> {
         if session.is_modern() {
             push_modern_meta(&mut out, requester);
         }
-        out.pop_if(|last| *last == b',');
-        out.extend_from_slice(b"}}}");
+        if out.pop_if(|last| *last == b',').is_some() {
+            out.push(b'}');
+        } else {
+            // A server of both eras may take any `_meta` for the sign of a modern request.
+            out.truncate(before_meta);
+            out.pop_if(|last| *last == b',');
+        }
+        out.extend_from_slice(b"}}");
         out.into()
     }
 }

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, Method};
 use serde_json::Value;
 use toolgate_core::memory::{Reservation, Share};
 use toolgate_core::settings::{HttpUrl, Size};
+use toolgate_core::tool::Location;
 use toolgate_core::{Call, TraceContext};
 use toolgate_upstream::credential::Identity;
-use toolgate_upstream::{NotSent, Outgoing, Streaming, Upstream, media};
+use toolgate_upstream::{Failure, NotSent, Outgoing, Streaming, Upstream, media};
 
 use crate::child::ChildServer;
 use crate::demux::{Demux, RequestTag};
 use crate::error::McpError;
+use crate::events::Framing;
 use crate::inbox::{EventStream, Inbox};
 use crate::message::Message;
 use crate::pace::read_aside;
@@ -24,7 +26,8 @@ use crate::session::SessionState;
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 /// This is room for the usual headers of a request, so that the map need not grow.
-const HEADER_CAPACITY: usize = 8;
+const HEADER_CAPACITY: usize = 10;
+const MAX_ENDPOINT_BYTES: usize = 8 << 10;
 
 /// How the server is reached.
 pub enum Address {
@@ -38,7 +41,7 @@ pub(crate) enum Transport {
 }
 
 pub(crate) struct HttpTransport {
-    url: String,
+    url: HttpUrl,
     upstream: Box<Upstream>,
     limit: Size,
 }
@@ -47,6 +50,8 @@ pub(crate) struct HttpTransport {
 pub(crate) struct Outbound<'a> {
     /// This is set if the message is a request.
     pub request: Option<RequestTag>,
+    /// Its reply stays open, whatever type it is said to have.
+    pub is_subscription: bool,
     pub method: Method,
     pub body: Bytes,
     pub headers: Vec<(HeaderName, HeaderValue)>,
@@ -60,7 +65,7 @@ impl Transport {
     /// `limit` holds for each reply, event or line from the server.
     pub fn new(address: Address, limit: Size, memory: &Share) -> Self {
         match address {
-            Address::Url(url, upstream) => Self::Http(HttpTransport { url: url.into(), upstream, limit }),
+            Address::Url(url, upstream) => Self::Http(HttpTransport { url, upstream, limit }),
             Address::Command(command) => Self::Child(ChildServer::new(command, limit, memory.clone())),
         }
     }
@@ -86,36 +91,44 @@ impl Transport {
     ) -> Result<Inbox, McpError> {
         match self {
             Self::Child(child) => {
-                let input = child.input(session.process_generation, demux, outbound.identity.server)?;
-                let process_generation = Some(input.generation);
-                let routed =
-                    outbound.request.map(|request| demux.register(request, process_generation, outbound.reservation));
+                let input = child.input(session.generation, demux, outbound.identity.server)?;
+                let generation = Some(input.generation);
+                let routed = outbound.request.map(|request| demux.register(request, generation, outbound.reservation));
                 input.send(outbound.body).await?;
-                let session = SessionState { process_generation, ..SessionState::default() };
+                let session = SessionState { generation, ..SessionState::default() };
                 Ok(Inbox { session, routed, ..Inbox::default() })
             }
             Self::Http(http) => {
-                // A legacy server may send what belongs to this request on the session's own stream.
-                let routed = match outbound.request {
-                    Some(request) if session.has_id() => {
-                        Some(demux.register(request, None, outbound.reservation.clone()))
-                    }
-                    _ => None,
+                let url = match &session.sse {
+                    Some(channel) if channel.closed.is_cancelled() => return Err(McpError::SessionLost),
+                    Some(channel) => &channel.endpoint,
+                    None => http.url.0.as_str(),
                 };
-                let mut request = http.request(outbound.method, outbound.body);
+                let mut request = http_request(url, outbound.method, outbound.body);
                 request.headers.extend(outbound.headers);
                 add_session_headers(&mut request, session);
-                let reply = http.upstream.open(request, outbound.identity, outbound.trace).await?;
+                let note_secrets = |secrets: &[Arc<str>]| match outbound.request {
+                    Some(request) if session.is_http_session() => demux.mask_for(request.id, secrets),
+                    _ => {}
+                };
+                let reply = http.upstream.open(request, outbound.identity, outbound.trace, note_secrets).await?;
 
-                let session = SessionState { id: session_id(&reply), ..SessionState::default() };
                 let status = reply.status();
-                if status.is_success() && is_event_stream(&reply) {
-                    let stream = Some(EventStream::new(reply, http.limit, outbound.reservation.part()));
-                    return Ok(Inbox { session, stream, routed, ..Inbox::default() });
+                let is_sse = session.sse.is_some();
+                let session = if is_sse {
+                    session.clone()
+                } else {
+                    SessionState { id: session_id(&reply), ..SessionState::default() }
+                };
+                if status.is_success()
+                    && !is_sse
+                    && let Some(framing) = framing(&reply, outbound.is_subscription)?
+                {
+                    let stream = Some(EventStream::new(reply, framing, http.limit, outbound.reservation.part()));
+                    return Ok(Inbox { session, stream, ..Inbox::default() });
                 }
                 let body = Reservation::scope(Some(outbound.reservation.clone()), reply.whole(http.limit)).await?;
-                let mut buffered = read_aside(body, Message::parse_all).await?;
-                drop(routed);
+                let mut buffered = read_aside(body, Message::parse_body).await?;
                 if !status.is_success() {
                     return Err(McpError::Http { status, error: buffered.pop_front().and_then(rpc_error) });
                 }
@@ -127,23 +140,47 @@ impl Transport {
     /// Shows `request` as it would be sent, with secrets masked.
     pub fn describe(&self, request: &Value, call: Call<'_>) -> Result<String, NotSent> {
         match self {
-            Self::Http(http) => http.upstream.describe(http.request(Method::POST, request.to_string().into()), call),
+            Self::Http(http) => http
+                .upstream
+                .describe(http_request(http.url.0.as_str(), Method::POST, request.to_string().into()), call),
             Self::Child(child) => Ok(format!("To {}:\n{request}", child.program())),
         }
     }
 }
 
 impl HttpTransport {
-    fn request(&self, method: Method, body: Bytes) -> Outgoing {
-        let mut request = Outgoing::new(method, &self.url);
-        request.headers.reserve(HEADER_CAPACITY);
-        request.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        if !body.is_empty() {
-            request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    /// The URL that the `endpoint` event of HTTP+SSE names. The credential goes there, so it must be of the same origin.
+    pub fn resolve_endpoint(&self, data: &[u8]) -> Result<String, McpError> {
+        let text = str::from_utf8(data).ok().filter(|text| text.len() <= MAX_ENDPOINT_BYTES);
+        let Some(mut url) = text.and_then(|text| self.url.0.join(text).ok()) else {
+            return Err(McpError::Malformed("an HTTP+SSE endpoint that is not a URL"));
+        };
+        if url.origin() != self.url.0.origin() || !url.username().is_empty() || url.password().is_some() {
+            return Err(McpError::Malformed("an HTTP+SSE endpoint outside its own origin"));
         }
-        request.body = body;
-        request
+        url.set_fragment(None);
+        // A server may repeat a key that came in the query, and each request gets the current one anyway.
+        let preset = self.upstream.preset_parameters();
+        let is_key = |name: &str| preset.iter().any(|(place, key)| *place == Location::Query && key == name);
+        if url.query_pairs().any(|(name, _)| is_key(&name)) {
+            let others: Vec<_> = url.query_pairs().into_owned().filter(|(name, _)| !is_key(name)).collect();
+            url.query_pairs_mut().clear().extend_pairs(others);
+        }
+        Ok(url.into())
     }
+}
+
+fn http_request(url: &str, method: Method, body: Bytes) -> Outgoing {
+    let mut request = Outgoing::new(method, url);
+    request.headers.reserve(HEADER_CAPACITY);
+    request.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    // Without this any coding is allowed, and a compressor would hold events back.
+    request.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    if !body.is_empty() {
+        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    }
+    request.body = body;
+    request
 }
 
 fn add_session_headers(request: &mut Outgoing, session: &SessionState) {
@@ -158,6 +195,17 @@ fn add_session_headers(request: &mut Outgoing, session: &SessionState) {
 fn session_id(reply: &Streaming) -> Option<HeaderValue> {
     // The value is copied, because a clone would keep the connection's whole buffer alive.
     HeaderValue::from_bytes(reply.headers().get(SESSION_ID)?.as_bytes()).ok()
+}
+
+/// How the reply is cut into messages as it arrives. Returns `None` if it is to be read whole.
+fn framing(reply: &Streaming, is_subscription: bool) -> Result<Option<Framing>, Failure> {
+    if !is_event_stream(reply) {
+        return Ok(if is_subscription { Some(Framing::Lines) } else { None });
+    }
+    match reply.headers().get(CONTENT_ENCODING).and_then(|coding| coding.to_str().ok()) {
+        Some(coding @ ("gzip" | "deflate" | "br" | "zstd")) => Err(Failure::Undecodable(coding.to_owned())),
+        _ => Ok(Some(Framing::Events)),
+    }
 }
 
 fn is_event_stream(reply: &Streaming) -> bool {

@@ -66,7 +66,7 @@ impl Drop for ChangeListener {
 /// Opens the stream, keeps it in step with what listeners want, and opens it again when it ends, until nobody listens.
 async fn keep_stream_open(connection: Arc<McpConnection>) {
     let listeners = &connection.listeners;
-    let mut process_exits = connection.demux.process_exits.subscribe();
+    let mut resets = connection.demux.resets.subscribe();
     let mut stream = ChangeStream::default();
     let mut may_have_missed_changes = false;
     loop {
@@ -89,7 +89,7 @@ async fn keep_stream_open(connection: Arc<McpConnection>) {
         };
         tokio::select! {
             () = stream_ended => {}
-            _ = process_exits.changed() => {}
+            _ = resets.changed() => {}
             change = listeners.wait_for_change_or_end(generation) => match change {
                 InterestChange::Changed => continue,
                 InterestChange::Ended => return,

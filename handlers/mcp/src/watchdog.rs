@@ -1,4 +1,5 @@
 //! Telling a hung child from a slow call, after a request has timed out. A hung child is ended, and so replaced.
+//! The same goes for an HTTP+SSE stream that has died without closing.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,21 +26,25 @@ pub(crate) fn check_after(
     request: &RpcRequest<'_>,
     session: &SessionState,
 ) {
-    let Transport::Child(child) = &connection.source.transport else { return };
     let McpError::Transport(Failure::TimedOut(_)) = error else { return };
-    let Some(health) = child.health(session.process_generation) else { return };
+    let (health, starts) = match &connection.source.transport {
+        Transport::Child(child) => (child.health(session.generation), child.starts_without_handshake()),
+        // A stream whose handshake fails is closed anyway.
+        Transport::Http(_) if session.revision.is_none() => return,
+        Transport::Http(_) => (session.sse.as_ref().map(|channel| channel.health.clone()), 0),
+    };
+    let Some(health) = health else { return };
     if request.is_for_caller() {
         health.record_timeout(request.tool, connection.demux.answered_calls());
     }
     if !health.begin_check() {
         return;
     }
-    let starts = child.starts_without_handshake();
     let patience = connection.source.timeout.0.max(MIN_PATIENCE);
     let connection = connection.clone();
     let session = session.clone();
     tokio::spawn(async move {
-        let is_hung = if session.process_generation.is_some() {
+        let is_hung = if session.generation.is_some() {
             has_stopped_working(&connection, &session, &health, patience).await
         } else {
             // Each start gets longer than the last, so that a child that is only slow to start gets through in the end.

@@ -12,6 +12,7 @@ use crate::pool::{Pool, Reuse, split_origin};
 use crate::redirect;
 
 const MAX_REDIRECTS: usize = 5;
+const MAX_REDIRECT_BODY: Size = Size(8 << 10);
 
 /// An HTTP client for one combination of TLS and proxy settings.
 pub struct Client(Pool);
@@ -68,7 +69,9 @@ impl Client {
                 Err(failure) => return Err(failure),
                 Ok(reply) if redirects == MAX_REDIRECTS => return Ok(reply),
                 Ok(reply) => {
-                    let Some(destination) = redirect::destination(request, &reply) else { return Ok(reply) };
+                    let Some(destination) = redirect::destination(request, reply.status, &reply.headers) else {
+                        return Ok(reply);
+                    };
                     redirect::follow(request, destination, reply.status);
                     redirects += 1;
                 }
@@ -87,7 +90,8 @@ impl Client {
         read_reply(response, limit, arrived).await
     }
 
-    /// Sends `request` once, and leaves its reply's body to be read. `timeout` is the one that the caller applies.
+    /// Sends `request`, and leaves its reply's body to be read. `timeout` is the one that the caller applies. A 307 or
+    /// 308 says that the request has not run, and is followed within its origin.
     pub(crate) async fn open(
         &self,
         mut request: Outgoing,
@@ -96,9 +100,24 @@ impl Client {
     ) -> Result<Response<ReplyBody>, Failure> {
         let place = take_place(&request, holder, timeout).await?;
         request.add_default_headers();
-        let mut response = self.0.send(&request, Reuse::IfIdle).await?;
-        response.body_mut().place = Some(place);
-        Ok(response)
+        let mut redirects = 0;
+        loop {
+            let mut response = self.0.send(&request, Reuse::IfIdle).await?;
+            let status = response.status();
+            if matches!(status.as_u16(), 307 | 308)
+                && redirects < MAX_REDIRECTS
+                && let Some(destination) = redirect::destination(&request, status, response.headers())
+            {
+                // Reading the body frees the connection for the next request.
+                let drain = async { read_reply(response, MAX_REDIRECT_BODY, &mut Arrived::default()).await };
+                let _ = Box::pin(drain).await;
+                redirect::follow(&mut request, destination, status);
+                redirects += 1;
+                continue;
+            }
+            response.body_mut().place = Some(place);
+            return Ok(response);
+        }
     }
 }
 

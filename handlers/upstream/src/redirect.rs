@@ -2,17 +2,17 @@
 
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, LOCATION};
-use http::{Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use url::Url;
 
-use crate::message::{Outgoing, Reply};
+use crate::message::Outgoing;
 
-/// Where `reply` redirects `request`, if it is a redirect that may be followed.
-pub(crate) fn destination(request: &Outgoing, reply: &Reply) -> Option<Url> {
-    if !matches!(reply.status.as_u16(), 301 | 302 | 303 | 307 | 308) {
+/// Where a reply redirects `request`, if it is a redirect that may be followed.
+pub(crate) fn destination(request: &Outgoing, status: StatusCode, headers: &HeaderMap) -> Option<Url> {
+    if !matches!(status.as_u16(), 301 | 302 | 303 | 307 | 308) {
         return None;
     }
-    let location = str::from_utf8(reply.headers.get(LOCATION)?.as_bytes()).ok()?;
+    let location = str::from_utf8(headers.get(LOCATION)?.as_bytes()).ok()?;
     let current = Url::parse(&request.url).ok()?;
     let mut destination = current.join(location).ok()?;
     if destination.origin() != current.origin() || !destination.username().is_empty() {

@@ -100,13 +100,17 @@ impl Upstream {
     }
 
     /// Sends a request once. Reading the reply, the timeout and the circuit breaker are left to the caller.
+    ///
+    /// `before_sending` is shown the request's secrets, for masking them in what comes back some other way.
     pub async fn open(
         &self,
         mut request: Outgoing,
         identity: Identity<'_>,
         trace: Option<&TraceContext>,
+        before_sending: impl FnOnce(&[Arc<str>]),
     ) -> Result<Streaming, RequestError> {
         let secrets = self.prepare(&mut request, identity, trace).await?;
+        before_sending(&secrets);
         let response =
             self.client.open(request, holder(identity), self.limits.timeout).await.map_err(RequestError::Failed)?;
         self.drop_refused_token(response.status(), identity);

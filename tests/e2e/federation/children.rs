@@ -31,7 +31,9 @@ async fn start(mode: &str) -> (World, Gateway) {
     world.write("server.sh", SERVER);
     let source = json!({"command": ["sh", "server.sh", mode], "env": {"PLAIN": "word", "KEY": {"env": "GATE_SECRET"}}});
     let config = world.config(json!({"a": open_server(&[source])}), json!({}));
-    let gateway = Gateway::start(world.folder(), config, &[("GATE_SECRET", "a-long-secret")]).await;
+    let usual = ["HOME", "LOGNAME", "SHELL", "USER"].map(|name| (name, "/nowhere"));
+    let variables = [&usual[..], &[("TERM", "() { :; }"), ("GATE_SECRET", "a-long-secret")]].concat();
+    let gateway = Gateway::start(world.folder(), config, &variables).await;
     (world, gateway)
 }
 
@@ -53,9 +55,12 @@ async fn all_end(processes: &str) {
 }
 
 #[tokio::test]
-async fn a_child_gets_only_its_own_variables_and_its_standard_error_is_logged() {
+async fn a_child_gets_only_the_usual_variables_and_its_own_and_its_standard_error_is_logged() {
     let (_world, mut gateway) = start("silent").await;
-    assert_eq!(gateway.call("a", "run", doing("show")).await.success(), "KEY PATH PLAIN word [secret]");
+    assert_eq!(
+        gateway.call("a", "run", doing("show")).await.success(),
+        "HOME KEY LOGNAME PATH PLAIN SHELL USER word [secret]"
+    );
     assert!(!gateway.log_with("stderr: starting with [secret]").await.contains("a-long-secret"));
 }
 

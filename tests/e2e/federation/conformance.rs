@@ -24,25 +24,50 @@ fn checks_of(scenario: &str, output: &Path) -> Vec<Value> {
     serde_json::from_slice(&std::fs::read(folder.expect(scenario).path().join("checks.json")).unwrap()).unwrap()
 }
 
+/// Runs the suite with the upstream at `url`. Each check of the scored scenarios and of `unscored` must end in one of
+/// the statuses `allowed`.
+async fn passes(url: &str, revision: &str, unscored: &[&str], allowed: &[&str]) {
+    let (folder, output) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let source = json!({"mcp": url, "verbatim_schemas": unscored.contains(&"json-schema-2020-12")});
+    let config = json!({"servers": {"a": open_server(&[source])}});
+    let gateway = Gateway::start(folder.path(), config, &[]).await;
+    let mut suite = peer(&format!("{SUITE}/dist/index.js"));
+    suite.args(["server", "--url", &gateway.url("a"), "--requirements", revision, "-o"]).arg(output.path());
+    let run = suite.output().await.unwrap();
+
+    let scored = scored_scenarios(revision);
+    assert_eq!(scored.len(), if revision == MODERN { 37 } else { 30 });
+    for scenario in scored.iter().map(String::as_str).chain(unscored.iter().copied()) {
+        let mut checks = checks_of(scenario, output.path());
+        checks.retain(|check| check["status"] != "INFO");
+        assert!(!checks.is_empty(), "{scenario} in {revision}");
+        checks.retain(|check| !allowed.iter().any(|status| check["status"] == *status));
+        assert!(checks.is_empty(), "{scenario} in {revision}: {checks:#?}");
+    }
+    assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stdout));
+}
+
+async fn passes_without_a_warning(fixture: &str) {
+    for (revision, unscored) in [(MODERN, &UNSCORED[..]), (LEGACY, &[])] {
+        let (_fixture, url) = start_server(fixture, 0).await;
+        passes(&url, revision, unscored, &["SUCCESS"]).await;
+    }
+}
+
 #[tokio::test]
 #[ignore = "needs node"]
-async fn every_scored_scenario_and_both_header_scenarios_pass_without_a_warning() {
-    for (revision, count, unscored) in [(MODERN, 37, &UNSCORED[..]), (LEGACY, 30, &[])] {
-        let ((_fixture, url), folder) = (start_server("fixture.ts", 0).await, tempfile::tempdir().unwrap());
-        let config = json!({"servers": {"a": open_server(&[json!({"mcp": url, "verbatim_schemas": true})])}});
-        let (gateway, output) = (Gateway::start(folder.path(), config, &[]).await, tempfile::tempdir().unwrap());
-        let mut suite = peer(&format!("{SUITE}/dist/index.js"));
-        suite.args(["server", "--url", &gateway.url("a"), "--requirements", revision, "-o"]).arg(output.path());
-        let run = suite.output().await.unwrap();
-        assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stdout));
+async fn the_suite_passes_with_a_modern_upstream() {
+    passes_without_a_warning("fixture.ts").await;
+}
 
-        let scored = scored_scenarios(revision);
-        assert_eq!(scored.len(), count);
-        for scenario in scored.iter().map(String::as_str).chain(unscored.iter().copied()) {
-            let mut checks = checks_of(scenario, output.path());
-            checks.retain(|check| check["status"] != "INFO");
-            let has_passed = !checks.is_empty() && checks.iter().all(|check| check["status"] == "SUCCESS");
-            assert!(has_passed, "{scenario} in {revision}: {checks:#?}");
+/// `TOOLGATE_REFERENCE_URL` adds a run with the suite's own reference server, whose habits the fixture has.
+#[tokio::test]
+#[ignore = "needs node"]
+async fn the_suite_passes_with_an_upstream_of_both_eras() {
+    passes_without_a_warning("both_eras.ts").await;
+    if let Ok(url) = std::env::var("TOOLGATE_REFERENCE_URL") {
+        for revision in [MODERN, LEGACY] {
+            passes(&url, revision, &[], &["SUCCESS", "WARNING"]).await;
         }
     }
 }

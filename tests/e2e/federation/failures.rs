@@ -34,7 +34,7 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
         (|_| stream(&[]), "outcome is unknown"),
         (|_| Answer::empty(200).after(FOREVER), "did not answer within 1s"),
         (|_| Answer::empty(500), "HTTP 500. The outcome is unknown"),
-        (|_| Answer::empty(307).header("location", "/elsewhere"), "HTTP 307"),
+        (|_| Answer::empty(302).header("location", "/elsewhere"), "HTTP 302"),
         (|_| Answer::bytes("text/html", "<p>"), "outcome is unknown"),
         (|seen| result(seen, json!({"resultType": "task"})), "cannot be relayed"),
         (|seen| result(seen, json!({"padding": "x".repeat(9000)})), "over the limit of 8"),

@@ -11,6 +11,8 @@ pub enum Era {
     /// With a session.
     Legacy,
     Sessionless,
+    /// Modern, and legacy with a session.
+    Both,
 }
 
 type Script = Box<dyn FnMut(&Seen) -> Answer + Send>;
@@ -80,9 +82,16 @@ impl MockMcp {
 impl State {
     fn answer(&mut self, seen: &Seen) -> Answer {
         let (method, session) = (method_of(seen), self.session.to_string());
-        if (seen.header("mcp-protocol-version") == Some(MODERN)) != (self.era == Era::Modern) {
-            return error(seen, -32000, "Unsupported protocol version").status(400);
-        } else if self.era == Era::Legacy && method != "initialize" && seen.header("mcp-session-id") != Some(&session) {
+        let is_modern = seen.header("mcp-protocol-version") == Some(MODERN);
+        let era = match self.era {
+            Era::Both if is_modern => Era::Modern,
+            Era::Both => Era::Legacy,
+            era => era,
+        };
+        if is_modern != (era == Era::Modern) {
+            let error = json!({"code": -32000, "message": "Unsupported protocol version"});
+            return Answer::json(json!({"jsonrpc": "2.0", "id": null, "error": error})).status(400);
+        } else if era == Era::Legacy && method != "initialize" && seen.header("mcp-session-id") != Some(&session) {
             return Answer::empty(404);
         }
         self.seen.push(seen.clone());
@@ -94,7 +103,7 @@ impl State {
             "server/discover" => result(seen, json!({"supportedVersions": [MODERN], "capabilities": capabilities})),
             "initialize" => {
                 let answer = result(seen, json!({"protocolVersion": LEGACY, "capabilities": capabilities}));
-                if self.era == Era::Legacy { answer.header("mcp-session-id", &session) } else { answer }
+                if era == Era::Legacy { answer.header("mcp-session-id", &session) } else { answer }
             }
             "tools/list" => result(seen, listing(&["echo", "wipe"])),
             "tools/call" => result(seen, said(&params(seen)["arguments"].to_string())),

@@ -4,9 +4,11 @@ mod asking;
 #[cfg(target_os = "linux")]
 mod children;
 mod conformance;
+mod eras;
 mod failures;
 mod features;
 mod governance;
+mod handshakes;
 mod hidden_fields;
 mod instructions;
 mod links;
@@ -24,3 +26,4 @@ mod sizes;
 #[cfg(target_os = "linux")]
 mod stuck_children;
 mod support;
+mod transports;

@@ -72,6 +72,12 @@ async fn a_typescript_1_server_works_and_comes_back_after_a_kill() {
 
 #[tokio::test]
 #[ignore = "needs node"]
+async fn a_server_with_only_http_and_sse_works_and_comes_back_after_a_kill() {
+    over_http("sdk1_sse.ts").await;
+}
+
+#[tokio::test]
+#[ignore = "needs node"]
 async fn a_typescript_2_server_works_and_comes_back_after_a_kill() {
     over_http("sdk2.ts").await;
     as_child("node", "sdk2.ts").await;

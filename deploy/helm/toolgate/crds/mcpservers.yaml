@@ -63,7 +63,7 @@ spec:
                       nullable: true
                     mcp:
                       type: string
-                      description: The URL of an MCP server that speaks Streamable HTTP.
+                      description: The URL of an MCP server that speaks Streamable HTTP or HTTP+SSE.
                       nullable: true
                     command:
                       type: array
@@ -76,7 +76,22 @@ spec:
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
-                      description: The environment of `command`. It inherits nothing but `PATH`.
+                      description: >-
+                        The environment of `command`. It inherits only `HOME`, `LOGNAME`, `PATH`,
+                        `SHELL`, `TERM` and `USER`.
+                      nullable: true
+                    revision:
+                      type: string
+                      enum:
+                      - "2024-11-05"
+                      - "2025-03-26"
+                      - "2025-06-18"
+                      - "2025-11-25"
+                      - "2026-07-28"
+                      - null
+                      description: >-
+                        The only revision of MCP to speak with `mcp` or `command`. By default it is
+                        negotiated.
                       nullable: true
                     module:
                       type: string

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolgate_core::Revision;
 use toolgate_core::settings::{HttpUrl, KeyReference, Period, Secret, Size, WordOr, not_null};
 use toolgate_upstream::credential::CredentialSettings;
 use toolgate_upstream::{HeaderSetting, Proxy, Tls};
@@ -15,12 +16,14 @@ use crate::config::{Binding, Naming, Overrides, Selector};
 pub struct SourceConfig {
     /// The path or URL of an OpenAPI or Swagger document.
     pub openapi: Option<WordOr<String, SpecReference>>,
-    /// The URL of an MCP server that speaks Streamable HTTP.
+    /// The URL of an MCP server that speaks Streamable HTTP or HTTP+SSE.
     pub mcp: Option<HttpUrl>,
     /// A program and its arguments: an MCP server to run as a child process.
     pub command: Option<Vec<String>>,
-    /// The environment of `command`. It inherits nothing but `PATH`.
+    /// The environment of `command`. It inherits only `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM` and `USER`.
     pub env: IndexMap<String, HeaderSetting>,
+    /// The only revision of MCP to speak with `mcp` or `command`. By default it is negotiated.
+    pub revision: Option<Revision>,
     /// The name of a module that the program which embeds the gateway has registered.
     pub module: Option<String>,
     /// For selectors and logs. The default is `source1`, `source2` and so on.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use toolgate_core::Revision;
 use toolgate_core::settings::{ConfigError, HttpUrl, Period, Size, WordOr};
 use toolgate_upstream::credential::CredentialSettings;
 use toolgate_upstream::{HeaderSetting, Proxy, Tls};
@@ -30,6 +31,7 @@ pub struct OpenApiSettings<'a> {
 pub struct McpSettings<'a> {
     pub address: McpAddress<'a>,
     pub verbatim_schemas: bool,
+    pub revision: Option<Revision>,
     pub refresh: Refresh,
 }
 
@@ -121,6 +123,7 @@ impl SourceConfig {
         let mut refresh = self.refresh_key();
         let mut env = self.env_key();
         let mut verbatim = self.verbatim_key();
+        let mut revision = self.revision_key();
 
         let mut kinds = Vec::new();
         if let Some(document) = &self.openapi {
@@ -132,6 +135,7 @@ impl SourceConfig {
             kinds.push(SourceKind::Mcp(McpSettings {
                 address,
                 verbatim_schemas: verbatim.take(),
+                revision: revision.take(),
                 refresh: refresh.take(),
             }));
         }
@@ -140,6 +144,7 @@ impl SourceConfig {
             kinds.push(SourceKind::Mcp(McpSettings {
                 address,
                 verbatim_schemas: verbatim.take(),
+                revision: revision.take(),
                 refresh: refresh.take(),
             }));
         }
@@ -154,6 +159,7 @@ impl SourceConfig {
         http.refuse_unless_taken()?;
         refresh.refuse_unless_taken()?;
         env.refuse_unless_taken()?;
+        revision.refuse_unless_taken()?;
         verbatim.refuse_unless_taken()?;
         if self.instructions.is_some() && self.module.is_some() {
             return Err(ConfigError::new("a module has no instructions; give the server its own").at("instructions"));
@@ -261,6 +267,14 @@ impl SourceConfig {
             settings: Refresh(self.refresh),
             unused_key: first_set([("refresh", self.refresh.is_some())]),
             only_for: "`openapi` or `mcp` or `command`",
+        }
+    }
+
+    fn revision_key(&self) -> KeyGroup<Option<Revision>> {
+        KeyGroup {
+            settings: self.revision,
+            unused_key: first_set([("revision", self.revision.is_some())]),
+            only_for: "`mcp` or `command`",
         }
     }
 

@@ -9,7 +9,7 @@ use toolgate_core::handler::ToolListing;
 use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::memory::{Amount, Share};
 use toolgate_core::settings::{At, ConfigError, WordOr};
-use toolgate_mcp::{Address, Command, McpHandler, SchemaForm, SchemaSettings, ServerRequests, Shares};
+use toolgate_mcp::{Address, Command, McpHandler, Protocol, SchemaForm, SchemaSettings, ServerRequests, Shares};
 use toolgate_upstream::HeaderSetting;
 
 use super::backend::{Backend, CurrentHandler};
@@ -52,7 +52,7 @@ impl McpBackend {
             limits,
             schemas,
             refresh,
-            requests,
+            Protocol { revision: settings.revision, requests },
             shares(context),
         ));
         let follower = ListingFollower { handler: handler.clone(), changes: handler.tool_changes(), refresh };
