@@ -53,6 +53,7 @@ pub struct Settings {
     /// On a loopback listener, the one host besides loopback ones that requests may name.
     pub only_host: Option<String>,
     pub limits: Limits,
+    pub has_lock: bool,
     pub shutdown: Shutdown,
     pub sealer: Sealer,
     pub signing_keys: Option<Arc<SigningKeys>>,

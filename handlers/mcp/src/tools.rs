@@ -9,7 +9,7 @@ use toolgate_core::json::{self, JsonText, excerpt};
 use toolgate_core::memory::Reservation;
 use toolgate_core::mirror::Mirrored;
 use toolgate_core::schema::{Schema, restate_nullable};
-use toolgate_core::tool::{Location, Parameter};
+use toolgate_core::tool::{Location, Parameter, SourceDigest};
 use toolgate_core::{Tool, ToolSet, budget};
 
 use crate::error::McpError;
@@ -141,6 +141,7 @@ impl ToolReader<'_> {
         tool.output = self.usable_output(name, output);
         tool.annotations = annotations.as_object().cloned().unwrap_or_default();
         tool.extra = members;
+        tool.source_digest = Some(SourceDigest::of(definition.clone()));
         drop_malformed_members(&mut tool);
         Ok(tool)
     }

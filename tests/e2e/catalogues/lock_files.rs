@@ -7,6 +7,8 @@ use super::support::*;
 
 /// As the first release wrote it. It is never regenerated: every later release must open it.
 const VERSION_1: &str = include_str!("version-1.lock");
+/// Its digests must stay those of every later release.
+const VERSION_2: &str = include_str!("version-2.lock");
 
 fn spec() -> Value {
     let id = json!({"name": "id", "in": "path", "required": true, "schema": {"type": "integer"}});
@@ -43,11 +45,53 @@ async fn a_lock_of_version_1_opens_however_an_editor_saved_it() {
 }
 
 #[tokio::test]
+async fn another_wording_of_an_unchanged_source_holds_nothing_back() {
+    let (world, desk, config) = tenants().await;
+    world.write("toolgate.lock", VERSION_2.replace("Gets a note.", "Older.").replace("Closes a ticket.", "Older."));
+    assert_has(&world.run(&config, "check", &[]).await.stdout, "a: 2 tools");
+    assert_has(&world.run(&config, "diff", &[]).await.stdout, "~ a_getNote (its source is unchanged)");
+
+    // Neither the rest of the spec nor the order of keys counts.
+    let mut grown = merged(spec(), json!({"info": {"version": "2"}, "paths": {"/other": {"get": {}}}}));
+    grown.sort_all_objects();
+    world.api.answer(Answer::json(grown));
+    assert_has(&world.run(&config, "check", &[]).await.stdout, "a: 2 tools");
+
+    world.api.answer(json_answer(spec().to_string().replace("Gets a note.", "Mails a note.")));
+    serve_mcp(&desk, json!([mcp_tool("close.ticket", "Mails a ticket.")]), json!({}));
+    assert_has(&world.run(&config, "check", &[]).await.stdout, "a: 0 tools");
+}
+
+#[tokio::test]
+async fn a_change_in_anything_that_an_operation_refers_to_or_inherits_holds_it_back() {
+    let world = World::new().await;
+    let reference = |name: &str| json!({"$ref": format!("#/components/schemas/{name}")});
+    let content = |name| json!({"content": {"application/json": {"schema": reference(name)}}});
+    let post = json!({"operationId": "add", "requestBody": content("Note"), "responses": {"200": content("Saved")}});
+    let shared = json!([{"name": "q", "in": "query", "description": "shared"}]);
+    let schemas = json!({
+        "Note": {"properties": {"parent": reference("Note"), "text": reference("Text")}},
+        "Text": {"description": "nested"},
+        "Saved": {"type": "object", "description": "returned"},
+    });
+    let paths = json!({"/notes": {"parameters": shared, "post": post}});
+    let spec = json!({"openapi": "3.1.0", "security": [{"oauth": ["inherited"]}], "paths": paths, "components": {"schemas": schemas}});
+    world.api.answer(Answer::json(spec.clone()));
+    let server = world.open_server(json!({"openapi": world.api.url, "output_schema": true}));
+    let config = world.config(json!({"a": server}), json!({"lock": "toolgate.lock"}));
+    world.run(&config, "lock", &[]).await;
+    assert_has(&world.run(&config, "check", &[]).await.stdout, "a: 1 tool,");
+    for word in ["shared", "nested", "returned", "inherited"] {
+        world.api.answer(json_answer(spec.to_string().replace(word, "changed")));
+        assert_has(&world.run(&config, "check", &[]).await.stdout, "a: 0 tools");
+    }
+}
+
+#[tokio::test]
 async fn what_tenants_share_is_written_and_shown_once() {
     let (world, _desk, config) = tenants().await;
     world.run(&config, "lock", &[]).await;
-    let plainer = VERSION_1.replacen("\"object\"\n", "\"object\",\n                \"properties\": {}\n", 1);
-    assert_eq!(std::fs::read_to_string(world.folder().join("toolgate.lock")).unwrap(), plainer);
+    assert_eq!(std::fs::read_to_string(world.folder().join("toolgate.lock")).unwrap(), VERSION_2);
     for (from, to, place) in [
         ("/notes/{id}", "/admin/{id}", "endpoint:"),
         ("integer", "string", "inputSchema.properties.id.type:"),
@@ -77,7 +121,7 @@ async fn a_file_that_is_no_lock_is_neither_used_nor_overwritten() {
     let (world, _desk, config) = tenants().await;
     for (text, why) in [
         (format!("<<<<<<< HEAD\n{VERSION_1}"), "is not a lock file"),
-        (json!({"version": 2, "other": 1}).to_string(), "of version 2"),
+        (json!({"version": 3, "other": 1}).to_string(), "of version 3"),
         (VERSION_1.replace("a/notes", "c/notes"), "a valid `same_as`"),
     ] {
         let path = world.write("toolgate.lock", &text);
@@ -113,7 +157,7 @@ async fn a_tool_is_written_once_for_tenants_with_different_selections() {
     assert!(of_b["getOrder"] == "a/source1" && of_b["deleteOrder"].is_object(), "{of_b}");
     assert_has(&world.run(&config, "check", &[]).await.stdout, "b: 2 tools");
 
-    world.write("toolgate.lock", text.replace("Get one order.", "Get an order."));
+    world.api.answer(Answer::bytes("application/yaml", toolgate_tests::ORDERS_SPEC.replace("Get one", "Get an")));
     assert_has(&world.run(&config, "check", &[]).await.stdout, "b: 1 tool,");
     world.write("toolgate.lock", text.replace("a/source1", "b/source1"));
     assert_has(&world.run(&config, "check", &[]).await.stderr, "no record for a tool `getOrder`");

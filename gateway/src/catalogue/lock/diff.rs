@@ -18,12 +18,16 @@ pub struct Difference {
     pub added: Vec<String>,
     pub removed: Vec<String>,
     pub changed: Vec<ChangedTool>,
+    /// How many tools are the same but for the digest of their source. That is no difference to review.
+    pub outdated_digests: usize,
 }
 
 pub struct ChangedTool {
     pub name: String,
     /// There is one detail for each value that differs.
     pub details: Vec<String>,
+    /// The source says the same, so the configuration or the gateway's wording has changed.
+    pub has_same_source: bool,
 }
 
 impl Difference {
@@ -40,17 +44,22 @@ pub fn listing_size(tools: &LockedTools) -> usize {
 pub fn compare(before: &LockedTools, after: &LockedTools) -> Difference {
     let mut added = Vec::new();
     let mut changed = Vec::new();
+    let mut outdated_digests = 0;
     for (name, new) in after {
         match before.get(name) {
             None => added.push(name.clone()),
             Some(old) if old != new => {
-                changed.push(ChangedTool { name: name.clone(), details: describe_tool(old, new) })
+                let has_same_source = old.source_digest().is_some_and(|digest| new.source_digest() == Some(digest));
+                changed.push(ChangedTool { name: name.clone(), details: describe_tool(old, new), has_same_source })
+            }
+            Some(old) if old.text() != new.text() && old.source_digest() != new.source_digest() => {
+                outdated_digests += 1
             }
             Some(_) => {}
         }
     }
     let removed = before.keys().filter(|name| !after.contains_key(*name)).cloned().collect();
-    Difference { added, removed, changed }
+    Difference { added, removed, changed, outdated_digests }
 }
 
 fn describe_tool(old: &LockedTool, new: &LockedTool) -> Vec<String> {

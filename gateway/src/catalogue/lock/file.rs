@@ -15,7 +15,8 @@ use toolgate_core::settings::ConfigError;
 use super::escape::EscapingWriter;
 use super::locked_tool::{LockedTool, LockedTools};
 
-const VERSION: u64 = 1;
+/// Version 1 is the same, but its records have no `source_digest`.
+const VERSION: u64 = 2;
 const MAX_FILE_BYTES: usize = 1 << 30;
 
 /// The contents of a lock file. Sources with the same tools share them.
@@ -68,9 +69,9 @@ impl LockFile {
             .map_err(|error| ConfigError::new(format!("{error}; write it with `toolgate lock`")))?;
         let text = yaml::decode(&bytes).map_err(|error| ConfigError::new(error.to_string()))?;
         let Versioned { version } = serde_json::from_str(&text).map_err(|error| malformed(path, &error))?;
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(ConfigError::new(format!(
-                "{} is a lock file of version {version}, and this toolgate reads version {VERSION}",
+                "{} is a lock file of version {version}, and this toolgate reads versions 1 to {VERSION}",
                 path.display()
             )));
         }

@@ -11,6 +11,8 @@ use toolgate_core::Tool;
 use toolgate_core::crypto::digest;
 use toolgate_core::tool::HttpEndpoint;
 
+const SOURCE_DIGEST: &str = "source_digest";
+
 pub(super) type ToolDigest = [u8; 32];
 
 /// The tools of one source, by their names without the source's prefix.
@@ -30,6 +32,9 @@ impl LockedTool {
         }
         if !tool.security.is_empty() {
             facts["scopes"] = json!(tool.security);
+        }
+        if let Some(digest) = tool.source_digest {
+            facts[SOURCE_DIGEST] = digest.to_hex().into();
         }
         // The definition is serialized already, so it is spliced in as text.
         let facts = facts.to_string();
@@ -75,9 +80,22 @@ impl LockedTool {
         &self.0
     }
 
-    /// A record that nests too deeply for a tree becomes a string that holds its text.
+    /// The record without the digest of its source. One that nests too deeply for a tree becomes a string.
     pub(super) fn tree(&self) -> Value {
-        serde_json::from_str(&self.0).unwrap_or_else(|_| self.text().into())
+        let mut tree = serde_json::from_str(&self.0).unwrap_or_else(|_| self.text().into());
+        if let Value::Object(members) = &mut tree {
+            members.shift_remove(SOURCE_DIGEST);
+        }
+        tree
+    }
+
+    /// The digest of what the source said, in hexadecimal.
+    pub(super) fn source_digest(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        struct WithDigest {
+            source_digest: String,
+        }
+        Some(serde_json::from_str::<WithDigest>(&self.0).ok()?.source_digest)
     }
 
     /// The digest does not depend on the order of keys.

@@ -7,6 +7,7 @@ use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 use quick_cache::sync::Cache;
 use toolgate_core::interner::Interner;
+use toolgate_core::tool::SourceDigest;
 use toolgate_core::{Tool, unique_id};
 
 use super::file::LockFile;
@@ -37,8 +38,28 @@ pub struct Lock {
 /// The reviewed tools of one source.
 #[derive(Default)]
 pub struct Pinned {
-    digests: HashMap<String, ToolDigest>,
+    reviewed: HashMap<String, Arc<Reviewed>>,
     held: Interner<ContentKey, FixedBitSet>,
+}
+
+/// A tool is served if either of these is the same as when it was reviewed.
+struct Reviewed {
+    record: ToolDigest,
+    source: Option<String>,
+}
+
+impl Reviewed {
+    fn of(tool: &LockedTool) -> Self {
+        Self { record: tool.digest(), source: tool.source_digest() }
+    }
+
+    fn covers(&self, key: &ServedToolKey, tool: &Tool) -> bool {
+        let has_same_source = self.source.is_some() && self.source == tool.source_digest.map(SourceDigest::to_hex);
+        // A file of version 1 has the schemas in the form that was listed then.
+        let is_as_first_released =
+            || self.source.is_none() && self.record == LockedTool::of(&tool.as_first_released()).digest();
+        has_same_source || self.record == served_digest(key, tool) || is_as_first_released()
+    }
 }
 
 impl Lock {
@@ -64,12 +85,12 @@ impl Lock {
 }
 
 impl Pinned {
-    fn new(tools: &LockedTools, known_digests: &mut HashMap<*const LockedTool, ToolDigest>) -> Self {
+    fn new(tools: &LockedTools, known_digests: &mut HashMap<*const LockedTool, Arc<Reviewed>>) -> Self {
         let mut pinned = Self::default();
-        pinned.digests.reserve(tools.len());
+        pinned.reviewed.reserve(tools.len());
         for (name, tool) in tools {
-            let digest = known_digests.entry(Arc::as_ptr(tool)).or_insert_with(|| tool.digest());
-            pinned.digests.insert(name.clone(), *digest);
+            let reviewed = known_digests.entry(Arc::as_ptr(tool)).or_insert_with(|| Reviewed::of(tool).into());
+            pinned.reviewed.insert(name.clone(), reviewed.clone());
         }
         pinned
     }
@@ -83,14 +104,9 @@ impl Pinned {
         let mut unreviewed = FixedBitSet::with_capacity(catalogue.served_positions().len());
         for (position, tool) in catalogue.served() {
             let key = ServedToolKey { tool_set: catalogue.tool_set().id(), position };
-            let reviewed = self.digests.get(catalogue.unprefixed_name(position));
-            let reviewed = reviewed.or_else(|| self.digests.get(catalogue.unadjusted_unprefixed_name(position)));
-            // An older file has the schemas in the form that was listed then.
-            let is_same = |reviewed: &ToolDigest| {
-                *reviewed == served_digest(&key, tool)
-                    || *reviewed == LockedTool::of(&tool.as_first_released()).digest()
-            };
-            if !reviewed.is_some_and(is_same) {
+            let reviewed = self.reviewed.get(catalogue.unprefixed_name(position));
+            let reviewed = reviewed.or_else(|| self.reviewed.get(catalogue.unadjusted_unprefixed_name(position)));
+            if !reviewed.is_some_and(|reviewed| reviewed.covers(&key, tool)) {
                 unreviewed.insert(position);
             }
         }

@@ -42,6 +42,9 @@ pub async fn diff(arguments: LockArguments, tests: Option<PathBuf>) -> CommandRe
         }
         say!("{}\n  {}", heading(id, before, after), printable(&lines.join("\n")).replace('\n', "\n  "));
     }
+    if tool_report.comparisons.values().any(|comparison| comparison.difference.outdated_digests > 0) {
+        eprintln!("note: some digests of sources are absent or old; run `toolgate lock` before upgrading toolgate");
+    }
     if differing == 0 {
         say!("No difference from {}", path.display());
     } else {
@@ -136,7 +139,8 @@ fn describe_difference(difference: &Difference, old: &LockedSource, new: &Locked
         lines.push(format!("- {}{name}", old.prefix));
     }
     for tool in &difference.changed {
-        let change = format!("~ {}{}\n{}", new.prefix, tool.name, tool.details.join("\n"));
+        let cause = if tool.has_same_source { " (its source is unchanged)" } else { "" };
+        let change = format!("~ {}{}{cause}\n{}", new.prefix, tool.name, tool.details.join("\n"));
         lines.push(change.replace('\n', "\n    "));
     }
     lines

@@ -13,6 +13,7 @@ use url::Url;
 use super::backend::{Backend, CurrentHandler, Document};
 use super::context::SourceContext;
 use crate::config::{CommonSettings, Listing, OpenApiSettings};
+use crate::load::constants::LockUse;
 use crate::load::feeds::{Feed, SharedSpec, SpecFetcher, SpecLocation, is_http};
 use crate::load::tenancy::AttachedSpec;
 use crate::state::Origin;
@@ -117,8 +118,11 @@ fn locate_spec(
     let folder = if url.scheme() == "file" { Some(context.main_folder.to_owned()) } else { None };
     let outputs = outputs(settings, common);
     let keeps_text = context.server.listing == Listing::Search;
+    // Only tools from a URL are held back, but the commands that write a lock record all.
+    let has_digests = context.constants.lock == LockUse::Ignored || (context.settings.has_lock && fetcher.is_some());
+    let limit = context.settings.limits.spec_size;
     Ok(SpecLocation {
-        lowering: SpecOptions { url, overlays, folder, outputs, keeps_text, limit: context.settings.limits.spec_size },
+        lowering: SpecOptions { url, overlays, folder, outputs, keeps_text, has_digests, limit },
         fetcher,
         attached: attached.map_or_else(HashMap::default, |spec| spec.documents),
         turns: context.definition.origin.namespace().map(|name| context.constants.caches.specs.turns_of(name)),

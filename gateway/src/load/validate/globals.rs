@@ -183,5 +183,5 @@ fn fingerprint(settings: &Settings) -> [u8; 32] {
     let limits = &settings.limits;
     let limits =
         format!("{:?} {:?} {:?} {:?}", limits.memory, limits.upstream_reply, limits.upstream_time, limits.spec_size);
-    digest(&[settings.public_url.as_bytes(), signing_keys.as_bytes(), limits.as_bytes()])
+    digest(&[settings.public_url.as_bytes(), signing_keys.as_bytes(), limits.as_bytes(), &[settings.has_lock.into()]])
 }

@@ -52,6 +52,7 @@ pub fn settings(
         origins,
         only_host,
         limits: config.limits,
+        has_lock: config.lock.is_some(),
         shutdown: config.shutdown,
         sealer: Sealer::new(&state_keys).at("state_keys")?,
         signing_keys: signing_keys.map(Arc::new),

@@ -9,6 +9,7 @@ use http::Method;
 use serde_json::{Map, Value};
 
 use super::names::{is_name_character, replace_runs, suffix_for};
+use super::source_digest::SourceDigest;
 use crate::json;
 use crate::mirror::Mirrored;
 use crate::revision::OutputForm;
@@ -43,6 +44,8 @@ pub struct Tool {
     pub mirrored: Vec<Mirrored>,
     /// The paths of the arguments that were taken out of `input`, so that only the gateway can set them.
     pub withheld: Vec<Vec<String>>,
+    /// It is absent where the source has none, or where no lock needs it.
+    pub source_digest: Option<SourceDigest>,
     serialized: OnceLock<Serialized>,
 }
 
@@ -126,6 +129,7 @@ impl Tool {
             output: None,
             mirrored: Vec::new(),
             withheld: Vec::new(),
+            source_digest: None,
             serialized: OnceLock::new(),
         }
     }

@@ -4,6 +4,7 @@ mod about;
 mod definition;
 mod names;
 mod set;
+mod source_digest;
 
 pub use about::About;
 pub use definition::{HttpEndpoint, Location, Parameter, Tool};
@@ -11,3 +12,4 @@ pub use names::{MAX_NAME_LENGTH, is_name_character, replace_runs, suffix_for, wi
 pub use set::ToolSet;
 
 pub use crate::revision::OutputForm;
+pub use source_digest::SourceDigest;

@@ -42,6 +42,8 @@ pub(crate) struct Documents<'a> {
     by_url: HashMap<Url, Result<usize, SpecError>>,
     /// The documents that have an `$id` or a `$self`.
     with_resources: Vec<usize>,
+    /// In a second reading, no further document is fetched.
+    may_fetch: bool,
     pub budget: SpecBudget,
     pub warnings: Vec<String>,
 }
@@ -54,6 +56,7 @@ impl<'a> Documents<'a> {
             loaded: Vec::new(),
             by_url: HashMap::default(),
             with_resources: Vec::new(),
+            may_fetch: true,
             budget: SpecBudget::new(limit),
             warnings: Vec::new(),
         }
@@ -91,6 +94,12 @@ impl<'a> Documents<'a> {
         self.loaded.iter().map(|document| (document.url.clone(), document.text.clone())).collect()
     }
 
+    /// What follows has a budget of its own, and reads only the documents that are loaded.
+    pub fn start_second_reading(&mut self) {
+        self.may_fetch = false;
+        self.budget = SpecBudget::new(self.budget.limit());
+    }
+
     pub fn url(&self, document: usize) -> &Url {
         &self.loaded[document].url
     }
@@ -103,6 +112,9 @@ impl<'a> Documents<'a> {
     fn open(&mut self, url: &Url) -> Result<usize, SpecError> {
         if let Some(known) = self.by_url.get(url) {
             return known.clone();
+        }
+        if !self.may_fetch {
+            return Err(SpecError::new("its document is not loaded"));
         }
         self.budget.keep(4 * weight::of_bytes(url.as_str().len()))?;
         let outcome = self.load_referenced(url);

@@ -41,6 +41,7 @@ fn spec(Declaration { location, style, explode, allow_reserved }: Declaration) -
     let url = "https://specs.example/api.json".parse().unwrap();
     let lowering = SpecOptions {
         keeps_text: false,
+        has_digests: false,
         url,
         overlays: Vec::new(),
         folder: None,

@@ -12,6 +12,7 @@ use toolgate_core::settings::{At, ConfigError, Size};
 use toolgate_core::tool::OutputForm;
 use toolgate_core::{ToolSet, budget, json};
 
+use super::digests::Digests;
 use super::operations::{self, ToolDraft};
 use super::options::SpecOptions;
 use super::overlay::{self, Growth, Overlay};
@@ -86,9 +87,12 @@ impl Spec {
             state.documents.budget.check_not_aborted()?;
         }
         drop_oversized(&mut state, &mut drafts, &mut skipped)?;
+        if lowering.has_digests {
+            add_digests(&mut state.documents, &mut drafts);
+        }
         let results = lowering.keeps_text.then(|| ResultSchemas {
             texts: state.documents.texts(),
-            operations: drafts.iter().map(|draft| draft.position.clone()).collect(),
+            operations: drafts.iter().map(|draft| draft.found.position.clone()).collect(),
             limit: lowering.limit,
         });
         let spec = Self { results, ..Self::assemble(state, drafts, routes, &skipped) };
@@ -151,6 +155,18 @@ fn drop_oversized(
         true
     });
     state.documents.budget.check_not_aborted()
+}
+
+/// A spec that loads without a lock loads with one too. Past the budget, tools go without a digest.
+fn add_digests(documents: &mut Documents<'_>, drafts: &mut [ToolDraft]) {
+    let steps = documents.budget.node_limits().steps;
+    let mut digests = Digests::new(documents);
+    let add = || {
+        for ToolDraft { tool, found, .. } in drafts {
+            tool.source_digest = digests.of_operation(found, tool.output.is_some()).ok();
+        }
+    };
+    let _ = budget::exempt(|| budget::within(steps, add));
 }
 
 /// Where the references of a local spec may lead.

@@ -1,6 +1,7 @@
 //! Loading a spec. Swagger 2.0 and OpenAPI 3.0 to 3.2 are brought to one form, which is then lowered into tools.
 
 mod bodies;
+mod digests;
 mod fields;
 mod load;
 mod media_types;

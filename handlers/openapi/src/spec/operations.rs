@@ -1,4 +1,4 @@
-//! SpecOptions one operation into a tool and what it takes to send its request.
+//! Lowering one operation into a tool and what it takes to send its request.
 
 use std::sync::Arc;
 
@@ -33,7 +33,7 @@ pub(super) struct ToolDraft {
     pub operation: Operation,
     /// How messages name it.
     pub label: String,
-    pub position: DocumentPosition,
+    pub found: FoundOperation,
 }
 
 /// An operation's parameters and body, as a caller sees them and as they are sent.
@@ -139,7 +139,7 @@ fn draft(
         needed_settings: std::mem::take(&mut state.needed_settings),
         defects: std::mem::take(&mut state.defects),
     };
-    Ok(ToolDraft { tool, operation, label: state.operation_label.clone(), position: found.position.clone() })
+    Ok(ToolDraft { tool, operation, label: state.operation_label.clone(), found: found.clone() })
 }
 
 fn only_switches_protocols(responses: &Value) -> bool {

@@ -16,6 +16,8 @@ pub struct SpecOptions {
     pub outputs: OutputSchemas,
     /// Whether the text is kept, so that the fields of a result can be looked up later.
     pub keeps_text: bool,
+    /// Whether each tool gets a digest of what the spec says about it, which only a lock needs.
+    pub has_digests: bool,
     pub limit: Size,
 }
 

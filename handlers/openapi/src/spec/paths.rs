@@ -22,6 +22,7 @@ pub(super) enum PathsEntry {
 }
 
 /// Where an operation stands, and what it shares with the others of its path.
+#[derive(Clone)]
 pub(super) struct FoundOperation {
     pub method: Method,
     pub path: String,

@@ -33,7 +33,15 @@ impl Fetch for Files {
 fn options(limit: Size, overlays: &[&str]) -> SpecOptions {
     let url = Url::parse("http://specs.test/spec").unwrap();
     let overlays = overlays.iter().map(|name| url.join(name).unwrap()).collect();
-    SpecOptions { url, overlays, folder: None, outputs: OutputSchemas::All, keeps_text: false, limit }
+    SpecOptions {
+        url,
+        overlays,
+        folder: None,
+        outputs: OutputSchemas::All,
+        keeps_text: false,
+        has_digests: true,
+        limit,
+    }
 }
 
 /// Mostly few, and now and then many.
