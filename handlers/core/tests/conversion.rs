@@ -245,3 +245,16 @@ fn valid_arguments_never_change_and_what_is_sent_is_always_valid() {
     }
     assert!(converted > 300, "only {converted} were converted");
 }
+
+#[test]
+fn an_empty_array_is_an_empty_object_where_no_array_is_taken() {
+    let object = json!({"type": "object"});
+    check(&object, &[("[]", Some("{}")), ("[ ]", Some("{}")), (r#""[]""#, None), ("[1]", None), ("[[]]", None)]);
+    check(&json!({"anyOf": [{"type": "null"}, object]}), &[("[]", Some("{}"))]);
+    check(&json!({"items": object}), &[("[[],{}]", Some("[{},{}]")), ("[]", Some("[]"))]);
+    check(&json!({"anyOf": [object, {"type": "array", "minItems": 1}]}), &[("[]", None)]);
+    check(&json!({"type": "string"}), &[("[]", None)]);
+    check(&json!({"type": "object", "required": ["n"]}), &[("[]", None)]);
+    let with_default = json!({"type": "object", "required": ["n"], "properties": {"n": {"default": 1}}});
+    check(&with_default, &[("[]", Some(r#"{"n":1}"#))]);
+}

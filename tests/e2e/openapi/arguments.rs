@@ -132,3 +132,16 @@ async fn an_upstream_gets_converted_arguments_and_mirrors_also_in_search_mode() 
     assert_eq!(seen.json()["params"]["arguments"], json!({"word": "7", "zone": 3}));
     assert_eq!(seen.header("mcp-param-zone"), Some("3"));
 }
+
+#[tokio::test]
+async fn an_empty_array_stands_for_an_empty_body_and_for_no_arguments() {
+    let world = World::new().await;
+    let gateway = serve(&world, &desks()).await;
+    assert_eq!(sent_body(&world, &gateway, "post", json!([])).await, json!({}));
+
+    let mut server = world.open_server(json!({"openapi": "api.json"}));
+    server["listing"] = "search".into();
+    let gateway = world.gateway(json!({"s": server})).await;
+    gateway.call("s", "call_read_tool", json!({"name": "get", "arguments": []})).await.success();
+    assert_eq!(world.api.take_one().target, "/desks");
+}

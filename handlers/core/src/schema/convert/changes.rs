@@ -14,9 +14,9 @@ const STEPS_PER_NODE: usize = 3;
 
 pub(super) struct Changes<'a> {
     document: &'a Document,
-    /// One bit for each node, since a scalar can change in only one way: null and `""` are left out, any other string
-    /// loses its quotes, and the rest gains them.
-    scalars: FixedBitSet,
+    /// One bit for each node, since a value can change in only one way: null and `""` are left out, any other string
+    /// loses its quotes, `[]` becomes `{}`, and the rest gains quotes.
+    changed: FixedBitSet,
     /// By the address of the object, and the name of the field.
     defaults: BTreeMap<(usize, &'a str), &'a Value>,
     /// The new text is at most this long.
@@ -26,18 +26,19 @@ pub(super) struct Changes<'a> {
 
 impl<'a> Changes<'a> {
     pub fn new(document: &'a Document, max_size: usize) -> Self {
-        let scalars = FixedBitSet::with_capacity(document.root().node_count());
-        Self { document, scalars, defaults: BTreeMap::new(), size: document.text().len(), max_size }
+        let changed = FixedBitSet::with_capacity(document.root().node_count());
+        Self { document, changed, defaults: BTreeMap::new(), size: document.text().len(), max_size }
     }
 
     pub fn root(&self) -> Node<'a> {
         self.document.root()
     }
 
-    /// If `scalar` is null or `""`, it must be the value of a member. Any other string must hold JSON.
-    pub fn change(&mut self, scalar: Node<'_>) {
-        let was_changed = self.scalars.put(scalar.position_in(self.root()));
-        if !was_changed && matches!(scalar.kind(), Kind::Number | Kind::Boolean) {
+    /// If `value` is null or `""`, it must be the value of a member. Any other string must hold JSON, and an
+    /// array must be empty.
+    pub fn change(&mut self, value: Node<'_>) {
+        let was_changed = self.changed.put(value.position_in(self.root()));
+        if !was_changed && matches!(value.kind(), Kind::Number | Kind::Boolean) {
             self.size += r#""""#.len();
         }
     }
@@ -50,7 +51,7 @@ impl<'a> Changes<'a> {
 
     /// It is `None` if nothing changes, or if the text would grow too much.
     pub fn apply(self) -> Option<Document> {
-        if self.size > self.max_size || (self.scalars.is_clear() && self.defaults.is_empty()) {
+        if self.size > self.max_size || (self.changed.is_clear() && self.defaults.is_empty()) {
             return None;
         }
         budget::spend(STEPS_PER_NODE * self.root().node_count()).ok()?;
@@ -60,12 +61,13 @@ impl<'a> Changes<'a> {
     }
 
     fn is_changed(&self, node: Node<'_>) -> bool {
-        self.scalars.contains(node.position_in(self.root()))
+        self.changed.contains(node.position_in(self.root()))
     }
 
     fn write(&self, node: Node<'_>, out: &mut Vec<u8>) {
         match node.kind() {
             Kind::Object => self.write_object(node, out),
+            Kind::Array if self.is_changed(node) => out.extend_from_slice(b"{}"),
             Kind::Array => {
                 out.push(b'[');
                 for item in node.items() {

@@ -285,6 +285,11 @@ impl<'a> Planner<'a> {
 
     /// Visits an item or the value of a member.
     fn visit_child(&mut self, shape: &Rc<Shape<'a>>, value: Node<'_>, may_omit: bool, mode: Mode) -> Verdict {
+        // PHP writes an empty object as `[]`. What the object lacks is seen in the next round.
+        let is_empty_array = value.kind() == Kind::Array && value.items().next().is_none();
+        if is_empty_array && !self.admits(shape, Kind::Array, 0) && self.admits(shape, Kind::Object, 0) {
+            return self.change(value, mode);
+        }
         if is_container(value) {
             return self.visit(shape, value, mode);
         }
@@ -358,11 +363,11 @@ impl<'a> Planner<'a> {
         self.converts((object.address(), name, default))
     }
 
-    fn change(&mut self, scalar: Node<'_>, mode: Mode) -> Verdict {
+    fn change(&mut self, value: Node<'_>, mode: Mode) -> Verdict {
         if mode == Mode::Record {
-            self.changes.change(scalar);
+            self.changes.change(value);
         }
-        self.converts(scalar.address())
+        self.converts(value.address())
     }
 
     fn converts(&self, change: impl Hash) -> Verdict {
