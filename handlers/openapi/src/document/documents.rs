@@ -1,6 +1,7 @@
 //! The documents of one spec, and references between them.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -25,11 +26,34 @@ const MAX_REFERENCE_HOPS: usize = 64;
 const MAX_PART_SIZE: Size = Size::mebibytes(8);
 const STEPS_PER_LOOKUP: usize = 8;
 
+#[derive(Clone)]
 struct Document {
-    url: Url,
-    text: Bytes,
+    url: Arc<Url>,
     json: RawJson,
-    identifiers: Identifiers,
+    identifiers: Arc<Identifiers>,
+}
+
+/// The documents of a loaded spec, kept so that a few parts can be read later at the cost of those parts.
+pub(crate) struct IndexedDocuments {
+    loaded: Vec<Document>,
+    by_url: Arc<HashMap<Url, Result<usize, SpecError>>>,
+    with_resources: Vec<usize>,
+    limit: Size,
+}
+
+impl IndexedDocuments {
+    /// Nothing is fetched in this reading.
+    pub fn reopen<'a>(&self, fetch: &'a mut dyn Fetch) -> Result<Documents<'a>, SpecError> {
+        let mut documents = Documents::new(fetch, &[], self.limit);
+        documents.budget.spend(STEPS_PER_LOOKUP * self.loaded.len())?;
+        Ok(Documents {
+            loaded: self.loaded.clone(),
+            by_url: self.by_url.clone(),
+            with_resources: self.with_resources.clone(),
+            may_fetch: false,
+            ..documents
+        })
+    }
 }
 
 pub(crate) struct Documents<'a> {
@@ -39,7 +63,7 @@ pub(crate) struct Documents<'a> {
     /// The first is the spec itself.
     loaded: Vec<Document>,
     /// Failures are kept too, so that no URL is fetched twice.
-    by_url: HashMap<Url, Result<usize, SpecError>>,
+    by_url: Arc<HashMap<Url, Result<usize, SpecError>>>,
     /// The documents that have an `$id` or a `$self`.
     with_resources: Vec<usize>,
     /// In a second reading, no further document is fetched.
@@ -54,7 +78,7 @@ impl<'a> Documents<'a> {
             fetch,
             folders: folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect(),
             loaded: Vec::new(),
-            by_url: HashMap::default(),
+            by_url: Arc::default(),
             with_resources: Vec::new(),
             may_fetch: true,
             budget: SpecBudget::new(limit),
@@ -84,14 +108,26 @@ impl<'a> Documents<'a> {
         if identifiers.has_resources() {
             self.with_resources.push(document);
         }
-        self.loaded.push(Document { url: url.clone(), text: text.clone(), json: RawJson::new(text), identifiers });
-        self.by_url.insert(url.clone(), Ok(document));
+        self.loaded.push(Document {
+            url: url.clone().into(),
+            json: RawJson::new(text),
+            identifiers: identifiers.into(),
+        });
+        Arc::make_mut(&mut self.by_url).insert(url.clone(), Ok(document));
         document
     }
 
-    /// The text of each document. To add them in this order gives each its number again.
-    pub fn texts(&self) -> Vec<(Url, Bytes)> {
-        self.loaded.iter().map(|document| (document.url.clone(), document.text.clone())).collect()
+    pub fn indexed(&mut self) -> IndexedDocuments {
+        let limit = self.budget.limit();
+        // An index that has no room is left incomplete, and does not fail the spec.
+        let mut budget = SpecBudget::new(limit);
+        let index = |document: &mut Document| Document {
+            url: document.url.clone(),
+            json: document.json.indexed(&mut budget),
+            identifiers: document.identifiers.clone(),
+        };
+        let loaded = self.loaded.iter_mut().map(index).collect();
+        IndexedDocuments { loaded, by_url: self.by_url.clone(), with_resources: self.with_resources.clone(), limit }
     }
 
     /// What follows has a budget of its own, and reads only the documents that are loaded.
@@ -118,7 +154,7 @@ impl<'a> Documents<'a> {
         }
         self.budget.keep(4 * weight::of_bytes(url.as_str().len()))?;
         let outcome = self.load_referenced(url);
-        self.by_url.insert(url.clone(), outcome.clone());
+        Arc::make_mut(&mut self.by_url).insert(url.clone(), outcome.clone());
         outcome
     }
 

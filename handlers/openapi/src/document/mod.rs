@@ -12,7 +12,7 @@ mod scalar;
 
 pub(crate) use budget::{MAX_EXPANSION, SpecBudget, over_expansion, too_much_work};
 pub(crate) use dialect::Dialect;
-pub(crate) use documents::Documents;
+pub(crate) use documents::{Documents, IndexedDocuments};
 pub(crate) use error::{MAX_QUOTED_BYTES, SpecError};
 pub use fetch::{Fetch, display_name};
 pub(crate) use position::{DocumentPosition, Located};

@@ -4,7 +4,7 @@
 //! the parts that are asked for become trees.
 
 use std::fmt;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -15,22 +15,50 @@ use serde_json::value::RawValue;
 use toolgate_core::json::weight;
 
 use super::budget::SpecBudget;
+use super::position::DocumentPosition;
 
 /// Opening each level reads what is below it again, so deep pointers would be slow.
 pub(super) const MAX_POINTER_DEPTH: usize = 64;
+/// A smaller container is quickly read again.
+const MIN_INDEXED_BYTES: usize = 16 << 10;
+/// That of `/components/schemas`.
+const MAX_INDEXED_DEPTH: usize = 2;
 
 /// The text of each member of an object, or of each item of an array under its index.
 pub(super) type RawMembers = IndexMap<String, Bytes>;
 
+#[derive(Clone)]
 pub(super) struct RawJson {
     text: Bytes,
+    /// The large containers, which all copies share.
+    index: Option<Arc<HashMap<String, Arc<RawMembers>>>>,
     /// The containers that pointers have led through, by their own pointer.
-    opened: HashMap<String, Rc<RawMembers>>,
+    opened: HashMap<String, Arc<RawMembers>>,
 }
 
 impl RawJson {
     pub fn new(text: Bytes) -> Self {
-        Self { text, opened: HashMap::default() }
+        Self { text, index: None, opened: HashMap::default() }
+    }
+
+    /// A copy that is cheap to clone, and finds a path or a component without reading the others.
+    pub fn indexed(&mut self, budget: &mut SpecBudget) -> Self {
+        let is_large_object =
+            |text: &Bytes| text.len() >= MIN_INDEXED_BYTES && text.trim_ascii_start().starts_with(b"{");
+        let mut index = HashMap::default();
+        let mut pending = Vec::from_iter(is_large_object(&self.text).then(|| (DocumentPosition::default(), 0)));
+        while let Some((position, depth)) = pending.pop() {
+            let members = self.members_at(&position.pointer, budget);
+            if budget.keep(members.len() / 2).is_err() || budget.check_not_aborted().is_err() {
+                break;
+            }
+            if depth < MAX_INDEXED_DEPTH {
+                let large = members.iter().filter(|(_, text)| is_large_object(text));
+                pending.extend(large.map(|(key, _)| (position.child(key), depth + 1)));
+            }
+            index.insert(position.pointer, members);
+        }
+        Self { index: Some(index.into()), ..Self::new(self.text.clone()) }
     }
 
     pub fn text_at(&mut self, pointer: &str, budget: &mut SpecBudget) -> Option<Bytes> {
@@ -42,15 +70,15 @@ impl RawJson {
     }
 
     /// They are empty if there is no container at `pointer`, or if the spec is over its budget and so has failed.
-    pub fn members_at(&mut self, pointer: &str, budget: &mut SpecBudget) -> Rc<RawMembers> {
-        if let Some(members) = self.opened.get(pointer) {
+    pub fn members_at(&mut self, pointer: &str, budget: &mut SpecBudget) -> Arc<RawMembers> {
+        if let Some(members) = self.opened.get(pointer).or_else(|| self.index.as_ref()?.get(pointer)) {
             return members.clone();
         }
         let members = split(&self.text_at(pointer, budget).unwrap_or_default(), budget);
         if budget.keep(weight::of_bytes(pointer.len()) + members.len() / 2).is_err() {
-            return Rc::default();
+            return Arc::default();
         }
-        let members = Rc::new(members);
+        let members = Arc::new(members);
         self.opened.insert(pointer.to_owned(), members.clone());
         members
     }

@@ -91,9 +91,8 @@ impl Spec {
             add_digests(&mut state.documents, &mut drafts);
         }
         let results = lowering.keeps_text.then(|| ResultSchemas {
-            texts: state.documents.texts(),
+            documents: state.documents.indexed(),
             operations: drafts.iter().map(|draft| draft.found.position.clone()).collect(),
-            limit: lowering.limit,
         });
         let spec = Self { results, ..Self::assemble(state, drafts, routes, &skipped) };
         check_listing_size(&spec.tools, lowering.limit)?;

@@ -6,13 +6,12 @@ use toolgate_core::settings::{ConfigError, Size};
 use url::Url;
 
 use super::media_types::may_be_json;
-use crate::document::{DocumentPosition, Documents, Fetch, Located};
+use crate::document::{DocumentPosition, Documents, Fetch, IndexedDocuments, Located};
 
 pub(crate) struct ResultSchemas {
-    pub(super) texts: Vec<(Url, Bytes)>,
+    pub(super) documents: IndexedDocuments,
     /// Where each operation stands, in the order of the tools.
     pub(super) operations: Vec<DocumentPosition>,
-    pub(super) limit: Size,
 }
 
 /// A caller's request must not make the gateway read a file or a URL.
@@ -27,10 +26,7 @@ impl Fetch for NoFetch {
 impl ResultSchemas {
     pub fn outline(&self, index: usize, query: &OutlineQuery<'_>) -> Option<String> {
         let mut fetch = NoFetch;
-        let mut documents = Documents::new(&mut fetch, &[], self.limit);
-        for (url, text) in &self.texts {
-            documents.add(url, text.clone());
-        }
+        let mut documents = self.documents.reopen(&mut fetch).ok()?;
         let responses = documents.get_followed(self.operations.get(index)?).ok()?.take("responses");
         let mut successes = responses.into_members();
         let has_success = successes.iter().any(|(status, _)| status.starts_with('2'));
@@ -58,4 +54,40 @@ fn json_schema(documents: &mut Documents<'_>, response: Located) -> Option<Locat
 
 fn as_part(located: Located) -> SchemaPart {
     SchemaPart { schema: located.value, document: located.position.document }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+    use toolgate_core::budget;
+
+    use super::*;
+    use crate::spec::{OutputSchemas, Spec, SpecOptions};
+
+    #[test]
+    fn an_outline_takes_fewer_steps_than_one_pass_over_the_spec() {
+        let padding = "x".repeat(1000);
+        let operation = |n| {
+            let content = json!({"application/json": {"schema": {"$ref": format!("#/components/schemas/S{n}")}}});
+            json!({"get": {"responses": {"200": {"description": padding, "content": content}}}})
+        };
+        let paths: Value = (0..500).map(|n| (format!("/p{n}"), operation(n))).collect();
+        let schema = |n| json!({"description": padding, "properties": {format!("f{n}"): {}}});
+        let schemas: Value = (0..500).map(|n| (format!("S{n}"), schema(n))).collect();
+        let mut document = json!({"openapi": "3.1.0", "paths": paths, "components": {"schemas": schemas}});
+        let options = SpecOptions {
+            url: "https://specs.example/api.json".parse().unwrap(),
+            overlays: Vec::new(),
+            folder: None,
+            outputs: OutputSchemas::Only(Vec::new()),
+            keeps_text: true,
+            has_digests: false,
+            limit: Size::mebibytes(8),
+        };
+        let results = Spec::load(&options, &mut document).unwrap().results.unwrap();
+        let query = OutlineQuery { path: &[], is_shown: &|_, _| true };
+        // To read just the paths would take over 60,000.
+        let outline = budget::within(10_000, || results.outline(7, &query));
+        assert_eq!(outline.ok().flatten().as_deref(), Some("{f7}"));
+    }
 }
