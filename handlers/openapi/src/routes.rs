@@ -26,6 +26,24 @@ pub(crate) const SINGLE_SEGMENT: usize = 1;
 pub(crate) struct Routes {
     /// Nodes refer to their children by index in this list.
     nodes: Vec<RouteNode>,
+    has_fixed_queries: bool,
+}
+
+/// A name and a value of a query, as the most lenient routers compare them.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct QueryPair {
+    pub name: String,
+    /// In a fixed query, an empty one stands for any value.
+    pub value: String,
+}
+
+impl QueryPair {
+    pub fn all_in(query: &str) -> impl Iterator<Item = Self> {
+        form_urlencoded::parse(query.as_bytes()).map(|(name, value)| Self {
+            name: name.trim().trim_end_matches("[]").to_lowercase(),
+            value: value.trim().to_lowercase(),
+        })
+    }
 }
 
 #[derive(Default)]
@@ -34,6 +52,8 @@ struct RouteNode {
     patterns: IndexMap<PatternKey, PatternEdge>,
     /// The methods of the operations whose path ends here.
     methods: Vec<Method>,
+    /// Those of them that a query selects, as in `/bins?comp=stats`.
+    fixed_queries: Vec<(Method, Vec<QueryPair>)>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -130,12 +150,20 @@ pub(crate) fn expanded(template: &Segment) -> Vec<Segment> {
 }
 
 impl Routes {
-    pub fn add(&mut self, method: &Method, path: &[Segment]) {
+    pub fn add(&mut self, method: &Method, path: &[Segment], fixed_query: &str) {
         let mut node = ROOT;
         for template in path.iter().flat_map(expanded) {
             node = self.child(node, &template);
         }
         self.ensure_node(node).methods.push(method.clone());
+        if !fixed_query.is_empty() {
+            self.ensure_node(node).fixed_queries.push((method.clone(), QueryPair::all_in(fixed_query).collect()));
+            self.has_fixed_queries = true;
+        }
+    }
+
+    pub fn has_fixed_queries(&self) -> bool {
+        self.has_fixed_queries
     }
 
     fn ensure_node(&mut self, index: usize) -> &mut RouteNode {
@@ -187,12 +215,31 @@ impl Routes {
 
     /// The argument whose value is a fixed part of the path of another operation with this method.
     pub fn colliding_argument<'a>(&self, method: &Method, path: &[SentSegment<'a>]) -> Option<&'a str> {
+        for complete in &self.matches(path) {
+            if complete.blamed.is_some() && self.nodes[complete.node].methods.iter().any(|own| answers(own, method)) {
+                return complete.blamed;
+            }
+        }
+        None
+    }
+
+    /// The fixed queries of the operations with this method that the decoded `path` fits.
+    pub fn fixed_queries_at(&self, method: &Method, path: &str) -> Vec<&[QueryPair]> {
+        let texts = path.split('/').filter(|text| !text.is_empty());
+        let segments: ShortVec<_> =
+            texts.map(|text| SentSegment { text, specificity: FULLY_LITERAL, argument: None }).collect();
+        let nodes = self.matches(&segments).into_iter().filter_map(|complete| self.nodes.get(complete.node));
+        let queries = nodes.flat_map(|node| &node.fixed_queries);
+        queries.filter(|(own, _)| answers(own, method)).map(|(_, pairs)| pairs.as_slice()).collect()
+    }
+
+    fn matches<'a>(&self, path: &[SentSegment<'a>]) -> ShortVec<PartialMatch<'a>> {
         let mut matches: ShortVec<_> = smallvec![PartialMatch { node: ROOT, is_spanning: false, blamed: None }];
         for segment in path {
             let text = lowercase(segment.text);
             let mut next = ShortVec::new();
             for current in &matches {
-                let node = self.nodes.get(current.node)?;
+                let Some(node) = self.nodes.get(current.node) else { continue };
                 if current.is_spanning {
                     next.push(*current);
                 }
@@ -215,20 +262,13 @@ impl Routes {
             next.dedup();
             matches = next;
         }
-        for complete in &matches {
-            if complete.blamed.is_some() && self.nodes[complete.node].answers(method) {
-                return complete.blamed;
-            }
-        }
-        None
+        matches
     }
 }
 
-impl RouteNode {
-    fn answers(&self, method: &Method) -> bool {
-        // Servers answer HEAD with their GET handlers.
-        self.methods.iter().any(|own| own == method || (method == Method::HEAD && own == Method::GET))
-    }
+fn answers(own: &Method, sent: &Method) -> bool {
+    // Servers answer HEAD with their GET handlers.
+    own == sent || (sent == Method::HEAD && own == Method::GET)
 }
 
 impl<'a> PartialMatch<'a> {

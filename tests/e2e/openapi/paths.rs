@@ -102,3 +102,57 @@ async fn a_value_with_slashes_stays_within_its_operation() {
         assert_eq!(world.api.take_one().target, wanted);
     }
 }
+
+#[tokio::test]
+async fn no_query_argument_selects_another_operation() {
+    let text = |name| json!({"name": name, "in": "query", "schema": {"type": "string"}});
+    let free = json!({"name": "more", "in": "query", "schema": {"type": "object"}});
+    let get = |name: &str, parameters: Value| json!({"get": {"operationId": name, "parameters": parameters}});
+    let bin = json!({"name": "bin", "in": "path", "required": true});
+    let paths = json!({
+        "/bins": get("list", json!([text("comp"), text("kind"), free])),
+        "/bins?acl": get("acl", json!([])),
+        "/bins?comp=purge": {"delete": {}},
+        "/bins/{bin}?kind=bin": get("one", json!([bin, text("comp")])),
+        "/users": get("users", json!([text("name")])),
+        "/users?name": get("named", json!([text("name")])),
+    });
+    let siblings = json!({
+        "/bins?comp=stats": get("stats", json!([text("kind")])),
+        "/bins?comp=keys&kind=all": get("keys", json!([])),
+        "/bins/{id}?kind=bin&comp=tags": get("tags", json!([])),
+    });
+    let world = World::new().await;
+    world.write("api.json", json!({"openapi": "3.0.4", "paths": paths, "x-ms-paths": siblings}).to_string());
+    let removal = json!({"target": "$['x-ms-paths']['/bins?comp=stats']", "remove": true});
+    let overlay = json!({"overlay": "1.0.0", "info": {"title": "t", "version": "1"}, "actions": [removal]});
+    world.write("overlay.json", overlay.to_string());
+    let server = |overlays| world.open_server(json!({"openapi": "api.json", "overlays": overlays}));
+    let gateway = world.gateway(json!({"s": server(json!([])), "cut": server(json!(["overlay.json"]))})).await;
+    for id in ["s", "cut"] {
+        for (tool, arguments, blamed) in [
+            ("list", json!({"comp": "stats"}), "comp"),
+            ("list", json!({"comp": " Stats", "kind": "a"}), "comp"),
+            ("list", json!({"comp": "keys", "kind": "all"}), "comp"),
+            ("list", json!({"more": {"ACL": "1"}}), "more"),
+            ("one", json!({"bin": "b", "comp": "tags"}), "comp"),
+        ] {
+            let error = gateway.call(id, tool, arguments).await.failure();
+            assert_has(&error, &format!("`{blamed}` has a value that makes the query of another operation"));
+        }
+        assert!(world.api.take().is_empty());
+        for (tool, arguments, wanted) in [
+            ("list", json!({"comp": "keys"}), "/bins?comp=keys"),
+            ("list", json!({"comp": "purge"}), "/bins?comp=purge"),
+            ("list", json!({"kind": "a&comp=stats"}), "/bins?kind=a%26comp%3Dstats"),
+            ("one", json!({"bin": "b", "comp": "stats"}), "/bins/b?kind=bin&comp=stats"),
+            ("users", json!({"name": "a"}), "/users?name=a"),
+            ("named", json!({"name": "a"}), "/users?name=a"),
+        ] {
+            gateway.call(id, tool, arguments).await.success();
+            assert_eq!(world.api.take_one().target, wanted);
+        }
+    }
+    gateway.call("s", "stats", json!({"kind": "all"})).await.success();
+    assert_eq!(world.api.take_one().target, "/bins?comp=stats&kind=all");
+}

@@ -7,6 +7,7 @@ use toolgate_upstream::Outgoing;
 
 use super::error::{ArgumentError, ValueError};
 use super::escape::Escape;
+use super::siblings::{self, QueryPart};
 use super::value::StyledValue;
 use super::{body, form, keys, path, style};
 use crate::operation::{Encoding, Operation, Style, Styling, WireLocation, WireParameter};
@@ -28,6 +29,7 @@ pub(crate) fn build(
     request.headers.insert(ACCEPT, operation.accept.clone());
 
     let mut query = operation.fixed_query.clone();
+    let mut query_parts = Vec::new();
     let mut cookies = String::new();
     for parameter in operation.parameters.iter().filter(|parameter| parameter.location != WireLocation::Path) {
         let Some(given) = StyledValue::of(parameter, call.arguments)? else { continue };
@@ -38,8 +40,17 @@ pub(crate) fn build(
                 request.headers.insert(name, value);
             }
             WireLocation::Cookie => write_cookies(&mut cookies, parameter, &given, operation, call).map_err(blame)?,
-            _ => write_query(&mut query, parameter, &given, operation, call).map_err(blame)?,
+            _ => {
+                let start = query.len();
+                write_query(&mut query, parameter, &given, operation, call).map_err(blame)?;
+                if routes.has_fixed_queries() {
+                    query_parts.push(QueryPart { argument: &parameter.argument, range: start..query.len() });
+                }
+            }
         }
+    }
+    if !query_parts.is_empty() {
+        siblings::check(&request.url[base_url.len()..], &query, &query_parts, operation, routes)?;
     }
     if !query.is_empty() {
         request.url.extend(["?", &query]);

@@ -77,6 +77,8 @@ pub(crate) enum ValueError {
     WrongPathShape(String),
     #[error("has a value that makes the path of another operation")]
     PathOfOtherOperation,
+    #[error("has a value that makes the query of another operation")]
+    QueryOfOtherOperation,
     #[error("goes in a header, so it cannot hold a line break or another control character")]
     ControlCharacterInHeader,
     #[error("goes in a cookie, so it cannot hold `;`")]

@@ -12,6 +12,7 @@ mod multipart;
 mod path;
 #[cfg(test)]
 mod properties;
+mod siblings;
 mod style;
 mod tree;
 mod value;

@@ -16,6 +16,7 @@ use super::digests::Digests;
 use super::operations::{self, ToolDraft};
 use super::options::SpecOptions;
 use super::overlay::{self, Growth, Overlay};
+use super::parameters::release_declared_names;
 use super::paths::{self, PathsEntry};
 use super::results::ResultSchemas;
 use super::servers;
@@ -194,11 +195,21 @@ fn apply_overlays(
     let mut spec: Value =
         serde_json::from_slice(text).map_err(|error| ConfigError::new(error.to_string()).at("openapi"))?;
     // An operation that an overlay removes is still there in the API, so no value may land on it.
-    for (key, item) in paths::PATHS_KEYS.into_iter().flat_map(|key| json::members(&spec[key])) {
-        documents.budget.keep(paths::weight_of_route(key)).at("openapi")?;
-        let Ok(template) = PathTemplate::parse(key) else { continue };
-        for method in json::members(item).filter_map(|(name, _)| paths::method_of(name)) {
-            routes.add(&method, &template.path);
+    let mut with_queries = Vec::new();
+    for section in paths::PATHS_KEYS {
+        for (key, item) in json::members(&spec[section]) {
+            documents.budget.keep(paths::weight_of_route(key)).at("openapi")?;
+            for (name, operation) in json::members(item) {
+                let Some(method) = paths::method_of(name) else { continue };
+                let Ok(mut template) = PathTemplate::parse(key) else { break };
+                routes.add(&method, &template.path, "");
+                let declared = json::items(&item["parameters"]).iter().chain(json::items(&operation["parameters"]));
+                release_declared_names(&mut template, declared, documents).at("openapi")?;
+                if !template.fixed_query.is_empty() {
+                    documents.budget.keep(paths::weight_of_route(key)).at("openapi")?;
+                    with_queries.push((section, key.clone(), name.clone(), method, template));
+                }
+            }
         }
     }
     let bytes_left = lowering.limit.0.saturating_sub(text.len()).min(overlay::MAX_GROWTH_BYTES);
@@ -212,6 +223,12 @@ fn apply_overlays(
             counted.and_then(|()| Overlay::parse(&json)).and_then(|overlay| overlay.apply(&mut spec, &mut growth));
         let warnings = applied.map_err(|error| error.about(&name)).at(index).at("overlays")?;
         documents.warnings.extend(warnings.iter().map(|warning| format!("{name}: {warning}")));
+    }
+    // Those that remain are added when they are lowered, and their referenced parameters are known.
+    for (section, key, name, method, template) in with_queries {
+        if spec[section][&key].get(&name).is_none() {
+            routes.add(&method, &template.path, &template.fixed_query);
+        }
     }
     documents.budget.release_to(0);
     Ok(spec.to_string())

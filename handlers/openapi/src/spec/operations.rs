@@ -59,7 +59,7 @@ pub(super) fn lower(
         Ok(mut template) => {
             // This comes first, because the parameters say which of the template's variables span segments.
             let outcome = draft(state, found, outputs, &mut template);
-            routes.add(&found.method, &template.path);
+            routes.add(&found.method, &template.path, &template.fixed_query);
             outcome
         }
         Err(error) => Err(error),

@@ -15,7 +15,7 @@ use super::stubs::{self, StyledLocation};
 use super::styling::styling;
 use super::template::{PathTemplate, bare_name, router_variables};
 use super::{fields, slashes, swagger};
-use crate::document::{Dialect, Located, SpecError, is_true, text_of};
+use crate::document::{Dialect, Documents, Located, SpecError, is_true, text_of};
 use crate::operation::{Encoding, Style, WireLocation, WireParameter};
 
 /// These headers never become arguments: the gateway owns them, or they describe one hop, or they change the method.
@@ -93,8 +93,17 @@ pub(super) fn template_of(
     if template.fixed_query.contains("%7B") && key.split_once('?').is_some_and(|(_, query)| query.contains('{')) {
         state.defects.push("a variable in the path's query is not a whole value, so it is never filled".to_owned());
     }
-    // The key `/users?name` only says that the operation takes that parameter, unless it is a mere flag.
-    for Located { value, .. } in declared.iter().filter(|parameter| parameter.value["in"] == "query") {
+    release_declared_names(&mut template, declared.iter().map(|parameter| &parameter.value), &mut state.documents)?;
+    Ok(template)
+}
+
+/// The key `/users?name` only says that the operation takes that parameter, unless it is a mere flag.
+pub(super) fn release_declared_names<'a>(
+    template: &mut PathTemplate,
+    declared: impl Iterator<Item = &'a Value>,
+    documents: &mut Documents<'_>,
+) -> Result<(), SpecError> {
+    for value in declared.filter(|parameter| parameter["in"] == "query") {
         let schema = value.get("schema").unwrap_or(value);
         if let Some(name) = value["name"].as_str()
             && !template.fixed_query.is_empty()
@@ -102,11 +111,11 @@ pub(super) fn template_of(
             && schema["type"] != "boolean"
             && !is_true(&value["allowEmptyValue"])
         {
-            state.documents.budget.spend(template.fixed_query.len())?;
+            documents.budget.spend(template.fixed_query.len())?;
             template.release_bare_name(name);
         }
     }
-    Ok(template)
+    Ok(())
 }
 
 /// Lowers the parameters that become arguments. Each variable of `template` ends up with the name of one of them.
