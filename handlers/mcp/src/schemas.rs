@@ -79,6 +79,37 @@ pub(crate) fn is_argument_name(name: &str) -> bool {
     (1..=MAX_NAME_LENGTH).contains(&name.len()) && name.chars().all(is_argument_character)
 }
 
+/// Pydantic writes a recursive model as a reference to its definition. Where an argument in that needs another name,
+/// the root becomes a copy of it, and the values inside the arguments keep their names.
+pub(crate) fn inline_root_reference(input: &mut Value) {
+    const BESIDE: [&str; 6] = ["$defs", "definitions", "$schema", "type", "title", "description"];
+    let own: Vec<_> = json::members(input).filter(|(keyword, _)| !BESIDE.contains(&keyword.as_str())).collect();
+    let [(keyword, value)] = own[..] else { return };
+    let reference = match (keyword.as_str(), json::items(value)) {
+        ("$ref", _) => value,
+        ("allOf", [only]) if json::members(only).count() == 1 => &only["$ref"],
+        _ => return,
+    };
+    let Some(pointer) = reference.as_str().and_then(|reference| reference.strip_prefix('#')) else { return };
+    let Some(target) = input.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy()) else {
+        return;
+    };
+    if json::members(&target["properties"]).all(|(name, _)| is_argument_name(name)) {
+        return;
+    }
+    // A copy would repeat these, or change what references mean.
+    let text = target.to_string();
+    let has_identifiers = ["$id", "$anchor", "$dynamicAnchor"].iter().any(|key| text.contains(&format!("\"{key}\":")));
+    if has_identifiers || ["$ref", "$defs", "definitions", "id"].iter().any(|key| target.get(key).is_some()) {
+        return;
+    }
+    let (keyword, target) = (keyword.clone(), target.clone());
+    if let (Value::Object(root), Value::Object(members)) = (input, target) {
+        root.shift_remove(&keyword);
+        root.extend(members);
+    }
+}
+
 /// Gives a valid name to each argument that has none. Returns the new names by the old.
 pub(crate) fn rename_arguments(input: &mut Value) -> HashMap<String, String> {
     let mut declared = Vec::new();

@@ -15,7 +15,8 @@ use toolgate_core::{Tool, ToolSet, budget};
 use crate::error::McpError;
 use crate::nodes::{self, MAX_RESULT_NODES};
 use crate::schemas::{
-    Room, SchemaForm, UnusableSchema, is_argument_name, make_usable, rename_arguments, spell_out_boolean_properties,
+    Room, SchemaForm, UnusableSchema, inline_root_reference, is_argument_name, make_usable, rename_arguments,
+    spell_out_boolean_properties,
 };
 
 const MAX_TOOLS: usize = 20_000;
@@ -198,6 +199,7 @@ impl ToolReader<'_> {
 }
 
 fn plain_tool(name: &str, description: &str, mut input: Value) -> Result<Tool, UnusableTool> {
+    inline_root_reference(&mut input);
     restate_nullable(&mut input);
     input["type"] = "object".into();
     let renamed = rename_arguments(&mut input);

@@ -151,7 +151,7 @@ async fn an_output_schema_still_admits_the_empty_string() {
 async fn an_argument_is_listed_under_a_valid_name_and_sent_under_its_own() {
     let properties = json!({"$top": {"maximum": 9}, "ids[]": {"$ref": "#/properties/$top"}, "ids": {}, "$tenant": {}});
     let input = json!({"properties": properties, "required": ["$top"]});
-    let behind = json!({"$ref": "#/$defs/In", "$defs": {"In": object(json!({"$top": {}}))}});
+    let behind = json!({"anyOf": [{"$ref": "#/$defs/In"}], "$defs": {"In": object(json!({"$top": {}}))}});
     let source = json!({"overrides": {"find": {"fixed": {"$tenant": "own"}}}});
     let (world, gateway, upstream) = serving(json!([tool("find", input), tool("behind", behind)]), source).await;
     assert_eq!(names(&gateway.list("a").await), "find");
@@ -172,4 +172,23 @@ async fn an_argument_is_listed_under_a_valid_name_and_sent_under_its_own() {
     let server = world.server(json!({"sources": [upstream.source(json!({}))], "deny": deny}));
     let output = world.run(&world.config(json!({"a": server}), json!({})), "check", &[]).await;
     assert_has(&(output.stdout + &output.stderr), "no tool of this rule has the argument `$top`");
+}
+
+#[tokio::test]
+async fn an_argument_behind_a_reference_at_the_root_is_renamed_and_those_inside_it_are_not() {
+    let node = json!({"$ref": "#/$defs/Node"});
+    let defs = json!({"Node": {"properties": {"$top": {"maximum": 9}, "next": node}, "required": ["$top"]}});
+    let tools = json!([
+        tool("direct", json!({"$ref": "#/$defs/Node", "$defs": defs})),
+        tool("wrapped", json!({"allOf": [node], "$defs": defs})),
+    ]);
+    let (_world, gateway, upstream) = serving(tools, json!({})).await;
+    check_tools(&listed(&gateway).await);
+    for name in ["direct", "wrapped"] {
+        for bad in [json!({"$top": 1}), json!({"top": 10}), json!({"top": 1, "next": {"top": 2}})] {
+            gateway.call("a", name, bad).await.failure();
+        }
+        gateway.call("a", name, json!({"top": 1, "next": {"$top": 2}})).await.success();
+        assert_eq!(params(&upstream.take_one("tools/call"))["arguments"], json!({"$top": 1, "next": {"$top": 2}}));
+    }
 }
