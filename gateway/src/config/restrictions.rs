@@ -9,6 +9,7 @@ use serde_json::Value;
 use toolgate_core::json;
 use toolgate_core::settings::WordOr;
 
+use super::curation::Naming;
 use super::file::YamlFile;
 use super::gateway::Config;
 use super::server::{All, AuthConfig, RateLimitConfig, RuleConfig, ServerConfig, SourceConfig};
@@ -22,6 +23,27 @@ pub struct Restrictions {
     pub confirm: Vec<RuleConfig>,
     pub rate_limits: Vec<RateLimitConfig>,
     pub sources: Option<Box<[SourceConfig]>>,
+    /// How each source names its tools, where `sources` does not parse.
+    pub namings: Vec<SourceNaming>,
+    pub max_name_length: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourceNaming {
+    pub source: Option<String>,
+    pub prefix: String,
+    /// `None` if it does not parse.
+    pub naming: Option<Naming>,
+}
+
+impl SourceNaming {
+    fn salvage(source: &Value) -> Self {
+        Self {
+            source: parse(&source["name"]),
+            prefix: parse(&source["prefix"]).unwrap_or_default(),
+            naming: source.get("naming").map_or(Some(Naming::OperationId), parse),
+        }
+    }
 }
 
 impl Restrictions {
@@ -42,6 +64,8 @@ impl Restrictions {
             confirm: config.confirm.clone(),
             rate_limits: config.rate_limits.clone(),
             sources: Some(config.sources.clone()),
+            namings: Vec::new(),
+            max_name_length: config.max_name_length,
         }
     }
 
@@ -52,13 +76,17 @@ impl Restrictions {
             Some(Value::Null) => Some(Box::default()),
             _ => parse(&definition["allow"]),
         };
+        let sources: Option<Box<[SourceConfig]>> = parse(&definition["sources"]);
+        let unparsed = if sources.is_none() { json::items(&definition["sources"]) } else { &[] };
         Self {
             auth: parse(&definition["auth"]),
             allow,
             deny: json::items(&definition["deny"]).iter().filter_map(parse).collect(),
             confirm: json::items(&definition["confirm"]).iter().filter_map(parse).collect(),
             rate_limits: json::items(&definition["rate_limits"]).iter().filter_map(parse).collect(),
-            sources: parse(&definition["sources"]),
+            sources,
+            namings: unparsed.iter().map(SourceNaming::salvage).collect(),
+            max_name_length: parse(&definition["max_name_length"]),
         }
     }
 

@@ -164,3 +164,29 @@ async fn an_invalid_definition_adds_its_rate_limit_and_serves_nothing_without_it
     scene.define(&merged(invalid, binding("tenant")));
     scene.answers(json!({}), 503).await;
 }
+
+#[tokio::test]
+async fn a_new_deny_by_a_name_that_only_the_refused_edit_gives_does_not_lapse() {
+    let world = World::new().await;
+    let source = world.source(json!({"openapi": world.write("spec.json", spec(&TOOLS))}));
+    let server = json!({"auth": "anonymous", "sources": [source]});
+    let scene = Scene::start(world, &server).await;
+    let unparsed = |changes| json!({"sources": [merged(merged(source.clone(), json!({"timeuot": "1s"})), changes)]});
+    let shortened = json!({"max_name_length": 20});
+    let [invalid, misspelt] = mistakes();
+    for (mistake, renaming) in [
+        (invalid, shortened.clone()),
+        (misspelt, shortened.clone()),
+        (unparsed(json!({})), shortened),
+        (unparsed(json!({})), unparsed(json!({"naming": "summary"}))),
+        (unparsed(json!({})), unparsed(json!({"prefix": "p_"}))),
+    ] {
+        let denying = merged(merged(server.clone(), mistake), json!({"deny": [named(&["one", "new_name"])]}));
+        scene.define(&denying);
+        scene.serves(&["two", "three"]).await;
+        scene.define(&merged(denying, renaming));
+        scene.answers(json!({}), 503).await;
+        scene.define(&server);
+        scene.answers(json!({}), 200).await;
+    }
+}

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use toolgate_core::settings::WordOr;
+use toolgate_core::tool::MAX_NAME_LENGTH;
 
 use crate::catalogue::{Catalogue, Choice, Curation};
 use crate::config::{All, AuthConfig, Override, Overrides, Restrictions, Selector, ServerConfig, SourceConfig};
@@ -53,7 +54,7 @@ pub fn narrow(
             profile.guard.as_mut()?.require_claims(ClaimTests::new(claims).ok()?);
         }
         profile.policy.narrow_by_rules(later, &names);
-        withdrawn.extend(narrow_sources(&mut profile.policy, server, &config.sources, later, &names));
+        withdrawn.extend(narrow_sources(&mut profile.policy, server, config, later, &names));
     }
     let server = server.restricted(profile.into(), &withdrawn);
     if server.sources.is_empty() { None } else { Some(server.into()) }
@@ -71,17 +72,25 @@ fn narrow_auth(auth: &mut AuthConfig, later: &AuthConfig, own_url: &str) {
 fn narrow_sources(
     policy: &mut Policy,
     server: &Server,
-    sources: &[SourceConfig],
+    config: &ServerConfig,
     later: &Restrictions,
     names: &[&str],
 ) -> Vec<usize> {
-    let Some(later_sources) = &later.sources else { return Vec::new() };
+    let sources = &config.sources;
+    // Without a limit, tools have their unadjusted names, by which rules know them already.
+    let shortens = later.max_name_length.is_some_and(|length| length != MAX_NAME_LENGTH)
+        && later.max_name_length != config.max_name_length;
+    let Some(later_sources) = &later.sources else {
+        let is_renamed = |at: &usize| shortens || has_other_naming(&sources[*at], *at, later);
+        return (0..sources.len()).filter(|at| rules_read_names(later) && is_renamed(at)).collect();
+    };
     let (mut included, mut excluded, mut withdrawn) = (Vec::new(), Vec::new(), Vec::new());
     let successors = successors(sources, later_sources);
     for (position, ((old, served), at)) in sources.iter().zip(&server.sources).zip(successors).enumerate() {
         let name = old.name_at(position);
         let successor = at.and_then(|at| Some((at, later_sources.get(at)?))).filter(|(at, new)| {
-            !guards_more(served, old, new) && !is_selected_otherwise(old, new, new.name_at(*at) != name, later)
+            !guards_more(served, old, new)
+                && !is_selected_otherwise(old, new, new.name_at(*at) != name, shortens, later)
         });
         let Some((_, new)) = successor else {
             withdrawn.push(position);
@@ -153,16 +162,35 @@ fn hides_more(served: &ServedSource, old: &SourceConfig, new: &SourceConfig) -> 
 }
 
 /// Whether the later rules and selectors may miss the old tools, because they know them by other names.
-fn is_selected_otherwise(old: &SourceConfig, new: &SourceConfig, is_renamed: bool, later: &Restrictions) -> bool {
+fn is_selected_otherwise(
+    old: &SourceConfig,
+    new: &SourceConfig,
+    is_renamed: bool,
+    shortens: bool,
+    later: &Restrictions,
+) -> bool {
     let selectors = || {
         let of_rules = later.rules().filter_map(|rule| rule.tools.as_ref());
         let of_overrides = new.overrides.selectors().map(|(_, selector)| selector);
         of_rules.chain(new.include.as_deref()).chain(new.exclude.as_deref()).chain(of_overrides)
     };
-    let reads_names = selectors().any(|selector| selector.names.is_some())
-        || later.rules().any(|rule| rule.prompts.is_some() || rule.when.is_some());
-    let renames_tools = new.prefix != old.prefix || new.naming != old.naming;
+    let reads_names = rules_read_names(later) || selectors().any(|selector| selector.names.is_some());
+    let renames_tools = shortens || new.prefix != old.prefix || new.naming != old.naming;
     (is_renamed && selectors().any(|selector| selector.sources.is_some())) || (renames_tools && reads_names)
+}
+
+fn rules_read_names(later: &Restrictions) -> bool {
+    let selects_by_name = |selector: &Selector| selector.names.is_some();
+    later
+        .rules()
+        .any(|rule| rule.tools.as_ref().is_some_and(selects_by_name) || rule.prompts.is_some() || rule.when.is_some())
+}
+
+/// Whether what has become of `old`, among sources that do not parse, names its tools in another way.
+fn has_other_naming(old: &SourceConfig, position: usize, later: &Restrictions) -> bool {
+    let namesake = later.namings.iter().find(|new| old.name.is_some() && new.source == old.name);
+    let successor = namesake.or(later.namings.get(position));
+    successor.is_some_and(|new| new.prefix != old.prefix || new.naming != Some(old.naming))
 }
 
 /// `None` if `selector` is about other sources only.
