@@ -167,3 +167,20 @@ async fn the_person_is_shown_all_of_a_long_text_or_the_call_is_refused() {
     assert_has(&delete(&"\u{202e}".repeat(1_400_000)).await.failure(), "too large to be shown");
     assert_eq!(world.api.count(), 0);
 }
+
+#[tokio::test]
+async fn the_person_sees_and_consents_to_the_converted_value() {
+    let world = World::new().await;
+    let gateway = replica(&world, &["old"]).await;
+    let refunding =
+        |amount: Value| call(&world, &gateway, "refundOrder", merged(refund(0), json!({"body": {"amount": amount}})));
+    let result = refunding(json!("101")).await.result();
+    assert_has(result["inputRequests"]["confirm"]["params"]["message"].as_str().unwrap(), "\"amount\": 101");
+    assert_has(&accepted(refunding(json!("102")), &result["requestState"]).await.body, INVALID_STATE);
+    assert_eq!(world.api.count(), 0);
+
+    for spelling in [json!("101"), json!(101)] {
+        accepted(refunding(spelling), &state_of(refunding(json!("101"))).await).await.success();
+        assert_eq!(world.api.take_one().json(), json!({"amount": 101}));
+    }
+}

@@ -126,3 +126,14 @@ async fn test_passes_a_file_whose_expectations_hold_and_points_at_those_that_do_
         assert_has(&output.stdout, line);
     }
 }
+
+#[tokio::test]
+async fn explain_decides_on_the_converted_value_and_shows_it() {
+    let world = World::new().await;
+    let token = world.token("acme", json!({"org": "acme", "groups": ["finance"]}));
+    let arguments = r#"{"id":"7","body":{"amount":"200"}}"#;
+    let output = toolgate(&world, "explain", &["--token", &token, "refundOrder", arguments]).await;
+    for line in ["Decision: confirm", "/orders/7/refund", r#"{"amount":200}"#] {
+        assert_has(&output.stdout, line);
+    }
+}

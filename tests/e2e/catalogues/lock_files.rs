@@ -162,3 +162,20 @@ async fn a_tool_is_written_once_for_tenants_with_different_selections() {
     world.write("toolgate.lock", text.replace("a/source1", "b/source1"));
     assert_has(&world.run(&config, "check", &[]).await.stderr, "no record for a tool `getOrder`");
 }
+
+#[tokio::test]
+async fn a_tool_that_was_locked_before_its_name_got_an_underscore_is_served_until_it_changes() {
+    let (world, desk) = (World::new().await, MockApi::start().await);
+    serve_mcp(&desk, json!([mcp_tool("2fa", "Sends a code.")]), json!({}));
+    let server = json!({"auth": "anonymous", "sources": [{"mcp": desk.url}]});
+    let config = world.config(json!({"a": server}), json!({"lock": "toolgate.lock"}));
+    world.run(&config, "lock", &[]).await;
+    let text = std::fs::read_to_string(world.folder().join("toolgate.lock")).unwrap();
+    assert_has(&text, r#""_2fa""#);
+    for (name, served) in [(r#""3fa""#, "a: 0 tools"), (r#""2fa""#, "a: 1 tool,")] {
+        world.write("toolgate.lock", text.replace(r#""_2fa""#, name));
+        assert_has(&world.run(&config, "check", &[]).await.stdout, served);
+    }
+    serve_mcp(&desk, json!([mcp_tool("2fa", "Mails a code.")]), json!({}));
+    assert_has(&world.run(&config, "check", &[]).await.stdout, "a: 0 tools");
+}

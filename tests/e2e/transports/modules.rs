@@ -57,6 +57,8 @@ async fn schemas_come_from_types_and_calls_are_checked_against_them() {
 
     for (tool, arguments, succeeds, said) in [
         ("add", json!({"a": 2, "b": 3}), true, r#"{"sum":5}"#),
+        ("add", json!({"a": "2", "b": "9007199254740993"}), true, r#"{"sum":9007199254740995}"#),
+        ("rebuild", json!({"region": 7, "shards": "1"}), true, "Rebuilt 7."),
         ("add", json!({"a": 2, "b": 3, "extra": 4}), false, "extra"),
         ("add", json!({"a": 2, "b": "three"}), false, "integer"),
         ("add", json!({"a": i64::MAX, "b": 1}), false, "The sum is too large."),
