@@ -52,7 +52,8 @@ async fn another_wording_of_an_unchanged_source_holds_nothing_back() {
     assert_has(&world.run(&config, "diff", &[]).await.stdout, "~ a_getNote (its source is unchanged)");
 
     // Neither the rest of the spec nor the order of keys counts.
-    let mut grown = merged(spec(), json!({"info": {"version": "2"}, "paths": {"/other": {"get": {}}}}));
+    let mut grown = merged(spec(), json!({"info": {"version": "2"}}));
+    grown["paths"]["/other"] = json!({"get": {}});
     grown.sort_all_objects();
     world.api.answer(Answer::json(grown));
     assert_has(&world.run(&config, "check", &[]).await.stdout, "a: 2 tools");
