@@ -95,6 +95,9 @@ impl Question {
 fn outline(source: &Source, tool: &CuratedTool, path: &[String]) -> Option<String> {
     // Trimming takes the output schema from the curated tool.
     let original = source.tools.as_ref()?.tools().get(tool.index)?;
+    if original.output.is_none() && !source.shows_unreviewed_text() {
+        return None;
+    }
     let query = OutlineQuery { path, is_shown: &|path, kind| tool.shows_field(path, kind) };
     budget::within(STEPS_TO_OUTLINE, || source.handler.outline_result(original, &query)).ok()?
 }

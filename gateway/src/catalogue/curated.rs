@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use toolgate_core::crypto::digest;
 use toolgate_core::interner::Interner;
 use toolgate_core::settings::ConfigError;
 use toolgate_core::{ToolSet, unique_id};
@@ -20,6 +21,8 @@ pub struct CuratedTools {
     id: u64,
     tools: Vec<Arc<CuratedTool>>,
     index: Arc<OnceLock<SearchIndex>>,
+    /// Those of revisions that only withhold arguments, by a digest of which. A withheld one must not be found.
+    narrower_indexes: Interner<[u8; 32], OnceLock<SearchIndex>>,
     topics: Arc<OnceLock<Topics>>,
     names: Arc<Interner<NameRoom, Names>>,
     fields: FieldCache,
@@ -36,6 +39,7 @@ impl CuratedTools {
             id: set.id(),
             tools: set.tools().iter().map(|tool| Arc::new(CuratedTool::unchanged(tool.clone()))).collect(),
             index: Arc::default(),
+            narrower_indexes: Interner::default(),
             names: Arc::default(),
             topics: Arc::default(),
             revisions: Interner::default(),
@@ -64,16 +68,26 @@ impl CuratedTools {
                 keeps_wording &= new.description == old.description && new.is_read_only() == old.is_read_only();
             }
         }
+        let index = if keeps_names && keeps_wording { self.index_without_withheld(&tools) } else { Arc::default() };
         Self {
             id: unique_id(),
             tools,
-            index: if keeps_names && keeps_wording { self.index.clone() } else { Arc::default() },
+            index,
+            narrower_indexes: Interner::default(),
             names: if keeps_names { self.names.clone() } else { Arc::default() },
             topics: if keeps_names { self.topics.clone() } else { Arc::default() },
             revisions: Interner::default(),
             fields: FieldCache::default(),
             original: Some(self.clone()),
         }
+    }
+
+    fn index_without_withheld(&self, tools: &[Arc<CuratedTool>]) -> Arc<OnceLock<SearchIndex>> {
+        if tools.iter().all(|tool| tool.withheld.is_empty()) {
+            return self.index.clone();
+        }
+        let withheld = Vec::from_iter(tools.iter().map(|tool| &tool.withheld));
+        self.narrower_indexes.get_or_make(digest(&[format!("{withheld:?}").as_bytes()]), OnceLock::new)
     }
 
     pub(super) fn names(&self, room: NameRoom) -> Result<Arc<Names>, ConfigError> {

@@ -115,14 +115,12 @@ impl Guard {
         let (issuer, mut verified) = match jsonwebtoken::dangerous::insecure_decode_claims::<Value>(token) {
             Ok(claims) if claims.is_object() => {
                 let issuer = self.issuer_of(&claims)?;
-                let _waiter = self.signed_tokens.join(&cache.waiting)?;
-                (issuer, issuer.verify(token, claims).await?)
+                (issuer, self.signed_tokens.count(issuer.verify(token, claims), &cache.waiting).await?)
             }
             _ => {
                 let issuer = self.introspecting_issuer()?;
                 let queue = if cache.has_seen(issuer.id(), token) { &self.known_tokens } else { &self.new_tokens };
-                let _waiter = queue.waiting.join(&cache.waiting)?;
-                (issuer, issuer.introspect(token, queue).await?)
+                (issuer, queue.waiting.count(issuer.introspect(token, queue), &cache.waiting).await?)
             }
         };
         let caller = verified.caller.clone();

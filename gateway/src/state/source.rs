@@ -55,8 +55,12 @@ impl Source {
     /// What the source calls itself, unless a lock keeps that from the model.
     pub fn title(&self) -> Option<&str> {
         let title = &self.tools.as_ref()?.about().title;
-        let may_be_shown = self.pinned.is_none() || self.instructions == PassInstructions::Always;
-        if may_be_shown && !title.is_empty() { Some(title) } else { None }
+        if self.shows_unreviewed_text() && !title.is_empty() { Some(title) } else { None }
+    }
+
+    /// Whether a model may read text of the source that the lock does not record.
+    pub fn shows_unreviewed_text(&self) -> bool {
+        self.pinned.is_none() || self.instructions == PassInstructions::Always
     }
 
     /// What one caller is shown says nothing about the tools that there are.

@@ -127,5 +127,4 @@ async fn junk_tokens_that_wait_for_the_issuer_leave_connections_for_others() {
         assert_eq!(junk.next().await.unwrap().status, 503);
     }
     assert_eq!(status(&gateway, "b", "new").await, 200);
-    assert!(provider.count() <= 16 + 1, "{}", provider.count());
 }

@@ -1,7 +1,7 @@
 //! What a lock file holds, and which files open.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, MockApi, World, merged};
+use toolgate_tests::{Answer, MockApi, World, merged, spec_with};
 
 use super::support::*;
 
@@ -179,4 +179,22 @@ async fn a_tool_that_was_locked_before_its_name_got_an_underscore_is_served_unti
     }
     serve_mcp(&desk, json!([mcp_tool("2fa", "Mails a code.")]), json!({}));
     assert_has(&world.run(&config, "check", &[]).await.stdout, "a: 0 tools");
+}
+
+#[tokio::test]
+async fn the_fields_of_a_result_are_described_under_a_lock_only_if_it_has_them() {
+    let world = World::new().await;
+    let content = json!({"application/json": {"schema": {"type": "object", "properties": {"novel": {}}}}});
+    world.api.answer(Answer::json(spec_with(json!({"read": {"responses": {"200": {"content": content}}}}))));
+    let server = |has_schema| {
+        let source = json!({"openapi": world.api.url, "output_schema": has_schema});
+        merged(world.open_server(source), json!({"listing": "search"}))
+    };
+    let (servers, locked) = (json!({"with": server(true), "without": server(false)}), json!({"lock": "toolgate.lock"}));
+    world.run(&world.config(servers.clone(), locked.clone()), "lock", &[]).await;
+    let gateway = world.gateway_with(servers, locked).await;
+    for (server, is_shown) in [("with", true), ("without", false)] {
+        let description = gateway.call(server, "describe_tool", json!({"name": "read"})).await.success();
+        assert_eq!(description.contains("novel"), is_shown, "{description}");
+    }
 }

@@ -1,7 +1,7 @@
 //! `listing: search`: what is listed, found and described.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Gateway, LEGACY, MODERN, MockApi, Rpc, World, merged};
+use toolgate_tests::{Gateway, LEGACY, MODERN, MockApi, Rpc, World, merged, spec_with};
 
 use super::support::*;
 
@@ -163,4 +163,15 @@ async fn settings_that_would_do_nothing_are_reported() {
         assert_eq!(output.code, code, "{output:?}");
         assert_has(&(output.stdout + &output.stderr), why);
     }
+}
+
+#[tokio::test]
+async fn a_hidden_argument_is_not_found_even_where_another_server_shows_it() {
+    let world = World::new().await;
+    let spec = spec_with(json!({"report": {"parameters": [{"name": "sudo", "in": "query"}]}}));
+    let source = json!({"openapi": world.write("spec.json", spec.to_string())});
+    let hiding = searching(&world, merged(source.clone(), json!({"hidden": ["sudo"]})), json!({}));
+    let gateway = world.gateway(json!({"open": searching(&world, source, json!({})), "hiding": hiding})).await;
+    assert_eq!(found(search(&gateway, "open", "sudo")).await, ["report"]);
+    assert_eq!(found(search(&gateway, "hiding", "sudo")).await, [""; 0]);
 }

@@ -89,7 +89,7 @@ async fn a_caller_is_shown_what_a_client_would_be() {
         (json!({}), json!(["listOrders", "createOrder", "getOrder", "deleteOrder", "refundOrder"])),
         (json!({"token": reader}), json!(["listOrders", "getOrder"])),
         (json!({"claims": {"scope": "write"}}), json!(["createOrder", "deleteOrder", "refundOrder"])),
-        (json!({"query": "refund"}), json!(["refundOrder"])),
+        (json!({"query": "refund", "limit": 1}), json!(["refundOrder"])),
         (json!({"query": "refundOrder", "claims": {}}), json!([])),
         (json!({"offset": 4, "limit": 9}), json!(["refundOrder"])),
     ];

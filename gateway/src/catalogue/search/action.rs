@@ -31,7 +31,7 @@ const CHANGING_VERBS: &str = "close reopen pause unpause resume suspend enable d
     unassign mark move reset archive lock unlock cancel publish approve reject scale raise increase lower extend turn \
     switch block ban hide";
 /// A word that comes before one of these is most likely a verb.
-const DETERMINERS: [&str; 5] = ["a", "an", "the", "my", "all"];
+const AFTER_A_VERB: [&str; 7] = ["a", "an", "the", "my", "all", "on", "someone"];
 const QUESTION_WORDS: [&str; 13] =
     ["what", "which", "who", "whose", "when", "where", "how", "is", "are", "does", "did", "has", "was"];
 
@@ -58,10 +58,11 @@ pub(super) fn wanted_by(query: &str) -> &'static [Action] {
     if !named.is_empty() {
         return named;
     }
-    let is_verb = CHANGING_VERBS.split(' ').any(|verb| verb == first)
-        || words.get(1).is_some_and(|second| DETERMINERS.contains(&second.as_str()));
-    if is_verb && !QUESTION_WORDS.contains(&first) {
+    let is_verb = words.get(1).is_some_and(|second| AFTER_A_VERB.contains(&second.as_str()));
+    if CHANGING_VERBS.split(' ').any(|verb| verb == first) {
         &[Action::Update, Action::Other]
+    } else if is_verb && !QUESTION_WORDS.contains(&first) {
+        &[Action::Create, Action::Update, Action::Other]
     } else {
         &[Action::List, Action::Get]
     }

@@ -71,7 +71,8 @@ fn details(tool: &Tool) -> Vec<String> {
 fn input_terms<'a>(tool: &'a Tool, input: &'a Value, definitions: &'a Definitions) -> Vec<&'a str> {
     let mut fields = Vec::new();
     for parameter in tool.parameters.iter().take(MAX_INPUT_TERMS) {
-        let schema = &input["properties"][&parameter.argument];
+        // The schema lacks an argument that is hidden or bound.
+        let Some(schema) = input["properties"].get(&parameter.argument) else { continue };
         if parameter.location == Location::Body {
             let facets = definitions.facets(schema, &COMPOSITIONS).into_iter();
             fields.extend(facets.flat_map(|facet| json::members(&facet["properties"])).take(MAX_INPUT_TERMS));

@@ -40,7 +40,7 @@ impl<'a, 'f> Digests<'a, 'f> {
         Self { documents, known: HashMap::default() }
     }
 
-    /// The responses count only for a tool with an output schema, since no other shows anything of them.
+    /// The responses count only for a tool with an output schema, since under a lock no other shows them.
     pub fn of_operation(&mut self, found: &FoundOperation, has_output: bool) -> Result<SourceDigest, SpecError> {
         self.documents.budget.release_to(0);
         let mut operation = self.documents.get(&found.position)?;
