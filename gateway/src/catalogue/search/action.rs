@@ -52,8 +52,13 @@ pub(super) fn actions_of(stem: &str) -> &'static [Action] {
 
 /// The actions that `query` most likely asks for. Without a verb, it asks to read.
 pub(super) fn wanted_by(query: &str) -> &'static [Action] {
-    let words: Vec<String> = words::split(query).take(2).collect();
+    let words: Vec<String> = words::split(query).collect();
     let first = words.first().map_or("", String::as_str);
+    // "add a book to a list" and "make a project public" may change what there is.
+    let adds_to = first == "add" && words.iter().any(|word| word == "to");
+    if adds_to || (first == "make" && words::words(query).count() > 2) {
+        return &[Action::Create, Action::Update];
+    }
     let named = actions_of(&stem(first));
     if !named.is_empty() {
         return named;

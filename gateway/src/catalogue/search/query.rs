@@ -56,6 +56,7 @@ impl Query {
         let text = without_idioms(&text);
         let texts: Vec<String> = words::words(&text).take(MAX_QUERY_WORDS).collect();
         let stems: Vec<String> = texts.iter().map(|word| stem(word)).collect();
+        let wanted = action::wanted_by(&text);
         let mut words = Vec::new();
         for (position, (text, stem)) in texts.into_iter().zip(&stems).enumerate() {
             if stems[..position].contains(stem) {
@@ -64,18 +65,25 @@ impl Query {
             let forms = forms(&stems[position..], synonyms, index);
             words.push(QueryWord {
                 acronym: acronyms.iter().find(|acronym| *acronym == text.trim_end_matches('s')).cloned(),
-                actions: if position == 0 { action::actions_of(stem) } else { &[] },
+                actions: if position == 0 && !action::actions_of(stem).is_empty() { wanted } else { &[] },
                 rarity: rarity(&forms, index),
                 forms,
                 text,
             });
         }
-        Self { words, wanted: action::wanted_by(&text) }
+        Self { words, wanted }
     }
 }
 
 fn without_idioms(text: &str) -> String {
-    let mut spaced = format!(" {} ", Vec::from_iter(words::split(text)).join(" "));
+    let mut words = Vec::from_iter(words::split(text));
+    // "sign a user out" is "sign out a user".
+    if let [first, .., last] = &words[..]
+        && IDIOMS.iter().any(|(idiom, _)| idiom.split_once(' ') == Some((first, last)))
+    {
+        words[1..].rotate_right(1);
+    }
+    let mut spaced = format!(" {} ", words.join(" "));
     for (idiom, meaning) in IDIOMS {
         spaced = spaced.replace(&format!(" {idiom} "), &format!(" {meaning} "));
     }
