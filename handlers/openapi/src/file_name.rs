@@ -6,6 +6,8 @@ use http::header::CONTENT_DISPOSITION;
 use percent_encoding::percent_decode_str;
 use toolgate_core::json::is_invisible;
 
+use crate::media_parameters::parameter;
+
 /// The longest name that file systems take.
 const MAX_BYTES: usize = 255;
 
@@ -17,47 +19,12 @@ pub(crate) fn file_name(headers: &HeaderMap) -> Option<String> {
         Ok(text) => text.into(),
         Err(_) => WINDOWS_1252.decode_without_bom_handling(bytes).0,
     };
-    let parameters = parameters(&header);
-    let find = |wanted: &str| parameters.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-    let extended = find("filename*").and_then(|(_, value)| last_segment(&decode_extended(value)?));
+    let extended = parameter(&header, "filename*").and_then(|value| last_segment(&decode_extended(&value)?));
     extended.or_else(|| {
-        let (_, plain) = find("filename")?;
+        let plain = &parameter(&header, "filename")?;
         // Browsers decode percent signs here too, and servers rely on it.
         last_segment(percent_decode_str(plain).decode_utf8().as_deref().unwrap_or(plain))
     })
-}
-
-/// Each name with its value, unquoted.
-fn parameters(header: &str) -> Vec<(&str, String)> {
-    let mut parameters = Vec::new();
-    let mut rest = header;
-    while let Some((before, after)) = rest.split_once('=') {
-        let name = before.rsplit(';').next().unwrap_or_default().trim();
-        let value;
-        (value, rest) = match after.trim_start().strip_prefix('"') {
-            Some(quoted) => unquote(quoted),
-            None => {
-                let (token, rest) = after.split_once(';').unwrap_or((after, ""));
-                (token.to_owned(), rest)
-            }
-        };
-        parameters.push((name, value));
-    }
-    parameters
-}
-
-/// The text up to the closing quote, and what follows that. Any other backslash is taken for that of a Windows path.
-fn unquote(text: &str) -> (String, &str) {
-    let mut value = String::new();
-    let mut characters = text.chars();
-    while let Some(character) = characters.next() {
-        match character {
-            '"' => break,
-            '\\' if characters.as_str().starts_with(['"', '\\']) => value.extend(characters.next()),
-            other => value.push(other),
-        }
-    }
-    (value, characters.as_str())
 }
 
 /// Reads `charset'language'percent-encoded`.

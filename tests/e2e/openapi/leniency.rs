@@ -102,6 +102,7 @@ async fn a_body_goes_as_multipart_when_it_holds_a_file_in_any_form_of_data_url()
         ("data:text/html;name=a.htm,data:image/png;base64,aGk=", "a.htm", "text/html", "data:image/png;base64,aGk="),
         ("data:text/plain;name=a,b.txt;base64,aGk=", "a,b.txt", "text/plain", "hi"),
         ("data:text/plain;name=\"a,b.txt\",hi", "a,b.txt", "text/plain", "hi"),
+        ("data:text/plain;name=\"a;b.txt\",x", "a;b.txt", "text/plain", "x"),
         ("data:;BASE64,aGk%3D", "file", "application/octet-stream", "hi"),
         ("data:text/plain;charset=x\r\ny: z;name=../a,", "a", "text/plain", ""),
     ] {
@@ -113,4 +114,14 @@ async fn a_body_goes_as_multipart_when_it_holds_a_file_in_any_form_of_data_url()
         &gateway.call("s", "send", json!({"body": {"file": "data:text/plain"}})).await.failure(),
         "needs a comma",
     );
+    let paths =
+        ["/home/me/myfiles", "/tmp/report", "/Users/Me/a b", r"C:\x", "./a.txt", "~/a", "a.pdf", "docs/reports"];
+    for location in paths.into_iter().chain(["https://files.example/a", "file:///a"]) {
+        let error = gateway.call("s", "send", json!({"body": {"file": location}})).await.failure();
+        assert_has(&error, "Give the file's contents");
+    }
+    // A JPEG, an MP3, an xz archive, UTF-16, and what looks like a path but is said to be base64
+    for content in ["/9j/4AAQSkZJRgAB", "//uQxAAA", "/Td6WFoAAATm", "//5oAGkA", "data:;base64,/home/me/myfiles"] {
+        gateway.call("s", "send", json!({"body": {"file": content}})).await.success();
+    }
 }

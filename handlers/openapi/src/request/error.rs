@@ -71,6 +71,10 @@ pub(crate) enum ValueError {
     Missing,
     #[error("goes in the path, so it cannot be empty")]
     EmptyInPath,
+    #[error(
+        "is empty or has an empty part, and a delete without that may delete more: give it a value, or leave it out if you mean not to set it"
+    )]
+    EmptyInDelete,
     #[error("goes in the path, where no segment may be empty, `.` or `..`")]
     EmptyOrDotSegment,
     #[error("goes in the path, and must have the form `{0}`")]
@@ -107,7 +111,11 @@ pub(crate) enum ValueError {
     MultipartNotAnObject,
     #[error("is a data URL, so it needs a comma before its content, as in `data:text/plain;name=a.txt,TEXT`")]
     DataUrlWithoutComma,
-    #[error("must be base64 text, or `data:TYPE;name=FILE_NAME,TEXT` for plain text: {0}")]
+    #[error(
+        "looks like a path or a URL, which the gateway does not open. Give the file's contents, as base64 or as a data URL: `data:TYPE;name=FILE_NAME;base64,DATA`, or `data:TYPE;name=FILE_NAME,TEXT` for plain text"
+    )]
+    LocationOfFile,
+    #[error("must be the file's contents as base64 text, or `data:TYPE;name=FILE_NAME,TEXT` for plain text: {0}")]
     NotBase64(#[from] base64::DecodeError),
 }
 

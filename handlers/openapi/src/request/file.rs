@@ -8,9 +8,11 @@ use mime::Mime;
 use percent_encoding::percent_decode_str;
 
 use super::error::ValueError;
+use crate::media_parameters::parameter;
 
 const MAX_METADATA_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 255;
+const MAX_LOCATION_BYTES: usize = 4096;
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &alphabet::STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
@@ -26,23 +28,56 @@ impl UploadedFile {
     /// `text` is base64, or a data URL (RFC 2397) that may also give a type and a name.
     pub fn decode(text: &str) -> Result<Self, ValueError> {
         let Some(url) = strip_prefix_in_any_case(text, "data:") else {
+            if is_location(text) {
+                return Err(ValueError::LocationOfFile);
+            }
             return Ok(Self { bytes: decode_base64(text.as_bytes())?, media_type: None, name: None });
         };
         let (metadata, data) = split_data_url(url).ok_or(ValueError::DataUrlWithoutComma)?;
-        let mut pieces = metadata.split(';').map(str::trim);
-        let essence = pieces.next().unwrap_or_default();
-        let parameter =
-            |key| pieces.clone().find_map(|piece| Some(strip_prefix_in_any_case(piece, key)?.trim_matches('"')));
-        let name = parameter("name=").or(parameter("filename=")).and_then(base_name);
+        let essence = metadata.split(';').next().unwrap_or_default().trim();
+        let name = parameter(metadata, "name").or_else(|| parameter(metadata, "filename"));
+        let name = name.as_deref().and_then(base_name);
         let is_base64 = is_marked_as_base64(metadata);
         let essence = if essence.is_empty() && !is_base64 { "text/plain" } else { essence };
         let with_charset =
-            parameter("charset=").and_then(|charset| format!("{essence}; charset={charset}").parse().ok());
+            parameter(metadata, "charset").and_then(|charset| format!("{essence}; charset={charset}").parse().ok());
         let media_type: Option<Mime> = with_charset.or_else(|| essence.parse().ok());
         let data = Cow::from(percent_decode_str(data));
         let bytes = if is_base64 { decode_base64(&data)? } else { data.into_owned() };
         Ok(Self { bytes, media_type: media_type.as_ref().map(Mime::to_string), name })
     }
+}
+
+/// Whether `text` says where a file is: a path, a file's name or a URL.
+fn is_location(text: &str) -> bool {
+    if text.len() > MAX_LOCATION_BYTES || text.contains('\n') {
+        return false;
+    }
+    let has_extension = text
+        .rsplit_once('.')
+        .is_some_and(|(_, end)| (1..=5).contains(&end.len()) && end.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+    if has_extension
+        || text.contains("://")
+        || text.contains('\\')
+        || ["./", "../", "~/"].iter().any(|start| text.starts_with(start))
+    {
+        return true;
+    }
+    // What is left may be valid base64, in which words between slashes are very rare.
+    if !(6..=MAX_NAME_BYTES).contains(&text.len()) || text.contains(['+', '=']) {
+        return false;
+    }
+    match text.strip_prefix('/') {
+        Some(path) => path.split('/').next().is_some_and(is_word),
+        None => text.contains('/') && text.split('/').all(is_word),
+    }
+}
+
+/// Such as `tmp` or `Users`.
+fn is_word(text: &str) -> bool {
+    let [first, rest @ ..] = text.as_bytes() else { return false };
+    let letters = if first.is_ascii_uppercase() { rest } else { text.as_bytes() };
+    letters.len() >= 3 && letters.iter().all(u8::is_ascii_lowercase)
 }
 
 /// What a data URL says about its data, and the data.
