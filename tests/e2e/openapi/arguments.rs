@@ -90,6 +90,74 @@ async fn a_discriminator_says_how_a_value_was_meant() {
 }
 
 #[tokio::test]
+async fn no_default_or_omission_chooses_a_variant_or_a_branch() {
+    let id = json!({"id": {"type": "integer"}});
+    let one = json!({"required": ["id"], "properties": id});
+    let all = json!({"required": ["scope"], "properties": {"scope": {"enum": ["all"], "default": "all"}}});
+    let kind = |name: &str| json!({"properties": {"kind": {"const": name}}});
+    let fields = json!({
+        "union": {"oneOf": [one, all]},
+        "optional": {"anyOf": [one, {"properties": id}]},
+        "otherwise": {"if": one, "else": all},
+        "then": {"if": kind("many"), "then": all},
+        "sole": {"anyOf": [all, {"type": "null"}]},
+        "tagged": {"oneOf": [{"allOf": [kind("one"), one]}, {"allOf": [kind("many"), all, {"properties": id}]}]},
+    });
+    let world = World::new().await;
+    let gateway = serve(&world, &spec_taking(json!({"properties": fields}), json!({}))).await;
+    for body in [
+        json!({"union": {"id": "abc"}}),
+        json!({"union": {"id": null}}),
+        json!({"union": {}}),
+        json!({"optional": {"id": null}}),
+        json!({"otherwise": {"id": "abc"}}),
+        json!({"otherwise": {"id": null}}),
+        json!({"then": {}}),
+        json!({"tagged": {"id": "abc"}}),
+        json!({"tagged": {"kind": "one"}}),
+    ] {
+        let result = gateway.call("s", "send", json!({"body": body})).await.result();
+        assert_eq!((&result["isError"], world.api.count()), (&json!(true), 0), "{body}");
+    }
+    for (field, given, sent) in [
+        ("union", json!({"id": "7"}), json!({"id": 7})),
+        ("then", json!({"kind": "many"}), json!({"kind": "many", "scope": "all"})),
+        ("sole", json!({}), json!({"scope": "all"})),
+        ("tagged", json!({"kind": "many", "id": null}), json!({"kind": "many", "scope": "all"})),
+    ] {
+        assert_eq!(sent_body(&world, &gateway, "send", json!({field: given})).await[field], sent);
+    }
+}
+
+#[tokio::test]
+async fn a_delete_is_not_sent_without_a_filter_that_was_given() {
+    let parameters = json!([
+        {"name": "ids", "in": "query", "schema": {"type": "array"}},
+        {"name": "f", "in": "query", "schema": {"type": "object"}},
+        {"name": "tags", "in": "header", "schema": {"type": "array"}},
+        {"name": "q", "in": "query", "content": {"application/json": {"schema": {"type": "array"}}}},
+    ]);
+    let item = json!({"parameters": parameters, "get": {"operationId": "get"}, "delete": {"operationId": "delete"}});
+    let world = World::new().await;
+    let gateway = serve(&world, &json!({"openapi": "3.1.1", "paths": {"/desks": item}})).await;
+    for arguments in [
+        json!({"ids": []}),
+        json!({"ids": "[]"}),
+        json!({"ids": [null]}),
+        json!({"f": "{}"}),
+        json!({"f": {"a": null}}),
+        json!({"f": {"a": 1, "b": []}}),
+        json!({"tags": []}),
+    ] {
+        assert_has(&gateway.call("s", "delete", arguments.clone()).await.failure(), "or leave it out");
+        gateway.call("s", "get", arguments).await.success();
+        assert_eq!(world.api.take_one().method, "GET");
+    }
+    gateway.call("s", "delete", json!({"ids": [1], "q": []})).await.success();
+    assert_eq!(world.api.take_one().target, "/desks?ids=1&q=%5B%5D");
+}
+
+#[tokio::test]
 async fn a_misplaced_field_is_explained_and_an_undeclared_one_is_noted() {
     let world = World::new().await;
     let gateway = serve(&world, &desks()).await;

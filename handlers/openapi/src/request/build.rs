@@ -1,7 +1,8 @@
 //! Putting a request together from its path, query, headers, cookies and body.
 
-use http::HeaderValue;
 use http::header::{ACCEPT, CONTENT_TYPE, COOKIE};
+use http::{HeaderValue, Method};
+use serde_json::Value;
 use toolgate_core::Call;
 use toolgate_upstream::Outgoing;
 
@@ -34,6 +35,9 @@ pub(crate) fn build(
     for parameter in operation.parameters.iter().filter(|parameter| parameter.location != WireLocation::Path) {
         let Some(given) = StyledValue::of(parameter, call.arguments)? else { continue };
         let blame = |error: ValueError| error.in_argument(&parameter.argument);
+        if operation.method == Method::DELETE && loses_filter(parameter, &given.value, call) {
+            return Err(blame(ValueError::EmptyInDelete));
+        }
         match &parameter.location {
             WireLocation::Header(name) => {
                 let value = header_of(parameter, &given).map_err(blame)?;
@@ -65,6 +69,23 @@ pub(crate) fn build(
         request.body = body.bytes;
     }
     Ok(request)
+}
+
+/// Whether the caller gave something that no style writes. A delete without one of its filters deletes more.
+fn loses_filter(parameter: &WireParameter, value: &Value, call: Call<'_>) -> bool {
+    let is_empty_query = parameter.location == WireLocation::QueryString && *value == "";
+    let is_set_by_gateway =
+        || call.tool.withheld.iter().any(|path| matches!(&path[..], [only] if *only == parameter.argument));
+    (is_empty_query || has_unwritten_part(value)) && !is_set_by_gateway()
+}
+
+fn has_unwritten_part(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Array(items) => items.is_empty() || items.iter().any(has_unwritten_part),
+        Value::Object(members) => members.is_empty() || members.values().any(has_unwritten_part),
+        _ => false,
+    }
 }
 
 fn header_of(parameter: &WireParameter, given: &StyledValue) -> Result<HeaderValue, ValueError> {

@@ -1,7 +1,8 @@
 //! Walking a schema and the arguments together to find the changes that would make them fit.
 //!
 //! A value is changed only where its own schema rejects it. Each variant of a union is tried first without recording
-//! anything, and is followed only if no other could be made to fit in another way. The verdicts here only guide the
+//! anything, and is followed only if no other could be made to fit in another way. Adding a default or leaving a field
+//! out never makes that choice, since it could turn a mistake into another request. The verdicts here only guide the
 //! changes: the validator judges the outcome.
 
 use std::hash::{BuildHasher, Hash};
@@ -55,9 +56,21 @@ pub(super) fn plan<'a>(
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Mode {
-    /// Nothing is recorded, and the first part that cannot fit ends the visit.
+    /// Only types are converted, nothing is recorded, and the first part that cannot fit ends the visit.
     Try,
+    /// For a schema that the caller may not have meant: no field is added or left out.
+    RecordTypes,
     Record,
+}
+
+impl Mode {
+    fn in_branch(self, is_chosen_by_caller: bool) -> Self {
+        match self {
+            Self::Try => Self::Try,
+            _ if is_chosen_by_caller => Self::Record,
+            _ => Self::RecordTypes,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -164,19 +177,21 @@ impl<'a> Planner<'a> {
     fn visit_conditions(&mut self, schema: &'a Value, value: Node<'_>, mode: Mode) -> Verdict {
         let mut verdict = Verdict::Fits;
         if let Some(condition) = schema.get("if") {
-            let branch = match self.visit_schema(condition, value, Mode::Try) {
-                Verdict::Fits => schema.get("then"),
-                Verdict::Fails => schema.get("else"),
+            let condition = self.shapes.of(&[condition]);
+            let (branch, is_chosen_by_caller) = match self.visit(&condition, value, Mode::Try) {
+                Verdict::Fits => (schema.get("then"), gives_each_field(value, &condition)),
+                // Any mistake leads here.
+                Verdict::Fails => (schema.get("else"), false),
                 // Which branch applies is known only after this round's changes.
-                Verdict::Converts(_) => None,
+                Verdict::Converts(_) => (None, false),
             };
             if let Some(branch) = branch {
-                verdict = self.visit_schema(branch, value, mode);
+                verdict = self.visit_schema(branch, value, mode.in_branch(is_chosen_by_caller));
             }
         }
         for (name, dependent) in json::members(&schema["dependentSchemas"]) {
             if has_member(value, name) {
-                verdict = verdict.and(self.visit_schema(dependent, value, mode));
+                verdict = verdict.and(self.visit_schema(dependent, value, mode.in_branch(gives(value, name))));
             }
         }
         if schema.get("not").is_some_and(|refused| self.visit_schema(refused, value, Mode::Try) == Verdict::Fits) {
@@ -196,6 +211,9 @@ impl<'a> Planner<'a> {
         if let [only] = &candidates[..] {
             return self.visit(only, value, mode);
         }
+        if let Some(tagged) = self.tagged_variant(&candidates, value) {
+            return self.visit(tagged, value, mode);
+        }
         let mut chosen = None;
         let mut is_ambiguous = false;
         for shape in &candidates {
@@ -206,10 +224,33 @@ impl<'a> Planner<'a> {
             }
         }
         match chosen {
-            Some((shape, _)) if !is_ambiguous && mode == Mode::Record => self.visit(shape, value, mode),
+            Some((shape, _)) if !is_ambiguous && mode != Mode::Try => self.visit(shape, value, mode),
             Some((_, verdict)) if !is_ambiguous => verdict,
             _ => Verdict::Fails,
         }
+    }
+
+    /// The variant that a field of `value` names as a discriminator would: each lists values for it, and one has this.
+    fn tagged_variant<'v>(&mut self, variants: &'v [Rc<Shape<'a>>], value: Node<'_>) -> Option<&'v Rc<Shape<'a>>> {
+        'fields: for (key, tag) in value.entries().filter(|(_, member)| member.kind() == Kind::String) {
+            budget::spend(1 + key.text().len() / KEY_BYTES_PER_STEP).ok()?;
+            let name = key.as_str().unwrap_or_default();
+            let mut tagged = None;
+            for variant in variants {
+                budget::spend(STEPS_PER_PART * variant.parts.len()).ok()?;
+                let field = self.shapes.of(&Vec::from_iter(declared(variant, &name)));
+                if !lists_values(&field) {
+                    continue 'fields;
+                }
+                if self.visit(&field, tag, Mode::Try) == Verdict::Fits && tagged.replace(variant).is_some() {
+                    continue 'fields;
+                }
+            }
+            if tagged.is_some() {
+                return tagged;
+            }
+        }
+        None
     }
 
     fn visit_items(&mut self, shape: &Shape<'a>, array: Node<'_>, mode: Mode) -> Verdict {
@@ -256,7 +297,8 @@ impl<'a> Planner<'a> {
             }
             let is_blank = (leniency.omits_null && member.is_null()) || (leniency.omits_empty && member.is_str(""));
             // The keys of a map are the caller's own choice, so none of them is an unused field.
-            let may_omit = is_blank && !shape.required.contains(&*name) && declared(shape, &name).next().is_some();
+            let is_unused = is_blank && !shape.required.contains(&*name) && declared(shape, &name).next().is_some();
+            let may_omit = is_unused && mode == Mode::Record;
             let member_shape = self.shapes.of(&schemas);
             verdict = verdict.and(self.visit_child(&member_shape, member, may_omit, mode));
         }
@@ -320,8 +362,7 @@ impl<'a> Planner<'a> {
         if !shape.admits(kind) || budget::spend(STEPS_PER_PART * shape.parts.len()).is_err() {
             return false;
         }
-        let lists_values = shape.parts.iter().any(|part| part.get("enum").or(part.get("const")).is_some());
-        if kind == Kind::String && depth > 0 && lists_values {
+        if kind == Kind::String && depth > 0 && lists_values(shape) {
             return false;
         }
         depth == MAX_UNION_DEPTH
@@ -341,7 +382,10 @@ impl<'a> Planner<'a> {
         leniency: Leniency,
         mode: Mode,
     ) -> Verdict {
-        if !leniency.fills_defaults || budget::spend(STEPS_PER_PART * shape.parts.len()).is_err() {
+        if mode != Mode::Record
+            || !leniency.fills_defaults
+            || budget::spend(STEPS_PER_PART * shape.parts.len()).is_err()
+        {
             return Verdict::Fails;
         }
         let field = self.shapes.of(&Vec::from_iter(declared(shape, name)));
@@ -357,14 +401,12 @@ impl<'a> Planner<'a> {
         } else if !field.admits(if default.is_array() { Kind::Array } else { Kind::Object }) {
             return Verdict::Fails;
         }
-        if mode == Mode::Record {
-            self.changes.add_default(object, name, default);
-        }
+        self.changes.add_default(object, name, default);
         self.converts((object.address(), name, default))
     }
 
     fn change(&mut self, value: Node<'_>, mode: Mode) -> Verdict {
-        if mode == Mode::Record {
+        if mode != Mode::Try {
             self.changes.change(value);
         }
         self.converts(value.address())
@@ -378,6 +420,23 @@ impl<'a> Planner<'a> {
 /// The schemas that the `properties` of `shape` give to `name`.
 fn declared<'a>(shape: &Shape<'a>, name: &str) -> impl Iterator<Item = &'a Value> {
     shape.parts.iter().filter_map(move |part| part["properties"].get(name))
+}
+
+fn lists_values(shape: &Shape<'_>) -> bool {
+    shape.parts.iter().any(|part| part.get("enum").or(part.get("const")).is_some())
+}
+
+/// Whether `condition` is about fields, and the caller gave them all. It also holds where they are merely missing.
+fn gives_each_field(object: Node<'_>, condition: &Shape<'_>) -> bool {
+    let described = condition.parts.iter().flat_map(|part| json::members(&part["properties"]));
+    let mut names = described.map(|(name, _)| name.as_str()).chain(condition.required.iter().copied()).peekable();
+    names.peek().is_some() && names.all(|name| gives(object, name))
+}
+
+/// Whether `object` has a value for `name` that will not be left out.
+fn gives(object: Node<'_>, name: &str) -> bool {
+    let mut entries = object.entries().take_while(|_| budget::spend(1).is_ok());
+    entries.any(|(key, member)| key.is_str(name) && !member.is_null() && !member.is_str(""))
 }
 
 fn has_member(object: Node<'_>, name: &str) -> bool {
