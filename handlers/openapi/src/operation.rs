@@ -84,6 +84,8 @@ pub(crate) struct PathVariable {
     pub name: String,
     /// Whether slashes in the value are sent as they are, so that it may fill several segments.
     pub spans_segments: bool,
+    /// Whether a value may repeat the slash before the variable, as the ids of Azure's resources do.
+    pub may_begin_with_slash: bool,
     /// The segments that such a value must have. It is empty if the spec does not say.
     pub shape: Vec<PathPiece>,
 }

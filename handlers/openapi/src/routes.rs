@@ -120,8 +120,14 @@ pub(crate) fn spans_segments(part: &SegmentPart) -> bool {
 
 /// The segments that `template` stands for, with the shapes of its variables written out.
 pub(crate) fn expanded(template: &Segment) -> Vec<Segment> {
-    let unnamed =
-        |spans_segments| SegmentPart::Variable(PathVariable { name: String::new(), spans_segments, shape: Vec::new() });
+    let unnamed = |spans_segments| {
+        SegmentPart::Variable(PathVariable {
+            name: String::new(),
+            spans_segments,
+            may_begin_with_slash: false,
+            shape: Vec::new(),
+        })
+    };
     let mut segments = Vec::new();
     let mut current = Segment::new();
     for part in template {

@@ -27,6 +27,16 @@ async fn each_way_to_write_a_variable_is_filled_in() {
         ("/<int:p>", json!({}), "7", "/7"),
         ("/<path:p>", json!({}), "a/b", "/a/b"),
         ("/(?P<p>[^/.]+)/", json!({}), "a", "/a/"),
+        (r"/^(?P<p>\d+)\.json/$", json!({}), "7", "/7.json/"),
+        ("/x{/:p}", json!({}), "a", "/x/a"),
+        ("/x{/*p}", json!({}), "a/b", "/x/a/b"),
+        ("/:p{/:other}", json!({}), "a", "/a"),
+        ("/${p}/$value", json!({}), "a", "/a/$value"),
+        ("/{p}/$", json!({}), "a", "/a/$"),
+        ("/{p...}", json!({}), "a/b", "/a/b"),
+        ("/{p}/{$}", json!({}), "a", "/a/"),
+        ("/:p-x", json!({}), "a", "/a-x"),
+        ("/{p}/x", json!({"x-ms-skip-url-encoding": true}), "/groups/1", "/groups/1/x"),
         ("/[p]", json!({}), "a", "/a"),
         ("/{p:[0-9]{3}}/x", json!({}), "123", "/123/x"),
         (r"/{p(\d+)}", json!({}), "7", "/7"),
@@ -60,6 +70,30 @@ async fn each_way_to_write_a_variable_is_filled_in() {
 }
 
 #[tokio::test]
+async fn whole_routes_of_django_and_express_are_followed() {
+    let get = |id: &str, names: &[&str]| {
+        let parameters: Value =
+            names.iter().map(|name| json!({"name": name, "in": "path", "required": true})).collect();
+        json!({"get": {"operationId": id, "parameters": parameters}})
+    };
+    let paths = json!({
+        r"^/re/(?P<id>\d+)/$": get("regex", &["id"]),
+        "/u/:user-id/:user": get("dashed", &["user-id", "user"]),
+        "/opt/:id{/:x}": get("group", &["id", "x"]),
+    });
+    let world = World::new().await;
+    let gateway = serve(&world, &json!({"openapi": "3.0.4", "paths": paths})).await;
+    for (tool, arguments, wanted) in [
+        ("regex", json!({"id": "7"}), "/re/7/"),
+        ("dashed", json!({"user-id": "5", "user": "u"}), "/u/5/u"),
+        ("group", json!({"id": "1", "x": "2"}), "/opt/1/2"),
+    ] {
+        gateway.call("s", tool, arguments).await.success();
+        assert_eq!(world.api.take_one().target, wanted);
+    }
+}
+
+#[tokio::test]
 async fn a_value_with_slashes_stays_within_its_operation() {
     let unencoded = json!({"x-ms-skip-url-encoding": true});
     let paths = json!({
@@ -86,6 +120,10 @@ async fn a_value_with_slashes_stays_within_its_operation() {
         ("job", "a:cancel", "another operation"),
         ("locks", "other/a", "another operation"),
         ("locks", "a/..;x/b", "`..`"),
+        ("locks", "/other/a", "another operation"),
+        ("locks", "//a", "empty"),
+        ("locks", "/", "empty"),
+        ("job", "/a", "empty"),
     ] {
         assert_has(&gateway.call("s", tool, json!({"p": value})).await.failure(), cause);
     }

@@ -78,7 +78,8 @@ fn write_variable<'a>(
         let text = text.replace("%2F", "/");
         check_shape(&text, &variable.shape).map_err(blame)?;
         // Where every value begins with a slash, that is the template's own.
-        let shares_slash = url.ends_with('/') && variable.shape.first() == Some(&PathPiece::Literal(String::new()));
+        let always_has_slash = variable.shape.first() == Some(&PathPiece::Literal(String::new()));
+        let shares_slash = url.ends_with('/') && (always_has_slash || (variable.may_begin_with_slash && text != "/"));
         url.push_str(text.strip_prefix('/').filter(|_| shares_slash).unwrap_or(&text));
     } else {
         url.push_str(&text);

@@ -86,8 +86,9 @@ pub(super) fn template_of(
     declared: &[Located],
 ) -> Result<PathTemplate, SpecError> {
     let names: HashSet<String> = declared.iter().filter_map(name_in_path).collect();
-    let mut template = PathTemplate::with_parameters(key, &|name| names.contains(name))?;
-    if let Some(name) = router_variables(key).find(|name| !names.contains(*name)) {
+    let is_declared = |name: &str| names.contains(name);
+    let mut template = PathTemplate::with_parameters(key, &is_declared)?;
+    if let Some(name) = router_variables(key, &is_declared).find(|name| !is_declared(name)) {
         state.defects.push(format!("`{name}` in the path looks like a variable, but no parameter fills it"));
     }
     if template.fixed_query.contains("%7B") && key.split_once('?').is_some_and(|(_, query)| query.contains('{')) {

@@ -8,7 +8,8 @@ use super::state::LoweringState;
 use crate::document::{Located, SpecError, is_true};
 use crate::operation::PathVariable;
 
-const MARKS: [&str; 2] = ["x-multi-segment", "x-ms-skip-url-encoding"];
+const AZURE_MARK: &str = "x-ms-skip-url-encoding";
+const MARKS: [&str; 2] = ["x-multi-segment", AZURE_MARK];
 /// The constraints by which routers let a variable take the rest of a path.
 const CATCH_ALLS: [&str; 7] = ["path", "*", "**", ".*", ".+", ".*?", ".+?"];
 
@@ -17,9 +18,18 @@ pub(super) fn variable(text: &str) -> PathVariable {
     let (name, constraint) = text.split_at(text.find([':', '=', '(']).unwrap_or(text.len()));
     let shape = constraint.strip_prefix('=').map(google_shape).unwrap_or_default();
     let constraint = constraint.trim_matches([':', '(', ')', ' ']);
-    // `{+name}`, `{name+}` and `{name*}` are how several frameworks write a value that spans segments.
-    let is_marked = name.starts_with(['+', '*']) || name.ends_with(['+', '*']) || CATCH_ALLS.contains(&constraint);
-    PathVariable { name: text.to_owned(), spans_segments: is_marked || !shape.is_empty(), shape }
+    // `{+name}`, `{name+}`, `{name*}` and `{name...}` are how several frameworks write a value that spans segments.
+    let is_marked = name.starts_with(['+', '*'])
+        || name.ends_with(['+', '*'])
+        || name.starts_with("...")
+        || name.ends_with("...")
+        || CATCH_ALLS.contains(&constraint);
+    PathVariable {
+        name: text.to_owned(),
+        spans_segments: is_marked || !shape.is_empty(),
+        may_begin_with_slash: false,
+        shape,
+    }
 }
 
 /// Reads the `projects/*` of Google's `{name=projects/*}`. It is empty for a single segment.
@@ -42,6 +52,7 @@ pub(super) fn apply_parameter(
     parameter: &mut Located,
 ) -> Result<(), SpecError> {
     variable.spans_segments |= MARKS.iter().any(|mark| is_true(&parameter.value[mark]));
+    variable.may_begin_with_slash = is_true(&parameter.value[AZURE_MARK]);
     if !variable.shape.is_empty() {
         return Ok(());
     }

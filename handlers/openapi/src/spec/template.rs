@@ -32,13 +32,12 @@ pub(super) struct QueryVariable {
 impl PathTemplate {
     /// For a path whose parameters are not known. What looks like a variable at the start of a segment is taken for one.
     pub fn parse(key: &str) -> Result<Self, SpecError> {
-        let names: Vec<&str> = router_variables(key).collect();
+        let names: Vec<&str> = router_variables(key, &|_| false).collect();
         Self::with_parameters(key, &|name| names.contains(&name))
     }
 
     pub fn with_parameters(key: &str, is_declared: &dyn Fn(&str) -> bool) -> Result<Self, SpecError> {
-        // In `/{cancel}:cancel`, the second is a verb.
-        let key = router_syntax::with_braces(key, &|name| is_declared(name) && !key.contains(&format!("{{{name}}}")));
+        let key = router_syntax::with_braces(key, is_declared);
         let mut template = Self::default();
         let mut rest = key.strip_prefix('/').unwrap_or(&key);
         loop {
@@ -123,15 +122,16 @@ fn variable(text: &str) -> SegmentPart {
     SegmentPart::Variable(slashes::variable(text))
 }
 
-/// The names of what looks like a router's variable at the start of a segment of `key`.
-pub(super) fn router_variables(key: &str) -> impl Iterator<Item = &str> {
-    let starts = key.match_indices('/').map(|(at, _)| &key[at + 1..]);
-    starts.filter_map(router_syntax::variable_at).map(|(name, ..)| name)
+/// The names of what looks like a router's variable at the start of a segment of `key`, unless that is optional.
+pub(super) fn router_variables<'a>(key: &'a str, is_declared: &dyn Fn(&str) -> bool) -> impl Iterator<Item = &'a str> {
+    let slashes = key.match_indices('/').filter(|(at, _)| !key[..*at].ends_with('{'));
+    slashes.filter_map(move |(at, _)| router_syntax::variable_at(&key[at + 1..], is_declared)).map(|(name, ..)| name)
 }
 
 /// A variable's name without the marks and patterns that frameworks leave in it.
 pub(super) fn bare_name(variable: &str) -> &str {
-    variable.split([':', '=', '(', '<']).next().unwrap_or_default().trim_matches(['+', '*', '?', ' ', '{', '}'])
+    let name = variable.split([':', '=', '(', '<']).next().unwrap_or_default();
+    name.trim_matches(['+', '*', '?', ' ', '{', '}']).trim_start_matches("...").trim_end_matches("...")
 }
 
 #[cfg(test)]
