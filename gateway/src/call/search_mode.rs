@@ -117,10 +117,16 @@ fn validate(position: usize, arguments: &mut Arguments, max_depth: usize) -> Res
     let validator = SCHEMAS[position].validator().map_err(|error| refused(error.to_string()))?;
     let conversions = Conversions::of_function(SEARCH_TOOLS[position] != CALL_WRITE, max_depth);
     if read_as_meant(&validator, arguments, conversions) {
-        Ok(())
-    } else {
-        Err(refused(describe_invalid_arguments(&validator, arguments.root())))
+        return Ok(());
     }
+    let mut faults = describe_invalid_arguments(&validator, arguments.root());
+    let is_misplaced = |key: &str| !["name", "arguments", PICK_ARGUMENT].contains(&key);
+    if matches!(SEARCH_TOOLS[position], CALL_READ | CALL_WRITE)
+        && arguments.root().members().any(|(key, _)| is_misplaced(&key))
+    {
+        faults += "\nThe tool's own arguments go inside `arguments`, as in {\"name\": \"TOOL\", \"arguments\": {...}}.";
+    }
+    Err(refused(faults))
 }
 
 fn string_in<'a>(arguments: &'a Arguments, name: &str) -> Cow<'a, str> {

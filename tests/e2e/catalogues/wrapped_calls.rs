@@ -139,3 +139,13 @@ async fn inner_arguments_are_read_as_strictly_and_sent_as_exactly_as_direct_ones
     }
     assert_eq!(scene.world.api.count(), 0);
 }
+
+#[tokio::test]
+async fn arguments_beside_the_name_are_told_where_they_belong() {
+    let scene = Scene::with(json!({})).await;
+    let advice = "arguments go inside `arguments`";
+    for wrapper in ["call_read_tool", "call_write_tool"] {
+        assert!(scene.call(wrapper, json!({"name": "getOrder", "id": 7})).await.failure().contains(advice));
+        assert!(!scene.call(wrapper, json!({})).await.failure().contains(advice));
+    }
+}
