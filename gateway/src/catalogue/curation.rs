@@ -34,7 +34,7 @@ pub struct Curation {
     pub is_pickable: bool,
     pub max_result_size: Option<Size>,
     pub naming: Naming,
-    /// The arguments that are hidden in every tool that has them.
+    /// The arguments that are hidden in every tool that has them. [`Curation::hide`] adds one.
     pub hidden: Vec<String>,
     pub claim_headers: Vec<ClaimHeader>,
     /// Whether the tools have output schemas only because an override asks for those of some.
@@ -48,6 +48,14 @@ impl Curation {
             preset.iter().filter(|(location, _)| *location != Location::Header).map(|(_, name)| name.as_str());
         let reserved = Reserved(bound.chain(preset_outside_headers).map(str::to_owned).collect());
         Self { overrides, bindings, preset, reserved, ..Self::default() }
+    }
+
+    /// Hides an argument in every tool that has it, and keeps the keys of objects from setting it in any tool.
+    pub fn hide(&mut self, key: &str) {
+        if !key.starts_with("body.") {
+            self.reserved.0.push(key.to_owned());
+        }
+        self.hidden.push(key.to_owned());
     }
 
     pub fn reserved(&self) -> &Reserved {

@@ -25,6 +25,7 @@ pub(super) struct ToolDraft<'a> {
     trimming: Option<Trimming>,
     /// The positions of the overrides that have been applied.
     overrides: Vec<usize>,
+    hidden_names_in_body: Vec<usize>,
     /// Whether an override has asked for the output schema.
     wants_output_schema: bool,
 }
@@ -45,6 +46,7 @@ impl<'a> ToolDraft<'a> {
             fills: Vec::new(),
             trimming: None,
             overrides: Vec::new(),
+            hidden_names_in_body: Vec::new(),
             wants_output_schema: false,
         }
     }
@@ -56,6 +58,7 @@ impl<'a> ToolDraft<'a> {
             fills: self.fills,
             trimming: self.trimming.map(Arc::new),
             overrides: self.overrides,
+            hidden_names_in_body: self.hidden_names_in_body,
         })
     }
 
@@ -198,7 +201,19 @@ impl<'a> ToolDraft<'a> {
             self.withhold(&path, Spelling::Exact, FillValue::Hidden { position })?;
             is_present |= self.fills.iter().any(|fill| fill.path().eq(path.iter().copied()));
         }
+        if self.body_declares(key) {
+            // A draft without edits would be dropped for the original.
+            self.edit();
+            self.hidden_names_in_body.push(position);
+        }
         Ok(is_present)
+    }
+
+    fn body_declares(&self, name: &str) -> bool {
+        let input = &self.current().input;
+        self.original.declares("body")
+            && withhold(&mut input.root(), input.definitions(), &["body", name], same_name)
+                .is_ok_and(|fields| !fields.is_empty())
     }
 
     /// Whether what `path` names, or something around it, has been taken out already.

@@ -10,7 +10,7 @@ use super::curation::Curation;
 use super::fill::{Fill, FillValue, MAX_QUOTED_KEY_BYTES, convert_claim};
 use super::prepare_error::{ArgumentError, ClaimError, PrepareError};
 use super::tool::CuratedTool;
-use super::withheld::{find_bound_key, find_filled_key};
+use super::withheld::{find_bound_key, find_filled_key, find_hidden_key};
 
 impl Curation {
     /// Fills bound and fixed values into valid `arguments`. This can be done only once.
@@ -24,7 +24,7 @@ impl Curation {
         for header in &self.claim_headers {
             header.value(caller).map_err(ClaimError::from)?;
         }
-        if self.bindings.is_empty() && tool.fills.is_empty() {
+        if self.bindings.is_empty() && self.hidden.is_empty() && tool.fills.is_empty() {
             return Ok(());
         }
         if let Some(key) = self.find_withheld_key(tool, arguments.root()) {
@@ -44,8 +44,11 @@ impl Curation {
         if let Some(key) = tool.fills.iter().find_map(|fill| find_filled_key(tool, arguments, fill)) {
             return Some(key);
         }
-        // A bound name is refused even in a tool that does not declare it, because the API may still read it.
-        self.bindings.keys().find_map(|bound| find_bound_key(tool, arguments, bound))
+        // A bound or hidden name is refused even in a tool that does not declare it, because the API may still read it.
+        if let Some(key) = self.bindings.keys().find_map(|bound| find_bound_key(tool, arguments, bound)) {
+            return Some(key);
+        }
+        self.hidden.iter().enumerate().find_map(|(position, name)| find_hidden_key(tool, arguments, position, name))
     }
 
     /// Returns `None` for an argument that is left out.

@@ -24,6 +24,8 @@ pub struct CuratedTool {
     pub(super) trimming: Option<Arc<Trimming>>,
     /// The positions of the overrides that apply to it.
     pub(super) overrides: Vec<usize>,
+    /// The positions in the source's `hidden` of the names that the body declares as fields of its own.
+    pub(super) hidden_names_in_body: Vec<usize>,
 }
 
 impl Deref for CuratedTool {
@@ -37,7 +39,7 @@ impl Deref for CuratedTool {
 impl CuratedTool {
     /// The tool as the handler gave it.
     pub(super) fn unchanged(definition: Arc<Tool>) -> Self {
-        Self { definition, fills: Vec::new(), trimming: None, overrides: Vec::new() }
+        Self { definition, fills: Vec::new(), trimming: None, overrides: Vec::new(), hidden_names_in_body: Vec::new() }
     }
 
     /// Whether the source declares an argument of this name, even if the gateway fills it.

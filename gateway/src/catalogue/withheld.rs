@@ -27,6 +27,20 @@ pub(super) fn find_bound_key<'a>(tool: &CuratedTool, arguments: Node<'a>, bound:
         .or_else(|| find_in_path_parameters(tool, arguments, bound))
 }
 
+/// A key in `arguments` that an API could read as `name`, which is at this position in the source's `hidden`.
+pub(super) fn find_hidden_key<'a>(
+    tool: &CuratedTool,
+    arguments: Node<'a>,
+    position: usize,
+    name: &str,
+) -> Option<Cow<'a, str>> {
+    if tool.hidden_names_in_body.contains(&position) {
+        find_in_arguments(tool, arguments, &[name])
+    } else {
+        find_bound_key(tool, arguments, name)
+    }
+}
+
 /// A key in `arguments` that would set what `path` names.
 fn find_in_arguments<'a>(tool: &CuratedTool, arguments: Node<'a>, path: &[&str]) -> Option<Cow<'a, str>> {
     let (first, rest) = path.split_first()?;

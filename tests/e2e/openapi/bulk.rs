@@ -119,6 +119,35 @@ async fn a_source_hides_an_argument_in_every_tool_that_has_it() {
 }
 
 #[tokio::test]
+async fn no_key_of_an_object_sets_what_a_source_hides() {
+    let world = World::new().await;
+    let filter = json!({"name": "f", "in": "query", "schema": {"type": "object"}});
+    let post = |id: &str, media_type: &str, field: &str| {
+        let content = json!({media_type: {"schema": {"type": "object", "properties": {field: {"type": "string"}}}}});
+        json!({"post": {"operationId": id, "parameters": [filter], "requestBody": {"content": content}}})
+    };
+    let paths = json!({
+        "/has": {"get": {"operationId": "has", "parameters": [query("sudo")]}},
+        "/form": post("form", "application/x-www-form-urlencoded", "n"),
+        "/parts": post("parts", "multipart/form-data", "n"),
+        "/json": post("json", "application/json", "n"),
+        "/own": post("own", "application/json", "sudo"),
+    });
+    world.write("api.json", json!({"openapi": "3.1.1", "paths": paths}).to_string());
+    let source = json!({"openapi": "api.json", "hidden": ["sudo"]});
+    let gateway = world.gateway(json!({"s": world.open_server(source)})).await;
+    for tool in ["form", "parts", "json"] {
+        for (argument, key) in [("f", "sudo"), ("f", "Sudo[]"), ("body", "sudo"), ("body", "SUDO")] {
+            assert_has(&gateway.call("s", tool, json!({argument: {key: "root"}})).await.failure(), key);
+        }
+        gateway.call("s", tool, json!({"f": {"a": 1}, "body": {"n": "sudo"}})).await.success();
+        assert_eq!(world.api.take_one().target, format!("/{tool}?a=1"));
+    }
+    gateway.call("s", "own", json!({"body": {"sudo": "yes"}})).await.success();
+    assert_eq!(world.api.take_one().json(), json!({"sudo": "yes"}));
+}
+
+#[tokio::test]
 async fn a_spec_that_takes_a_tool_out_of_a_restriction_waits_until_the_configuration_agrees() {
     let by_tag = json!({"tools": {"tags": ["people"]}, "remove_fields": ["pay"]});
     let by_name = json!({"tools": {"names": ["one"]}, "description": "Reviewed."});

@@ -83,7 +83,9 @@ impl SourcePlan {
         let mut curation = Curation::new(common.overrides.clone(), common.bind.clone(), backend.preset_parameters());
         curation.is_for_one_caller = backend.tool_listing() == ToolListing::PerCaller;
         curation.naming = config.naming;
-        curation.hidden = common.hidden.to_vec();
+        for key in common.hidden {
+            curation.hide(key);
+        }
         curation.claim_headers = claim_headers(&config.claim_headers(), Vec::new())?;
         curation.drops_unwanted_outputs =
             config.openapi.is_some() && !config.output_schema && common.overrides.select_output_schemas();

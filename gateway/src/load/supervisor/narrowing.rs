@@ -156,7 +156,7 @@ fn hides_more(served: &ServedSource, old: &SourceConfig, new: &SourceConfig) -> 
     new.hidden.iter().filter(|key| !old.hidden.contains(key)).any(|key| {
         let Some(tools) = &served.tools else { return true };
         let mut curation = Curation::default();
-        curation.hidden.push(key.clone());
+        curation.hide(key);
         Catalogue::new(tools, &curation, &Choice::default()).is_ok()
     })
 }
