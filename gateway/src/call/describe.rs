@@ -98,6 +98,7 @@ fn outline(source: &Source, tool: &CuratedTool, path: &[String]) -> Option<Strin
     if original.output.is_none() && !source.shows_unreviewed_text() {
         return None;
     }
-    let query = OutlineQuery { path, is_shown: &|path, kind| tool.shows_field(path, kind) };
+    let shown = tool.shown_of_schema(original);
+    let query = OutlineQuery { path, is_shown: &|path, kind| shown.as_ref().is_none_or(|it| it.shows(path, kind)) };
     budget::within(STEPS_TO_OUTLINE, || source.handler.outline_result(original, &query)).ok()?
 }

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use toolgate_core::arguments::TooManyNodes;
-use toolgate_core::schema::FieldKind;
 use toolgate_core::tool::Location;
 use toolgate_core::{Arguments, Content, Tool, ToolResult};
 
 use super::fill::{Fill, FillValue};
 use super::prepare_error::ArgumentError;
-use super::trim::{self, PICK_ARGUMENT, Picked, Trimming};
+use super::trim::{self, Cut, PICK_ARGUMENT, Picked, Trimming};
 
 /// An argument whose name holds one of these probably chooses a page of the result.
 const PAGING_WORDS: [&str; 9] = ["page", "limit", "offset", "cursor", "top", "skip", "after", "max", "size"];
@@ -87,9 +86,10 @@ impl CuratedTool {
         self.trimming.as_ref().is_some_and(|trimming| trimming.hides_fields())
     }
 
-    /// Whether the operator lets the model see the field of a result at `path`.
-    pub fn shows_field(&self, path: &[String], kind: FieldKind) -> bool {
-        !self.hides_fields() || self.trimming.as_ref().is_some_and(|trimming| trimming.shows(path, kind))
+    /// What tells which fields in the output schema of `original` the model may see, unless it may see all.
+    pub fn shown_of_schema(&self, original: &Tool) -> Option<Trimming> {
+        let trimming = self.trimming.as_ref().filter(|trimming| trimming.hides_fields())?;
+        Some(trimming.for_schema_of(original))
     }
 
     /// In search mode, the model may pick fields also of a tool that has no trimming of its own.
@@ -106,8 +106,8 @@ impl CuratedTool {
     /// Removes fields from `result` and cuts it to size, with notes that tell the model so.
     pub fn trim(&self, result: &mut ToolResult, picked: Option<&Picked>) {
         let Some(trimming) = self.trimming_for(picked) else { return };
-        if let Some(what_was_cut) = trim::trim_result(trimming, picked, result) {
-            result.content.push(Content::Note(format!("{what_was_cut} {}", self.how_to_get_the_rest())));
+        if let Some(cut) = trim::trim_result(trimming, picked, result) {
+            result.content.push(Content::Note(format!("{} {}", cut.description, self.how_to_get_the_rest(&cut))));
         }
     }
 
@@ -119,7 +119,7 @@ impl CuratedTool {
     }
 
     /// Advice for a model whose result was cut.
-    fn how_to_get_the_rest(&self) -> String {
+    fn how_to_get_the_rest(&self, cut: &Cut) -> String {
         if !self.is_read_only() {
             return "Do not repeat the call for the rest, since it may change things; read the rest with another tool."
                 .into();
@@ -130,7 +130,7 @@ impl CuratedTool {
         } else {
             format!("in smaller pages (`{}`)", paging.join("`, `"))
         };
-        if self.is_pickable() {
+        if self.is_pickable() && cut.has_fields {
             format!("To get the rest, ask again {narrower}, or for fewer fields with `{PICK_ARGUMENT}`.")
         } else {
             format!("To get the rest, ask again {narrower}.")

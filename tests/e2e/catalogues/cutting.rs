@@ -79,6 +79,7 @@ async fn the_note_says_what_is_missing_and_a_way_to_it_that_the_model_has() {
         orders(json!({"max_result_size": "512B", "pick_fields": true, "overrides": overrides})).await;
     let reply = list_orders(&world, &gateway, Answer::json(page(20)), json!({})).await;
     let note = "This result was cut to 512 B: `items` has only the first 4 of 20 items. \
+                Any link or cursor to the next page skips what was left out. \
                 To get the rest, ask again in smaller pages (`limit`), or for fewer fields with `_fields`.";
     assert_eq!(texts(&reply), [page(4).to_string(), note.into()]);
     let picked = list_orders(&world, &gateway, Answer::json(page(20)), json!({"_fields": ["items.id"]})).await;
@@ -138,5 +139,16 @@ async fn large_wide_and_deep_replies_are_trimmed_in_one_go() {
         let texts = texts(&list_orders(&world, &gateway, json_answer(sent), json!({})).await);
         assert!(texts[0].len() <= 256 * 1024 && serde_json::from_str::<Value>(&texts[0]).is_ok());
         assert_has(&texts[1], "was cut");
+    }
+}
+
+#[tokio::test]
+async fn cut_text_is_not_told_to_pick_fields_and_is_warned_of_its_next_link() {
+    let (world, gateway) = orders(json!({"max_result_size": "512B", "pick_fields": true})).await;
+    let csv = Answer::bytes("text/csv", "1,a\n".repeat(300));
+    for (answer, is_page) in [(csv.clone(), false), (csv.header("link", "</?page=2>; rel=next"), true)] {
+        let note = texts(&list_orders(&world, &gateway, answer, json!({})).await).pop().unwrap();
+        assert!(note.contains("was cut") && !note.contains("_fields"), "{note}");
+        assert_eq!(note.contains("skips what was left out"), is_page, "{note}");
     }
 }

@@ -113,7 +113,8 @@ async fn fields_are_picked_without_configuration_and_only_among_those_that_are_s
                 .api
                 .answer(Answer::json(json!({"next": 2, "items": [{"id": 1, "user": {"login": "l", "email": "e"}}]})));
             let reply = gateway.call("a", "call_write_tool", merged(json!({"name": "act"}), more)).await;
-            assert_eq!(reply.result()["structuredContent"], json!({"items": [{"id": 1, "user": user}]}));
+            let shown = toolgate_tests::without_notes(reply.result()["structuredContent"].take());
+            assert_eq!(shown, json!({"items": [{"id": 1, "user": user}]}));
             assert_eq!(world.api.take_one().target, "/act");
         }
         for bad in [json!({"_fields": ["a[0]"]}), json!({"arguments": {"_fields": [{}]}})] {

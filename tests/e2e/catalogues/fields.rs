@@ -105,7 +105,7 @@ async fn the_model_picks_among_the_fields_that_are_kept() {
     let kept = json!({"items": [{"id": 1, "user": {"name": "a"}}], "@odata.nextLink": "n"});
     for (fields, expected, blocks) in [
         (Value::Null, kept.clone(), 1),
-        (json!(["items[].id", "items.cost", "x"]), json!({"items": [{"id": 1}]}), 1),
+        (json!(["items[].id", "items.cost", "x"]), json!({"items": [{"id": 1}]}), 2),
         (json!(r#"["*.user.name"]"#), json!({"items": [{"user": {"name": "a"}}]}), 1),
         (json!(["id"]), kept, 2),
     ] {
@@ -135,7 +135,7 @@ async fn removal_agrees_with_a_plain_walk_of_any_json() {
     for seed in 0..150 {
         let whole = random_json(&mut fastrand::Rng::with_seed(seed), 4);
         let reply = list_orders(&world, &gateway, json_answer(format!("{whole:#}")), json!({})).await;
-        assert_eq!(reply.success(), without_email(&whole).to_string(), "seed {seed}");
+        assert_eq!(texts(&reply)[0], without_email(&whole).to_string(), "seed {seed}");
     }
 }
 
@@ -193,4 +193,98 @@ async fn response_headers_keep_what_paging_needs_and_no_hidden_value() {
             assert!(!reply.body.contains(SECRET), "{reply:?}");
         }
     }
+}
+
+#[tokio::test]
+async fn picks_that_match_nothing_are_named_alike_whether_hidden_or_absent() {
+    let (world, gateway) = orders(trimmed(json!({"remove_fields": ["email"]}))).await;
+    let answer = Answer::json(json!([
+        {"title": "a", "user": {"login": "l", "email": SECRET}, "labels": [], "milestone": null},
+        {"title": "b", "user": null, "labels": [], "milestone": null},
+    ]));
+    let pick = async |fields| list_orders(&world, &gateway, answer.clone(), json!({"_fields": fields})).await;
+    let reply = pick(json!(["title", "user.logn", "user.email", "labels.name", "milestone.id"])).await;
+    assert_eq!(texts(&reply)[1], "These paths in `_fields` match nothing in this result: `user.logn`, `user.email`.");
+    assert_has(&pick(json!(["user.logn"])).await.success(), "not narrowed");
+
+    let dotted = texts(&pick(json!(["title", "user.login", "labels"])).await);
+    assert_eq!(dotted.len(), 1);
+    for fields in [json!(["title", "user{login}", "labels[]{…}"]), json!(["[]{title, user{login}, labels[]}"])] {
+        assert_eq!(texts(&pick(fields).await), dotted);
+    }
+    for bad in ["user{login", "user}", "user{}", "user{a}b"] {
+        assert_has(&pick(json!([bad])).await.failure(), "is not a path");
+    }
+    let many = format!("{{{}a}}", "a,".repeat(400));
+    assert_has(&pick(json!([many, many, many])).await.failure(), "more than 1000 paths");
+}
+
+#[tokio::test]
+async fn a_result_of_which_nothing_may_be_shown_says_so() {
+    let (world, gateway) = orders(trimmed(json!({"keep_fields": ["id"]}))).await;
+    for (sent, says_so) in [(json!([{"a": 1}]), true), (json!({"result": {"id": 1}}), true), (json!([]), false)] {
+        let text = list_orders(&world, &gateway, Answer::json(sent), json!({})).await.success();
+        assert_eq!(text.contains("leave nothing of this result."), says_so, "{text}");
+    }
+}
+
+/// What is shown of a result in the form of the Python SDK, which has `value` inside `{"result": ...}`.
+async fn shown_of_wrapped(changes: Value, arguments: Value, blocks: &[Value], value: Value) -> (Vec<String>, Value) {
+    let (world, host) = (World::new().await, MockApi::start().await);
+    let content: Value = blocks.iter().map(|block| text_block(format!("{block:#}"))).collect();
+    let outcome = json!({"result": {"content": content, "structuredContent": {"result": value}}});
+    serve_mcp(&host, json!([mcp_tool("list", "Lists.")]), outcome);
+    let source = json!({"mcp": host.url, "pick_fields": true, "overrides": {"list": changes}});
+    let gateway = world.gateway(json!({"a": {"auth": "anonymous", "sources": [source]}})).await;
+    let reply = gateway.call("a", "list", arguments).await;
+    (texts(&reply), reply.result()["structuredContent"].take())
+}
+
+#[tokio::test]
+async fn one_path_fits_the_text_and_the_structured_content_of_a_wrapped_result() {
+    let items = [json!({"id": 1, "email": SECRET}), json!({"id": 2, "email": "é"})];
+    let ids = json!([{"id": 1}, {"id": 2}]);
+    for start in ["", "result."] {
+        let id = format!("{start}id");
+        for (changes, arguments) in [
+            (json!({"keep_fields": [id]}), json!({})),
+            (json!({"remove_fields": [format!("{start}email")]}), json!({})),
+            (json!({}), json!({"_fields": [id]})),
+            (json!({"keep_fields": ["id"]}), json!({"_fields": ["result"]})),
+        ] {
+            let (texts, structured) = shown_of_wrapped(changes.clone(), arguments.clone(), &items, json!(items)).await;
+            assert_eq!(texts, [r#"{"id":1}"#, r#"{"id":2}"#], "{changes} {arguments}");
+            assert_eq!(structured, json!({"result": ids}), "{changes} {arguments}");
+
+            let quoted = json!(items).to_string().into();
+            let shown = shown_of_wrapped(changes, arguments, &[json!(items)], quoted).await;
+            assert_eq!(shown, (vec![ids.to_string()], json!({"result": ids.to_string()})));
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_wrapper_lets_no_other_field_through() {
+    let own_result = json!({"result": "passed", "email": SECRET});
+    for (kept, block, value) in [
+        ("result", own_result.clone(), json!([own_result])),
+        ("result", json!({"email": SECRET}), json!([{"id": 1}])),
+        ("result.id", json!({"id": SECRET}), json!([{"id": 1}])),
+        ("id", json!({"result": {"id": SECRET}}), json!({"id": SECRET})),
+    ] {
+        let shown = shown_of_wrapped(json!({"keep_fields": [kept]}), json!({}), &[block], value).await;
+        assert!(!format!("{shown:?}").contains(SECRET), "{kept}: {shown:?}");
+    }
+}
+
+#[tokio::test]
+async fn the_kept_fields_of_a_wrapped_result_are_described() {
+    let (world, host) = (World::new().await, MockApi::start().await);
+    let list = json!({"type": "array", "items": {"type": "object", "properties": {"id": {}, "email": {}}}});
+    let output = json!({"outputSchema": {"type": "object", "properties": {"result": list}}});
+    serve_mcp(&host, json!([merged(mcp_tool("list", "Lists."), output)]), json!({}));
+    let source = json!({"mcp": host.url, "overrides": {"list": {"keep_fields": ["id"]}}});
+    let gateway = world.gateway(json!({"a": {"auth": "anonymous", "listing": "search", "sources": [source]}})).await;
+    let described = gateway.call("a", "describe_tool", json!({"name": "list"})).await;
+    assert_eq!(described.result()["structuredContent"]["result_fields"], "{result[]{id}}");
 }

@@ -82,8 +82,8 @@ async fn a_rule_holds_under_either_name_of_a_tool() {
             }
             gateway.call("condition", &served, json!({})).await.failure();
             assert!(world.api.take().is_empty());
-            world.api.answer(Answer::json(json!({"x": 1})));
-            for (id, wanted) in [("allowed", r#"{"x":1}"#), ("trimmed", "{}"), ("keyed", "{}")] {
+            world.api.answer(Answer::json(json!({"x": 1, "y": 2})));
+            for (id, wanted) in [("allowed", r#"{"x":1,"y":2}"#), ("trimmed", r#"{"y":2}"#), ("keyed", r#"{"y":2}"#)] {
                 assert_eq!(gateway.call(id, &served, json!({})).await.success(), wanted);
             }
             world.api.take();

@@ -25,21 +25,23 @@ pub(super) struct Shortened {
     pub json: JsonText,
     /// Each remark tells of one thing that was left out.
     pub remarks: Vec<String>,
+    pub lacks_items: bool,
 }
 
 /// Returns what fits of `json` in `budget` bytes.
 pub(super) fn cut(json: &JsonText, budget: usize) -> Shortened {
-    let mut cutter = Cutter { out: Vec::with_capacity(budget), remarks: Vec::new() };
+    let mut cutter = Cutter { out: Vec::with_capacity(budget), remarks: Vec::new(), lacks_items: false };
     if !cutter.write_value(json, budget, "", 0) {
         cutter.out.extend_from_slice(b"null");
         cutter.remark("", "is left out");
     }
     cutter.remarks.truncate(MAX_REMARKS);
-    Shortened { json: JsonText::written(cutter.out), remarks: cutter.remarks }
+    Shortened { json: JsonText::written(cutter.out), remarks: cutter.remarks, lacks_items: cutter.lacks_items }
 }
 
 struct Cutter {
     out: Vec<u8>,
+    lacks_items: bool,
     remarks: Vec<String>,
 }
 
@@ -89,6 +91,7 @@ impl Cutter {
         self.close(b']');
         kept += usize::from(is_first_cut);
         if kept < count {
+            self.lacks_items = true;
             self.remark(path, &format!("has only the first {kept} of {count} items"));
         }
     }
@@ -202,7 +205,7 @@ mod tests {
     fn whatever_the_budget_the_result_is_json_within_it() {
         let whole = json!({"items": (0..30).map(|id| json!({"id": id, "text": "é\"\n".repeat(9)})).collect::<Value>(), "log": "x\u{1}".repeat(400), "next": "abc"});
         for budget in 4..whole.to_string().len() {
-            let Shortened { json, remarks } = cut(&(&whole).into(), budget);
+            let Shortened { json, remarks, .. } = cut(&(&whole).into(), budget);
             let value: Value = serde_json::from_str(json.as_str()).unwrap();
             assert!(json.bytes().len() <= budget && !remarks.is_empty(), "{budget}: {value}");
             if budget >= 600 {

@@ -4,6 +4,7 @@ use toolgate_core::json;
 use toolgate_core::settings::ConfigError;
 
 const MAX_QUOTED_PATH_BYTES: usize = 100;
+pub(super) const MAX_PICKED_PATHS: usize = 1000;
 const MAX_KEYS: usize = 256;
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -12,9 +13,17 @@ const MAX_PATH_BYTES: usize = 1024;
 pub struct FieldPath(Vec<String>);
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("`{text}` is not a path of fields such as `items.user.name`, with whole keys or `*` and no positions")]
-pub struct InvalidFieldPath {
-    text: String,
+pub enum InvalidFieldPath {
+    #[error("`{text}` is not a path of fields such as `items.user.name`, with whole keys or `*` and no positions")]
+    Syntax { text: String },
+    #[error("there are more than {MAX_PICKED_PATHS} paths")]
+    TooMany,
+}
+
+impl InvalidFieldPath {
+    fn of(text: &str) -> Self {
+        Self::Syntax { text: json::excerpt(text, MAX_QUOTED_PATH_BYTES).into_owned() }
+    }
 }
 
 impl From<InvalidFieldPath> for ConfigError {
@@ -26,7 +35,7 @@ impl From<InvalidFieldPath> for ConfigError {
 impl FieldPath {
     /// Refuses the syntax of other tools, which would match nothing and so remove nothing.
     pub fn parse(text: &str) -> Result<Self, InvalidFieldPath> {
-        let invalid = || InvalidFieldPath { text: json::excerpt(text, MAX_QUOTED_PATH_BYTES).into_owned() };
+        let invalid = || InvalidFieldPath::of(text);
         if text.len() > MAX_PATH_BYTES {
             return Err(invalid());
         }
@@ -40,9 +49,57 @@ impl FieldPath {
         Ok(Self(keys))
     }
 
+    /// Also takes the notation in which a result's fields are described: `user{login, email}` is two paths.
+    pub fn parse_group(text: &str) -> Result<Vec<Self>, InvalidFieldPath> {
+        // A brace after a slash is part of a key, as in `/orders/{id}`.
+        if !text.contains(['{', '}']) || text.contains("/{") || text.len() > MAX_PATH_BYTES {
+            return Ok(vec![Self::parse(text)?]);
+        }
+        let paths = expand_braces(text).ok_or_else(|| InvalidFieldPath::of(text))?;
+        paths.iter().map(|path| Self::parse(path)).collect()
+    }
+
     pub fn keys(&self) -> &[String] {
         &self.0
     }
+
+    /// The same path inside the member `key`.
+    pub(super) fn below(&self, key: &str) -> Self {
+        Self([&[key.to_owned()], self.keys()].concat())
+    }
+
+    pub(super) fn quoted(&self) -> String {
+        format!("`{}`", json::excerpt(&self.0.join("."), MAX_QUOTED_PATH_BYTES))
+    }
+}
+
+/// Returns `None` if the braces do not pair up, or if a name is missing.
+fn expand_braces(text: &str) -> Option<Vec<String>> {
+    const MARKS: [char; 3] = ['{', '}', ','];
+    let mut paths = Vec::new();
+    let mut parents = Vec::new();
+    let mut follows_group = false;
+    for piece in text.trim().split_inclusive(MARKS) {
+        let name = piece.trim_end_matches(MARKS).trim().trim_end_matches("[]");
+        if follows_group {
+            if !name.is_empty() || piece.ends_with('{') {
+                return None;
+            }
+        } else if piece.ends_with('{') {
+            parents.push(name.trim_end_matches('.'));
+        } else if name.is_empty() {
+            return None;
+        } else {
+            let last = if matches!(name, "…" | "...") { "*" } else { name };
+            let keys: Vec<&str> = parents.iter().copied().filter(|key| !key.is_empty()).chain([last]).collect();
+            paths.push(keys.join("."));
+        }
+        follows_group = piece.ends_with('}');
+        if follows_group {
+            parents.pop()?;
+        }
+    }
+    if parents.is_empty() { Some(paths) } else { None }
 }
 
 fn is_valid_key(key: &str) -> bool {

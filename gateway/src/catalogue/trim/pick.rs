@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_core::json;
 
-use super::field_path::{FieldPath, InvalidFieldPath};
+use super::field_path::{FieldPath, InvalidFieldPath, MAX_PICKED_PATHS};
 
 pub const PICK_ARGUMENT: &str = "_fields";
 
@@ -19,7 +19,13 @@ pub struct Picked(Vec<FieldPath>);
 impl Picked {
     /// Reads the value of [`PICK_ARGUMENT`]. An empty list gives `None`, as if the argument had been left out.
     pub fn parse(argument: &Value) -> Result<Option<Self>, InvalidFieldPath> {
-        let paths = json::strings(argument).map(FieldPath::parse).collect::<Result<Vec<_>, _>>()?;
+        let mut paths = Vec::new();
+        for text in json::strings(argument) {
+            paths.extend(FieldPath::parse_group(text)?);
+            if paths.len() > MAX_PICKED_PATHS {
+                return Err(InvalidFieldPath::TooMany);
+            }
+        }
         if paths.is_empty() { Ok(None) } else { Ok(Some(Self(paths))) }
     }
 

@@ -8,11 +8,11 @@ use super::field_path::FieldPath;
 
 /// JSON in a string is read once more for each string around it, so strings that nest deeper are left out.
 const MAX_STRING_DEPTH: usize = 3;
-const STEPS_PER_MEMBER: usize = 5;
-const KEY_BYTES_PER_STEP: usize = 16;
+pub(super) const STEPS_PER_MEMBER: usize = 5;
+pub(super) const KEY_BYTES_PER_STEP: usize = 16;
 
 /// What is left of a path below the current value.
-type PathTail<'a> = &'a [String];
+pub(super) type PathTail<'a> = &'a [String];
 
 /// Returns the fields of `json` that `keep` names, without those that `remove` names, or `None` if nothing is left.
 ///
@@ -183,7 +183,7 @@ fn json_in_literal(raw: &str) -> Option<JsonText> {
 }
 
 /// What is left of `path` below `key`, or `None` if the path leads elsewhere.
-fn tail_below<'a>(path: PathTail<'a>, key: &str, is_same: fn(&str, &str) -> bool) -> Option<PathTail<'a>> {
+pub(super) fn tail_below<'a>(path: PathTail<'a>, key: &str, is_same: fn(&str, &str) -> bool) -> Option<PathTail<'a>> {
     let (first, rest) = path.split_first()?;
     if first == "*" {
         return Some(rest);

@@ -2,25 +2,30 @@
 
 use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use indexmap::IndexSet;
 use memchr::memmem;
 use serde_json::Value;
 use toolgate_core::json::JsonText;
+use toolgate_core::paging::is_paging_header;
 use toolgate_core::settings::Size;
 use toolgate_core::{Content, ToolResult};
 
 use super::cut::cut;
 use super::field_path::FieldPath;
 use super::headers::{Body, hide_in_headers};
+use super::matches::{Match, find_matches, has_values};
 use super::pick::{PICK_ARGUMENT, Picked};
 use super::project::{json_in, project};
 use super::trimming::Trimming;
+use super::wrapper::{Wrapper, fingerprint, from_wrapper, inside_wrapper, unwrap, wrap};
 
 const WITHHELD_NOTE: &str =
     "(Content that is not JSON is withheld, because only some fields of this tool's results may be shown.)";
 /// A block that is cut to less than this would say nothing.
 const MIN_BLOCK_BYTES: usize = 32;
 const MAX_REMARKS: usize = 6;
+const MAX_NAMED_PATHS: usize = 10;
 const BYTES_CHECKED_PER_STEP: usize = 8;
 const PATHS_PER_STEP: usize = 8;
 const HEADER_BYTES_PER_STEP: usize = 64;
@@ -30,11 +35,23 @@ static ERROR_FIELDS: LazyLock<Vec<FieldPath>> = LazyLock::new(|| {
     ["message", "error.message", "errors.message", "error_description"].into_iter().flat_map(FieldPath::parse).collect()
 });
 
+/// How a result was cut to size.
+pub struct Cut {
+    /// Sentences on what the result lacks.
+    pub description: String,
+    /// Whether picking fields could make it smaller.
+    pub has_fields: bool,
+}
+
 /// Trims `result`, and adds notes on content that is withheld and on picks that matched nothing.
-///
-/// If the result was cut to size, returns a sentence on what it lacks.
-pub fn trim_result(trimming: &Trimming, picked: Option<&Picked>, result: &mut ToolResult) -> Option<String> {
-    let mut trimmer = Trimmer::new(trimming, picked, ResultKind::of(result));
+pub fn trim_result(trimming: &Trimming, picked: Option<&Picked>, result: &mut ToolResult) -> Option<Cut> {
+    let mut trimmer = Trimmer::new(trimming, ResultKind::of(result));
+    // The model picked among the fields of a result, and an error has other fields.
+    let picked = picked.filter(|_| !result.is_error);
+    if trimming.hides_fields() || picked.is_some() {
+        trimmer.find_wrapper(result);
+    }
+    let note_on_picks = picked.and_then(|picked| trimmer.pick(picked.paths(), result));
     trimmer.trim_content(result);
     let others_size: usize = result.others.iter().map(|(key, value)| key.len() + value.bytes().len()).sum();
     if trimming.hides_fields() || others_size > trimming.max_bytes() {
@@ -43,11 +60,8 @@ pub fn trim_result(trimming: &Trimming, picked: Option<&Picked>, result: &mut To
     if trimmer.has_withheld_content {
         result.content.push(Content::Note(WITHHELD_NOTE.to_owned()));
     }
-    if trimmer.has_unmatched_pick {
-        let note = format!("No path in `{PICK_ARGUMENT}` is in this result, so it is not narrowed.");
-        result.content.push(Content::Note(note));
-    }
-    trimmer.describe_cuts()
+    result.content.extend(trimmer.note_on_nothing_left().into_iter().chain(note_on_picks).map(Content::Note));
+    trimmer.describe_cuts(result)
 }
 
 /// About what [`trim_result`] would cost. Each key is compared with each path, and each value with the headers.
@@ -70,7 +84,7 @@ fn headers_size(content: &Content) -> usize {
 
 /// Trims the message and the data of an upstream's JSON-RPC error.
 pub fn trim_protocol_error(trimming: &Trimming, message: &mut String, data: &mut Option<Value>) {
-    let mut trimmer = Trimmer::new(trimming, None, ResultKind::UpstreamError);
+    let mut trimmer = Trimmer::new(trimming, ResultKind::UpstreamError);
     let budget = trimming.max_bytes();
     *message = trimmer.text_or_note(message, budget);
     let Some(whole) = data.take() else { return };
@@ -107,26 +121,108 @@ impl ResultKind {
 /// Trims the parts of one result. Each `budget` is the number of bytes that a part may take.
 struct Trimmer<'a> {
     trimming: &'a Trimming,
-    picked: Option<&'a Picked>,
     kind: ResultKind,
+    wrapped: Option<Wrapped>,
+    /// In a wrapped result, these start at the wrapper.
+    picked: Option<Vec<FieldPath>>,
     /// Each remark tells of one thing that was cut.
     remarks: IndexSet<String>,
     /// Whether a block was dropped because it could hold a hidden field.
     has_withheld_content: bool,
-    /// Whether the model picked only fields that are not there.
-    has_unmatched_pick: bool,
+    left_of_structured: Left,
+    /// What is left of the parts since the structured content.
+    left: Left,
+    has_fields: bool,
+    /// Whether what was cut may be items of a page.
+    lacks_items: bool,
+}
+
+/// What the operator's fields leave. Of several parts, the greatest counts.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Left {
+    #[default]
+    NothingToHide,
+    Nothing,
+    Something,
+}
+
+/// How the operator's `keep` applies to a wrapped result. The paths start at the wrapper.
+struct Wrapped {
+    wrapper: Wrapper,
+    keep: Option<Vec<FieldPath>>,
+    /// A path that names the wrapper allows nothing of a block that does not repeat what is in the wrapper.
+    keep_elsewhere: Option<Vec<FieldPath>>,
+    /// The fingerprints of the blocks that repeat it, if that makes a difference.
+    repeats: Option<HashSet<[u8; 32]>>,
+}
+
+impl Wrapped {
+    fn keep_in(&self, json: &JsonText) -> Option<&[FieldPath]> {
+        let is_elsewhere = *json != self.wrapper.value
+            && self.repeats.as_ref().is_some_and(|repeats| fingerprint(json).is_none_or(|own| !repeats.contains(&own)));
+        if is_elsewhere { self.keep_elsewhere.as_deref() } else { self.keep.as_deref() }
+    }
 }
 
 impl<'a> Trimmer<'a> {
-    fn new(trimming: &'a Trimming, picked: Option<&'a Picked>, kind: ResultKind) -> Self {
+    fn new(trimming: &'a Trimming, kind: ResultKind) -> Self {
         Self {
             trimming,
-            picked,
             kind,
+            wrapped: None,
+            picked: None,
             remarks: IndexSet::new(),
             has_withheld_content: false,
-            has_unmatched_pick: false,
+            left_of_structured: Left::default(),
+            left: Left::default(),
+            has_fields: false,
+            lacks_items: false,
         }
+    }
+
+    fn find_wrapper(&mut self, result: &ToolResult) {
+        let Some(structured) = &result.structured else { return };
+        let Some(wrapper) = Wrapper::of(structured, result.content.iter().filter_map(json_of)) else { return };
+        let keep = self.trimming.keep.as_deref().map(|paths| from_wrapper(paths, &wrapper.value));
+        let keep_elsewhere = self.trimming.keep.as_deref().map(inside_wrapper);
+        let repeats = if keep == keep_elsewhere { None } else { Some(wrapper.fingerprints()) };
+        self.wrapped = Some(Wrapped { wrapper, keep, keep_elsewhere, repeats });
+    }
+
+    /// Decides for all parts at once whether `written` narrows them, and returns a note on paths that match nothing.
+    /// It looks only at what the operator allows, so a hidden field is like an absent one.
+    fn pick(&mut self, written: &[FieldPath], result: &ToolResult) -> Option<String> {
+        let value = self.wrapped.as_ref().map(|wrapped| &wrapped.wrapper.value).or(result.structured.as_ref());
+        let allowed = value.and_then(|value| self.allowed_fields(value));
+        let paths = match (&self.wrapped, &allowed) {
+            (Some(_), Some(allowed)) => from_wrapper(written, allowed),
+            (Some(_), None) => inside_wrapper(written),
+            (None, _) => written.to_vec(),
+        };
+        let blocks = result.content.iter().filter_map(json_of).filter(|json| Some(json) != value);
+        let mut matches = vec![Match::Unknown; paths.len()];
+        for part in allowed.into_iter().chain(blocks.filter_map(|json| self.allowed_fields(&json))) {
+            find_matches(&if self.wrapped.is_some() { wrap(&part) } else { part }, &paths, &mut matches);
+            if matches.iter().all(|found| *found == Match::Found) {
+                break;
+            }
+        }
+        let missing: Vec<&FieldPath> =
+            written.iter().zip(matches).filter(|(_, found)| *found == Match::Missing).map(|(path, _)| path).collect();
+        // A wrong guess at the paths would leave nothing, and a write cannot be repeated to try again.
+        if missing.len() == written.len() {
+            return Some(format!("No path in `{PICK_ARGUMENT}` is in this result, so it is not narrowed."));
+        }
+        self.picked = Some(paths);
+        if missing.is_empty() {
+            return None;
+        }
+        let named: Vec<String> = missing.iter().take(MAX_NAMED_PATHS).map(|path| path.quoted()).collect();
+        let more = match missing.len() - named.len() {
+            0 => String::new(),
+            count => format!(" and {count} more"),
+        };
+        Some(format!("These paths in `{PICK_ARGUMENT}` match nothing in this result: {}{more}.", named.join(", ")))
     }
 
     /// The structured content has a budget of its own, and the blocks share another.
@@ -135,11 +231,13 @@ impl<'a> Trimmer<'a> {
         let untrimmed = result.structured.take();
         let has_body = result.content.iter().any(|block| content_size(block) > 0);
         if let Some(json) = &untrimmed {
-            result.structured = self.json(json, budget);
+            result.structured = self.structured(json, budget);
         }
+        self.left_of_structured = std::mem::take(&mut self.left);
         for block in std::mem::take(&mut result.content) {
             if budget < MIN_BLOCK_BYTES && content_size(&block) > budget {
                 self.remarks.insert("later blocks of content are left out".into());
+                self.lacks_items = true;
                 continue;
             }
             let trimmed = match block {
@@ -172,13 +270,28 @@ impl<'a> Trimmer<'a> {
         hide_in_headers(headers, &self.trimming.remove, body);
     }
 
-    fn describe_cuts(&self) -> Option<String> {
+    fn note_on_nothing_left(&self) -> Option<String> {
+        let part = match (self.left_of_structured, self.left) {
+            (Left::Nothing, Left::Something) => "this result's structured content",
+            (Left::Something, Left::Nothing) => "this result's text",
+            (Left::Nothing, _) | (_, Left::Nothing) => "this result",
+            _ => return None,
+        };
+        Some(format!("Only some fields of this tool's results may be shown, and they leave nothing of {part}."))
+    }
+
+    fn describe_cuts(&self, result: &ToolResult) -> Option<Cut> {
         let size = self.trimming.max_size?;
         if self.remarks.is_empty() {
             return None;
         }
         let remarks: Vec<&str> = self.remarks.iter().take(MAX_REMARKS).map(String::as_str).collect();
-        Some(format!("This result was cut to {size}: {}.", remarks.join("; ")))
+        let mut description = format!("This result was cut to {size}: {}.", remarks.join("; "));
+        let is_success = self.kind == ResultKind::Success;
+        if is_success && (self.lacks_items || result.content.iter().any(has_paging_header)) {
+            description.push_str(" Any link or cursor to the next page skips what was left out.");
+        }
+        Some(Cut { description, has_fields: is_success && self.has_fields })
     }
 
     /// Returns `None` for a block that does not fit, or that could hold a hidden field.
@@ -238,17 +351,47 @@ impl<'a> Trimmer<'a> {
         text[..text.floor_char_boundary(budget)].to_owned()
     }
 
+    fn structured(&mut self, json: &JsonText, budget: usize) -> Option<JsonText> {
+        let Some(value) = self.wrapped.as_ref().map(|wrapped| wrapped.wrapper.value.clone()) else {
+            return self.json(json, budget);
+        };
+        let whole = match self.shown_fields(&value) {
+            Some(shown) => self.wrapped.as_ref()?.wrapper.with_value(&shown),
+            None => JsonText::written(b"{}".to_vec()),
+        };
+        Some(self.fit(whole, budget))
+    }
+
     fn json(&mut self, json: &JsonText, budget: usize) -> Option<JsonText> {
-        // The model picks only among the fields that the operator allows.
-        let allowed = self.allowed_fields(json)?;
-        let picked = self.picked_fields(allowed);
-        if picked.bytes().len() <= budget {
-            return Some(picked);
+        let shown = self.shown_fields(json)?;
+        Some(self.fit(shown, budget))
+    }
+
+    fn fit(&mut self, json: JsonText, budget: usize) -> JsonText {
+        if json.bytes().len() <= budget {
+            return json;
         }
         // Indentation is the first thing to go.
-        let shortened = cut(&without_indentation(picked), budget);
+        let shortened = cut(&without_indentation(json), budget);
         self.remarks.extend(shortened.remarks);
-        Some(shortened.json)
+        self.lacks_items |= shortened.lacks_items;
+        shortened.json
+    }
+
+    /// The model picks only among the fields that the operator allows.
+    fn shown_fields(&mut self, json: &JsonText) -> Option<JsonText> {
+        let allowed = self.allowed_fields(json);
+        if self.trimming.hides_fields() && self.left != Left::Something {
+            if allowed.as_ref().is_some_and(has_values) {
+                self.left = Left::Something;
+            } else if has_values(json) {
+                self.left = Left::Nothing;
+            }
+        }
+        let allowed = allowed?;
+        self.has_fields = self.has_fields || has_fields(&allowed);
+        let Some(picked) = &self.picked else { return Some(allowed) };
+        Some(self.project(&allowed, Some(picked), &[]).unwrap_or(allowed))
     }
 
     fn allowed_fields(&self, json: &JsonText) -> Option<JsonText> {
@@ -256,33 +399,39 @@ impl<'a> Trimmer<'a> {
             return Some(json.clone());
         }
         let Trimming { keep, remove, .. } = self.trimming;
+        let keep = self.wrapped.as_ref().map_or(keep.as_deref(), |wrapped| wrapped.keep_in(json));
         if let Some(keep) = keep
             && self.kind != ResultKind::Success
         {
-            let with_error_fields = [keep.as_slice(), &ERROR_FIELDS].concat();
-            return project(json, Some(&with_error_fields), remove);
+            let error_fields =
+                if self.wrapped.is_some() { inside_wrapper(&ERROR_FIELDS) } else { ERROR_FIELDS.clone() };
+            return self.project(json, Some(&[keep, &error_fields].concat()), remove);
         }
-        project(json, keep.as_deref(), remove)
+        self.project(json, keep, remove)
     }
 
-    fn picked_fields(&mut self, json: JsonText) -> JsonText {
-        let Some(picked) = self.picked else { return json };
-        // The model picked among the fields of a result, and an error has other fields.
-        if self.kind != ResultKind::Success {
-            return json;
-        }
-        let Some(narrowed) = project(&json, Some(picked.paths()), &[]) else { return json };
-        // A wrong guess at the paths would leave nothing, and a write cannot be repeated to try again.
-        if has_fields(&json) && !has_fields(&narrowed) {
-            self.has_unmatched_pick = true;
-            return json;
-        }
-        narrowed
+    fn project(&self, json: &JsonText, keep: Option<&[FieldPath]>, remove: &[FieldPath]) -> Option<JsonText> {
+        if self.wrapped.is_some() { unwrap(&project(&wrap(json), keep, remove)?) } else { project(json, keep, remove) }
     }
 }
 
+/// The first object of a result is enough to tell, since a list of numbers or strings has none.
 fn has_fields(json: &JsonText) -> bool {
-    json.bytes().contains(&b':')
+    json.bytes().iter().find(|byte| **byte != b'[' && !byte.is_ascii_whitespace()) == Some(&b'{')
+}
+
+fn has_paging_header(content: &Content) -> bool {
+    let Content::UpstreamHeaders(headers) = content else { return false };
+    headers.iter().any(|(name, _)| name == "link" || is_paging_header(name))
+}
+
+/// The JSON that a block holds.
+fn json_of(content: &Content) -> Option<JsonText> {
+    match content {
+        Content::Json(json) => Some(json.clone()),
+        Content::Text(text) => json_in(text),
+        other => json_in(&text_of(other)?),
+    }
 }
 
 fn without_indentation(json: JsonText) -> JsonText {

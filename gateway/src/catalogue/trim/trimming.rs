@@ -1,12 +1,14 @@
 //! The settings for trimming.
 
 use serde_json::json;
+use toolgate_core::Tool;
 use toolgate_core::json::JsonText;
 use toolgate_core::schema::FieldKind;
 use toolgate_core::settings::Size;
 
 use super::field_path::FieldPath;
 use super::project::project;
+use super::wrapper::{WRAPPER_KEY, inside_wrapper};
 
 /// What is done to one tool's results.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,6 +33,19 @@ impl Trimming {
         let sample = JsonText::from(&path.iter().rev().fold(innermost, |inner, key| json!({key: inner})));
         project(&sample, self.keep.as_deref(), &self.remove)
             .is_some_and(|kept| kept.bytes().len() == sample.bytes().len())
+    }
+
+    /// The same, for the fields that the output schema of `original` names, which may be inside a wrapper.
+    pub fn for_schema_of(&self, original: &Tool) -> Self {
+        let mut trimming = self.clone();
+        if let Some(keep) = &mut trimming.keep
+            && original.endpoint.is_none()
+            && let Some(output) = &original.output
+            && output.root()["properties"].as_object().is_some_and(|fields| fields.keys().eq([WRAPPER_KEY]))
+        {
+            keep.extend(inside_wrapper(keep));
+        }
+        trimming
     }
 
     pub(super) fn max_bytes(&self) -> usize {
