@@ -13,7 +13,7 @@ use toolgate_core::{Tool, ToolSet};
 use toolgate_upstream::ClaimHeader;
 
 use super::curated::CuratedTools;
-use super::draft::{ToolDraft, locate};
+use super::draft::{ToolDraft, locate, suggest_argument};
 use super::fill::FillValue;
 use super::names::Prefix;
 use super::targets::Targets;
@@ -93,7 +93,7 @@ impl Curation {
             return Ok(original);
         }
         let curated = original.revision(self.sharing_key(prefix), || self.curate_all(original.tools(), prefix))?;
-        self.check_fixed_values(&original, &curated)?;
+        self.check_fixed_values(&original, &curated, prefix)?;
         Ok(curated)
     }
 
@@ -132,7 +132,7 @@ impl Curation {
         let mut is_hidden_used = vec![false; self.hidden.len()];
         let mut curated = Vec::with_capacity(tools.len());
         for ((tool, name), overrides) in tools.iter().zip(&targets.names).zip(&overrides) {
-            curated.push(self.curate(tool, name, overrides, &mut is_hidden_used)?);
+            curated.push(self.curate(tool, name, prefix, overrides, &mut is_hidden_used)?);
         }
         if self.is_for_one_caller {
             return Ok(curated);
@@ -140,7 +140,7 @@ impl Curation {
         let used: HashSet<usize> = overrides.iter().flatten().map(|entry| entry.position).collect();
         for entry in self.overrides.entries().filter(|entry| !used.contains(&entry.position)) {
             if let Some(key) = entry.key {
-                let hint = did_you_mean(key, tools.iter().map(|tool| tool.id.as_str()));
+                let hint = suggest_key(key, &curated, prefix);
                 let message =
                     format!("no tool has this operationId, or this method and path (as in `GET /orders`).{hint}");
                 return Err(entry.locate(ConfigError::new(message)));
@@ -148,8 +148,7 @@ impl Curation {
         }
         if let Some(position) = is_hidden_used.iter().position(|is_used| !is_used) {
             let key = &self.hidden[position];
-            let parameters = tools.iter().flat_map(|tool| &tool.parameters);
-            let hint = did_you_mean(key, parameters.map(|parameter| parameter.argument.as_str()));
+            let hint = suggest_argument(key, &Vec::from_iter(tools.iter().map(|tool| &*tool.definition)));
             return Err(ConfigError::new(format!("no tool has the argument `{key}`.{hint}")).at(position).at("hidden"));
         }
         Ok(curated)
@@ -160,6 +159,7 @@ impl Curation {
         &self,
         tool: &Arc<CuratedTool>,
         name: &str,
+        prefix: &Prefix,
         overrides: &[OverrideEntry<'_>],
         is_hidden_used: &mut [bool],
     ) -> Result<Arc<CuratedTool>, ConfigError> {
@@ -171,7 +171,11 @@ impl Curation {
         if self.is_pickable {
             draft.offer_picking();
         }
-        draft.apply_overrides(overrides)?;
+        if !overrides.is_empty() {
+            let new_name = overrides.iter().rev().find_map(|entry| entry.changes.name.as_deref());
+            let [served_name, _] = prefix.whole_names(new_name.unwrap_or(name), tool);
+            draft.apply_overrides(overrides, &served_name)?;
+        }
         if self.drops_unwanted_outputs {
             draft.drop_unwanted_output();
         }
@@ -203,7 +207,12 @@ impl Curation {
     }
 
     /// A call does not validate fixed values, so they are validated here, against the original schemas.
-    fn check_fixed_values(&self, original: &CuratedTools, curated: &CuratedTools) -> Result<(), ConfigError> {
+    fn check_fixed_values(
+        &self,
+        original: &CuratedTools,
+        curated: &CuratedTools,
+        prefix: &Prefix,
+    ) -> Result<(), ConfigError> {
         if self.overrides.entries().all(|entry| entry.changes.fixed.is_empty()) {
             return Ok(());
         }
@@ -214,10 +223,20 @@ impl Curation {
                 let Some(entry) = self.overrides.get(of_override) else { continue };
                 let Some((name, value)) = entry.changes.fixed.get_index(position) else { continue };
                 let checked = check_value(original, &fill.target.steps, value).at(name).at("fixed");
-                checked.map_err(|error| locate(entry, original, error))?;
+                checked.map_err(|error| locate(entry, &prefix.whole_names(&tool.name, tool)[0], error))?;
             }
         }
         Ok(())
+    }
+}
+
+/// What may have been meant by `key` in a map of overrides. It is often the name under which a tool is served.
+fn suggest_key(key: &str, curated: &[Arc<CuratedTool>], prefix: &Prefix) -> String {
+    let has_name =
+        |tool: &Tool| tool.name == key || prefix.whole_names(&tool.name, tool).iter().any(|name| name == key);
+    match curated.iter().find(|tool| has_name(tool)) {
+        Some(tool) => format!(" The tool of this name has the operationId `{}`.", tool.id),
+        None => did_you_mean(key, curated.iter().map(|tool| tool.id.as_str())),
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use toolgate_core::reserved::same_name;
-use toolgate_core::schema::{WithheldArgument, withhold};
+use toolgate_core::schema::{Presence, WithheldArgument, withhold};
 use toolgate_core::settings::{At, ConfigError, Size, did_you_mean};
 use toolgate_core::tool::{Location, Parameter, is_name_character};
 use toolgate_core::{Tool, json};
@@ -90,16 +90,16 @@ impl<'a> ToolDraft<'a> {
     }
 
     /// Where two of `entries` set the same thing, the later one counts. What they hide or remove adds up.
-    pub fn apply_overrides(&mut self, entries: &[OverrideEntry<'_>]) -> Result<(), ConfigError> {
-        let original = self.original;
+    pub fn apply_overrides(&mut self, entries: &[OverrideEntry<'_>], served_name: &str) -> Result<(), ConfigError> {
         for &entry in entries {
             self.overrides.push(entry.position);
-            self.apply_override(entry).map_err(|error| locate(entry, original, error))?;
+            self.apply_override(entry).map_err(|error| locate(entry, served_name, error))?;
         }
+        self.derive_hints(entries);
         // Hiding comes last, because an argument that any entry fixes keeps its value.
         for &entry in entries {
             for (position, key) in entry.changes.hidden.iter().enumerate() {
-                self.hide(key).at(position).at("hidden").map_err(|error| locate(entry, original, error))?;
+                self.hide(key).at(position).at("hidden").map_err(|error| locate(entry, served_name, error))?;
             }
         }
         let Some(&entry) = entries.iter().rfind(|entry| entry.changes.output_schema.is_some()) else { return Ok(()) };
@@ -107,11 +107,27 @@ impl<'a> ToolDraft<'a> {
             self.edit().output = None;
         } else if self.trimming.is_some() {
             let error = ConfigError::new("a trimmed result would not fit the schema").at("output_schema");
-            return Err(locate(entry, original, error));
+            return Err(locate(entry, served_name, error));
         } else {
             self.wants_output_schema = true;
         }
         Ok(())
+    }
+
+    /// Where `entries` change whether the tool only reads, the hints that they do not state follow.
+    fn derive_hints(&mut self, entries: &[OverrideEntry<'_>]) {
+        let is_read_only = self.current().is_read_only();
+        if is_read_only == self.original.is_read_only() {
+            return;
+        }
+        let tool = self.edit();
+        tool.stated_annotations = Some(Box::new(tool.annotations.clone()));
+        if entries.iter().all(|entry| entry.changes.annotations.destructive_hint.is_none()) {
+            tool.annotations.insert("destructiveHint".into(), (!is_read_only).into());
+        }
+        if entries.iter().all(|entry| entry.changes.annotations.idempotent_hint.is_none()) {
+            tool.annotations.insert("idempotentHint".into(), is_read_only.into());
+        }
     }
 
     pub fn drop_unwanted_output(&mut self) {
@@ -305,10 +321,10 @@ impl<'a> ToolDraft<'a> {
     }
 }
 
-/// Says that `error` is under `entry`. An entry of a list may be about many tools, so the message then names `tool`.
-pub(super) fn locate(entry: OverrideEntry<'_>, tool: &Tool, mut error: ConfigError) -> ConfigError {
+/// Says that `error` is under `entry`. An entry of a list may be about many tools, so the message then names one.
+pub(super) fn locate(entry: OverrideEntry<'_>, served_name: &str, mut error: ConfigError) -> ConfigError {
     if entry.key.is_none() {
-        error.message = format!("`{}`: {}", tool.id, error.message);
+        error.message = format!("`{served_name}`: {}", error.message);
     }
     entry.locate(error)
 }
@@ -323,8 +339,16 @@ fn path_of<'a>(tool: &'a Tool, key: &'a str) -> Vec<&'a str> {
 }
 
 fn no_such_argument(tool: &Tool, key: &str) -> ConfigError {
-    let hint = did_you_mean(key, tool.parameters.iter().map(|parameter| parameter.argument.as_str()));
-    ConfigError::new(format!("the tool has no argument `{key}`.{hint}"))
+    ConfigError::new(format!("the tool has no argument `{key}`.{}", suggest_argument(key, &[tool])))
+}
+
+/// What may have been meant by `key`, which is no argument of `tools`.
+pub(super) fn suggest_argument(key: &str, tools: &[&Tool]) -> String {
+    let in_body: Vec<String> = ["body"].into_iter().chain(key.split('.')).map(str::to_owned).collect();
+    if tools.iter().any(|tool| matches!(tool.input.presence(&in_body), Presence::Declared)) {
+        return format!(" Did you mean `body.{key}`?");
+    }
+    did_you_mean(key, tools.iter().flat_map(|tool| &tool.parameters).map(|parameter| parameter.argument.as_str()))
 }
 
 fn is_preset(parameter: &Parameter, preset: &[(Location, String)]) -> bool {
@@ -334,5 +358,9 @@ fn is_preset(parameter: &Parameter, preset: &[(Location, String)]) -> bool {
 }
 
 fn parse_field_paths(paths: &[String]) -> Result<Vec<FieldPath>, ConfigError> {
-    paths.iter().enumerate().map(|(position, path)| FieldPath::parse(path).at(position)).collect()
+    let mut parsed = Vec::new();
+    for (position, path) in paths.iter().enumerate() {
+        parsed.extend(FieldPath::parse_group(path).at(position)?);
+    }
+    Ok(parsed)
 }

@@ -15,9 +15,9 @@ use super::curated::CuratedTools;
 use super::curation::Curation;
 use super::names::{NameRoom, Names, Prefix};
 use super::selector::Matcher;
-use super::targets::override_keys;
+use super::targets::{Targets, override_keys};
 use super::tool::CuratedTool;
-use super::unmatched::{SelectorKey, unmatched_values};
+use super::unmatched::{SelectorKey, served_as, unmatched_values};
 use crate::config::Selector;
 
 /// How many skipped tools a warning names.
@@ -110,7 +110,8 @@ impl Catalogue {
         let Choice { include, exclude, unbound, .. } = &catalogue.choice;
         for (key, selector) in [("include", include), ("exclude", exclude), ("unbound", unbound)] {
             if let Some(selector) = selector {
-                unmatched.extend(catalogue.unmatched_values(selector).into_iter().map(|warning| warning.at(key)));
+                unmatched
+                    .extend(catalogue.unmatched_values(selector, curation).into_iter().map(|warning| warning.at(key)));
             }
         }
         if let Some(include) = &catalogue.choice.include {
@@ -281,9 +282,28 @@ impl Catalogue {
     }
 
     /// A warning for each value of `selector` that matches no served tool.
-    fn unmatched_values(&self, selector: &Selector) -> Vec<ConfigError> {
-        let of_key = |key| unmatched_values(selector, key, |alone| self.has_match(alone), || self.named_tools());
-        SelectorKey::ALL.into_iter().flat_map(of_key).collect()
+    fn unmatched_values(&self, selector: &Selector, curation: &Curation) -> Vec<ConfigError> {
+        let mut warnings = Vec::new();
+        let mut others = selector.clone();
+        if let Some(names) = &mut others.names {
+            names.retain(|name| {
+                let Some(position) = self.renamed_from(name, curation) else { return true };
+                warnings.push(served_as(name, &self.name(position)));
+                false
+            });
+        }
+        let of_key = |key| unmatched_values(&others, key, |alone| self.has_match(alone), || self.named_tools());
+        warnings.extend(SelectorKey::ALL.into_iter().flat_map(of_key));
+        warnings
+    }
+
+    /// If `name` matches no tool, the position of one that it would match but for an override's `name`.
+    fn renamed_from(&self, name: &str, curation: &Curation) -> Option<usize> {
+        let alone = Selector { names: Some(vec![name.to_owned()]), ..Selector::default() };
+        if curation.overrides.entries().all(|entry| entry.changes.name.is_none()) || self.has_match(&alone) {
+            return None;
+        }
+        Targets::new(self.tools.original().tools(), curation.naming, &self.prefix).matching(&alone).next()
     }
 
     /// The served tools, each with its name.

@@ -72,11 +72,22 @@ pub fn unmatched_values<'a, I: Iterator<Item = (String, &'a Tool)>>(
         let mut alone = Selector::default();
         key.set(&mut alone, Some(vec![value.clone()]));
         if !has_match(&alone) {
+            if key == SelectorKey::Names
+                && let Some((name, _)) = tools().find(|(_, tool)| tool.id == *value)
+            {
+                errors.push(served_as(value, &name));
+                continue;
+            }
             let hint = did_you_mean(value, suggestions(key, tools()).iter().map(String::as_str));
             errors.push(ConfigError::new(format!("`{value}` matches no tool.{hint}")).at(key.as_str()));
         }
     }
     errors
+}
+
+/// The error for a `value` of `names` that means the tool which is served as `name`.
+pub(super) fn served_as(value: &str, name: &str) -> ConfigError {
+    ConfigError::new(format!("`{value}` matches no tool, because that tool is served as `{name}`")).at("names")
 }
 
 /// The values that may be suggested in place of a mistyped value of `key`.

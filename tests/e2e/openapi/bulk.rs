@@ -178,3 +178,53 @@ async fn a_spec_that_takes_a_tool_out_of_a_restriction_waits_until_the_configura
         eventually("the spec applies", async || gateway.list("s").await.tool_names().contains("added")).await;
     }
 }
+
+#[tokio::test]
+async fn the_other_hints_follow_read_only_unless_stated_and_stay_out_of_the_lock() {
+    let world = World::new().await;
+    let overrides = json!([
+        {"tools": {"names": ["refundOrder"]}, "annotations": {"idempotentHint": false}},
+        {"tools": {"methods": ["POST"]}, "annotations": {"readOnlyHint": true}},
+        {"tools": {"names": ["getOrder"]}, "annotations": {"readOnlyHint": false}},
+    ]);
+    let servers = json!({"s": world.open_server(json!({"overrides": overrides}))});
+    let listing = world.gateway(servers.clone()).await.list("s").await;
+    let hints = |[read_only, destructive, idempotent]: [bool; 3]| json!({"readOnlyHint": read_only, "destructiveHint": destructive, "idempotentHint": idempotent});
+    assert_eq!(tool_in(&listing, "createOrder")["annotations"], hints([true, false, true]));
+    assert_eq!(tool_in(&listing, "refundOrder")["annotations"], hints([true, false, false]));
+    assert_eq!(tool_in(&listing, "getOrder")["annotations"], hints([false, true, false]));
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("toolgate.lock");
+    let output = world.run(&world.config(servers, json!({"lock": path})), "lock", &[]).await;
+    assert_eq!(output.code, 0, "{output:?}");
+    let lock: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert_has(&lock.to_string(), &hints([true, true, false]).to_string());
+}
+
+#[tokio::test]
+async fn messages_lead_from_one_name_of_a_tool_or_an_argument_to_the_other() {
+    let world = World::new().await;
+    let body = json!({"content": {"application/json": {"schema": {"type": "object", "properties": {"limit": {}}}}}});
+    let paths = json!({"/flows": {
+        "post": {"operationId": "read_flows_flows_post", "requestBody": body},
+        "delete": {"operationId": "delete_flow_flows_delete"},
+    }});
+    world.write("api.json", json!({"openapi": "3.1.0", "paths": paths}).to_string());
+    let renaming = json!([{"tools": {"names": ["delete_flow"]}, "name": "rm_flow"}]);
+    for (mut source, wanted) in [
+        (json!({"overrides": renaming, "exclude": {"names": ["delete_flow"]}}), "is served as `rm_flow`"),
+        (json!({"exclude": {"names": ["delete_flow_flows_delete"]}}), "is served as `delete_flow`"),
+        (json!({"overrides": {"read_flows": {"description": "a"}}}), "has the operationId `read_flows_flows_post`"),
+        (
+            json!({"prefix": "p_", "overrides": [{"tools": {"methods": ["POST"]}, "hidden": ["limit"]}]}),
+            "`p_read_flows`: the tool has no argument `limit`. Did you mean `body.limit`?",
+        ),
+        (json!({"hidden": ["limit"]}), "no tool has the argument `limit`. Did you mean `body.limit`?"),
+    ] {
+        source["openapi"] = "api.json".into();
+        source["naming"] = "fastapi".into();
+        let output = check(&world, source).await;
+        assert_eq!(format!("{}{}", output.stdout, output.stderr).matches(wanted).count(), 1, "{wanted}: {output:?}");
+    }
+}

@@ -23,6 +23,13 @@ pub struct LockedTool(Box<str>);
 
 impl LockedTool {
     pub fn of(tool: &Tool) -> Self {
+        // Hints that follow from others need no review, and earlier lock files do not have them.
+        if let Some(stated) = &tool.stated_annotations {
+            let mut as_stated = tool.revised();
+            as_stated.annotations.clone_from(stated);
+            as_stated.stated_annotations = None;
+            return Self::of(&as_stated);
+        }
         let mut facts = match &tool.endpoint {
             Some(endpoint) => json!({"endpoint": endpoint.to_string(), "parameters": wire_parameters(tool)}),
             None => json!({"upstream_name": tool.id}),

@@ -29,6 +29,8 @@ pub struct Tool {
     /// The `summary` of an operation that has one.
     pub operation_summary: Option<Box<str>>,
     pub annotations: Map<String, Value>,
+    /// What the source and the configuration state, where `annotations` also has hints that follow from that.
+    pub stated_annotations: Option<Box<Map<String, Value>>>,
     /// Further members of the definition, such as `title`.
     pub extra: Map<String, Value>,
     pub endpoint: Option<HttpEndpoint>,
@@ -119,6 +121,7 @@ impl Tool {
             description: description.to_owned(),
             operation_summary: None,
             annotations: Map::new(),
+            stated_annotations: None,
             extra: Map::new(),
             endpoint: None,
             tags: Vec::new(),
