@@ -15,7 +15,7 @@ use super::header::Header;
 use super::introspection::Introspection;
 use super::keys::Keys;
 use super::rejection::{Check, Rejection};
-use super::subject::check_subject;
+use super::subject::{check_is_not_an_unnamed_users, check_subject};
 use super::token_kind::check_is_access_token;
 use super::turns::Queue;
 use crate::config::IssuerConfig;
@@ -135,6 +135,7 @@ impl Issuer {
         }
         let key = self.keys.verify(token, &header).await?;
         let valid_until = self.check_claims(header.typ.as_deref(), &claims)?;
+        check_is_not_an_unnamed_users(&claims)?;
         Ok(VerifiedToken { caller: bearer(token, claims), valid_until, key: Some(key), admitted_by: None })
     }
 

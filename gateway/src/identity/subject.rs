@@ -1,26 +1,9 @@
 //! Whether a token says whose it is.
 
 use serde_json::Value;
+use toolgate_core::subject::possible_user_claims;
 
 use super::rejection::{Check, Rejection};
-
-/// Claims that show a token to be a user's.
-const USER_CLAIMS: [&str; 14] = [
-    "username",
-    "preferred_username",
-    "user_name",
-    "user_id",
-    "uid",
-    "oid",
-    "upn",
-    "unique_name",
-    "name",
-    "email",
-    "sid",
-    "session_state",
-    "auth_time",
-    "amr",
-];
 
 /// A token needs `sub`, unless a client got it for itself.
 pub(super) fn check_subject(claims: &Value) -> Result<(), Rejection> {
@@ -34,9 +17,20 @@ pub(super) fn check_subject(claims: &Value) -> Result<(), Rejection> {
     if !has_text("client_id") {
         return Err(Check::Subject.fails("it has neither `sub` nor `client_id`"));
     }
-    // All users of the client would be one caller, and share its sessions and confirmations.
-    match USER_CLAIMS.iter().find(|name| !claims[name].is_null()) {
-        Some(name) => Err(Check::Subject.fails(format!("`sub` is missing, and `{name}` shows that it is a user's"))),
+    if !claims["username"].is_null() {
+        return Err(Check::Subject.fails("`sub` is missing, and `username` shows that it is a user's"));
+    }
+    Ok(())
+}
+
+/// A JWT without `sub` must have only what a client's own token has. Introspection cannot be held to that, as RFC 7662
+/// makes `sub` optional and issuers add members of their own; there, those members are part of the subject.
+pub(super) fn check_is_not_an_unnamed_users(claims: &Value) -> Result<(), Rejection> {
+    if !claims["sub"].is_null() {
+        return Ok(());
+    }
+    match possible_user_claims(claims).next() {
+        Some((name, _)) => Err(Check::Subject.fails(format!("`sub` is missing, and {name:?} may be about a user"))),
         None => Ok(()),
     }
 }

@@ -8,16 +8,12 @@ use serde_json::Value;
 
 use crate::crypto::digest;
 use crate::json;
-
-/// Begins the subject of a client that has no `sub`, so that it is never that of a user with the same name.
-const CLIENT_PREFIX: &str = "client_id:";
-/// Goes before a `sub` that could be mistaken for a client's subject.
-const USER_PREFIX: &str = "sub:";
+use crate::subject::subject_in;
 
 /// Whoever a server has admitted. It has no `Debug`, so that the token cannot slip into a log.
 pub struct Caller {
     pub issuer: String,
-    /// The token's `sub`, or else `client_id:` and its `client_id`. No two callers of an issuer have the same.
+    /// The token's `sub`, or else one that is made from its `client_id`. No two callers of an issuer have the same.
     pub subject: String,
     pub claims: Value,
     /// The scopes in the claims `scope` and `scp`.
@@ -112,17 +108,6 @@ impl Caller {
             let token = self.bearer_token().unwrap_or_default();
             digest(&[token.as_bytes(), self.claims.to_string().as_bytes()])
         })
-    }
-}
-
-fn subject_in(claims: &Value) -> String {
-    match (claims["sub"].as_str(), claims["client_id"].as_str()) {
-        (Some(sub), _) if sub.trim_start_matches(USER_PREFIX).starts_with(CLIENT_PREFIX) => {
-            format!("{USER_PREFIX}{sub}")
-        }
-        (Some(sub), _) => sub.to_owned(),
-        (None, Some(client)) => format!("{CLIENT_PREFIX}{client}"),
-        (None, None) => String::new(),
     }
 }
 

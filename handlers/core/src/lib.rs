@@ -24,6 +24,7 @@ mod revision;
 pub mod rpc_code;
 pub mod schema;
 pub mod settings;
+pub mod subject;
 pub mod tool;
 mod trace_context;
 mod unique_id;

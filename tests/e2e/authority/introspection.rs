@@ -80,6 +80,26 @@ async fn the_issuers_answer_is_checked_like_a_tokens_claims() {
 }
 
 #[tokio::test]
+async fn answers_without_sub_are_one_caller_only_if_nothing_in_them_may_name_another_user() {
+    let world = World::new().await;
+    let (provider, gateway) = start(&world, "1h").await;
+    let members = [
+        json!({"token_type": "Bearer", "jti": "1"}),
+        json!({"userId": "ann", "email": "a@example.com", "jti": "2"}),
+        json!({"email": "a@example.com", "userId": "ann", "jti": "3"}),
+        json!({"userId": "bob", "email": "a@example.com", "jti": "4"}),
+    ];
+    for (position, members) in members.into_iter().enumerate() {
+        provider.answer(Answer::json(merged(active(json!({"sub": null, "client_id": "app"})), members)));
+        gateway.call("a", "getOrder", order()).token(&format!("opaque-{position}")).await.success();
+    }
+    let records = gateway.audit(4).await;
+    let [client, ann, ann_again, bob] = [0, 1, 2, 3].map(|at| records[at]["subject"].as_str().unwrap());
+    assert_eq!((client, ann), ("client_id:app", ann_again));
+    assert!(ann.starts_with("via_client:app:") && ann != bob, "{ann} {bob}");
+}
+
+#[tokio::test]
 async fn a_revoked_token_stops_when_its_answer_is_stale() {
     let world = World::new().await;
     let (provider, gateway) = start(&world, "1s").await;

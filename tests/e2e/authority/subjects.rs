@@ -20,8 +20,9 @@ async fn a_client_is_a_caller_of_its_own_whatever_users_are_named() {
     let of_user = |sub: &str| world.token("a", json!({"sub": sub, "client_id": "job"}));
     let callers = [
         (of_client(&world, "job", json!({})), "client_id:job"),
-        (of_client(&world, "other", json!({})), "client_id:other"),
+        (of_client(&world, "other", json!({"client_team": "a", "scope": ["read"], "iat": 1})), "client_id:other"),
         (of_user("job"), "job"),
+        (of_user("via_client:job:x"), "sub:via_client:job:x"),
         (of_user("client_id:job"), "sub:client_id:job"),
         (of_user("sub:client_id:job"), "sub:sub:client_id:job"),
     ];
@@ -43,6 +44,11 @@ async fn a_users_token_does_not_pass_for_its_clients() {
         json!({"sub": 7}),
         json!({"email": "ann@example.com"}),
         json!({"auth_time": 1}),
+        json!({"Username": "ann"}),
+        json!({"userId": 7}),
+        json!({"cognito:username": "ann"}),
+        json!({"ext": {"person": "ann"}}),
+        json!({"grant_type": "password"}),
         json!({"client_id": ""}),
         json!({"client_id": ["job"]}),
     ] {
