@@ -88,6 +88,8 @@ async fn an_invalid_definition_narrows_the_tools_and_widens_nothing() {
             (with(json!({"overrides": {"two": {"remove_fields": ["pay"]}}})), &["one", "three", "four"]),
             (with(json!({"overrides": [{"tools": {"paths": ["/t*"]}, "remove_fields": ["pay"]}]})), &["one", "four"]),
             (with(json!({"naming": "summary", "exclude": {"names": ["first"]}})), &["four"]),
+            (with(json!({"overlays": ["overlay.yaml"]})), &["four"]),
+            (with(json!({"overrides": {"two": {"annotations": {"readOnlyHint": false}}}})), &["one", "three", "four"]),
             (with(json!({"hidden": ["mistyped"]})), &["one", "two", "three", "four"]),
             (with(json!({"headers": {"X-Org": {"claim": "org"}}})), &["four"]),
             (with(json!({"prefix": "p_", "exclude": {"names": ["p_one"]}})), &["four"]),
@@ -145,6 +147,47 @@ async fn an_issuer_that_a_refused_file_no_longer_has_opens_nothing() {
     scene.answers(json!({}), 503).await;
     scene.define(&server);
     scene.answers(json!({}), 200).await;
+}
+
+#[tokio::test]
+async fn an_issuer_that_a_refused_file_trusts_less_opens_nothing() {
+    let world = World::new().await;
+    world.write("secret", "s3cret");
+    let introspection = json!({"url": world.api.url, "client_id": "gate", "client_secret": {"file": "secret"}});
+    let servers = json!({"a": world.server(json!({}))});
+    let mut config = world.config(servers, json!({}));
+    let settings = json!({"allow_at_hash": true, "introspection": introspection});
+    let issuer = merged(config["issuers"]["corp"].take(), settings);
+    config["issuers"]["corp"] = issuer.clone();
+    let gateway = world.gateway_with(json!({}), config.clone()).await;
+    let list = || gateway.list("a").token(&world.token("a", json!({})));
+
+    config["servers"]["invalid"] = world.server(json!({"legacy_sse": true}));
+    for changes in [
+        json!({"jwks_file": "next.jwks.json"}),
+        json!({"jwks_file": null, "jwks_url": world.api.url}),
+        json!({"introspection": null}),
+        json!({"allow_at_hash": null}),
+        json!({"audience_claim": "azp"}),
+    ] {
+        for (changes, status) in [(changes, 503), (json!({"keys_cooldown": "20s"}), 200)] {
+            config["issuers"]["corp"] = merged(issuer.clone(), changes);
+            gateway.rewrite_config(config.clone());
+            answers(list(), status).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_tool_that_an_invalid_definition_no_longer_calls_read_only_is_not_served() {
+    let world = World::new().await;
+    let path = world.write("spec.json", spec(&TOOLS));
+    let reads = json!({"annotations": {"readOnlyHint": true}});
+    let server = world.open_server(json!({"openapi": path, "overrides": {"one": reads, "two": reads}}));
+    let edited = world.open_server(json!({"openapi": path, "overrides": {"one": reads}}));
+    let scene = Scene::start(world, &server).await;
+    scene.define(&merged(edited, json!({"legacy_sse": true})));
+    scene.serves(&["one", "three"]).await;
 }
 
 #[tokio::test]

@@ -119,6 +119,7 @@ fn successors(sources: &[SourceConfig], later: &[SourceConfig]) -> Vec<Option<us
             .or_else(|| find(&|new| old.name.is_some() && new.name == old.name))
             .or_else(|| find(&|new| new.has_tools_of(old) && new.prefix == old.prefix))
             .or_else(|| find(&|new| new.has_tools_of(old)))
+            .or_else(|| find(&|new| is_new(new) && old.openapi.is_some() && new.openapi == old.openapi))
             // The mistake may be in the very key that says where its tools are.
             .or_else(|| later.get(position).is_some_and(is_new).then_some(position));
         positions.push(found);
@@ -130,6 +131,7 @@ fn successors(sources: &[SourceConfig], later: &[SourceConfig]) -> Vec<Option<us
 fn guards_more(served: &ServedSource, old: &SourceConfig, new: &SourceConfig) -> bool {
     has_new_binding(served, old, new)
         || hides_more(served, old, new)
+        || new.overlays.iter().any(|overlay| !old.overlays.contains(overlay))
         || new.claim_headers().iter().any(|header| !old.claim_headers().contains(header))
         || (old.unbound.is_some() && !new.bind.is_empty() && new.unbound != old.unbound)
         || (new.scopes_from_spec && !old.scopes_from_spec)
@@ -201,12 +203,11 @@ fn within(source: &str, selector: Selector) -> Option<Selector> {
     Some(Selector { sources: Some(vec![source.to_owned()]), ..selector })
 }
 
-/// The names of the tools that `new` renames, or of which it hides or fixes something that `old` did not.
+/// The names of the tools that `new` renames, no longer calls read-only, or of which it hides or fixes
+/// something that `old` did not.
 fn newly_overridden(served: &ServedSource, old: &SourceConfig, new: &SourceConfig) -> Vec<String> {
     let unchanged = Override::default();
-    let mut keys = HashSet::default();
-    let mut selectors = Vec::new();
-    let mut names = Vec::new();
+    let mut changed = Vec::new();
     // In a list, an entry that has moved takes precedence over others than it did.
     let mut old_in_order = old.overrides.entries();
     for entry in new.overrides.entries() {
@@ -218,9 +219,21 @@ fn newly_overridden(served: &ServedSource, old: &SourceConfig, new: &SourceConfi
             None => None,
         };
         let before = before.map_or(&unchanged, |before| before.changes);
-        if entry.changes.name == before.name && !entry.changes.restricts_beyond(before) {
-            continue;
+        let is_newly_a_write = read_only_hint(entry.changes) == Some(false) && read_only_hint(before) != Some(false);
+        if entry.changes.name != before.name || entry.changes.restricts_beyond(before) || is_newly_a_write {
+            changed.push((entry, before));
         }
+    }
+    for entry in old.overrides.entries().filter(|entry| read_only_hint(entry.changes) == Some(true)) {
+        if !new.overrides.entries().any(|new| new.has_tools_of(&entry) && read_only_hint(new.changes) == Some(true)) {
+            changed.push((entry, entry.changes));
+        }
+    }
+
+    let mut keys = HashSet::default();
+    let mut selectors = Vec::new();
+    let mut names = Vec::new();
+    for (entry, before) in changed {
         // An MCP server may list the tool later, or only for some callers.
         if let Some(key) = entry.key {
             keys.insert(key);
@@ -240,4 +253,8 @@ fn newly_overridden(served: &ServedSource, old: &SourceConfig, new: &SourceConfi
         names.extend(served.curation.names_selected_by(&selectors, &served.view.catalogue));
     }
     names
+}
+
+fn read_only_hint(changes: &Override) -> Option<bool> {
+    changes.annotations.read_only_hint
 }

@@ -10,7 +10,7 @@ use toolgate_core::settings::WordOr;
 use super::edits::{Edit, Edits};
 use super::served::Served;
 use super::tracked::{Servers, Tracked};
-use crate::config::{AuthConfig, Config, MainRestrictions, Restrictions};
+use crate::config::{AuthConfig, Config, IssuerConfig, MainRestrictions, Restrictions};
 use crate::load::validate::Globals;
 use crate::state::{Origin, Server, Snapshot};
 
@@ -94,7 +94,22 @@ fn removes(edit: &MainRestrictions, tracked: &Tracked) -> bool {
 fn without_lost_issuers(auth: &AuthConfig, in_force: &Config, later: &Config) -> Option<Restrictions> {
     let mut kept = auth.clone();
     kept.issuers.retain(|name| {
-        later.issuers.get(name).zip(in_force.issuers.get(name)).is_some_and(|(new, old)| new.url == old.url)
+        later.issuers.get(name).zip(in_force.issuers.get(name)).is_some_and(|(new, old)| still_trusts(new, old))
     });
     if kept == *auth { None } else { Some(Restrictions { auth: Some(kept.into()), ..Restrictions::default() }) }
+}
+
+/// Whether `new` vouches for tokens in each way that `old` does.
+fn still_trusts(new: &IssuerConfig, old: &IssuerConfig) -> bool {
+    let keeps_introspection = match (&old.introspection, &new.introspection) {
+        (Some(old), Some(new)) => new.url == old.url,
+        (Some(_), None) => false,
+        (None, _) => true,
+    };
+    new.url == old.url
+        && new.jwks_file == old.jwks_file
+        && new.jwks_url == old.jwks_url
+        && new.audience_claim == old.audience_claim
+        && keeps_introspection
+        && (new.allow_at_hash || !old.allow_at_hash)
 }
