@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::health::Health;
@@ -12,6 +14,8 @@ pub(crate) struct SseChannel {
     pub endpoint: String,
     pub closed: CancellationToken,
     pub health: Arc<Health>,
+    /// When a message was last posted.
+    pub used_at: Mutex<Instant>,
 }
 
 impl Drop for SseChannel {

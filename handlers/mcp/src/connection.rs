@@ -15,6 +15,7 @@ use toolgate_core::{Caller, Revision};
 use toolgate_upstream::credential::Identity;
 
 use crate::demux::Demux;
+use crate::endpoints::Endpoints;
 use crate::error::McpError;
 use crate::inbox::Inbox;
 use crate::listeners::Listeners;
@@ -39,8 +40,9 @@ pub(crate) struct McpSource {
     pub revision: Option<Revision>,
     /// Whether a legacy server's own requests, such as for elicitation, can reach callers.
     pub relays_server_requests: bool,
-    /// The server has refused to give a caller a session beside the one that it has.
+    /// The server gives a caller no session beside the one that it has.
     pub has_one_session: AtomicBool,
+    pub endpoints: Endpoints,
     /// Changes are heard of only while a client listens, so no list is kept for longer than this.
     pub max_list_ttl: Duration,
     /// What the schemas of one listing may compile to.

@@ -29,6 +29,9 @@ pub(crate) enum McpError {
     /// The session or process that the request was for has gone, and the request was not run.
     #[error("keeps ending its session")]
     SessionLost,
+    /// A tool ran in a legacy session, and ended with what that era cannot carry.
+    #[error("stopped the call, perhaps to ask something")]
+    Stopped,
     #[error("does not speak {}, the source's `revision`", .0.as_str())]
     LacksRevision(Revision),
     #[error("sent {0}")]
@@ -54,7 +57,7 @@ impl Classify for McpError {
             Self::NotSent(error) => error.blame(),
             Self::Transport(failure) => failure.blame(),
             Self::NoRoomForList => Blame::Gateway,
-            Self::Handshake(_) | Self::LacksRevision(_) => Blame::Upstream,
+            Self::Handshake(_) | Self::LacksRevision(_) | Self::Stopped => Blame::Upstream,
             Self::Rpc(_) => match self.rpc_code() {
                 Some(rpc_code::INVALID_PARAMS | rpc_code::MISSING_CAPABILITY) => Blame::Caller,
                 // These are about the gateway's request, and the client could do nothing about them.
@@ -95,7 +98,7 @@ impl Classify for McpError {
             },
             Self::Handshake(_) | Self::SessionLost | Self::NoRoomForList => Retry::Safe,
             Self::LacksRevision(_) => Retry::Useless,
-            Self::Malformed(_) | Self::TooManyNodes(_) => Retry::Unsafe,
+            Self::Malformed(_) | Self::TooManyNodes(_) | Self::Stopped => Retry::Unsafe,
         }
     }
 }
@@ -117,7 +120,9 @@ impl McpError {
             Self::Http { status, .. } => Health::of_status(*status),
             Self::Handshake(error) => error.health(),
             Self::SessionLost | Self::LacksRevision(_) => Health::Failing,
-            Self::Rpc(_) | Self::Malformed(_) | Self::TooManyNodes(_) | Self::NoRoomForList => Health::Healthy,
+            Self::Rpc(_) | Self::Malformed(_) | Self::TooManyNodes(_) | Self::NoRoomForList | Self::Stopped => {
+                Health::Healthy
+            }
         }
     }
 
@@ -129,7 +134,7 @@ impl McpError {
             Self::Http { status, .. } => !matches!(status.as_u16(), 401 | 403 | 408 | 429 | 500 | 502..),
             Self::Malformed(_) | Self::TooManyNodes(_) | Self::LacksRevision(_) => true,
             Self::Handshake(error) => error.is_rejection(),
-            Self::NotSent(_) | Self::Transport(_) | Self::SessionLost | Self::NoRoomForList => false,
+            Self::NotSent(_) | Self::Transport(_) | Self::SessionLost | Self::NoRoomForList | Self::Stopped => false,
         }
     }
 
@@ -161,6 +166,9 @@ impl McpError {
             Self::NotSent(error) => error.explain(SERVICE),
             Self::Transport(failure) => failure.explain(SERVICE, effect),
             Self::Handshake(error) => Failure::Unreachable(error.to_string()).explain(SERVICE, effect),
+            Self::Stopped => {
+                format!("The MCP server {self}. It may have taken effect. Check that, and if it has not, call again.")
+            }
             // The error's message and data are left out, as they have not been through the tool's trimming.
             Self::Rpc(_) => format!("The MCP server answered with the error {}.", self.rpc_code().unwrap_or_default()),
             Self::Http { .. }

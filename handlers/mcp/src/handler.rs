@@ -16,9 +16,10 @@ use toolgate_upstream::{Attempt, CircuitBreaker, Effect, Health, Input, NotSent,
 
 use crate::client::McpClient;
 use crate::connection::McpSource;
+use crate::endpoints::Endpoints;
 use crate::error::{McpError, SERVICE};
 use crate::handshake::ensure_handshake;
-use crate::legacy_link;
+use crate::legacy_link::{self, ModernTools};
 use crate::links::Links;
 use crate::opening::Opening;
 use crate::request::with_wire_names;
@@ -35,6 +36,7 @@ pub struct McpHandler {
     source: Arc<McpSource>,
     shared_client: Arc<McpClient>,
     links: Links,
+    modern_tools: ModernTools,
     /// It sees whole requests, since a server may take a message, or begin a stream, and then never answer.
     breaker: CircuitBreaker,
 }
@@ -72,6 +74,7 @@ impl McpHandler {
             revision: protocol.revision,
             relays_server_requests: protocol.requests == ServerRequests::Relayed,
             has_one_session: AtomicBool::new(false),
+            endpoints: Endpoints::default(),
             max_list_ttl: refresh,
             node_limits: schemas.limits,
             schema_form: schemas.form,
@@ -81,6 +84,7 @@ impl McpHandler {
         Self {
             shared_client: McpClient::new(source.clone(), None, Opening::Probe),
             links: Links::new(source.clone()),
+            modern_tools: ModernTools::default(),
             source,
             breaker: CircuitBreaker::default(),
         }
@@ -133,9 +137,19 @@ impl McpHandler {
 
     /// Returns `None` if the call is left to `usual`.
     async fn call_in_legacy_era(&self, usual: &McpClient, call: &Call<'_>) -> Option<Result<RelayedResult, McpError>> {
+        if self.modern_tools.contains(call.tool) {
+            return None;
+        }
         let client = legacy_link::find_with_tool(&self.links, usual, call.requester, call.tool).await?;
         match client.call_tool(call).await {
-            Err(error) if legacy_link::leaves_call_to_modern_era(&error, call.requester) => None,
+            Err(McpError::Handshake(_)) => None,
+            Err(error) if legacy_link::may_be_unsendable_question(&error) => {
+                if legacy_link::is_repeatable(call.tool) {
+                    return None;
+                }
+                self.modern_tools.add(call.tool);
+                Some(Err(McpError::Stopped))
+            }
             outcome => Some(outcome),
         }
     }

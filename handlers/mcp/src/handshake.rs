@@ -14,6 +14,7 @@ use crate::initialize::{initialize, initialize_by_any_transport};
 use crate::opening::Opening;
 use crate::probe::{discover, probe_again};
 use crate::session::{Handshake, NextProbe, SessionState};
+use crate::sse_streams;
 use crate::transport::Transport;
 
 /// A legacy child process may never answer `server/discover`, so it is not waited for long.
@@ -33,6 +34,8 @@ pub(crate) async fn ensure_handshake(connection: &Arc<McpConnection>) -> Result<
 }
 
 async fn make_handshake(connection: &Arc<McpConnection>) -> Result<Arc<Handshake>, McpError> {
+    // The handshake needs a connection, and may add a stream.
+    sse_streams::close_excess(&connection.source.server);
     // This future is boxed, or that of every call would have room for a handshake.
     let handshake = Arc::new(Box::pin(negotiate(connection)).await.map_err(as_not_sent)?);
     if handshake.session.is_http_session() {
@@ -43,6 +46,9 @@ async fn make_handshake(connection: &Arc<McpConnection>) -> Result<Arc<Handshake
         child.record_handshake();
     }
     connection.handshake.store(Some(handshake.clone()));
+    if handshake.session.sse.is_some() {
+        sse_streams::close_excess(&connection.source.server);
+    }
     Ok(handshake)
 }
 

@@ -6,7 +6,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexSet;
+use parking_lot::Mutex;
 use tokio::time::Instant;
+use toolgate_core::crypto::digest;
 use toolgate_core::lists::ListKind;
 use toolgate_core::{Requester, Tool, rpc_code};
 use toolgate_upstream::Failure;
@@ -19,6 +22,27 @@ use crate::opening::ClientCapabilities;
 
 /// A server that gave no session is not asked for one again for this long.
 const REFUSAL_TTL: Duration = Duration::from_secs(5 * 60);
+const MAX_MODERN_TOOLS: usize = 1024;
+
+/// The tools of a source that may have tried to ask as only the modern era can, by the digests of their ids.
+#[derive(Default)]
+pub(crate) struct ModernTools(Mutex<IndexSet<[u8; 32]>>);
+
+impl ModernTools {
+    pub fn contains(&self, tool: &Tool) -> bool {
+        let key = digest(&[tool.id.as_bytes()]);
+        self.0.lock().contains(&key)
+    }
+
+    /// Past the bound, the oldest is forgotten.
+    pub fn add(&self, tool: &Tool) {
+        let mut keys = self.0.lock();
+        keys.insert(digest(&[tool.id.as_bytes()]));
+        if keys.len() > MAX_MODERN_TOOLS {
+            keys.shift_remove_index(0);
+        }
+    }
+}
 
 /// Whether the request is from an older client with a session, and the era is the gateway's to choose. A child process
 /// keeps to one era.
@@ -72,19 +96,18 @@ pub(crate) async fn find_with_tool(
 pub(crate) fn leaves_read_to_modern_era(error: &McpError) -> bool {
     let not_found = [rpc_code::RESOURCE_NOT_FOUND, rpc_code::INVALID_PARAMS, rpc_code::METHOD_NOT_FOUND];
     matches!(error, McpError::Handshake(_))
-        || is_unsendable_question(error)
+        || may_be_unsendable_question(error)
         || error.rpc_code().is_some_and(|code| not_found.contains(&code))
 }
 
-/// Likewise for a tool, which must not have taken effect.
-pub(crate) fn leaves_call_to_modern_era(error: &McpError, requester: &Requester) -> bool {
-    let can_answer = ClientCapabilities::of(&requester.capabilities) != ClientCapabilities::default();
-    matches!(error, McpError::Handshake(_)) || (can_answer && is_unsendable_question(error))
+/// Whether the tool says that running it twice does no harm.
+pub(crate) fn is_repeatable(tool: &Tool) -> bool {
+    tool.is_read_only() || tool.annotations.get("idempotentHint").is_some_and(|hint| *hint == true)
 }
 
-/// The Python SDK says this when a handler returns `input_required` in a legacy session. A handler that asks in that
-/// way expects to be run again from its start.
-fn is_unsendable_question(error: &McpError) -> bool {
+/// The Python SDK says this when a handler returns `input_required` in a legacy session, but also when one has done its
+/// work and returns anything else that is not valid.
+pub(crate) fn may_be_unsendable_question(error: &McpError) -> bool {
     let McpError::Rpc(error) = error else { return false };
     error["code"] == rpc_code::INTERNAL_ERROR && error["message"] == "Handler returned an invalid result"
 }

@@ -224,6 +224,7 @@ mod tests {
             revision: None,
             relays_server_requests: false,
             has_one_session: false.into(),
+            endpoints: Default::default(),
             max_list_ttl: Duration::ZERO,
             node_limits: NodeLimits::new(0),
             schema_form: crate::schemas::SchemaForm::Plain,

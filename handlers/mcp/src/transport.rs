@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, Method};
 use serde_json::Value;
+use tokio::time::Instant;
 use toolgate_core::memory::{Reservation, Share};
 use toolgate_core::settings::{HttpUrl, Size};
 use toolgate_core::tool::Location;
@@ -101,7 +102,10 @@ impl Transport {
             Self::Http(http) => {
                 let url = match &session.sse {
                     Some(channel) if channel.closed.is_cancelled() => return Err(McpError::SessionLost),
-                    Some(channel) => &channel.endpoint,
+                    Some(channel) => {
+                        *channel.used_at.lock() = Instant::now();
+                        &channel.endpoint
+                    }
                     None => http.url.0.as_str(),
                 };
                 let mut request = http_request(url, outbound.method, outbound.body);

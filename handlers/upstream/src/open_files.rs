@@ -11,6 +11,12 @@ pub fn limit() -> usize {
     FALLBACK_LIMIT
 }
 
+/// How many connections to services there may be. Clients' connections may take half of the descriptors, and an eighth
+/// is left for files, children and the store.
+pub fn for_upstreams() -> usize {
+    limit() / 8 * 3
+}
+
 /// Raises the limit as far as is allowed. The usual soft limit of 1,024 is there only for programs that use `select`.
 pub fn raise_limit() {
     #[cfg(unix)]

@@ -21,8 +21,7 @@ const MAX_WAIT: Duration = Duration::from_secs(5);
 /// Waiters look again by themselves, as waking all of them for each freed place would cost the other servers time.
 const WAIT_BACKOFF: Backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(100));
 
-/// Clients' connections may take half of the descriptors, and an eighth is left for files, children and the store.
-pub(crate) static PLACES: LazyLock<Places> = LazyLock::new(|| Places::new(open_files::limit() / 8 * 3));
+pub(crate) static PLACES: LazyLock<Places> = LazyLock::new(|| Places::new(open_files::for_upstreams()));
 
 pub(crate) struct Places {
     pub limit: usize,

@@ -1,7 +1,7 @@
 //! Which era a client's request takes to an upstream that speaks both.
 
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, LEGACY, MODERN, Rpc, Seen, Session, World};
+use toolgate_tests::{Answer, LEGACY, MODERN, Rpc, Seen, Session, World, assert_has};
 
 use super::mock::{Era, MockMcp, error, listing, notification, params, response, result, said, stream};
 use super::support::in_front_of;
@@ -108,4 +108,28 @@ async fn a_call_that_fails_in_the_older_era_is_not_repeated_in_the_modern_one() 
         assert_eq!(session.call(&gateway, "wipe").await.error(), (200, code));
         upstream.take_one("tools/call");
     }
+}
+
+#[tokio::test]
+async fn a_call_that_may_have_stopped_to_ask_is_sent_again_only_if_its_tool_says_that_is_harmless() {
+    let upstream = MockMcp::start(Era::Both).await;
+    let mut tools = listing(&["read", "put", "pay", "echo"]);
+    tools["tools"][0]["annotations"] = json!({"readOnlyHint": true});
+    tools["tools"][1]["annotations"] = json!({"idempotentHint": true});
+    upstream.gives("tools/list", tools);
+    upstream.on("tools/call", |seen| match is_modern(seen) || params(seen)["name"] == "echo" {
+        true => result(seen, said("done")),
+        false => error(seen, -32603, "Handler returned an invalid result"),
+    });
+    let (_world, gateway) = in_front_of(&[upstream.source(json!({}))]).await;
+    let session = Session::anonymous(&gateway, json!({"elicitation": {}})).await;
+    for tool in ["read", "put"] {
+        assert_eq!(session.call(&gateway, tool).await.success(), "done");
+        assert_eq!(Vec::from_iter(upstream.take("tools/call").iter().map(is_modern)), [false, true]);
+    }
+
+    assert_has(&session.call(&gateway, "pay").await.failure(), "perhaps to ask something. It may have taken effect.");
+    assert!(!is_modern(&upstream.take_one("tools/call")));
+    assert!(goes_modern(session.call(&gateway, "pay"), &upstream).await);
+    assert!(!goes_modern(session.call(&gateway, "echo"), &upstream).await);
 }

@@ -23,6 +23,7 @@ mod relaying;
 mod schemas;
 mod shared_children;
 mod sizes;
+mod sse_streams;
 #[cfg(target_os = "linux")]
 mod stuck_children;
 mod support;

@@ -24,7 +24,7 @@ async def stall(context: Context) -> None:
     await asyncio.Event().wait()
 
 
-@server.tool()
+@server.tool(annotations=types.ToolAnnotations(read_only_hint=True))
 def greet(context: Context) -> str | types.InputRequiredResult:
     answer = (context.input_responses or {}).get("who")
     if isinstance(answer, types.ElicitResult) and answer.content:
