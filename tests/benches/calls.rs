@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use toolgate_tests::World;
+use toolgate_tests::{World, merged};
 
 use crate::load::Expect;
 use crate::plan::{KIB, MIB, Plan, Request, Setting, Workload};
@@ -22,6 +22,9 @@ pub const CALLS: &[Workload] = &[
     ("Read, rate limit in Redis", |world| rate_limited(world).setting(Setting::Redis)),
     ("Read relayed to an MCP server over HTTP", |world| Plan::read(world).setting(Setting::RelayOverHttp)),
     ("Read relayed to an MCP child process", |world| Plan::read(world).setting(Setting::RelayOverStdio)),
+    ("Read, with a number sent as text", |world| {
+        Plan::read(world).sending([Request::default_call("getItem", json!({"id": "7"}))]).api_gets("/items/7")
+    }),
     ("Read, one at a time", |world| Plan::read(world).one_at_a_time()),
 ];
 
@@ -36,6 +39,10 @@ pub const BODIES: &[Workload] = &[
     }),
     ("Write of 1 KiB", |world| write(world, KIB)),
     ("Write of 256 KiB", |world| write(world, 256 * KIB)),
+    ("Write of 256 KiB, with a number sent as text", |world| {
+        let body = merged(item(256 * KIB), json!({"amount": "125"}));
+        Plan::read(world).sending([Request::default_call("createItem", json!({"body": body}))]).api_gets(":125")
+    }),
     ("Write of 8 MiB", |world| write(world, 8 * MIB - KIB)),
     ("Multipart upload, 1 KiB as base64", |world| upload(world, KIB)),
     ("Multipart upload, 8 MiB as base64", |world| upload(world, 8 * MIB - KIB)),

@@ -33,6 +33,10 @@ pub const LISTINGS: &[Workload] = &[
     ("Listings of 1,000 tools for 1,000 scope sets", |world| scoped_listings(world, 1000)),
     ("Search of 1,000 tools", |world| search(world, 1000)),
     ("Search of 10,000 tools", |world| search(world, 10_000)),
+    ("Description of one of 10,000 tools", |world| {
+        let describe = Request::call("describe_tool", json!({"name": "createItem"}), Expect::Text("sku".into()));
+        search(world, 10_000).sending([describe])
+    }),
 ];
 
 pub const ADMIN: &[Workload] = &[
