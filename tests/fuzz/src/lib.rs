@@ -27,7 +27,15 @@ pub fn lines<const N: usize>(input: &[u8]) -> Option<[&str; N]> {
 pub fn load_spec(content: &[u8]) -> Result<OpenApiHandler, ConfigError> {
     let url = "https://specs.example/api".parse().unwrap();
     let limit = Size(64 * 1024);
-    let lowering = SpecOptions { url, overlays: Vec::new(), folder: None, outputs: OutputSchemas::All, keeps_text: false, has_digests: true, limit };
+    let lowering = SpecOptions {
+        url,
+        overlays: Vec::new(),
+        folder: None,
+        outputs: OutputSchemas::All,
+        keeps_text: false,
+        has_digests: true,
+        limit,
+    };
     let spec = Spec::load(&lowering, &mut Everywhere(Bytes::copy_from_slice(content)))?;
     OpenApiHandler::new(spec.into(), Some(&HttpUrl::try_from(BASE.to_owned())?), UPSTREAM.clone())
 }

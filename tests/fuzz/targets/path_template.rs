@@ -25,7 +25,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(sent.parse::<http::Uri>().is_ok(), "{sent}");
     assert!(percent_decode_str(url.path()).decode_utf8_lossy().split(['/', '\\']).all(|it| it != ".."), "{sent}");
     // Only a template that asks for it lets a value span segments.
-    if let Some(plain) = url_for(&handler, "x".into()).filter(|_| !reserved && !template.contains(['+', '*', '=', ':', '<', '[', '('])) {
+    if let Some(plain) =
+        url_for(&handler, "x".into()).filter(|_| !reserved && !template.contains(['+', '*', '=', ':', '<', '[', '(']))
+    {
         assert_eq!(plain.split('?').next().unwrap().matches('/').count(), path.matches('/').count(), "{sent}");
     }
 });
