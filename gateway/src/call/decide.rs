@@ -27,7 +27,7 @@ pub struct Decided {
 /// Validating and applying the rules can begin again. Filling in cannot, since a filled argument would be refused.
 enum Progress {
     NotValidated,
-    Filled { picked: Option<Picked> },
+    Filled { picked: Option<Picked>, note: Option<String> },
 }
 
 /// Afterwards, `arguments` are the ones that the rules saw, and that are to be sent.
@@ -37,11 +37,13 @@ pub async fn decide(
     arguments: &mut Arguments,
 ) -> Result<Decided, CallError> {
     let mut progress = Progress::NotValidated;
-    if are_small(arguments) && resolved.tool.tool.accepts_within(INLINE_STEPS, arguments) {
+    if are_small(arguments)
+        && let Some(accepted) = resolved.tool.tool.accept_within(INLINE_STEPS, arguments)
+    {
         let picked = fill(context, resolved, arguments)?;
         match budget::within(INLINE_STEPS, || apply_rules(context, resolved, arguments)) {
-            Ok(permit) => return Ok(Decided { permit: permit?, picked, note: None }),
-            Err(OverBudget) => progress = Progress::Filled { picked },
+            Ok(permit) => return Ok(Decided { permit: permit?, picked, note: accepted.note }),
+            Err(OverBudget) => progress = Progress::Filled { picked, note: accepted.note },
         }
     }
     // Boxed, so that a plain call's future stays small.
@@ -68,15 +70,14 @@ fn finish(
     arguments: &mut Arguments,
     progress: Progress,
 ) -> Result<Decided, CallError> {
-    let mut note = None;
-    let picked = match progress {
-        Progress::Filled { picked } => picked,
+    let (picked, note) = match progress {
+        Progress::Filled { picked, note } => (picked, note),
         Progress::NotValidated => {
-            note = resolved.tool.tool.validate(arguments, context.settings.limits.json_depth)?;
+            let note = resolved.tool.tool.validate(arguments, context.settings.limits.json_depth)?;
             if budget::is_spent() {
                 return Err(PoolError::OverBudget.into());
             }
-            fill(context, resolved, arguments)?
+            (fill(context, resolved, arguments)?, note)
         }
     };
     Ok(Decided { permit: apply_rules(context, resolved, arguments)?, picked, note })

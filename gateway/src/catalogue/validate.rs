@@ -10,16 +10,22 @@ use super::prepare_error::ArgumentError;
 use super::tool::CuratedTool;
 use super::trim::PICK_ARGUMENT;
 
+pub struct Accepted {
+    /// For the result, if a field is not declared.
+    pub note: Option<String>,
+}
+
 impl CuratedTool {
-    /// Whether `arguments` are found valid within `steps`, and need no note. Compiling the schema, converting
-    /// arguments and describing what is wrong with them all take longer, and are left to [`CuratedTool::validate`].
-    pub fn accepts_within(&self, steps: usize, arguments: &mut Arguments) -> bool {
-        let Some(validator) = self.input.compiled_validator() else { return false };
+    /// `None` unless `arguments` are found valid within `steps`. Compiling the schema, converting arguments and
+    /// describing what is wrong with them all take longer, and are left to [`CuratedTool::validate`].
+    pub fn accept_within(&self, steps: usize, arguments: &mut Arguments) -> Option<Accepted> {
+        let validator = self.input.compiled_validator()?;
         if drop_nulls(self, arguments, Progress::NotValidated) == Nulls::SomeKept {
-            return false;
+            return None;
         }
         let root = arguments.root();
-        budget::within(steps, || validator.is_valid(root) && validator.declares_all(root)) == Ok(true)
+        let accept = || validator.is_valid(root).then(|| Accepted { note: validator.note_on_undeclared(root) });
+        budget::within(steps, accept).ok()?
     }
 
     /// Converts what the schema rejects as it is. Returns a note for the result if a field is not declared.

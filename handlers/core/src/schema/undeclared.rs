@@ -14,7 +14,7 @@ use super::facets::{WholeSchema, writable_fields};
 use super::violations::{field_list, readable_path, with_key};
 use crate::budget;
 use crate::json::{self, Kind, Node, weight};
-use crate::settings::did_you_mean;
+use crate::settings::{MAX_WORD_BYTES, did_you_mean};
 
 /// The table has at most this many entries for each node of the schema. Objects beyond that are not searched.
 const ENTRIES_PER_NODE: usize = 2;
@@ -22,6 +22,7 @@ const NAME_BYTES_PER_ENTRY: usize = 64;
 const MAX_REPORTED: usize = 5;
 const MAX_FOLLOWED_REFERENCES: usize = 8;
 const STEPS_PER_CHILD: usize = 3;
+const STEPS_PER_COMPARISON: usize = 30;
 /// With one of these, a schema says that it expects fields which it does not name.
 const INVITING_KEYWORDS: [&str; 5] =
     ["additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames", "$dynamicRef"];
@@ -64,10 +65,6 @@ impl DeclaredFields {
         Self(if places.iter().any(|place| place.is_open) { places } else { Vec::new() })
     }
 
-    pub fn cover(&self, arguments: Node<'_>) -> bool {
-        self.undeclared_in(arguments).is_empty()
-    }
-
     /// Tells a model which fields of its valid `arguments` are not declared, and which it may have meant.
     pub fn note_on(&self, arguments: Node<'_>) -> Option<String> {
         let mut sentences = Vec::new();
@@ -76,6 +73,9 @@ impl DeclaredFields {
             let fields = self.0[place].fields.iter().filter(|(_, field)| field.is_writable);
             let names: Vec<&str> = fields.map(|(name, _)| &**name).collect();
             let (path, name) = (readable_path(object, arguments), key.as_str().unwrap_or_default());
+            let comparisons =
+                names.iter().map(|other| STEPS_PER_COMPARISON + other.len() * name.len().min(MAX_WORD_BYTES) / 16);
+            budget::spend(comparisons.sum()).ok()?;
             let mut unused: IndexSet<&str> = names.iter().copied().collect();
             for (sent, _) in object.members() {
                 unused.swap_remove(&*sent);

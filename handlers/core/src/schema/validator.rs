@@ -61,11 +61,6 @@ impl Validator {
         self.key_patterns.guard::<InPlace>(&value, || self.compiled.is_valid(value))
     }
 
-    /// Whether [`Validator::note_on_undeclared`] would have nothing to say. This is cheap enough for every call.
-    pub fn declares_all(&self, arguments: Node<'_>) -> bool {
-        self.declared_fields.cover(arguments)
-    }
-
     /// A note for the model if valid `arguments` have fields that their objects neither declare nor invite.
     pub fn note_on_undeclared(&self, arguments: Node<'_>) -> Option<String> {
         self.declared_fields.note_on(arguments)

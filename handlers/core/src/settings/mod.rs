@@ -13,5 +13,6 @@ pub use environment::Environment;
 pub use error::{At, ConfigError};
 pub use optional::not_null;
 pub use secret::{KeyReference, Secret, SecretValue};
+pub(crate) use suggestion::MAX_WORD_BYTES;
 pub use suggestion::did_you_mean;
 pub use units::{HttpUrl, Period, Size};

@@ -5,7 +5,7 @@ use crate::json::excerpt;
 /// A candidate is suggested only if its Jaro-Winkler similarity to the word is above this.
 const SIMILARITY_THRESHOLD: f64 = 0.75;
 /// Only the start of a long word is compared, which bounds the work.
-const MAX_WORD_BYTES: usize = 128;
+pub(crate) const MAX_WORD_BYTES: usize = 128;
 
 /// A sentence that suggests the candidate closest to a mistyped `word`, or nothing if none is close.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
