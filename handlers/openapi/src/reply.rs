@@ -66,19 +66,23 @@ fn redirected(reply: &Reply, redirect: Redirect) -> ToolResult {
     result
 }
 
-/// What arrived of a stream is only ever text, since structured content or a file would pass for the whole.
+/// What arrived of a stream is only ever text, and an error, or it would pass for the whole.
 fn cut_stream(reply: &Reply, timeout: Period) -> ToolResult {
     let status = status_line(reply.status);
     let incomplete = format!("The reply is incomplete: the API had not ended it at the timeout of {timeout}.");
     if reply.status.is_success() && reply.body.is_empty() {
         let note = Content::Note(format!("{status}. {incomplete} Nothing arrived until then."));
-        return ToolResult { content: vec![note], ..ToolResult::default() };
+        return ToolResult { content: vec![note], is_error: true, ..ToolResult::default() };
     }
     if reply.status.is_success()
         && let Some(text) = readable_start(reply)
     {
         let note = format!("{incomplete} This is what arrived until then, and its last line may be cut off.");
-        return ToolResult { content: vec![Content::Text(text), Content::Note(note)], ..ToolResult::default() };
+        return ToolResult {
+            content: vec![Content::Text(text), Content::Note(note)],
+            is_error: true,
+            ..ToolResult::default()
+        };
     }
     let advice = if reply.status.is_success() { " The API did accept the request." } else { "" };
     failure(reply, format!("{status}. {incomplete}{advice} Only its start arrived."))

@@ -47,7 +47,7 @@ async fn a_stream_gives_what_arrived_as_text_with_a_note() {
     ];
     let checks = cases.map(async |(head, chunk, text)| {
         let reply = call(json!({}), 200, head, chunk).await;
-        assert_has(&reply.success(), INCOMPLETE);
+        assert_has(&reply.failure(), INCOMPLETE);
         let result = reply.result();
         assert_eq!((&result["content"][0]["text"], &result["structuredContent"]), (&json!(text), &Value::Null));
     });
@@ -71,7 +71,7 @@ async fn the_start_of_a_document_or_a_file_is_an_error() {
 
 #[tokio::test]
 async fn a_stream_without_events_says_so() {
-    let text = call(json!({}), 200, "content-type: text/event-stream", b"").await.success();
+    let text = call(json!({}), 200, "content-type: text/event-stream", b"").await.failure();
     assert_has(&text, "Nothing arrived");
 }
 
