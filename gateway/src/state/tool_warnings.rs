@@ -1,6 +1,5 @@
 //! Telling the operator of the served tools that cannot work, by the names that they are served under.
 
-use foldhash::HashMap;
 use indexmap::IndexMap;
 use toolgate_core::Handler;
 use toolgate_core::settings::ConfigError;
@@ -13,14 +12,11 @@ const MAX_NAMED: usize = 20;
 
 /// One warning for each cause.
 pub(super) fn of(handler: &dyn Handler, catalogue: &Catalogue) -> Vec<ConfigError> {
-    let found = handler.tool_warnings(&mut catalogue.served().map(|(_, tool)| tool.index));
-    if found.is_empty() {
-        return Vec::new();
-    }
-    let positions: HashMap<usize, usize> = catalogue.served().map(|(position, tool)| (tool.index, position)).collect();
+    // A tool's position in a catalogue is its index in its handler's set.
+    let found = handler.tool_warnings(&|index| catalogue.served_positions().contains(index));
     let mut by_message = IndexMap::<&str, Vec<usize>>::new();
     for warning in &found {
-        by_message.entry(&warning.message).or_default().extend(positions.get(&warning.index));
+        by_message.entry(&warning.message).or_default().push(warning.index);
     }
     let mut warnings = Vec::new();
     for (message, positions) in by_message.iter().take(MAX_WARNINGS) {

@@ -65,8 +65,8 @@ pub trait Handler: Send + Sync + 'static {
         None
     }
 
-    /// Why some of the `served` tools cannot work. Each is given by its [`Tool::index`].
-    fn tool_warnings(&self, _served: &mut dyn Iterator<Item = usize>) -> Vec<ToolWarning> {
+    /// Why some of the served tools cannot work. Each is given by its [`Tool::index`].
+    fn tool_warnings(&self, _is_served: &dyn Fn(usize) -> bool) -> Vec<ToolWarning> {
         Vec::new()
     }
 

@@ -8,17 +8,21 @@ use crate::document::MAX_QUOTED_BYTES;
 use crate::operation::{Operation, Server};
 use crate::spec::Spec;
 
-/// `served` has the indices of tools, and `preset` the parameters that the source's settings give.
+/// `is_served` takes the index of a tool, and `preset` has the parameters that the source's settings give.
 pub(crate) fn warnings(
     spec: &Spec,
-    served: &[usize],
+    is_served: &dyn Fn(usize) -> bool,
     base_url: Option<&str>,
     preset: &[(Location, String)],
 ) -> Vec<ToolWarning> {
-    let served: Vec<_> = served.iter().filter_map(|&index| Some((index, spec.operations.get(index)?))).collect();
-    let meant = base_url.and_then(|url| meant_servers(spec, served.iter().map(|(_, operation)| *operation), url));
+    let served = |index: usize| spec.operations.get(index).filter(|_| is_served(index));
+    let meant = base_url.and_then(|url| meant_servers(spec, url, served));
+    // Where `base_url` stands for other servers than the whole spec's, any tool may be at the wrong one.
+    let is_general = meant.is_none_or(|servers| servers == spec.servers);
+    let suspects = if is_general { spec.with_findings.clone() } else { (0..spec.operations.len()).collect() };
     let mut warnings = Vec::new();
-    for (index, operation) in served {
+    for index in suspects {
+        let Some(operation) = served(index) else { continue };
         let mut warn = |message| warnings.push(ToolWarning { index, message });
         for defect in &operation.defects {
             warn(format!("cannot work: {defect}; correct the spec with an overlay, or `exclude` the tool"));
@@ -58,22 +62,21 @@ pub(crate) fn known_other_server<'a>(spec: &Spec, operation: &'a Operation, base
 /// The servers that `base_url` stands for: those that name it, or the whole spec's, or the only ones in use.
 fn meant_servers<'a>(
     spec: &'a Spec,
-    served: impl Iterator<Item = &'a Operation> + Clone,
     base_url: &str,
+    served: impl Fn(usize) -> Option<&'a Operation>,
 ) -> Option<&'a [Server]> {
-    let mut lists = served.clone().map(|operation| servers_of(spec, operation));
     if spec.servers.iter().any(|general| general.url == base_url) {
         return Some(&spec.servers);
     }
-    let mut own_lists = served.clone().map(|operation| operation.own_servers.as_slice());
-    if let Some(naming) = own_lists.find(|servers| servers.iter().any(|server| server.url == base_url)) {
+    let own_lists = spec.with_findings.iter().filter_map(|index| Some(served(*index)?.own_servers.as_slice()));
+    if let Some(naming) = own_lists.clone().find(|servers| servers.iter().any(|server| server.url == base_url)) {
         return Some(naming);
     }
-    if served.clone().any(|operation| operation.own_servers.is_empty()) {
+    if (0..spec.operations.len()).filter_map(&served).any(|operation| operation.own_servers.is_empty()) {
         return Some(&spec.servers);
     }
-    let first = lists.next()?;
-    lists.all(|other| other == first).then_some(first)
+    let first = own_lists.clone().next()?;
+    own_lists.into_iter().all(|other| other == first).then_some(first)
 }
 
 fn servers_of<'a>(spec: &'a Spec, operation: &'a Operation) -> &'a [Server] {

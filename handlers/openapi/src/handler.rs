@@ -116,12 +116,11 @@ impl Handler for OpenApiHandler {
         Some(&self.spec.diagnostics)
     }
 
-    fn tool_warnings(&self, served: &mut dyn Iterator<Item = usize>) -> Vec<ToolWarning> {
-        if !self.spec.has_findings {
+    fn tool_warnings(&self, is_served: &dyn Fn(usize) -> bool) -> Vec<ToolWarning> {
+        if self.spec.with_findings.is_empty() {
             return Vec::new();
         }
-        let served: Vec<usize> = served.collect();
-        findings::warnings(&self.spec, &served, self.base_url.as_deref(), &self.upstream.preset_parameters())
+        findings::warnings(&self.spec, is_served, self.base_url.as_deref(), &self.upstream.preset_parameters())
     }
 
     fn result_check(&self) -> Option<ResultCheck> {

@@ -35,8 +35,8 @@ pub struct Spec {
     pub(crate) routes: Routes,
     /// The servers of the whole spec.
     pub(crate) servers: Vec<Server>,
-    /// Whether any operation has a defect, needs a setting or has servers of its own.
-    pub(crate) has_findings: bool,
+    /// The indices of the operations that may not work, so that each tenant need not look at all.
+    pub(crate) with_findings: Vec<usize>,
     /// The path of the first server, if it has one.
     pub(crate) server_path: Option<String>,
     /// Whether any operation takes an ETag, which makes those of the replies worth showing.
@@ -124,7 +124,7 @@ impl Spec {
             uses_etags: operations.iter().any(takes_etag),
             server_path: state.inherited["servers"].get(0).and_then(servers::path_of),
             servers: state.servers,
-            has_findings: operations.iter().any(has_findings),
+            with_findings: (0..operations.len()).filter(|index| has_findings(&operations[*index])).collect(),
             tools: Arc::new(ToolSet::new(tools).with_about(state.about)),
             results: None,
             operations,
