@@ -19,6 +19,10 @@ mod telemetry;
 
 mod state;
 
+mod pages;
+
+mod login;
+
 mod call;
 
 mod mcp;

@@ -11,5 +11,6 @@ mod operations;
 mod released;
 mod results;
 mod serving;
+mod sign_in;
 mod structure;
 mod transports;

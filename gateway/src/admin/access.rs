@@ -35,6 +35,7 @@ pub async fn check_token(headers: &HeaderMap, guard: &Guard, tokens: &VerifiedTo
             RpcError::http(StatusCode::SERVICE_UNAVAILABLE, rejection.check.caller_message()).with_retry_of(&rejection)
         }
         Check::Claims => refuse(StatusCode::FORBIDDEN, "The token lacks the claims that the console asks for"),
+        Check::Block => refuse(StatusCode::FORBIDDEN, Check::Block.caller_message()),
         Check::Audience => refuse(StatusCode::UNAUTHORIZED, "The token is not meant for the console"),
         check => refuse(StatusCode::UNAUTHORIZED, check.caller_message()),
     })

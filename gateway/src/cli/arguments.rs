@@ -10,6 +10,8 @@ use super::caller::{CallArguments, Identity};
 use super::check::CheckArguments;
 use super::inputs::{Inputs, ServerChoice};
 use super::lock::LockArguments;
+use super::stored::{BlockArguments, ConfigFile, KeysCommand};
+use crate::load::Modules;
 
 /// A multi-tenant MCP gateway for OpenAPI services.
 #[derive(Parser)]
@@ -67,6 +69,15 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         tests: Option<PathBuf>,
     },
+    /// Make, list and revoke API keys.
+    #[command(subcommand)]
+    Keys(KeysCommand),
+    /// Stop a caller on every server within 2 s, whatever token they hold.
+    Block(BlockArguments),
+    /// Lift a block.
+    Unblock(BlockArguments),
+    /// List who is blocked.
+    Blocks(ConfigFile),
     /// Print the configuration's JSON Schema, for editors.
     Schema {
         /// The schema of a file in `servers_dir` instead.
@@ -79,15 +90,18 @@ pub enum Command {
 }
 
 impl Command {
-    /// The options that say what to load, for the commands that load something.
-    pub fn inputs_mut(&mut self) -> Option<&mut Inputs> {
-        match self {
-            Self::Serve { inputs, .. } | Self::Test { inputs, .. } => Some(inputs),
-            Self::Check(check) => Some(&mut check.inputs),
-            Self::Stdio { target, .. } | Self::Tools(ToolsCommand { target, .. }) => Some(&mut target.inputs),
-            Self::Call(CallCommand { call, .. }) | Self::Explain(call) => Some(&mut call.target.inputs),
-            Self::Lock(lock) | Self::Diff { lock, .. } => Some(&mut lock.inputs),
-            Self::Demo { .. } | Self::Schema { .. } => None,
-        }
+    /// Where the commands that load servers take the modules from.
+    pub fn modules_mut(&mut self) -> Option<&mut Modules> {
+        let inputs = match self {
+            Self::Serve { inputs, .. } | Self::Test { inputs, .. } => inputs,
+            Self::Check(check) => &mut check.inputs,
+            Self::Stdio { target, .. } | Self::Tools(ToolsCommand { target, .. }) => &mut target.inputs,
+            Self::Call(CallCommand { call, .. }) | Self::Explain(call) => &mut call.target.inputs,
+            Self::Lock(lock) | Self::Diff { lock, .. } => &mut lock.inputs,
+            Self::Keys(KeysCommand::Create(key)) => return Some(&mut key.modules),
+            Self::Keys(_) | Self::Block(_) | Self::Unblock(_) | Self::Blocks(_) => return None,
+            Self::Demo { .. } | Self::Schema { .. } => return None,
+        };
+        Some(&mut inputs.modules)
     }
 }

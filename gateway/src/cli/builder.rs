@@ -31,8 +31,8 @@ impl Toolgate {
     /// Runs the command that the process was given. It starts a runtime, so do not call it from within one.
     pub fn main(self) -> ExitCode {
         let mut command = Arguments::parse().command;
-        if let Some(inputs) = command.inputs_mut() {
-            inputs.modules = self.modules;
+        if let Some(modules) = command.modules_mut() {
+            *modules = self.modules;
         }
         run_and_report(command)
     }

@@ -40,6 +40,17 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    pub fn of_config(path: PathBuf, modules: Modules) -> Self {
+        Self {
+            config: Some(path),
+            openapi: None,
+            base_url: None,
+            resources: Vec::new(),
+            modules,
+            lock: LockUse::Ignored,
+        }
+    }
+
     pub fn has_resources(&self) -> bool {
         !self.resources.is_empty()
     }

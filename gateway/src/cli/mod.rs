@@ -15,6 +15,7 @@ mod output;
 mod run;
 mod serve;
 mod stdio;
+mod stored;
 mod test;
 
 pub use builder::{Toolgate, main};

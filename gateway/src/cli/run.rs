@@ -11,7 +11,7 @@ use super::arguments::Command;
 use super::inputs::Inputs;
 use super::output::{CommandResult, printable, say};
 use super::serve::{Serving, runtime};
-use super::{call, check, demo, explain, lock, stdio, test};
+use super::{call, check, demo, explain, lock, stdio, stored, test};
 use crate::config::{Config, ServerConfig};
 use crate::load::{kubernetes, stop_children};
 use crate::telemetry::log;
@@ -64,6 +64,10 @@ fn run(command: Command) -> CommandResult {
         Command::Test { inputs, file } => block_on(test::run(inputs, file)),
         Command::Lock(arguments) => block_on(lock::lock(arguments)),
         Command::Diff { lock, tests } => block_on(lock::diff(lock, tests)),
+        Command::Keys(command) => block_on(stored::keys(command)),
+        Command::Block(arguments) => block_on(stored::block(arguments)),
+        Command::Unblock(arguments) => block_on(stored::unblock(arguments)),
+        Command::Blocks(config) => block_on(stored::list_blocks(config)),
         Command::Schema { crd: true, .. } => print_crd(),
         Command::Schema { server: true, .. } => print_schema::<ServerConfig>(),
         Command::Schema { .. } => print_schema::<Config>(),

@@ -10,9 +10,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolgate_core::settings::{HttpUrl, Secret, WordOr};
 
+use super::database::DatabaseConfig;
 use super::issuer::IssuerConfig;
 use super::kubernetes::KubernetesConfig;
 use super::limits::{Limits, Shutdown};
+use super::login::BrandingConfig;
 use super::origin::BrowserOrigin;
 use super::server::{AuthConfig, ServerConfig};
 use super::telemetry::{AuditConfig, AuditWord, TracingConfig};
@@ -43,6 +45,10 @@ pub struct Config {
     pub signing_keys: Vec<Secret>,
     /// What replicas share.
     pub store: Option<StoreConfig>,
+    /// Holds sign-ins, API keys and blocks. The default is `toolgate.db`, which is opened only if something needs it.
+    pub database: Option<DatabaseConfig>,
+    /// The name and the logo on the pages that people see.
+    pub branding: BrandingConfig,
     /// Browser origins that may call, besides that of `public_url`.
     pub allowed_origins: Vec<BrowserOrigin>,
     /// A folder of more servers, one `<serverId>.yaml` each.
@@ -73,6 +79,8 @@ impl Default for Config {
             state_keys: Vec::new(),
             signing_keys: Vec::new(),
             store: None,
+            database: None,
+            branding: BrandingConfig::default(),
             allowed_origins: Vec::new(),
             servers_dir: None,
             kubernetes: None,
@@ -86,6 +94,13 @@ impl Default for Config {
 }
 
 impl Config {
+    /// Whether this file names the database, or uses something that needs it.
+    pub fn opens_database(&self) -> bool {
+        self.database.is_some()
+            || self.issuers.values().any(|issuer| issuer.login.is_some())
+            || self.servers.values().any(|server| server.needs_database())
+    }
+
     /// Returns the keys that differ in `other` and take effect only at start.
     pub fn changes_needing_restart(&self, other: &Self) -> Vec<&'static str> {
         let watched = |config: &Self| config.kubernetes.as_ref().map(KubernetesConfig::watched_namespaces);
@@ -96,6 +111,7 @@ impl Config {
             ("workers", self.workers != other.workers),
             ("audit", self.audit != other.audit),
             ("store", self.store != other.store),
+            ("database", self.database.clone().unwrap_or_default() != other.database.clone().unwrap_or_default()),
             ("tracing", self.tracing != other.tracing),
             ("kubernetes.namespaces", watched(self) != watched(other)),
         ];

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_core::settings::{ConfigError, HttpUrl, Period, Secret};
+use toolgate_core::settings::{ConfigError, HttpUrl, Period, Secret, not_null};
 use toolgate_upstream::credential::ClientAuth;
 use toolgate_upstream::{Proxy, Tls};
+
+use super::login::LoginConfig;
 
 const DEFAULT_KEYS_REFRESH: Duration = Duration::from_secs(300);
 const MIN_KEYS_REFRESH: Duration = Duration::from_secs(1);
@@ -36,12 +38,18 @@ pub struct IssuerConfig {
     /// The claim that holds the audience, if not `aud`. Cognito's is `client_id`.
     #[serde(default)]
     pub audience_claim: Option<String>,
+    /// The claim that names the caller, if not `sub`. Entra ID's is `oid`.
+    #[serde(default)]
+    pub subject_claim: Option<String>,
     /// The issuer's access tokens have `at_hash` and `nonce`, as Dex's do. Its ID tokens may then pass for them.
     #[serde(default)]
     pub allow_at_hash: bool,
     /// How to check tokens that are not JWTs (RFC 7662).
     #[serde(default)]
     pub introspection: Option<IntrospectionConfig>,
+    /// Lets people sign in through the gateway, with any client.
+    #[serde(default, deserialize_with = "not_null")]
+    pub login: Option<LoginConfig>,
     #[serde(default)]
     pub tls: Tls,
     #[serde(default)]
@@ -59,7 +67,7 @@ impl IssuerConfig {
             let settings = [
                 ("keys_refresh", self.keys_refresh.is_some()),
                 ("keys_token", self.keys_token.is_some()),
-                ("proxy", self.proxy.is_some() && self.introspection.is_none()),
+                ("proxy", self.proxy.is_some() && self.introspection.is_none() && self.login.is_none()),
             ];
             if let Some((key, _)) = settings.into_iter().find(|(_, is_idle)| *is_idle) {
                 return Err(ConfigError::new("this has no effect beside `jwks_file`, as no keys are fetched").at(key));
@@ -76,7 +84,7 @@ impl IssuerConfig {
 
     fn may_use_tls(&self) -> bool {
         // Discovery may lead anywhere.
-        let discovers = self.jwks_file.is_none() && self.jwks_url.is_none();
+        let discovers = self.login.is_some() || (self.jwks_file.is_none() && self.jwks_url.is_none());
         let introspection = self.introspection.as_ref().map(|introspection| &introspection.url);
         let urls = [self.jwks_url.as_ref(), introspection, self.proxy.as_ref().map(|proxy| &proxy.url)];
         discovers || urls.into_iter().flatten().any(|url| url.0.scheme() == "https")

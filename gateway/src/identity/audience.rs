@@ -1,7 +1,7 @@
 //! Comparing the audience that a token names with one that a server accepts.
 
 /// The comparison is exact, except that the scheme and host of a URL may be in either case.
-pub(super) fn is_same_audience(accepted: &str, named: &str) -> bool {
+pub fn is_same_audience(accepted: &str, named: &str) -> bool {
     if accepted == named {
         return true;
     }

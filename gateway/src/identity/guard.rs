@@ -1,27 +1,34 @@
-//! What one server asks of every caller: a token from one of its issuers, for its audience, with its claims.
+//! What one server asks of every caller: a token or a key that is meant for it, with its claims.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use toolgate_core::caller::{Proof, now};
 use toolgate_core::ledger::Tenant;
-use toolgate_core::settings::{At, ConfigError, did_you_mean};
+use toolgate_core::settings::{At, ConfigError};
 use toolgate_core::{Caller, json, unique_id};
 
+use super::access_token::{AccessToken, ProviderToken};
+use super::api_key::{API_KEY_ISSUER, ApiKey};
 use super::audience::is_same_audience;
-use super::cache::VerifiedTokens;
+use super::cache::{VerifiedToken, VerifiedTokens};
+use super::chosen_issuers::chosen_issuers;
 use super::claims::ClaimTests;
+use super::directory::Directory;
 use super::issuer::{Issuer, Issuers};
+use super::login::Login;
+use super::prefix;
 use super::rejection::{Check, Rejection};
 use super::scopes::check_scopes;
 use super::turns::Queue;
 use super::waiting::Waiting;
 use crate::config::AuthConfig;
+use crate::store::database::ServerRef;
 
 /// Where a server's protected resource metadata is published.
 pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 /// This is twice the size of the largest real tokens.
-const MAX_TOKEN_BYTES: usize = 32 * 1024;
+pub const MAX_TOKEN_BYTES: usize = 32 * 1024;
 /// How long asserted claims are valid if they state no `exp`.
 const DEFAULT_ASSERTED_SECONDS: u64 = 3600;
 
@@ -29,6 +36,11 @@ const DEFAULT_ASSERTED_SECONDS: u64 = 3600;
 pub struct Guard {
     id: u64,
     tenant: Tenant,
+    server: ServerRef,
+    directory: Arc<Directory>,
+    accepts_api_keys: bool,
+    /// Whether a source exchanges the caller's token.
+    needs_provider_token: bool,
     issuers: Vec<Arc<Issuer>>,
     /// The names that `issuers` have in the configuration, in the same order.
     issuer_names: Vec<String>,
@@ -42,7 +54,7 @@ pub struct Guard {
     new_tokens: Queue,
     /// Where those wait that the issuer has vouched for before.
     known_tokens: Queue,
-    /// Signed tokens wait only while their issuer's keys are fetched.
+    /// Signed tokens wait only while their issuer's keys are fetched, and unknown API keys while the database is read.
     signed_tokens: Waiting,
 }
 
@@ -51,12 +63,12 @@ impl Guard {
     pub fn new(
         config: &AuthConfig,
         issuers: &Issuers,
+        directory: Arc<Directory>,
+        server: ServerRef,
         resource: &str,
         rule_scopes: Vec<String>,
     ) -> Result<Self, ConfigError> {
-        let issuers = find_issuers(&config.issuers, issuers).at("issuers")?;
-        check_issuers(&issuers).at("issuers")?;
-
+        let issuers = chosen_issuers(config, issuers)?;
         let audiences = config.audiences.clone().unwrap_or_else(|| vec![resource.to_owned()]);
         if audiences.is_empty() || audiences.iter().any(String::is_empty) {
             return Err(ConfigError::new("name at least one audience, and no empty one").at("audiences"));
@@ -70,6 +82,10 @@ impl Guard {
         Ok(Self {
             id: unique_id(),
             tenant: Tenant::named(resource),
+            server,
+            directory,
+            accepts_api_keys: config.api_keys,
+            needs_provider_token: false,
             issuers,
             issuer_names: config.issuers.clone(),
             audiences,
@@ -94,8 +110,89 @@ impl Guard {
         self.claims.get_or_insert_default().extend(claims);
     }
 
-    /// Returns the caller whose token this is, if the token opens this server.
+    /// Has the tokens of those who sign in carry the provider's.
+    pub fn require_provider_token(&mut self) {
+        self.needs_provider_token = true;
+    }
+
+    /// Returns the caller whose token or key this is, if it opens this server.
     pub async fn admit(&self, token: &str, cache: &VerifiedTokens) -> Result<Arc<Caller>, Rejection> {
+        if token.len() > MAX_TOKEN_BYTES {
+            return Err(Check::Form.fails("the token is longer than 32 KiB"));
+        }
+        let caller = if !prefix::is_own(token) {
+            self.admit_issuers_token(token, cache).await?
+        } else if token.starts_with(prefix::API_KEY) {
+            self.admit_key(token, cache).await?
+        } else {
+            self.admit_own_token(token, cache)?
+        };
+        self.directory.check(&caller)?;
+        Ok(caller)
+    }
+
+    async fn admit_key(&self, token: &str, cache: &VerifiedTokens) -> Result<Arc<Caller>, Rejection> {
+        if !self.accepts_api_keys {
+            return Err(Check::Issuer.fails("this is an API key, and the server does not have `api_keys: true`"));
+        }
+        let id = ApiKey::id_in(token).ok_or_else(|| Check::Form.fails("the key is cut short, or too long"))?;
+        let key = match self.directory.known_key(id) {
+            Some(key) => key,
+            None => Box::pin(self.signed_tokens.count(self.directory.find_new_key(id), &cache.waiting)).await?,
+        };
+        let caller = key.caller(token).ok_or_else(|| Check::Revocation.fails("there is no such key"))?;
+        self.check_own(&caller, &key.row.server)?;
+        Ok(caller)
+    }
+
+    fn admit_own_token(&self, token: &str, cache: &VerifiedTokens) -> Result<Arc<Caller>, Rejection> {
+        self.directory.check_is_ready()?;
+        // Under the sealer's id, a token is forgotten when its key is withdrawn.
+        let sealer = self.directory.sealer();
+        if let Some(verified) = cache.get(sealer.id(), token)
+            && verified.admitted_by == Some(self.id)
+        {
+            return Ok(verified.caller);
+        }
+        if !token.starts_with(prefix::ACCESS_TOKEN) {
+            return Err(Check::Kind.fails("this is a refresh token or a code; send the access token"));
+        }
+        let opened = AccessToken::open(token, &sealer)
+            .ok_or_else(|| Check::Signature.fails("the token was not sealed with one of this gateway's keys"))?;
+        if !self.login().is_some_and(|(issuer, _)| opened.claims["iss"] == issuer.url()) {
+            return Err(Check::Issuer.fails(format!("this server has no sign-in with {}", opened.claims["iss"])));
+        }
+        if self.needs_provider_token && opened.provider_token == ProviderToken::LeftOut && opened.server == self.server
+        {
+            return Err(Check::Lifetime.fails("the token is from before a source began to exchange tokens"));
+        }
+        let server = opened.server.clone();
+        let caller = Arc::new(opened.into_caller(token));
+        self.check_own(&caller, &server)?;
+        let valid_until = caller.expires_at;
+        let verified = VerifiedToken { caller: caller.clone(), valid_until, key: None, admitted_by: Some(self.id) };
+        cache.insert(self.tenant, sealer.id(), token, verified);
+        Ok(caller)
+    }
+
+    /// Checks the holder of a key or a token that the gateway issued for `server`.
+    fn check_own(&self, caller: &Caller, server: &ServerRef) -> Result<(), Rejection> {
+        if let Some(seconds) = now().checked_sub(caller.expires_at) {
+            return Err(Check::Lifetime.fails(format!("it expired {seconds} s ago")));
+        }
+        if *server != self.server {
+            return Err(Check::Audience.fails(format!("it is for the server `{}` of {}", server.id, server.owner)));
+        }
+        self.check_claims(caller)
+    }
+
+    /// Whether someone who is signing in would be admitted.
+    pub fn check_person(&self, person: &Caller) -> Result<(), Rejection> {
+        self.directory.check(person)?;
+        self.check_claims(person)
+    }
+
+    async fn admit_issuers_token(&self, token: &str, cache: &VerifiedTokens) -> Result<Arc<Caller>, Rejection> {
         for issuer in &self.issuers {
             let Some(verified) = cache.get(issuer.id(), token) else { continue };
             // Neither a guard nor a token ever changes, so this guard's earlier verdict still stands.
@@ -109,9 +206,6 @@ impl Guard {
     }
 
     async fn verify_and_admit(&self, token: &str, cache: &VerifiedTokens) -> Result<Arc<Caller>, Rejection> {
-        if token.len() > MAX_TOKEN_BYTES {
-            return Err(Check::Form.fails("the token is longer than 32 KiB"));
-        }
         let (issuer, mut verified) = match jsonwebtoken::dangerous::insecure_decode_claims::<Value>(token) {
             Ok(claims) if claims.is_object() => {
                 let issuer = self.issuer_of(&claims)?;
@@ -139,17 +233,51 @@ impl Guard {
         let Some(members) = claims.as_object_mut() else {
             return Err(Check::Form.fails("the claims are not a JSON object"));
         };
-        members.entry("iss").or_insert(self.issuer_urls().next().into());
+        members.entry("iss").or_insert(self.issuer_urls().next().unwrap_or(API_KEY_ISSUER).into());
         members.entry("sub").or_insert("someone".into());
         members.entry("exp").or_insert((now() + DEFAULT_ASSERTED_SECONDS).into());
+        if self.accepts_api_keys && claims["iss"] == API_KEY_ISSUER {
+            let caller = Arc::new(Caller::new(claims, Proof::Asserted));
+            self.check_own(&caller, &self.server)?;
+            self.directory.check(&caller)?;
+            return Ok(caller);
+        }
         let issuer = self.issuer_of(&claims)?;
         if claims.get(issuer.audience_claim()).is_none() {
             claims[issuer.audience_claim()] = json!(self.audiences);
         }
-        issuer.check_claims(None, &claims)?;
+        if let Some(name) = &issuer.config().subject_claim
+            && claims.get(name).is_none()
+        {
+            claims[name] = claims["sub"].clone();
+        }
+        issuer.check_claims(None, &mut claims)?;
         let caller = Arc::new(Caller::new(claims, Proof::Asserted));
         self.check_caller(issuer, &caller)?;
+        self.directory.check(&caller)?;
         Ok(caller)
+    }
+
+    /// What this server's keys and sign-ins are stored under.
+    pub fn server(&self) -> &ServerRef {
+        &self.server
+    }
+
+    pub fn accepts_api_keys(&self) -> bool {
+        self.accepts_api_keys
+    }
+
+    pub fn needs_provider_token(&self) -> bool {
+        self.needs_provider_token
+    }
+
+    /// The issuer with which people sign in to this server.
+    pub fn login(&self) -> Option<(&Arc<Issuer>, &Login)> {
+        self.issuers.iter().find_map(|issuer| Some((issuer, issuer.login()?)))
+    }
+
+    pub fn has_issuers(&self) -> bool {
+        !self.issuers.is_empty()
     }
 
     /// The issuer and audience pairs that this server accepts.
@@ -178,8 +306,9 @@ impl Guard {
     }
 
     /// The protected resource metadata of RFC 9728.
-    pub fn metadata(&self, resource: &str, scopes: &[String]) -> Value {
-        let urls: Vec<&str> = self.issuer_urls().collect();
+    pub fn metadata(&self, public_url: &str, resource: &str, scopes: &[String]) -> Value {
+        // Some clients read only the first.
+        let urls: Vec<&str> = self.login().map(|_| public_url).into_iter().chain(self.issuer_urls()).collect();
         let mut metadata =
             json!({"resource": resource, "authorization_servers": urls, "bearer_methods_supported": ["header"]});
         if !scopes.is_empty() {
@@ -216,6 +345,10 @@ impl Guard {
             let accepted: Vec<&str> = self.audiences.iter().map(String::as_str).collect();
             return Err(Check::Audience.fails(describe_mismatch(claim, named, &accepted)));
         }
+        self.check_claims(caller)
+    }
+
+    fn check_claims(&self, caller: &Caller) -> Result<(), Rejection> {
         match &self.claims {
             Some(tests) => tests.check(caller),
             None => Ok(()),
@@ -225,36 +358,6 @@ impl Guard {
     fn accepts_audience(&self, named: &str) -> bool {
         self.audiences.iter().any(|accepted| is_same_audience(accepted, named))
     }
-}
-
-fn find_issuers(names: &[String], known: &Issuers) -> Result<Vec<Arc<Issuer>>, ConfigError> {
-    let mut issuers = Vec::with_capacity(names.len());
-    for (position, name) in names.iter().enumerate() {
-        let Some(issuer) = known.get(name) else {
-            let hint = did_you_mean(name, known.keys().map(String::as_str));
-            return Err(ConfigError::new(format!("no issuer is named `{name}` under `issuers`.{hint}")).at(position));
-        };
-        issuers.push(issuer.clone());
-    }
-    Ok(issuers)
-}
-
-/// Makes sure that every token leads to one issuer only.
-fn check_issuers(issuers: &[Arc<Issuer>]) -> Result<(), ConfigError> {
-    if issuers.is_empty() {
-        return Err(ConfigError::new("name at least one issuer"));
-    }
-    if issuers.iter().filter(|issuer| issuer.introspects()).count() > 1 {
-        return Err(ConfigError::new(
-            "only one of a server's issuers can use introspection, or each would be shown the other's tokens",
-        ));
-    }
-    for (position, issuer) in issuers.iter().enumerate() {
-        if issuers[..position].iter().any(|earlier| earlier.url() == issuer.url()) {
-            return Err(ConfigError::new("two of these issuers have the same `url`"));
-        }
-    }
-    Ok(())
 }
 
 /// Says that a claim has none of the accepted values. It points out a trailing slash, which is easy to miss.

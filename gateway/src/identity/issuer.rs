@@ -10,10 +10,12 @@ use toolgate_core::settings::{At, ConfigError, Environment};
 use toolgate_core::{Caller, unique_id};
 use toolgate_upstream::Clients;
 
+use super::api_key::API_KEY_ISSUER;
 use super::cache::VerifiedToken;
 use super::header::Header;
 use super::introspection::Introspection;
-use super::keys::Keys;
+use super::keys::{Key, Keys};
+use super::login::Login;
 use super::rejection::{Check, Rejection};
 use super::subject::{check_is_not_an_unnamed_users, check_subject};
 use super::token_kind::check_is_access_token;
@@ -29,6 +31,16 @@ pub struct Issuer {
     config: IssuerConfig,
     keys: Arc<Keys>,
     introspection: Option<Introspection>,
+    login: Option<Login>,
+}
+
+/// A JWT that an issuer has signed, and that has not expired. Its kind and audience are not checked yet.
+pub struct SignedToken {
+    /// The `typ` of its header.
+    pub kind: Option<String>,
+    pub claims: Value,
+    /// The first second since 1970 in which it is no longer valid.
+    pub valid_until: u64,
 }
 
 /// Why the first attempt to get an issuer's keys failed.
@@ -52,7 +64,11 @@ impl Issuer {
             Some(settings) => Some(Introspection::new(settings, client()?, environment).at("introspection")?),
             None => None,
         };
-        Ok(Self { id: unique_id(), config: config.clone(), keys, introspection })
+        let login = match &config.login {
+            Some(login) => Some(Login::new(login, config, client()?, clients, environment).at("login")?),
+            None => None,
+        };
+        Ok(Self { id: unique_id(), config: config.clone(), keys, introspection, login })
     }
 
     /// Refreshes the keys for as long as the issuer lives. Otherwise they are fetched only when a token needs them.
@@ -99,7 +115,7 @@ impl Issuer {
 
     /// An issuer with introspection may well publish no keys, unless the configuration says where they are.
     fn needs_keys(&self) -> bool {
-        !self.introspects() || self.config.jwks_url.is_some() || self.config.jwks_file.is_some()
+        !self.introspects() || self.login.is_some() || self.config.jwks_url.is_some() || self.config.jwks_file.is_some()
     }
 
     pub fn has_tried_keys(&self) -> bool {
@@ -112,6 +128,10 @@ impl Issuer {
 
     pub fn url(&self) -> &str {
         &self.config.url
+    }
+
+    pub fn login(&self) -> Option<&Login> {
+        self.login.as_ref()
     }
 
     pub(super) fn id(&self) -> u64 {
@@ -127,16 +147,32 @@ impl Issuer {
     }
 
     /// Verifies a JWT. `claims` have been read from `token`, and are not trusted yet.
-    pub(super) async fn verify(&self, token: &str, claims: Value) -> Result<VerifiedToken, Rejection> {
+    pub(super) async fn verify(&self, token: &str, mut claims: Value) -> Result<VerifiedToken, Rejection> {
+        let (header, key) = self.check_signature(token).await?;
+        let valid_until = self.check_claims(header.typ.as_deref(), &mut claims)?;
+        check_is_not_an_unnamed_users(&claims)?;
+        Ok(VerifiedToken { caller: bearer(token, claims), valid_until, key: Some(key), admitted_by: None })
+    }
+
+    /// Verifies a JWT that is no access token: an ID token, or an assertion.
+    pub async fn verify_signed(&self, token: &str) -> Result<SignedToken, Rejection> {
+        let claims: Value = jsonwebtoken::dangerous::insecure_decode_claims(token)
+            .map_err(|error| Check::Form.fails(format!("it is not a JWT: {error}")))?;
+        if claims["iss"] != self.url() {
+            return Err(Check::Issuer.fails(format!("`iss` is {}, not {:?}", claims["iss"], self.url())));
+        }
+        let (header, _) = self.check_signature(token).await?;
+        Ok(SignedToken { kind: header.typ, valid_until: self.check_lifetime(&claims)?, claims })
+    }
+
+    async fn check_signature(&self, token: &str) -> Result<(Header, Arc<Key>), Rejection> {
         let header =
             Header::of(token).map_err(|error| Check::Form.fails(format!("its header is unusable: {error}")))?;
         if header.crit.is_some() {
             return Err(Check::Form.fails("its header has critical extensions"));
         }
         let key = self.keys.verify(token, &header).await?;
-        let valid_until = self.check_claims(header.typ.as_deref(), &claims)?;
-        check_is_not_an_unnamed_users(&claims)?;
-        Ok(VerifiedToken { caller: bearer(token, claims), valid_until, key: Some(key), admitted_by: None })
+        Ok((header, key))
     }
 
     /// Verifies an opaque token by asking the issuer about it.
@@ -144,17 +180,28 @@ impl Issuer {
         let Some(introspection) = &self.introspection else {
             return Err(Check::Form.fails("the token is not a JWT"));
         };
-        let active = introspection.look_up(token, self.url(), queue).await?;
-        let valid_until = self.check_claims(None, &active.claims)?.min(active.fresh_until);
+        let mut active = introspection.look_up(token, self.url(), queue).await?;
+        let valid_until = self.check_claims(None, &mut active.claims)?.min(active.fresh_until);
         Ok(VerifiedToken { caller: bearer(token, active.claims), valid_until, key: None, admitted_by: None })
     }
 
     /// Checks the token's kind, lifetime and subject. Returns when it stops being valid, in seconds since 1970.
-    pub(super) fn check_claims(&self, header_type: Option<&str>, claims: &Value) -> Result<u64, Rejection> {
+    pub(super) fn check_claims(&self, header_type: Option<&str>, claims: &mut Value) -> Result<u64, Rejection> {
         check_is_access_token(&self.config, header_type, claims)?;
         let valid_until = self.check_lifetime(claims)?;
+        self.take_subject(claims)?;
         check_subject(claims)?;
         Ok(valid_until)
+    }
+
+    /// Puts the value of `subject_claim` in the place of `sub`, so that rules, blocks and the audit log all agree.
+    pub fn take_subject(&self, claims: &mut Value) -> Result<(), Rejection> {
+        let Some(name) = &self.config.subject_claim else { return Ok(()) };
+        let Some(subject) = claims[name].as_str().filter(|text| !text.is_empty()) else {
+            return Err(Check::Subject.fails(format!("`{name}`, the issuer's `subject_claim`, is missing or not text")));
+        };
+        claims["sub"] = subject.into();
+        Ok(())
     }
 
     fn check_lifetime(&self, claims: &Value) -> Result<u64, Rejection> {
@@ -178,6 +225,9 @@ impl Issuer {
 fn check_url(url: &str) -> Result<(), ConfigError> {
     if url.is_empty() {
         return Err(ConfigError::new("give the `iss` of the issuer's tokens"));
+    }
+    if url == API_KEY_ISSUER {
+        return Err(ConfigError::new("this is the issuer of the gateway's own API keys"));
     }
     if url.contains("/.well-known/") {
         return Err(ConfigError::new("give the `iss` of the tokens, which is what stands before `/.well-known/`"));

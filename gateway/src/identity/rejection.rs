@@ -12,14 +12,16 @@ const ISSUER_RETRY_AFTER: Duration = Duration::from_secs(5);
 pub enum Check {
     Form,
     Issuer,
-    /// This fails when the issuer's keys or its introspection endpoint cannot be reached.
+    /// This fails when the issuer's keys, its introspection endpoint or the database cannot be reached.
     IssuerReachable,
     Signature,
+    Revocation,
     Kind,
     Lifetime,
     Subject,
     Audience,
     Claims,
+    Block,
 }
 
 /// A failed check. Its `Display` includes the detail, and so is for the operator only.
@@ -42,16 +44,18 @@ impl Classify for Rejection {
 }
 
 impl Check {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Form,
         Self::Issuer,
         Self::IssuerReachable,
         Self::Signature,
+        Self::Revocation,
         Self::Kind,
         Self::Lifetime,
         Self::Subject,
         Self::Audience,
         Self::Claims,
+        Self::Block,
     ];
 
     /// Makes the rejection of a token that fails this check.
@@ -66,11 +70,13 @@ impl Check {
             Self::Issuer => "issuer",
             Self::IssuerReachable => "keys",
             Self::Signature => "signature",
+            Self::Revocation => "not revoked",
             Self::Kind => "access token",
             Self::Lifetime => "lifetime",
             Self::Subject => "subject",
             Self::Audience => "audience",
             Self::Claims => "server's claims",
+            Self::Block => "not blocked",
         }
     }
 
@@ -81,11 +87,13 @@ impl Check {
             Self::Issuer => "The token is not from an issuer of this server",
             Self::IssuerReachable => "The token cannot be checked now, because its issuer does not answer",
             Self::Signature => "The issuer does not vouch for the token",
+            Self::Revocation => "The token or key is unknown, or has been revoked",
             Self::Kind => "The token is not a bearer access token",
             Self::Lifetime => "The token has expired, or is not valid yet",
             Self::Subject => "The token names no subject",
             Self::Audience => "The token is not meant for this server",
             Self::Claims => "The token lacks the claims that this server asks of every caller",
+            Self::Block => "The operator of this gateway has blocked this caller",
         }
     }
 }

@@ -1,15 +1,23 @@
 //! Sealing the state that clients carry, so that any replica can trust it and no client can read or change it.
 
+use std::sync::Arc;
+
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use toolgate_core::crypto::{digest, random};
 use toolgate_core::settings::{At, ConfigError};
+use toolgate_core::unique_id;
 
 const MIN_SECRET_LENGTH: usize = 32;
 
+#[derive(Clone, Default)]
 pub struct Sealer {
+    /// Sealers with the same id have the same keys.
+    id: u64,
     /// The first key seals and any of them opens, so that keys can be rotated.
-    keys: Vec<LessSafeKey>,
+    keys: Vec<Arc<LessSafeKey>>,
 }
 
 pub struct Opened {
@@ -21,7 +29,24 @@ pub struct Opened {
 impl Sealer {
     pub fn new(secrets: &[impl AsRef<[u8]>]) -> Result<Self, ConfigError> {
         let keys = secrets.iter().enumerate().map(|(position, secret)| derive_key(secret.as_ref()).at(position));
-        Ok(Self { keys: keys.collect::<Result<_, _>>()? })
+        Ok(Self { id: unique_id(), keys: keys.map(|key| key.map(Arc::new)).collect::<Result<_, _>>()? })
+    }
+
+    /// A sealer that has the keys of `other` after its own.
+    pub fn followed_by(&self, other: &Self) -> Self {
+        Self { id: unique_id(), keys: [self.keys.as_slice(), &other.keys].concat() }
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn seal_json(&self, bound_to: [u8; 32], value: &impl Serialize) -> String {
+        serde_json::to_vec(value).map(|json| self.seal(bound_to, &json)).unwrap_or_default()
+    }
+
+    pub fn open_json<T: DeserializeOwned>(&self, bound_to: [u8; 32], text: &str) -> Option<T> {
+        serde_json::from_slice(&self.open(bound_to, text)?.content).ok()
     }
 
     /// The result opens only with the same `bound_to`: a [`digest`] of parts, whose first should name the purpose.

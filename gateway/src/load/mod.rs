@@ -32,3 +32,4 @@ pub use providers::Input;
 pub use resource::{Attachments, READABLE_LABEL, Resource};
 pub use sources::stop_children;
 pub use supervisor::Supervisor;
+pub use validate::{database, servers_dir_needs_database};

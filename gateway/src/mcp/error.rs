@@ -204,6 +204,11 @@ pub fn challenge(context: &CallContext, error: Option<(&str, &str)>, scopes: &[S
         parameters.push(format!(r#"error="{code}", error_description="{description}""#));
     }
     let profile = &context.server.profile;
+    // A client of a server that takes only keys must not be sent to look for an issuer.
+    if profile.guard.as_ref().is_some_and(|guard| !guard.has_issuers()) {
+        parameters.push(format!(r#"realm="{}""#, profile.id));
+        return format!("Bearer {}", parameters.join(", "));
+    }
     let metadata = server_url(&format!("{}{METADATA_PATH}", profile.public_url), &profile.id);
     parameters.push(format!(r#"resource_metadata="{metadata}{}""#, context.url_form.suffix()));
     if !scopes.is_empty() {

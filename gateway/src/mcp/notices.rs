@@ -176,6 +176,7 @@ impl Listener {
     async fn pass_notices_on(&mut self) -> Result<std::convert::Infallible, Ended> {
         let gateway = self.context.gateway.clone();
         let mut snapshots = gateway.published.subscribe();
+        let mut stops = self.context.settings.directory.stops();
         let mut session_changes = None;
         let mut check_interval = TOKEN_CHECK_INTERVAL;
         if let Audience::Session(session) = &self.audience {
@@ -196,6 +197,7 @@ impl Listener {
                 },
                 notice = next_notice(&mut self.subscriptions) => Some(notice),
                 _ = snapshots.changed() => None,
+                _ = stops.changed() => if self.is_stopped() { return Err(Ended) } else { continue },
                 () = tokio::time::sleep_until(next_check.min(token_ends)) => None,
             };
             if self.token_time_left().is_zero() {
@@ -238,6 +240,11 @@ impl Listener {
         Ok(())
     }
 
+    /// Whether the caller has been blocked, or their key or sign-in revoked.
+    fn is_stopped(&self) -> bool {
+        self.context.caller().is_some_and(|caller| self.context.settings.directory.check(caller).is_err())
+    }
+
     fn token_time_left(&self) -> Duration {
         let expiry =
             self.context.caller().and_then(|caller| UNIX_EPOCH.checked_add(Duration::from_secs(caller.expires_at)));
@@ -278,7 +285,7 @@ impl Listener {
     async fn is_admitted_by(&self, server: &Server) -> bool {
         match (&server.profile.guard, self.context.caller()) {
             (Some(guard), Some(caller)) => {
-                let Some(token) = caller.bearer_token() else { return true };
+                let Some(token) = caller.presented_token() else { return true };
                 match guard.admit(token, &self.context.gateway.tokens).await {
                     Ok(_) => true,
                     // An issuer's outage says nothing against the token.

@@ -1,5 +1,6 @@
 //! What is being served: each server, the snapshot of them all, and the parts that outlive a reload.
 
+mod branding;
 mod gateway;
 mod profile;
 mod scopes;
@@ -8,6 +9,7 @@ mod snapshot;
 mod source;
 mod tool_warnings;
 
+pub use branding::Branding;
 pub use gateway::Gateway;
 pub use profile::{Profile, SEARCH_TOOLS, SearchSettings, UrlForm, server_url};
 pub use server::{Server, Viewer};

@@ -7,6 +7,7 @@ use crate::config::SessionsConfig;
 use crate::identity::Guard;
 use crate::limits::RateLimit;
 use crate::policy::{Policy, SelectorId};
+use crate::store::database::ServerRef;
 use crate::telemetry::Stats;
 
 /// The names of the tools that `listing: search` lists.
@@ -14,6 +15,7 @@ pub const SEARCH_TOOLS: [&str; 4] = ["search_tools", "describe_tool", "call_read
 
 pub struct Profile {
     pub id: Arc<str>,
+    pub owner: Arc<str>,
     pub public_url: Arc<str>,
     pub instructions: Option<String>,
     /// `None` on an anonymous server.
@@ -55,6 +57,11 @@ impl UrlForm {
 }
 
 impl Profile {
+    /// What is stored for the server is stored under this.
+    pub fn server_ref(&self) -> ServerRef {
+        ServerRef { id: self.id.clone(), owner: self.owner.clone() }
+    }
+
     pub fn url(&self) -> String {
         server_url(&self.public_url, &self.id)
     }

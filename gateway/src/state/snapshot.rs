@@ -8,8 +8,9 @@ use toolgate_upstream::credential::SigningKeys;
 
 use crate::config::{Limits, Shutdown, YamlFile};
 use crate::identity::seal::Sealer;
-use crate::identity::{Guard, Issuers};
-use crate::state::Server;
+use crate::identity::{Directory, Guard, Issuers};
+use crate::state::{Branding, Server};
+use crate::store::database::ServerRef;
 
 pub struct Snapshot {
     pub settings: Arc<Settings>,
@@ -38,7 +39,8 @@ impl Snapshot {
         }
         let is_shut = |server: &Arc<Server>| {
             let guard = server.profile.guard.as_ref();
-            guard.is_some_and(|guard| !guard.issuers().any(|(_, issuer)| issuer.can_check_tokens()))
+            let can_check_tokens = |guard: &Guard| guard.issuers().any(|(_, issuer)| issuer.can_check_tokens());
+            guard.is_some_and(|guard| !guard.accepts_api_keys() && !can_check_tokens(guard))
         };
         self.loaded().next().is_some() && self.loaded().all(is_shut)
     }
@@ -55,7 +57,12 @@ pub struct Settings {
     pub limits: Limits,
     pub has_lock: bool,
     pub shutdown: Shutdown,
+    /// For state that may be lost with the process. The directory has the sealer for the rest.
     pub sealer: Sealer,
+    pub directory: Arc<Directory>,
+    /// Whether the main file has the database opened.
+    pub has_database: bool,
+    pub branding: Branding,
     pub signing_keys: Option<Arc<SigningKeys>>,
     pub issuers: Issuers,
     /// Who may use the console.
@@ -96,6 +103,14 @@ impl Origin {
     /// The namespace that answers for the server; `None` where the operator does.
     pub fn namespace(&self) -> Option<&str> {
         if let Self::Resource(resource) = self { Some(&resource.namespace) } else { None }
+    }
+
+    /// What is stored for the server `id` is stored under this.
+    pub fn server_ref(&self, id: Arc<str>) -> ServerRef {
+        match self.namespace() {
+            Some(namespace) => ServerRef::in_namespace(id, namespace),
+            None => ServerRef::in_files(id),
+        }
     }
 
     /// Tells one resource from another, and from the operator's files.

@@ -1,9 +1,10 @@
-//! What must be counted or remembered between requests: in memory, or in Redis where replicas share it.
+//! What must be counted or remembered between requests: in memory, in Redis, or in the database.
 
 mod connection;
 #[cfg(test)]
 mod contract;
 mod counters;
+pub mod database;
 mod key;
 mod pubsub;
 mod redis;

@@ -40,8 +40,18 @@ impl CallerId {
 pub enum Proof {
     /// An access token that was verified. Only an exchange with an authorization server may send it anywhere.
     Bearer(String),
+    /// One of the gateway's own tokens or API keys, which is never sent anywhere.
+    Issued(Box<IssuedToken>),
     /// The operator stated the claims, to try rules out. Nothing vouches for them.
     Asserted,
+}
+
+pub struct IssuedToken {
+    pub token: String,
+    /// The id of the sign-in or of the key, by which it is revoked.
+    pub id: String,
+    /// The identity provider's access token for the person, where the server exchanges it.
+    pub provider_token: Option<String>,
 }
 
 impl Caller {
@@ -95,9 +105,20 @@ impl Caller {
         &self.proof
     }
 
+    /// The token from the caller's identity provider, if there is one.
     pub fn bearer_token(&self) -> Option<&str> {
         match &self.proof {
             Proof::Bearer(token) => Some(token),
+            Proof::Issued(issued) => issued.provider_token.as_deref(),
+            Proof::Asserted => None,
+        }
+    }
+
+    /// The token or key that the caller showed.
+    pub fn presented_token(&self) -> Option<&str> {
+        match &self.proof {
+            Proof::Bearer(token) => Some(token),
+            Proof::Issued(issued) => Some(&issued.token),
             Proof::Asserted => None,
         }
     }
@@ -105,7 +126,7 @@ impl Caller {
     /// A digest that is the same for every request with this proof and these claims, and for no other.
     pub fn fingerprint(&self) -> [u8; 32] {
         *self.fingerprint.get_or_init(|| {
-            let token = self.bearer_token().unwrap_or_default();
+            let token = self.presented_token().unwrap_or_default();
             digest(&[token.as_bytes(), self.claims.to_string().as_bytes()])
         })
     }

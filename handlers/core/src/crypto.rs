@@ -25,6 +25,11 @@ pub fn hex(bytes: &[u8]) -> String {
     text
 }
 
+/// Compares secrets, in a time that does not tell where they differ.
+pub fn is_same_secret(one: &[u8], other: &[u8]) -> bool {
+    aws_lc_rs::constant_time::verify_slices_are_equal(one, other).is_ok()
+}
+
 /// Cryptographically secure random bytes.
 pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];

@@ -9,6 +9,7 @@ use crate::failure::{Effect, Failure};
 use crate::message::{Outgoing, Reply};
 use crate::places::{Holder, PLACES, Place};
 use crate::pool::{Pool, Reuse, split_origin};
+use crate::reach::Reach;
 use crate::redirect;
 
 const MAX_REDIRECTS: usize = 5;
@@ -18,8 +19,17 @@ const MAX_REDIRECT_BODY: Size = Size(8 << 10);
 pub struct Client(Pool);
 
 impl Client {
-    pub(crate) fn new(tls: rustls::ClientConfig, proxy: Option<reqwest::Proxy>) -> Self {
-        Self(Pool::new(Connector::new(tls, proxy)))
+    pub(crate) fn new(tls: rustls::ClientConfig, proxy: Option<reqwest::Proxy>, reach: Reach) -> Self {
+        Self(Pool::new(Connector::new(tls, proxy, reach)))
+    }
+
+    /// Sends a request of the gateway's own once, and follows no redirect.
+    pub async fn send_once(&self, mut request: Outgoing, limit: Size, timeout: Period) -> Result<Reply, Failure> {
+        let _place = take_place(&request, Holder::Gateway, timeout).await?;
+        request.add_default_headers();
+        let mut arrived = Arrived::default();
+        let attempt = self.attempt(&request, Reuse::IfIdle, limit, &mut arrived);
+        tokio::time::timeout(timeout.0, attempt).await.unwrap_or(Err(Failure::TimedOut(timeout)))
     }
 
     /// Sends `request` and reads the reply. A read follows redirects within its origin, and is tried once more when

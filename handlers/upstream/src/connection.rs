@@ -28,6 +28,7 @@ use tower::ServiceExt;
 use crate::failure::{Failure, root_cause};
 use crate::message::Outgoing;
 use crate::proxy::{CONNECT_TIMEOUT, ProxyConnection, ProxyConnector};
+use crate::reach::Reach;
 use crate::tcp::TcpConnector;
 use crate::write_coalescing::Coalescing;
 
@@ -53,15 +54,16 @@ pub(crate) enum Connector {
 }
 
 impl Connector {
-    pub fn new(mut tls: rustls::ClientConfig, proxy: Option<reqwest::Proxy>) -> Self {
+    /// `reach` holds only without a proxy.
+    pub fn new(mut tls: rustls::ClientConfig, proxy: Option<reqwest::Proxy>, reach: Reach) -> Self {
         if let Some(proxy) = proxy {
             return Self::Proxied(Box::new(ProxyConnector::new(tls, proxy)));
         }
         tls.alpn_protocols.clear();
         let builder = || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
         Self::Direct {
-            any: builder().enable_all_versions().wrap_connector(TcpConnector),
-            http1: builder().enable_http1().wrap_connector(TcpConnector),
+            any: builder().enable_all_versions().wrap_connector(TcpConnector(reach)),
+            http1: builder().enable_http1().wrap_connector(TcpConnector(reach)),
         }
     }
 

@@ -20,6 +20,7 @@ mod percent;
 mod places;
 mod pool;
 mod proxy;
+mod reach;
 mod redirect;
 mod room;
 mod tcp;

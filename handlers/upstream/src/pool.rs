@@ -323,7 +323,7 @@ mod tests {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let tls = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let tls = tls.unwrap().with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth();
-        Pool::new(Connector::new(tls, proxy))
+        Pool::new(Connector::new(tls, proxy, crate::reach::Reach::Anywhere))
     }
 
     /// The replies to three requests, of which the second lasts for as long as a connection may.

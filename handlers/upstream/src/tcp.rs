@@ -22,6 +22,8 @@ use tokio::time::timeout;
 use toolgate_core::BoxFuture;
 use tower::{Service, ServiceExt, service_fn};
 
+use crate::reach::Reach;
+
 const TCP_KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// For how long only the first address is tried (RFC 8305, section 5).
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -32,7 +34,7 @@ type ConnectError = Box<dyn Error + Send + Sync>;
 
 /// It has no timeout of its own.
 #[derive(Clone)]
-pub(crate) struct TcpConnector;
+pub(crate) struct TcpConnector(pub Reach);
 
 impl Service<Uri> for TcpConnector {
     type Response = TokioIo<TcpStream>;
@@ -44,8 +46,13 @@ impl Service<Uri> for TcpConnector {
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
+        let reach = self.0;
         Box::pin(async move {
             let addresses = resolve(uri.host().unwrap_or_default()).await?;
+            // These are the addresses that are connected to, so a second lookup cannot give others.
+            if !addresses.iter().all(|address| reach.includes(address.ip())) {
+                return Err("the host's address is not a public one".into());
+            }
             connect_to_any(addresses, move |address| connect(uri.clone(), address)).await
         })
     }

@@ -60,6 +60,12 @@ pub struct ServerConfig {
     pub legacy_sse: bool,
 }
 
+impl ServerConfig {
+    pub fn needs_database(&self) -> bool {
+        matches!(&self.auth, Some(WordOr::Other(auth)) if auth.api_keys)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Listing {
@@ -109,11 +115,16 @@ pub enum All {
 #[serde(deny_unknown_fields)]
 pub struct AuthConfig {
     /// Names under the configuration's `issuers`.
+    #[serde(default)]
     pub issuers: Vec<String>,
+    /// Also accepts the keys that `toolgate keys create` makes for this server.
+    #[serde(default)]
+    pub api_keys: bool,
     /// A token must name one of these. The default is the server's own URL.
     #[serde(default)]
     pub audiences: Option<Vec<String>>,
-    /// What every caller must have. Required when another server accepts the same issuer and audience.
+    /// What every caller must have. Required with an issuer that has `login`, and when another server accepts the same
+    /// issuer and audience.
     #[serde(default, deserialize_with = "not_null")]
     pub claims: Option<ClaimConditions>,
     /// The scopes that clients are told to ask for. The default is those of the `allow` rules.

@@ -4,17 +4,15 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
-use http::Method;
 use serde_json::{Value, json};
 use toolgate_core::files::{self, Stamp};
 use toolgate_core::json::yaml;
-use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, Period, Size};
+use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl};
 use toolgate_upstream::credential::Credential;
-use toolgate_upstream::{Client, Outgoing, Upstream, UpstreamLimits};
+use toolgate_upstream::{Client, Upstream};
 
 use crate::config::IssuerConfig;
-
-const LIMITS: UpstreamLimits = UpstreamLimits { timeout: Period::seconds(5), reply: Size::mebibytes(4) };
+use crate::identity::discovery::{LIMITS, discover, endpoint, get_json};
 
 pub enum KeySource {
     /// The file as it was before it was first read.
@@ -60,7 +58,7 @@ impl KeySource {
             Self::File(file) => read_file(file.path()),
             Self::Url { upstream, url } => get_json(upstream, url.0.as_str()).await,
             Self::Discovery { upstream, issuer_url } => {
-                let keys_url = discover_keys_url(upstream, issuer_url, issuer).await?;
+                let keys_url = endpoint(&discover(upstream, issuer_url, issuer).await?, "jwks_uri", issuer_url)?;
                 get_json(upstream, keys_url.0.as_str()).await
             }
         }
@@ -79,43 +77,4 @@ pub fn read_file(path: &Path) -> Result<Value, ConfigError> {
     let bytes = files::read(path, LIMITS.reply.0)?;
     serde_json::from_str(&yaml::decode(&bytes)?)
         .map_err(|error| ConfigError::new(format!("{} is not JSON: {error}", path.display())))
-}
-
-async fn get_json(upstream: &Upstream, url: &str) -> Result<Value, ConfigError> {
-    let request = Outgoing::new(Method::GET, url);
-    let reply = upstream.fetch(request).await.map_err(|error| ConfigError::new(format!("{url}: {error}")))?;
-    if reply.status.is_success()
-        && let Ok(document) = serde_json::from_slice(&reply.body)
-    {
-        return Ok(document);
-    }
-    Err(ConfigError::new(format!("{url} answered {} without JSON to use", reply.status)))
-}
-
-async fn discover_keys_url(upstream: &Upstream, issuer_url: &HttpUrl, issuer: &str) -> Result<HttpUrl, ConfigError> {
-    let metadata = get_metadata(upstream, issuer_url).await?;
-    if metadata["issuer"] != issuer {
-        let message = format!("discovery gives the issuer as {}; set `url` to exactly that", metadata["issuer"]);
-        return Err(ConfigError::new(message));
-    }
-    if let Some(text) = metadata["jwks_uri"].as_str()
-        && let Ok(keys_url) = HttpUrl::try_from(text.to_owned())
-        && (keys_url.0.scheme() == "https" || issuer_url.0.scheme() == "http")
-    {
-        return Ok(keys_url);
-    }
-    Err(ConfigError::new("discovery gives no `jwks_uri` as secure as the issuer's URL"))
-}
-
-/// Tries OpenID Connect Discovery first, and then RFC 8414. If both fail, the error is that of the first.
-async fn get_metadata(upstream: &Upstream, issuer_url: &HttpUrl) -> Result<Value, ConfigError> {
-    let openid_url = format!("{}/.well-known/openid-configuration", issuer_url.trimmed());
-    let openid_error = match get_json(upstream, &openid_url).await {
-        Ok(metadata) => return Ok(metadata),
-        Err(error) => error,
-    };
-    let origin = issuer_url.0.origin().ascii_serialization();
-    let path = issuer_url.0.path().trim_end_matches('/');
-    let oauth_url = format!("{origin}/.well-known/oauth-authorization-server{path}");
-    get_json(upstream, &oauth_url).await.map_err(|_| openid_error)
 }

@@ -100,7 +100,7 @@ impl ServersDir {
         self.folder.iter().chain(self.files.values().map(|file| &file.stamp))
     }
 
-    pub(super) fn definitions(&self) -> impl Iterator<Item = Definition> {
+    pub(in crate::load) fn definitions(&self) -> impl Iterator<Item = Definition> {
         self.files.values().filter_map(|file| file.definition.clone())
     }
 }

@@ -26,7 +26,7 @@ pub fn narrow(
     let names: Vec<String> =
         all_sources.flat_map(|sources| sources.iter().enumerate()).map(|(at, source)| source.name_at(at)).collect();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    let compile = |config: &ServerConfig| profile(&old.id, config, &names, old.stats.clone(), globals).ok();
+    let compile = |config: &ServerConfig| profile(old.server_ref(), config, &names, old.stats.clone(), globals).ok();
 
     let mut narrowed = config.clone();
     for later in later {
@@ -60,9 +60,14 @@ pub fn narrow(
     if server.sources.is_empty() { None } else { Some(server.into()) }
 }
 
-/// Leaves the issuers and audiences that both have.
+/// Leaves the issuers, audiences and keys that both accept.
 fn narrow_auth(auth: &mut AuthConfig, later: &AuthConfig, own_url: &str) {
+    auth.api_keys &= later.api_keys;
     auth.issuers.retain(|issuer| later.issuers.contains(issuer));
+    if auth.issuers.is_empty() {
+        (auth.audiences, auth.advertised_scopes) = (None, None);
+        return;
+    }
     let own = || vec![own_url.to_owned()];
     let later_audiences = later.audiences.clone().unwrap_or_else(own);
     auth.audiences.get_or_insert_with(own).retain(|audience| later_audiences.contains(audience));

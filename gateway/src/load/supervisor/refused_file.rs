@@ -110,6 +110,8 @@ fn still_trusts(new: &IssuerConfig, old: &IssuerConfig) -> bool {
         && new.jwks_file == old.jwks_file
         && new.jwks_url == old.jwks_url
         && new.audience_claim == old.audience_claim
+        && new.subject_claim == old.subject_claim
         && keeps_introspection
+        && (new.login.is_some() || old.login.is_none())
         && (new.allow_at_hash || !old.allow_at_hash)
 }

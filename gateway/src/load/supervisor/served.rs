@@ -79,7 +79,7 @@ impl Served {
 
     fn under(&self, config: &ServerConfig, globals: &Globals) -> Result<Arc<Server>, ConfigError> {
         let old = &self.server.profile;
-        let profile = profile(&old.id, config, &self.source_names(), old.stats.clone(), globals)?;
+        let profile = profile(old.server_ref(), config, &self.source_names(), old.stats.clone(), globals)?;
         Ok(self.server.restricted(profile.into(), &[]).into())
     }
 

@@ -1,14 +1,18 @@
-//! Starting what has been adopted. Only here do issuers and feeds get their tasks.
+//! Starting what has been adopted. Only here do issuers, feeds and the database get their tasks.
 
+use std::path::Path;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
+use toolgate_core::settings::ConfigError;
 
-use super::tracked::Servers;
+use super::tracked::{Servers, Tracked};
 use super::waiting::{Wait, catch_up, distinct_feeds, wait_at_most};
 use crate::load::environment::Secrets;
+use crate::load::error::LoadError;
 use crate::load::feeds::{Feed, FeedStarter};
 use crate::load::validate::Globals;
+use crate::store::database::DatabaseError;
 
 /// How long other servers wait for a spec or an upstream, so that usually all appear together.
 const FEED_TIMEOUT: Duration = Duration::from_secs(1);
@@ -19,6 +23,37 @@ pub fn start_issuers(globals: &Globals, secrets: Secrets) {
         for issuer in globals.issuers.values() {
             issuer.keep_keys_fresh();
         }
+    }
+}
+
+/// Follows the database if anything needs it.
+pub fn start_directory(globals: &Globals, servers: &Servers, secrets: Secrets) {
+    let (settings, directory) = (&globals.settings, &globals.settings.directory);
+    directory.use_state_keys((!globals.input.config.state_keys.is_empty()).then(|| settings.sealer.clone()));
+    if secrets == Secrets::Optional || directory.is_up().is_some() {
+        return;
+    }
+    let mut plans = servers.values().filter(|tracked| tracked.plan.is_some());
+    // A file that is left from an earlier configuration may hold blocks.
+    let has_file = globals.input.stamp().is_some() && directory.database().file().is_some_and(Path::exists);
+    if settings.has_database || has_file || plans.any(Tracked::needs_database) {
+        directory.follow();
+        let _ = Handle::current().block_on(tokio::time::timeout(FEED_TIMEOUT, directory.catch_up()));
+    }
+}
+
+/// Opens the database that the main file asks for. If it is only unavailable, callers are refused until it answers.
+pub fn require_database(globals: &Globals) -> Result<(), LoadError> {
+    let directory = &globals.settings.directory;
+    if !globals.settings.has_database {
+        return Ok(());
+    }
+    directory.require();
+    match Handle::current().block_on(directory.database().open()) {
+        Err(error @ DatabaseError::Unusable(_)) => {
+            Err(globals.input.load_error(ConfigError::new(error.to_string()).at("database")))
+        }
+        _ => Ok(()),
     }
 }
 

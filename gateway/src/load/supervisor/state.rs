@@ -16,12 +16,13 @@ use super::planning::plan_servers;
 use super::publishing::{count_failure, publish};
 use super::refused_file::RefusedFile;
 use super::spec_sizes::keep_within_grants;
-use super::starting::{start_feeds, start_issuers};
+use super::starting::{require_database, start_directory, start_feeds, start_issuers};
 use super::tracked::Servers;
 use super::verdict::judge;
 use super::waiting::Wait;
 use crate::config::{Config, MainRestrictions, YamlFile};
 use crate::load::constants::Constants;
+use crate::load::environment::Secrets;
 use crate::load::error::LoadError;
 use crate::load::events::{Event, Events};
 use crate::load::feeds::FeedStarter;
@@ -144,6 +145,9 @@ impl Supervisor {
         self.resources = Resources::listed(resources);
         self.servers_dir = self.servers_dir.read_again(&self.globals.input).map_err(|folder| folder.error)?;
         let planned = self.plan(&self.globals, &self.servers_dir);
+        if self.constants.secrets == Secrets::Required {
+            require_database(&self.globals)?;
+        }
         self.adopt(planned, Wait::Unlimited);
         Ok(())
     }
@@ -165,6 +169,7 @@ impl Supervisor {
         self.servers_dir = self.servers_dir.read_again(&self.globals.input).map_err(|folder| folder.error)?;
         let mut planned = self.plan(&self.globals, &self.servers_dir);
         judge(&mut planned, &self.servers, &self.globals, &mut self.builder, Wait::ForOwnFiles, &mut self.main_files)?;
+        require_database(&self.globals)?;
         self.put_in_force(planned, Wait::ForOwnFiles, gateway);
         Ok(())
     }
@@ -258,6 +263,7 @@ impl Supervisor {
     /// Starts `planned`, and returns the servers whose place they take.
     fn adopt(&mut self, mut planned: Servers, wait: Wait) -> Servers {
         start_issuers(&self.globals, self.constants.secrets);
+        start_directory(&self.globals, &planned, self.constants.secrets);
         // The first keeps a spec that is known not to fit from being loaded, and the second counts the new ones.
         keep_within_grants(&mut planned);
         start_feeds(&planned, &self.feeds, wait);

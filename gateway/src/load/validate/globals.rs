@@ -8,10 +8,11 @@ use toolgate_core::crypto::digest;
 use toolgate_core::files::Stamp;
 use toolgate_core::settings::{At, ConfigError, Secret, SecretValue};
 
+use super::database::database;
 use super::settings::settings;
 use crate::catalogue::lock::{Lock, LockFile};
 use crate::config::{Config, IssuerConfig};
-use crate::identity::{Issuer, Issuers};
+use crate::identity::{API_KEY_ISSUER, Directory, Issuer, Issuers};
 use crate::load::constants::{Constants, LockUse};
 use crate::load::environment::LocalEnvironment;
 use crate::load::providers::Input;
@@ -62,6 +63,9 @@ impl Globals {
         let mut issuers = Issuers::new();
         let mut issuer_files = HashMap::default();
         for (name, config) in &input.config.issuers {
+            if name == API_KEY_ISSUER {
+                return Err(ConfigError::new("this name stands for the gateway's own API keys").at(name).at("issuers"));
+            }
             let built = match previous.and_then(|previous| previous.unchanged_issuer(name, config)) {
                 Some(unchanged) => unchanged,
                 None => {
@@ -79,7 +83,11 @@ impl Globals {
 
         let environment = LocalEnvironment::new(folder.clone(), constants.secrets);
         let deleted_keys = previous.map(|previous| deleted_keys(&input.config, previous, files)).unwrap_or_default();
-        let settings = settings(&input.config, &deleted_keys, &issuers, &environment, constants);
+        let database = database(input, constants.secrets)?;
+        // The database is chosen at start.
+        let directory =
+            previous.map_or_else(|| Directory::new(database), |previous| previous.settings.directory.clone());
+        let settings = settings(&input.config, &deleted_keys, &issuers, directory, &environment, constants);
         files.extend(environment.into_files());
         let settings = settings?;
 
@@ -183,5 +191,6 @@ fn fingerprint(settings: &Settings) -> [u8; 32] {
     let limits = &settings.limits;
     let limits =
         format!("{:?} {:?} {:?} {:?}", limits.memory, limits.upstream_reply, limits.upstream_time, limits.spec_size);
-    digest(&[settings.public_url.as_bytes(), signing_keys.as_bytes(), limits.as_bytes(), &[settings.has_lock.into()]])
+    let features = [settings.has_lock.into(), settings.has_database.into()];
+    digest(&[settings.public_url.as_bytes(), signing_keys.as_bytes(), limits.as_bytes(), &features])
 }

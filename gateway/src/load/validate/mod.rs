@@ -4,10 +4,12 @@
 //! that is refused leaves nothing behind.
 
 mod audiences;
+mod database;
 mod globals;
 mod server;
 mod settings;
 
 pub use audiences::Audiences;
+pub use database::{database, servers_dir_needs_database};
 pub use globals::Globals;
 pub use server::{Assembled, Plan, profile};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use toolgate_core::files::Stamp;
 use toolgate_core::ledger::Tenant;
 use toolgate_core::settings::{At, ConfigError, Environment, WordOr};
+use toolgate_upstream::credential::CredentialSettings;
 
 use super::globals::Globals;
 use crate::catalogue::check_max_name_length;
@@ -21,6 +22,7 @@ use crate::load::secret_files::SecretFiles;
 use crate::load::sources::{Revision, SourceContext, SourcePlan, Tools};
 use crate::policy::{Policy, check_selector};
 use crate::state::{Origin, Profile, SearchSettings, Server, UrlForm, server_url};
+use crate::store::database::ServerRef;
 use crate::store::{self, Quota};
 use crate::telemetry::Stats;
 
@@ -87,6 +89,10 @@ impl Plan {
         let url = server_url(&globals.public_url, id);
         if let Some(tenancy) = &context.definition.tenancy {
             tenancy.check(config, &url)?;
+            // A tenant must not have each replica make a file of its own.
+            if config.needs_database() && !globals.settings.has_database {
+                return Err(ConfigError::new("this needs a database, and the gateway's operator has set none up"));
+            }
         }
         if config.sources.is_empty() {
             return Err(ConfigError::new("list at least one source").at("sources"));
@@ -96,7 +102,8 @@ impl Plan {
         let sources = sources(context).at("sources")?;
         let names: Vec<&str> = sources.iter().map(SourcePlan::name).collect();
         check_selectors(config, &names).at("sources")?;
-        let profile = profile(id, config, &names, context.stats.clone(), globals)?;
+        let server = context.definition.origin.server_ref(id.clone());
+        let profile = profile(server, config, &names, context.stats.clone(), globals)?;
         let exposes_credential = profile.guard.is_none()
             && !context.constants.address.ip().is_loopback()
             && config.sources.iter().any(|source| source.credential.is_some());
@@ -147,12 +154,13 @@ impl Plan {
 
 /// `names` are those of the server's sources, here and below.
 pub fn profile(
-    id: &Arc<str>,
+    server: ServerRef,
     config: &ServerConfig,
     names: &[&str],
     stats: Arc<Stats>,
     globals: &Globals,
 ) -> Result<Profile, ConfigError> {
+    let id = &server.id;
     check_max_name_length(config.max_name_length)?;
     let mut policy = Policy::new(config, names)?;
     let rate_limits = rate_limits(id, config, &mut policy, names).at("rate_limits")?;
@@ -161,7 +169,11 @@ pub fn profile(
         WordOr::Word(_) => None,
         WordOr::Other(auth) => {
             let url = server_url(&globals.public_url, id);
-            let mut guard = Guard::new(auth, &globals.issuers, &url, policy.granting_scopes()).at("auth")?;
+            let (directory, scopes) = (globals.settings.directory.clone(), policy.granting_scopes());
+            let mut guard = Guard::new(auth, &globals.issuers, directory, server.clone(), &url, scopes).at("auth")?;
+            if config.sources.iter().filter_map(|source| source.credential.as_deref()).any(exchanges_tokens) {
+                guard.require_provider_token();
+            }
             guard.accept_alias(&url, format!("{url}{}", UrlForm::TrailingSlash.suffix()));
             if config.legacy_sse {
                 guard.accept_alias(&url, format!("{url}{}", UrlForm::Sse.suffix()));
@@ -170,7 +182,8 @@ pub fn profile(
         }
     };
     Ok(Profile {
-        id: id.clone(),
+        id: server.id,
+        owner: server.owner,
         public_url: globals.public_url.clone(),
         instructions: config.instructions.clone(),
         guard,
@@ -182,6 +195,10 @@ pub fn profile(
         has_legacy_sse: config.legacy_sse,
         stats,
     })
+}
+
+fn exchanges_tokens(credential: &CredentialSettings) -> bool {
+    matches!(credential, CredentialSettings::TokenExchange(_) | CredentialSettings::OnBehalfOf(_))
 }
 
 fn auth(config: &ServerConfig) -> Result<&WordOr<Anonymous, Box<AuthConfig>>, ConfigError> {

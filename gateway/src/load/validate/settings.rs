@@ -7,10 +7,11 @@ use toolgate_upstream::credential::SigningKeys;
 
 use crate::config::{Config, Limits};
 use crate::identity::seal::Sealer;
-use crate::identity::{Guard, Issuers};
+use crate::identity::{Directory, Guard, Issuers};
 use crate::load::constants::Constants;
 use crate::load::environment::LocalEnvironment;
-use crate::state::Settings;
+use crate::state::{Branding, Settings};
+use crate::store::database::ServerRef;
 
 const MIN_JSON_DEPTH: usize = 4;
 const MAX_JSON_DEPTH: usize = 512;
@@ -21,10 +22,12 @@ pub fn settings(
     config: &Config,
     deleted_keys: &[Secret],
     issuers: &Issuers,
+    directory: Arc<Directory>,
     environment: &LocalEnvironment,
     constants: &Constants,
 ) -> Result<Settings, ConfigError> {
     let public_url = public_url(config, constants)?;
+    check_sign_in_is_secure(config, &public_url)?;
     let origins = origins(config, &public_url, constants);
     if !(MIN_JSON_DEPTH..=MAX_JSON_DEPTH).contains(&config.limits.json_depth) {
         let message = format!("give a depth from {MIN_JSON_DEPTH} to {MAX_JSON_DEPTH}");
@@ -57,7 +60,10 @@ pub fn settings(
         sealer: Sealer::new(&state_keys).at("state_keys")?,
         signing_keys: signing_keys.map(Arc::new),
         issuers: issuers.clone(),
-        console: console_guard(config, issuers, public_url.trimmed()).at("console")?,
+        console: console_guard(config, issuers, &directory, public_url.trimmed()).at("console")?,
+        directory,
+        has_database: config.opens_database(),
+        branding: Branding::new(&config.branding, environment).at("branding")?,
         public_url: public_url.trimmed().to_owned(),
     })
 }
@@ -82,6 +88,15 @@ fn public_url(config: &Config, constants: &Constants) -> Result<HttpUrl, ConfigE
         return Err(ConfigError::new(message).at("public_url"));
     }
     Ok(url.clone())
+}
+
+fn check_sign_in_is_secure(config: &Config, public_url: &HttpUrl) -> Result<(), ConfigError> {
+    let host = public_url.0.host_str().unwrap_or_default();
+    let is_secure = public_url.0.scheme() == "https" || LOOPBACK_HOSTS.contains(&host);
+    if !is_secure && config.issuers.values().any(|issuer| issuer.login.is_some()) {
+        return Err(ConfigError::new("an issuer has `login`, so this must be `https://` or loopback").at("public_url"));
+    }
+    Ok(())
 }
 
 /// The browser origins that may call.
@@ -141,7 +156,12 @@ fn signing_keys(
     SigningKeys::new(public_url, &pems).at("signing_keys")
 }
 
-fn console_guard(config: &Config, issuers: &Issuers, public_url: &str) -> Result<Option<Guard>, ConfigError> {
+fn console_guard(
+    config: &Config,
+    issuers: &Issuers,
+    directory: &Arc<Directory>,
+    public_url: &str,
+) -> Result<Option<Guard>, ConfigError> {
     let Some(console) = &config.console else { return Ok(None) };
     if config.admin_listen.is_none() {
         return Err(ConfigError::new("the console is served at `admin_listen`, which is not set"));
@@ -151,9 +171,15 @@ fn console_guard(config: &Config, issuers: &Issuers, public_url: &str) -> Result
         let error = ConfigError::new("this has no effect, because the console tells no client what to ask for");
         return Err(error.at("advertised_scopes").at("auth"));
     }
-    let guard = Guard::new(auth, issuers, &format!("{public_url}/console"), Vec::new()).at("auth")?;
-    // Another audience may be that of the tenants' own tokens.
-    let is_open_to_tenants = auth.audiences.is_some() && auth.claims.as_ref().is_some_and(|claims| claims.is_empty());
+    if auth.api_keys {
+        return Err(ConfigError::new("a key is for one server, and never for the console").at("api_keys").at("auth"));
+    }
+    let console = ServerRef::in_files(ServerRef::CONSOLE.into());
+    let resource = format!("{public_url}{}", ServerRef::CONSOLE);
+    let guard = Guard::new(auth, issuers, directory.clone(), console, &resource, Vec::new()).at("auth")?;
+    // Another audience may be that of the tenants' own tokens, and anyone can sign in.
+    let is_reachable = auth.audiences.is_some() || guard.login().is_some();
+    let is_open_to_tenants = is_reachable && auth.claims.as_ref().is_some_and(|claims| claims.is_empty());
     if !guard.states_claims() || is_open_to_tenants {
         return Err(ConfigError::new("the console shows every tenant, so say with `claims` who may use it").at("auth"));
     }

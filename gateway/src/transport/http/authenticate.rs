@@ -35,7 +35,9 @@ pub(super) async fn authenticate(context: &CallContext, head: &Parts) -> Result<
     let message = rejection.check.caller_message();
     Err(match rejection.check {
         // RFC 6750 wants a challenge here too. It has no error code, since each would make a client sign in again.
-        Check::Claims => RpcError::http(StatusCode::FORBIDDEN, message).with_challenge(&challenge(context, None, &[])),
+        Check::Claims | Check::Block => {
+            RpcError::http(StatusCode::FORBIDDEN, message).with_challenge(&challenge(context, None, &[]))
+        }
         Check::IssuerReachable => RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message).with_retry_of(&rejection),
         _ => refuse(StatusCode::UNAUTHORIZED, Some("invalid_token"), message),
     })

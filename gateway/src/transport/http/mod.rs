@@ -10,6 +10,7 @@ mod listener;
 mod long_stream;
 mod router;
 mod sessions;
+mod sign_in;
 mod stream;
 mod tls;
 mod watchdog;

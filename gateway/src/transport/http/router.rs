@@ -14,23 +14,27 @@ use tower::{Layer, ServiceExt, service_fn};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::body::{self, Response, respond};
-use super::endpoint;
 use super::head::{Endpoint, SESSION_ID, names_host};
 use super::listener::Service;
+use super::{endpoint, sign_in};
 use crate::call::CallContext;
 use crate::config::Limits;
 use crate::identity::METADATA_PATH;
+use crate::login::{self, AuthorizationServer};
 use crate::mcp::{Exchange, RpcError};
+use crate::pages::{asset, root_path};
 use crate::state::{Gateway, Server, Snapshot, UrlForm};
 use crate::telemetry::Outcome;
 
 pub struct Router {
     gateway: Arc<Gateway>,
+    authorization_server: Arc<AuthorizationServer>,
     cors: CorsLayer,
 }
 
 enum Route {
     Mcp(CallContext, Endpoint),
+    SignIn(login::Route),
     Answered(Response),
 }
 
@@ -43,24 +47,29 @@ impl Router {
             .allow_headers(AllowHeaders::mirror_request())
             .expose_headers([WWW_AUTHENTICATE, RETRY_AFTER, SESSION_ID])
             .max_age(Duration::from_secs(600));
-        Self { gateway, cors }
+        Self { authorization_server: AuthorizationServer::new(gateway.clone()), gateway, cors }
     }
 
     /// Not `async`, nor is [`Router::respond`]: each such layer would copy the request, and all the futures below it.
     fn route(&self, request: Request<Incoming>) -> impl Future<Output = Response> {
         match self.find_route(&self.gateway.snapshot.load(), &request) {
             Ok(Route::Mcp(context, endpoint)) => Either::Left(endpoint::respond(context, endpoint, request)),
-            Ok(Route::Answered(response)) => Either::Right(ready(response)),
-            Err(error) => Either::Right(ready(self.refuse(request, error))),
+            Ok(Route::SignIn(route)) => {
+                let response = sign_in::respond(&self.authorization_server, route, request, self.limits());
+                Either::Right(Either::Left(Box::pin(response)))
+            }
+            Ok(Route::Answered(response)) => Either::Right(Either::Right(ready(response))),
+            Err(error) => Either::Right(Either::Right(ready(self.refuse(request, error)))),
         }
     }
 
     async fn route_for_browser(&self, request: Request<Incoming>) -> Response {
-        let origins = &self.gateway.snapshot.load_full().settings.origins;
+        let settings = self.gateway.snapshot.load().settings.clone();
+        let is_open = login::Route::of(request.uri().path(), &settings).is_some_and(|route| !route.is_page());
         let is_allowed = |origin: &HeaderValue| {
-            origins.iter().any(|allowed| allowed.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
+            settings.origins.iter().any(|allowed| allowed.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
         };
-        if !request.headers().get_all(ORIGIN).iter().all(is_allowed) {
+        if !is_open && !request.headers().get_all(ORIGIN).iter().all(is_allowed) {
             let error = RpcError::http(StatusCode::FORBIDDEN, "This origin is not among `allowed_origins`");
             return self.refuse(request, error);
         }
@@ -104,6 +113,12 @@ impl Router {
             let (server, endpoint, url_form) = find_server(snapshot, rest)?;
             return Ok(Route::Mcp(CallContext { url_form, ..self.context(snapshot, server) }, endpoint));
         }
+        if let Some(route) = login::Route::of(path, &snapshot.settings) {
+            return Ok(Route::SignIn(route));
+        }
+        if let Some(asset) = asset(&snapshot.settings, path) {
+            return Ok(Route::Answered(asset.map(Into::into)));
+        }
         let Some(document) = well_known_document(snapshot, path)? else {
             return Err(not_found("Not found; servers are at /server/<serverId>"));
         };
@@ -118,6 +133,8 @@ impl Router {
             text(StatusCode::SERVICE_UNAVAILABLE, "draining")
         } else if !self.gateway.has_loaded.load(Ordering::Relaxed) {
             text(StatusCode::SERVICE_UNAVAILABLE, "loading")
+        } else if !self.gateway.snapshot.load().settings.directory.is_ready() {
+            text(StatusCode::SERVICE_UNAVAILABLE, "the database has not been read")
         } else if self.gateway.snapshot.load().lacks_keys() {
             text(StatusCode::SERVICE_UNAVAILABLE, "no issuer's keys")
         } else {
@@ -171,19 +188,19 @@ fn well_known_document(snapshot: &Snapshot, path: &str) -> Result<Option<String>
         return Ok(snapshot.settings.signing_keys.as_ref().map(|keys| keys.published().to_owned()));
     }
     let Some(rest) =
-        path.strip_prefix(METADATA_PATH).and_then(|rest| after_server(&snapshot.settings.public_url, rest))
+        path.strip_prefix(METADATA_PATH).and_then(|rest| after_server(root_path(&snapshot.settings), rest))
     else {
         return Ok(None);
     };
     let (server, _, url_form) = find_server(snapshot, rest)?;
     let resource = server.profile.url() + url_form.suffix();
-    Ok(server.profile.guard.as_ref().map(|guard| guard.metadata(&resource, &server.scopes).to_string()))
+    let guard = server.profile.guard.as_ref().filter(|guard| guard.has_issuers());
+    Ok(guard.map(|guard| guard.metadata(&snapshot.settings.public_url, &resource, &server.scopes).to_string()))
 }
 
 /// What follows `/server/` in the path of a resource, which may begin with that of `public_url` (RFC 9728 §3.1).
-fn after_server<'a>(public_url: &str, path: &'a str) -> Option<&'a str> {
-    let public_path = public_url.splitn(4, '/').nth(3).unwrap_or_default();
-    path.strip_prefix(&format!("/{public_path}/server/")).or_else(|| path.strip_prefix("/server/"))
+fn after_server<'a>(root: &str, path: &'a str) -> Option<&'a str> {
+    path.strip_prefix(&format!("{root}/server/")).or_else(|| path.strip_prefix("/server/"))
 }
 
 fn text(status: StatusCode, line: &str) -> Response {

@@ -9,7 +9,7 @@ use crate::failure::Failure;
 /// Why no token was issued. `Display` is fit for the model, and [`TokenError::detail`] is for the operator.
 #[derive(Debug, thiserror::Error)]
 pub enum TokenError {
-    #[error("the caller has no token to exchange")]
+    #[error("the caller has no token from an identity provider to exchange")]
     NoCallerToken,
     #[error("there is no caller to name")]
     NoCaller,

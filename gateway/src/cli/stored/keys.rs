@@ -1,0 +1,131 @@
+//! `toolgate keys`.
+
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand};
+use serde_json::{Map, Value, json};
+use toolgate_core::settings::Period;
+
+use super::database::ConfigFile;
+use crate::cli::{CommandResult, printable, say};
+use crate::identity::{API_KEY_ISSUER, NewApiKey};
+use crate::load::{Modules, Secrets};
+use crate::store::database::{ApiKeyRow, ServerRef};
+
+#[derive(Subcommand)]
+pub enum KeysCommand {
+    /// Make a key for one server, and print it. It is shown only this once.
+    Create(Box<CreateArguments>),
+    /// List the keys, without their secrets.
+    List {
+        #[command(flatten)]
+        config: ConfigFile,
+        /// Only the keys of this server.
+        #[arg(long, short, value_name = "ID")]
+        server: Option<String>,
+        #[arg(long)]
+        json: bool,
+    },
+    /// Revoke a key, on every replica within 2 s.
+    Revoke {
+        #[command(flatten)]
+        config: ConfigFile,
+        /// As `keys list` shows it. It is also the 16 characters after the key's prefix.
+        id: String,
+    },
+}
+
+#[derive(Args)]
+pub struct CreateArguments {
+    #[command(flatten)]
+    config: ConfigFile,
+    /// The id of a server with `api_keys: true`.
+    #[arg(long, short, value_name = "ID")]
+    server: String,
+    /// The namespace, if the server is an McpServer resource.
+    #[arg(long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// Who the caller is, for rules, limits, blocks and the audit log.
+    #[arg(long)]
+    subject: String,
+    /// The caller's claims, as a JSON object. `scope` holds its scopes.
+    #[arg(long, value_name = "JSON", default_value = "{}", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
+    claims: Map<String, Value>,
+    /// How long it lasts, such as 90d. Without this, it lasts until it is revoked.
+    #[arg(long, value_name = "DURATION", value_parser = |text: &str| Period::try_from(text.to_owned()))]
+    expires: Option<Period>,
+    #[arg(skip)]
+    pub modules: Modules,
+}
+
+pub async fn run(command: KeysCommand) -> CommandResult {
+    match command {
+        KeysCommand::Create(arguments) => create(*arguments).await?,
+        KeysCommand::List { config, server, json } => {
+            let mut keys = config.open().await?.api_keys().await?;
+            keys.retain(|key| server.as_ref().is_none_or(|id| *key.server.id == *id));
+            keys.sort_by_key(|key| (key.server.id.clone(), key.created_at));
+            if json { say!("{:#}", keys.iter().map(describe).collect::<Value>()) } else { print_lines(&keys)? }
+        }
+        KeysCommand::Revoke { config, id } => {
+            if !config.open().await?.delete_api_key(&id).await? {
+                return Err("no key has this id; `toolgate keys list` shows the ids".into());
+            }
+            say!("The key {id} is revoked");
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn create(arguments: CreateArguments) -> CommandResult<()> {
+    let CreateArguments { config, server: id, namespace, subject, mut claims, expires, modules } = arguments;
+    if expires.is_some_and(|period| period.0.as_secs() == 0) {
+        return Err("--expires is at least 1s".into());
+    }
+    let new_key = |server, claims| NewApiKey::new(server, &subject, claims, expires.map(|period| period.0));
+    let new = match namespace {
+        Some(namespace) => new_key(ServerRef::in_namespace(id.into(), &namespace), claims)?,
+        None => {
+            let loaded = config.inputs(modules).load(Some(id.clone()), Secrets::Optional).await?;
+            let (server, _) = loaded.server(Some(&id))?;
+            let Some(guard) = server.profile.guard.as_ref().filter(|guard| guard.accepts_api_keys()) else {
+                return Err(format!("the server `{id}` takes no keys; add `api_keys: true` under its `auth`").into());
+            };
+            let new = new_key(guard.server().clone(), claims.clone())?;
+            claims
+                .extend([("iss", API_KEY_ISSUER), ("sub", &subject)].map(|(name, value)| (name.into(), value.into())));
+            if let Err(rejection) = guard.admit_claims(claims.into()) {
+                return Err(format!("the server would refuse this key: {}; give --claims", rejection.detail).into());
+            }
+            new
+        }
+    };
+    config.open().await?.insert_api_key(&new.row).await?;
+    say!("{}", new.key);
+    Ok(())
+}
+
+fn describe(key: &ApiKeyRow) -> Value {
+    json!({
+        "id": key.id,
+        "server": key.server.id,
+        "owner": key.server.owner,
+        "subject": key.subject,
+        "claims": serde_json::from_str::<Value>(&key.claims).unwrap_or_default(),
+        "created_at": timestamp(key.created_at),
+        "expires_at": key.expires_at.map(timestamp),
+    })
+}
+
+fn print_lines(keys: &[ApiKeyRow]) -> CommandResult<()> {
+    for key in keys {
+        let expiry = key.expires_at.map_or_else(|| "no expiry".to_owned(), |at| format!("until {}", timestamp(at)));
+        say!("{}", printable(&format!("{}  {}  {}  {expiry}  {}", key.id, key.server.id, key.subject, key.claims)));
+    }
+    Ok(())
+}
+
+fn timestamp(seconds: u64) -> String {
+    let time = i64::try_from(seconds).ok().and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
+    time.unwrap_or(jiff::Timestamp::MAX).to_string()
+}

@@ -1,0 +1,9 @@
+//! The commands that change what the database holds: API keys and blocks.
+
+mod blocks;
+mod database;
+mod keys;
+
+pub use blocks::{BlockArguments, block, list as list_blocks, unblock};
+pub use database::ConfigFile;
+pub use keys::{KeysCommand, run as keys};

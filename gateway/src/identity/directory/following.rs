@@ -1,0 +1,250 @@
+//! Following the database, and answering from what is known of it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+use toolgate_core::Caller;
+use toolgate_core::caller::now;
+
+use super::key_file;
+use super::records::Records;
+use crate::identity::api_key::ApiKey;
+use crate::identity::rejection::{Check, Rejection};
+use crate::identity::seal::Sealer;
+use crate::store::database::{Changes, Database, DatabaseError, Leases};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(400);
+/// Made-up keys cause at most one read in this time.
+const MIN_READ_INTERVAL: Duration = Duration::from_millis(25);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(300);
+
+/// The process has one. It opens nothing until it is told to read or to follow.
+pub struct Directory {
+    database: Arc<Database>,
+    leases: Leases,
+    records: Records,
+    keys: Mutex<SealingKeys>,
+    sealer: ArcSwap<Sealer>,
+    /// Until this is set, callers are checked against nothing.
+    is_in_use: AtomicBool,
+    /// While this is set, every caller is refused, as any of them might be blocked.
+    awaits_first_read: AtomicBool,
+    progress: tokio::sync::Mutex<Progress>,
+    /// Why the latest read failed.
+    failure: Mutex<Option<DatabaseError>>,
+    /// Tells that some caller may have been stopped.
+    stops: watch::Sender<()>,
+    tasks: OnceLock<[AbortOnDropHandle<()>; 2]>,
+}
+
+#[derive(Default)]
+struct SealingKeys {
+    /// Those of `state_keys`.
+    configured: Option<Sealer>,
+    /// It still opens what it sealed once there are `state_keys`.
+    beside_file: Option<Sealer>,
+}
+
+#[derive(Default)]
+struct Progress {
+    revision: Option<i64>,
+    /// When the latest read began that has ended.
+    read_at: Option<Instant>,
+}
+
+impl Directory {
+    pub fn new(database: Database) -> Arc<Self> {
+        let database = Arc::new(database);
+        Arc::new(Self {
+            leases: Leases::new(database.clone()),
+            database,
+            records: Records::default(),
+            keys: Mutex::default(),
+            sealer: ArcSwap::default(),
+            is_in_use: false.into(),
+            awaits_first_read: false.into(),
+            progress: Default::default(),
+            failure: Mutex::default(),
+            stops: watch::Sender::new(()),
+            tasks: OnceLock::new(),
+        })
+    }
+
+    pub fn database(&self) -> &Arc<Database> {
+        &self.database
+    }
+
+    pub fn leases(&self) -> &Leases {
+        &self.leases
+    }
+
+    /// Seals what must outlast the process.
+    pub fn sealer(&self) -> arc_swap::Guard<Arc<Sealer>> {
+        self.sealer.load()
+    }
+
+    /// `None` where the configuration has no `state_keys`.
+    pub fn use_state_keys(&self, sealer: Option<Sealer>) {
+        self.change_keys(|keys| keys.configured = sealer);
+    }
+
+    fn change_keys(&self, change: impl FnOnce(&mut SealingKeys)) {
+        let mut keys = self.keys.lock();
+        change(&mut keys);
+        let [first, second] = [&keys.configured, &keys.beside_file].map(|sealer| sealer.clone().unwrap_or_default());
+        self.sealer.store(first.followed_by(&second).into());
+    }
+
+    /// Refuses every caller until the database has been read.
+    pub fn require(&self) {
+        self.awaits_first_read.store(true, Ordering::Relaxed);
+        self.is_in_use.store(true, Ordering::Release);
+    }
+
+    pub fn is_ready(&self) -> bool {
+        !self.awaits_first_read.load(Ordering::Acquire)
+    }
+
+    pub fn has_been_read(&self) -> bool {
+        self.is_in_use.load(Ordering::Acquire) && self.is_ready()
+    }
+
+    /// Keeps up with the database for as long as this lives, and removes its expired rows.
+    pub fn follow(self: &Arc<Self>) {
+        self.tasks.get_or_init(|| {
+            let directory = Arc::downgrade(self);
+            [tokio::spawn(poll(directory.clone())), tokio::spawn(sweep(directory))].map(AbortOnDropHandle::new)
+        });
+    }
+
+    /// Whether the latest read went well. `None` where the database is not followed.
+    pub fn is_up(&self) -> Option<bool> {
+        self.tasks.get().map(|_| self.failure.lock().is_none())
+    }
+
+    /// Takes in every change that was made before this call. Those who call together share one read.
+    pub async fn catch_up(&self) -> Result<(), DatabaseError> {
+        let asked_at = Instant::now();
+        let mut progress = self.progress.lock().await;
+        if let Some(read_at) = progress.read_at {
+            if read_at > asked_at {
+                return self.failure.lock().clone().map_or(Ok(()), Err);
+            }
+            tokio::time::sleep_until(read_at + MIN_READ_INTERVAL).await;
+        }
+        let read_at = Instant::now();
+        let outcome = self.read(progress.revision).await;
+        progress.read_at = Some(read_at);
+        *self.failure.lock() = outcome.as_ref().err().cloned();
+        progress.revision = Some(outcome?);
+        self.awaits_first_read.store(false, Ordering::Release);
+        self.is_in_use.store(true, Ordering::Release);
+        Ok(())
+    }
+
+    /// Returns the revision that is now known.
+    async fn read(&self, known: Option<i64>) -> Result<i64, DatabaseError> {
+        self.database.open().await?;
+        self.read_key_file(known.is_none())?;
+        let (revision, changes) = self.database.changes_since(known).await?;
+        match changes {
+            Changes::Unknown => {
+                self.records.read_all(&self.database).await?;
+                self.stops.send_replace(());
+            }
+            Changes::These(changes) => {
+                for change in changes {
+                    if self.records.apply(change, &self.database).await? {
+                        self.stops.send_replace(());
+                    }
+                }
+            }
+        }
+        Ok(revision)
+    }
+
+    fn read_key_file(&self, is_first_read: bool) -> Result<(), DatabaseError> {
+        let Some(database) = self.database.file() else { return Ok(()) };
+        let has_no_key = matches!(*self.keys.lock(), SealingKeys { configured: None, beside_file: None });
+        if has_no_key {
+            key_file::create(database)?;
+        }
+        if has_no_key || is_first_read {
+            let key = key_file::read(database)?;
+            self.change_keys(|keys| keys.beside_file = key);
+        }
+        Ok(())
+    }
+
+    /// Rejects a caller who is blocked, or whose key or sign-in has been revoked.
+    pub fn check(&self, caller: &Caller) -> Result<(), Rejection> {
+        if !self.is_in_use.load(Ordering::Acquire) {
+            return Ok(());
+        }
+        self.check_is_ready()?;
+        self.records.check(caller)
+    }
+
+    pub(in crate::identity) fn check_is_ready(&self) -> Result<(), Rejection> {
+        if self.is_ready() { Ok(()) } else { Err(Check::IssuerReachable.fails("the database has not been read yet")) }
+    }
+
+    /// Changes when some caller may have been stopped.
+    pub fn stops(&self) -> watch::Receiver<()> {
+        self.stops.subscribe()
+    }
+
+    pub(in crate::identity) fn known_key(&self, id: &str) -> Option<Arc<ApiKey>> {
+        self.records.key(id)
+    }
+
+    /// Looks for a key that may have been made a moment ago.
+    pub(in crate::identity) async fn find_new_key(&self, id: &str) -> Result<Arc<ApiKey>, Rejection> {
+        let failure = self.failure.lock().clone();
+        let outcome = match failure {
+            Some(error) => Err(error),
+            None if self.tasks.get().is_some() => self.catch_up().await,
+            None => Ok(()),
+        };
+        outcome.map_err(|error| Check::IssuerReachable.fails(error.to_string()))?;
+        self.records.key(id).ok_or_else(|| Check::Revocation.fails("there is no such key; it may have been revoked"))
+    }
+
+    /// Its refresh token stops working at once, and its access tokens as each replica learns of it.
+    pub async fn end_sign_in(&self, id: &str) -> Result<(), DatabaseError> {
+        let last_expiry = self.records.end_sign_in(id.to_owned());
+        self.database.end_sign_in(id, last_expiry).await
+    }
+}
+
+async fn poll(directory: Weak<Directory>) {
+    let mut was_up = true;
+    while let Some(directory) = directory.upgrade() {
+        let outcome = directory.catch_up().await;
+        drop(directory);
+        match &outcome {
+            Err(error) if was_up => tracing::error!("{error}; known keys and blocks stand, and nobody can sign in"),
+            Ok(()) if !was_up => tracing::info!("the database answers again"),
+            _ => {}
+        }
+        was_up = outcome.is_ok();
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
+}
+
+async fn sweep(directory: Weak<Directory>) {
+    while let Some(directory) = directory.upgrade() {
+        directory.records.forget_expired();
+        if let Err(error) = directory.database.remove_expired(now()).await {
+            tracing::debug!("expired rows were not removed: {error}");
+        }
+        drop(directory);
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+    }
+}

@@ -1,0 +1,7 @@
+//! An issuer's `login`: the gateway as a client of the identity provider, and what it grants to whom.
+
+mod provider;
+mod settings;
+
+pub use provider::{AuthorizationRequest, ProviderError, ProviderReply};
+pub use settings::{ListedClient, Login};

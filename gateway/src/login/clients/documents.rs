@@ -1,0 +1,129 @@
+//! Client ID metadata documents: a client's id is the URL of its description.
+
+use std::time::{Duration, Instant};
+
+use http::header::ACCEPT;
+use http::{HeaderValue, Method, StatusCode};
+use quick_cache::sync::Cache;
+use serde_json::Value;
+use toolgate_core::json;
+use toolgate_core::settings::{Period, Size};
+use toolgate_upstream::Outgoing;
+use url::Url;
+
+use super::client::{Client, Standing, plain_name};
+use super::well_known;
+use crate::identity::login::Login;
+use crate::login::error::{ErrorCode, OAuthError};
+use crate::login::places::{Places, Share};
+
+const MAX_URL_BYTES: usize = 512;
+const MAX_DOCUMENT: Size = Size(16 << 10);
+const TIMEOUT: Period = Period::seconds(5);
+const CAPACITY: usize = 512;
+const FRESH_FOR: Duration = Duration::from_secs(600);
+/// For how long the last good copy stands in while its host is down.
+const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
+
+/// The documents that have been fetched, by their URL and the id of the `login` that allowed it.
+pub struct Documents(Cache<(String, u64), (Client, Instant)>);
+
+enum Fetch {
+    /// The host's word is that there is no such client.
+    Refused(String),
+    Failed(String),
+}
+
+impl Default for Documents {
+    fn default() -> Self {
+        Self(Cache::new(CAPACITY))
+    }
+}
+
+impl Documents {
+    /// The client whose id is `url`.
+    pub(in crate::login) async fn get(
+        &self,
+        url: &Url,
+        redirect_uri: Option<&str>,
+        login: &Login,
+        places: &Places,
+    ) -> Result<Client, OAuthError> {
+        let host = url.host_str().unwrap_or_default();
+        if let Some((name, redirect_uris)) = well_known::document(url.as_str()) {
+            let standing = Standing::PublishedAt(host.to_owned());
+            let client = Client { id: url.to_string(), name: name.to_owned(), standing, redirect_uris };
+            // Otherwise the real document may have gained a URI.
+            if redirect_uri.is_none_or(|uri| client.has_redirect_uri(uri)) {
+                return Ok(client);
+            }
+        }
+        let key = (url.to_string(), login.id());
+        let kept = self.0.get(&key).filter(|(_, fetched_at)| fetched_at.elapsed() < KEPT_FOR);
+        if let Some((client, _)) = kept.as_ref().filter(|(_, fetched_at)| fetched_at.elapsed() < FRESH_FOR) {
+            return Ok(client.clone());
+        }
+        let Some(_place) = places.take([Share::Documents, Share::DocumentsFrom(host.to_owned())]) else {
+            return kept.map(|(client, _)| client).ok_or_else(OAuthError::busy);
+        };
+        let unusable =
+            |cause: &str| ErrorCode::InvalidClient.because(format!("The application's description at {url} {cause}"));
+        match fetch(url, login).await {
+            Ok(client) => {
+                self.0.insert(key, (client.clone(), Instant::now()));
+                Ok(client)
+            }
+            Err(Fetch::Refused(cause)) => {
+                self.0.remove(&key);
+                Err(unusable(&cause))
+            }
+            Err(Fetch::Failed(detail)) => {
+                // The cause would tell a stranger about the network around the gateway.
+                tracing::info!(%url, "a client's metadata document was not fetched: {detail}");
+                kept.map(|(client, _)| client)
+                    .ok_or_else(|| unusable("could not be fetched; the gateway's log says why"))
+            }
+        }
+    }
+}
+
+/// The URL that `client_id` is, if it has the form that the draft asks for, and is already as a parser would write it.
+pub(super) fn url_of(client_id: &str) -> Option<Url> {
+    let url = Url::parse(client_id).ok().filter(|url| url.as_str() == client_id && client_id.len() <= MAX_URL_BYTES)?;
+    let is_plain = url.fragment().is_none() && url.username().is_empty() && url.password().is_none();
+    (matches!(url.scheme(), "https" | "http") && is_plain && url.path() != "/").then_some(url)
+}
+
+async fn fetch(url: &Url, login: &Login) -> Result<Client, Fetch> {
+    let client = login.document_client(url).ok_or_else(|| Fetch::Refused("is not served over HTTPS".to_owned()))?;
+    let mut request = Outgoing::new(Method::GET, url.as_str());
+    request.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+    let reply = client.send_once(request, MAX_DOCUMENT, TIMEOUT).await;
+    let reply = reply.map_err(|failure| Fetch::Failed(format!("its host {}", failure.detail())))?;
+    match reply.status {
+        StatusCode::OK => read(url, &reply.body).map_err(|cause| Fetch::Refused(cause.to_owned())),
+        status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
+            Err(Fetch::Failed(format!("its host answered {status}")))
+        }
+        status => Err(Fetch::Refused(format!("is not there: its host answered {status}"))),
+    }
+}
+
+fn read(url: &Url, body: &[u8]) -> Result<Client, &'static str> {
+    let document: Value = serde_json::from_slice(body).map_err(|_| "is not JSON")?;
+    if document["client_id"] != url.as_str() {
+        return Err("does not have that URL as its `client_id`");
+    }
+    // Taking a client for public that says that it is not would let anyone pose as it.
+    let method = &document["token_endpoint_auth_method"];
+    let mut methods = json::strings(method).chain(json::strings(&document["token_endpoint_auth_methods_supported"]));
+    if !document["client_secret"].is_null() || !(method.is_null() || methods.any(|method| method == "none")) {
+        return Err("does not offer the authentication method `none`");
+    }
+    Ok(Client {
+        id: url.to_string(),
+        name: plain_name(document["client_name"].as_str()),
+        standing: Standing::PublishedAt(url.host_str().unwrap_or_default().to_owned()),
+        redirect_uris: json::strings(&document["redirect_uris"]).map(str::to_owned).collect(),
+    })
+}

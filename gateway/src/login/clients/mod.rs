@@ -1,0 +1,14 @@
+//! Who a client is, and where its code may go.
+
+mod client;
+mod documents;
+mod lookup;
+mod redirects;
+mod registration;
+mod well_known;
+
+pub(super) use client::Client;
+pub(super) use documents::Documents;
+pub(super) use lookup::{check_still_allowed, find, is_self_described, only_login, target};
+pub(super) use redirects::Destination;
+pub(super) use registration::register;

@@ -1,0 +1,25 @@
+//! The authorization server: any client signs a person in here, and the gateway signs them in at their provider.
+//!
+//! Nothing is stored until the provider has vouched for someone. Up to then, a client's registration is in its id, and
+//! a flow is sealed in the consent form and in `state`. So strangers cannot fill the database, and any replica takes
+//! any step.
+
+mod authorize;
+mod browser;
+mod callback;
+mod clients;
+mod context;
+mod error;
+mod flow;
+mod grant;
+mod id_token;
+mod metadata;
+mod pkce;
+mod places;
+mod routes;
+mod sign_in;
+mod target;
+mod token;
+
+pub use context::AuthorizationServer;
+pub use routes::Route;

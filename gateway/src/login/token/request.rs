@@ -1,0 +1,100 @@
+//! A client's form, and who the client says that it is.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::AUTHORIZATION;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+use toolgate_core::crypto::{digest, is_same_secret};
+
+use crate::identity::login::Login;
+use crate::login::clients::is_self_described;
+use crate::login::context::Context;
+use crate::login::error::{ErrorCode, OAuthError};
+use crate::login::grant::requested_scopes;
+use crate::login::sign_in::{Kind, SignIn};
+use crate::login::target::Target;
+use crate::pages::{Params, Request};
+
+pub(super) struct TokenRequest {
+    pub params: Params,
+    pub client_id: String,
+    /// Each way to read the secret that it showed.
+    secrets: Vec<String>,
+}
+
+impl TokenRequest {
+    pub fn new(request: &Request) -> Result<Self, OAuthError> {
+        let params =
+            Params::parse(request.body()).map_err(|error| ErrorCode::InvalidRequest.because(error.to_string()))?;
+        let (client_id, secrets) = match basic_credentials(request) {
+            Some((id, secret)) => {
+                // RFC 6749 has both form-encoded, which many clients leave undone.
+                let decode = |text: &str| percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned();
+                (decode(&id), vec![decode(&secret), secret])
+            }
+            None => {
+                let id = params.get("client_id").ok_or_else(|| OAuthError::missing("client_id"))?;
+                (id.to_owned(), params.get("client_secret").map(str::to_owned).into_iter().collect())
+            }
+        };
+        if params.get("client_id").is_some_and(|id| id != client_id) {
+            return Err(ErrorCode::InvalidRequest.because("The header and the form name different clients"));
+        }
+        Ok(Self { params, client_id, secrets })
+    }
+
+    pub fn required(&self, name: &str) -> Result<&str, OAuthError> {
+        self.params.get(name).ok_or_else(|| OAuthError::missing(name))
+    }
+
+    pub fn scopes(&self) -> Result<Option<Vec<String>>, OAuthError> {
+        requested_scopes(self.params.get("scope"))
+    }
+
+    /// Refuses a client that is no longer listed, or that lacks its secret.
+    pub fn authenticate(&self, login: &Login) -> Result<(), OAuthError> {
+        match login.clients.get(&self.client_id).map(|listed| &listed.secret) {
+            Some(Some(secret)) => {
+                let wanted = digest(&[secret.expose().as_bytes()]);
+                if !self.secrets.iter().any(|shown| is_same_secret(&digest(&[shown.as_bytes()]), &wanted)) {
+                    return Err(ErrorCode::InvalidClient.because("The client's secret is missing or wrong"));
+                }
+                Ok(())
+            }
+            Some(None) => Ok(()),
+            None if is_self_described(&self.client_id) => Ok(()),
+            None => Err(ErrorCode::InvalidClient.because("This client is not known here")),
+        }
+    }
+
+    /// What `sign_in` is for, if this request may act on it.
+    pub fn target_of<'a>(&self, context: &'a Context, sign_in: &SignIn) -> Result<Target<'a>, OAuthError> {
+        if sign_in.client_id != self.client_id {
+            return Err(ErrorCode::InvalidGrant.because("This grant was issued to another client"));
+        }
+        let target = Target::of_sign_in(&context.snapshot, &sign_in.server, sign_in.session.issuer())?;
+        self.authenticate(target.login)?;
+        target.check_resource(self.params.get("resource"))?;
+        Ok(target)
+    }
+
+    /// The token response to the use of the token of `generation`.
+    pub fn answer(&self, context: &Context, sign_in: &SignIn, generation: u64) -> Result<Value, OAuthError> {
+        let grant = sign_in.grant(self.target_of(context, sign_in)?);
+        let mut response = grant.issue(context.settings(), self.scopes()?.as_deref())?;
+        if sign_in.session.refresh_token.is_some() {
+            response["refresh_token"] = sign_in.token(Kind::RefreshToken, generation + 1).into();
+        }
+        Ok(response)
+    }
+}
+
+fn basic_credentials(request: &Request) -> Option<(String, String)> {
+    let (scheme, encoded) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    if !scheme.eq_ignore_ascii_case("basic") {
+        return None;
+    }
+    let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
+    let (id, secret) = decoded.split_once(':')?;
+    Some((id.to_owned(), secret.to_owned()))
+}

@@ -1,0 +1,85 @@
+//! The table of API keys.
+
+use sqlx::any::AnyRow;
+use sqlx::{Row, query};
+
+use super::changes::Topic;
+use super::error::DatabaseError;
+use super::handle::{Database, time, unsigned};
+use super::server_ref::ServerRef;
+
+const PAGE_SIZE: i64 = 5000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ApiKeyRow {
+    pub id: String,
+    pub server: ServerRef,
+    pub subject: String,
+    /// A JSON object.
+    pub claims: String,
+    /// That of the whole key, in hexadecimal.
+    pub digest: String,
+    pub created_at: u64,
+    pub expires_at: Option<u64>,
+}
+
+impl ApiKeyRow {
+    fn read(row: &AnyRow) -> Result<Self, sqlx::Error> {
+        Ok(Self {
+            id: row.try_get("id")?,
+            server: ServerRef::of_row(row)?,
+            subject: row.try_get("subject")?,
+            claims: row.try_get("claims")?,
+            digest: row.try_get("digest")?,
+            created_at: unsigned(row.try_get("created_at")?),
+            expires_at: row.try_get::<Option<i64>, _>("expires_at")?.map(unsigned),
+        })
+    }
+}
+
+impl Database {
+    pub async fn insert_api_key(&self, key: &ApiKeyRow) -> Result<(), DatabaseError> {
+        let insert = query(
+            "INSERT INTO api_keys (id, server, owner, subject, claims, digest, created_at, expires_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        );
+        let insert = insert.bind(&*key.id).bind(&*key.server.id).bind(&*key.server.owner).bind(&*key.subject);
+        let insert = insert.bind(&*key.claims).bind(&*key.digest);
+        let mut transaction = self.begin().await?;
+        transaction.execute(insert.bind(time(key.created_at)).bind(key.expires_at.map(time))).await?;
+        transaction.announce(Topic::ApiKey, &key.id).await?;
+        transaction.commit().await
+    }
+
+    /// Returns whether there was such a key.
+    pub async fn delete_api_key(&self, id: &str) -> Result<bool, DatabaseError> {
+        let mut transaction = self.begin().await?;
+        if transaction.execute(query("DELETE FROM api_keys WHERE id = $1").bind(id)).await? == 0 {
+            return Ok(false);
+        }
+        transaction.announce(Topic::ApiKey, id).await?;
+        transaction.commit().await?;
+        Ok(true)
+    }
+
+    pub async fn api_key(&self, id: &str) -> Result<Option<ApiKeyRow>, DatabaseError> {
+        let row = self.fetch_optional(query("SELECT * FROM api_keys WHERE id = $1").bind(id)).await?;
+        Ok(row.as_ref().map(ApiKeyRow::read).transpose()?)
+    }
+
+    /// All of them, by id. They are read in pages, so that no one statement takes too long.
+    pub async fn api_keys(&self) -> Result<Vec<ApiKeyRow>, DatabaseError> {
+        let mut keys: Vec<ApiKeyRow> = Vec::new();
+        loop {
+            let after = keys.last().map_or("", |key| &key.id);
+            let select = query("SELECT * FROM api_keys WHERE id > $1 ORDER BY id LIMIT $2");
+            let page = self.fetch_all(select.bind(after).bind(PAGE_SIZE)).await?;
+            if page.is_empty() {
+                return Ok(keys);
+            }
+            for row in &page {
+                keys.push(ApiKeyRow::read(row)?);
+            }
+        }
+    }
+}

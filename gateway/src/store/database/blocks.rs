@@ -1,0 +1,64 @@
+//! The table of blocked callers.
+
+use serde::{Deserialize, Serialize};
+use sqlx::{Row, query};
+use toolgate_core::caller::now;
+
+use super::changes::{Change, Topic};
+use super::error::DatabaseError;
+use super::handle::{Database, Query, time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    /// The `iss` of the caller's tokens.
+    pub issuer: String,
+    pub subject: String,
+}
+
+impl Block {
+    /// The caller that a change of [`Topic::Block`] is about.
+    pub fn named_by(change: &Change) -> Option<Self> {
+        serde_json::from_str(&change.id).ok()
+    }
+
+    fn bound_to<'q>(&self, query: Query<'q>) -> Query<'q> {
+        query.bind(&*self.issuer).bind(&*self.subject)
+    }
+}
+
+impl Database {
+    /// Returns whether the block is new.
+    pub async fn block(&self, block: &Block) -> Result<bool, DatabaseError> {
+        let insert =
+            query("INSERT INTO blocks (issuer, subject, created_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
+        self.change_block(block, block.bound_to(insert).bind(time(now()))).await
+    }
+
+    /// Returns whether there was such a block.
+    pub async fn unblock(&self, block: &Block) -> Result<bool, DatabaseError> {
+        self.change_block(block, block.bound_to(query("DELETE FROM blocks WHERE issuer = $1 AND subject = $2"))).await
+    }
+
+    async fn change_block(&self, block: &Block, statement: Query<'_>) -> Result<bool, DatabaseError> {
+        let mut transaction = self.begin().await?;
+        if transaction.execute(statement).await? == 0 {
+            return Ok(false);
+        }
+        transaction.announce(Topic::Block, &serde_json::json!(block).to_string()).await?;
+        transaction.commit().await?;
+        Ok(true)
+    }
+
+    pub async fn has_block(&self, block: &Block) -> Result<bool, DatabaseError> {
+        let select = query("SELECT created_at FROM blocks WHERE issuer = $1 AND subject = $2");
+        Ok(self.fetch_optional(block.bound_to(select)).await?.is_some())
+    }
+
+    pub async fn blocks(&self) -> Result<Vec<Block>, DatabaseError> {
+        let mut blocks = Vec::new();
+        for row in self.fetch_all(query("SELECT issuer, subject FROM blocks ORDER BY issuer, subject")).await? {
+            blocks.push(Block { issuer: row.try_get("issuer")?, subject: row.try_get("subject")? });
+        }
+        Ok(blocks)
+    }
+}

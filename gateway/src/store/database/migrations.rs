@@ -1,0 +1,13 @@
+//! The versions of the schema. One that has been released is never edited: sqlx compares its checksum.
+
+use sqlx::SqlSafeStr;
+use sqlx::migrate::{Migration, MigrationType, Migrator};
+
+const MIGRATIONS: &[(&str, &str)] = &[("sign in", include_str!("migrations/1_sign_in.sql"))];
+
+pub(super) fn migrator() -> Migrator {
+    let migrations = (1..).zip(MIGRATIONS).map(|(version, (description, sql))| {
+        Migration::new(version, (*description).into(), MigrationType::Simple, sql.into_sql_str(), false)
+    });
+    Migrator::with_migrations(migrations.collect())
+}

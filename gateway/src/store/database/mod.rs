@@ -1,0 +1,27 @@
+//! What must outlast a process: in SQLite, or in PostgreSQL where replicas share it.
+//!
+//! Both run the same statements, which use only `TEXT` and `BIGINT`. Times are in seconds since 1970. Secrets arrive
+//! here hashed or sealed.
+
+mod api_keys;
+mod blocks;
+mod changes;
+mod engine;
+mod error;
+mod expiry;
+mod handle;
+mod leases;
+mod migrations;
+mod server_ref;
+mod sign_ins;
+mod spent;
+
+pub use api_keys::ApiKeyRow;
+pub use blocks::Block;
+pub use changes::{Change, Changes, Topic};
+pub use engine::Location;
+pub use error::DatabaseError;
+pub use handle::Database;
+pub use leases::{Leased, Leases};
+pub use server_ref::ServerRef;
+pub use sign_ins::SignInRow;

@@ -1,0 +1,3 @@
+//! Signing in through the gateway, API keys, blocks and the database.
+
+mod flow;
