@@ -18,6 +18,7 @@ mod process;
 mod reload;
 mod report;
 mod serving;
+mod sign_in;
 mod specs;
 mod startup;
 mod stdio;
@@ -42,6 +43,7 @@ async fn main() -> ExitCode {
     serving::table(&mut report, "Bodies", calls::BODIES).await;
     serving::table(&mut report, "Tokens and rules", calls::RULES).await;
     serving::table(&mut report, "Credentials", calls::CREDENTIALS).await;
+    sign_in::table(&mut report).await;
     serving::table(&mut report, "Many tools and tenants", catalogues::CALLS).await;
     serving::table(&mut report, "Listings and search", catalogues::LISTINGS).await;
     serving::table(&mut report, "The admin listener", catalogues::ADMIN).await;

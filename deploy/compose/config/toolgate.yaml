@@ -3,6 +3,7 @@ listen: 0.0.0.0:8080
 admin_listen: 0.0.0.0:9090
 public_url: http://localhost:8080
 state_keys: [{env: TOOLGATE_STATE_KEY}]
+database: {postgres_url: {env: DATABASE_URL}}
 store: {redis_url: {env: REDIS_URL}}
 
 servers:

@@ -41,6 +41,14 @@ signingKeys:
   existingSecret: ""
   keys: [key]
 
+# A Secret with the URL of PostgreSQL, which sign-in, API keys and blocks need.
+database:
+  existingSecret: ""
+  key: url
+  # What the network policy allows for it, if `networkPolicy.egress` has rules. An empty list allows any peer.
+  port: 5432
+  to: []
+
 # A Secret with the URL of a Redis or Valkey server, where replicas share rate limits, confirmations and sessions.
 redis:
   existingSecret: ""
@@ -122,8 +130,8 @@ networkPolicy:
   adminFrom:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
-  # Egress rules. If there are any, all else but DNS and the chart's Valkey is blocked, so cover the API server, the
-  # issuers, the APIs and any Redis of your own.
+  # Egress rules. If there are any, all else but DNS, `database` and the chart's Valkey is blocked, so cover the API
+  # server, the issuers, the APIs and any Redis of your own.
   egress: []
 
 # These two need the Prometheus Operator.

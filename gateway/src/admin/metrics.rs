@@ -71,6 +71,7 @@ impl Collector for GatewayCollector {
         encode_server_gauges(&mut encoder, &snapshot)?;
         encode_server_health(&mut encoder, &snapshot)?;
         encode_issuer_health(&mut encoder, &snapshot)?;
+        encode_database(&mut encoder, &self.gateway, &snapshot)?;
         encode_gateway_health(&mut encoder, &self.gateway, &snapshot)
     }
 }
@@ -147,6 +148,21 @@ fn encode_issuer_health(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot
     encode_family(encoder, "issuer_up", "Whether an issuer's keys and introspection could last be had", up)?;
     let keys = issuers.iter().map(|(name, issuer)| Series::of_issuer(name, gauge(issuer.key_count())));
     encode_family(encoder, "issuer_keys", "Keys of an issuer that are in use", keys)
+}
+
+/// Only a gateway that follows a database gets these series.
+fn encode_database(encoder: &mut DescriptorEncoder<'_>, gateway: &Gateway, snapshot: &Snapshot) -> fmt::Result {
+    let Some(is_up) = snapshot.settings.directory.is_up() else { return Ok(()) };
+    encode_family(encoder, "database_up", "Whether the database answers", [Series::unlabelled(gauge(is_up))])?;
+    for (name, help, attempts) in [
+        ("sign_ins", "Sign-ins, by how they ended", &gateway.telemetry.sign_ins),
+        ("refreshes", "Refreshes of a sign-in, by how they ended", &gateway.telemetry.refreshes),
+    ] {
+        let series =
+            |(outcome, count)| Series { labels: vec![("outcome", outcome)], metric: ConstCounter::<u64>::new(count) };
+        encode_family(encoder, name, help, attempts.by_outcome().map(series))?;
+    }
+    Ok(())
 }
 
 fn encode_gateway_health(encoder: &mut DescriptorEncoder<'_>, gateway: &Gateway, snapshot: &Snapshot) -> fmt::Result {

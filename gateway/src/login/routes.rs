@@ -63,7 +63,12 @@ impl Route {
             Self::Register => answer(StatusCode::CREATED, clients::register(&settings, request.body())),
             Self::Token | Self::Revoke => answer(StatusCode::OK, self.answer_form(context, &request).await),
             Self::Authorize | Self::Callback => {
-                self.show_page(&context, &request).await.unwrap_or_else(|message| message.reply(&settings))
+                let reply = self.show_page(&context, &request).await.unwrap_or_else(|message| message.reply(&settings));
+                // A sign-in that goes on is counted when its code is redeemed.
+                if self == Self::Callback && !reply.status().is_redirection() {
+                    server.gateway.telemetry.sign_ins.count(reply.status());
+                }
+                reply
             }
         }
     }

@@ -39,9 +39,7 @@ pub struct Gateway {
 impl Gateway {
     /// For commands that only ask how calls would be decided. It records nothing, and shares nothing with replicas.
     pub fn for_dry_runs(snapshot: Snapshot) -> Arc<Self> {
-        let telemetry =
-            Telemetry { audit: None, latencies: None, recent: None, tracing: None, reloads: Default::default() };
-        Self::new(snapshot, Store::new(None), telemetry, Arc::default())
+        Self::new(snapshot, Store::new(None), Telemetry::default(), Arc::default())
     }
 
     pub fn new(snapshot: Snapshot, store: Store, telemetry: Telemetry, memory: Arc<MemoryPool>) -> Arc<Self> {

@@ -68,6 +68,11 @@ impl Store {
         Self::new(None)
     }
 
+    /// A store without Redis, whose tickets all replicas see in PostgreSQL.
+    pub fn with_tickets_in_postgres(database: std::sync::Arc<database::Database>) -> Self {
+        Self { tickets: Tickets::new(tickets::PostgresRecords(database)), ..Self::new(None) }
+    }
+
     /// Whether other replicas see what is stored here.
     pub fn is_shared(&self) -> bool {
         self.redis.is_some()

@@ -1,5 +1,6 @@
 //! What the gateway tells its operators: the log, the audit log, traces, and the numbers behind the metrics.
 
+mod attempts;
 mod audit;
 mod backlog;
 mod destination;
@@ -27,4 +28,4 @@ pub use outcome::Outcome;
 pub use outputs::Telemetry;
 pub use recent::Recent;
 pub use record::CallRecord;
-pub use stats::{Reloads, Stats};
+pub use stats::Stats;

@@ -1,11 +1,13 @@
 //! Everything that a gateway reports to, held together.
 
+use super::attempts::Attempts;
 use super::audit::Audit;
 use super::export::Tracing;
 use super::latencies::Latencies;
 use super::recent::Recent;
 use super::stats::Reloads;
 
+#[derive(Default)]
 pub struct Telemetry {
     pub audit: Option<Audit>,
     /// Latencies are kept only when there is an admin listener to read them.
@@ -14,6 +16,8 @@ pub struct Telemetry {
     pub recent: Option<Recent>,
     pub tracing: Option<Tracing>,
     pub reloads: Reloads,
+    pub sign_ins: Attempts,
+    pub refreshes: Attempts,
 }
 
 impl Telemetry {

@@ -224,3 +224,45 @@ fn the_crd_lets_no_null_be_pruned() {
     assert!(spec["properties"]["sources"].is_object());
     check(spec, "spec");
 }
+
+#[tokio::test]
+#[ignore = "needs helm"]
+async fn the_url_of_postgres_is_mounted_and_its_peers_may_be_reached() {
+    let peers = json!([{"podSelector": {"matchLabels": {"app": "postgres"}}}]);
+    let policy = json!({"egress": [{"ports": [{"port": 443}]}]});
+    let values =
+        json!({"database": {"existingSecret": "postgres", "key": "uri", "to": peers}, "networkPolicy": policy});
+    let objects = render(&values).await.unwrap();
+    assert_eq!(configuration(&objects)["database"], json!({"postgres_url": {"file": "../database/uri"}}));
+    let volumes = only(&objects, "Deployment", "toolgate")["spec"]["template"]["spec"]["volumes"].as_array().unwrap();
+    assert!(volumes.contains(&json!({"name": "database", "secret": {"secretName": "postgres"}})));
+    let egress = only(&objects, "NetworkPolicy", "toolgate")["spec"]["egress"].as_array().unwrap();
+    assert!(egress.contains(&json!({"ports": [{"port": 5432, "protocol": "TCP"}], "to": peers})));
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
+async fn a_sqlite_file_is_refused_unless_one_replica_keeps_it_on_a_claim() {
+    let login = json!({"issuers": {"corp": {"url": "https://login.example", "login": {"client_id": "a"}}}});
+    let keys = json!({"servers": {"a": {"auth": {"api_keys": true}}, "b": {"auth": "anonymous"}}});
+    let on_claim = json!({
+        "replicas": 1,
+        "config": {"database": {"file": "/data/toolgate.db"}},
+        "extraVolumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
+        "extraVolumeMounts": [{"name": "data", "mountPath": "/data"}],
+    });
+    let changed = |changes| toolgate_tests::merged(on_claim.clone(), changes);
+    for values in [
+        json!({"config": login}),
+        json!({"config": keys, "replicas": 1}),
+        changed(json!({"replicas": 2})),
+        changed(json!({"autoscaling": {"enabled": true}})),
+        changed(json!({"extraVolumes": [{"name": "data", "emptyDir": {}}]})),
+        changed(json!({"config": {"database": {"file": "/database/toolgate.db"}}})),
+    ] {
+        assert!(render(&values).await.unwrap_err().contains("database.existingSecret"), "{values}");
+    }
+    let objects = render(&on_claim).await.unwrap();
+    assert_eq!(only(&objects, "Deployment", "toolgate")["spec"]["strategy"], json!({"type": "Recreate"}));
+    render(&json!({"config": login, "database": {"existingSecret": "postgres"}})).await.unwrap();
+}

@@ -1,17 +1,19 @@
 //! The Compose file's configuration, run as processes on loopback.
 
 use serde_json::json;
-use toolgate_tests::{Gateway, RedisServer, World, merged};
+use toolgate_tests::{Gateway, PostgresServer, RedisServer, World, merged};
 
 use super::programs::{deploy_path, read_yaml};
 
 #[tokio::test]
-#[ignore = "needs redis-server"]
+#[ignore = "needs redis-server and PostgreSQL"]
 async fn two_replicas_of_the_compose_configuration_share_a_limit() {
     let world = World::new().await;
     let redis = RedisServer::running(world.folder()).await;
-    let (key, url) = ("k".repeat(32), redis.url());
-    let variables = [("TOOLGATE_STATE_KEY", key.as_str()), ("REDIS_URL", url.as_str())];
+    let postgres = PostgresServer::running().await;
+    let (key, url, database) = ("k".repeat(32), redis.url(), postgres.url());
+    let variables =
+        [("TOOLGATE_STATE_KEY", key.as_str()), ("REDIS_URL", url.as_str()), ("DATABASE_URL", database.as_str())];
     let services = &read_yaml(deploy_path("compose/compose.yaml"))["services"];
     world.write("hello.yaml", std::fs::read(deploy_path("compose/config/hello.yaml")).unwrap());
     let addresses = json!({"listen": "127.0.0.1:0", "admin_listen": "127.0.0.1:0"});

@@ -9,7 +9,9 @@ use super::programs::{CHART, read_yaml};
 async fn the_dashboard_and_the_alerts_name_only_metrics_that_exist() {
     let world = World::new().await;
     // A store has its metric whether or not it answers.
-    let changes = with_admin(json!({"store": world.store(&RedisServer::new(world.folder()).url())}));
+    let changes = with_admin(
+        json!({"store": world.store(&RedisServer::new(world.folder()).url()), "database": {"file": "toolgate.db"}}),
+    );
     let gateway = world.gateway_with(json!({"a": world.open_server(json!({}))}), changes).await;
     gateway.call("a", "listOrders", json!({"tenant": "t"})).await.success();
     gateway.audit(1).await;

@@ -21,6 +21,13 @@ groups:
         annotations:
           summary: A replica cannot reach Redis.
           description: It falls back to its own rate limit counters, and refuses confirmations.
+      - alert: ToolgateDatabaseDown
+        expr: min by (namespace, job) (toolgate_database_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A replica cannot read the database.
+          description: Nobody can sign in or refresh there, and it learns of no new key or block.
       - alert: ToolgateIssuerDown
         expr: min by (namespace, job, issuer) (toolgate_issuer_up) == 0
         for: 10m

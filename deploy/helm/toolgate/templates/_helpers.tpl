@@ -34,6 +34,32 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 {{- end -}}
 
+{{- define "toolgate.usesPostgres" -}}
+{{- if or .Values.database.existingSecret (.Values.config.database).postgres_url }}true{{ end -}}
+{{- end -}}
+
+{{/* Replicas with a SQLite file each would not see each other's blocks, and a pod's own file is lost with it. */}}
+{{- define "toolgate.refuseOwnFile" -}}
+{{- $file := (.Values.config.database).file | default "" -}}
+{{- $needsDatabase := not (empty $file) -}}
+{{- range .Values.config.issuers }}{{ if (.).login }}{{ $needsDatabase = true }}{{ end }}{{ end -}}
+{{- range .Values.config.servers -}}
+{{- if and (kindIs "map" (.).auth) .auth.api_keys }}{{ $needsDatabase = true }}{{ end -}}
+{{- end -}}
+{{- $isKept := false -}}
+{{- range $mount := .Values.extraVolumeMounts -}}
+{{- if hasPrefix (printf "%s/" (trimSuffix "/" $mount.mountPath)) (clean $file) -}}
+{{- range $.Values.extraVolumes -}}
+{{- if and (eq .name $mount.name) .persistentVolumeClaim }}{{ $isKept = true }}{{ end -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- $isAlone := and (le (int .Values.replicas) 1) (not .Values.autoscaling.enabled) -}}
+{{- if and $needsDatabase (not (include "toolgate.usesPostgres" .)) (not (and $isAlone $isKept)) -}}
+{{- fail "sign-in, API keys and blocks need PostgreSQL in database.existingSecret, or else one replica with config.database.file on a persistentVolumeClaim of extraVolumes" -}}
+{{- end -}}
+{{- end -}}
+
 {{- define "toolgate.labels" -}}
 {{ include "toolgate.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
@@ -95,6 +121,7 @@ metadata:
 {{/* Secrets are mounted outside the configuration's folder, because a spec's references may read any file there. */}}
 {{- define "toolgate.config" -}}
 {{- include "toolgate.refuseRounded" (list "config" .Values.config) -}}
+{{- include "toolgate.refuseOwnFile" . -}}
 {{- $config := deepCopy .Values.config -}}
 {{- $_ := set $config "listen" (printf "%s:8080" .Values.bindAddress) -}}
 {{- $_ = set $config "admin_listen" (printf "%s:9090" .Values.bindAddress) -}}
@@ -117,6 +144,10 @@ metadata:
 {{- $key := ternary "url" .Values.redis.key (empty .Values.redis.existingSecret) -}}
 {{- $url := dict "file" (printf "../redis/%s" $key) -}}
 {{- $_ = set $config "store" (set ($config.store | default dict) "redis_url" $url) -}}
+{{- end -}}
+{{- if .Values.database.existingSecret -}}
+{{- if $config.database }}{{ fail "give database.existingSecret or config.database, not both" }}{{ end -}}
+{{- $_ = set $config "database" (dict "postgres_url" (dict "file" (printf "../database/%s" .Values.database.key))) -}}
 {{- end -}}
 {{- with .Values.namespaces -}}
 {{- $_ = set $config "kubernetes" (dict "namespaces" .) -}}

@@ -2,6 +2,7 @@
 {{- $scheme := ternary "HTTP" "HTTPS" (empty .Values.config.tls) }}
 {{- $secrets := dict "state-keys" (.Values.stateKeys.existingSecret | default (printf "%s-state-keys" $name)) }}
 {{- with .Values.signingKeys.existingSecret }}{{ $_ := set $secrets "signing-keys" . }}{{ end }}
+{{- with .Values.database.existingSecret }}{{ $_ := set $secrets "database" . }}{{ end }}
 {{- with include "toolgate.storeSecret" . }}{{ $_ := set $secrets "redis" . }}{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -11,7 +12,12 @@ spec:
   replicas: {{ .Values.replicas }}
   {{- end }}
   strategy:
+    {{- if (.Values.config.database).file }}
+    {{- /* Pods on two nodes cannot share a SQLite file. */}}
+    type: Recreate
+    {{- else }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+    {{- end }}
   selector:
     matchLabels: {{- include "toolgate.selector" . | nindent 6 }}
   template:

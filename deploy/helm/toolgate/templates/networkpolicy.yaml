@@ -24,6 +24,12 @@ spec:
         - podSelector:
             matchLabels: {{- include "toolgate.valkeySelector" $ | nindent 14 }}
     {{- end }}
+    {{- if include "toolgate.usesPostgres" $ }}
+    - ports: [{port: {{ $.Values.database.port }}, protocol: TCP}]
+      {{- with $.Values.database.to }}
+      to: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
     {{- toYaml . | nindent 4 }}
   {{- end }}
 {{- end }}

@@ -7,8 +7,9 @@ use toolgate_core::settings::{At, ConfigError, Environment, SecretValue, WordOr}
 use crate::config::{AuditConfig, AuditWord};
 use crate::load::{Input, LoadError, LocalEnvironment, Secrets, Supervisor};
 use crate::state::Gateway;
+use crate::store::database::Database;
 use crate::store::{Redis, Store};
-use crate::telemetry::{Audit, AuditArguments, Destination, Latencies, Recent, Reloads, Telemetry, Tracing};
+use crate::telemetry::{Audit, AuditArguments, Destination, Latencies, Recent, Telemetry, Tracing};
 
 /// The URL of Redis, and the PEM authorities to trust for it.
 type RedisSettings = (SecretValue, Option<Vec<u8>>);
@@ -29,9 +30,10 @@ pub async fn gateway(input: &Input, supervisor: &Supervisor, stdout: Stdout) -> 
         Stdout::Reserved => Destination::Stderr,
     };
     let audit = audit(input, stdout).map_err(describe)?;
-    let store = store(input).await.map_err(describe)?;
+    let database = supervisor.snapshot().settings.directory.database().clone();
+    let store = store(input, database).await.map_err(describe)?;
     let tracing = tracing(input, Secrets::Required).map_err(describe)?;
-    let mut telemetry = Telemetry { audit, tracing, latencies: None, recent: None, reloads: Reloads::default() };
+    let mut telemetry = Telemetry { audit, tracing, ..Telemetry::default() };
     if input.config.admin_listen.is_some() {
         telemetry.latencies = Some(Latencies::default());
         telemetry.recent = Some(Recent::default());
@@ -53,9 +55,10 @@ fn audit(input: &Input, stdout: Destination) -> Result<Option<Audit>, ConfigErro
     Ok(Some(Audit::start(destination, arguments).at("audit")?))
 }
 
-async fn store(input: &Input) -> Result<Store, ConfigError> {
+async fn store(input: &Input, database: Arc<Database>) -> Result<Store, ConfigError> {
     Ok(match redis_settings(input, Secrets::Required)? {
         Some((url, authorities)) => Store::new(Some(Redis::start(url, authorities).await.at("store")?)),
+        None if database.file().is_none() => Store::with_tickets_in_postgres(database),
         // No other process could open this one's states.
         None if input.config.state_keys.is_empty() => Store::new(None),
         None => Store::with_tickets_in(&std::env::temp_dir()),

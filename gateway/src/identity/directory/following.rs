@@ -125,7 +125,7 @@ impl Directory {
 
     /// Whether the latest read went well. `None` where the database is not followed.
     pub fn is_up(&self) -> Option<bool> {
-        self.tasks.get().map(|_| self.failure.lock().is_none())
+        self.tasks.get().map(|_| self.has_been_read() && self.failure.lock().is_none())
     }
 
     /// Takes in every change that was made before this call. Those who call together share one read.
@@ -142,7 +142,9 @@ impl Directory {
         let outcome = self.read(progress.revision).await;
         progress.read_at = Some(read_at);
         *self.failure.lock() = outcome.as_ref().err().cloned();
-        progress.revision = Some(outcome?);
+        // What comes back after an outage may be a backup or a standby, whose revisions name other changes.
+        progress.revision = outcome.as_ref().ok().copied();
+        outcome?;
         self.awaits_first_read.store(false, Ordering::Release);
         self.is_in_use.store(true, Ordering::Release);
         Ok(())
@@ -151,7 +153,7 @@ impl Directory {
     /// Returns the revision that is now known.
     async fn read(&self, known: Option<i64>) -> Result<i64, DatabaseError> {
         self.database.open().await?;
-        self.read_key_file(known.is_none())?;
+        self.read_key_file(!self.has_been_read())?;
         let (revision, changes) = self.database.changes_since(known).await?;
         match changes {
             Changes::Unknown => {

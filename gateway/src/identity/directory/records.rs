@@ -49,13 +49,17 @@ impl Records {
     }
 
     pub async fn read_all(&self, database: &Database) -> Result<(), DatabaseError> {
-        let tables = Tables {
+        let mut tables = Tables {
             keys: database.api_keys().await?.into_iter().map(key_entry).collect(),
             blocks: database.blocks().await?.iter().map(caller_id).collect(),
             ended_sign_ins: database.ended_sign_ins().await?.into_iter().map(ended_entry).collect(),
         };
+        let mut present = self.0.write();
+        // An ended sign-in never comes back, even if the database missed its end.
+        tables.ended_sign_ins.extend(present.ended_sign_ins.drain());
+        std::mem::swap(&mut *present, &mut tables);
         // The old tables are dropped after the lock.
-        let _old = std::mem::replace(&mut *self.0.write(), tables);
+        drop(present);
         Ok(())
     }
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::{Any, AnyPool, ConnectOptions, Transaction};
+use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Transaction};
+use tokio::time::timeout;
 use toolgate_core::settings::SecretValue;
 use url::Url;
 
@@ -14,7 +15,28 @@ use super::error::DatabaseError;
 use super::migrations::migrator;
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+/// This includes the wait for another replica's migrations.
+const MIGRATION_TIMEOUT: Duration = Duration::from_secs(60);
 const POSTGRES_CONNECTIONS: u32 = 16;
+/// The server gives up what a replica has given up, and frees the locks of a replica that has stalled. The statements
+/// rely on each seeing what was committed while it waited for a row.
+const POSTGRES_SETTINGS: &str = "SET statement_timeout = '5s'; SET idle_in_transaction_session_timeout = '5s';
+    SET default_transaction_isolation = 'read committed'";
+/// sqlx would ignore any other, such as a misspelt `sslmode`, and log its value.
+const POSTGRES_PARAMETERS: &[&str] = &[
+    "application_name",
+    "dbname",
+    "host",
+    "hostaddr",
+    "options",
+    "password",
+    "port",
+    "sslcert",
+    "sslkey",
+    "sslmode",
+    "sslrootcert",
+    "user",
+];
 /// Each is a thread.
 const SQLITE_READERS: u32 = 4;
 const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 3000; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON";
@@ -63,7 +85,8 @@ impl Location {
         let unusable = |message: &str| DatabaseError::Unusable(message.to_owned());
         let url = match self {
             Self::File(path) => {
-                let url = std::path::absolute(path).ok().and_then(|path| Url::from_file_path(path).ok());
+                // A URL would resolve `..` without regard to links.
+                let url = path.canonicalize().ok().and_then(|path| Url::from_file_path(path).ok());
                 format!("sqlite://{}", url.ok_or_else(|| unusable("`file` is not a path"))?.path())
             }
             Self::Postgres(url) => {
@@ -76,6 +99,11 @@ impl Location {
         };
         // The parser's message might quote the password.
         let options: AnyConnectOptions = url.parse().map_err(|_| unusable("its URL is malformed"))?;
+        let mut parameters = options.database_url.query_pairs();
+        if let Some((name, _)) = parameters.find(|(name, _)| !POSTGRES_PARAMETERS.contains(&&**name)) {
+            let known = POSTGRES_PARAMETERS.join(", ");
+            return Err(unusable(&format!("its URL has the parameter {name:?}, which is none of {known}")));
+        }
         Ok(options.disable_statement_logging())
     }
 }
@@ -118,12 +146,27 @@ async fn open_sqlite(options: AnyConnectOptions) -> Result<Pools, DatabaseError>
 
 async fn open_postgres(options: AnyConnectOptions) -> Result<Pools, DatabaseError> {
     // Not from the pool, so that the migrations' lock goes with the connection if they fail.
-    let connecting = tokio::time::timeout(ACQUIRE_TIMEOUT, options.connect()).await;
+    let connecting = timeout(ACQUIRE_TIMEOUT, options.connect()).await;
     let mut first = connecting.map_err(|_| DatabaseError::no_answer())?.map_err(DatabaseError::of_opening)?;
-    migrator().run_direct(None, &mut first, false).await?;
-    let _ = sqlx::Connection::close(first).await;
+    let migrator = migrator();
+    let migrating = timeout(MIGRATION_TIMEOUT, migrator.run_direct(None, &mut first, false));
+    migrating.await.map_err(|_| DatabaseError::no_answer())??;
+    let _ = timeout(ACQUIRE_TIMEOUT, first.close()).await;
 
-    let pool = AnyPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).acquire_timeout(ACQUIRE_TIMEOUT);
-    let pool = pool.connect_lazy_with(options);
+    let pool = AnyPoolOptions::new()
+        .max_connections(POSTGRES_CONNECTIONS)
+        .acquire_timeout(ACQUIRE_TIMEOUT)
+        .after_connect(|connection, _| {
+            Box::pin(async move { sqlx::raw_sql(POSTGRES_SETTINGS).execute(connection).await.map(drop) })
+        })
+        .after_release(|connection, _| Box::pin(check_answers(connection)))
+        .connect_lazy_with(options);
     Ok(Pools { readers: pool.clone(), writers: pool, begin: "BEGIN" })
+}
+
+/// The pool waits without a limit for a returned connection's last statement, so a server that stalls would keep every
+/// place in it. After an error here, it closes the connection.
+async fn check_answers(connection: &mut AnyConnection) -> Result<bool, sqlx::Error> {
+    timeout(ACQUIRE_TIMEOUT, connection.ping()).await.map_err(std::io::Error::from)??;
+    Ok(true)
 }

@@ -20,7 +20,8 @@ impl DatabaseError {
 
     pub(super) fn of_opening(error: sqlx::Error) -> Self {
         match error {
-            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut => error.into(),
+            // A proxy with no server behind it hangs up, which sqlx takes for a breach of the protocol.
+            sqlx::Error::Io(_) | sqlx::Error::Protocol(_) | sqlx::Error::PoolTimedOut => error.into(),
             sqlx::Error::Database(refusal) if is_busy(refusal.code().as_deref()) => {
                 Self::Unavailable(refusal.message().to_owned())
             }
@@ -30,10 +31,11 @@ impl DatabaseError {
     }
 }
 
-/// SQLite's `BUSY` and `BUSY_RECOVERY`, and PostgreSQL's classes for a lack of resources and for a shutdown.
+/// SQLite's kinds of `BUSY`, and PostgreSQL's classes for a failed connection, a lack of resources and a shutdown.
 fn is_busy(code: Option<&str>) -> bool {
     let code = code.unwrap_or_default();
-    matches!(code, "5" | "261") || (code.len() == 5 && (code.starts_with("53") || code.starts_with("57")))
+    matches!(code, "5" | "261" | "517" | "773")
+        || (code.len() == 5 && matches!(code.get(..2), Some("08" | "53" | "57")))
 }
 
 impl From<sqlx::Error> for DatabaseError {

@@ -13,6 +13,7 @@ const TABLES: &[(&str, &str)] = &[
     ("ended_sign_ins", "id"),
     ("spent", "id"),
     ("leases", "id"),
+    ("tickets", "id"),
 ];
 /// Small, so that other writers get their turn.
 const BATCH: u64 = 1000;

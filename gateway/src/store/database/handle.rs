@@ -37,7 +37,7 @@ impl Database {
         }
     }
 
-    /// Opens it now. Unlike a statement, this waits for as long as the migrations take.
+    /// Opens it now. Unlike a statement, this waits for the migrations.
     pub async fn open(&self) -> Result<(), DatabaseError> {
         self.pools().await.map(drop)
     }

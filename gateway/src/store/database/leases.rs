@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sqlx::query;
 use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use toolgate_core::caller::now;
 use toolgate_core::crypto::{hex, random};
@@ -16,6 +17,8 @@ use super::handle::{Database, time};
 /// The lease of a replica that died is free again after this long.
 const LEASE_SECONDS: u64 = 6;
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
+/// A lease also runs out during an outage of the database, so its holder gets this long to renew it.
+const TAKEOVER_DELAY: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 /// Clients wait 30 s for a refresh.
 const MAX_WAIT: Duration = Duration::from_secs(15);
@@ -58,12 +61,17 @@ impl Leases {
         let queue = self.queues.get_or_make(name.clone(), Mutex::default);
         let turn = queue.lock_owned().await;
         let holder = hex(&random::<16>());
+        let mut refused_at: Option<Instant> = None;
         loop {
             if let Some(outcome) = outcome().await? {
                 return Ok(Leased::Needless(outcome));
             }
             if take(&self.database, &name, &holder).await? {
                 break;
+            }
+            if refused_at.get_or_insert_with(Instant::now).elapsed() > TAKEOVER_DELAY {
+                let free = query("DELETE FROM leases WHERE id = $1 AND expires_at < $2");
+                self.database.execute(free.bind(&*name).bind(time(now()))).await?;
             }
             tokio::time::sleep(POLL_INTERVAL).await;
         }
@@ -79,10 +87,9 @@ impl Leases {
 async fn take(database: &Database, name: &str, holder: &str) -> Result<bool, DatabaseError> {
     let upsert = query(
         "INSERT INTO leases (id, holder, expires_at) VALUES ($1, $2, $3)
-         ON CONFLICT (id) DO UPDATE SET holder = $2, expires_at = $3 WHERE leases.holder = $2 OR leases.expires_at < $4",
+         ON CONFLICT (id) DO UPDATE SET expires_at = $3 WHERE leases.holder = $2",
     );
-    let now = now();
-    Ok(database.execute(upsert.bind(name).bind(holder).bind(time(now + LEASE_SECONDS)).bind(time(now))).await? == 1)
+    Ok(database.execute(upsert.bind(name).bind(holder).bind(time(now() + LEASE_SECONDS))).await? == 1)
 }
 
 async fn hold(

@@ -6,6 +6,8 @@
 mod api_keys;
 mod blocks;
 mod changes;
+#[cfg(test)]
+mod contract;
 mod engine;
 mod error;
 mod expiry;
@@ -15,6 +17,7 @@ mod migrations;
 mod server_ref;
 mod sign_ins;
 mod spent;
+mod tickets;
 
 pub use api_keys::ApiKeyRow;
 pub use blocks::Block;

@@ -3,6 +3,7 @@
 mod control_plane;
 mod guards;
 mod installation;
+mod keys;
 mod lifecycle;
 mod release;
 mod resilience;

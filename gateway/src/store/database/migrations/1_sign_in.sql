@@ -53,3 +53,6 @@ CREATE TABLE spent (id TEXT PRIMARY KEY, expires_at BIGINT NOT NULL);
 CREATE INDEX spent_by_expiry ON spent (expires_at);
 
 CREATE TABLE leases (id TEXT PRIMARY KEY, holder TEXT NOT NULL, expires_at BIGINT NOT NULL);
+
+CREATE TABLE tickets (id TEXT PRIMARY KEY, history TEXT NOT NULL, is_spent BIGINT NOT NULL, expires_at BIGINT NOT NULL);
+CREATE INDEX tickets_by_expiry ON tickets (expires_at);

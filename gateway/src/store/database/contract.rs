@@ -1,0 +1,310 @@
+//! What both engines must do. Each check takes the database as two processes see it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use sqlx::{AssertSqlSafe, query};
+use toolgate_core::caller::now;
+
+use super::*;
+
+/// The two open an empty database together.
+async fn check_contract(location: impl Fn() -> Location) {
+    let [one, other] = &[(); 2].map(|()| Arc::new(Database::new(location())));
+    assert_eq!(tokio::join!(one.open(), other.open()), (Ok(()), Ok(())));
+    keys_and_blocks_are_kept_and_announced_in_order(one, other).await;
+    a_log_with_a_gap_says_that_anything_may_have_changed(one, other).await;
+    a_sign_in_takes_one_update_of_each_version_until_it_ends(one, other).await;
+    one_persons_sign_ins_are_bounded(one, other).await;
+    only_one_of_many_spends(one, other).await;
+    one_of_many_does_a_leased_job_even_after_a_holder_died(one, other).await;
+    a_lease_that_ran_out_is_not_taken_over_at_once(one, other).await;
+    a_dropped_transaction_leaves_nothing(one, other).await;
+    what_has_expired_is_removed(one, other).await;
+
+    one.execute(query("UPDATE _sqlx_migrations SET version = version + 1000")).await.unwrap();
+    let refusal = Database::new(location()).open().await;
+    assert!(
+        matches!(&refusal, Err(DatabaseError::Unusable(cause)) if cause.contains("a newer toolgate")),
+        "{refusal:?}"
+    );
+}
+
+fn api_key(id: &str, expires_at: Option<u64>) -> ApiKeyRow {
+    ApiKeyRow {
+        id: id.into(),
+        server: ServerRef::in_namespace("a".into(), "team"),
+        subject: "zoë'; --".into(),
+        claims: "{}".into(),
+        digest: "00".into(),
+        created_at: 1,
+        expires_at,
+    }
+}
+
+fn sign_in(id: &str, subject: &str, expires_at: u64) -> SignInRow {
+    SignInRow {
+        id: id.into(),
+        server: ServerRef::in_files("a".into()),
+        issuer: "corp".into(),
+        subject: subject.into(),
+        sealed: "first".into(),
+        version: 0,
+        created_at: 1,
+        expires_at,
+    }
+}
+
+async fn count(database: &Database, table: &str) -> usize {
+    database.fetch_all(query(AssertSqlSafe(format!("SELECT * FROM {table}")))).await.unwrap().len()
+}
+
+async fn keys_and_blocks_are_kept_and_announced_in_order(one: &Database, other: &Database) {
+    assert_eq!(other.changes_since(None).await, Ok((0, Changes::Unknown)));
+    // NULL comes first, since PostgreSQL keeps the types that a statement was prepared with.
+    let keys = [api_key("a", None), api_key("b", Some(1 << 40))];
+    for key in &keys {
+        one.insert_api_key(key).await.unwrap();
+    }
+    assert_eq!(other.api_keys().await.unwrap(), keys);
+    assert_eq!((other.delete_api_key("b").await, one.delete_api_key("b").await), (Ok(true), Ok(false)));
+    assert_eq!(one.api_key("b").await, Ok(None));
+
+    let block = Block { issuer: "corp".into(), subject: "ann".into() };
+    assert_eq!((one.block(&block).await, other.block(&block).await), (Ok(true), Ok(false)));
+    assert_eq!((other.has_block(&block).await, other.blocks().await), (Ok(true), Ok(vec![block.clone()])));
+    assert_eq!((other.unblock(&block).await, one.unblock(&block).await), (Ok(true), Ok(false)));
+
+    let Ok((5, Changes::These(changes))) = other.changes_since(Some(1)).await else { panic!("not five changes") };
+    let topics: Vec<Topic> = changes.iter().map(|change| change.topic).collect();
+    assert_eq!(topics, [Topic::ApiKey, Topic::ApiKey, Topic::Block, Topic::Block]);
+    assert_eq!((&*changes[0].id, Block::named_by(&changes[3])), ("b", Some(block)));
+}
+
+async fn a_log_with_a_gap_says_that_anything_may_have_changed(one: &Database, other: &Database) {
+    one.execute(query("DELETE FROM changes WHERE revision = 3")).await.unwrap();
+    one.execute(query("UPDATE changes SET topic = 'of_a_newer_replica' WHERE revision > 3")).await.unwrap();
+    for known in [2, 6] {
+        assert_eq!(other.changes_since(Some(known)).await, Ok((5, Changes::Unknown)));
+    }
+    assert_eq!(other.changes_since(Some(3)).await, Ok((5, Changes::These(Vec::new()))));
+}
+
+async fn a_sign_in_takes_one_update_of_each_version_until_it_ends(one: &Database, other: &Database) {
+    let row = sign_in("s", "ann", now() + 600);
+    one.insert_sign_in(&row).await.unwrap();
+    let update = |sealed: &str| SignInRow { sealed: sealed.into(), ..row.clone() };
+    for (sealed, is_stored) in [("second", true), ("second", true), ("rival", false)] {
+        assert_eq!(other.update_sign_in(&update(sealed)).await, Ok(is_stored));
+    }
+    assert_eq!(one.sign_in("s").await, Ok(Some(SignInRow { version: 1, ..update("second") })));
+    for database in [one, other] {
+        database.end_sign_in("s", now() + 600).await.unwrap();
+    }
+    assert_eq!(other.update_sign_in(&update("second")).await, Ok(false));
+    assert_eq!(other.ended_sign_ins().await.unwrap(), ["s"]);
+    let change = Change { topic: Topic::EndedSignIn, id: "s".into() };
+    assert_eq!(other.changes_since(Some(5)).await, Ok((6, Changes::These(vec![change]))));
+}
+
+async fn one_persons_sign_ins_are_bounded(one: &Database, other: &Database) {
+    let soon = now() + 600;
+    one.insert_sign_in(&sign_in("of bob", "bob", soon)).await.unwrap();
+    for number in 1..=201 {
+        one.insert_sign_in(&sign_in(&number.to_string(), "ann", soon + number)).await.unwrap();
+    }
+    for (id, is_kept) in [("of bob", true), ("1", false), ("2", true), ("201", true)] {
+        assert_eq!(other.sign_in(id).await.unwrap().is_some(), is_kept, "{id}");
+    }
+}
+
+async fn only_one_of_many_spends(one: &Database, other: &Database) {
+    assert_eq!(one.is_spent([1; 32]).await, Ok(false));
+    let outcomes = join_all([one, other].repeat(10).into_iter().map(|database| database.spend([1; 32], now()))).await;
+    assert_eq!(outcomes.into_iter().filter(|outcome| outcome.clone().unwrap()).count(), 1);
+    assert_eq!(other.is_spent([1; 32]).await, Ok(true));
+}
+
+async fn one_of_many_does_a_leased_job_even_after_a_holder_died(one: &Arc<Database>, other: &Arc<Database>) {
+    one.execute(query("INSERT INTO leases (id, holder, expires_at) VALUES ('job', 'dead', 1)")).await.unwrap();
+    let replicas = [one, other].map(|database| Leases::new(database.clone()));
+    let done = AtomicUsize::new(0);
+    let attempt = async |leases: &Leases| {
+        let outcome = || async { Ok((done.load(SeqCst) > 0).then_some(())) };
+        if let Leased::Held(_lease) = leases.take_unless("job".into(), outcome).await.unwrap() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            done.fetch_add(1, SeqCst);
+        }
+    };
+    join_all(replicas.iter().cycle().take(10).map(attempt)).await;
+    assert_eq!(done.load(SeqCst), 1);
+}
+
+async fn a_lease_that_ran_out_is_not_taken_over_at_once(one: &Database, other: &Arc<Database>) {
+    one.execute(query("INSERT INTO leases (id, holder, expires_at) VALUES ('late', 'cut off', 1)")).await.unwrap();
+    let looks = AtomicUsize::new(0);
+    // The holder is done by the third look.
+    let outcome = || async { Ok((looks.fetch_add(1, SeqCst) == 2).then_some(())) };
+    assert!(matches!(Leases::new(other.clone()).take_unless("late".into(), outcome).await, Ok(Leased::Needless(()))));
+}
+
+async fn a_dropped_transaction_leaves_nothing(one: &Database, other: &Database) {
+    let mut transaction = one.begin().await.unwrap();
+    transaction.execute(query("DELETE FROM api_keys")).await.unwrap();
+    transaction.announce(Topic::ApiKey, "a").await.unwrap();
+    drop(transaction);
+    one.insert_api_key(&api_key("c", Some(2))).await.unwrap();
+    assert_eq!((other.changes_since(None).await.unwrap().0, count(other, "api_keys").await), (7, 2));
+}
+
+async fn what_has_expired_is_removed(one: &Database, other: &Database) {
+    one.insert_sign_in(&sign_in("old", "eve", 2)).await.unwrap();
+    assert_eq!(other.sign_in("old").await, Ok(None));
+    one.remove_expired(now()).await.unwrap();
+    assert_eq!((count(other, "sign_ins").await, count(other, "spent").await), (201, 1));
+    one.remove_expired(u64::MAX).await.unwrap();
+    for table in ["changes", "sign_ins", "ended_sign_ins", "spent", "leases"] {
+        assert_eq!(count(other, table).await, 0, "{table}");
+    }
+    assert_eq!(other.api_keys().await.unwrap(), [api_key("a", None)]);
+}
+
+#[tokio::test]
+async fn sqlite_keeps_the_contract() {
+    let folder = tempfile::tempdir().unwrap();
+    check_contract(|| Location::File(folder.path().join("toolgate.db"))).await;
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_path_names_the_file_that_the_system_says_it_does() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir_all(folder.path().join("a/b")).unwrap();
+    std::os::unix::fs::symlink("a/b", folder.path().join("link")).unwrap();
+    for name in ["a b?mode=memory#é", "100%41", ":memory:", "a\\b", "link/../linked"] {
+        let path = folder.path().join(name);
+        Database::new(Location::File(path.clone())).open().await.unwrap();
+        assert!(path.metadata().unwrap().len() > 0, "{name}");
+    }
+}
+
+#[cfg(unix)]
+mod postgres {
+    use std::os::unix::fs::{MetadataExt, chown};
+    use std::os::unix::process::CommandExt;
+    use std::process::{Child, Command, Stdio};
+
+    use sqlx::Row;
+    use toolgate_core::settings::SecretValue;
+
+    use super::*;
+
+    /// PostgreSQL refuses to run as root, so root runs it as this user.
+    const NOBODY: u32 = 65534;
+
+    /// It listens only on a socket in its folder.
+    struct Server {
+        process: Child,
+        folder: tempfile::TempDir,
+    }
+
+    impl Server {
+        async fn start() -> Self {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().to_owned();
+            let is_root = path.metadata().unwrap().uid() == 0;
+            let command = |program| {
+                let mut command = Command::new(program);
+                command.current_dir(&path).args(["-D", "data"]).stdout(Stdio::null()).stderr(Stdio::null());
+                if is_root {
+                    chown(&path, Some(NOBODY), Some(NOBODY)).unwrap();
+                    command.uid(NOBODY).gid(NOBODY);
+                }
+                command
+            };
+            let options = ["--username=toolgate", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"];
+            assert!(command("initdb").args(options).status().unwrap().success());
+            let process = command("postgres").args(["-F", "-h", "", "-p", "5432", "-k"]).arg(&path).spawn().unwrap();
+            let server = Self { process, folder };
+            let is_ready =
+                || std::fs::read_to_string(path.join("data/postmaster.pid")).is_ok_and(|it| it.contains("ready"));
+            let ready = async {
+                while !is_ready() {
+                    tokio::time::sleep(Duration::from_millis(20)).await;
+                }
+            };
+            tokio::time::timeout(Duration::from_secs(60), ready).await.unwrap();
+            server
+        }
+
+        fn location(&self) -> Location {
+            let url = format!("postgres:///postgres?user=toolgate&port=5432&host={}", self.folder.path().display());
+            Location::Postgres(SecretValue::fixed(&url, "the URL").unwrap())
+        }
+    }
+
+    impl Drop for Server {
+        fn drop(&mut self) {
+            signal("QUIT", self.process.id().into());
+            let _ = self.process.wait();
+        }
+    }
+
+    fn signal(name: &str, process: i64) {
+        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status().unwrap().success());
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
+    async fn postgres_keeps_the_contract() {
+        let server = Server::start().await;
+        check_contract(|| server.location()).await;
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
+    async fn a_ticket_is_good_once_unless_it_has_expired_or_was_forgotten() {
+        let server = Server::start().await;
+        let database = Database::new(server.location());
+        for (id, expires_at) in [("a", now() + 600), ("b", now() + 600), ("c", now() + 600), ("old", 1)] {
+            database.insert_ticket(id, expires_at).await.unwrap();
+        }
+        database.delete_tickets(&["b".into(), "c".into()]).await.unwrap();
+        for (id, is_good) in [("a", true), ("a", false), ("b", false), ("c", false), ("old", false)] {
+            assert_eq!(database.spend_ticket(id).await, Ok(is_good), "{id}");
+        }
+        database.remove_expired(now()).await.unwrap();
+        assert_eq!(count(&database, "tickets").await, 1);
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
+    async fn connections_that_stall_give_up_their_places() {
+        let server = Server::start().await;
+        let (database, observer) = (Database::new(server.location()), Database::new(server.location()));
+        let mut transactions = Vec::new();
+        for _ in 0..16 {
+            transactions.push(database.begin().await.unwrap());
+        }
+        let select = query("SELECT CAST(pid AS BIGINT) FROM pg_stat_activity WHERE state = 'idle in transaction'");
+        let stalled: Vec<i64> = observer.fetch_all(select).await.unwrap().iter().map(|row| row.get(0)).collect();
+        stalled.iter().for_each(|process| signal("STOP", *process));
+        drop(transactions);
+        let outcomes = [database.blocks().await, database.blocks().await, database.blocks().await];
+        stalled.iter().for_each(|process| signal("CONT", *process));
+        assert_eq!((stalled.len(), &outcomes[2]), (16, &Ok(Vec::new())));
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
+    async fn a_replica_that_stalls_in_a_transaction_keeps_no_block_out() {
+        let server = Server::start().await;
+        let (one, other) = (Database::new(server.location()), Database::new(server.location()));
+        let mut stalled = one.begin().await.unwrap();
+        stalled.announce(Topic::ApiKey, "a").await.unwrap();
+        let block = Block { issuer: "corp".into(), subject: "ann".into() };
+        assert!(other.block(&block).await.is_ok() || other.block(&block).await.is_ok());
+    }
+}
