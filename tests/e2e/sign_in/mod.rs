@@ -2,4 +2,5 @@
 
 mod database;
 mod flow;
+mod real_clients;
 mod replicas;

@@ -15,12 +15,7 @@ export const claude: Agent = {
     const config = ["--strict-mcp-config", "--mcp-config", JSON.stringify({ mcpServers })];
     return {
       words: ["claude", "--print", "Go.", ...config, "--allowedTools", allowed.join(",")],
-      variables: {
-        ANTHROPIC_BASE_URL: modelUrl,
-        ANTHROPIC_API_KEY: "scripted",
-        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
-        DISABLE_AUTOUPDATER: "1",
-      },
+      variables: { ANTHROPIC_BASE_URL: modelUrl, ANTHROPIC_API_KEY: "scripted" },
     };
   },
 

@@ -2,18 +2,13 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync } from "node:fs";
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
-import { dirname, join } from "node:path";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 
 import type { Job } from "./agent.ts";
 import { claude } from "./claude.ts";
 import { codex } from "./codex.ts";
-
-/** Shorter than the test's own, so that the agent does not outlive it. */
-const TIMEOUT_MS = 110_000;
+import { installed, listen, sandbox } from "./sandbox.ts";
 
 const job = JSON.parse(process.argv[2]) as Job;
 const agent = { claude, codex }[job.agent];
@@ -38,29 +33,10 @@ async function answer(request: IncomingMessage, response: ServerResponse): Promi
   response.end();
 }
 
-async function listen(server: Server): Promise<string> {
-  await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return `http://127.0.0.1:${String((server.address() as AddressInfo).port)}`;
-}
-
 const model = await listen(createServer((request, response) => void answer(request, response)));
-// The agents look for their makers' hosts. Without a listener for it, Node also closes each CONNECT.
-const proxy = await listen(createServer((_, response) => response.writeHead(403).end()));
-
-mkdirSync(job.home, { recursive: true });
 const { words, variables } = agent.command(job, model);
-const env = {
-  ...variables,
-  HOME: job.home,
-  TMPDIR: job.home,
-  PATH: `${dirname(process.execPath)}:/usr/bin:/bin`,
-  HTTP_PROXY: proxy,
-  HTTPS_PROXY: proxy,
-  NO_PROXY: "127.0.0.1,localhost",
-  AWS_EC2_METADATA_DISABLED: "true",
-};
-const program = join(import.meta.dirname, "../node_modules/.bin", words[0]);
-const child = spawn(program, words.slice(1), { cwd: job.home, env, stdio: ["ignore", 2, 2], timeout: TIMEOUT_MS });
+const options = await sandbox(job.home, variables);
+const child = spawn(installed(words[0]), words.slice(1), { ...options, stdio: ["ignore", 2, 2] });
 const [status] = (await once(child, "exit")) as [number | null];
 console.log(JSON.stringify([...handed.values()]));
 process.exitCode = status ?? 1;

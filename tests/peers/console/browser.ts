@@ -6,7 +6,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { chromium, type Locator, type Page } from "playwright-core";
+import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
 export interface Job {
   url: string;
@@ -20,6 +20,11 @@ export const job = JSON.parse(process.argv[2]) as Job;
 
 const SIZES = { narrow: { width: 390, height: 844 }, wide: { width: 1280, height: 860 } };
 const SOURCES = join(import.meta.dirname, "../../../gateway/src/admin/console");
+
+export function launch(): Promise<Browser> {
+  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  return chromium.launch({ executablePath });
+}
 
 /** Waits until a part of the page shows `text`. */
 export async function shows(part: Locator, text: string | RegExp): Promise<void> {
@@ -55,8 +60,7 @@ export async function fits(page: Page, name: string): Promise<void> {
  * a request to another origin. Chromium logs each refusal as an error, so `refusals` lists the statuses to expect.
  */
 export async function browse(refusals: number[], steps: (page: Page) => Promise<void>): Promise<void> {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  const browser = await chromium.launch({ executablePath });
+  const browser = await launch();
   const page = await browser.newPage({ viewport: SIZES.wide });
   // A debug build takes long to index a large catalogue.
   page.setDefaultTimeout(60_000);
