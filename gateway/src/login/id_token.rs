@@ -37,8 +37,10 @@ pub(super) async fn verified_claims(
 ) -> Result<Map<String, Value>, Rejection> {
     let claims = target.issuer.verify_signed(id_token).await?.claims;
     let client_id = target.login.provider.client_id();
-    let is_for_another = !claims["azp"].is_null() && claims["azp"] != client_id;
-    if !json::strings(&claims["aud"]).any(|audience| audience == client_id) || is_for_another {
+    let audiences: Vec<&str> = json::strings(&claims["aud"]).collect();
+    // With several audiences, only `azp` says to which of them it was issued.
+    let is_ours = if claims["azp"].is_null() { audiences == [client_id] } else { claims["azp"] == client_id };
+    if !is_ours || !audiences.contains(&client_id) {
         return Err(Check::Audience.fails(format!("`aud` is {}, and `azp` {}", claims["aud"], claims["azp"])));
     }
     if nonce.is_some_and(|nonce| claims["nonce"] != nonce) {

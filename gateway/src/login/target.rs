@@ -75,7 +75,7 @@ impl<'a> Target<'a> {
         Ok(())
     }
 
-    fn is_console(&self) -> bool {
+    pub fn is_console(&self) -> bool {
         &*self.server().id == ServerRef::CONSOLE
     }
 }
@@ -84,7 +84,8 @@ fn not_loaded() -> OAuthError {
     ErrorCode::TemporarilyUnavailable.because("The server is not being served at the moment")
 }
 
-fn id_in<'r>(public_url: &str, resource: &'r str) -> Option<&'r str> {
+/// The id of the server that `resource` names.
+pub(super) fn id_in<'r>(public_url: &str, resource: &'r str) -> Option<&'r str> {
     let (base, path) = resource.split_at_checked(public_url.len())?;
     if !is_same_audience(public_url, base) {
         return None;

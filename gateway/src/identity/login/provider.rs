@@ -96,6 +96,9 @@ impl Provider {
         client: Arc<Client>,
         environment: &dyn Environment,
     ) -> Result<Self, ConfigError> {
+        if config.client_id.is_empty() {
+            return Err(ConfigError::new("give the id of the gateway's client at the provider").at("client_id"));
+        }
         check_scopes(&config.scopes).at("scopes")?;
         if !config.scopes.iter().any(|scope| scope == "openid") {
             return Err(ConfigError::new("add `openid`, or the provider gives no ID token").at("scopes"));

@@ -135,10 +135,13 @@ fn listed_clients(
 fn check_redirect_uris(uris: &[String]) -> Result<(), ConfigError> {
     for (position, uri) in uris.iter().enumerate() {
         let is_plain = uri.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'*');
-        let is_usable = |url: Url| url.fragment().is_none() && !UNSAFE_SCHEMES.contains(&url.scheme());
-        if !is_plain || !Url::parse(uri).is_ok_and(is_usable) {
+        let is_usable = |url: &Url| is_plain && url.fragment().is_none() && !UNSAFE_SCHEMES.contains(&url.scheme());
+        let Some(url) = Url::parse(uri).ok().filter(is_usable) else {
             let message = "give a client's whole URI, in ASCII, without a wildcard or a fragment";
             return Err(ConfigError::new(message).at(position));
+        };
+        if url.scheme() == "http" && !matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            return Err(ConfigError::new("a code would cross the network in clear; use `https://`").at(position));
         }
     }
     Ok(())

@@ -65,11 +65,15 @@ impl fmt::Display for Standing {
 
 /// A stranger's name for a client, as one short line without characters that hide or reorder text.
 pub fn plain_name(name: Option<&str>) -> String {
-    let is_hidden = |character: &char| {
-        character.is_control()
-            || matches!(character, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
-    };
-    let words = name.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
-    let name: String = words.chars().filter(|character| !is_hidden(character)).take(MAX_NAME_CHARS).collect();
-    if name.trim().is_empty() { "An unnamed application".to_owned() } else { name.trim().to_owned() }
+    let shown =
+        name.unwrap_or_default().replace(|character: char| is_hidden(character) && !character.is_whitespace(), "");
+    let line = shown.split_whitespace().collect::<Vec<_>>().join(" ");
+    let name: String = line.chars().take(MAX_NAME_CHARS).collect();
+    if name.is_empty() { "An unnamed application".to_owned() } else { name.trim_end().to_owned() }
+}
+
+fn is_hidden(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{3164}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+        || matches!(character, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
 }

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use http::header::ACCEPT;
-use http::{HeaderValue, Method, StatusCode};
+use http::header::{ACCEPT, CACHE_CONTROL};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use quick_cache::sync::Cache;
 use serde_json::Value;
 use toolgate_core::json;
@@ -21,12 +21,19 @@ const MAX_URL_BYTES: usize = 512;
 const MAX_DOCUMENT: Size = Size(16 << 10);
 const TIMEOUT: Period = Period::seconds(5);
 const CAPACITY: usize = 512;
-const FRESH_FOR: Duration = Duration::from_secs(600);
+const MAX_FRESH_FOR: Duration = Duration::from_secs(600);
 /// For how long the last good copy stands in while its host is down.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 
 /// The documents that have been fetched, by their URL and the id of the `login` that allowed it.
-pub struct Documents(Cache<(String, u64), (Client, Instant)>);
+pub struct Documents(Cache<(String, u64), Fetched>);
+
+#[derive(Clone)]
+struct Fetched {
+    client: Client,
+    at: Instant,
+    fresh_for: Duration,
+}
 
 enum Fetch {
     /// The host's word is that there is no such client.
@@ -59,19 +66,19 @@ impl Documents {
             }
         }
         let key = (url.to_string(), login.id());
-        let kept = self.0.get(&key).filter(|(_, fetched_at)| fetched_at.elapsed() < KEPT_FOR);
-        if let Some((client, _)) = kept.as_ref().filter(|(_, fetched_at)| fetched_at.elapsed() < FRESH_FOR) {
-            return Ok(client.clone());
+        let kept = self.0.get(&key).filter(|kept| kept.at.elapsed() < KEPT_FOR);
+        if let Some(fresh) = kept.as_ref().filter(|kept| kept.at.elapsed() < kept.fresh_for) {
+            return Ok(fresh.client.clone());
         }
         let Some(_place) = places.take([Share::Documents, Share::DocumentsFrom(host.to_owned())]) else {
-            return kept.map(|(client, _)| client).ok_or_else(OAuthError::busy);
+            return kept.map(|kept| kept.client).ok_or_else(OAuthError::busy);
         };
         let unusable =
             |cause: &str| ErrorCode::InvalidClient.because(format!("The application's description at {url} {cause}"));
         match fetch(url, login).await {
-            Ok(client) => {
-                self.0.insert(key, (client.clone(), Instant::now()));
-                Ok(client)
+            Ok(fetched) => {
+                self.0.insert(key, fetched.clone());
+                Ok(fetched.client)
             }
             Err(Fetch::Refused(cause)) => {
                 self.0.remove(&key);
@@ -80,8 +87,7 @@ impl Documents {
             Err(Fetch::Failed(detail)) => {
                 // The cause would tell a stranger about the network around the gateway.
                 tracing::info!(%url, "a client's metadata document was not fetched: {detail}");
-                kept.map(|(client, _)| client)
-                    .ok_or_else(|| unusable("could not be fetched; the gateway's log says why"))
+                kept.map(|kept| kept.client).ok_or_else(|| unusable("could not be fetched; the gateway's log says why"))
             }
         }
     }
@@ -94,14 +100,17 @@ pub(super) fn url_of(client_id: &str) -> Option<Url> {
     (matches!(url.scheme(), "https" | "http") && is_plain && url.path() != "/").then_some(url)
 }
 
-async fn fetch(url: &Url, login: &Login) -> Result<Client, Fetch> {
+async fn fetch(url: &Url, login: &Login) -> Result<Fetched, Fetch> {
     let client = login.document_client(url).ok_or_else(|| Fetch::Refused("is not served over HTTPS".to_owned()))?;
     let mut request = Outgoing::new(Method::GET, url.as_str());
     request.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
     let reply = client.send_once(request, MAX_DOCUMENT, TIMEOUT).await;
     let reply = reply.map_err(|failure| Fetch::Failed(format!("its host {}", failure.detail())))?;
     match reply.status {
-        StatusCode::OK => read(url, &reply.body).map_err(|cause| Fetch::Refused(cause.to_owned())),
+        StatusCode::OK => {
+            let client = read(url, &reply.body).map_err(|cause| Fetch::Refused(cause.to_owned()))?;
+            Ok(Fetched { client, at: Instant::now(), fresh_for: fresh_for(&reply.headers) })
+        }
         status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
             Err(Fetch::Failed(format!("its host answered {status}")))
         }
@@ -109,7 +118,19 @@ async fn fetch(url: &Url, login: &Login) -> Result<Client, Fetch> {
     }
 }
 
-fn read(url: &Url, body: &[u8]) -> Result<Client, &'static str> {
+/// A host may ask for its document to be fetched again sooner, so that a redirect URI can be withdrawn at once.
+fn fresh_for(headers: &HeaderMap) -> Duration {
+    let values = headers.get_all(CACHE_CONTROL).into_iter().filter_map(|value| value.to_str().ok());
+    let limits = values.flat_map(|value| value.split(',')).filter_map(|directive| {
+        match directive.trim().to_ascii_lowercase().as_str() {
+            "no-cache" | "no-store" => Some(0),
+            other => other.strip_prefix("max-age=")?.parse().ok(),
+        }
+    });
+    limits.map(Duration::from_secs).fold(MAX_FRESH_FOR, Duration::min)
+}
+
+pub(super) fn read(url: &Url, body: &[u8]) -> Result<Client, &'static str> {
     let document: Value = serde_json::from_slice(body).map_err(|_| "is not JSON")?;
     if document["client_id"] != url.as_str() {
         return Err("does not have that URL as its `client_id`");

@@ -35,6 +35,11 @@ pub(super) async fn redeem(context: &Context, request: &TokenRequest) -> Result<
         return Err(ErrorCode::InvalidTarget.because("The assertion is for another `resource`"));
     }
 
+    // Leave to use a company's servers is no leave to administer them.
+    if resources.is_null() && target.is_console() {
+        return Err(ErrorCode::InvalidTarget.because("An assertion for the console must name it as its `resource`"));
+    }
+
     let scope = &token.claims["scope"];
     let scopes: Vec<String> = json::strings(scope).flat_map(str::split_ascii_whitespace).map(str::to_owned).collect();
     let grant = Grant {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use toolgate_core::crypto::{digest, is_same_secret};
 
 use crate::identity::login::Login;
-use crate::login::clients::is_self_described;
+use crate::login::clients::{check_still_allowed, is_self_described};
 use crate::login::context::Context;
 use crate::login::error::{ErrorCode, OAuthError};
 use crate::login::grant::requested_scopes;
@@ -74,6 +74,12 @@ impl TokenRequest {
         }
         let target = Target::of_sign_in(&context.snapshot, &sign_in.server, sign_in.session.issuer())?;
         self.authenticate(target.login)?;
+        // A client that is not listed is trusted only for where its code went, and the operator can take that back.
+        if !target.login.clients.contains_key(&self.client_id)
+            && check_still_allowed(&self.client_id, &sign_in.redirect_uri, target.login).is_err()
+        {
+            return Err(ErrorCode::InvalidGrant.because("The gateway no longer allows this client's redirect URI"));
+        }
         target.check_resource(self.params.get("resource"))?;
         Ok(target)
     }
