@@ -2,4 +2,5 @@
 
 pub use crate::catalogue::trim::{FieldPath, Trimming, trim_result};
 pub use crate::identity::seal::Sealer;
+pub use crate::login::properties as login;
 pub use crate::mcp::{Incoming, Message, mirror, parse};

@@ -16,6 +16,8 @@ mod id_token;
 mod metadata;
 mod pkce;
 mod places;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod properties;
 mod routes;
 mod sign_in;
 mod target;

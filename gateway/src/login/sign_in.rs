@@ -162,9 +162,7 @@ impl SignIn {
     }
 
     pub fn token(&self, kind: Kind, generation: u64) -> String {
-        let start = format!("{}{}_{generation}_", kind.prefix(), self.id);
-        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.secret.as_bytes()), start.as_bytes());
-        start + &hex(tag.as_ref())
+        derive_token(kind, &self.id, generation, &self.secret)
     }
 
     /// Marks the present generation as used.
@@ -216,8 +214,14 @@ pub(super) fn new_id() -> String {
     hex(&random::<ID_BYTES>())
 }
 
+pub(super) fn derive_token(kind: Kind, id: &str, generation: u64, secret: &str) -> String {
+    let start = format!("{}{id}_{generation}_", kind.prefix());
+    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), start.as_bytes());
+    start + &hex(tag.as_ref())
+}
+
 /// The id and the generation in a token, which is yet to be verified.
-fn parse_token(kind: Kind, token: &str) -> Option<(&str, u64)> {
+pub(super) fn parse_token(kind: Kind, token: &str) -> Option<(&str, u64)> {
     let (id, rest) = token.strip_prefix(kind.prefix())?.split_once('_')?;
     let generation = rest.split_once('_')?.0.parse().ok()?;
     let is_id = id.len() == 2 * ID_BYTES && id.bytes().all(|byte| byte.is_ascii_hexdigit());

@@ -3,6 +3,8 @@
 mod client;
 mod documents;
 mod lookup;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod properties;
 mod redirects;
 mod registration;
 mod well_known;

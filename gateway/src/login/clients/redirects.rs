@@ -37,7 +37,7 @@ pub fn matches(registered: &str, asked: &str) -> bool {
 }
 
 /// What stands before and after the port of a loopback URI. `None` for any other.
-fn without_port(uri: &str) -> Option<(&str, &str)> {
+pub(super) fn without_port(uri: &str) -> Option<(&str, &str)> {
     if uri.len() > MAX_URI_BYTES || !uri.bytes().all(|byte| byte.is_ascii_graphic() && !b"#\\".contains(&byte)) {
         return None;
     }

@@ -54,7 +54,7 @@ pub(in crate::login) fn register(settings: &Settings, body: &[u8]) -> Result<Val
     }))
 }
 
-fn encode(name: &str, redirect_uris: &[&str]) -> String {
+pub(super) fn encode(name: &str, redirect_uris: &[&str]) -> String {
     let content = [&random::<SALT_BYTES>()[..], name.as_bytes(), b"\n", redirect_uris.join("\n").as_bytes()].concat();
     format!("{PREFIX}{}", BASE64_URL_SAFE_NO_PAD.encode([&checksum(&content)[..], &content].concat()))
 }
