@@ -14,6 +14,8 @@ pub struct Browser {
     pub sites: Vec<String>,
     /// The gateway's.
     pub cookies: BTreeMap<String, String>,
+    /// The path of `public_url`, which a proxy strips.
+    pub root: &'static str,
     http: reqwest::Client,
 }
 
@@ -31,6 +33,7 @@ impl Browser {
             replicas: replicas.iter().map(|gateway| gateway.base.clone()).collect(),
             sites: sites.iter().map(|site| format!("{site}/")).collect(),
             cookies: BTreeMap::new(),
+            root: "",
             http: http_client().redirect(reqwest::redirect::Policy::none()).build().unwrap(),
         }
     }
@@ -75,7 +78,7 @@ impl Browser {
 
     /// Makes one request.
     pub async fn step(&mut self, url: &str, form: Option<String>) -> Page {
-        let path = url.strip_prefix(PUBLIC_URL);
+        let path = url.strip_prefix(PUBLIC_URL).and_then(|path| path.strip_prefix(self.root));
         let (target, cookies) = if let Some(path) = path {
             self.replicas.rotate_left(1);
             let cookies: Vec<String> = self.cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
