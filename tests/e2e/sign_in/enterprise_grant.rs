@@ -4,7 +4,7 @@ use jsonwebtoken::Algorithm;
 use serde_json::{Value, json};
 use toolgate_core::caller::now;
 use toolgate_tests::sign_in::{OAuthClient, SignInWorld, Tokens};
-use toolgate_tests::{Gateway, Issuer, PUBLIC_URL, Reply, merged};
+use toolgate_tests::{Answer, Gateway, Issuer, MockApi, PUBLIC_URL, Reply, merged};
 
 use super::steps::*;
 
@@ -102,4 +102,16 @@ async fn an_assertion_without_a_resource_opens_a_server_but_not_the_console() {
     assert_refused(&redeem(&gateway, &open, json!({"resource": console})).await, "invalid_target");
     Tokens::of(&redeem(&gateway, &open, json!({"resource": format!("{PUBLIC_URL}/server/b")})).await);
     Tokens::of(&redeem(&gateway, &assertion(&world.issuer, json!({"resource": console, "jti": "2"})), json!({})).await);
+}
+
+#[tokio::test]
+async fn an_assertion_is_no_way_around_a_document_that_asks_for_client_authentication() {
+    let (world, gateway) = start(json!({"metadata_hosts": ["127.0.0.1"]})).await;
+    let host = MockApi::start().await;
+    let client = json!({"client_id": format!("{}/client.json", host.url)});
+    let assertion = assertion(&world.issuer, client.clone());
+    for (methods, status) in [(json!(["private_key_jwt"]), 401), (json!(["private_key_jwt", "none"]), 200)] {
+        host.answer(Answer::json(merged(client.clone(), json!({"token_endpoint_auth_methods_supported": methods}))));
+        assert_eq!(redeem(&gateway, &assertion, client.clone()).await.status, status);
+    }
 }

@@ -58,6 +58,10 @@ async fn a_bad_document_is_refused_with_its_cause_and_is_not_kept() {
         (setup.document(json!({"client_id": format!("{}/other.json", setup.host.url)})), "does not have that URL"),
         (setup.document(json!({"client_secret": "s"})), "authentication method"),
         (setup.document(json!({"token_endpoint_auth_method": "private_key_jwt"})), "authentication method"),
+        (
+            setup.document(json!({"token_endpoint_auth_methods_supported": ["private_key_jwt"]})),
+            "authentication method",
+        ),
     ] {
         assert_stopped(&setup.page_given(answer).await, cause);
     }

@@ -136,9 +136,10 @@ pub(super) fn read(url: &Url, body: &[u8]) -> Result<Client, &'static str> {
         return Err("does not have that URL as its `client_id`");
     }
     // Taking a client for public that says that it is not would let anyone pose as it.
-    let method = &document["token_endpoint_auth_method"];
-    let mut methods = json::strings(method).chain(json::strings(&document["token_endpoint_auth_methods_supported"]));
-    if !document["client_secret"].is_null() || !(method.is_null() || methods.any(|method| method == "none")) {
+    let stated = ["token_endpoint_auth_method", "token_endpoint_auth_methods_supported"].map(|name| &document[name]);
+    let is_public = stated.iter().all(|methods| methods.is_null())
+        || stated.into_iter().flat_map(json::strings).any(|method| method == "none");
+    if !document["client_secret"].is_null() || !is_public {
         return Err("does not offer the authentication method `none`");
     }
     Ok(Client {

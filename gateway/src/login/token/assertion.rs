@@ -30,6 +30,8 @@ pub(super) async fn redeem(context: &Context, request: &TokenRequest) -> Result<
     let _place = context.shared.places.take([Share::Assertions]).ok_or_else(OAuthError::busy)?;
     let token = target.issuer.verify_signed(assertion).await?;
     let jti = check(&token, &context.settings().public_url, &request.client_id)?;
+    // A client's metadata document may say that it must prove who it is.
+    clients::find(&request.client_id, None, target.login, (&context.shared.documents, &context.shared.places)).await?;
     let resources = &token.claims["resource"];
     if !resources.is_null() && !json::strings(resources).any(|resource| target.check_resource(Some(resource)).is_ok()) {
         return Err(ErrorCode::InvalidTarget.because("The assertion is for another `resource`"));
