@@ -8,6 +8,7 @@ mod metrics;
 mod query;
 mod routes;
 mod servers;
+mod sign_in;
 mod tools;
 
 pub use routes::Admin;

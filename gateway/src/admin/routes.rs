@@ -13,15 +13,13 @@ use hyper::body::Incoming;
 use super::history::History;
 use super::metrics::{self, Metrics};
 use super::query::Query;
-use super::{access, assets, servers, tools};
+use super::{access, assets, servers, sign_in, tools};
 use crate::call::CallContext;
 use crate::config::Limits;
 use crate::mcp::RpcError;
 use crate::state::{Entry, Gateway, Snapshot};
 use crate::transport::http::{Endpoint, Response, Service, answer_mcp, read_body, respond};
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 /// The token of a call that is tried. `Authorization` holds the console's own.
 const CALLER_AUTHORIZATION: &str = "toolgate-caller-authorization";
 
@@ -53,9 +51,12 @@ impl Admin {
         if is_api {
             return self.api(&snapshot, request).await;
         }
-        let (content_type, text) = assets::find(request.uri().path()).ok_or_else(not_found)?;
+        let (content_type, text) = match request.uri().path() {
+            sign_in::PATH => ("application/json", sign_in::describe(&snapshot.settings).to_string()),
+            path => assets::find(path).map(|(kind, text)| (kind, text.to_owned())).ok_or_else(not_found)?,
+        };
         match *request.method() {
-            Method::GET | Method::HEAD => Ok(respond(StatusCode::OK, content_type, text.to_owned())),
+            Method::GET | Method::HEAD => Ok(respond(StatusCode::OK, content_type, text)),
             _ => Err(wrong_method("GET, HEAD")),
         }
     }
@@ -125,13 +126,10 @@ impl Service for Admin {
             return respond(StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.scrape().await);
         }
         let mut response = self.console(request).await.unwrap_or_else(Response::from);
-        let headers = [
-            (CONTENT_SECURITY_POLICY, POLICY),
-            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-            (REFERRER_POLICY, "no-referrer"),
-            (CACHE_CONTROL, "no-store"),
-        ];
+        let headers =
+            [(X_CONTENT_TYPE_OPTIONS, "nosniff"), (REFERRER_POLICY, "no-referrer"), (CACHE_CONTROL, "no-store")];
         response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response.headers_mut().insert(CONTENT_SECURITY_POLICY, sign_in::policy(&self.gateway.snapshot.load().settings));
         response
     }
 

@@ -14,6 +14,8 @@ export interface Job {
   writer: string;
   operator: string;
   markup: string;
+  /** The other origins that a sign-in leads to. */
+  sites?: string[];
 }
 
 export const job = JSON.parse(process.argv[2]) as Job;
@@ -66,7 +68,8 @@ export async function browse(refusals: number[], steps: (page: Page) => Promise<
   page.setDefaultTimeout(60_000);
   const faults: string[] = [];
   page.on("pageerror", (error) => faults.push(String(error)));
-  page.on("request", (request) => request.url().startsWith(job.url) || faults.push(request.url()));
+  const origins = [job.url, ...(job.sites ?? [])];
+  page.on("request", (request) => origins.some((it) => request.url().startsWith(it)) || faults.push(request.url()));
   page.on("console", (message) => {
     const isExpected = refusals.some((status) => message.text().includes(`responded with a status of ${status}`));
     if (["error", "warning"].includes(message.type()) && !isExpected) faults.push(message.text());

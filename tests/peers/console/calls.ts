@@ -75,15 +75,16 @@ await browse([401, 403, 422], async (page) => {
     urls.filter((url) => url.includes("eyJ")),
     [],
   );
-  assert.deepEqual(await page.evaluate(() => [localStorage.length, sessionStorage.length, document.cookie]), [
-    0,
-    0,
-    "",
-  ]);
+  // Only the console's own token is stored, and never a caller's.
+  const stored = () => page.evaluate(() => [JSON.stringify(sessionStorage), localStorage.length, document.cookie]);
+  const session = JSON.stringify({ "toolgate-session": JSON.stringify({ accessToken: job.operator }) });
+  assert.deepEqual(await stored(), [session, 0, ""]);
   await button("Sign out").click();
+  await page.getByLabel("Console token").waitFor();
+  assert.deepEqual(await stored(), ["{}", 0, ""]);
   await enter("Console token", job.operator);
   await page.getByRole("link", { name: /^Tools/ }).click();
   await page.getByLabel("View as").waitFor();
   await page.reload();
-  await page.getByLabel("Console token").waitFor();
+  await page.getByLabel("View as").waitFor();
 });

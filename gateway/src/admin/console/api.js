@@ -1,18 +1,27 @@
-// The gateway's JSON API, and the console's own token, which lives in this module only.
+// The gateway's JSON API.
 
 /** @import { Call, Caller, Definition, Explanation, History, Server, Servers, Tools } from "./types.js" */
-
-let consoleToken = "";
-
-export const isSignedIn = () => consoleToken !== "";
-
-/** @param {string} token Empty to sign out. */
-export function setConsoleToken(token) {
-  consoleToken = token;
-}
+/** @import { Login } from "./oauth.js" */
+import { currentTokens, renew } from "./session.js";
 
 /** The gateway wants a token for the console, or a better one. */
 export class SignInNeeded extends Error {}
+
+/**
+ * @param {string} url
+ * @param {RequestInit} [options]
+ */
+async function fetchJson(url, options) {
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("The gateway does not answer.");
+  });
+  // A proxy on the way may answer with something else.
+  const answer = await response.json().catch(() => ({ error: { message: `HTTP ${response.status}, without JSON` } }));
+  return { response, answer };
+}
+
+/** @param {Response} response */
+const refusesConsole = (response) => response.headers.get("www-authenticate")?.includes('realm="toolgate console"');
 
 /**
  * @param {string} path
@@ -20,18 +29,26 @@ export class SignInNeeded extends Error {}
  * @param {Record<string, string>} [extraHeaders]
  */
 export async function send(path, body, extraHeaders) {
-  const headers = new Headers({ accept: "application/json", ...extraHeaders });
-  if (body) headers.set("content-type", "application/json");
-  if (consoleToken) headers.set("authorization", `Bearer ${consoleToken}`);
-  const response = await fetch(`api/${path}`, { method: body ? "POST" : "GET", headers, body }).catch(() => {
-    throw new Error("The gateway does not answer.");
-  });
-  // A proxy on the way may answer with something else.
-  const answer = await response.json().catch(() => ({ error: { message: `HTTP ${response.status}, without JSON` } }));
-  if (response.headers.get("www-authenticate")?.includes('realm="toolgate console"')) {
-    throw new SignInNeeded(answer.error.message);
-  }
-  return { response, answer };
+  const attempt = () => {
+    const [headers, tokens] = [new Headers({ accept: "application/json", ...extraHeaders }), currentTokens()];
+    if (body) headers.set("content-type", "application/json");
+    if (tokens) headers.set("authorization", `Bearer ${tokens.accessToken}`);
+    return fetchJson(`api/${path}`, { method: body ? "POST" : "GET", headers, body });
+  };
+  const sent = currentTokens();
+  let reply = await attempt();
+  // The console's token is checked before anything is done, so even a call is safe to send again.
+  const mayHaveExpired = reply.response.status === 401 && refusesConsole(reply.response);
+  if (mayHaveExpired && sent && (await renew(sent))) reply = await attempt();
+  if (refusesConsole(reply.response)) throw new SignInNeeded(reply.answer.error.message);
+  return reply;
+}
+
+/** @returns {Promise<Login | null>} Null where a token has to be pasted. */
+export async function login() {
+  const { answer } = await fetchJson("sign-in.json");
+  if (answer.error) throw new Error(answer.error.message);
+  return answer.login;
 }
 
 /**

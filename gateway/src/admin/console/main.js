@@ -6,7 +6,8 @@ import { html, swap } from "./dom.js";
 import { current, link, redraw } from "./route.js";
 import { serverPage } from "./server.js";
 import { serversPage } from "./servers.js";
-import { signInPage, signOut } from "./sign-in.js";
+import { isSignedIn } from "./session.js";
+import { finishSignIn, signInPage, signOut } from "./sign-in.js";
 import { button, empty, failure, pageHeading } from "./widgets.js";
 
 const view = /** @type {HTMLElement} */ (document.getElementById("view"));
@@ -15,17 +16,24 @@ let [latest, shownPath] = [0, ""];
 
 /** @param {string[]} path */
 async function page([section, id, tab]) {
+  // One request finds out whether a sign-in is needed, before a page makes several.
+  await api.checkAccess();
+  if (section === "activity") return activityPage();
+  if (section === "servers" && id) return serverPage(id, tab);
+  if (!section || section === "servers") return serversPage();
+  return [pageHeading("Not found"), empty("There is no such page")];
+}
+
+/** @param {string[]} path */
+async function pageOrFailure(path) {
   try {
-    // One request finds out whether a sign-in is needed, before a page makes several.
-    await api.checkAccess();
-    if (section === "activity") return await activityPage();
-    if (section === "servers" && id) return await serverPage(id, tab);
-    if (!section || section === "servers") return await serversPage();
-    return [pageHeading("Not found"), empty("There is no such page")];
+    return await page(path).catch((error) => {
+      if (error instanceof api.SignInNeeded) return signInPage(error.message);
+      throw error;
+    });
   } catch (error) {
-    if (error instanceof api.SignInNeeded) return signInPage(error.message);
     return [
-      pageHeading(id ?? "Console"),
+      pageHeading(path[1] ?? "Console"),
       failure("This page could not be loaded", error),
       html("p", {}, button("Try again", redraw)),
     ];
@@ -35,15 +43,15 @@ async function page([section, id, tab]) {
 /** @param {string[]} path */
 function drawSections([section]) {
   const isActivity = section === "activity";
-  const leave = () => {
-    signOut();
+  const leave = async () => {
+    await signOut();
     redraw();
   };
   swap(
     sections,
     html("a", { href: link([]), "aria-current": !isActivity && "page" }, "Servers"),
     html("a", { href: link(["activity"]), "aria-current": isActivity && "page" }, "Activity"),
-    api.isSignedIn() && button("Sign out", leave, { class: "small" }),
+    isSignedIn() && button("Sign out", leave, { class: "small" }),
   );
 }
 
@@ -52,7 +60,7 @@ function placeFocus(isFirstPage) {
   const kept = view.contains(document.activeElement) ? document.activeElement : null;
   kept?.closest(".pager")?.closest(".card")?.scrollIntoView();
   const heading = kept || isFirstPage ? null : (view.querySelector(".pane h2") ?? view.querySelector("h1"));
-  const target = view.querySelector(".sign-in input") ?? heading;
+  const target = view.querySelector("#sign-in, .sign-in input") ?? heading;
   if (target instanceof HTMLElement) target.focus();
 }
 
@@ -60,7 +68,7 @@ function placeFocus(isFirstPage) {
 async function draw() {
   const [own, { path }] = [++latest, current()];
   view.ariaBusy = "true";
-  const parts = await page(path);
+  const parts = await pageOrFailure(path);
   if (own !== latest) return;
   swap(view, ...parts);
   drawSections(path);
@@ -70,6 +78,7 @@ async function draw() {
   placeFocus(own === 1);
 }
 
+await finishSignIn();
 addEventListener("hashchange", draw);
 addEventListener("redraw", draw);
 await draw();
