@@ -76,7 +76,7 @@ pub async fn call(CallCommand { call: options, json: as_json, yes: agrees }: Cal
     let (server, _) = loaded.server_to_use(options.target.server.as_deref())?;
     let settings = loaded.snapshot.settings.clone();
     let arguments = parse_arguments(&options.arguments, settings.limits.json_depth)?;
-    let gateway = serve::gateway(&loaded.input, &loaded.supervisor, Stdout::Reserved).await?;
+    let gateway = serve::gateway(&loaded.input, &loaded.supervisor, Stdout::Reserved, &std::env::temp_dir()).await?;
     let caller = options.identity.caller(&server).await?;
     let context = CallContext { caller, ..CallContext::new(gateway, settings, server) };
 

@@ -94,7 +94,7 @@ fn serve(inputs: Inputs, listen: Option<SocketAddr>) -> CommandResult {
     let modules = inputs.modules.clone();
     let input = inputs.read(defaults)?;
     let runtime = runtime(input.config.workers.map(|count| count.get().into()))?;
-    serve_until_stopped(runtime, async { Ok(Serving::start(input, modules).await?) })
+    serve_until_stopped(runtime, async { Ok(Serving::start(input, modules, &std::env::temp_dir()).await?) })
 }
 
 fn serve_demo(port: Option<u16>) -> CommandResult {

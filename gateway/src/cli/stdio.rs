@@ -20,7 +20,7 @@ pub async fn run(choice: ServerChoice, identity: Identity) -> CommandResult {
     let constants =
         Constants { modules, sessions: Sessions::Always, ..Constants::new(&input.config, Secrets::Required) };
     let supervisor = Supervisor::new(&input, constants, Some(id.clone()))?;
-    let gateway = gateway(&input, &supervisor, Stdout::Reserved).await?;
+    let gateway = gateway(&input, &supervisor, Stdout::Reserved, &std::env::temp_dir()).await?;
     let events = start_loading(supervisor, &gateway).await?;
     wait_for_first_attempt(&gateway, &id).await;
 

@@ -24,4 +24,6 @@ mod target;
 mod token;
 
 pub use context::AuthorizationServer;
+pub use flow::callback_url;
+pub use pkce::{proves, random_text};
 pub use routes::Route;

@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use toolgate_core::crypto::random;
 
 /// 256 random bits, as 43 characters that any URL or cookie can hold.
-pub(super) fn random_text() -> String {
+pub fn random_text() -> String {
     BASE64_URL_SAFE_NO_PAD.encode(random::<32>())
 }
 
@@ -18,7 +18,7 @@ pub(super) fn is_challenge(text: &str) -> bool {
 }
 
 /// A short verifier could be guessed from its challenge.
-pub(super) fn proves(verifier: &str, challenge: &str) -> bool {
+pub fn proves(verifier: &str, challenge: &str) -> bool {
     (43..=128).contains(&verifier.len()) && challenge_of(verifier) == challenge
 }
 

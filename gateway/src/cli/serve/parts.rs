@@ -1,5 +1,6 @@
 //! The parts of a gateway that are set up once, and that no reload changes.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use toolgate_core::settings::{At, ConfigError, Environment, SecretValue, WordOr};
@@ -23,7 +24,12 @@ pub enum Stdout {
 }
 
 /// A gateway with the supervisor's servers so far.
-pub async fn gateway(input: &Input, supervisor: &Supervisor, stdout: Stdout) -> Result<Arc<Gateway>, LoadError> {
+pub async fn gateway(
+    input: &Input,
+    supervisor: &Supervisor,
+    stdout: Stdout,
+    temp_folder: &Path,
+) -> Result<Arc<Gateway>, LoadError> {
     let describe = |error| input.load_error(error);
     let stdout = match stdout {
         Stdout::AuditLog => Destination::Stdout,
@@ -31,7 +37,7 @@ pub async fn gateway(input: &Input, supervisor: &Supervisor, stdout: Stdout) -> 
     };
     let audit = audit(input, stdout).map_err(describe)?;
     let database = supervisor.snapshot().settings.directory.database().clone();
-    let store = store(input, database).await.map_err(describe)?;
+    let store = store(input, database, temp_folder).await.map_err(describe)?;
     let tracing = tracing(input, Secrets::Required).map_err(describe)?;
     let mut telemetry = Telemetry { audit, tracing, ..Telemetry::default() };
     if input.config.admin_listen.is_some() {
@@ -55,13 +61,13 @@ fn audit(input: &Input, stdout: Destination) -> Result<Option<Audit>, ConfigErro
     Ok(Some(Audit::start(destination, arguments).at("audit")?))
 }
 
-async fn store(input: &Input, database: Arc<Database>) -> Result<Store, ConfigError> {
+async fn store(input: &Input, database: Arc<Database>, temp_folder: &Path) -> Result<Store, ConfigError> {
     Ok(match redis_settings(input, Secrets::Required)? {
         Some((url, authorities)) => Store::new(Some(Redis::start(url, authorities).await.at("store")?)),
         None if database.file().is_none() => Store::with_tickets_in_postgres(database),
         // No other process could open this one's states.
         None if input.config.state_keys.is_empty() => Store::new(None),
-        None => Store::with_tickets_in(&std::env::temp_dir()),
+        None => Store::with_tickets_in(temp_folder),
     })
 }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -32,7 +33,8 @@ pub struct Serving {
 }
 
 impl Serving {
-    pub async fn start(input: Input, modules: Modules) -> Result<Self, LoadError> {
+    /// Without Redis, the records of confirmations go under `temp_folder`.
+    pub async fn start(input: Input, modules: Modules, temp_folder: &Path) -> Result<Self, LoadError> {
         let signals =
             Signals::listen().map_err(|error| LoadError::new(format!("cannot listen for signals: {error}")))?;
         toolgate_upstream::open_files::raise_limit();
@@ -51,7 +53,7 @@ impl Serving {
         let admin_address = admin_port.as_ref().map(|port| port.address);
         let constants = Constants { address, modules, ..Constants::new(config, Secrets::Required) };
         let supervisor = Supervisor::new(&input, constants, None)?;
-        let gateway = gateway(&input, &supervisor, Stdout::AuditLog).await?;
+        let gateway = gateway(&input, &supervisor, Stdout::AuditLog, temp_folder).await?;
 
         // The listeners start first, so that probes are answered while the servers load.
         let service = Router::new(gateway.clone());
