@@ -1,4 +1,4 @@
-//! A page that says what happened, and what to do.
+//! A page that says what happened, and what to do. Text between backticks is shown as code.
 
 use askama::Template;
 use http::StatusCode;

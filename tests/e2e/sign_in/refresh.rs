@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use toolgate_tests::sign_in::{OAuthClient, Tokens};
+use toolgate_tests::sign_in::{OAuthClient, SignInWorld, Tokens};
 use toolgate_tests::{Answer, eventually};
 
 use super::steps::*;
@@ -57,6 +57,21 @@ async fn without_an_id_token_userinfo_renews_the_claims() {
     assert_eq!(tokens.scope, "pay");
     world.provider.set_person("ann", json!({}));
     assert_eq!(Tokens::of(&client.refresh(&gateway, &tokens).await).scope, "");
+}
+
+#[tokio::test]
+async fn a_claim_that_userinfo_lacks_still_meets_a_deny() {
+    let world = SignInWorld::new().await;
+    let deny = json!([{"tools": {"names": ["deleteOrder"]}, "claims": {"employment": "contractor"}}]);
+    let gateway = world.gateway(json!({"a": world.server(json!({"deny": deny}))})).await;
+    world.provider.state().id_token_changes = json!({"employment": "contractor"});
+    let (client, mut tokens) = world.sign_in(&gateway, "ann", "a").await;
+    world.provider.state().response_changes = json!({"id_token": null});
+    for _ in 0..2 {
+        tokens = Tokens::of(&client.refresh(&gateway, &tokens).await);
+        let listing = gateway.list("a").token(&tokens.access).await.message().to_string();
+        assert!(listing.contains("getOrder") && !listing.contains("deleteOrder"), "{listing}");
+    }
 }
 
 #[tokio::test]

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 use tokio::time::Instant;
+use toolgate_core::Caller;
+use toolgate_core::caller::Proof;
 
 use super::request::TokenRequest;
 use crate::identity::Check;
@@ -19,6 +21,8 @@ use crate::store::database::{DatabaseError, Leased};
 /// For how long the provider's new refresh token is kept in hand while the database is down.
 const STORE_PATIENCE: Duration = Duration::from_secs(120);
 const STORE_RETRY_INTERVAL: Duration = Duration::from_millis(500);
+/// The claim that names those which were left out (OpenID Connect Core, section 5.6.2).
+const WITHHELD_CLAIMS: &str = "_claim_names";
 /// After this, the client is told to try again, and the refresh goes on without it.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(25);
 
@@ -87,7 +91,7 @@ async fn renew(target: Target<'_>, sign_in: &mut SignIn) -> Result<(), ProviderE
     if reply.refresh_token.is_some() {
         session.refresh_token.clone_from(&reply.refresh_token);
     }
-    let claims = present_claims(target, &reply).await?;
+    let claims = present_claims(target, &reply, &session.claims).await?;
     if claims.get("sub") != session.claims.get("sub") {
         tracing::warn!(issuer = target.issuer.url(), "a refresh gave another subject, so the sign-in is ended");
         return Err(ProviderError::InvalidGrant);
@@ -97,18 +101,38 @@ async fn renew(target: Target<'_>, sign_in: &mut SignIn) -> Result<(), ProviderE
 }
 
 /// A provider need not give an ID token on a refresh. Without any word on the person, they must sign in again.
-async fn present_claims(target: Target<'_>, reply: &ProviderReply) -> Result<Map<String, Value>, ProviderError> {
+async fn present_claims(
+    target: Target<'_>,
+    reply: &ProviderReply,
+    earlier: &Map<String, Value>,
+) -> Result<Map<String, Value>, ProviderError> {
     let claims = match &reply.id_token {
         Some(id_token) => verified_claims(target, id_token, None).await,
         None => {
             let userinfo = target.login.provider.userinfo(&reply.access_token).await?;
             personal_claims(target.issuer, userinfo.ok_or(ProviderError::InvalidGrant)?)
+                .map(|claims| with_missing_as_withheld(claims, earlier))
         }
     };
     claims.map_err(|rejection| match rejection.check {
         Check::Subject => ProviderError::InvalidGrant,
         _ => ProviderError::Outage(format!("its ID token is refused: {}", rejection.detail)),
     })
+}
+
+/// Some providers put a claim only in ID tokens. So one that userinfo lacks gives nothing more, but still meets a `deny`.
+fn with_missing_as_withheld(mut claims: Map<String, Value>, earlier: &Map<String, Value>) -> Map<String, Value> {
+    let person = Caller::new(Value::Object(earlier.clone()), Proof::Asserted);
+    let known = earlier.keys().map(String::as_str).chain(person.withheld_claims());
+    let missing = known.filter(|name| *name != WITHHELD_CLAIMS && !claims.contains_key(*name));
+    let mut withheld: Map<String, Value> = missing.map(|name| (name.to_owned(), "id_token".into())).collect();
+    if let Some(Value::Object(stated)) = claims.remove(WITHHELD_CLAIMS) {
+        withheld.extend(stated);
+    }
+    if !withheld.is_empty() {
+        claims.insert(WITHHELD_CLAIMS.to_owned(), withheld.into());
+    }
+    claims
 }
 
 /// Returns whether the sign-in is still there.
