@@ -25,6 +25,8 @@ mod login;
 
 mod call;
 
+mod portal;
+
 mod mcp;
 
 mod load;

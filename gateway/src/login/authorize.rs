@@ -7,11 +7,10 @@ use super::browser::Browser;
 use super::clients::{self, Client, Destination};
 use super::context::Context;
 use super::error::{ErrorCode, OAuthError};
-use super::flow::{ClientRequest, ConsentedRequest, WayBack, callback_url, stale_step};
+use super::flow::{ClientRequest, Flow, Purpose, WayBack, stale_step};
 use super::grant::requested_scopes;
-use super::pkce::{challenge_of, is_challenge, random_text};
+use super::pkce::is_challenge;
 use super::target::Target;
-use crate::identity::login::AuthorizationRequest;
 use crate::pages::{Message, Params, Reply, Request, page, redirect, root_path};
 
 const CONSENT_STEP: &str = "consent";
@@ -116,13 +115,5 @@ pub(super) async fn decide(context: &Context, request: &Request, params: &Params
         return Ok(redirect(&request.back.with_error(&error, settings)));
     }
     let target = Target::of_sign_in(&context.snapshot, &request.server, &request.issuer)?;
-    let consented = ConsentedRequest { request, verifier: random_text(), nonce: random_text() };
-    let authorization = AuthorizationRequest {
-        redirect_uri: &callback_url(settings),
-        state: &browser.seal(ConsentedRequest::STEP, &consented),
-        nonce: &consented.nonce,
-        code_challenge: &challenge_of(&consented.verifier),
-    };
-    let url = target.login.provider.authorization_url(authorization).await.map_err(OAuthError::from)?;
-    Ok(redirect(url.as_str()))
+    Ok(Flow::begin(Purpose::Client(request), target.login, &browser, settings).await?)
 }

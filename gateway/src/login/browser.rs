@@ -14,7 +14,7 @@ const COOKIE: &str = "toolgate-browser";
 pub(super) const STEP_SECONDS: u64 = 15 * 60;
 
 /// A browser, known by the random value in its cookie. One value serves all of its tabs.
-pub(super) struct Browser<'a> {
+pub struct Browser<'a> {
     settings: &'a Settings,
     id: String,
 }

@@ -1,4 +1,4 @@
-//! `/oauth/callback`: the provider says who the person is, and the client gets its code.
+//! `/oauth/callback`: the provider says who the person is, and the client gets its code or the browser its session.
 
 use http::StatusCode;
 use toolgate_core::caller::now;
@@ -9,30 +9,40 @@ use super::browser::{Browser, STEP_SECONDS};
 use super::clients;
 use super::context::Context;
 use super::error::{ErrorCode, OAuthError};
-use super::flow::{ClientRequest, ConsentedRequest, callback_url, stale_step};
+use super::flow::{ClientRequest, Flow, PageRequest, ProviderRef, Purpose, callback_url, stale_step};
 use super::id_token::verified_claims;
+use super::page_session::{PageSession, not_signed_in};
 use super::places::Share;
 use super::sign_in::{Kind, ProviderSession, SignIn};
 use super::target::Target;
-use crate::identity::login::ProviderError;
-use crate::pages::{Message, Params, Reply, Request, redirect};
+use crate::identity::Issuer;
+use crate::identity::login::{Login, ProviderError};
+use crate::pages::{Message, Params, Reply, Request, display_name, redirect};
+use crate::store::database::ServerRef;
 
 pub(super) async fn respond(context: &Context, request: &Request, params: &Params) -> Result<Reply, Message> {
+    let browser = Browser::of(request, context.settings());
+    let flow = Flow::open(&browser, params.get("state").unwrap_or_default()).ok_or_else(stale_step)?;
+    match &flow.purpose {
+        Purpose::Client(client) => sign_client_in(context, &flow, client, params).await,
+        Purpose::Pages(page) => sign_browser_in(context, &flow, page, params).await,
+    }
+}
+
+async fn sign_client_in(
+    context: &Context,
+    flow: &Flow,
+    client: &ClientRequest,
+    params: &Params,
+) -> Result<Reply, Message> {
     let settings = context.settings();
-    let state = params.get("state").unwrap_or_default();
-    let consented: ConsentedRequest =
-        Browser::of(request, settings).open(ConsentedRequest::STEP, state).ok_or_else(stale_step)?;
-    let client = &consented.request;
     let target = Target::of_sign_in(&context.snapshot, &client.server, &client.issuer)?;
     clients::check_still_allowed(&client.client_id, &client.back.redirect_uri, target.login)?;
-    if !target.login.provider.has_sent(params.get("iss")).await.map_err(OAuthError::from)? {
-        return Err(ErrorCode::InvalidRequest.because("The answer is not from this server's identity provider").into());
-    }
-    let Some(code) = params.get("code") else {
-        return Ok(redirect(&client.back.with_error(&providers_refusal(params), settings)));
+    let session = match read_answer(context, flow, (target.issuer, target.login), &client.server.id, params).await? {
+        Answer::Person(session) => session,
+        Answer::Refusal(error) => return Ok(redirect(&client.back.with_error(&error, settings))),
+        Answer::Stale => return Err(stale_step()),
     };
-
-    let session = meet_person(context, target, &consented, code).await?;
     let sign_in = SignIn::new(client, session);
     // The person learns why here, where a client would only say that it failed.
     if let Err(error) = sign_in.grant(target).issue(settings, None) {
@@ -42,37 +52,70 @@ pub(super) async fn respond(context: &Context, request: &Request, params: &Param
     Ok(redirect(&client.back.with_code(sign_in.token(Kind::Code, 0), settings)))
 }
 
-/// Redeems the provider's code, and spends the request.
-async fn meet_person(
+async fn sign_browser_in(
     context: &Context,
-    target: Target<'_>,
-    consented: &ConsentedRequest,
-    code: &str,
-) -> Result<ProviderSession, Message> {
-    let shares = [Share::Callbacks, Share::CallbacksOf(target.server().id.clone())];
+    flow: &Flow,
+    page: &PageRequest,
+    params: &Params,
+) -> Result<Reply, Message> {
+    let settings = context.settings();
+    let url = format!("{}{}", settings.public_url, page.path);
+    let failure = |error| not_signed_in(error).with_link("Try again", url.clone());
+    let (issuer, login) = page.provider.find(settings).ok_or_else(stale_step)?;
+    let session = match read_answer(context, flow, (issuer, login), ServerRef::PAGES, params).await {
+        Ok(Answer::Person(session)) => session,
+        Ok(Answer::Stale) => return Err(stale_step().with_link("Try again", url)),
+        Ok(Answer::Refusal(error)) | Err(error) => return Err(failure(error)),
+    };
+    let mut reply = redirect(&url);
+    PageSession::start(ProviderRef::of(issuer, login), session, settings, &mut reply).await.map_err(failure)?;
+    Ok(reply)
+}
+
+/// What the provider sent the browser back with.
+enum Answer {
+    Person(ProviderSession),
+    Refusal(OAuthError),
+    /// The flow or its code has been used.
+    Stale,
+}
+
+/// Redeems the provider's code, and spends the flow. `server` is the id of what the sign-in is for.
+async fn read_answer(
+    context: &Context,
+    flow: &Flow,
+    (issuer, login): (&Issuer, &Login),
+    server: &str,
+    params: &Params,
+) -> Result<Answer, OAuthError> {
+    let provider = &login.provider;
+    if !provider.has_sent(params.get("iss")).await? {
+        return Err(ErrorCode::InvalidRequest.because("The answer is not from this server's identity provider"));
+    }
+    let Some(code) = params.get("code") else { return Ok(Answer::Refusal(providers_refusal(params))) };
+    let shares = [Share::Callbacks, Share::CallbacksOf(server.into())];
     let _place = context.shared.places.take(shares).ok_or_else(OAuthError::busy)?;
     let database = context.directory().database();
-    let state = digest(&[b"state", consented.nonce.as_bytes()]);
+    let state = digest(&[b"state", flow.nonce.as_bytes()]);
     // Asking first also keeps the code good for a reload while the database is down.
-    if database.is_spent(state).await.map_err(OAuthError::from)? {
-        return Err(stale_step());
+    if database.is_spent(state).await? {
+        return Ok(Answer::Stale);
     }
-    let provider = &target.login.provider;
-    let reply = match provider.redeem(code, &callback_url(context.settings()), &consented.verifier).await {
+    let reply = match provider.redeem(code, &callback_url(context.settings()), &flow.verifier).await {
         Ok(reply) => reply,
-        Err(ProviderError::InvalidGrant) => return Err(stale_step()),
-        Err(outage) => return Err(OAuthError::from(outage).into()),
+        Err(ProviderError::InvalidGrant) => return Ok(Answer::Stale),
+        Err(outage) => return Err(outage.into()),
     };
     let id_token = reply.id_token.as_deref().unwrap_or_default();
-    let claims = verified_claims(target, id_token, Some(&consented.nonce)).await.map_err(|rejection| {
-        tracing::warn!(issuer = target.issuer.url(), "the provider's ID token is refused: {}", rejection.detail);
+    let claims = verified_claims(issuer, login, id_token, Some(&flow.nonce)).await.map_err(|rejection| {
+        tracing::warn!(issuer = issuer.url(), "the provider's ID token is refused: {}", rejection.detail);
         ErrorCode::ServerError
             .because("The identity provider's answer could not be verified; the gateway's log says why")
     })?;
-    if !database.spend(state, now() + STEP_SECONDS).await.map_err(OAuthError::from)? {
-        return Err(stale_step());
+    if !database.spend(state, now() + STEP_SECONDS).await? {
+        return Ok(Answer::Stale);
     }
-    Ok(ProviderSession::new(claims, reply, provider.scopes()))
+    Ok(Answer::Person(ProviderSession::new(claims, reply, provider.scopes())))
 }
 
 fn providers_refusal(params: &Params) -> OAuthError {
@@ -89,7 +132,7 @@ fn not_admitted(context: &Context, client: &ClientRequest, sign_in: &SignIn, err
     if error.code == ErrorCode::TemporarilyUnavailable {
         return error.into();
     }
-    let what = format!("You signed in as {}. {}.", sign_in.session.display_name(), error.description);
+    let what = format!("You signed in as {}. {}.", display_name(&sign_in.session.person()), error.description);
     let advice = "If you have another account, sign out at your identity provider and try again with that one. \
                   Otherwise, ask the people who run this server for access.";
     let url = client.back.with_error(&ErrorCode::AccessDenied.because(error.description), context.settings());

@@ -92,6 +92,12 @@ impl From<DatabaseError> for OAuthError {
     }
 }
 
+impl From<DatabaseError> for Message {
+    fn from(error: DatabaseError) -> Self {
+        OAuthError::from(error).into()
+    }
+}
+
 impl From<ProviderError> for OAuthError {
     fn from(error: ProviderError) -> Self {
         match error {

@@ -1,10 +1,14 @@
-//! A client's authorization request, as it is carried through the consent form and the provider.
+//! A sign-in, as it is carried through the consent form and the provider.
 
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 
+use super::browser::Browser;
 use super::error::OAuthError;
-use crate::pages::Message;
+use super::pkce::{challenge_of, random_text};
+use crate::identity::Issuer;
+use crate::identity::login::{AuthorizationRequest, Login};
+use crate::pages::{Message, Reply, redirect};
 use crate::state::Settings;
 use crate::store::database::ServerRef;
 
@@ -34,16 +38,71 @@ pub(super) struct WayBack {
     pub state: Option<String>,
 }
 
-/// What the provider is given as `state`, and so exists only after consent.
+/// One of the gateway's own pages wants to know who the person is.
 #[derive(Serialize, Deserialize)]
-pub(super) struct ConsentedRequest {
-    pub request: ClientRequest,
+pub(super) struct PageRequest {
+    pub provider: ProviderRef,
+    /// What follows `public_url` in the page's URL.
+    pub path: String,
+}
+
+/// Names the `login` of one issuer. Two clients at one provider may be told different things about a person.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) struct ProviderRef {
+    issuer: String,
+    client_id: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Purpose {
+    /// The person has consented to it.
+    Client(ClientRequest),
+    Pages(PageRequest),
+}
+
+/// What the provider is given as `state`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Flow {
+    pub purpose: Purpose,
     pub verifier: String,
     pub nonce: String,
 }
 
-impl ConsentedRequest {
-    pub const STEP: &str = "provider";
+impl Flow {
+    const STEP: &str = "provider";
+
+    /// Sends `browser` to the provider.
+    pub async fn begin(
+        purpose: Purpose,
+        login: &Login,
+        browser: &Browser<'_>,
+        settings: &Settings,
+    ) -> Result<Reply, OAuthError> {
+        let flow = Self { purpose, verifier: random_text(), nonce: random_text() };
+        let authorization = AuthorizationRequest {
+            redirect_uri: &callback_url(settings),
+            state: &browser.seal(Self::STEP, &flow),
+            nonce: &flow.nonce,
+            code_challenge: &challenge_of(&flow.verifier),
+        };
+        Ok(redirect(login.provider.authorization_url(authorization).await?.as_str()))
+    }
+
+    pub fn open(browser: &Browser<'_>, state: &str) -> Option<Self> {
+        browser.open(Self::STEP, state)
+    }
+}
+
+impl ProviderRef {
+    pub fn of(issuer: &Issuer, login: &Login) -> Self {
+        Self { issuer: issuer.url().to_owned(), client_id: login.provider.client_id().to_owned() }
+    }
+
+    /// `None` if the configuration no longer has it.
+    pub fn find<'a>(&self, settings: &'a Settings) -> Option<(&'a Issuer, &'a Login)> {
+        let mut logins = settings.issuers.values().filter_map(|issuer| Some((&**issuer, issuer.login()?)));
+        logins.find(|(issuer, login)| Self::of(issuer, login) == *self)
+    }
 }
 
 impl WayBack {

@@ -6,6 +6,7 @@ use toolgate_core::caller::{Proof, now};
 
 use super::error::{ErrorCode, OAuthError};
 use super::target::Target;
+use crate::identity::login::Login;
 use crate::identity::{AccessToken, MAX_SCOPE_BYTES, MAX_TOKEN_BYTES, ProviderToken, check_scopes};
 use crate::state::Settings;
 
@@ -51,16 +52,23 @@ impl Grant<'_> {
     }
 
     fn scopes(&self, requested: Option<&[String]>) -> Vec<String> {
-        let person = Caller::new(Value::Object(self.person.clone()), Proof::Asserted);
-        let mut scopes: Vec<String> = Vec::new();
-        for scope in self.provider_scopes.iter().chain(self.target.login.granted_to(&person)) {
-            let is_wanted = [self.consented_scopes, requested].into_iter().flatten().all(|list| list.contains(scope));
-            if is_wanted && !scopes.contains(scope) {
-                scopes.push(scope.clone());
-            }
-        }
+        let mut scopes = held_scopes(self.person, self.provider_scopes, self.target.login);
+        scopes
+            .retain(|scope| [self.consented_scopes, requested].into_iter().flatten().all(|list| list.contains(scope)));
         scopes
     }
+}
+
+/// Those that the provider granted, and those that `grants` gives to the person with these `claims`.
+pub(super) fn held_scopes(claims: &Map<String, Value>, provider_scopes: &[String], login: &Login) -> Vec<String> {
+    let person = Caller::new(Value::Object(claims.clone()), Proof::Asserted);
+    let mut scopes: Vec<String> = Vec::new();
+    for scope in provider_scopes.iter().chain(login.granted_to(&person)) {
+        if !scopes.contains(scope) {
+            scopes.push(scope.clone());
+        }
+    }
+    scopes
 }
 
 /// Reads a `scope` parameter. `None` asks for all, as does `offline_access` alone, which clients add by themselves.

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 use toolgate_core::json;
 
-use super::target::Target;
+use crate::identity::login::Login;
 use crate::identity::{Check, Issuer, Rejection};
 
 /// These describe one token of the provider's, or the gateway as its client, and not the person.
@@ -31,12 +31,13 @@ const TOKEN_CLAIMS: [&str; 19] = [
 
 /// The person's claims. The ID token of a refresh is not asked for a `nonce`.
 pub(super) async fn verified_claims(
-    target: Target<'_>,
+    issuer: &Issuer,
+    login: &Login,
     id_token: &str,
     nonce: Option<&str>,
 ) -> Result<Map<String, Value>, Rejection> {
-    let claims = target.issuer.verify_signed(id_token).await?.claims;
-    let client_id = target.login.provider.client_id();
+    let claims = issuer.verify_signed(id_token).await?.claims;
+    let client_id = login.provider.client_id();
     let audiences: Vec<&str> = json::strings(&claims["aud"]).collect();
     // With several audiences, only `azp` says to which of them it was issued.
     let is_ours = if claims["azp"].is_null() { audiences == [client_id] } else { claims["azp"] == client_id };
@@ -46,7 +47,7 @@ pub(super) async fn verified_claims(
     if nonce.is_some_and(|nonce| claims["nonce"] != nonce) {
         return Err(Check::Kind.fails("its `nonce` is not that of this sign-in"));
     }
-    personal_claims(target.issuer, claims)
+    personal_claims(issuer, claims)
 }
 
 /// Those of `claims` that are about the person, who has `iss` and `sub` in the end.

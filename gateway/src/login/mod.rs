@@ -14,6 +14,7 @@ mod flow;
 mod grant;
 mod id_token;
 mod metadata;
+mod page_session;
 mod pkce;
 mod places;
 #[cfg(any(test, feature = "fuzzing"))]
@@ -23,7 +24,9 @@ mod sign_in;
 mod target;
 mod token;
 
+pub use browser::Browser;
 pub use context::AuthorizationServer;
 pub use flow::callback_url;
+pub use page_session::PageSession;
 pub use pkce::{proves, random_text};
-pub use routes::Route;
+pub use routes::{Route, has_login};

@@ -41,7 +41,7 @@ impl Route {
             }
             _ => return None,
         };
-        settings.issuers.values().any(|issuer| issuer.login().is_some()).then_some(route)
+        has_login(settings).then_some(route)
     }
 
     /// Whether a person's browser comes here with its cookies. The other routes take none, and are open to any origin.
@@ -94,14 +94,18 @@ impl Route {
     async fn show_page(self, context: &Context, request: &Request) -> Result<Reply, Message> {
         check_is_ready(context)?;
         let is_form = request.method() == Method::POST;
-        let encoded = if is_form { request.body() } else { request.uri().query().unwrap_or_default().as_bytes() };
-        let params = Params::parse(encoded).map_err(|error| ErrorCode::InvalidRequest.because(error.to_string()))?;
+        let params = Params::of(request).map_err(|error| ErrorCode::InvalidRequest.because(error.to_string()))?;
         match self {
             Self::Callback => callback::respond(context, request, &params).await,
             _ if is_form => authorize::decide(context, request, &params).await,
             _ => authorize::ask(context, request, &params).await,
         }
     }
+}
+
+/// Whether anyone can sign in at the gateway.
+pub fn has_login(settings: &Settings) -> bool {
+    settings.issuers.values().any(|issuer| issuer.login().is_some())
 }
 
 /// Before the database has been read, there may be no key to seal with, and blocks are not known.

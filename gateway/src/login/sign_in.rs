@@ -60,7 +60,7 @@ pub(super) struct SignIn {
 #[derive(Serialize, Deserialize)]
 pub(super) struct ProviderSession {
     pub claims: Map<String, Value>,
-    scopes: Vec<String>,
+    pub scopes: Vec<String>,
     access_token: String,
     access_expires_at: Option<u64>,
     pub refresh_token: Option<String>,
@@ -84,17 +84,11 @@ impl ProviderSession {
         *self = Self::new(claims, reply, &self.scopes);
     }
 
-    /// What the person knows their account as.
-    pub fn display_name(&self) -> &str {
-        let names = ["email", "preferred_username", "name", "sub"];
-        names.into_iter().find_map(|name| self.claims.get(name)?.as_str()).unwrap_or_default()
-    }
-
     pub fn issuer(&self) -> &str {
         self.claims.get("iss").and_then(Value::as_str).unwrap_or_default()
     }
 
-    fn person(&self) -> Caller {
+    pub fn person(&self) -> Caller {
         Caller::new(Value::Object(self.claims.clone()), Proof::Asserted)
     }
 }

@@ -5,6 +5,7 @@ mod cookies;
 mod frame;
 mod message;
 mod params;
+mod person;
 mod reply;
 
 pub use assets::asset;
@@ -12,4 +13,5 @@ pub use cookies::Cookie;
 pub use frame::{page, root_path};
 pub use message::Message;
 pub use params::Params;
+pub use person::display_name;
 pub use reply::{Reply, Request, json_reply, redirect};

@@ -1,6 +1,9 @@
 //! The parameters of a query or a form.
 
 use foldhash::HashMap;
+use http::Method;
+
+use super::reply::Request;
 
 #[derive(Default)]
 pub struct Params(HashMap<String, String>);
@@ -21,6 +24,14 @@ impl Params {
             }
         }
         Ok(params)
+    }
+
+    /// Those of the form in a POST, and else of the query.
+    pub fn of(request: &Request) -> Result<Self, RepeatedParam> {
+        if request.method() == Method::POST {
+            return Self::parse(request.body());
+        }
+        Self::parse(request.uri().query().unwrap_or_default().as_bytes())
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

@@ -107,7 +107,7 @@ async fn present_claims(
     earlier: &Map<String, Value>,
 ) -> Result<Map<String, Value>, ProviderError> {
     let claims = match &reply.id_token {
-        Some(id_token) => verified_claims(target, id_token, None).await,
+        Some(id_token) => verified_claims(target.issuer, target.login, id_token, None).await,
         None => {
             let userinfo = target.login.provider.userinfo(&reply.access_token).await?;
             personal_claims(target.issuer, userinfo.ok_or(ProviderError::InvalidGrant)?)

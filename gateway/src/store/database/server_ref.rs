@@ -14,6 +14,8 @@ pub struct ServerRef {
 impl ServerRef {
     /// The id of the console, which no server can have.
     pub const CONSOLE: &str = "/console";
+    /// What the sessions of the gateway's own pages are stored under.
+    pub const PAGES: &str = "/pages";
 
     pub fn in_files(id: Arc<str>) -> Self {
         Self { id, owner: "files".into() }

@@ -80,6 +80,11 @@ impl Database {
         Ok(self.execute(update).await? == 1)
     }
 
+    /// For one that has no access tokens.
+    pub async fn delete_sign_in(&self, id: &str) -> Result<(), DatabaseError> {
+        self.execute(query("DELETE FROM sign_ins WHERE id = $1").bind(id)).await.map(drop)
+    }
+
     /// Its access tokens are refused until `last_expiry`. A sign-in without a row can be ended too.
     pub async fn end_sign_in(&self, id: &str, last_expiry: u64) -> Result<(), DatabaseError> {
         let insert = query("INSERT INTO ended_sign_ins (id, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING");

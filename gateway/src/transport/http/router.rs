@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::Either;
 use http::header::{ALLOW, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, Method, Request, StatusCode};
@@ -16,13 +17,14 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 use super::body::{self, Response, respond};
 use super::head::{Endpoint, SESSION_ID, names_host};
 use super::listener::Service;
-use super::{endpoint, sign_in};
+use super::{endpoint, forms};
 use crate::call::CallContext;
 use crate::config::Limits;
 use crate::identity::METADATA_PATH;
 use crate::login::{self, AuthorizationServer};
 use crate::mcp::{Exchange, RpcError};
 use crate::pages::{asset, root_path};
+use crate::portal;
 use crate::state::{Gateway, Server, Snapshot, UrlForm};
 use crate::telemetry::Outcome;
 
@@ -35,6 +37,7 @@ pub struct Router {
 enum Route {
     Mcp(CallContext, Endpoint),
     SignIn(login::Route),
+    Portal(portal::Route),
     Answered(Response),
 }
 
@@ -55,8 +58,12 @@ impl Router {
         match self.find_route(&self.gateway.snapshot.load(), &request) {
             Ok(Route::Mcp(context, endpoint)) => Either::Left(endpoint::respond(context, endpoint, request)),
             Ok(Route::SignIn(route)) => {
-                let response = sign_in::respond(&self.authorization_server, route, request, self.limits());
-                Either::Right(Either::Left(Box::pin(response)))
+                let answer = move |request| route.respond(&self.authorization_server, request);
+                Either::Right(Either::Left(forms::respond(request, self.limits(), answer).boxed()))
+            }
+            Ok(Route::Portal(route)) => {
+                let answer = move |request| route.respond(&self.gateway, request);
+                Either::Right(Either::Left(forms::respond(request, self.limits(), answer).boxed()))
             }
             Ok(Route::Answered(response)) => Either::Right(Either::Right(ready(response))),
             Err(error) => Either::Right(Either::Right(ready(self.refuse(request, error)))),
@@ -115,6 +122,9 @@ impl Router {
         }
         if let Some(route) = login::Route::of(path, &snapshot.settings) {
             return Ok(Route::SignIn(route));
+        }
+        if let Some(route) = portal::Route::of(request.method(), path, &snapshot.settings) {
+            return Ok(Route::Portal(route));
         }
         if let Some(asset) = asset(&snapshot.settings, path) {
             return Ok(Route::Answered(asset.map(Into::into)));

@@ -1,6 +1,4 @@
-//! Handing a request to the authorization server.
-
-use std::sync::Arc;
+//! Handing a request, with its small body, to the authorization server or to a page.
 
 use http::Request;
 use hyper::body::Incoming;
@@ -8,20 +6,19 @@ use toolgate_core::settings::Size;
 
 use super::body::{Response, read_unreserved};
 use crate::config::Limits;
-use crate::login::{AuthorizationServer, Route};
+use crate::pages;
 
 /// Anyone may send one, and no memory is reserved for it. An assertion with many claims fits.
 const MAX_FORM: Size = Size(48 << 10);
 
-pub(super) async fn respond(
-    server: &Arc<AuthorizationServer>,
-    route: Route,
+pub(super) async fn respond<F: Future<Output = pages::Reply>>(
     request: Request<Incoming>,
     limits: Limits,
+    answer: impl FnOnce(pages::Request) -> F,
 ) -> Response {
     let (head, body) = request.into_parts();
     match read_unreserved(body, &Limits { request_body: MAX_FORM, ..limits }).await {
-        Ok(body) => route.respond(server, Request::from_parts(head, body)).await.map(Into::into),
+        Ok(body) => answer(Request::from_parts(head, body)).await.map(Into::into),
         Err(error) => error.into(),
     }
 }

@@ -1,0 +1,25 @@
+//! What a person sees on the home page.
+
+use askama::Template;
+
+use super::account::{self, SIGN_OUT_PATH};
+use crate::pages::display_name;
+use crate::portal::visit::{Shown, Visit};
+
+#[derive(Template)]
+#[template(path = "home.html")]
+struct Home<'a> {
+    person: &'a str,
+    sign_out: String,
+    sign_out_form: String,
+}
+
+pub(in crate::portal) async fn show(visit: &Visit<'_>) -> Shown {
+    let Some(person) = account::person(visit).await? else { return account::choose_issuer(visit) };
+    let home = Home {
+        person: display_name(&person),
+        sign_out: visit.link(SIGN_OUT_PATH),
+        sign_out_form: visit.seal_form(&person, SIGN_OUT_PATH, &()),
+    };
+    Ok(visit.page("Your access", &home))
+}

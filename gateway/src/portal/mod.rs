@@ -1,0 +1,9 @@
+//! The pages on which a signed-in person looks after their own access.
+//!
+//! A page is a function from a [`visit::Visit`] to a [`visit::Shown`], with a line in [`Route`].
+
+mod home;
+mod routes;
+mod visit;
+
+pub use routes::Route;

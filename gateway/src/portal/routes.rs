@@ -1,0 +1,62 @@
+//! From a path to the page that answers it.
+
+use std::sync::Arc;
+
+use http::{Method, StatusCode};
+
+use super::home;
+use super::visit::{Instead, Shown, Visit};
+use crate::login::{Browser, has_login};
+use crate::pages::{Message, Params, Reply, Request};
+use crate::state::{Gateway, Settings};
+
+#[derive(Clone, Copy)]
+pub enum Route {
+    Home,
+    SignOut,
+}
+
+impl Route {
+    /// There are none unless an issuer has `login`.
+    pub fn of(method: &Method, path: &str, settings: &Settings) -> Option<Self> {
+        let route = match (method, path) {
+            (&Method::GET | &Method::HEAD, "/") => Self::Home,
+            (&Method::GET | &Method::POST, home::SIGN_OUT_PATH) => Self::SignOut,
+            _ => return None,
+        };
+        has_login(settings).then_some(route)
+    }
+
+    pub async fn respond(self, gateway: &Arc<Gateway>, request: Request) -> Reply {
+        let snapshot = &gateway.snapshot.load_full();
+        let browser = &Browser::of(&request, &snapshot.settings);
+        let shown = match params_of(&request, &snapshot.settings) {
+            Ok(params) => self.show(&Visit { snapshot, request: &request, params, browser }).await,
+            Err(message) => Err(message.into()),
+        };
+        let mut reply = match shown {
+            Ok(reply) => reply,
+            Err(Instead::SignIn(redirect)) => *redirect,
+            Err(Instead::Message(message)) => message.reply(&snapshot.settings),
+        };
+        browser.remember(&mut reply);
+        reply
+    }
+
+    async fn show(self, visit: &Visit<'_>) -> Shown {
+        match self {
+            Self::Home => home::show(visit).await,
+            Self::SignOut => home::sign_out(visit).await,
+        }
+    }
+}
+
+fn params_of(request: &Request, settings: &Settings) -> Result<Params, Message> {
+    if !settings.directory.has_been_read() {
+        return Err(Message::unavailable("The gateway has not reached its database yet."));
+    }
+    Params::of(request).map_err(|error| {
+        let advice = "Check that you have copied the whole link, and nothing else.";
+        Message::new(StatusCode::BAD_REQUEST, "This request is malformed", format!("{error}."), advice)
+    })
+}
