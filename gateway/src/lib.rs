@@ -2,6 +2,9 @@
 //!
 //! A program embeds it with [`Toolgate`], and adds tools of its own as a [`Module`] or a [`handlers::Handler`].
 
+// Proving that the future of a request is `Send` goes deeper than the default.
+#![recursion_limit = "256"]
+
 // Each of these imports only from those above it, which `tests/e2e/structure` checks.
 mod config;
 

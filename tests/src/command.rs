@@ -20,6 +20,22 @@ pub struct Output {
     pub stderr: String,
 }
 
+impl Output {
+    /// Standard output of a command that must have succeeded.
+    #[track_caller]
+    pub fn success(self) -> String {
+        assert_eq!(self.code, 0, "{self:?}");
+        self.stdout
+    }
+
+    /// All that a command printed, which must have exited 1.
+    #[track_caller]
+    pub fn failure(self) -> String {
+        assert_eq!(self.code, 1, "{self:?}");
+        self.stdout + &self.stderr
+    }
+}
+
 /// Runs a command of the CLI to its end.
 pub async fn run(folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> Output {
     let mut command = tokio::process::Command::new(binary());

@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::{Reply, Rpc, binary, eventually, http_client, merged, signal};
+use crate::{Output, Reply, Rpc, binary, eventually, http_client, merged, run, signal};
 
 /// A running gateway, which is killed when this is dropped.
 pub struct Gateway {
@@ -52,6 +52,17 @@ impl Gateway {
     /// Replaces the file in one step, as editors and Kubernetes do.
     pub fn rewrite_config(&self, config: Value) {
         write_config(&self.config_file, config);
+    }
+
+    /// Runs a command of the CLI on this gateway's configuration. `line` is split at its spaces.
+    pub async fn command(&self, line: &str) -> Output {
+        let arguments: Vec<&str> = line.split(' ').chain(["--config", self.config_file.to_str().unwrap()]).collect();
+        run(self.config_file.parent().unwrap(), &arguments, &[]).await
+    }
+
+    /// Creates an API key with these options.
+    pub async fn create_key(&self, options: &str) -> String {
+        self.command(&format!("keys create {options}")).await.success().trim_end().to_owned()
     }
 
     pub fn url(&self, server: &str) -> String {

@@ -8,7 +8,7 @@ use toolgate_core::tool::OutputForm;
 
 use super::query::{DEFAULT_PAGE_SIZE, Query};
 use crate::call::search_mode::{Found, search};
-use crate::call::{self, CallContext, Explanation, ListsAs, ToolCall};
+use crate::call::{self, CallContext, Explanation, ListsAs, TokenCheck, ToolCall};
 use crate::identity::{AdmitError, Credentials};
 use crate::mcp::RpcError;
 use crate::state::{Origin, Viewer};
@@ -81,25 +81,30 @@ pub async fn explain(mut context: CallContext, origin: Origin, query: Query) -> 
     let arguments = query.arguments.as_ref().map_or("{}", |text| text.get()).to_owned();
     let arguments = Arguments::parse(&arguments.into(), context.settings.limits.json_depth)
         .map_err(|error| unprocessable(format!("The arguments must be a JSON object: {error}")))?;
+    let token_checks = call::token_checks(&context, &query.credentials(), rejection.as_ref());
     let explanation = match rejection {
         Some(rejection) => Explanation::of_rejection(&rejection),
         None => call::explain(&context, ToolCall { name: query.tool, arguments, trace: None }).await,
     };
     // Finding a rule's line reads the whole configuration.
-    let describe = move || describe_explanation(&explanation, &context.server.profile.id, &origin);
+    let describe = move || describe_explanation(&explanation, &token_checks, &context, &origin);
     tokio::task::spawn_blocking(describe)
         .await
         .map_err(|error| RpcError::http(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
 }
 
-fn describe_explanation(explanation: &Explanation, server_id: &str, origin: &Origin) -> Value {
-    let token_checks =
-        explanation.token_checks.iter().map(|made| json!({"name": made.check.name(), "fault": made.fault}));
+fn describe_explanation(
+    explanation: &Explanation,
+    token_checks: &[TokenCheck],
+    context: &CallContext,
+    origin: &Origin,
+) -> Value {
+    let token_checks = token_checks.iter().map(|made| json!({"name": made.check.name(), "fault": made.fault}));
     json!({
         "token_checks": token_checks.collect::<Value>(),
         "decision": explanation.decision,
         "reason": explanation.reason,
-        "rules": explanation.located_rules(server_id, origin),
+        "rules": explanation.located_rules(context, origin),
         "filled": explanation.filled,
         "request": explanation.request,
     })

@@ -8,7 +8,7 @@ use toolgate_core::handler::ToolListing;
 use toolgate_core::memory::Reservation;
 use toolgate_core::{Caller, budget};
 
-use crate::identity::{AdmitError, Credentials};
+use crate::identity::{AdmitError, Credentials, Rejection};
 use crate::limits::POOL_STEPS;
 use crate::state::{Gateway, ServedSource, Server, Settings, Source, UrlForm};
 use crate::telemetry::CallRecord;
@@ -65,6 +65,17 @@ impl CallContext {
 
     pub fn caller(&self) -> Option<&Caller> {
         self.caller.as_deref()
+    }
+
+    /// Rejects a caller who has been blocked since they were admitted, or whose key or sign-in has been revoked.
+    pub fn check_not_stopped(&self) -> Result<(), Rejection> {
+        self.caller().map_or(Ok(()), |caller| self.settings.directory.check(caller))
+    }
+
+    /// Returns once [`Self::check_not_stopped`] would fail. Without a database, it watches nothing.
+    pub fn stopped(&self) -> impl Future<Output = Rejection> {
+        let directory = &self.settings.directory;
+        directory.stopped(self.caller().filter(|_| directory.has_been_read()))
     }
 
     /// Whether the request has waited for memory in vain.

@@ -97,6 +97,6 @@ fn fill(context: &CallContext, resolved: Resolved<'_>, arguments: &mut Arguments
 }
 
 fn apply_rules(context: &CallContext, resolved: Resolved<'_>, arguments: &Arguments) -> Result<Permit, CallError> {
-    let permit = context.server.profile.policy.decide(resolved.tool, context.caller(), arguments);
+    let permit = context.server.decide(resolved.tool, context.caller(), arguments);
     permit.map_err(|refusal| CallError::Refused(refusal.into()))
 }

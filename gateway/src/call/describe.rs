@@ -39,7 +39,7 @@ pub(super) async fn describe_tool(
     };
     let server = context.server_for_tool(&question.name).await;
     let found = server.find(&question.name);
-    if found.is_none_or(|(_, tool)| server.profile.policy.check_visible(tool, context.caller()).is_err()) {
+    if found.is_none_or(|(_, tool)| server.check_visible(tool, context.caller()).is_err()) {
         return Err(question.no_such_tool());
     }
     let job = move || question.answer(&server);

@@ -16,7 +16,7 @@ use super::error::{Absence, CallError};
 use super::resolve::{Resolved, resolve};
 use super::run::preview;
 use super::search_mode::{self, Route};
-use crate::identity::{Check, Rejection};
+use crate::identity::{Check, Credentials, Rejection};
 use crate::policy::{Effect, RuleName};
 use crate::state::{Origin, Server, Viewer};
 
@@ -48,8 +48,6 @@ impl fmt::Display for Decision {
 }
 
 pub struct Explanation {
-    /// Those that were made, in order.
-    pub token_checks: Vec<TokenCheck>,
     pub decision: Decision,
     pub reason: String,
     pub deciding_rules: Vec<RuleName>,
@@ -75,9 +73,6 @@ pub struct Filled {
 /// For a caller whom the server has admitted.
 pub async fn explain(context: &CallContext, mut call: ToolCall) -> Explanation {
     let mut explanation = Explanation::new(Decision::Allow, "A rule allows the call, and none denies it.".into());
-    if context.server.profile.guard.is_some() {
-        explanation.token_checks = Check::ALL.map(|check| TokenCheck { check, fault: None }).into();
-    }
     if let Err(error) = try_stages(context, &mut call, &mut explanation).await {
         explanation.deciding_rules.extend(error.rule());
         explanation.decision = decision_for(&error);
@@ -118,30 +113,38 @@ async fn try_stages(
 
 impl Explanation {
     fn new(decision: Decision, reason: String) -> Self {
-        Self {
-            token_checks: Vec::new(),
-            decision,
-            reason,
-            deciding_rules: Vec::new(),
-            filled: Vec::new(),
-            request: None,
-        }
+        Self { decision, reason, deciding_rules: Vec::new(), filled: Vec::new(), request: None }
     }
 
     /// For a caller whom the server does not admit.
     pub fn of_rejection(rejection: &Rejection) -> Self {
-        let mut explanation = Self::new(Decision::Deny, rejection.to_string());
-        for check in Check::ALL.into_iter().filter(|check| *check <= rejection.check) {
-            let fault = (check == rejection.check).then(|| rejection.detail.clone());
-            explanation.token_checks.push(TokenCheck { check, fault });
-        }
-        explanation
+        Self::new(Decision::Deny, rejection.to_string())
     }
 
     /// The deciding rules, each with its file and line. This reads the whole file again.
-    pub fn located_rules(&self, server_id: &str, origin: &Origin) -> Vec<String> {
-        self.deciding_rules.iter().map(|rule| format!("{rule} at {}", origin.locate(server_id, &rule.keys()))).collect()
+    pub fn located_rules(&self, context: &CallContext, origin: &Origin) -> Vec<String> {
+        let locate = |rule| context.settings.locate_rule(rule, &context.server.profile.id, origin);
+        self.deciding_rules.iter().map(|rule| format!("{rule} at {}", locate(*rule))).collect()
     }
+}
+
+/// The checks that were made of `credentials`, in order. An anonymous server makes none.
+pub fn token_checks(
+    context: &CallContext,
+    credentials: &Credentials,
+    rejection: Option<&Rejection>,
+) -> Vec<TokenCheck> {
+    let (Some(_), Some(kind)) = (&context.server.profile.guard, credentials.kind()) else { return Vec::new() };
+    let mut passed = kind.checks().to_vec();
+    if let Some(rejection) = rejection {
+        passed.truncate(passed.iter().position(|check| *check == rejection.check).unwrap_or(0));
+    }
+    if !context.settings.directory.has_been_read() {
+        passed.retain(|check| *check != Check::Block);
+    }
+    let failed =
+        rejection.map(|rejection| TokenCheck { check: rejection.check, fault: Some(rejection.detail.clone()) });
+    passed.into_iter().map(|check| TokenCheck { check, fault: None }).chain(failed).collect()
 }
 
 fn filled(resolved: Resolved<'_>, arguments: &Arguments) -> Vec<Filled> {

@@ -94,14 +94,11 @@ pub struct ListedTools<'a> {
 
 /// The tools that are listed to `caller`, source by source. Their definitions were curated at load.
 pub fn tools<'a>(server: &'a Server, caller: Option<&Caller>) -> Filtered<impl Iterator<Item = ListedTools<'a>>> {
-    let profile = &server.profile;
     Filtered(server.sources.iter().map(move |source| {
         let view = &source.view;
-        let tools = match &profile.search {
-            None => profile.policy.visible(view, caller),
-            Some(search) if search.pinned.is_some() => {
-                &profile.policy.visible(view, caller) & view.selected(search.pinned)
-            }
+        let tools = match &server.profile.search {
+            None => server.visible(view, caller),
+            Some(search) if search.pinned.is_some() => &server.visible(view, caller) & view.selected(search.pinned),
             Some(_) => FixedBitSet::new(),
         };
         ListedTools { view, tools }
@@ -169,7 +166,7 @@ async fn trim(
 
 /// A notification or a question. `None` if the caller may not have it.
 pub fn message(context: &CallContext, method: &str, params: Value) -> Option<Filtered<Message>> {
-    let grants = |feature, name| context.server.profile.policy.grants(feature, name, context.caller());
+    let grants = |feature, name| context.server.grants(feature, name, context.caller());
     let is_granted = match method {
         "notifications/resources/updated" => grants(Feature::Resources, Some(params["uri"].as_str()?)),
         "notifications/resources/list_changed" => grants(Feature::Resources, None),
@@ -222,7 +219,7 @@ fn keep_granted_values(
 }
 
 fn grants(context: &CallContext, feature: Feature, name: &str) -> bool {
-    context.server.profile.policy.grants(feature, Some(name), context.caller())
+    context.server.grants(feature, Some(name), context.caller())
 }
 
 /// A client's connection as a handler gets it, with the filter in between.

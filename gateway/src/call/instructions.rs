@@ -67,18 +67,18 @@ fn text_of(source: &ServedSource) -> Option<String> {
 
 /// Whether the caller sees any tool, prompt or resource of `source`.
 async fn is_seen(context: &CallContext, source: &ServedSource) -> bool {
-    let policy = &context.server.profile.policy;
-    if !policy.visible(&source.view, context.caller()).is_clear() {
+    let server = &context.server;
+    if !server.visible(&source.view, context.caller()).is_clear() {
         return true;
     }
     let Some(lists) = source.handler.prompts_and_resources() else { return false };
     let grants_any = async |kind, feature, prefix: &str| {
-        if !policy.grants(feature, None, context.caller()) {
+        if !server.grants(feature, None, context.caller()) {
             return false;
         }
         let listing = timeout(UPSTREAM_LIST_TIMEOUT, lists.list(kind, context.caller.as_ref(), MAX_LIST_AGE));
         let Ok(Ok(list)) = listing.await else { return false };
-        list.items.iter().any(|item| policy.grants(feature, Some(&format!("{prefix}{}", item.name)), context.caller()))
+        list.items.iter().any(|item| server.grants(feature, Some(&format!("{prefix}{}", item.name)), context.caller()))
     };
     let (prompts, resources, templates) = tokio::join!(
         grants_any(ListKind::Prompts, Feature::Prompts, source.prefix()),

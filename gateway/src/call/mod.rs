@@ -30,7 +30,7 @@ pub use confirm::consent;
 pub use context::{CallContext, ListsAs, UPSTREAM_LIST_TIMEOUT};
 pub use disclosure::Disclosure;
 pub use error::{CallError, HeaderMismatch};
-pub use explain::{Decision, Explanation, explain};
+pub use explain::{Decision, Explanation, TokenCheck, explain, token_checks};
 pub use filter::{Connection, Filtered, Message, OutputSchema, Reply, ToolOutput};
 pub use input_required::{MAX_ROUNDS, RequestState, Stage, ask_on_connection, requester_for};
 pub use instructions::Instructions;

@@ -44,7 +44,7 @@ pub async fn resolve<'a>(
 }
 
 fn check_shown(server: &Server, caller: Option<&Caller>, tool: ResolvedTool<'_>, via: Via) -> Result<(), CallError> {
-    let cause = match server.profile.policy.check_visible(tool, caller) {
+    let cause = match server.check_visible(tool, caller) {
         Ok(()) => return Ok(()),
         Err(Hidden::NeedsScopes { scopes, rule }) => return Err(CallError::NeedsScopes { scopes, rule }),
         Err(Hidden::DeniedBy(rule)) => Absence::DeniedBy(rule),

@@ -100,7 +100,7 @@ async fn take_inner_pick(context: &CallContext, call: &mut ToolCall) -> Result<O
     let server = context.server_for_tool(&call.name).await;
     let Some((_, found)) = server.find(&call.name) else { return Ok(None) };
     // An error about the argument would tell that a hidden tool exists.
-    let is_hidden = server.profile.policy.check_visible(found, context.caller()).is_err();
+    let is_hidden = server.check_visible(found, context.caller()).is_err();
     if is_hidden || found.tool.is_pickable() || found.tool.declares(PICK_ARGUMENT) {
         return Ok(None);
     }

@@ -14,11 +14,11 @@ use toolgate_core::{Content, Requester, ToolResult};
 use super::caller::{CallArguments, Identity, parse_arguments};
 use super::inputs::{Loaded, ServerChoice};
 use super::serve::{self, Stdout};
-use super::{CommandResult, exit_code, printable, say};
+use super::{CommandResult, exit_code, printable, say, stored};
 use crate::call::{
     self, Answering, Answers, CallContext, CallError, Client, Connection, Questions, Reply, ToolCall, ToolOutput,
 };
-use crate::load::Secrets;
+use crate::load::{DatabaseUse, Secrets};
 use crate::mcp::tool_result_text;
 use crate::state::Viewer;
 
@@ -48,6 +48,7 @@ pub struct CallCommand {
 pub async fn list(ToolsCommand { target, identity, json: as_json }: ToolsCommand) -> CommandResult {
     let loaded = target.inputs.load(target.server.clone(), Secrets::Optional).await?;
     let (server, _) = loaded.server_to_use(target.server.as_deref())?;
+    stored::read_if_present(&loaded, &identity.credentials_for(&server)?).await?;
     let caller = if identity.is_given() { identity.caller(&server).await? } else { None };
     let viewer = if identity.is_given() { Viewer::Caller(caller.as_deref()) } else { Viewer::Operator };
     let server = Loaded::for_caller(&server, caller.as_ref()).await?;
@@ -71,12 +72,16 @@ pub async fn list(ToolsCommand { target, identity, json: as_json }: ToolsCommand
     Ok(ExitCode::SUCCESS)
 }
 
-pub async fn call(CallCommand { call: options, json: as_json, yes: agrees }: CallCommand) -> CommandResult {
+pub async fn call(CallCommand { call: mut options, json: as_json, yes: agrees }: CallCommand) -> CommandResult {
+    options.target.inputs.database = DatabaseUse::Followed;
     let loaded = options.target.inputs.load(options.target.server.clone(), Secrets::Required).await?;
     let (server, _) = loaded.server_to_use(options.target.server.as_deref())?;
     let settings = loaded.snapshot.settings.clone();
     let arguments = parse_arguments(&options.arguments, settings.limits.json_depth)?;
     let gateway = serve::gateway(&loaded.input, &loaded.supervisor, Stdout::Reserved, &std::env::temp_dir()).await?;
+    if server.profile.guard.is_some() {
+        stored::wait_for_first_read(&settings.directory).await?;
+    }
     let caller = options.identity.caller(&server).await?;
     let context = CallContext { caller, ..CallContext::new(gateway, settings, server) };
 

@@ -10,11 +10,13 @@ use toolgate_core::tool::OutputForm;
 use super::inputs::{Inputs, Loaded};
 use super::output::{CommandResult, counted, exit_code, printable, say};
 use super::serve::{off_thread, redis_settings, tracing};
-use super::{feature_globs, long_names};
+use super::{feature_globs, long_names, sign_in_warnings};
 use crate::config::AuditConfig;
 use crate::limits::memory_warning;
 use crate::load::{Input, Secrets, kubernetes};
-use crate::state::{Origin, Server};
+use crate::login::callback_url;
+use crate::policy::View;
+use crate::state::{Origin, Server, Snapshot};
 use crate::store::Redis;
 use crate::transport::http::acceptor;
 
@@ -54,6 +56,7 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
             errors.push(format!("server {id}: {problem}"));
         }
     }
+    report.add_main_file(&input, &snapshot);
     if let Some(warning) = memory_warning(&input.config.limits) {
         report.add_warning(&format!("warning: {warning}"));
     }
@@ -139,7 +142,7 @@ impl Report {
         self.text += &format!("{id}: {}, {skipped} skipped, {listing}\n", counted(tools, "tool"));
 
         self.add_sources(server);
-        for warning in &server.warnings {
+        for warning in server.warnings.iter().chain(&sign_in_warnings::of_server(server)) {
             self.add_warning(&format!("warning: {}", origin.describe(id, warning.clone())));
         }
         if let Some(warning) = long_names::warning(server) {
@@ -151,6 +154,21 @@ impl Report {
                  narrow it with `include` or with rules, or set `listing: search`",
                 Size(MAX_LISTING_BYTES)
             ));
+        }
+    }
+
+    fn add_main_file(&mut self, input: &Input, snapshot: &Snapshot) {
+        let redirect_uri = callback_url(&snapshot.settings);
+        for (name, _) in input.config.issuers.iter().filter(|(_, issuer)| issuer.login.is_some()) {
+            self.text += &format!("sign-in with {name}: register the redirect URI {redirect_uri}\n");
+        }
+        let mut warnings = sign_in_warnings::of_main_file(&input.config, snapshot);
+        let mut seen = HashSet::default();
+        let views = snapshot.loaded().flat_map(|server| &server.sources).map(|source| &source.view);
+        let views: Vec<&View> = views.filter(|view| seen.insert(view.catalogue.id())).collect();
+        warnings.extend(snapshot.settings.top_level_rules.warnings(&views));
+        for warning in &warnings {
+            self.add_warning(&format!("warning: {}", input.describe(warning)));
         }
     }
 

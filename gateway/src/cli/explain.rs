@@ -2,9 +2,9 @@
 
 use super::caller::{CallArguments, NEEDS_CALLER, parse_arguments};
 use super::inputs::Loaded;
-use super::{CommandResult, exit_code, printable, say};
-use crate::call::{self, CallContext, Decision, Explanation, ToolCall};
-use crate::identity::{AdmitError, Check, Credentials};
+use super::{CommandResult, exit_code, printable, say, stored};
+use crate::call::{self, CallContext, Decision, Explanation, TokenCheck, ToolCall};
+use crate::identity::{AdmitError, Check, CredentialKind, Credentials};
 use crate::load::Secrets;
 use crate::state::Gateway;
 
@@ -15,24 +15,30 @@ pub async fn run(options: CallArguments) -> CommandResult {
     let mut context = CallContext::new(gateway, loaded.snapshot.settings.clone(), server);
     let credentials = options.identity.credentials_for(&context.server)?;
     let arguments = parse_arguments(&options.arguments, context.settings.limits.json_depth)?;
-    let explanation = match context.admit(&credentials).await {
-        Ok(()) => {
+    stored::read_if_present(&loaded, &credentials).await?;
+    let rejection = match context.admit(&credentials).await {
+        Ok(()) => None,
+        Err(AdmitError::Rejected(rejection)) => Some(rejection),
+        Err(AdmitError::NoCredentials) => return Err(NEEDS_CALLER.into()),
+    };
+    let explanation = match &rejection {
+        Some(rejection) => Explanation::of_rejection(rejection),
+        None => {
             // An upstream that cannot be listed must not read as one without this tool.
             Loaded::for_caller(&context.server, context.caller.as_ref()).await?;
             call::explain(&context, ToolCall { name: options.tool, arguments, trace: None }).await
         }
-        Err(AdmitError::Rejected(rejection)) => Explanation::of_rejection(&rejection),
-        Err(AdmitError::NoCredentials) => return Err(NEEDS_CALLER.into()),
     };
 
-    let mut lines = describe_token_checks(&explanation, &credentials);
+    let mut lines =
+        describe_token_checks(&call::token_checks(&context, &credentials, rejection.as_ref()), &credentials);
     if let Some(caller) = context.caller() {
         let scopes = caller.scopes.join(" ");
         lines.push(format!("Caller: {} of {}, with the scopes [{scopes}]", caller.subject, caller.issuer));
     }
     lines.push(format!("Decision: {}", explanation.decision));
     lines.extend(explanation.reason.split('\n').map(|line| format!("  {line}")));
-    for rule in explanation.located_rules(&context.server.profile.id, origin) {
+    for rule in explanation.located_rules(&context, origin) {
         lines.push(format!("  Rule: {rule}"));
     }
     for filled in &explanation.filled {
@@ -49,13 +55,14 @@ pub async fn run(options: CallArguments) -> CommandResult {
     Ok(exit_code(matches!(explanation.decision, Decision::Allow | Decision::Confirm)))
 }
 
-fn describe_token_checks(explanation: &Explanation, credentials: &Credentials) -> Vec<String> {
-    if explanation.token_checks.is_empty() {
+fn describe_token_checks(checks: &[TokenCheck], credentials: &Credentials) -> Vec<String> {
+    if checks.is_empty() {
         return vec!["Token: none, the server is anonymous".to_owned()];
     }
     let has_signature = !matches!(credentials, Credentials::Claims(_));
-    let mut lines = vec!["Token".to_owned()];
-    for made in &explanation.token_checks {
+    let heading = if credentials.kind() == Some(CredentialKind::ApiKey) { "API key" } else { "Token" };
+    let mut lines = vec![heading.to_owned()];
+    for made in checks {
         let name = made.check.name();
         lines.push(match (&made.fault, made.check) {
             (Some(fault), _) => format!("  FAILED   {name}: {fault}"),

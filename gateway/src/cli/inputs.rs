@@ -13,7 +13,7 @@ use super::printable;
 use super::serve::off_thread;
 use crate::config::Config;
 use crate::load::kubernetes::manifests;
-use crate::load::{Constants, Input, LoadError, LockUse, Modules, Secrets, Supervisor};
+use crate::load::{Constants, DatabaseUse, Input, LoadError, LockUse, Modules, Secrets, Supervisor};
 use crate::state::{Entry, Origin, Server, Snapshot, Source};
 
 const MAX_SUGGESTED_IDS: usize = 10;
@@ -37,6 +37,8 @@ pub struct Inputs {
     pub modules: Modules,
     #[arg(skip = LockUse::Enforced)]
     pub lock: LockUse,
+    #[arg(skip = DatabaseUse::Unopened)]
+    pub database: DatabaseUse,
 }
 
 impl Inputs {
@@ -48,6 +50,7 @@ impl Inputs {
             resources: Vec::new(),
             modules,
             lock: LockUse::Ignored,
+            database: DatabaseUse::Unopened,
         }
     }
 
@@ -74,7 +77,12 @@ impl Inputs {
     pub async fn load(self, only: Option<String>, secrets: Secrets) -> Result<Loaded, LoadError> {
         let resources = manifests::read(&self.resources, secrets).map_err(LoadError::new)?;
         let input = self.read_config(Config::default())?;
-        let constants = Constants { modules: self.modules, lock: self.lock, ..Constants::new(&input.config, secrets) };
+        let constants = Constants {
+            modules: self.modules,
+            lock: self.lock,
+            database: self.database,
+            ..Constants::new(&input.config, secrets)
+        };
         let mut supervisor = Supervisor::new(&input, constants, only)?;
         let supervisor = off_thread(move || {
             supervisor.load_all(resources)?;

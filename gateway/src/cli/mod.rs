@@ -14,6 +14,7 @@ mod long_names;
 mod output;
 mod run;
 mod serve;
+mod sign_in_warnings;
 mod stdio;
 mod stored;
 mod test;

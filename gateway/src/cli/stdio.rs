@@ -2,10 +2,10 @@
 
 use std::process::ExitCode;
 
-use super::CommandResult;
 use super::caller::Identity;
 use super::inputs::ServerChoice;
 use super::serve::{Stdout, gateway, start_loading};
+use super::{CommandResult, stored};
 use crate::config::Config;
 use crate::load::{Constants, Event, Secrets, Sessions, Supervisor};
 use crate::state::Gateway;
@@ -23,6 +23,9 @@ pub async fn run(choice: ServerChoice, identity: Identity) -> CommandResult {
     let gateway = gateway(&input, &supervisor, Stdout::Reserved, &std::env::temp_dir()).await?;
     let events = start_loading(supervisor, &gateway).await?;
     wait_for_first_attempt(&gateway, &id).await;
+    if credentials.kind().is_some() {
+        stored::wait_for_first_read(&gateway.snapshot.load_full().settings.directory).await?;
+    }
 
     let served = crate::transport::stdio::serve(gateway.clone(), id, credentials, stop_signal()).await;
     events.send(Event::Stop);

@@ -150,7 +150,7 @@ fn check_decision(
         return Ok(());
     }
     let mut reason = explanation.reason.clone();
-    for rule in explanation.located_rules(&context.server.profile.id, origin) {
+    for rule in explanation.located_rules(context, origin) {
         reason += &format!(" ({rule})");
     }
     Err(Failure::OtherDecision { expected, got: explanation.decision, reason })

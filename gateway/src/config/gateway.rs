@@ -16,7 +16,7 @@ use super::kubernetes::KubernetesConfig;
 use super::limits::{Limits, Shutdown};
 use super::login::BrandingConfig;
 use super::origin::BrowserOrigin;
-use super::server::{AuthConfig, ServerConfig};
+use super::server::{AuthConfig, RuleConfig, ServerConfig};
 use super::telemetry::{AuditConfig, AuditWord, TracingConfig};
 
 /// The configuration of a toolgate gateway. Relative paths start at the file that holds them.
@@ -61,6 +61,8 @@ pub struct Config {
     pub shutdown: Shutdown,
     /// Who issues tokens, by a name that servers refer to.
     pub issuers: IndexMap<String, IssuerConfig>,
+    /// Rules that refuse calls on every server.
+    pub deny: Vec<RuleConfig>,
     /// Each is served at `/server/<serverId>`.
     pub servers: IndexMap<String, Arc<ServerConfig>>,
 }
@@ -88,6 +90,7 @@ impl Default for Config {
             limits: Limits::default(),
             shutdown: Shutdown::default(),
             issuers: IndexMap::new(),
+            deny: Vec::new(),
             servers: IndexMap::new(),
         }
     }

@@ -98,7 +98,7 @@ impl Restrictions {
 /// Those of a main file.
 pub struct MainRestrictions {
     pub servers: IndexMap<String, Restrictions>,
-    /// Of this, only `issuers`, `kubernetes` and `servers_dir` count.
+    /// Of this, only `deny`, `issuers`, `kubernetes` and `servers_dir` count.
     pub globals: Arc<Config>,
 }
 
@@ -113,6 +113,7 @@ impl MainRestrictions {
     /// A server or an issuer that is absent is not removed: it may only be indented wrongly, or under a misspelt key.
     pub fn salvage(file: &Value, in_force: &Config) -> Self {
         let mut globals = in_force.clone();
+        globals.deny = json::items(&file["deny"]).iter().filter_map(parse).collect();
         let issuers = json::members(&file["issuers"]);
         globals.issuers.extend(issuers.filter_map(|(name, issuer)| Some((name.clone(), parse(issuer)?))));
         if let Some(kubernetes) = parse(&file["kubernetes"]) {

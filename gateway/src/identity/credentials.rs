@@ -6,7 +6,9 @@ use serde_json::Value;
 use toolgate_core::Caller;
 use toolgate_core::settings::SecretValue;
 
+use super::api_key::API_KEY_ISSUER;
 use super::cache::VerifiedTokens;
+use super::credential_kind::CredentialKind;
 use super::guard::Guard;
 use super::rejection::Rejection;
 
@@ -28,6 +30,16 @@ pub enum AdmitError {
 }
 
 impl Credentials {
+    pub fn kind(&self) -> Option<CredentialKind> {
+        match self {
+            Self::None => None,
+            Self::Token(token) => Some(CredentialKind::of(without_scheme(token))),
+            Self::TokenFile(token) => Some(CredentialKind::of(without_scheme(&token.expose()))),
+            Self::Claims(claims) if claims["iss"] == API_KEY_ISSUER => Some(CredentialKind::ClaimsOfKey),
+            Self::Claims(_) => Some(CredentialKind::IssuersToken),
+        }
+    }
+
     /// The caller, as a server with this guard takes them. An anonymous server has neither.
     pub async fn admit(
         &self,

@@ -14,6 +14,7 @@ use super::audience::is_same_audience;
 use super::cache::{VerifiedToken, VerifiedTokens};
 use super::chosen_issuers::chosen_issuers;
 use super::claims::ClaimTests;
+use super::credential_kind::CredentialKind;
 use super::directory::Directory;
 use super::issuer::{Issuer, Issuers};
 use super::login::Login;
@@ -120,12 +121,10 @@ impl Guard {
         if token.len() > MAX_TOKEN_BYTES {
             return Err(Check::Form.fails("the token is longer than 32 KiB"));
         }
-        let caller = if !prefix::is_own(token) {
-            self.admit_issuers_token(token, cache).await?
-        } else if token.starts_with(prefix::API_KEY) {
-            self.admit_key(token, cache).await?
-        } else {
-            self.admit_own_token(token, cache)?
+        let caller = match CredentialKind::of(token) {
+            CredentialKind::IssuersToken => self.admit_issuers_token(token, cache).await?,
+            CredentialKind::ApiKey | CredentialKind::ClaimsOfKey => self.admit_key(token, cache).await?,
+            CredentialKind::OwnToken => self.admit_own_token(token, cache)?,
         };
         self.directory.check(&caller)?;
         Ok(caller)

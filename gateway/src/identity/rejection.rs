@@ -7,8 +7,8 @@ use toolgate_core::failure::{Blame, Classify, Retry};
 /// How long a caller should wait before trying again when the issuer does not answer.
 const ISSUER_RETRY_AFTER: Duration = Duration::from_secs(5);
 
-/// The checks of a token, in the order in which they are made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// The checks of a token or a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Check {
     Form,
     Issuer,
@@ -44,7 +44,8 @@ impl Classify for Rejection {
 }
 
 impl Check {
-    pub const ALL: [Self; 11] = [
+    #[cfg(test)]
+    const ALL: [Self; 11] = [
         Self::Form,
         Self::Issuer,
         Self::IssuerReachable,

@@ -25,6 +25,7 @@ pub struct Constants {
     pub modules: Modules,
     pub sessions: Sessions,
     pub lock: LockUse,
+    pub database: DatabaseUse,
     /// Seals state where `state_keys` has none.
     pub spare_key: String,
     pub caches: Caches,
@@ -48,6 +49,14 @@ pub enum LockUse {
     Ignored,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DatabaseUse {
+    /// It is made if the configuration needs it, and then kept up with.
+    Followed,
+    /// For the commands that run no call.
+    Unopened,
+}
+
 /// What servers share with each other, and with their successors after a reload.
 #[derive(Default)]
 pub struct Caches {
@@ -67,6 +76,7 @@ impl Constants {
             modules: Modules::new(),
             sessions: Sessions::AsConfigured,
             lock: LockUse::Enforced,
+            database: DatabaseUse::Followed,
             spare_key: hex(&random::<32>()),
             caches: Caches::default(),
             memory: Arc::default(),

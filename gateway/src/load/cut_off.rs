@@ -6,7 +6,7 @@
 use toolgate_core::files::Stamp;
 use toolgate_core::settings::WordOr;
 
-use crate::config::ServerConfig;
+use crate::config::{RuleConfig, ServerConfig};
 
 pub const CUT_OFF: &str = "the file was written in place and now ends before restrictions that it had, as if cut off; \
     if it is whole, add a last line `...`, or replace it by renaming";
@@ -41,6 +41,14 @@ impl Cut {
             Some(Self::OtherEnd)
         } else {
             None
+        }
+    }
+
+    /// Whether the cut may have taken some of the top-level `deny` rules.
+    pub fn loses_rules(self, old: &[RuleConfig], new: &[RuleConfig]) -> bool {
+        match self {
+            Self::OtherEnd => new.len() < old.len(),
+            Self::Prefix => new != old,
         }
     }
 

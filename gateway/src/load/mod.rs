@@ -24,7 +24,7 @@ mod supervisor;
 mod tenancy;
 mod validate;
 
-pub use constants::{Constants, LockUse, Modules, Sessions};
+pub use constants::{Constants, DatabaseUse, LockUse, Modules, Sessions};
 pub use environment::{ABSENT_SECRET, LocalEnvironment, Secrets};
 pub use error::LoadError;
 pub use events::{Event, Events};

@@ -12,7 +12,7 @@ use toolgate_core::{Revision, rpc_code};
 
 use super::session::SessionError;
 use crate::call::{CallContext, CallError, HeaderMismatch};
-use crate::identity::{METADATA_PATH, step_up_scopes};
+use crate::identity::{METADATA_PATH, Rejection, step_up_scopes};
 use crate::limits::PoolError;
 use crate::state::server_url;
 
@@ -98,6 +98,11 @@ impl RpcError {
 
     pub fn invalid_params(message: impl Into<String>) -> Self {
         Self::new(StatusCode::OK, rpc_code::INVALID_PARAMS, message)
+    }
+
+    /// For a caller who was admitted, and has been stopped since.
+    pub fn stopped(rejection: &Rejection) -> Self {
+        Self::http(StatusCode::FORBIDDEN, rejection.check.caller_message())
     }
 
     pub fn invalid_cursor() -> Self {

@@ -97,7 +97,7 @@ async fn answer_request(exchange: &Exchange, request: &mut Request) -> Answer {
     let is_call = request.method == Method::CallTool;
     let answer = match mirror::revision_of(request, exchange.legacy, exchange.headers.as_ref()) {
         Ok(revision) if is_call => tools::call_tool(exchange, request, revision).await,
-        Ok(revision) => Box::pin(answer_other(exchange, request, revision)).await,
+        Ok(revision) => Box::pin(answer_other_unless_stopped(exchange, request, revision)).await,
         Err(error) if is_call => Err(tools::refuse_call(exchange, request, error)),
         Err(error) => Err(error),
     };
@@ -133,6 +133,19 @@ async fn answer_batch(exchange: &Exchange, messages: Vec<Message>) -> Option<Ans
     }
     payload.raw("]");
     Some(Answer { status: StatusCode::OK, header: None, payload })
+}
+
+async fn answer_other_unless_stopped(
+    exchange: &Exchange,
+    request: &Request,
+    revision: Revision,
+) -> Result<Answer, RpcError> {
+    tokio::select! {
+        biased;
+        // A listener ends by itself, with the result that closes its stream.
+        rejection = exchange.context.stopped(), if !request.is_listen() => Err(RpcError::stopped(&rejection)),
+        answer = answer_other(exchange, request, revision) => answer,
+    }
 }
 
 async fn answer_other(exchange: &Exchange, request: &Request, revision: Revision) -> Result<Answer, RpcError> {

@@ -169,14 +169,18 @@ impl Listener {
         if let Some(reservation) = &self.context.reservation {
             reservation.shrink_to(IDLE_STREAM_BYTES);
         }
-        let Err(Ended) = self.pass_notices_on().await;
-        Ok(())
+        let (directory, caller) = (self.context.settings.directory.clone(), self.context.caller.clone());
+        // A caller is stopped also while the stream waits for a source or for its reader.
+        tokio::select! {
+            biased;
+            _ = directory.stopped(caller.as_deref()) => Ok(()),
+            Err(Ended) = self.pass_notices_on() => Ok(()),
+        }
     }
 
     async fn pass_notices_on(&mut self) -> Result<std::convert::Infallible, Ended> {
         let gateway = self.context.gateway.clone();
         let mut snapshots = gateway.published.subscribe();
-        let mut stops = self.context.settings.directory.stops();
         let mut session_changes = None;
         let mut check_interval = TOKEN_CHECK_INTERVAL;
         if let Audience::Session(session) = &self.audience {
@@ -197,7 +201,6 @@ impl Listener {
                 },
                 notice = next_notice(&mut self.subscriptions) => Some(notice),
                 _ = snapshots.changed() => None,
-                _ = stops.changed() => if self.is_stopped() { return Err(Ended) } else { continue },
                 () = tokio::time::sleep_until(next_check.min(token_ends)) => None,
             };
             if self.token_time_left().is_zero() {
@@ -240,11 +243,6 @@ impl Listener {
         Ok(())
     }
 
-    /// Whether the caller has been blocked, or their key or sign-in revoked.
-    fn is_stopped(&self) -> bool {
-        self.context.caller().is_some_and(|caller| self.context.settings.directory.check(caller).is_err())
-    }
-
     fn token_time_left(&self) -> Duration {
         let expiry =
             self.context.caller().and_then(|caller| UNIX_EPOCH.checked_add(Duration::from_secs(caller.expires_at)));
@@ -264,7 +262,7 @@ impl Listener {
         if !self.is_admitted_by(&server).await {
             return Err(Ended);
         }
-        let has_other_rules = !Arc::ptr_eq(&server.profile, &self.context.server.profile);
+        let has_other_rules = !server.has_rules_of(&self.context.server);
         let has_other_tools = !Arc::ptr_eq(&server, &self.context.server);
         self.context.server = server;
         let wants_other_things = self.follow_session().await?;

@@ -8,6 +8,7 @@ use super::error::RpcError;
 use super::exchange::Exchange;
 use super::render::{self, Answer};
 use crate::call::{self, CallError, Filtered, Reply, ToolCall, ToolOutput};
+use crate::identity::Rejection;
 use crate::telemetry::Outcome;
 
 pub(super) async fn call_tool(
@@ -26,9 +27,25 @@ pub(super) async fn call_tool(
         arguments: std::mem::take(&mut request.arguments),
         trace: exchange.trace_of(request),
     };
+    // The caller may have been stopped while the body arrived, or during an earlier call of a batch.
+    if let Err(rejection) = exchange.context.check_not_stopped() {
+        exchange.context.record(Some(&call.name)).outcome = Outcome::Unauthenticated;
+        return Err(RpcError::stopped(&rejection));
+    }
     let client = McpClient::new(exchange, request, revision);
-    let outcome = call::call_tool(&exchange.context, call, &client).await;
-    answer(exchange, request, revision, outcome)
+    tokio::select! {
+        biased;
+        outcome = call::call_tool(&exchange.context, call, &client) => answer(exchange, request, revision, outcome),
+        rejection = exchange.context.stopped() => Ok(answer_cut_off(request, revision, &rejection)),
+    }
+}
+
+/// This is a result, because after a 401 or a 403 a client would sign in again and repeat the call.
+fn answer_cut_off(request: &Request, revision: Revision, rejection: &Rejection) -> Answer {
+    let cause = rejection.check.caller_message();
+    let refusal =
+        ToolOutput::of_refusal(format!("{cause}, so this call was cut off. It may have run; do not repeat it."));
+    render::tool_result(request.id.as_ref(), revision, &refusal)
 }
 
 /// Records a request that is too malformed to become a call.

@@ -1,5 +1,6 @@
 //! Making sure that a rule protects what it was written for, also after a spec has changed.
 
+use fixedbitset::FixedBitSet;
 use toolgate_core::Tool;
 use toolgate_core::settings::{ConfigError, did_you_mean};
 
@@ -17,7 +18,7 @@ impl Policy {
         let mut warnings = Vec::new();
         for rule in &self.rules {
             let selector = rule.tools.map(|id| &self.selectors[id.0]);
-            if let Some(warning) = unknown_field(rule, selector, views) {
+            if let Some(warning) = unknown_field(rule, selector, views, |view| view.selected(rule.tools)) {
                 warnings.push(rule.name.locate(warning.at("when")));
             }
             let Some(id) = rule.tools else { continue };
@@ -116,16 +117,21 @@ pub(super) fn may_match_later(selector: &Selector, view: &View) -> bool {
 /// Warns of an argument or a field that the rule's condition reads and none of its tools has.
 ///
 /// `has(args.amount) && ...` is never true where the amount is in the body, and so a `deny` rule would never apply.
-fn unknown_field(rule: &Rule, selector: Option<&Selector>, views: &[&View]) -> Option<ConfigError> {
+pub(super) fn unknown_field(
+    rule: &Rule,
+    selector: Option<&Selector>,
+    views: &[&View],
+    selected: impl Fn(&View) -> &FixedBitSet,
+) -> Option<ConfigError> {
     let condition = rule.when.as_ref()?;
     let may_have_other_tools =
         |view: &&View| selector.map_or(!view.is_complete, |selector| may_match_later(selector, view));
-    if views.iter().any(may_have_other_tools) || views.iter().all(|view| view.selected(rule.tools).is_clear()) {
+    if views.iter().any(may_have_other_tools) || views.iter().all(|view| selected(view).is_clear()) {
         return None;
     }
     let is_known = |path: &[String]| {
         views.iter().any(|view| {
-            let selected = view.selected(rule.tools);
+            let selected = selected(view);
             let holders = view.catalogue.tool_set().holders_of(path);
             !holders.declaring.is_disjoint(selected) || !holders.free_form.is_disjoint(selected)
         })
@@ -155,7 +161,7 @@ fn check_restriction(selector: &Selector, views: &[&View]) -> Result<(), ConfigE
 }
 
 /// An error for each value of `key` that matches no tool of any source.
-fn unmatched_in_views(selector: &Selector, key: SelectorKey, views: &[&View]) -> Vec<ConfigError> {
+pub(super) fn unmatched_in_views(selector: &Selector, key: SelectorKey, views: &[&View]) -> Vec<ConfigError> {
     // Tools that are not known yet come from an MCP server, so they may have any name, but no tag and no path.
     if key == SelectorKey::Names && views.iter().any(|view| !view.is_complete) {
         return Vec::new();

@@ -42,6 +42,17 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// Refuses a call unless the condition of each of the `deny` rules is false.
+    pub(super) fn by_any<'a>(rules: impl Iterator<Item = &'a Rule>, facts: &Facts<'_>) -> Result<(), Self> {
+        for rule in rules {
+            match rule.evaluate(facts) {
+                Ok(false) => {}
+                outcome => return Err(Self::by(rule, outcome.err())),
+            }
+        }
+        Ok(())
+    }
+
     fn by(rule: &Rule, error: Option<ConditionError>) -> Self {
         let condition = rule.when.as_ref().map_or("", |condition| condition.source());
         Self { rule: rule.name, condition: condition.to_owned(), error }
@@ -123,12 +134,7 @@ impl Policy {
         }
         let facts = Facts { target, caller, arguments };
         let applying = |effect| self.rules_about(target, effect).filter(move |rule| rule.applies_to(caller));
-        for rule in applying(Effect::Deny) {
-            match rule.evaluate(&facts) {
-                Ok(false) => {}
-                outcome => return Err(Refusal::by(rule, outcome.err())),
-            }
-        }
+        Refusal::by_any(applying(Effect::Deny), &facts)?;
         let mut first_refusal = None;
         for rule in applying(Effect::Allow) {
             let outcome = rule.evaluate(&facts);

@@ -12,12 +12,14 @@ mod rule_name;
 mod rule_set;
 mod seen_tools;
 mod selector;
+mod top_level;
 mod view;
 
 pub use decision::{Hidden, Permit, Refusal};
 pub use features::Feature;
-pub use rule_name::{Effect, RuleName};
+pub use rule_name::{Effect, RuleName, RulePlace};
 pub use rule_set::Policy;
 pub use seen_tools::{Review, SeenTools};
 pub use selector::check_selector;
+pub use top_level::TopLevelRules;
 pub use view::{Completeness, ResolvedTool, SelectorId, SpecScopes, View};

@@ -1,12 +1,14 @@
 //! One rule, compiled.
 
 use toolgate_core::Caller;
+use toolgate_core::settings::{At, ConfigError};
 
 use super::condition::{Condition, ConditionError, Facts};
 use super::features::FeatureGlobs;
 use super::rule_name::{Effect, RuleName};
 use super::view::SelectorId;
-use crate::identity::{ClaimTests, WithheldClaim};
+use crate::config::{RuleConfig, Selector};
+use crate::identity::{ClaimTests, WithheldClaim, check_scopes};
 
 pub(super) struct Rule {
     pub name: RuleName,
@@ -21,6 +23,27 @@ pub(super) struct Rule {
 }
 
 impl Rule {
+    pub fn new(
+        name: RuleName,
+        config: &RuleConfig,
+        add_selector: impl FnOnce(&Selector) -> Result<SelectorId, ConfigError>,
+    ) -> Result<Self, ConfigError> {
+        let scopes = config.scopes.clone().unwrap_or_default();
+        check_scopes(&scopes).at("scopes")?;
+        let features = FeatureGlobs::new(name, config)?;
+        let tools = config.tools.as_ref().map(add_selector).transpose().at("tools")?;
+        let claims = match &config.claims {
+            Some(claims) => ClaimTests::new(claims).at("claims")?,
+            None => ClaimTests::default(),
+        };
+        let when = match &config.when {
+            Some(source) => Some(Condition::compile(source).at("when")?),
+            None => None,
+        };
+        let is_about_tools = config.tools.is_some() || (config.prompts.is_none() && config.resources.is_none());
+        Ok(Self { name, is_about_tools, tools, features, scopes, claims, when })
+    }
+
     pub fn effect(&self) -> Effect {
         self.name.effect
     }

@@ -3,19 +3,16 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use toolgate_core::settings::{At, ConfigError, WordOr};
+use toolgate_core::settings::{ConfigError, WordOr};
 
-use super::condition::Condition;
-use super::features::FeatureGlobs;
 use super::rule::Rule;
 use super::rule_name::{Effect, RuleName};
 use super::selector::check_selector;
 use super::view::{Completeness, SelectorId, SpecScopes, View};
 use crate::catalogue::Catalogue;
 use crate::config::{Restrictions, RuleConfig, Selector, ServerConfig};
-use crate::identity::{ClaimTests, check_scopes};
 
-/// The rules of one server.
+/// The rules of one server. Requests are decided through the server, which adds the top-level rules.
 pub struct Policy {
     /// The rules are sorted by effect, and then as they are written.
     pub(super) rules: Vec<Rule>,
@@ -94,23 +91,8 @@ impl Policy {
         if name.effect == Effect::Allow {
             refuse_empty_conditions(config)?;
         }
-        let scopes = config.scopes.clone().unwrap_or_default();
-        check_scopes(&scopes).at("scopes")?;
-        let features = FeatureGlobs::new(name, config)?;
-        let tools = match &config.tools {
-            Some(selector) => Some(self.add_selector(selector, source_names).at("tools")?),
-            None => None,
-        };
-        let claims = match &config.claims {
-            Some(claims) => ClaimTests::new(claims).at("claims")?,
-            None => ClaimTests::default(),
-        };
-        let when = match &config.when {
-            Some(source) => Some(Condition::compile(source).at("when")?),
-            None => None,
-        };
-        let is_about_tools = config.tools.is_some() || (config.prompts.is_none() && config.resources.is_none());
-        self.rules.push(Rule { name, is_about_tools, tools, features, scopes, claims, when });
+        let rule = Rule::new(name, config, |selector| self.add_selector(selector, source_names))?;
+        self.rules.push(rule);
         Ok(())
     }
 
@@ -131,7 +113,7 @@ impl Policy {
             catalogue.by_security().next();
         }
         let selections = self.selectors.iter().map(|selector| catalogue.select(selector)).collect();
-        View { catalogue, held: None, selections, needs_spec_scopes, is_complete }
+        View { catalogue, held: None, selections, top_level_selections: Box::default(), needs_spec_scopes, is_complete }
     }
 
     /// The rules with `effect`, as they are written.

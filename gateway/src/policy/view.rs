@@ -25,12 +25,15 @@ pub enum Completeness {
 }
 
 /// A source's catalogue, with a policy's selectors resolved against it.
+#[derive(Clone)]
 pub struct View {
     pub catalogue: Arc<Catalogue>,
     /// The tools that differ from the lock or may have escaped a protection, and so are not served.
     pub held: Option<Arc<FixedBitSet>>,
     /// For each [`SelectorId`], the tools that it matches.
     pub(super) selections: Vec<Arc<FixedBitSet>>,
+    /// The same for the selectors of the top-level rules.
+    pub(super) top_level_selections: Box<[Arc<FixedBitSet>]>,
     pub(super) needs_spec_scopes: bool,
     pub(super) is_complete: bool,
 }

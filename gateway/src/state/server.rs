@@ -10,13 +10,15 @@ use parking_lot::Mutex;
 use toolgate_core::handler::ToolListing;
 use toolgate_core::lists::PromptsAndResources;
 use toolgate_core::settings::{At, ConfigError};
-use toolgate_core::{Caller, ToolSet};
+use toolgate_core::{Arguments, Caller, ToolSet};
 
 use super::profile::{Profile, SEARCH_TOOLS};
 use super::scopes::advertised_scopes;
 use super::source::{ServedSource, Source};
 use crate::catalogue::{BoundTools, Catalogue};
-use crate::policy::{ResolvedTool, Review, View};
+use crate::policy::{
+    Completeness, Feature, Hidden, Permit, Refusal, ResolvedTool, Review, SpecScopes, TopLevelRules, View,
+};
 
 /// How many variants of one server are kept built.
 const MAX_VARIANTS: usize = 64;
@@ -32,6 +34,9 @@ pub struct Server {
     pub warnings: Vec<ConfigError>,
     held_warning_count: usize,
     variants: Mutex<VecDeque<Variant>>,
+    top_level_rules: Option<Arc<TopLevelRules>>,
+    /// What [`Server::under`] last gave, so that publishing again builds nothing anew.
+    under_top_level_rules: Mutex<Option<Arc<Server>>>,
 }
 
 /// The same server with tools that its sources have listed since it was built, or for one caller.
@@ -84,7 +89,16 @@ impl Server {
         let scopes = advertised_scopes(&profile, &served, &mut warnings);
         let held_warning_count = held_warnings.len();
         warnings.splice(..0, held_warnings);
-        Ok(Self { profile, sources: served.into(), scopes, warnings, held_warning_count, variants: Mutex::default() })
+        Ok(Self {
+            profile,
+            sources: served.into(),
+            scopes,
+            warnings,
+            held_warning_count,
+            variants: Mutex::default(),
+            top_level_rules: None,
+            under_top_level_rules: Mutex::default(),
+        })
     }
 
     /// The same tools under other rules, without the sources at the positions `withdrawn`. The rules need not match
@@ -96,14 +110,95 @@ impl Server {
             ..ServedSource::under(&profile.policy, old.source.clone(), old.view.catalogue.clone())
         };
         let sources: Box<[ServedSource]> = kept.map(|(_, source)| under_profile(source)).collect();
+        let scopes = advertised_scopes(&profile, &sources, &mut Vec::new());
+        self.with_parts(profile, sources, scopes)
+    }
+
+    fn with_parts(&self, profile: Arc<Profile>, sources: Box<[ServedSource]>, scopes: Vec<String>) -> Self {
         Self {
-            scopes: advertised_scopes(&profile, &sources, &mut Vec::new()),
-            sources,
             profile,
+            sources,
+            scopes,
             warnings: self.warnings.clone(),
             held_warning_count: self.held_warning_count,
             variants: Mutex::default(),
+            top_level_rules: None,
+            under_top_level_rules: Mutex::default(),
         }
+    }
+
+    /// The server with the main file's `deny` rules added. This cannot fail, so they reach a stale server too.
+    pub fn under(self: &Arc<Self>, rules: &Arc<TopLevelRules>) -> Arc<Self> {
+        let mut latest = self.under_top_level_rules.lock();
+        if rules.is_empty() {
+            *latest = None;
+            return self.clone();
+        }
+        if let Some(server) = &*latest
+            && server.top_level_rules.as_ref().is_some_and(|own| Arc::ptr_eq(own, rules))
+        {
+            return server.clone();
+        }
+        let mut server = self.with_parts(self.profile.clone(), self.sources.clone(), self.scopes.clone());
+        server.set_top_level_rules(rules);
+        latest.insert(server.into()).clone()
+    }
+
+    fn set_top_level_rules(&mut self, rules: &Arc<TopLevelRules>) {
+        for source in &mut self.sources {
+            rules.resolve(&mut source.view);
+        }
+        self.top_level_rules = Some(rules.clone());
+    }
+
+    pub fn has_rules_of(&self, other: &Self) -> bool {
+        let top_level = |server: &Self| server.top_level_rules.as_ref().map(Arc::as_ptr);
+        Arc::ptr_eq(&self.profile, &other.profile) && top_level(self) == top_level(other)
+    }
+
+    /// The view that the server would have of other tools than its own.
+    pub fn view_of(&self, catalogue: Arc<Catalogue>, spec_scopes: SpecScopes) -> View {
+        let mut view = self.profile.policy.view(catalogue, spec_scopes, Completeness::Complete);
+        if let Some(rules) = &self.top_level_rules {
+            rules.resolve(&mut view);
+        }
+        view
+    }
+
+    /// The positions of the tools of `view` that `caller` sees.
+    pub fn visible(&self, view: &View, caller: Option<&Caller>) -> FixedBitSet {
+        let mut visible = self.profile.policy.visible(view, caller);
+        if let Some(rules) = &self.top_level_rules {
+            rules.hide(&mut visible, view, caller);
+        }
+        visible
+    }
+
+    /// Says why `caller` does not see `tool`, which is one of this server's.
+    pub fn check_visible(&self, tool: ResolvedTool<'_>, caller: Option<&Caller>) -> Result<(), Hidden> {
+        if let Some(rules) = &self.top_level_rules {
+            rules.check_visible(tool, caller)?;
+        }
+        self.profile.policy.check_visible(tool, caller)
+    }
+
+    /// Decides a call of a tool that has passed [`Server::check_visible`].
+    pub fn decide(
+        &self,
+        tool: ResolvedTool<'_>,
+        caller: Option<&Caller>,
+        arguments: &Arguments,
+    ) -> Result<Permit, Refusal> {
+        if let Some(rules) = &self.top_level_rules {
+            rules.check_call(tool, caller, arguments)?;
+        }
+        self.profile.policy.decide(tool, caller, arguments)
+    }
+
+    /// Whether `caller` may use the prompt or resource `name`. Without a name, whether there could be any such.
+    pub fn grants(&self, feature: Feature, name: Option<&str>, caller: Option<&Caller>) -> bool {
+        let is_denied = self.top_level_rules.as_ref().is_some_and(|rules| rules.denies(feature, name, caller));
+        !is_denied && self.profile.policy.grants(feature, name, caller)
     }
 
     /// The server with the tools that its sources last listed for `caller`. Where [`Server::new`] refuses those, it
@@ -198,6 +293,9 @@ impl Server {
             server.check_keeps_protections(position, &old.bound_tools())?;
             server.sources[position].seen.clone_from(&old.seen);
         }
+        if let Some(rules) = &self.top_level_rules {
+            server.set_top_level_rules(rules);
+        }
         Ok(server)
     }
 
@@ -247,7 +345,7 @@ impl Server {
     pub fn shown(&self, view: &View, viewer: Viewer<'_>) -> FixedBitSet {
         match viewer {
             Viewer::Operator => view.served(),
-            Viewer::Caller(caller) => self.profile.policy.visible(view, caller),
+            Viewer::Caller(caller) => self.visible(view, caller),
         }
     }
 

@@ -9,6 +9,7 @@ use toolgate_upstream::credential::SigningKeys;
 use crate::config::{Limits, Shutdown, YamlFile};
 use crate::identity::seal::Sealer;
 use crate::identity::{Directory, Guard, Issuers};
+use crate::policy::{RuleName, RulePlace, TopLevelRules};
 use crate::state::{Branding, Server};
 use crate::store::database::ServerRef;
 
@@ -22,6 +23,13 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Puts every server under the main file's `deny` rules.
+    pub fn apply(&mut self, rules: &Arc<TopLevelRules>) {
+        for server in self.servers.values_mut().filter_map(|entry| entry.server.as_mut()) {
+            *server = server.under(rules);
+        }
+    }
+
     /// The servers that have something to serve.
     pub fn loaded(&self) -> impl Iterator<Item = &Arc<Server>> {
         self.servers.values().filter_map(|entry| entry.server.as_ref())
@@ -67,6 +75,20 @@ pub struct Settings {
     pub issuers: Issuers,
     /// Who may use the console.
     pub console: Option<Guard>,
+    pub top_level_rules: Arc<TopLevelRules>,
+    /// `None` where the command line gave the configuration.
+    pub main_file: Option<Arc<YamlFile>>,
+}
+
+impl Settings {
+    /// Where a rule of the server `id` is written. The first use reads the whole file again.
+    pub fn locate_rule(&self, rule: RuleName, id: &str, origin: &Origin) -> String {
+        match (rule.place, &self.main_file) {
+            (RulePlace::TopLevel, Some(file)) => file.locate(&rule.keys()),
+            (RulePlace::RefusedFile, _) => "the main file's refused change".to_owned(),
+            _ => origin.locate(id, &rule.keys()),
+        }
+    }
 }
 
 /// One server, whether or not it can be served.

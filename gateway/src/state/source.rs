@@ -78,6 +78,7 @@ impl Source {
 }
 
 /// A source whose tools are curated, and have the server's rules resolved against them.
+#[derive(Clone)]
 pub struct ServedSource {
     pub(super) source: Source,
     pub view: View,

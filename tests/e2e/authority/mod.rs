@@ -24,4 +24,5 @@ mod signed_identity;
 mod subjects;
 mod support;
 mod tokens;
+mod top_level_rules;
 mod unbound;

@@ -247,3 +247,19 @@ async fn check_reports_globs_that_match_nothing_and_a_refresh_that_is_too_short(
         assert_eq!(output.code, code, "{output:?}");
     }
 }
+
+#[tokio::test]
+async fn a_top_level_rule_denies_prompts_and_resources() {
+    let (world, upstream) = (World::new().await, library(Era::Modern, "doc").await);
+    let deny = json!([{"prompts": ["audit"], "resources": ["doc://pay"]}, {"claims": {"sub": "mallory"}}]);
+    let server = world.server(json!({"sources": [upstream.source(json!({}))]}));
+    let gateway = world.gateway_with(json!({"a": server}), json!({"deny": deny})).await;
+    let rpc =
+        |subject, method, params| gateway.rpc("a", method, params).token(&world.token("a", json!({"sub": subject})));
+    assert_eq!(rpc("ann", "prompts/list", json!({})).await.result()["prompts"], json!([{"name": "brief"}]));
+    assert_eq!(rpc("ann", "prompts/get", json!({"name": "audit"})).await.error(), (200, -32602));
+    assert_eq!(rpc("ann", "resources/read", json!({"uri": "doc://p%61y"})).await.error(), (200, -32602));
+    assert_eq!(rpc("mallory", "resources/read", json!({"uri": "doc://open/a"})).await.status, 404);
+    assert!(!upstream.has_seen("prompts/get") && !upstream.has_seen("resources/read"));
+    rpc("ann", "resources/read", json!({"uri": "doc://open/a"})).await.result();
+}

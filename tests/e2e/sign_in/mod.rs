@@ -1,11 +1,15 @@
 //! Signing in through the gateway, API keys, blocks and the database.
 
 mod advisories;
+mod blocks;
+mod checking;
 mod codes;
 mod database;
 mod enterprise_grant;
+mod explaining;
 mod flow;
 mod id_tokens;
+mod keys;
 mod listed_clients;
 mod login_settings;
 mod metadata_documents;
@@ -17,3 +21,4 @@ mod replicas;
 mod revocation;
 mod scopes;
 mod steps;
+mod streams;

@@ -20,6 +20,25 @@ pub fn servers(world: &SignInWorld) -> Value {
     json!({"a": world.server(json!({})), "b": world.server(json!({}))})
 }
 
+/// A server that takes keys as well as sign-ins, with these changes.
+pub fn keyed_server(world: &SignInWorld, changes: Value) -> Value {
+    let mut server = world.server(changes);
+    server["auth"]["api_keys"] = json!(true);
+    server
+}
+
+/// A gateway whose servers `a` and `b` take keys too, and have these changes.
+pub async fn start_with_keys(changes: Value) -> (SignInWorld, Gateway) {
+    let world = SignInWorld::new().await;
+    let server = keyed_server(&world, changes);
+    let gateway = world.gateway(json!({"a": server, "b": server})).await;
+    (world, gateway)
+}
+
+pub fn id_of(key: &str) -> &str {
+    &key.strip_prefix("tg_key_").unwrap()[..16]
+}
+
 /// The page that `flow` opens with, in a new browser.
 pub async fn first_page(world: &SignInWorld, gateway: &Gateway, flow: &Flow) -> Page {
     world.browser("ann", &[gateway]).open(&flow.url).await
@@ -46,7 +65,11 @@ pub async fn status_with(gateway: &Gateway, token: &str) -> u16 {
 }
 
 pub async fn stops_working(gateway: &Gateway, token: &str) {
-    eventually("the token is refused", async || status_with(gateway, token).await == 401).await;
+    status_becomes(gateway, token, 401).await;
+}
+
+pub async fn status_becomes(gateway: &Gateway, token: &str, status: u16) {
+    eventually(&format!("the token gets {status}"), async || status_with(gateway, token).await == status).await;
 }
 
 #[track_caller]

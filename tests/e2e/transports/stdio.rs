@@ -118,3 +118,22 @@ async fn what_cannot_be_served_is_said_at_the_start() {
         assert!(output.code == 1 && output.stdout.is_empty() && output.stderr.contains(said), "{said}: {output:?}");
     }
 }
+
+#[tokio::test]
+async fn a_key_is_taken_and_a_block_cuts_off_its_call_and_refuses_the_next() {
+    let world = world().await;
+    let servers = servers(&world, json!({"auth": {"api_keys": true}}));
+    let gateway = world.gateway(servers.clone()).await;
+    let key = gateway.create_key("--server a --subject ci").await;
+    let mut command = stdio_command(&binary(), &world, &world.config(servers, json!({})), &["--token", &key]);
+    let mut client = Piped::of(&mut command);
+    assert_eq!(outcome(&client.ask(modern(call(1, "getOrder"))).await), (1, true));
+    client.send(&[modern(call(STUCK, "getOrder"))]).await;
+    eventually("the API has both calls", async || world.api.count() == 2).await;
+
+    gateway.command("block --issuer api-key --subject ci").await.success();
+    assert_eq!(outcome(&client.next().await), (STUCK.into(), false));
+    let refusal = client.ask(modern(call(2, "getOrder"))).await;
+    assert!(refusal["error"]["message"].as_str().unwrap().contains("is blocked"), "{refusal}");
+    assert_eq!(world.api.count(), 2);
+}

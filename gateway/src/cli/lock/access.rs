@@ -10,7 +10,7 @@ use crate::catalogue::lock::{LockedSources, LockedTools};
 use crate::catalogue::{Catalogue, Choice, Curation};
 use crate::cli::test::Suite;
 use crate::identity::{Credentials, VerifiedTokens};
-use crate::policy::{Completeness, SpecScopes, View};
+use crate::policy::{SpecScopes, View};
 use crate::state::Server;
 
 pub(super) struct AccessReport {
@@ -49,7 +49,7 @@ impl AccessReport {
         lines
     }
 
-    /// The views that the server's policy would have if it served `sources`.
+    /// The views that the server would have if it served `sources`.
     fn views(&mut self, server: &Server, sources: &LockedSources) -> Vec<View> {
         let mut views = Vec::new();
         for (name, source) in sources {
@@ -59,7 +59,7 @@ impl AccessReport {
             let Ok(catalogue) = Catalogue::new(tools, &Curation::default(), &choice) else { continue };
             let served = server.sources.iter().find(|served| served.choice.source == *name);
             let spec_scopes = served.map_or(SpecScopes::Ignored, |served| served.spec_scopes);
-            views.push(server.profile.policy.view(catalogue, spec_scopes, Completeness::Complete));
+            views.push(server.view_of(catalogue, spec_scopes));
         }
         views
     }
@@ -72,7 +72,7 @@ fn rebuild(tools: &LockedTools) -> ToolSet {
 fn visible_names(server: &Server, views: &[View], caller: Option<&Caller>) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for view in views {
-        let visible = server.profile.policy.visible(view, caller);
+        let visible = server.visible(view, caller);
         names.extend(visible.ones().map(|position| view.catalogue.name(position)));
     }
     names

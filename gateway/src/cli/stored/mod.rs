@@ -3,7 +3,9 @@
 mod blocks;
 mod database;
 mod keys;
+mod reading;
 
 pub use blocks::{BlockArguments, block, list as list_blocks, unblock};
 pub use database::ConfigFile;
 pub use keys::{KeysCommand, run as keys};
+pub use reading::{read_if_present, wait_for_first_read};

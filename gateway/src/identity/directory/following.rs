@@ -150,6 +150,18 @@ impl Directory {
         Ok(())
     }
 
+    /// For a command that only looks. Unlike following, this makes no key file.
+    pub async fn read_once(&self) -> Result<(), DatabaseError> {
+        if let Some(database) = self.database.file() {
+            let key = key_file::read(database)?;
+            self.change_keys(|keys| keys.beside_file = key);
+        }
+        self.database.open().await?;
+        self.records.read_all(&self.database).await?;
+        self.is_in_use.store(true, Ordering::Release);
+        Ok(())
+    }
+
     /// Returns the revision that is now known.
     async fn read(&self, known: Option<i64>) -> Result<i64, DatabaseError> {
         self.database.open().await?;
@@ -197,9 +209,17 @@ impl Directory {
         if self.is_ready() { Ok(()) } else { Err(Check::IssuerReachable.fails("the database has not been read yet")) }
     }
 
-    /// Changes when some caller may have been stopped.
-    pub fn stops(&self) -> watch::Receiver<()> {
-        self.stops.subscribe()
+    /// Returns once `caller` is blocked, or their key or sign-in is revoked. That never happens to an anonymous one.
+    pub async fn stopped(&self, caller: Option<&Caller>) -> Rejection {
+        let Some(caller) = caller else { return std::future::pending().await };
+        let mut stops = self.stops.subscribe();
+        loop {
+            if let Err(rejection) = self.check(caller) {
+                return rejection;
+            }
+            // This cannot fail while `self` has the sender.
+            let _ = stops.changed().await;
+        }
     }
 
     pub(in crate::identity) fn known_key(&self, id: &str) -> Option<Arc<ApiKey>> {

@@ -49,7 +49,8 @@ impl Input {
             .servers
             .iter()
             .any(|(id, new)| earlier.config.servers.get(id).is_some_and(|old| cut.opens(old, new)));
-        if opens_server || (earlier.config.lock.is_some() && self.config.lock.is_none()) {
+        let loses_rules = cut.loses_rules(&earlier.config.deny, &self.config.deny);
+        if opens_server || loses_rules || (earlier.config.lock.is_some() && self.config.lock.is_none()) {
             return Err(LoadError::new(format!("{}: {CUT_OFF}", new.stamp.path().display())));
         }
         Ok(())
@@ -71,6 +72,11 @@ impl Input {
     /// The file as it was before it was read. `None` for a configuration that the command line gave.
     pub fn stamp(&self) -> Option<&Stamp> {
         self.file.as_ref().map(|file| &file.stamp)
+    }
+
+    /// `None` for a configuration that the command line gave.
+    pub fn yaml(&self) -> Option<&Arc<YamlFile>> {
+        self.file.as_ref().map(|file| &file.yaml)
     }
 
     /// Where relative paths start.

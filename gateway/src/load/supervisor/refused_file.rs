@@ -12,6 +12,7 @@ use super::served::Served;
 use super::tracked::{Servers, Tracked};
 use crate::config::{AuthConfig, Config, IssuerConfig, MainRestrictions, Restrictions};
 use crate::load::validate::Globals;
+use crate::policy::TopLevelRules;
 use crate::state::{Origin, Server, Snapshot};
 
 const WITHDRAWN: &str =
@@ -23,6 +24,8 @@ pub struct RefusedFile {
     edits: Edits<MainRestrictions>,
     /// By id, so that publishing again builds nothing anew.
     narrowed: HashMap<Arc<str>, Narrowed>,
+    /// Kept for the same reason.
+    top_level_rules: Option<Arc<TopLevelRules>>,
 }
 
 struct Narrowed {
@@ -34,6 +37,24 @@ impl RefusedFile {
     pub fn add(&mut self, edit: Edit<MainRestrictions>) {
         self.edits.add(edit);
         self.narrowed.clear();
+        self.top_level_rules = None;
+    }
+
+    /// Those in force, and those that the refused file adds.
+    pub fn top_level_rules(&mut self, globals: &Globals) -> Arc<TopLevelRules> {
+        let in_force = &globals.input.config.deny;
+        if self.edits.iter().flat_map(|edit| &edit.globals.deny).all(|rule| in_force.contains(rule)) {
+            return globals.settings.top_level_rules.clone();
+        }
+        let compile = || {
+            // Those in force have been compiled before.
+            let mut rules = TopLevelRules::new(in_force).unwrap_or_default();
+            for edit in self.edits.iter() {
+                rules.add_refused(&edit.globals.deny, in_force);
+            }
+            Arc::new(rules)
+        };
+        self.top_level_rules.get_or_insert_with(compile).clone()
     }
 
     /// `snapshot` is that of `servers`.

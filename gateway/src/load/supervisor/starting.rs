@@ -8,6 +8,7 @@ use toolgate_core::settings::ConfigError;
 
 use super::tracked::{Servers, Tracked};
 use super::waiting::{Wait, catch_up, distinct_feeds, wait_at_most};
+use crate::load::constants::DatabaseUse;
 use crate::load::environment::Secrets;
 use crate::load::error::LoadError;
 use crate::load::feeds::{Feed, FeedStarter};
@@ -27,10 +28,10 @@ pub fn start_issuers(globals: &Globals, secrets: Secrets) {
 }
 
 /// Follows the database if anything needs it.
-pub fn start_directory(globals: &Globals, servers: &Servers, secrets: Secrets) {
+pub fn start_directory(globals: &Globals, servers: &Servers, database: DatabaseUse) {
     let (settings, directory) = (&globals.settings, &globals.settings.directory);
     directory.use_state_keys((!globals.input.config.state_keys.is_empty()).then(|| settings.sealer.clone()));
-    if secrets == Secrets::Optional || directory.is_up().is_some() {
+    if database == DatabaseUse::Unopened || directory.is_up().is_some() {
         return;
     }
     let mut plans = servers.values().filter(|tracked| tracked.plan.is_some());

@@ -21,8 +21,7 @@ use super::tracked::Servers;
 use super::verdict::judge;
 use super::waiting::Wait;
 use crate::config::{Config, MainRestrictions, YamlFile};
-use crate::load::constants::Constants;
-use crate::load::environment::Secrets;
+use crate::load::constants::{Constants, DatabaseUse};
 use crate::load::error::LoadError;
 use crate::load::events::{Event, Events};
 use crate::load::feeds::FeedStarter;
@@ -97,6 +96,12 @@ impl Supervisor {
     }
 
     pub fn snapshot(&self) -> Snapshot {
+        let mut snapshot = self.snapshot_without_top_level_rules();
+        snapshot.apply(&self.globals.settings.top_level_rules);
+        snapshot
+    }
+
+    fn snapshot_without_top_level_rules(&self) -> Snapshot {
         let holder_of = |id: &str| self.servers.get(id).map(|tracked| &tracked.definition.origin);
         Snapshot {
             settings: self.globals.settings.clone(),
@@ -145,7 +150,7 @@ impl Supervisor {
         self.resources = Resources::listed(resources);
         self.servers_dir = self.servers_dir.read_again(&self.globals.input).map_err(|folder| folder.error)?;
         let planned = self.plan(&self.globals, &self.servers_dir);
-        if self.constants.secrets == Secrets::Required {
+        if self.constants.database == DatabaseUse::Followed {
             require_database(&self.globals)?;
         }
         self.adopt(planned, Wait::Unlimited);
@@ -263,7 +268,7 @@ impl Supervisor {
     /// Starts `planned`, and returns the servers whose place they take.
     fn adopt(&mut self, mut planned: Servers, wait: Wait) -> Servers {
         start_issuers(&self.globals, self.constants.secrets);
-        start_directory(&self.globals, &planned, self.constants.secrets);
+        start_directory(&self.globals, &planned, self.constants.database);
         // The first keeps a spec that is known not to fit from being loaded, and the second counts the new ones.
         keep_within_grants(&mut planned);
         start_feeds(&planned, &self.feeds, wait);
@@ -274,8 +279,9 @@ impl Supervisor {
 
     fn put_in_force(&mut self, planned: Servers, wait: Wait, gateway: &Gateway) {
         let before = self.adopt(planned, wait);
-        let mut snapshot = self.snapshot();
+        let mut snapshot = self.snapshot_without_top_level_rules();
         self.refused_file.restrict(&mut snapshot, &self.servers, &self.globals);
+        snapshot.apply(&self.refused_file.top_level_rules(&self.globals));
         publish(snapshot, &self.servers, &before, gateway);
         self.note_readiness(gateway);
     }

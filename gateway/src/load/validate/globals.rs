@@ -87,9 +87,13 @@ impl Globals {
         // The database is chosen at start.
         let directory =
             previous.map_or_else(|| Directory::new(database), |previous| previous.settings.directory.clone());
-        let settings = settings(&input.config, &deleted_keys, &issuers, directory, &environment, constants);
+        let settings = settings(input, &deleted_keys, &issuers, directory, &environment, constants);
         files.extend(environment.into_files());
-        let settings = settings?;
+        let mut settings = settings?;
+        if let Some(previous) = previous.filter(|previous| previous.input.config.deny == input.config.deny) {
+            // The servers then keep what they have resolved and cached.
+            settings.top_level_rules = previous.settings.top_level_rules.clone();
+        }
 
         let mut lock = None;
         if let Some(path) = &input.config.lock

@@ -10,6 +10,8 @@ use crate::identity::seal::Sealer;
 use crate::identity::{Directory, Guard, Issuers};
 use crate::load::constants::Constants;
 use crate::load::environment::LocalEnvironment;
+use crate::load::providers::Input;
+use crate::policy::TopLevelRules;
 use crate::state::{Branding, Settings};
 use crate::store::database::ServerRef;
 
@@ -19,13 +21,14 @@ const MIN_MEMORY: Size = Size::mebibytes(1);
 const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 pub fn settings(
-    config: &Config,
+    input: &Input,
     deleted_keys: &[Secret],
     issuers: &Issuers,
     directory: Arc<Directory>,
     environment: &LocalEnvironment,
     constants: &Constants,
 ) -> Result<Settings, ConfigError> {
+    let config = &*input.config;
     let public_url = public_url(config, constants)?;
     check_sign_in_is_secure(config, &public_url)?;
     let origins = origins(config, &public_url, constants);
@@ -55,6 +58,8 @@ pub fn settings(
         origins,
         only_host,
         limits: config.limits,
+        top_level_rules: TopLevelRules::new(&config.deny)?.into(),
+        main_file: input.yaml().cloned(),
         has_lock: config.lock.is_some(),
         shutdown: config.shutdown,
         sealer: Sealer::new(&state_keys).at("state_keys")?,

@@ -31,8 +31,7 @@ pub struct Offered {
 
 /// Whether the caller may use the prompt or resource `name`. Without a name, whether there could be any such.
 pub fn grants(context: &CallContext, feature: Feature, name: Option<&str>) -> bool {
-    context.server.prompts_and_resources().next().is_some()
-        && context.server.profile.policy.grants(feature, name, context.caller())
+    context.server.prompts_and_resources().next().is_some() && context.server.grants(feature, name, context.caller())
 }
 
 pub async fn offered(context: &CallContext) -> Offered {

@@ -68,6 +68,10 @@ impl Condition {
         self.0.argument_fields.iter().map(Vec::as_slice)
     }
 
+    pub fn reads_claims(&self) -> bool {
+        !self.0.reachable.claims.is_empty()
+    }
+
     pub fn evaluate(&self, facts: &Facts<'_>) -> Result<bool, ConditionError> {
         self.0.metered.begin_evaluation()?;
         self.0.check_facts(facts)?;
