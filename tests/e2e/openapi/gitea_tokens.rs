@@ -1,9 +1,9 @@
 //! What a task on a real Gitea costs a model in search mode.
 
 use serde_json::{Value, json};
-use toolgate_tests::{World, assert_has, merged};
+use toolgate_tests::{GiteaServer, World, assert_has, merged};
 
-use super::gitea::Gitea;
+use super::gitea::server;
 
 const MAX_TOKENS: usize = 3000;
 /// This is under what `o200k_base` and `cl100k_base` give for these texts, as docs/catalogues.md records.
@@ -12,8 +12,8 @@ const BYTES_PER_TOKEN: f64 = 3.8;
 #[tokio::test]
 #[ignore = "needs gitea"]
 async fn finding_describing_and_listing_thirty_titles_takes_under_3000_tokens() {
-    let (gitea, world) = (Gitea::start().await, World::new().await);
-    let gateway = world.gateway(json!({"s": merged(gitea.server(&world), json!({"listing": "search"}))})).await;
+    let (gitea, world) = (GiteaServer::running("").await, World::new().await);
+    let gateway = world.gateway(json!({"s": merged(server(&gitea, &world).await, json!({"listing": "search"}))})).await;
     let repository = json!({"owner": "tester", "repo": "boats"});
     gateway.call("s", "createCurrentUserRepo", json!({"body": {"name": "boats"}})).await.success();
     let titles: Vec<String> = (1..=30).map(|n| format!("The bilge pump of boat {n} fails in heavy rain")).collect();

@@ -1,12 +1,8 @@
 //! Real clients, the conformance suite and Chromium, with an oidc-provider that refuses registration and `resource`.
 
-use std::process::Stdio;
-
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::Child;
-use toolgate_tests::sign_in::{Browser, form_of};
-use toolgate_tests::{Gateway, Reply, TIMEOUT, World, assert_has, free_port, merged, order, peer, run_peer};
+use toolgate_tests::sign_in::{Browser, RealProvider, form_of};
+use toolgate_tests::{Gateway, Reply, World, assert_has, free_port, merged, order, run_peer};
 
 const LOGO: &str =
     r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 2 2"><circle cx="1" cy="1" r="1" fill="#c2410c"/></svg>"##;
@@ -14,18 +10,14 @@ const LOGO: &str =
 struct Company {
     world: World,
     gateway: Gateway,
-    issuer: String,
-    _provider: Child,
+    provider: RealProvider,
 }
 
 impl Company {
     async fn start(changes: Value) -> Self {
         let listen = format!("127.0.0.1:{}", free_port());
-        let mut command = peer("sign_in/provider.ts");
-        command.arg(format!("http://{listen}/oauth/callback")).stdout(Stdio::piped());
-        let mut provider = command.spawn().unwrap();
-        let mut lines = BufReader::new(provider.stdout.take().unwrap()).lines();
-        let issuer = tokio::time::timeout(TIMEOUT, lines.next_line()).await.unwrap().unwrap().unwrap();
+        let provider = RealProvider::start(&listen).await;
+        let issuer = &provider.url;
 
         let world = World::new().await;
         world.write("client.secret", "secret");
@@ -46,7 +38,7 @@ impl Company {
         let settings =
             json!({"listen": listen, "public_url": null, "issuers": issuers, "database": {"file": "toolgate.db"}});
         let gateway = world.gateway_with(servers, merged(settings, changes)).await;
-        Self { world, gateway, issuer, _provider: provider }
+        Self { world, gateway, provider }
     }
 
     /// What a client is told.
@@ -55,7 +47,7 @@ impl Company {
     }
 
     async fn at_provider(&self, path: &str) -> Reply {
-        Reply::read(self.gateway.http.get(format!("{}{path}", self.issuer)).send().await.unwrap()).await
+        Reply::read(self.gateway.http.get(format!("{}{path}", self.provider.url)).send().await.unwrap()).await
     }
 
     async fn assert_grants(&self, expected: &[&str]) {
@@ -138,12 +130,12 @@ async fn the_python_sdk_goes_from_the_url_to_a_call() {
 async fn the_provider_of_these_tests_refuses_registration_and_resource() {
     let company = Company::start(json!({})).await;
     let metadata = company.at_provider("/.well-known/openid-configuration").await.message();
-    assert_eq!((&metadata["issuer"], &metadata["registration_endpoint"]), (&json!(company.issuer), &Value::Null));
+    assert_eq!((&metadata["issuer"], &metadata["registration_endpoint"]), (&json!(company.provider.url), &Value::Null));
     let query = json!({
         "client_id": "toolgate", "response_type": "code", "scope": "openid", "resource": company.gateway.url("orders"),
     });
-    let mut browser = Browser::new("ann", &[], &[&company.issuer]);
-    let page = browser.open(&format!("{}/auth?{}", company.issuer, form_of(&query))).await;
+    let mut browser = Browser::new("ann", &[], &[&company.provider.url]);
+    let page = browser.open(&format!("{}/auth?{}", company.provider.url, form_of(&query))).await;
     assert_eq!(page.told("error").as_deref(), Some("invalid_target"), "{page:?}");
 }
 

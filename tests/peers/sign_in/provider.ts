@@ -44,12 +44,13 @@ const provider = new Provider(issuer, {
 const grants: unknown[] = [];
 provider.on("grant.success", (context) => grants.push(context.oidc.params?.grant_type));
 
-/** Stands in for the pages on which a person signs in and consents. */
+/** Stands in for the pages on which a person signs in and consents. It is Ann, or whom the cookie `person` names. */
 async function signIn(request: IncomingMessage, response: ServerResponse): Promise<void> {
   const { params } = await provider.interactionDetails(request, response);
-  const grant = new provider.Grant({ accountId: "ann", clientId: String(params.client_id) });
+  const accountId = /\bperson=(\w+)/.exec(request.headers.cookie ?? "")?.[1] ?? "ann";
+  const grant = new provider.Grant({ accountId, clientId: String(params.client_id) });
   grant.addOIDCScope(String(params.scope));
-  const result = { login: { accountId: "ann" }, consent: { grantId: await grant.save() } };
+  const result = { login: { accountId }, consent: { grantId: await grant.save() } };
   await provider.interactionFinished(request, response, result);
 }
 
