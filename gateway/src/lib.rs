@@ -30,6 +30,8 @@ mod call;
 
 mod portal;
 
+mod registry;
+
 mod mcp;
 
 mod load;

@@ -8,6 +8,8 @@ mod kubernetes;
 mod manual;
 mod openapi;
 mod operations;
+mod portal;
+mod registry;
 mod released;
 mod results;
 mod serving;

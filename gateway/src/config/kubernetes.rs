@@ -32,6 +32,8 @@ pub struct Grant {
     pub audiences: Vec<String>,
     /// Whether it may have servers without tokens.
     pub anonymous: bool,
+    /// Whether it may list its servers in the MCP registry.
+    pub registry: bool,
     /// How many servers it may have. The oldest are served.
     pub max_servers: usize,
     /// How large its distinct specs may be together, with their overlays and the documents that they refer to.
@@ -48,6 +50,7 @@ impl Default for Grant {
             issuers: vec!["*".into()],
             audiences: Vec::new(),
             anonymous: false,
+            registry: false,
             max_servers: 100,
             total_spec_size: Size::mebibytes(64),
         }

@@ -26,6 +26,8 @@ pub struct Restrictions {
     /// How each source names its tools, where `sources` does not parse.
     pub namings: Vec<SourceNaming>,
     pub max_name_length: Option<usize>,
+    /// Whether it is certain that the definition has no `registry`.
+    pub is_unlisted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +68,7 @@ impl Restrictions {
             sources: Some(config.sources.clone()),
             namings: Vec::new(),
             max_name_length: config.max_name_length,
+            is_unlisted: config.registry.is_none(),
         }
     }
 
@@ -87,6 +90,7 @@ impl Restrictions {
             sources,
             namings: unparsed.iter().map(SourceNaming::salvage).collect(),
             max_name_length: parse(&definition["max_name_length"]),
+            is_unlisted: false,
         }
     }
 

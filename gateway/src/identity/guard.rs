@@ -13,7 +13,7 @@ use super::api_key::{API_KEY_ISSUER, ApiKey};
 use super::audience::is_same_audience;
 use super::cache::{VerifiedToken, VerifiedTokens};
 use super::chosen_issuers::chosen_issuers;
-use super::claims::ClaimTests;
+use super::claims::{ClaimTests, WithheldClaim};
 use super::credential_kind::CredentialKind;
 use super::directory::Directory;
 use super::issuer::{Issuer, Issuers};
@@ -189,6 +189,12 @@ impl Guard {
     pub fn check_person(&self, person: &Caller) -> Result<(), Rejection> {
         self.directory.check(person)?;
         self.check_claims(person)
+    }
+
+    /// Whether `person` is of the issuer with `login`, and has the claims. It is quick, as it gives no reason.
+    pub fn would_sign_in(&self, person: &Caller) -> bool {
+        self.login().is_some_and(|(issuer, _)| issuer.url() == person.issuer)
+            && self.claims.as_ref().is_none_or(|tests| tests.hold(Some(person), WithheldClaim::Fails))
     }
 
     async fn admit_issuers_token(&self, token: &str, cache: &VerifiedTokens) -> Result<Arc<Caller>, Rejection> {

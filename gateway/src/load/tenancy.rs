@@ -100,6 +100,10 @@ impl Tenancy {
         } else if !self.grant.anonymous {
             return Err(ConfigError::new("this namespace is not granted `anonymous` servers").at("auth"));
         }
+        // Editors may be set to allow whatever the registry lists.
+        if config.registry.is_some() && !self.grant.registry {
+            return Err(ConfigError::new("this namespace is not granted `registry`").at("registry"));
+        }
         for (position, source) in config.sources.iter().enumerate() {
             self.check_source(source).at(position).at("sources")?;
         }

@@ -30,3 +30,4 @@ pub use flow::callback_url;
 pub use page_session::PageSession;
 pub use pkce::{proves, random_text};
 pub use routes::{Route, has_login};
+pub use sign_in::SignedInClient;

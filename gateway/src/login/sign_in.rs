@@ -12,6 +12,7 @@ use toolgate_core::Caller;
 use toolgate_core::caller::{CallerId, Proof, now};
 use toolgate_core::crypto::{digest, hex, is_same_secret, random};
 
+use super::clients::Destination;
 use super::flow::ClientRequest;
 use super::grant::Grant;
 use super::pkce::random_text;
@@ -64,6 +65,14 @@ pub(super) struct ProviderSession {
     access_token: String,
     access_expires_at: Option<u64>,
     pub refresh_token: Option<String>,
+}
+
+/// What a person is shown of one of their sign-ins.
+pub struct SignedInClient {
+    pub name: String,
+    /// Where its code went.
+    pub destination: String,
+    pub renewed_at: u64,
 }
 
 impl ProviderSession {
@@ -123,9 +132,12 @@ impl SignIn {
 
     /// `None` also if the key that sealed it has been withdrawn.
     pub async fn read(directory: &Directory, id: &str) -> Result<Option<Self>, DatabaseError> {
-        let Some(row) = directory.database().sign_in(id).await? else { return Ok(None) };
-        let opened: Option<Self> = directory.sealer().open_json(binding(id), &row.sealed);
-        Ok(opened.map(|sign_in| Self { version: row.version, ..sign_in }))
+        Ok(directory.database().sign_in(id).await?.and_then(|row| Self::open(directory, &row)))
+    }
+
+    fn open(directory: &Directory, row: &SignInRow) -> Option<Self> {
+        let opened: Self = directory.sealer().open_json(binding(&row.id), &row.sealed)?;
+        Some(Self { version: row.version, ..opened })
     }
 
     pub async fn insert(&self, directory: &Directory) -> Result<(), DatabaseError> {
@@ -192,6 +204,15 @@ impl SignIn {
             provider_token: Some(&self.session.access_token),
             expires_at,
         }
+    }
+}
+
+impl SignedInClient {
+    /// `None` if the key that sealed the row has been withdrawn, which has ended the sign-in.
+    pub fn of(directory: &Directory, row: &SignInRow) -> Option<Self> {
+        let sign_in = SignIn::open(directory, row)?;
+        let destination = Destination::of(&sign_in.redirect_uri).label;
+        Some(Self { name: sign_in.client_name, destination, renewed_at: sign_in.renewed_at })
     }
 }
 

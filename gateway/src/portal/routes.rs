@@ -14,6 +14,7 @@ use crate::state::{Gateway, Settings};
 pub enum Route {
     Home,
     SignOut,
+    EndSignIn,
 }
 
 impl Route {
@@ -22,6 +23,7 @@ impl Route {
         let route = match (method, path) {
             (&Method::GET | &Method::HEAD, "/") => Self::Home,
             (&Method::GET | &Method::POST, home::SIGN_OUT_PATH) => Self::SignOut,
+            (&Method::POST, home::END_SIGN_IN_PATH) => Self::EndSignIn,
             _ => return None,
         };
         has_login(settings).then_some(route)
@@ -31,7 +33,7 @@ impl Route {
         let snapshot = &gateway.snapshot.load_full();
         let browser = &Browser::of(&request, &snapshot.settings);
         let shown = match params_of(&request, &snapshot.settings) {
-            Ok(params) => self.show(&Visit { snapshot, request: &request, params, browser }).await,
+            Ok(params) => self.show(&Visit { gateway, snapshot, request: &request, params, browser }).await,
             Err(message) => Err(message.into()),
         };
         let mut reply = match shown {
@@ -47,6 +49,7 @@ impl Route {
         match self {
             Self::Home => home::show(visit).await,
             Self::SignOut => home::sign_out(visit).await,
+            Self::EndSignIn => home::end_sign_in(visit).await,
         }
     }
 }

@@ -12,13 +12,14 @@ use crate::identity::Issuer;
 use crate::identity::login::Login;
 use crate::login::{Browser, PageSession};
 use crate::pages::{Message, Params, Reply, Request, page, root_path};
-use crate::state::{Settings, Snapshot};
+use crate::state::{Gateway, Settings, Snapshot};
 use crate::store::database::DatabaseError;
 
 /// It travels in the provider's URL.
 const MAX_PATH_BYTES: usize = 4096;
 
 pub(super) struct Visit<'a> {
+    pub gateway: &'a Gateway,
     pub snapshot: &'a Arc<Snapshot>,
     pub request: &'a Request,
     /// Those of the form in a POST, and else of the query.
@@ -71,12 +72,7 @@ impl Visit<'_> {
         let sealed = self.params.get("form").filter(|_| self.is_form()).unwrap_or_default();
         match self.browser.open::<(String, String, T)>(purpose, sealed) {
             Some((issuer, subject, value)) if issuer == person.issuer && subject == person.subject => Ok(value),
-            _ => Err(Message::new(
-                StatusCode::BAD_REQUEST,
-                "This form is no longer valid",
-                "It is over 15 minutes old, or was made for another browser or account. Nothing was changed.",
-                "Go back, reload the page and try again.",
-            )),
+            _ => Err(stale_form()),
         }
     }
 
@@ -88,6 +84,15 @@ impl Visit<'_> {
     pub fn page(&self, title: &str, content: &impl Template) -> Reply {
         page(self.settings(), StatusCode::OK, title, content)
     }
+}
+
+pub(super) fn stale_form() -> Message {
+    Message::new(
+        StatusCode::BAD_REQUEST,
+        "This form is no longer valid",
+        "It is over 15 minutes old, or was made for another browser or account. Nothing was changed.",
+        "Go back, reload the page and try again.",
+    )
 }
 
 impl From<Message> for Instead {

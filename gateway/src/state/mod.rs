@@ -3,6 +3,7 @@
 mod branding;
 mod gateway;
 mod profile;
+mod registry_entry;
 mod scopes;
 mod server;
 mod snapshot;
@@ -12,6 +13,7 @@ mod tool_warnings;
 pub use branding::Branding;
 pub use gateway::Gateway;
 pub use profile::{Profile, SEARCH_TOOLS, SearchSettings, UrlForm, server_url};
+pub use registry_entry::RegistryEntry;
 pub use server::{Server, Viewer};
 pub use snapshot::{Entry, Origin, ResourceName, Settings, Snapshot};
 pub use source::{PassInstructions, ServedSource, Source};

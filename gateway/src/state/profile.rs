@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::registry_entry::RegistryEntry;
 use crate::catalogue::search::Synonyms;
 use crate::config::SessionsConfig;
 use crate::identity::Guard;
@@ -27,6 +28,8 @@ pub struct Profile {
     pub search: Option<SearchSettings>,
     pub sessions: Option<SessionsConfig>,
     pub has_legacy_sse: bool,
+    /// Set where the server has asked to be listed.
+    pub registry_entry: Option<Box<RegistryEntry>>,
     pub stats: Arc<Stats>,
 }
 

@@ -16,6 +16,8 @@ use crate::store::database::ServerRef;
 pub struct Snapshot {
     pub settings: Arc<Settings>,
     pub servers: HashMap<Arc<str>, Entry>,
+    /// The ids of those that have `registry`, in order.
+    pub in_registry: Vec<Arc<str>>,
     /// Why the latest change of the configuration is not in force.
     pub problem: Option<Arc<str>>,
     /// The resources that have no server id to be served under, and why.

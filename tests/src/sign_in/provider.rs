@@ -114,7 +114,8 @@ impl ProviderState {
         if query_value(&request, "resource").is_some() {
             return Answer::empty(400);
         }
-        let person = seen.header("cookie").unwrap_or_default().trim_start_matches("person=").to_owned();
+        let mut cookies = seen.header("cookie").unwrap_or_default().split("; ");
+        let person = cookies.find_map(|cookie| cookie.strip_prefix("person=")).unwrap_or_default().to_owned();
         let mut response = json!({"state": query_value(&request, "state"), "iss": url});
         let redirect_uri = query_value(&request, "redirect_uri").unwrap();
         if self.people.contains_key(&person) {

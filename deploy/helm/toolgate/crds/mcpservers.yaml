@@ -1514,6 +1514,26 @@ spec:
                   Also serves the HTTP+SSE transport of 2024-11-05, at `/server/<serverId>/sse`.
                   It needs `sessions`.
                 nullable: true
+              registry:
+                type: object
+                properties:
+                  description:
+                    type: string
+                    description: What the server is for, in at most 100 characters.
+                    nullable: true
+                  title:
+                    type: string
+                    description: A name for people, in at most 100 characters.
+                    nullable: true
+                  version:
+                    type: string
+                    description: The default is `1.0.0`.
+                    nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                required:
+                - description
+                description: Lists the server in the gateway's MCP registry, which anyone may read.
+                nullable: true
             x-kubernetes-preserve-unknown-fields: true
             required:
             - sources

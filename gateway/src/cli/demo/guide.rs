@@ -26,6 +26,7 @@ Or paste this into a shell. It lists Acme's orders, and is refused a write and a
   call acme $ACME_READER createOrder
   call acme $GLOBEX_READER listOrders
 
+  {public_url}/                 the home page: a user's servers, and how to add them
   {public_url}/server/acme      Acme's own server
   {public_url}/server/globex    Globex's, which only reads, under other names
   {console}                the console

@@ -58,6 +58,9 @@ pub struct ServerConfig {
     /// Also serves the HTTP+SSE transport of 2024-11-05, at `/server/<serverId>/sse`. It needs `sessions`.
     #[serde(default)]
     pub legacy_sse: bool,
+    /// Lists the server in the gateway's MCP registry, which anyone may read.
+    #[serde(default, deserialize_with = "not_null")]
+    pub registry: Option<Box<RegistryConfig>>,
 }
 
 impl ServerConfig {
@@ -82,6 +85,19 @@ pub struct SearchConfig {
     pub pinned: Option<Selector>,
     /// Each word or phrase, with those that mean the same.
     pub synonyms: IndexMap<String, Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RegistryConfig {
+    /// What the server is for, in at most 100 characters.
+    pub description: String,
+    /// A name for people, in at most 100 characters.
+    #[serde(default)]
+    pub title: Option<String>,
+    /// The default is `1.0.0`.
+    #[serde(default)]
+    pub version: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

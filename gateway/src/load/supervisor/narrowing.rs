@@ -35,6 +35,9 @@ pub fn narrow(
             let Some(WordOr::Other(auth)) = &mut narrowed.auth else { return None };
             narrow_auth(auth, later_auth, &old.url());
         }
+        if later.is_unlisted {
+            narrowed.registry = None;
+        }
         for limit in &later.rate_limits {
             let alone = ServerConfig {
                 auth: config.auth.clone(),

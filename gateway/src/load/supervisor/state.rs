@@ -28,7 +28,7 @@ use crate::load::feeds::FeedStarter;
 use crate::load::providers::{Input, Providers, Resources, ServersDir, UnreadableFolder};
 use crate::load::resource::Resource;
 use crate::load::validate::Globals;
-use crate::state::{Gateway, Snapshot};
+use crate::state::{Gateway, Server, Snapshot};
 
 pub struct Supervisor {
     constants: Constants,
@@ -103,7 +103,12 @@ impl Supervisor {
 
     fn snapshot_without_top_level_rules(&self) -> Snapshot {
         let holder_of = |id: &str| self.servers.get(id).map(|tracked| &tracked.definition.origin);
+        let is_listed = |server: &&Arc<Server>| server.profile.registry_entry.is_some();
+        let listed = self.servers.values().filter_map(|tracked| tracked.server()).filter(is_listed);
+        let mut in_registry: Vec<_> = listed.map(|server| server.profile.id.clone()).collect();
+        in_registry.sort_unstable();
         Snapshot {
+            in_registry,
             settings: self.globals.settings.clone(),
             servers: self.servers.iter().map(|(id, tracked)| (id.clone(), tracked.entry())).collect(),
             problem: self.problem(),

@@ -21,7 +21,7 @@ use crate::load::feeds::Feed;
 use crate::load::secret_files::SecretFiles;
 use crate::load::sources::{Revision, SourceContext, SourcePlan, Tools};
 use crate::policy::{Policy, check_selector};
-use crate::state::{Origin, Profile, SearchSettings, Server, UrlForm, server_url};
+use crate::state::{Origin, Profile, RegistryEntry, SearchSettings, Server, UrlForm, server_url};
 use crate::store::database::ServerRef;
 use crate::store::{self, Quota};
 use crate::telemetry::Stats;
@@ -181,6 +181,8 @@ pub fn profile(
             Some(guard)
         }
     };
+    let registry_entry = config.registry.as_ref().map(|registry| RegistryEntry::new(registry, &globals.public_url, id));
+    let registry_entry = registry_entry.transpose().at("registry")?.map(Box::new);
     Ok(Profile {
         id: server.id,
         owner: server.owner,
@@ -193,6 +195,7 @@ pub fn profile(
         search,
         sessions: config.sessions,
         has_legacy_sse: config.legacy_sse,
+        registry_entry,
         stats,
     })
 }

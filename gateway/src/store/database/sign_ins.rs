@@ -2,6 +2,7 @@
 
 use sqlx::any::AnyRow;
 use sqlx::{Row, query};
+use toolgate_core::Caller;
 use toolgate_core::caller::now;
 
 use super::changes::Topic;
@@ -66,6 +67,22 @@ impl Database {
         let select = query("SELECT * FROM sign_ins WHERE id = $1 AND expires_at > $2");
         let row = self.fetch_optional(select.bind(id).bind(time(now()))).await?;
         Ok(row.as_ref().map(SignInRow::read).transpose()?)
+    }
+
+    /// Those of one person whose code has been redeemed, the newest first.
+    pub async fn sign_ins_of(
+        &self,
+        person: &Caller,
+        skipped: u32,
+        limit: u32,
+    ) -> Result<Vec<SignInRow>, DatabaseError> {
+        let select = query(
+            "SELECT * FROM sign_ins WHERE issuer = $1 AND subject = $2 AND version > 0 AND expires_at > $3
+             ORDER BY created_at DESC, id LIMIT $4 OFFSET $5",
+        );
+        let select = select.bind(&*person.issuer).bind(&*person.subject).bind(time(now()));
+        let rows = self.fetch_all(select.bind(i64::from(limit)).bind(i64::from(skipped))).await?;
+        Ok(rows.iter().map(SignInRow::read).collect::<Result<_, _>>()?)
     }
 
     /// Stores `sealed` and `expires_at`, unless the row is gone or past `version`. Returns whether it did.

@@ -1,4 +1,4 @@
-//! Handing a request, with its small body, to the authorization server or to a page.
+//! Handing a request, with its small body, to the authorization server, a page or the registry.
 
 use http::Request;
 use hyper::body::Incoming;

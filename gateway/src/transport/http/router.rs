@@ -25,6 +25,7 @@ use crate::login::{self, AuthorizationServer};
 use crate::mcp::{Exchange, RpcError};
 use crate::pages::{asset, root_path};
 use crate::portal;
+use crate::registry::{self, is_registry_path};
 use crate::state::{Gateway, Server, Snapshot, UrlForm};
 use crate::telemetry::Outcome;
 
@@ -38,6 +39,7 @@ enum Route {
     Mcp(CallContext, Endpoint),
     SignIn(login::Route),
     Portal(portal::Route),
+    Registry,
     Answered(Response),
 }
 
@@ -63,6 +65,10 @@ impl Router {
             }
             Ok(Route::Portal(route)) => {
                 let answer = move |request| route.respond(&self.gateway, request);
+                Either::Right(Either::Left(forms::respond(request, self.limits(), answer).boxed()))
+            }
+            Ok(Route::Registry) => {
+                let answer = |request| registry::respond(&self.gateway, request);
                 Either::Right(Either::Left(forms::respond(request, self.limits(), answer).boxed()))
             }
             Ok(Route::Answered(response)) => Either::Right(Either::Right(ready(response))),
@@ -126,6 +132,9 @@ impl Router {
         if let Some(route) = portal::Route::of(request.method(), path, &snapshot.settings) {
             return Ok(Route::Portal(route));
         }
+        if is_registry_path(path) {
+            return Ok(Route::Registry);
+        }
         if let Some(asset) = asset(&snapshot.settings, path) {
             return Ok(Route::Answered(asset.map(Into::into)));
         }
@@ -159,7 +168,8 @@ impl Router {
 
 impl Service for Router {
     fn respond(&self, request: Request<Incoming>) -> impl Future<Output = Response> + Send {
-        if request.headers().contains_key(ORIGIN) {
+        // The registry is open to every origin, and says so itself.
+        if request.headers().contains_key(ORIGIN) && !is_registry_path(request.uri().path()) {
             Either::Left(Box::pin(self.route_for_browser(request)))
         } else {
             Either::Right(self.route(request))

@@ -1,0 +1,7 @@
+//! The home page, and the sessions of the gateway's pages.
+
+mod chromium;
+mod clients;
+mod servers;
+mod sessions;
+mod steps;
