@@ -38,7 +38,7 @@ pub fn confirm(round: &Round, capabilities: &Value) -> Result<Confirmation, Call
         let verdict = match resumed.stage {
             Stage::Confirming => read_verdict(&round.responses[QUESTION_KEY])?,
             Stage::HandlingConfirmed => Some(true),
-            Stage::Handling => None,
+            Stage::Handling | Stage::Connecting => None,
         };
         if let Some(is_accepted) = verdict {
             return Ok(Confirmation::Answered(Answer { state_id: resumed.id, is_accepted }));

@@ -1,5 +1,6 @@
 //! Why a call has no result. Each interface renders these in one place.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::HeaderName;
@@ -7,6 +8,7 @@ use serde_json::Value;
 use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::json::excerpt;
 use toolgate_core::memory::NoRoom;
+use toolgate_upstream::credential::TokenError;
 
 use crate::catalogue::{ArgumentError, ClaimError};
 use crate::limits::PoolError;
@@ -42,6 +44,16 @@ pub enum CallError {
     Refused(Box<Refusal>),
     #[error("Over the rate limit; try again in {} s", whole_seconds(*.retry_after).as_secs())]
     RateLimited { retry_after: Duration },
+    #[error(
+        "This tool acts with the user's own account at {host}, which is not connected. Nothing was sent. Ask the user \
+         to connect it at this link, and then repeat the call: {link}"
+    )]
+    NotConnected { host: Box<str>, link: Box<str> },
+    /// The same, for a client of 2025-11-25 that opens links. With the parameters of the elicitation.
+    #[error("Connect your account to use this tool: {}", .0["url"].as_str().unwrap_or_default())]
+    UrlElicitationRequired(Box<Value>),
+    #[error("This tool acts with each user's own account, and nothing was sent: {}.{}", .0, advice(.0))]
+    NoUserToken(Arc<TokenError>),
     #[error("This tool runs only after the user confirms, and this client cannot be asked. Nothing was sent.")]
     CannotConfirm,
     #[error(transparent)]
@@ -135,6 +147,9 @@ impl CallError {
             Self::Pool(PoolError::OverBudget) => Outcome::Invalid,
             Self::Pool(PoolError::Failed) => Outcome::Error,
             Self::RateLimited { .. } => Outcome::RateLimited,
+            Self::NotConnected { .. } | Self::UrlElicitationRequired(_) => Outcome::NotConnected,
+            Self::NoUserToken(error) if error.blame() == Blame::Caller => Outcome::Forbidden,
+            Self::NoUserToken(_) => Outcome::Error,
             Self::Declined => Outcome::Declined,
             Self::CannotConfirm
             | Self::InvalidAnswers(_)
@@ -166,12 +181,15 @@ impl CallError {
             | Self::HeaderMismatch(_)
             | Self::RateLimited { .. }
             | Self::InvalidAnswers(_)
+            | Self::UrlElicitationRequired(_)
             | Self::Source(_) => false,
             Self::NotReadOnly { .. }
             | Self::InvalidArguments(_)
             | Self::RefusedArguments(_)
             | Self::UnusableClaim(_)
             | Self::Refused(_)
+            | Self::NotConnected { .. }
+            | Self::NoUserToken(_)
             | Self::CannotConfirm
             | Self::Declined
             | Self::ConfirmationUsed
@@ -191,6 +209,7 @@ impl Classify for CallError {
             Self::InvalidArguments(error) => error.blame(),
             Self::Refused(refusal) => refusal.blame(),
             Self::Pool(error) => error.blame(),
+            Self::NoUserToken(error) => error.blame(),
             Self::TooManyCalls | Self::NoRoom(_) => Blame::Gateway,
             Self::NotTrimmed | Self::QuestionWithheld => Blame::Gateway,
             Self::ConfirmationStoreDown | Self::TooManyRounds | Self::Source(_) => Blame::Upstream,
@@ -203,6 +222,7 @@ impl Classify for CallError {
             Self::TooManyCalls | Self::NoRoom(_) => Retry::After(Duration::from_secs(1)),
             Self::RateLimited { retry_after } => Retry::After(whole_seconds(*retry_after)),
             Self::Pool(error) => error.retry(),
+            Self::NoUserToken(error) => error.retry(),
             Self::ConfirmationStoreDown => Retry::Safe,
             // The handler was called, or may have been in an earlier round.
             Self::ConfirmationUsed
@@ -236,5 +256,14 @@ fn describe_refusal(refusal: &Refusal) -> String {
     match &refusal.error {
         Some(error) => format!("{text} That could not be decided: {error}."),
         None => text,
+    }
+}
+
+/// What follows the text of `error`. Some third parties have their own word for `invalid_grant`.
+pub(super) fn advice(error: &TokenError) -> &'static str {
+    if matches!(error, TokenError::Refused { .. }) && error.retry() == Retry::Useless {
+        " If this goes on, the user can connect their account again on the gateway's home page."
+    } else {
+        ""
     }
 }

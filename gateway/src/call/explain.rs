@@ -103,6 +103,11 @@ async fn try_stages(
         explanation.decision = Decision::Confirm;
         explanation.reason = "The call runs once the person has agreed.".into();
     }
+    if let (Some(connector), Some(caller)) = (&resolved.source.curation.connector, context.caller()) {
+        connector.check_is_person(caller).map_err(|error| CallError::NoUserToken(error.into()))?;
+        let host = connector.host();
+        explanation.reason += &format!(" It goes to the person's own account at {host}, once they have connected it.");
+    }
     if let Some(note) = note {
         explanation.reason += &format!(" The result will say: {note}");
     }

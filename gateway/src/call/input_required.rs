@@ -32,6 +32,14 @@ pub enum Stage {
     Handling = 1,
     /// The handler has asked for something, in a call that the person confirmed.
     HandlingConfirmed = 2,
+    /// The gateway has asked the person to connect their account.
+    Connecting = 3,
+}
+
+impl Stage {
+    fn is_gateways(self) -> bool {
+        matches!(self, Self::Confirming | Self::Connecting)
+    }
 }
 
 /// A round of a request, with the answers that it came with.
@@ -72,8 +80,8 @@ impl RequestState<'_> {
         let bound_to = Box::pin(self.bound_to()).await?;
         let resumed =
             state.as_str().and_then(|state| self.open(bound_to, state)).ok_or(InvalidAnswers::ForeignState)?;
-        // An expired confirmation is simply asked for again.
-        if resumed.is_expired && resumed.stage != Stage::Confirming {
+        // The gateway's own question is simply asked again.
+        if resumed.is_expired && !resumed.stage.is_gateways() {
             return Err(InvalidAnswers::ExpiredState.into());
         }
         Ok(Round { responses, resumed: Some(resumed) })
@@ -110,7 +118,7 @@ impl RequestState<'_> {
         let (expiry, [stage, has_handler_state, handler_state @ ..]) = opened.content.split_first_chunk()? else {
             return None;
         };
-        let stages = [Stage::Confirming, Stage::Handling, Stage::HandlingConfirmed];
+        let stages = [Stage::Confirming, Stage::Handling, Stage::HandlingConfirmed, Stage::Connecting];
         Some(Resumed {
             stage: stages.into_iter().find(|known| *known as u8 == *stage)?,
             id: ticket_key(&opened.id),
@@ -151,7 +159,7 @@ pub fn requester_for(context: &CallContext, client: &impl Client, round: Round, 
     if let Some(channel) = channel_to(context, client, disclosure) {
         requester.peer = Some(Arc::new(channel));
     }
-    let answers_the_gateway = round.resumed.as_ref().is_some_and(|resumed| resumed.stage == Stage::Confirming);
+    let answers_the_gateway = round.resumed.as_ref().is_some_and(|resumed| resumed.stage.is_gateways());
     if !round.responses.is_null() && !answers_the_gateway {
         requester.params.insert("inputResponses".into(), round.responses);
     }

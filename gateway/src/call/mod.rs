@@ -5,6 +5,7 @@ mod admit;
 mod check_result;
 mod client;
 mod confirm;
+mod connect;
 mod context;
 mod decide;
 mod describe;

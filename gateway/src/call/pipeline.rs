@@ -1,4 +1,6 @@
-//! The stages of a call, in order: resolve, admit, decide, confirm, run, filter and record.
+//! The stages of a call, in order: resolve, admit, decide, connect, confirm, run, filter and record.
+
+use std::time::Instant;
 
 use toolgate_core::failure::Classify;
 use toolgate_core::handler::Reading;
@@ -8,6 +10,7 @@ use toolgate_core::{Arguments, Content, Requester, Tool, ToolResult};
 use super::admit::{admit, count_against_rate_limits, reserve_tree};
 use super::client::{Answering, Client, ToolCall};
 use super::confirm::{Confirmation, ask, confirm, extend_consent};
+use super::connect::{ask_to_connect, is_connected, note_setback};
 use super::context::CallContext;
 use super::decide::decide;
 use super::disclosure::Disclosure;
@@ -117,6 +120,14 @@ impl<C: Client> Pending<'_, '_, C> {
     ) -> Result<Reply<ToolResult>, CallError> {
         let Self { context, client, resolved, .. } = *self;
         let mut request = RequestState { context, method: "tools/call", target: resolved.tool.name, arguments };
+        let connector = resolved.source.curation.connector.as_deref();
+        if let (Some(connector), Some(caller)) = (connector, context.caller())
+            && !is_connected(connector, caller).await?
+        {
+            let questions = Box::pin(ask_to_connect(connector, caller, client, &mut request)).await?;
+            self.record.outcome = Outcome::NotConnected;
+            return Ok(Reply::InputRequired(questions));
+        }
         let needs_confirmation = permit.confirm_by.is_some();
         let needs_requester = resolved.source.handler.needs_requester();
 
@@ -148,12 +159,18 @@ impl<C: Client> Pending<'_, '_, C> {
         }
 
         let requester = requester.as_deref().unwrap_or_else(|| Requester::nobody());
+        let sent_with = connector.map(|connector| (connector, Instant::now()));
         let questions = match run(context, resolved, request.arguments, encoded, requester, self.record).await {
             // A read whose reply found no room can be sent again. A write's own error says that it may have run.
             Ok(result) if result.is_error && is_known_read(resolved.tool.tool) && context.found_no_room() => {
                 return Err(NoRoom.into());
             }
-            Ok(result) => return Ok(Reply::Complete(result)),
+            Ok(mut result) => {
+                if let Some((connector, sent_at)) = sent_with.filter(|_| result.is_error) {
+                    note_setback(context, connector, sent_at, &mut result);
+                }
+                return Ok(Reply::Complete(result));
+            }
             Err(interruption) => {
                 Disclosure::of(resolved.tool.tool).check(&interruption)?;
                 let stage = if needs_confirmation { Stage::HandlingConfirmed } else { Stage::Handling };
@@ -187,6 +204,7 @@ fn note_outcome(record: &mut CallRecord<'_>, outcome: &Result<Reply<ToolOutput>,
             record.outcome = if result.is_error { Outcome::Error } else { Outcome::Ok };
             record.upstream_status = result.upstream_status;
         }
+        Ok(Reply::InputRequired(_)) if record.outcome == Outcome::NotConnected => {}
         Ok(Reply::InputRequired(_)) => record.outcome = Outcome::AwaitingInput,
         Err(error) => {
             record.outcome = error.outcome();

@@ -19,6 +19,7 @@ use super::names::Prefix;
 use super::targets::Targets;
 use super::tool::CuratedTool;
 use crate::config::{Binding, Naming, OverrideEntry, Overrides};
+use crate::identity::connections::Connector;
 
 /// What the configuration changes about the tools of one source.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +38,8 @@ pub struct Curation {
     /// The arguments that are hidden in every tool that has them. [`Curation::hide`] adds one.
     pub hidden: Vec<String>,
     pub claim_headers: Vec<ClaimHeader>,
+    /// Where each person acts with their own account.
+    pub connector: Option<Arc<Connector>>,
     /// Whether the tools have output schemas only because an override asks for those of some.
     pub drops_unwanted_outputs: bool,
 }

@@ -93,6 +93,7 @@ pub async fn call(CallCommand { call: mut options, json: as_json, yes: agrees }:
     if agrees && let Ok(Reply::InputRequired(Questions { state: Some(state), .. })) = &outcome {
         outcome = call_with(call::consent(state.clone())).await;
     }
+    context.settings.directory.finish_refreshes().await;
     context.gateway.telemetry.send_traces().await;
     context.gateway.telemetry.flush();
 

@@ -12,6 +12,7 @@ use super::output::{CommandResult, counted, exit_code, printable, say};
 use super::serve::{off_thread, redis_settings, tracing};
 use super::{feature_globs, long_names, sign_in_warnings};
 use crate::config::AuditConfig;
+use crate::identity::connections::{Method, redirect_uri};
 use crate::limits::memory_warning;
 use crate::load::{Input, Secrets, kubernetes};
 use crate::login::callback_url;
@@ -186,6 +187,13 @@ impl Report {
         for source in &server.sources {
             let catalogue = &source.view.catalogue;
             let name = catalogue.source();
+            if let Some(Method::OAuth(third_party)) =
+                source.curation.connector.as_ref().map(|connector| &connector.method)
+                && let Some(flow) = third_party.configured_flow()
+            {
+                let uri = redirect_uri(&server.profile.public_url, &flow.token.url);
+                self.add_note(&format!("connections to {name}: register the redirect URI {uri}"));
+            }
             if let Some(diagnostics) = source.handler.diagnostics()
                 && self.described_specs.insert(Arc::as_ptr(diagnostics).addr())
             {

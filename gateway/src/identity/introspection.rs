@@ -62,7 +62,7 @@ impl Introspection {
                 client,
                 url: config.url.clone(),
                 id: config.client_id.clone(),
-                secret,
+                secret: Some(secret),
                 auth: config.client_auth,
             },
             cache_time: config.cache.0,

@@ -5,6 +5,6 @@ pub const ACCESS_TOKEN: &str = "tg_at_";
 pub const REFRESH_TOKEN: &str = "tg_rt_";
 pub const CODE: &str = "tg_ac_";
 
-pub(super) fn is_own(token: &str) -> bool {
+pub fn is_own(token: &str) -> bool {
     [API_KEY, ACCESS_TOKEN, REFRESH_TOKEN, CODE].iter().any(|prefix| token.starts_with(prefix))
 }

@@ -6,7 +6,7 @@ use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, Unbou
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use toolgate_core::crypto::{digest, random};
+use toolgate_core::crypto::{digest, hex, random};
 use toolgate_core::settings::{At, ConfigError};
 use toolgate_core::unique_id;
 
@@ -17,7 +17,13 @@ pub struct Sealer {
     /// Sealers with the same id have the same keys.
     id: u64,
     /// The first key seals and any of them opens, so that keys can be rotated.
-    keys: Vec<Arc<LessSafeKey>>,
+    keys: Vec<Arc<Key>>,
+}
+
+struct Key {
+    /// The same in every process, and no secret.
+    id: String,
+    cipher: LessSafeKey,
 }
 
 pub struct Opened {
@@ -41,6 +47,11 @@ impl Sealer {
         self.id
     }
 
+    /// The first is that of the key which seals.
+    pub fn key_ids(&self) -> impl Iterator<Item = &str> {
+        self.keys.iter().map(|key| key.id.as_str())
+    }
+
     pub fn seal_json(&self, bound_to: [u8; 32], value: &impl Serialize) -> String {
         serde_json::to_vec(value).map(|json| self.seal(bound_to, &json)).unwrap_or_default()
     }
@@ -57,7 +68,7 @@ impl Sealer {
         let id = random::<NONCE_LEN>();
         let nonce = Nonce::assume_unique_for_key(id);
         let mut sealed = content.to_vec();
-        if key.seal_in_place_append_tag(nonce, Aad::from(bound_to), &mut sealed).is_err() {
+        if key.cipher.seal_in_place_append_tag(nonce, Aad::from(bound_to), &mut sealed).is_err() {
             return String::new();
         }
         BASE64_URL_SAFE_NO_PAD.encode([id.as_slice(), &sealed].concat())
@@ -71,7 +82,7 @@ impl Sealer {
             // A failed attempt overwrites its buffer, so each key gets a copy.
             let mut buffer = sealed.to_vec();
             let nonce = Nonce::assume_unique_for_key(*id);
-            if let Ok(content) = key.open_in_place(nonce, Aad::from(bound_to), &mut buffer) {
+            if let Ok(content) = key.cipher.open_in_place(nonce, Aad::from(bound_to), &mut buffer) {
                 return Some(Opened { id: *id, content: content.to_vec() });
             }
         }
@@ -86,9 +97,11 @@ pub fn id_of(text: &str) -> Option<[u8; NONCE_LEN]> {
     BASE64_URL_SAFE_NO_PAD.decode(start).ok()?.try_into().ok()
 }
 
-fn derive_key(secret: &[u8]) -> Result<LessSafeKey, ConfigError> {
+fn derive_key(secret: &[u8]) -> Result<Key, ConfigError> {
     match UnboundKey::new(&AES_256_GCM_SIV, &digest(&[b"toolgate state", secret])) {
-        Ok(key) if secret.len() >= MIN_SECRET_LENGTH => Ok(LessSafeKey::new(key)),
+        Ok(key) if secret.len() >= MIN_SECRET_LENGTH => {
+            Ok(Key { id: hex(&digest(&[b"toolgate key id", secret])[..4]), cipher: LessSafeKey::new(key) })
+        }
         _ => Err(ConfigError::new(format!(
             "a key has at least {MIN_SECRET_LENGTH} characters; make one with `openssl rand -hex 32`"
         ))),

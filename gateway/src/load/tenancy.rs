@@ -8,7 +8,7 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use toolgate_core::crypto::{digest, hex};
 use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, KeyReference, Secret, SecretValue, WordOr};
-use toolgate_upstream::credential::CredentialSettings;
+use toolgate_upstream::credential::{CredentialSettings, UserToken};
 use url::Url;
 use wildmatch::WildMatch;
 
@@ -182,6 +182,15 @@ impl Tenancy {
                 self.check_host(&proxy.url).at("credential")?;
             }
             self.check_host(&request.token_url).at("credential")?;
+        }
+        if let Some(CredentialSettings::UserOAuth(oauth)) = credential.as_deref() {
+            let urls = [&oauth.authorize_url, &oauth.token_url, &oauth.revoke_url].into_iter().flatten();
+            for url in urls.chain(oauth.proxy.as_ref().map(|proxy| &proxy.url)) {
+                self.check_host(url).at("credential")?;
+            }
+        }
+        if let Some(CredentialSettings::UserToken(UserToken { header: Some(name), .. })) = credential.as_deref() {
+            check_header_name(name)?;
         }
         for name in headers.keys().chain(spec_headers.keys()) {
             check_header_name(name)?;

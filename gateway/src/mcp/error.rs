@@ -156,6 +156,10 @@ impl RpcError {
                 Self::new(StatusCode::BAD_REQUEST, rpc_code::MISSING_CAPABILITY, message)
                     .with_data(json!({"requiredCapabilities": {"elicitation": {}}}))
             }
+            CallError::UrlElicitationRequired(params) => {
+                Self::new(StatusCode::OK, rpc_code::URL_ELICITATION_REQUIRED, message)
+                    .with_data(json!({"elicitations": [params]}))
+            }
             CallError::Source(error) => {
                 let mut rendered = Self::of_source(error.code, message, revision);
                 rendered.0.data = error.data;

@@ -18,6 +18,8 @@ pub enum Outcome {
     Declined,
     /// A confirmation was needed, and could not be asked for or was not valid.
     Unconfirmed,
+    /// The caller has not connected their own account, and was given the link.
+    NotConnected,
     Unauthenticated,
     Forbidden,
     InsufficientScope,
@@ -28,13 +30,14 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Ok,
         Self::Error,
         Self::Cancelled,
         Self::AwaitingInput,
         Self::Declined,
         Self::Unconfirmed,
+        Self::NotConnected,
         Self::Unauthenticated,
         Self::Forbidden,
         Self::InsufficientScope,
@@ -52,6 +55,7 @@ impl Outcome {
             Self::AwaitingInput => "awaiting_input",
             Self::Declined => "declined",
             Self::Unconfirmed => "unconfirmed",
+            Self::NotConnected => "not_connected",
             Self::Unauthenticated => "unauthenticated",
             Self::Forbidden => "forbidden",
             Self::InsufficientScope => "insufficient_scope",
@@ -84,7 +88,7 @@ impl FinishedCall<'_> {
     pub fn decision(&self) -> &'static str {
         match (self.upstream_time, self.outcome) {
             (Some(_), _) | (None, Outcome::Ok) => "allow",
-            (None, Outcome::AwaitingInput) => "ask",
+            (None, Outcome::AwaitingInput | Outcome::NotConnected) => "ask",
             (None, _) => "deny",
         }
     }

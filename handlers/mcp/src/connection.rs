@@ -12,6 +12,7 @@ use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::memory::Reservation;
 use toolgate_core::settings::Period;
 use toolgate_core::{Caller, Revision};
+use toolgate_upstream::Effect;
 use toolgate_upstream::credential::Identity;
 
 use crate::demux::Demux;
@@ -110,7 +111,17 @@ impl McpConnection {
     pub fn outbound(&self, method: Method, body: Bytes) -> Outbound<'_> {
         let (identity, reservation) = (self.identity(""), self.reservation());
         let headers = Vec::new();
-        Outbound { request: None, is_subscription: false, method, body, headers, identity, trace: None, reservation }
+        Outbound {
+            request: None,
+            is_subscription: false,
+            effect: Effect::Read,
+            method,
+            body,
+            headers,
+            identity,
+            trace: None,
+            reservation,
+        }
     }
 
     /// That of the request that this task is working for, or else a new one in the share of this connection's owner.

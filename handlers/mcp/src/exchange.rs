@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout_at};
 use toolgate_core::backoff::Backoff;
 use toolgate_core::settings::Period;
 use toolgate_core::{Requester, unique_id};
-use toolgate_upstream::Failure;
+use toolgate_upstream::{Effect, Failure};
 
 use crate::connection::McpConnection;
 use crate::demux::RequestTag;
@@ -218,6 +218,8 @@ fn outbound<'a>(
     // A shared credential ignores the caller, but the request counts against the caller's share of connections.
     identity.caller = identity.caller.or(request.requester.caller.as_deref());
     Outbound {
+        // A server's word that a tool only reads proves nothing.
+        effect: if request.method == "tools/call" { Effect::Write } else { Effect::Read },
         request: Some(RequestTag { id, caller: request.caller_id() }),
         is_subscription: request.method == "subscriptions/listen",
         method: Method::POST,

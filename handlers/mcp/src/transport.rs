@@ -12,7 +12,7 @@ use toolgate_core::settings::{HttpUrl, Size};
 use toolgate_core::tool::Location;
 use toolgate_core::{Call, TraceContext};
 use toolgate_upstream::credential::Identity;
-use toolgate_upstream::{Failure, NotSent, Outgoing, Streaming, Upstream, media};
+use toolgate_upstream::{Effect, Failure, NotSent, Outgoing, Streaming, Upstream, media};
 
 use crate::child::ChildServer;
 use crate::demux::{Demux, RequestTag};
@@ -53,6 +53,7 @@ pub(crate) struct Outbound<'a> {
     pub request: Option<RequestTag>,
     /// Its reply stays open, whatever type it is said to have.
     pub is_subscription: bool,
+    pub effect: Effect,
     pub method: Method,
     pub body: Bytes,
     pub headers: Vec<(HeaderName, HeaderValue)>,
@@ -115,7 +116,10 @@ impl Transport {
                     Some(request) if session.is_http_session() => demux.mask_for(request.id, secrets),
                     _ => {}
                 };
-                let reply = http.upstream.open(request, outbound.identity, outbound.trace, note_secrets).await?;
+                let reply = http
+                    .upstream
+                    .open(request, outbound.effect, outbound.identity, outbound.trace, note_secrets)
+                    .await?;
 
                 let status = reply.status();
                 let is_sse = session.sse.is_some();

@@ -36,26 +36,26 @@ impl Client {
     /// its connection fails. A write runs at most once.
     pub(crate) async fn exchange(
         &self,
-        request: Outgoing,
+        mut request: Outgoing,
         holder: Holder<'_>,
         limit: Size,
         timeout: Period,
     ) -> Result<Reply, Failure> {
-        self.exchange_keeping(request, holder, limit, timeout, &mut Arrived::default()).await
+        self.exchange_keeping(&mut request, holder, limit, timeout, &mut Arrived::default()).await
     }
 
     /// Like [`Client::exchange`], and after a timeout `arrived` has what was read by then.
     pub(crate) async fn exchange_keeping(
         &self,
-        mut request: Outgoing,
+        request: &mut Outgoing,
         holder: Holder<'_>,
         limit: Size,
         timeout: Period,
         arrived: &mut Arrived,
     ) -> Result<Reply, Failure> {
-        let _place = take_place(&request, holder, timeout).await?;
+        let _place = take_place(request, holder, timeout).await?;
         request.add_default_headers();
-        let attempts = self.attempt_until_settled(&mut request, limit, arrived);
+        let attempts = self.attempt_until_settled(request, limit, arrived);
         tokio::time::timeout(timeout.0, attempts).await.unwrap_or(Err(Failure::TimedOut(timeout)))
     }
 
@@ -104,24 +104,24 @@ impl Client {
     /// 308 says that the request has not run, and is followed within its origin.
     pub(crate) async fn open(
         &self,
-        mut request: Outgoing,
+        request: &mut Outgoing,
         holder: Holder<'_>,
         timeout: Period,
     ) -> Result<Response<ReplyBody>, Failure> {
-        let place = take_place(&request, holder, timeout).await?;
+        let place = take_place(request, holder, timeout).await?;
         request.add_default_headers();
         let mut redirects = 0;
         loop {
-            let mut response = self.0.send(&request, Reuse::IfIdle).await?;
+            let mut response = self.0.send(request, Reuse::IfIdle).await?;
             let status = response.status();
             if matches!(status.as_u16(), 307 | 308)
                 && redirects < MAX_REDIRECTS
-                && let Some(destination) = redirect::destination(&request, status, response.headers())
+                && let Some(destination) = redirect::destination(request, status, response.headers())
             {
                 // Reading the body frees the connection for the next request.
                 let drain = async { read_reply(response, MAX_REDIRECT_BODY, &mut Arrived::default()).await };
                 let _ = Box::pin(drain).await;
-                redirect::follow(&mut request, destination, status);
+                redirect::follow(request, destination, status);
                 redirects += 1;
                 continue;
             }

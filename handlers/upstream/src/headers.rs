@@ -37,10 +37,7 @@ fn resolve_header(
     setting: &HeaderSetting,
     environment: &dyn Environment,
 ) -> Result<StaticHeader, ConfigError> {
-    let name = HeaderName::try_from(name).map_err(|_| ConfigError::new("this is not a valid header name"))?;
-    if matches!(name.as_str(), "content-length" | "transfer-encoding" | "connection" | "upgrade") {
-        return Err(ConfigError::new("the gateway sets this header itself"));
-    }
+    let name = settable_name(name)?;
     let value = match setting {
         WordOr::Word(text) => WordOr::Word(header_value(text)?),
         WordOr::Other(secret) => {
@@ -50,6 +47,15 @@ fn resolve_header(
         }
     };
     Ok((name, value))
+}
+
+/// The name of a header that configuration may set.
+pub(crate) fn settable_name(name: &str) -> Result<HeaderName, ConfigError> {
+    let name = HeaderName::try_from(name).map_err(|_| ConfigError::new("this is not a valid header name"))?;
+    if matches!(name.as_str(), "content-length" | "transfer-encoding" | "connection" | "upgrade") {
+        return Err(ConfigError::new("the gateway sets this header itself"));
+    }
+    Ok(name)
 }
 
 /// Sets `headers` in `map`, and returns the secrets among them.

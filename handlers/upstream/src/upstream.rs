@@ -13,7 +13,7 @@ use crate::claim_headers::{self, ClaimHeader};
 use crate::client::Client;
 use crate::credential::{Credential, Identity};
 use crate::error::{NotSent, RequestError, SendError};
-use crate::failure::Failure;
+use crate::failure::{Effect, Failure};
 use crate::headers::{self, StaticHeader};
 use crate::masking::{MASK, mask, mask_headers, without_cut_secret};
 use crate::message::{Outgoing, Reply};
@@ -72,18 +72,17 @@ impl Upstream {
         self.breaker.admit(&Attempt::new(call, base_url)).map_err(NotSent::CircuitOpen)?;
         let identity = Identity::from(call);
         let effect = request.effect();
-        let secrets = self.prepare(&mut request, identity, call.trace).await?;
-        let UpstreamLimits { timeout, reply: limit } = self.limits;
-        let mut arrived = Arrived::default();
-        let mut outcome = self.client.exchange_keeping(request, holder(identity), limit, timeout, &mut arrived).await;
-        if matches!(outcome, Err(Failure::TimedOut(_))) {
-            // Boxed, so that a plain call's future stays small.
-            outcome = Box::pin(arrived.into_cut_reply(limit, timeout)).await;
+        let mut secrets = self.prepare(&mut request, identity, call.trace).await?;
+        let mut outcome = self.exchange(&mut request, identity).await;
+        // The rare futures are boxed, so that a plain call's stays small.
+        if outcome.as_ref().is_ok_and(|reply| reply.status == StatusCode::UNAUTHORIZED)
+            && Box::pin(self.replace_refused_token(&mut request, effect, identity, &mut secrets)).await
+        {
+            outcome = Box::pin(self.exchange(&mut request, identity)).await;
         }
         match outcome {
             Ok(mut reply) => {
                 self.breaker.record(&Attempt::new(call, base_url), Health::of_status(reply.status));
-                self.drop_refused_token(reply.status, identity);
                 mask_headers(&mut reply.headers, &secrets);
                 reply.body = mask(reply.body, &secrets);
                 if reply.cut_after.is_some() {
@@ -99,30 +98,48 @@ impl Upstream {
         }
     }
 
-    /// Sends a request once. Reading the reply, the timeout and the circuit breaker are left to the caller.
+    async fn exchange(&self, request: &mut Outgoing, identity: Identity<'_>) -> Result<Reply, Failure> {
+        let UpstreamLimits { timeout, reply: limit } = self.limits;
+        let mut arrived = Arrived::default();
+        match self.client.exchange_keeping(request, holder(identity), limit, timeout, &mut arrived).await {
+            Err(Failure::TimedOut(_)) => Box::pin(arrived.into_cut_reply(limit, timeout)).await,
+            outcome => outcome,
+        }
+    }
+
+    /// Sends a request, which runs at most once. Reading the reply, the timeout and the circuit breaker are left to the caller.
     ///
     /// `before_sending` is shown the request's secrets, for masking them in what comes back some other way.
     pub async fn open(
         &self,
         mut request: Outgoing,
+        effect: Effect,
         identity: Identity<'_>,
         trace: Option<&TraceContext>,
-        before_sending: impl FnOnce(&[Arc<str>]),
+        before_sending: impl Fn(&[Arc<str>]),
     ) -> Result<Streaming, RequestError> {
-        let secrets = self.prepare(&mut request, identity, trace).await?;
+        let mut secrets = self.prepare(&mut request, identity, trace).await?;
         before_sending(&secrets);
-        let response =
-            self.client.open(request, holder(identity), self.limits.timeout).await.map_err(RequestError::Failed)?;
-        self.drop_refused_token(response.status(), identity);
+        let (holder, timeout) = (holder(identity), self.limits.timeout);
+        let mut response = self.client.open(&mut request, holder, timeout).await.map_err(RequestError::Failed)?;
+        if response.status() == StatusCode::UNAUTHORIZED
+            && Box::pin(self.replace_refused_token(&mut request, effect, identity, &mut secrets)).await
+        {
+            drop(response);
+            before_sending(&secrets);
+            response = Box::pin(self.client.open(&mut request, holder, timeout)).await.map_err(RequestError::Failed)?;
+        }
         Ok(Streaming::new(response, secrets))
     }
 
     /// Sends a request of the gateway's own, such as for a spec or for keys. It bypasses the circuit breaker.
     pub async fn fetch(&self, mut request: Outgoing) -> Result<Reply, RequestError> {
-        self.authorize(&mut request, Identity::default()).await?;
+        let secrets = self.authorize(&mut request, Identity::default()).await?;
         let outcome = self.client.exchange(request, Holder::Gateway, self.limits.reply, self.limits.timeout).await;
         let reply = outcome.map_err(RequestError::Failed)?;
-        self.drop_refused_token(reply.status, Identity::default());
+        if reply.status == StatusCode::UNAUTHORIZED {
+            self.drop_refused_token(Identity::default(), &secrets);
+        }
         Ok(reply)
     }
 
@@ -149,7 +166,7 @@ impl Upstream {
         self.authorize(request, identity).await
     }
 
-    /// Adds the headers and the credential, and returns the secrets among them.
+    /// Adds the headers and the credential, and returns the secrets among them. The credential's is the last.
     async fn authorize(&self, request: &mut Outgoing, identity: Identity<'_>) -> Result<Vec<Arc<str>>, NotSent> {
         let mut secrets = headers::insert(&self.headers, &mut request.headers)?;
         claim_headers::insert(&self.claim_headers, identity.caller, &mut request.headers)?;
@@ -164,12 +181,31 @@ impl Upstream {
         Ok(secrets)
     }
 
-    fn drop_refused_token(&self, status: StatusCode, identity: Identity<'_>) {
-        if status == StatusCode::UNAUTHORIZED
-            && let Some(credential) = &self.credential
-        {
-            credential.invalidate(identity);
+    fn drop_refused_token(&self, identity: Identity<'_>, secrets: &[Arc<str>]) {
+        if let (Some(credential), Some(refused)) = (&self.credential, secrets.last()) {
+            credential.invalidate(identity, refused);
         }
+    }
+
+    /// Follows a 401. Returns whether the request now has a fresh token, and is to be sent again.
+    async fn replace_refused_token(
+        &self,
+        request: &mut Outgoing,
+        effect: Effect,
+        identity: Identity<'_>,
+        secrets: &mut Vec<Arc<str>>,
+    ) -> bool {
+        self.drop_refused_token(identity, secrets);
+        if effect == Effect::Read
+            && let Some(credential) = self.credential.as_ref().filter(|credential| credential.retries_reads())
+            && let Ok(fresh) = credential.secret(identity).await
+            && secrets.last() != Some(&fresh)
+            && credential.attach(request, &fresh).is_ok()
+        {
+            secrets.push(fresh);
+            return true;
+        }
+        false
     }
 }
 
@@ -245,7 +281,14 @@ mod tests {
         let request = json!({"token_url": format!("{url}/token"), "client_id": "gate", "client_secret": {"env": "S"}});
         let settings = CredentialSettings::ClientCredentials(serde_json::from_value(request).unwrap());
         let (clients, cache) = (&Clients::default(), &Arc::default());
-        let context = CredentialContext { environment: &OneSecret, clients, cache, signing_keys: None, audience: &url };
+        let context = CredentialContext {
+            environment: &OneSecret,
+            clients,
+            cache,
+            signing_keys: None,
+            audience: &url,
+            user_tokens: None,
+        };
         let credential = Credential::new(&settings, &context).unwrap();
         let client = clients.get(&Tls::default(), None, &OneSecret).unwrap();
         let limits = UpstreamLimits { timeout: Period::seconds(60), reply: Size::mebibytes(1) };

@@ -103,7 +103,11 @@ async fn drain(gateway: &Gateway, shutdown: Shutdown) -> bool {
     tokio::time::sleep(shutdown.delay.0).await;
     gateway.closing.cancel();
     gateway.tasks.close();
-    tokio::time::timeout(shutdown.timeout.0, gateway.tasks.wait()).await.is_ok()
+    let finished = async {
+        gateway.tasks.wait().await;
+        gateway.snapshot.load_full().settings.directory.finish_refreshes().await;
+    };
+    tokio::time::timeout(shutdown.timeout.0, finished).await.is_ok()
 }
 
 /// The admin listener stays up through a drain, which is when its numbers are wanted.

@@ -2,7 +2,7 @@
 
 use toolgate_core::settings::{ConfigError, HttpUrl, WordOr};
 use toolgate_upstream::Tls;
-use toolgate_upstream::credential::{CredentialSettings, KeyLocation};
+use toolgate_upstream::credential::{CredentialSettings, KeyLocation, UserToken};
 
 use super::source::SourceConfig;
 use super::source_kind::MIN_REFRESH;
@@ -62,20 +62,19 @@ impl SourceConfig {
 
 /// The key of a credential that has `tls` for a token endpoint without it.
 fn grant_with_idle_tls(credential: &CredentialSettings) -> Option<&'static str> {
-    let (key, request) = match credential {
-        CredentialSettings::ClientCredentials(request) => ("client_credentials", request),
-        CredentialSettings::TokenExchange(request) => ("token_exchange", request),
-        CredentialSettings::OnBehalfOf(request) => ("on_behalf_of", request),
-        _ => return None,
+    let (token_url, tls, proxy) = match credential {
+        CredentialSettings::UserOAuth(oauth) => (oauth.token_url.as_ref()?, &oauth.tls, &oauth.proxy),
+        other => other.token_request().map(|request| (&request.token_url, &request.tls, &request.proxy))?,
     };
-    let uses_tls = is_https(&request.token_url) || request.proxy.as_ref().is_some_and(|proxy| is_https(&proxy.url));
-    if request.tls == Tls::default() || uses_tls { None } else { Some(key) }
+    let uses_tls = is_https(token_url) || proxy.as_ref().is_some_and(|proxy| is_https(&proxy.url));
+    if *tls == Tls::default() || uses_tls { None } else { Some(credential.kind()) }
 }
 
 fn header_of(credential: &CredentialSettings) -> Option<&str> {
     match credential {
         CredentialSettings::ApiKey(key) if key.location == KeyLocation::Header => Some(&key.name),
         CredentialSettings::ApiKey(_) => None,
+        CredentialSettings::UserToken(UserToken { header: Some(name), .. }) => Some(name),
         _ => Some("authorization"),
     }
 }

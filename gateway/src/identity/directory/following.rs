@@ -8,27 +8,34 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use toolgate_core::Caller;
 use toolgate_core::caller::now;
 
+use super::connection::Connection;
+use super::connection_cache::{ConnectionCache, Entry};
 use super::key_file;
 use super::records::Records;
+use super::resealing::reseal_connections;
 use crate::identity::api_key::ApiKey;
 use crate::identity::rejection::{Check, Rejection};
 use crate::identity::seal::Sealer;
-use crate::store::database::{Changes, Database, DatabaseError, Leases};
+use crate::store::database::{Changes, ConnectionKey, Database, DatabaseError, Leases, Topic};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
 /// Made-up keys cause at most one read in this time.
 const MIN_READ_INTERVAL: Duration = Duration::from_millis(25);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(300);
+const KEY_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The process has one. It opens nothing until it is told to read or to follow.
 pub struct Directory {
     database: Arc<Database>,
     leases: Leases,
     records: Records,
+    connections: ConnectionCache,
+    /// The refreshes of connections, which outlive the calls that began them.
+    refreshes: TaskTracker,
     keys: Mutex<SealingKeys>,
     sealer: ArcSwap<Sealer>,
     /// Until this is set, callers are checked against nothing.
@@ -40,7 +47,7 @@ pub struct Directory {
     failure: Mutex<Option<DatabaseError>>,
     /// Tells that some caller may have been stopped.
     stops: watch::Sender<()>,
-    tasks: OnceLock<[AbortOnDropHandle<()>; 2]>,
+    tasks: OnceLock<[AbortOnDropHandle<()>; 3]>,
 }
 
 #[derive(Default)]
@@ -65,6 +72,8 @@ impl Directory {
             leases: Leases::new(database.clone()),
             database,
             records: Records::default(),
+            connections: ConnectionCache::default(),
+            refreshes: TaskTracker::new(),
             keys: Mutex::default(),
             sealer: ArcSwap::default(),
             is_in_use: false.into(),
@@ -115,11 +124,16 @@ impl Directory {
         self.is_in_use.load(Ordering::Acquire) && self.is_ready()
     }
 
-    /// Keeps up with the database for as long as this lives, and removes its expired rows.
+    /// Keeps up with the database for as long as this lives, removes its expired rows and reseals its connections.
     pub fn follow(self: &Arc<Self>) {
         self.tasks.get_or_init(|| {
             let directory = Arc::downgrade(self);
-            [tokio::spawn(poll(directory.clone())), tokio::spawn(sweep(directory))].map(AbortOnDropHandle::new)
+            [
+                tokio::spawn(poll(directory.clone())),
+                tokio::spawn(sweep(directory.clone())),
+                tokio::spawn(reseal(directory)),
+            ]
+            .map(AbortOnDropHandle::new)
         });
     }
 
@@ -169,12 +183,16 @@ impl Directory {
         let (revision, changes) = self.database.changes_since(known).await?;
         match changes {
             Changes::Unknown => {
+                self.connections.doubt_all();
                 self.records.read_all(&self.database).await?;
                 self.stops.send_replace(());
             }
             Changes::These(changes) => {
                 for change in changes {
-                    if self.records.apply(change, &self.database).await? {
+                    if change.topic == Topic::Connection {
+                        let Some(key) = ConnectionKey::named_by(&change) else { continue };
+                        self.follow_connection(&key).await?;
+                    } else if self.records.apply(change, &self.database).await? {
                         self.stops.send_replace(());
                     }
                 }
@@ -238,6 +256,31 @@ impl Directory {
         self.records.key(id).ok_or_else(|| Check::Revocation.fails("there is no such key; it may have been revoked"))
     }
 
+    pub(in crate::identity) fn connections(&self) -> &ConnectionCache {
+        &self.connections
+    }
+
+    pub(in crate::identity) async fn read_connection(
+        &self,
+        entry: &Entry,
+    ) -> Result<Option<Arc<Connection>>, DatabaseError> {
+        self.connections.read(entry, &self.database, &self.sealer.load_full()).await
+    }
+
+    pub(in crate::identity) async fn follow_connection(&self, key: &ConnectionKey) -> Result<(), DatabaseError> {
+        self.connections.follow(key, &self.database, &self.sealer.load_full()).await
+    }
+
+    pub(in crate::identity) fn refreshes(&self) -> &TaskTracker {
+        &self.refreshes
+    }
+
+    /// Waits until each refresh of a connection has been stored. An exit before that could lose the connection.
+    pub async fn finish_refreshes(&self) {
+        self.refreshes.close();
+        self.refreshes.wait().await;
+    }
+
     /// Its refresh token stops working at once, and its access tokens as each replica learns of it.
     pub async fn end_sign_in(&self, id: &str) -> Result<(), DatabaseError> {
         let last_expiry = self.records.end_sign_in(id.to_owned());
@@ -268,5 +311,21 @@ async fn sweep(directory: Weak<Directory>) {
         }
         drop(directory);
         tokio::time::sleep(SWEEP_INTERVAL).await;
+    }
+}
+
+/// Reseals the connections at start, and whenever the keys have changed.
+async fn reseal(directory: Weak<Directory>) {
+    let mut done_for: Vec<String> = Vec::new();
+    while let Some(directory) = directory.upgrade() {
+        let (sealer, database, is_up) = (directory.sealer.load_full(), directory.database.clone(), directory.is_up());
+        drop(directory);
+        if is_up == Some(true) && !sealer.key_ids().eq(&done_for) {
+            match reseal_connections(&database, &sealer).await {
+                Ok(()) => done_for = sealer.key_ids().map(str::to_owned).collect(),
+                Err(error) => tracing::debug!("connections were not resealed: {error}"),
+            }
+        }
+        tokio::time::sleep(KEY_CHECK_INTERVAL).await;
     }
 }

@@ -1,7 +1,12 @@
 //! What the database says of callers, kept in memory so that no call waits for it.
 
+mod connection;
+mod connection_cache;
 mod following;
 mod key_file;
 mod records;
+mod resealing;
 
+pub(super) use connection::{Connection, Origins};
+pub(super) use connection_cache::{BorrowedKey, Entry, State};
 pub use following::Directory;

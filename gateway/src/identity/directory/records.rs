@@ -77,6 +77,7 @@ impl Records {
                 }
                 self.0.write().blocks.remove(&caller_id(&block));
             }
+            Topic::Connection => {}
             Topic::EndedSignIn => {
                 self.end_sign_in(change.id);
                 return Ok(true);

@@ -3,5 +3,6 @@
 mod provider;
 mod settings;
 
-pub use provider::{AuthorizationRequest, ProviderError, ProviderReply};
+pub use provider::ProviderError;
 pub use settings::{ListedClient, Login};
+pub use toolgate_upstream::credential::{AuthorizationRequest, TokenReply as ProviderReply};

@@ -9,9 +9,9 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
-use toolgate_core::json::{self, excerpt};
+use toolgate_core::json;
 use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, SecretValue};
-use toolgate_upstream::credential::{ClientAuth, OAuthClient};
+use toolgate_upstream::credential::{AuthorizationRequest, ClientAuth, CodeFlow, OAuthClient, TokenError, TokenReply};
 use toolgate_upstream::{Client, Outgoing, Upstream};
 use url::Url;
 
@@ -21,19 +21,6 @@ use crate::identity::scopes::check_scopes;
 
 const METADATA_LIFETIME: Duration = Duration::from_secs(600);
 const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(1);
-/// The gateway sets these itself, or never sends them.
-const OWN_PARAMETERS: [&str; 10] = [
-    "response_type",
-    "response_mode",
-    "client_id",
-    "redirect_uri",
-    "scope",
-    "state",
-    "nonce",
-    "code_challenge",
-    "code_challenge_method",
-    "resource",
-];
 
 pub struct Provider {
     issuer: String,
@@ -54,30 +41,8 @@ struct Discovered {
 }
 
 struct Endpoints {
-    authorization: HttpUrl,
-    token: OAuthClient,
+    flow: CodeFlow,
     userinfo: Option<HttpUrl>,
-    /// Whether its authorization responses have `iss` (RFC 9207).
-    names_itself: bool,
-    /// Whether `offline_access` goes with `prompt=consent`, as OpenID Connect Core has it in section 11.
-    takes_consent_prompt: bool,
-}
-
-pub struct AuthorizationRequest<'a> {
-    pub redirect_uri: &'a str,
-    pub state: &'a str,
-    pub nonce: &'a str,
-    pub code_challenge: &'a str,
-}
-
-/// What the token endpoint gave.
-pub struct ProviderReply {
-    pub access_token: String,
-    pub expires_in: Option<u64>,
-    pub refresh_token: Option<String>,
-    pub id_token: Option<String>,
-    /// `None` means those that were asked for.
-    pub scopes: Option<Vec<String>>,
 }
 
 /// The text is for the operator.
@@ -103,9 +68,7 @@ impl Provider {
         if !config.scopes.iter().any(|scope| scope == "openid") {
             return Err(ConfigError::new("add `openid`, or the provider gives no ID token").at("scopes"));
         }
-        if let Some(name) = config.parameters.keys().find(|name| OWN_PARAMETERS.contains(&name.as_str())) {
-            return Err(ConfigError::new("the gateway decides this parameter").at(name).at("parameters"));
-        }
+        CodeFlow::check_parameters(&config.parameters).at("parameters")?;
         let not_a_url = |_| ConfigError::new("the provider is found by discovery, so the issuer's `url` must be a URL");
         Ok(Self {
             issuer: issuer.to_owned(),
@@ -134,43 +97,20 @@ impl Provider {
     }
 
     pub async fn authorization_url(&self, request: AuthorizationRequest<'_>) -> Result<Url, ProviderError> {
-        let endpoints = self.endpoints().await?;
-        let mut url = endpoints.authorization.0.clone();
-        let mut query = url.query_pairs_mut();
-        query.extend_pairs([
-            ("response_type", "code"),
-            ("client_id", &self.client_id),
-            ("redirect_uri", request.redirect_uri),
-            ("scope", &self.scopes.join(" ")),
-            ("state", request.state),
-            ("nonce", request.nonce),
-            ("code_challenge", request.code_challenge),
-            ("code_challenge_method", "S256"),
-        ]);
-        let asks_offline = self.scopes.iter().any(|scope| scope == "offline_access");
-        if asks_offline && endpoints.takes_consent_prompt && !self.parameters.contains_key("prompt") {
-            query.append_pair("prompt", "consent");
-        }
-        query.extend_pairs(self.parameters.iter().filter(|(_, value)| !value.is_empty()));
-        drop(query);
-        Ok(url)
+        Ok(self.endpoints().await?.flow.authorization_url(request))
     }
 
     /// Whether an authorization response with this `iss` is from this provider. All providers share one callback.
     pub async fn has_sent(&self, iss: Option<&str>) -> Result<bool, ProviderError> {
-        match iss {
-            Some(iss) => Ok(iss == self.issuer),
-            None => Ok(!self.endpoints().await?.names_itself),
-        }
+        Ok(self.endpoints().await?.flow.has_sent(iss))
     }
 
-    pub async fn redeem(&self, code: &str, redirect_uri: &str, verifier: &str) -> Result<ProviderReply, ProviderError> {
-        let grant_type = ("grant_type", "authorization_code");
-        self.ask(&[grant_type, ("code", code), ("redirect_uri", redirect_uri), ("code_verifier", verifier)]).await
+    pub async fn redeem(&self, code: &str, redirect_uri: &str, verifier: &str) -> Result<TokenReply, ProviderError> {
+        Ok(self.endpoints().await?.flow.redeem(code, redirect_uri, verifier).await?)
     }
 
-    pub async fn refresh(&self, refresh_token: &str) -> Result<ProviderReply, ProviderError> {
-        self.ask(&[("grant_type", "refresh_token"), ("refresh_token", refresh_token)]).await
+    pub async fn refresh(&self, refresh_token: &str) -> Result<TokenReply, ProviderError> {
+        Ok(self.endpoints().await?.flow.refresh(refresh_token).await?)
     }
 
     /// `None` if the provider has no such endpoint.
@@ -186,28 +126,6 @@ impl Provider {
             Ok(claims @ Value::Object(_)) if reply.status.is_success() => Ok(Some(claims)),
             _ => Err(outage(format!("its userinfo endpoint answered {} without JSON to use", reply.status))),
         }
-    }
-
-    async fn ask(&self, fields: &[(&str, &str)]) -> Result<ProviderReply, ProviderError> {
-        let reply = self.endpoints().await?.token.post(fields).await;
-        let reply = reply.map_err(|failure| outage(format!("its token endpoint {}", failure.detail())))?;
-        let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-        let text = |name: &str| body[name].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-        let Some(access_token) = text("access_token").filter(|_| reply.status.is_success()) else {
-            let code = text("error").unwrap_or_default();
-            if code == "invalid_grant" && !reply.status.is_server_error() {
-                return Err(ProviderError::InvalidGrant);
-            }
-            return Err(outage(format!("its token endpoint answered {} {:?}", reply.status, excerpt(&code, 40))));
-        };
-        let scopes = json::strings(&body["scope"]).flat_map(str::split_ascii_whitespace).map(str::to_owned);
-        Ok(ProviderReply {
-            access_token,
-            expires_in: body["expires_in"].as_u64().or_else(|| text("expires_in")?.parse().ok()),
-            refresh_token: text("refresh_token"),
-            id_token: text("id_token"),
-            scopes: (!body["scope"].is_null()).then(|| scopes.collect()),
-        })
     }
 
     async fn endpoints(&self) -> Result<Arc<Endpoints>, ProviderError> {
@@ -235,20 +153,37 @@ impl Provider {
         let offers_only_post = offers("client_secret_post") && !offers("client_secret_basic");
         // Entra ID gives refresh tokens without the prompt, and with it stops everyone who may not consent to apps.
         let is_entra = metadata.get("tenant_region_scope").is_some();
-        Ok(Endpoints {
-            authorization: endpoint(&metadata, "authorization_endpoint", &self.url)?,
+        // OpenID Connect Core, section 11, has `offline_access` go with this prompt.
+        let mut parameters = self.parameters.clone();
+        if self.scopes.iter().any(|scope| scope == "offline_access")
+            && !is_entra
+            && (metadata["prompt_values_supported"].is_null() || lists("prompt_values_supported", "consent"))
+        {
+            parameters.entry("prompt".to_owned()).or_insert_with(|| "consent".to_owned());
+        }
+        let flow = CodeFlow {
+            authorize_url: endpoint(&metadata, "authorization_endpoint", &self.url)?,
             token: OAuthClient {
                 client: self.client.clone(),
                 url: endpoint(&metadata, "token_endpoint", &self.url)?,
                 id: self.client_id.clone(),
-                secret: self.client_secret.clone(),
+                secret: Some(self.client_secret.clone()),
                 auth: self.client_auth.unwrap_or(if offers_only_post { ClientAuth::Post } else { ClientAuth::Basic }),
             },
-            userinfo: endpoint(&metadata, "userinfo_endpoint", &self.url).ok(),
+            revoke_url: None,
+            issuer: Some(self.issuer.clone()),
             names_itself: metadata["authorization_response_iss_parameter_supported"] == true,
-            takes_consent_prompt: !is_entra
-                && (metadata["prompt_values_supported"].is_null() || lists("prompt_values_supported", "consent")),
-        })
+            scopes: self.scopes.clone(),
+            resource: None,
+            parameters,
+        };
+        Ok(Endpoints { flow, userinfo: endpoint(&metadata, "userinfo_endpoint", &self.url).ok() })
+    }
+}
+
+impl From<TokenError> for ProviderError {
+    fn from(error: TokenError) -> Self {
+        if error.is_invalid_grant() { Self::InvalidGrant } else { Self::Outage(error.detail()) }
     }
 }
 

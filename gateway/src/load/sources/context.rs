@@ -6,15 +6,17 @@ use std::sync::Arc;
 use toolgate_core::reserved::same_name;
 use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, WordOr};
 use toolgate_core::tool::Location;
-use toolgate_upstream::credential::{Credential, CredentialContext};
+use toolgate_upstream::credential::{Credential, CredentialContext, UserTokens};
 use toolgate_upstream::{ClaimHeader, Client, Tls, Upstream, UpstreamLimits, resolve_headers};
 
 use crate::config::{CommonSettings, HttpSettings, ServerConfig};
+use crate::identity::connections::Connector;
 use crate::load::constants::Constants;
 use crate::load::definition::Definition;
 use crate::state::Settings;
 use crate::telemetry::Stats;
 
+#[derive(Clone)]
 pub struct SourceContext<'a> {
     pub definition: &'a Definition,
     pub server: &'a ServerConfig,
@@ -26,6 +28,8 @@ pub struct SourceContext<'a> {
     pub folder: &'a Path,
     /// The folder of the main file.
     pub main_folder: &'a Path,
+    /// That of the source which is being built.
+    pub connector: Option<Arc<Connector>>,
 }
 
 impl SourceContext<'_> {
@@ -61,6 +65,7 @@ impl SourceContext<'_> {
             cache: &self.constants.caches.tokens,
             signing_keys: self.settings.signing_keys.as_ref(),
             audience: url.map_or("", HttpUrl::trimmed),
+            user_tokens: self.connector.clone().map(|connector| connector as Arc<dyn UserTokens>),
         };
         let credential = match http.credential {
             Some(settings) => Some(Credential::new(settings, &context).at("credential")?),

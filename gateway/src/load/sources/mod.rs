@@ -1,6 +1,7 @@
 //! The sources of a server. Each kind has one file here, and one arm in `plan`.
 
 mod backend;
+mod connector;
 mod context;
 mod mcp;
 mod module;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use toolgate_core::ToolSet;
 use toolgate_core::handler::ToolListing;
-use toolgate_core::settings::{ConfigError, WordOr};
+use toolgate_core::settings::{At, ConfigError, WordOr};
 
 use super::backend::{Backend, CurrentHandler, Document};
+use super::connector::connector;
 use super::context::{SourceContext, claim_headers};
 use super::mcp::McpBackend;
 use super::module::ModuleBackend;
@@ -71,7 +72,8 @@ impl SourcePlan {
         {
             return Err(ConfigError::new("this needs the caller's token, and an anonymous server has none").at(key));
         }
-        let backend = backend(&kind, &common, context)?;
+        let connector = connector(config, context).at("credential")?;
+        let backend = backend(&kind, &common, &SourceContext { connector: connector.clone(), ..context.clone() })?;
         let choice = Choice {
             source: config.name_at(position),
             prefix: common.prefix.to_owned(),
@@ -82,6 +84,7 @@ impl SourcePlan {
         };
         let mut curation = Curation::new(common.overrides.clone(), common.bind.clone(), backend.preset_parameters());
         curation.is_for_one_caller = backend.tool_listing() == ToolListing::PerCaller;
+        curation.connector = connector;
         curation.naming = config.naming;
         for key in common.hidden {
             curation.hide(key);
@@ -111,6 +114,11 @@ impl SourcePlan {
 
     pub fn name(&self) -> &str {
         &self.choice.source
+    }
+
+    /// What its connections are stored under, if it has any.
+    pub fn connection_id(&self) -> Option<&str> {
+        self.curation.connector.as_ref().map(|connector| &*connector.source)
     }
 
     pub fn feed(&self) -> Option<&Feed> {

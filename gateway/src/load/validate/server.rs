@@ -71,6 +71,7 @@ impl Plan {
             environment,
             folder: &folder,
             main_folder: &globals.folder,
+            connector: None,
         };
         let plan = Self::new(&context, globals, local.secret_files());
         files.extend(local.into_files());
@@ -235,6 +236,11 @@ fn sources(context: &SourceContext<'_>) -> Result<Vec<SourcePlan>, ConfigError> 
         let plan = SourcePlan::new(position, config, context).at(position)?;
         if plans.iter().any(|other| other.name() == plan.name()) {
             return Err(ConfigError::new("another source has this name").at("name").at(position));
+        }
+        if plan.connection_id().is_some() && plans.iter().any(|other| other.connection_id() == plan.connection_id()) {
+            let message =
+                "another source has the same origin and prefix; give each a `name`, to tell their connections apart";
+            return Err(ConfigError::new(message).at(position));
         }
         plans.push(plan);
     }

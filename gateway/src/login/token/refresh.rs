@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use tokio::time::Instant;
 use toolgate_core::Caller;
 use toolgate_core::caller::Proof;
 
@@ -16,11 +15,8 @@ use crate::login::id_token::{personal_claims, verified_claims};
 use crate::login::places::Share;
 use crate::login::sign_in::{Kind, SignIn};
 use crate::login::target::Target;
-use crate::store::database::{DatabaseError, Leased};
+use crate::store::database::{DatabaseError, Leased, until_stored};
 
-/// For how long the provider's new refresh token is kept in hand while the database is down.
-const STORE_PATIENCE: Duration = Duration::from_secs(120);
-const STORE_RETRY_INTERVAL: Duration = Duration::from_millis(500);
 /// The claim that names those which were left out (OpenID Connect Core, section 5.6.2).
 const WITHHELD_CLAIMS: &str = "_claim_names";
 /// After this, the client is told to try again, and the refresh goes on without it.
@@ -138,13 +134,7 @@ fn with_missing_as_withheld(mut claims: Map<String, Value>, earlier: &Map<String
 /// Returns whether the sign-in is still there.
 async fn store(context: &Context, sign_in: &SignIn) -> Result<bool, DatabaseError> {
     let row = sign_in.row(context.directory());
-    let deadline = Instant::now() + STORE_PATIENCE;
-    loop {
-        match context.directory().database().update_sign_in(&row).await {
-            Err(_) if Instant::now() < deadline => tokio::time::sleep(STORE_RETRY_INTERVAL).await,
-            outcome => return outcome,
-        }
-    }
+    until_stored(|| context.directory().database().update_sign_in(&row)).await
 }
 
 fn ended() -> OAuthError {

@@ -40,13 +40,7 @@ impl Database {
     }
 
     async fn change_block(&self, block: &Block, statement: Query<'_>) -> Result<bool, DatabaseError> {
-        let mut transaction = self.begin().await?;
-        if transaction.execute(statement).await? == 0 {
-            return Ok(false);
-        }
-        transaction.announce(Topic::Block, &serde_json::json!(block).to_string()).await?;
-        transaction.commit().await?;
-        Ok(true)
+        self.change(statement, Topic::Block, &serde_json::json!(block).to_string()).await
     }
 
     pub async fn has_block(&self, block: &Block) -> Result<bool, DatabaseError> {

@@ -5,7 +5,7 @@ use sqlx::{Row, query};
 use toolgate_core::caller::now;
 
 use super::error::DatabaseError;
-use super::handle::{Database, Transaction, time};
+use super::handle::{Database, Query, Transaction, time};
 
 /// A process that is out of touch for longer reads everything again.
 const KEPT_SECONDS: u64 = 3600;
@@ -17,6 +17,7 @@ const MAX_CHANGES: i64 = 10_000;
 pub enum Topic {
     ApiKey,
     Block,
+    Connection,
     EndedSignIn,
 }
 
@@ -46,6 +47,17 @@ impl Transaction {
 }
 
 impl Database {
+    /// Runs `statement`, and announces it if it changed a row. Returns whether it did.
+    pub(super) async fn change(&self, statement: Query<'_>, topic: Topic, id: &str) -> Result<bool, DatabaseError> {
+        let mut transaction = self.begin().await?;
+        if transaction.execute(statement).await? == 0 {
+            return Ok(false);
+        }
+        transaction.announce(topic, id).await?;
+        transaction.commit().await?;
+        Ok(true)
+    }
+
     /// Returns the present revision, and what has changed after the revision `known`.
     pub async fn changes_since(&self, known: Option<i64>) -> Result<(i64, Changes), DatabaseError> {
         let row = self.fetch_optional(query("SELECT value FROM revision")).await?;

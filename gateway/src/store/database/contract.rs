@@ -18,6 +18,7 @@ async fn check_contract(location: impl Fn() -> Location) {
     a_log_with_a_gap_says_that_anything_may_have_changed(one, other).await;
     a_sign_in_takes_one_update_of_each_version_until_it_ends(one, other).await;
     one_persons_sign_ins_are_bounded(one, other).await;
+    a_connection_takes_one_update_of_each_version_whichever_key_seals_it(one, other).await;
     only_one_of_many_spends(one, other).await;
     one_of_many_does_a_leased_job_even_after_a_holder_died(one, other).await;
     a_lease_that_ran_out_is_not_taken_over_at_once(one, other).await;
@@ -118,6 +119,41 @@ async fn one_persons_sign_ins_are_bounded(one: &Database, other: &Database) {
     for (id, is_kept) in [("of bob", true), ("1", false), ("2", true), ("201", true)] {
         assert_eq!(other.sign_in(id).await.unwrap().is_some(), is_kept, "{id}");
     }
+}
+
+async fn a_connection_takes_one_update_of_each_version_whichever_key_seals_it(one: &Database, other: &Database) {
+    let server = ServerRef::in_files("a".into());
+    let key = ConnectionKey { server, source: "git".into(), issuer: "corp".into(), subject: "zoë'; --".into() };
+    let row = |sealed: &str, key_id: &str, version| ConnectionRow {
+        key: key.clone(),
+        sealed: sealed.into(),
+        key_id: key_id.into(),
+        version,
+    };
+    let (known, _) = other.changes_since(None).await.unwrap();
+    one.put_connection(&row("replaced", "old", 1)).await.unwrap();
+    one.put_connection(&row("first", "old", i64::MIN)).await.unwrap();
+    assert_eq!(other.connections_of("corp", &key.subject).await, Ok(vec![row("first", "old", i64::MIN)]));
+    let of_another_owner = ConnectionKey { server: ServerRef::in_namespace("a".into(), "team"), ..key.clone() };
+    assert_eq!(other.connection(&of_another_owner).await, Ok(None));
+
+    assert_eq!(other.connections_under_other_keys("new", "", 10).await.unwrap().len(), 1);
+    assert_eq!(other.connections_under_other_keys("new", &key.id(), 10).await, Ok(Vec::new()));
+    other.reseal_connections(&[row("resealed", "new", i64::MIN)]).await.unwrap();
+    assert_eq!(other.connections_under_other_keys("new", "", 10).await, Ok(Vec::new()));
+
+    for _ in 0..2 {
+        assert_eq!(one.update_connection(&row("second", "new", 2), i64::MIN).await, Ok(true));
+    }
+    assert_eq!(other.update_connection(&row("late", "new", 3), i64::MIN).await, Ok(false));
+    other.reseal_connections(&[row("late", "new", i64::MIN)]).await.unwrap();
+    assert_eq!(other.remove_connection(&key, i64::MIN).await, Ok(false));
+    assert_eq!(other.connection(&key).await, Ok(Some(row("second", "new", 2))));
+    assert_eq!(other.remove_connection(&key, 2).await, Ok(true));
+    assert_eq!(one.update_connection(&row("gone", "new", 4), 2).await, Ok(false));
+
+    let Ok((_, Changes::These(changes))) = other.changes_since(Some(known)).await else { panic!("no changes") };
+    assert_eq!(Vec::from_iter(changes.iter().filter_map(ConnectionKey::named_by)), vec![key; 5]);
 }
 
 async fn only_one_of_many_spends(one: &Database, other: &Database) {

@@ -3,7 +3,10 @@
 use sqlx::SqlSafeStr;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 
-const MIGRATIONS: &[(&str, &str)] = &[("sign in", include_str!("migrations/1_sign_in.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("sign in", include_str!("migrations/1_sign_in.sql")),
+    ("connections", include_str!("migrations/2_connections.sql")),
+];
 
 pub(super) fn migrator() -> Migrator {
     let migrations = (1..).zip(MIGRATIONS).map(|(version, (description, sql))| {

@@ -6,6 +6,7 @@
 mod api_keys;
 mod blocks;
 mod changes;
+mod connections;
 #[cfg(test)]
 mod contract;
 mod engine;
@@ -14,6 +15,7 @@ mod expiry;
 mod handle;
 mod leases;
 mod migrations;
+mod retry;
 mod server_ref;
 mod sign_ins;
 mod spent;
@@ -22,9 +24,11 @@ mod tickets;
 pub use api_keys::ApiKeyRow;
 pub use blocks::Block;
 pub use changes::{Change, Changes, Topic};
+pub use connections::{ConnectionKey, ConnectionRow};
 pub use engine::Location;
 pub use error::DatabaseError;
 pub use handle::Database;
 pub use leases::{Leased, Leases};
+pub use retry::until_stored;
 pub use server_ref::ServerRef;
 pub use sign_ins::SignInRow;

@@ -22,6 +22,11 @@ const MAX_EXPIRY_MARGIN: Duration = Duration::from_secs(30);
 /// An error is kept briefly, so that the calls that waited for a failed request do not each ask again.
 const ERROR_TTL: Duration = Duration::from_millis(250);
 
+/// How long a token with this lifetime is sent before it is replaced.
+pub fn time_of_use(lifetime: Duration) -> Duration {
+    lifetime - (lifetime / 5).min(MAX_EXPIRY_MARGIN)
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct TokenKey {
     /// This stands for the server and for every setting of the credential.
@@ -43,8 +48,7 @@ pub(super) struct TokenEntry {
 impl TokenEntry {
     /// The entry does not outlast `caller_expiry`, which is that of the caller's own token in seconds since 1970.
     pub fn token(token: &str, lifetime: Duration, caller_expiry: Option<u64>) -> Self {
-        let margin = (lifetime / 5).min(MAX_EXPIRY_MARGIN);
-        let mut expires = SystemTime::now() + (lifetime - margin);
+        let mut expires = SystemTime::now() + time_of_use(lifetime);
         if let Some(seconds) = caller_expiry
             && let Some(caller_expiry) = UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
         {

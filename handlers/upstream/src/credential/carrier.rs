@@ -2,11 +2,11 @@
 
 use http::HeaderName;
 use http::header::{AUTHORIZATION, COOKIE};
-use toolgate_core::settings::ConfigError;
+use toolgate_core::settings::{At, ConfigError};
 use toolgate_core::tool::Location;
 
-use super::settings::{ApiKey, CredentialSettings, KeyLocation};
-use crate::headers::{HeaderValueError, secret_header};
+use super::settings::{ApiKey, CredentialSettings, KeyLocation, UserToken};
+use crate::headers::{HeaderValueError, secret_header, settable_name};
 use crate::message::Outgoing;
 use crate::percent::encode_component;
 
@@ -28,6 +28,9 @@ impl Carrier {
         match settings {
             CredentialSettings::Basic(_) => Ok(Self::BASIC),
             CredentialSettings::ApiKey(key) => Self::for_api_key(key),
+            CredentialSettings::UserToken(UserToken { header: Some(name), .. }) => {
+                settable_name(name).map(Self::Header).at("header")
+            }
             _ => Ok(Self::BEARER),
         }
     }

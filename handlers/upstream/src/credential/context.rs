@@ -7,6 +7,7 @@ use toolgate_core::{Call, Caller};
 
 use super::cache::TokenCache;
 use super::signing_keys::SigningKeys;
+use super::user_tokens::UserTokens;
 use crate::clients::Clients;
 
 /// What the credentials of all sources share.
@@ -17,6 +18,8 @@ pub struct CredentialContext<'a> {
     pub signing_keys: Option<&'a Arc<SigningKeys>>,
     /// The source's URL.
     pub audience: &'a str,
+    /// The source's connections, where each person has their own.
+    pub user_tokens: Option<Arc<dyn UserTokens>>,
 }
 
 /// On whose behalf a request is made.

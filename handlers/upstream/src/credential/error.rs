@@ -25,6 +25,14 @@ pub enum TokenError {
     NotAccessToken,
     #[error("the authorization server gave back the caller's own token, which is never passed on")]
     CallerTokenReturned,
+    #[error("the user has not connected their account")]
+    NotConnected,
+    /// With the reason.
+    #[error("this caller cannot use a personal account, as {0}")]
+    CannotConnect(&'static str),
+    /// With the cause, which is for the operator.
+    #[error("the user's connection is not available just now; try again later")]
+    Unavailable(String),
     #[error(transparent)]
     Signing(#[from] SigningError),
 }
@@ -33,29 +41,35 @@ impl TokenError {
     pub fn detail(&self) -> String {
         match self {
             Self::NoReply(failure) => format!("the authorization server {}", failure.detail()),
+            Self::Unavailable(cause) => cause.clone(),
             other => other.to_string(),
         }
+    }
+
+    /// Whether the code or the refresh token is dead. Any other failure may pass.
+    pub fn is_invalid_grant(&self) -> bool {
+        matches!(self, Self::Refused { status, code } if code == "invalid_grant" && !status.is_server_error())
     }
 }
 
 impl Classify for TokenError {
     fn blame(&self) -> Blame {
         match self {
-            Self::NoCallerToken | Self::NoCaller => Blame::Caller,
+            Self::NoCallerToken | Self::NoCaller | Self::NotConnected | Self::CannotConnect(_) => Blame::Caller,
             Self::NoReply(_)
             | Self::Refused { .. }
             | Self::MissingToken
             | Self::NotBearer
             | Self::NotAccessToken
             | Self::CallerTokenReturned => Blame::Upstream,
-            Self::Signing(_) => Blame::Gateway,
+            Self::Signing(_) | Self::Unavailable(_) => Blame::Gateway,
         }
     }
 
     /// This is never [`Retry::Unsafe`]: whatever became of the token request, the call itself was not sent.
     fn retry(&self) -> Retry {
         match self {
-            Self::NoReply(_) => Retry::Safe,
+            Self::NoReply(_) | Self::Unavailable(_) => Retry::Safe,
             Self::Refused { status, .. } if status.is_server_error() || *status == StatusCode::TOO_MANY_REQUESTS => {
                 Retry::Safe
             }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod carrier;
+mod code_flow;
 mod context;
 mod error;
 mod identity_signer;
@@ -11,13 +12,20 @@ mod resolved;
 mod settings;
 mod signing_keys;
 mod token_endpoint;
+mod token_reply;
+mod user_tokens;
 
-pub use cache::TokenCache;
+pub use cache::{TokenCache, time_of_use};
+pub use code_flow::{AuthorizationRequest, CodeFlow};
 pub use context::{CredentialContext, Identity};
 pub use error::{SigningError, TokenError};
 pub use oauth_client::OAuthClient;
 pub use resolved::Credential;
-pub use settings::{ApiKey, Basic, ClientAuth, CredentialSettings, KeyLocation, SignedIdentity, TokenRequest};
+pub use settings::{
+    ApiKey, Basic, ClientAuth, CredentialSettings, KeyLocation, SignedIdentity, TokenRequest, UserOAuth, UserToken,
+};
 pub use signing_keys::SigningKeys;
+pub use token_reply::TokenReply;
+pub use user_tokens::UserTokens;
 
 pub use crate::percent::COMPONENT;

@@ -1,4 +1,4 @@
-//! Posting to an authorization server as a confidential client.
+//! Posting to an authorization server as one of its clients.
 
 use std::sync::Arc;
 
@@ -17,38 +17,46 @@ use crate::places::Holder;
 const TIMEOUT: Period = Period::seconds(10);
 const MAX_REPLY: Size = Size::mebibytes(1);
 
-/// The gateway as a confidential client of one endpoint.
+/// The gateway as a client of one endpoint.
 pub struct OAuthClient {
     pub client: Arc<Client>,
     pub url: HttpUrl,
     pub id: String,
-    pub secret: SecretValue,
+    /// A public client has none.
+    pub secret: Option<SecretValue>,
     pub auth: ClientAuth,
 }
 
 impl OAuthClient {
     /// Posts a form. Asking for a token, or about one, is safe to repeat, so a broken connection is retried once.
     pub async fn post(&self, fields: &[(&str, &str)]) -> Result<Reply, Failure> {
-        let request = self.authenticated_form(fields)?;
+        self.post_to(&self.url, fields).await
+    }
+
+    /// Like [`OAuthClient::post`], to another endpoint of the same server.
+    pub(super) async fn post_to(&self, url: &HttpUrl, fields: &[(&str, &str)]) -> Result<Reply, Failure> {
+        let request = self.authenticated_form(url, fields)?;
         match self.client.exchange(request.clone(), Holder::Gateway, MAX_REPLY, TIMEOUT).await {
             Err(Failure::Broken(_)) => self.client.exchange(request, Holder::Gateway, MAX_REPLY, TIMEOUT).await,
             outcome => outcome,
         }
     }
 
-    fn authenticated_form(&self, fields: &[(&str, &str)]) -> Result<Outgoing, Failure> {
-        let secret = self.secret.expose();
+    fn authenticated_form(&self, url: &HttpUrl, fields: &[(&str, &str)]) -> Result<Outgoing, Failure> {
+        let Some(secret) = self.secret.as_ref().map(SecretValue::expose) else {
+            return Ok(Outgoing::form(url, &[fields, &[("client_id", self.id.as_str())]].concat()));
+        };
         match self.auth {
             ClientAuth::Post => {
                 let login = [("client_id", self.id.as_str()), ("client_secret", &secret)];
-                Ok(Outgoing::form(&self.url, &[fields, &login].concat()))
+                Ok(Outgoing::form(url, &[fields, &login].concat()))
             }
             ClientAuth::Basic => {
                 // RFC 6749, section 2.3.1, has both form-encoded first.
                 let login = format!("{}:{}", encode_component(&self.id), encode_component(&secret));
                 let header = secret_header(&format!("Basic {}", BASE64_STANDARD.encode(login)))
                     .map_err(|error| Failure::unreachable(&error))?;
-                let mut request = Outgoing::form(&self.url, fields);
+                let mut request = Outgoing::form(url, fields);
                 request.headers.insert(AUTHORIZATION, header);
                 Ok(request)
             }

@@ -13,6 +13,7 @@ use super::error::TokenError;
 use super::issued::IssuedTokens;
 use super::settings::{Basic, CredentialSettings, TokenRequest};
 use super::token_endpoint::GrantType;
+use super::user_tokens::UserTokens;
 use crate::headers::HeaderValueError;
 use crate::message::Outgoing;
 
@@ -25,6 +26,7 @@ enum SecretSource {
     Static(SecretValue),
     Basic { username: String, password: SecretValue },
     Issued(IssuedTokens),
+    User(Arc<dyn UserTokens>),
 }
 
 impl SecretSource {
@@ -45,6 +47,9 @@ impl SecretSource {
             CredentialSettings::TokenExchange(request) => Self::oauth(GrantType::TokenExchange, request, context),
             CredentialSettings::OnBehalfOf(request) => Self::oauth(GrantType::OnBehalfOf, request, context),
             CredentialSettings::SignedIdentity(settings) => IssuedTokens::signed(settings, context).map(Self::Issued),
+            CredentialSettings::UserOAuth(_) | CredentialSettings::UserToken(_) => {
+                context.user_tokens.clone().map(Self::User).ok_or_else(|| ConfigError::new("nobody can connect here"))
+            }
         }
     }
 
@@ -76,6 +81,7 @@ impl Credential {
     pub(crate) fn carries_caller(&self) -> bool {
         match &self.source {
             SecretSource::Issued(tokens) => tokens.carries_caller(),
+            SecretSource::User(_) => true,
             SecretSource::Static(_) | SecretSource::Basic { .. } => false,
         }
     }
@@ -84,7 +90,7 @@ impl Credential {
     pub(crate) fn password(&self) -> Option<Arc<str>> {
         match &self.source {
             SecretSource::Basic { password, .. } => Some(password.expose()),
-            SecretSource::Static(_) | SecretSource::Issued(_) => None,
+            SecretSource::Static(_) | SecretSource::Issued(_) | SecretSource::User(_) => None,
         }
     }
 
@@ -104,14 +110,28 @@ impl Credential {
                 // This future is boxed, or that of every call would have room for a token request.
                 None => Box::pin(tokens.obtain(identity)).await,
             },
+            SecretSource::User(tokens) => {
+                let caller = identity.caller.ok_or(TokenError::NotConnected)?;
+                match tokens.cached(caller) {
+                    Some(token) => Ok(token),
+                    None => tokens.obtain(caller).await,
+                }
+            }
         }
     }
 
     /// Drops a token that the API refused.
-    pub(crate) fn invalidate(&self, identity: Identity<'_>) {
-        if let SecretSource::Issued(tokens) = &self.source {
-            tokens.invalidate(identity);
+    pub(crate) fn invalidate(&self, identity: Identity<'_>, refused: &str) {
+        match (&self.source, identity.caller) {
+            (SecretSource::Issued(tokens), _) => tokens.invalidate(identity),
+            (SecretSource::User(tokens), Some(caller)) => tokens.refused(caller, refused),
+            _ => {}
         }
+    }
+
+    /// Whether a read that was refused is sent again with a fresh token. A person's token may end at any time.
+    pub(crate) fn retries_reads(&self) -> bool {
+        matches!(self.source, SecretSource::User(_))
     }
 
     pub(crate) fn attach(&self, request: &mut Outgoing, secret: &str) -> Result<(), HeaderValueError> {

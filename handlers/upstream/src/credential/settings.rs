@@ -1,5 +1,6 @@
 //! The `credential` of a source, as configuration states it.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolgate_core::settings::{HttpUrl, Period, Secret};
@@ -25,6 +26,11 @@ pub enum CredentialSettings {
     OnBehalfOf(TokenRequest),
     /// A short-lived JWT from the gateway that names the caller, the server and the tool.
     SignedIdentity(SignedIdentity),
+    /// Each person's own account, which they connect by OAuth.
+    #[serde(rename = "user_oauth")]
+    UserOAuth(Box<UserOAuth>),
+    /// Each person's own token, which they paste into a page of the gateway.
+    UserToken(UserToken),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -97,6 +103,39 @@ pub struct SignedIdentity {
     pub lifetime: Option<Period>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct UserOAuth {
+    pub authorize_url: Option<HttpUrl>,
+    pub token_url: Option<HttpUrl>,
+    /// Where a token is revoked when its connection is removed (RFC 7009).
+    pub revoke_url: Option<HttpUrl>,
+    /// The `iss` that the authorization server's responses must have (RFC 9207).
+    pub issuer: Option<String>,
+    pub client_id: Option<String>,
+    /// Without one, the gateway is a public client.
+    pub client_secret: Option<Secret>,
+    /// How the secret is sent. The default is `basic`.
+    pub client_auth: Option<ClientAuth>,
+    pub scopes: Vec<String>,
+    /// The `resource` parameter of RFC 8707.
+    pub resource: Option<String>,
+    /// More parameters for the authorization request, such as Google's `access_type: offline`.
+    pub parameters: IndexMap<String, String>,
+    /// Authorities to trust for `token_url`, in place of the system's.
+    pub tls: Tls,
+    pub proxy: Option<Proxy>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct UserToken {
+    /// Tells the person where to get a token.
+    pub help: String,
+    /// The header whose whole value the token is. By default it is a bearer token.
+    pub header: Option<String>,
+}
+
 impl CredentialSettings {
     /// The key that these settings stand under in the configuration.
     pub fn kind(&self) -> &'static str {
@@ -108,12 +147,19 @@ impl CredentialSettings {
             Self::TokenExchange(_) => "token_exchange",
             Self::OnBehalfOf(_) => "on_behalf_of",
             Self::SignedIdentity(_) => "signed_identity",
+            Self::UserOAuth(_) => "user_oauth",
+            Self::UserToken(_) => "user_token",
         }
     }
 
     /// Whether the credential differs from caller to caller.
     pub fn carries_caller(&self) -> bool {
-        matches!(self, Self::TokenExchange(_) | Self::OnBehalfOf(_) | Self::SignedIdentity(_))
+        matches!(self, Self::TokenExchange(_) | Self::OnBehalfOf(_) | Self::SignedIdentity(_)) || self.is_connection()
+    }
+
+    /// Whether each person connects their own account.
+    pub fn is_connection(&self) -> bool {
+        matches!(self, Self::UserOAuth(_) | Self::UserToken(_))
     }
 
     pub fn token_request(&self) -> Option<&TokenRequest> {

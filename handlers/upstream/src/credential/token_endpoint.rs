@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
 use toolgate_core::Caller;
-use toolgate_core::json::excerpt;
 use toolgate_core::settings::{At, ConfigError};
 use url::Url;
 
@@ -13,8 +11,7 @@ use super::context::CredentialContext;
 use super::error::TokenError;
 use super::oauth_client::OAuthClient;
 use super::settings::{ClientAuth, TokenRequest};
-use crate::headers::secret_header;
-use crate::message::Reply;
+use super::token_reply::TokenReply;
 
 const ACCESS_TOKEN_TYPE: &str = "urn:ietf:params:oauth:token-type:access_token";
 const JWT_TYPE: &str = "urn:ietf:params:oauth:token-type:jwt";
@@ -81,7 +78,7 @@ impl TokenEndpoint {
             client: context.clients.get(&settings.tls, settings.proxy.as_ref(), context.environment)?,
             url: settings.token_url.clone(),
             id: settings.client_id.clone(),
-            secret: context.environment.secret(&settings.client_secret).at("client_secret")?,
+            secret: Some(context.environment.secret(&settings.client_secret).at("client_secret")?),
             auth: settings.client_auth.unwrap_or(grant_type.default_client_auth()),
         };
         Ok(Self { client, grant_type, target_fields: target_fields(settings) })
@@ -97,7 +94,7 @@ impl TokenEndpoint {
         let mut fields = self.grant_type.form_fields(caller.and_then(Caller::bearer_token))?;
         fields.extend(self.target_fields.iter().map(|(name, value)| (*name, value.as_str())));
         let reply = self.client.post(&fields).await.map_err(TokenError::NoReply)?;
-        read_token(&reply, caller)
+        check_token(TokenReply::read(&reply)?, caller)
     }
 }
 
@@ -120,51 +117,22 @@ fn target_fields(settings: &TokenRequest) -> Vec<(&'static str, String)> {
     fields
 }
 
-fn read_token(reply: &Reply, caller: Option<&Caller>) -> Result<TokenEntry, TokenError> {
-    let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-    if !reply.status.is_success() {
-        return Err(TokenError::Refused { status: reply.status, code: error_code(&body) });
-    }
-    let token = body["access_token"].as_str().unwrap_or_default();
-    if token.is_empty() || secret_header(token).is_err() {
-        return Err(TokenError::MissingToken);
-    }
-    if body["token_type"].as_str().is_some_and(|kind| !is_bearer_type(kind)) {
+fn check_token(reply: TokenReply, caller: Option<&Caller>) -> Result<TokenEntry, TokenError> {
+    if reply.token_type.is_some_and(|kind| !is_bearer_type(&kind)) {
         return Err(TokenError::NotBearer);
     }
     // RFC 8693 has `access_token` hold whatever was issued, be it a refresh token or an ID token.
-    if body["issued_token_type"].as_str().is_some_and(|kind| kind != ACCESS_TOKEN_TYPE && kind != JWT_TYPE) {
+    if reply.issued_token_type.is_some_and(|kind| kind != ACCESS_TOKEN_TYPE && kind != JWT_TYPE) {
         return Err(TokenError::NotAccessToken);
     }
-    if caller.and_then(Caller::bearer_token) == Some(token) {
+    if caller.and_then(Caller::bearer_token) == Some(&reply.access_token) {
         return Err(TokenError::CallerTokenReturned);
     }
-    Ok(TokenEntry::token(token, lifetime(&body), caller.map(|caller| caller.expires_at)))
+    let lifetime = reply.expires_in.map_or(DEFAULT_LIFETIME, Duration::from_secs).min(MAX_LIFETIME);
+    Ok(TokenEntry::token(&reply.access_token, lifetime, caller.map(|caller| caller.expires_at)))
 }
 
 /// Apigee writes `BearerToken`, and other servers `Bearer Token` or nothing.
 fn is_bearer_type(token_type: &str) -> bool {
     matches!(token_type.replace([' ', '_', '-'], "").to_ascii_lowercase().as_str(), "" | "bearer" | "bearertoken")
-}
-
-/// Only the code of an error is passed on, because a description may quote the token or the client's secret.
-fn error_code(body: &Value) -> String {
-    match body["error"].as_str() {
-        Some(code) if code.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') => {
-            excerpt(code, 40).into_owned()
-        }
-        _ => "no error code".to_owned(),
-    }
-}
-
-fn lifetime(body: &Value) -> Duration {
-    let seconds = match &body["expires_in"] {
-        // Entra ID's older endpoint gives the number as text.
-        Value::String(text) => text.parse().ok(),
-        other => other.as_f64(),
-    };
-    match seconds {
-        Some(seconds) => Duration::from_secs(seconds as u64).min(MAX_LIFETIME),
-        None => DEFAULT_LIFETIME,
-    }
 }

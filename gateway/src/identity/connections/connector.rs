@@ -1,0 +1,236 @@
+//! One source's connections: who may have one, the link to make one, and making and removing it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+use toolgate_core::Caller;
+use toolgate_core::caller::now;
+use toolgate_core::crypto::{digest, hex};
+use toolgate_core::settings::HttpUrl;
+use toolgate_upstream::credential::{CodeFlow, TokenError, TokenReply};
+
+use super::third_party::{ThirdParty, origin_of};
+use crate::identity::api_key::API_KEY_ISSUER;
+use crate::identity::directory::{Connection, Directory, Origins};
+use crate::store::database::{ConnectionKey, ConnectionRow, DatabaseError, ServerRef};
+
+/// The server's id and the source's [`Connector::slug`] follow.
+pub const LINK_PATH: &str = "/connections/link/";
+const LINK_PURPOSE: &str = "connection link";
+/// Of one source at a time, so that its callers leave the database to the others.
+const MAX_READS: usize = 4;
+const MAX_REFRESHES: usize = 32;
+
+pub struct Connector {
+    pub server: ServerRef,
+    /// What its connections are stored under.
+    pub source: Arc<str>,
+    /// The origin of the service that gets the tokens.
+    pub api: String,
+    pub method: Method,
+    /// The `iss` of the people who can connect.
+    issuer: Arc<str>,
+    /// As in [`Origins`].
+    proxies: Vec<String>,
+    pub(super) directory: Arc<Directory>,
+    pub(super) reads: Semaphore,
+    pub(super) refreshes: Arc<Semaphore>,
+}
+
+/// How a person connects.
+pub enum Method {
+    OAuth(ThirdParty),
+    Token { help: String },
+}
+
+/// What became of a removed connection at the third party.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Revocation {
+    Revoked,
+    /// Only the person can revoke it there.
+    NotPossible,
+    Failed,
+}
+
+impl Connector {
+    pub fn new(
+        server: ServerRef,
+        source: &str,
+        api: &HttpUrl,
+        method: Method,
+        issuer: &str,
+        proxies: Vec<String>,
+        directory: Arc<Directory>,
+    ) -> Self {
+        Self {
+            server,
+            source: source.into(),
+            api: origin_of(api),
+            method,
+            issuer: issuer.into(),
+            proxies,
+            directory,
+            reads: Semaphore::new(MAX_READS),
+            refreshes: Semaphore::new(MAX_REFRESHES).into(),
+        }
+    }
+
+    /// Names the source in a URL.
+    pub fn slug(&self) -> String {
+        hex(&digest(&[self.source.as_bytes()])[..8])
+    }
+
+    /// The service's host, with its port, as people are shown it.
+    pub fn host(&self) -> &str {
+        self.api.split_once("://").map_or(&self.api, |(_, host)| host)
+    }
+
+    /// Refuses a caller who could never sign in to the gateway's pages.
+    pub fn check_is_person(&self, caller: &Caller) -> Result<(), TokenError> {
+        if caller.issuer == API_KEY_ISSUER {
+            Err(TokenError::CannotConnect("an API key is no person"))
+        } else if *caller.issuer != *self.issuer {
+            Err(TokenError::CannotConnect("their issuer is not the one that people sign in to the gateway with"))
+        } else if caller.claim("sub").is_none() {
+            Err(TokenError::CannotConnect("their token is a program's, and names no person"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn key(&self, person: &Caller) -> ConnectionKey {
+        let (issuer, subject) = (person.issuer.as_str().into(), person.subject.as_str().into());
+        ConnectionKey { server: self.server.clone(), source: self.source.clone(), issuer, subject }
+    }
+
+    /// Where `person` connects. It opens nothing by itself, and tells nobody whose it is.
+    pub fn link(&self, public_url: &str, person: &Caller) -> String {
+        let tag = self.directory.sealer().seal(self.key(person).digest(LINK_PURPOSE), &[]);
+        format!("{public_url}{LINK_PATH}{}/{}/{tag}", self.server.id, self.slug())
+    }
+
+    /// Whether the link that ends in `tag` was made for `person`.
+    pub fn is_link_for(&self, tag: &str, person: &Caller) -> bool {
+        self.directory.sealer().open(self.key(person).digest(LINK_PURPOSE), tag).is_some()
+    }
+
+    /// Whether `connection` was made for the origins that the source has now.
+    pub(super) fn fits(&self, connection: &Connection) -> bool {
+        let Origins { api, token, proxies, .. } = &connection.origins;
+        let has_same_issuer = match (&self.method, token) {
+            (Method::OAuth(third_party), Some(origin)) => third_party.may_issue_at(origin),
+            (Method::Token { .. }, None) => true,
+            _ => false,
+        };
+        has_same_issuer && *api == self.api && *proxies == self.proxies
+    }
+
+    /// When the person connected, if one of their `rows` is a connection that this source can use.
+    pub fn connected_at(&self, rows: &[ConnectionRow]) -> Option<u64> {
+        let row = rows.iter().find(|row| row.key.server == self.server && row.key.source == self.source)?;
+        let connection = Connection::open(row, &self.directory.sealer())?;
+        let is_alive = connection.refresh_token.is_some() || !connection.has_expired();
+        (is_alive && self.fits(&connection)).then_some(connection.created_at)
+    }
+
+    /// Where the tokens of a new connection may go. `flow` is absent for a pasted token.
+    fn origins(&self, flow: Option<&CodeFlow>) -> Origins {
+        Origins {
+            api: self.api.clone(),
+            token: flow.map(|flow| origin_of(&flow.token.url)),
+            revoke: flow.and_then(|flow| flow.revoke_url.as_ref()).map(origin_of),
+            proxies: self.proxies.clone(),
+        }
+    }
+
+    /// Differs for another person, source or origin. A step of connecting carries it to the next, which compares.
+    pub fn terms(&self, person: &Caller, flow: Option<&CodeFlow>) -> String {
+        let origins = serde_json::json!(self.origins(flow)).to_string();
+        hex(&digest(&[&self.key(person).digest("connection terms"), origins.as_bytes()])[..16])
+    }
+
+    /// The flow of a source whose people connect by OAuth.
+    pub async fn flow(&self) -> Result<Option<Arc<CodeFlow>>, TokenError> {
+        match &self.method {
+            Method::OAuth(third_party) => third_party.flow().await.map(Some),
+            Method::Token { .. } => Ok(None),
+        }
+    }
+
+    pub async fn save_pasted(&self, person: &Caller, token: &str) -> Result<(), DatabaseError> {
+        self.save(person, Connection::pasted(token, self.origins(None), now())).await
+    }
+
+    pub async fn save_issued(&self, person: &Caller, flow: &CodeFlow, reply: TokenReply) -> Result<(), DatabaseError> {
+        self.save(person, Connection::issued(reply, self.origins(Some(flow)), now())).await
+    }
+
+    async fn save(&self, person: &Caller, connection: Connection) -> Result<(), DatabaseError> {
+        let key = self.key(person);
+        let row = connection.row(&key, &self.directory.sealer());
+        self.directory.database().put_connection(&row).await?;
+        tracing::info!(
+            server = &*self.server.id,
+            source = &*self.source,
+            subject = person.subject,
+            "a person connected"
+        );
+        // If this fails, the announcement still comes.
+        let _ = self.directory.follow_connection(&key).await;
+        Ok(())
+    }
+
+    /// `None` if the person had no connection.
+    pub async fn remove(&self, person: &Caller) -> Result<Option<Revocation>, DatabaseError> {
+        let (key, database) = (self.key(person), self.directory.database());
+        // If a refresh comes between, its tokens are the ones to revoke.
+        let row = loop {
+            let Some(row) = database.connection(&key).await? else { return Ok(None) };
+            if database.remove_connection(&key, row.version).await? {
+                break row;
+            }
+        };
+        tracing::info!(
+            server = &*self.server.id,
+            source = &*self.source,
+            subject = person.subject,
+            "a person disconnected"
+        );
+        // If this fails, the announcement still comes.
+        let _ = self.directory.follow_connection(&key).await;
+        let connection = Connection::open(&row, &self.directory.sealer()).filter(|connection| self.fits(connection));
+        let outcome = match (self.flow().await, connection) {
+            (Ok(Some(flow)), Some(connection)) => revoke(&flow, &connection).await,
+            (Err(error), Some(_)) => Err(error),
+            _ => Ok(Revocation::NotPossible),
+        };
+        Ok(Some(outcome.unwrap_or_else(|error| {
+            tracing::warn!(server = &*self.server.id, "a removed connection was not revoked: {}", error.detail());
+            Revocation::Failed
+        })))
+    }
+}
+
+impl fmt::Debug for Connector {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Connector").field(&self.server).field(&self.source).finish()
+    }
+}
+
+/// The tokens go only to an origin that the connection was made for.
+pub(super) async fn revoke(flow: &CodeFlow, connection: &Connection) -> Result<Revocation, TokenError> {
+    let origin = flow.revoke_url.as_ref().map(origin_of);
+    if origin.is_none() || (origin != connection.origins.revoke && origin != connection.origins.token) {
+        return Ok(Revocation::NotPossible);
+    }
+    match &connection.refresh_token {
+        Some(refresh_token) => {
+            flow.revoke(refresh_token, "refresh_token").await?;
+            // A server should have ended this with the refresh token, and may then refuse to be asked.
+            let _ = flow.revoke(&connection.access_token, "access_token").await;
+        }
+        None => flow.revoke(&connection.access_token, "access_token").await?,
+    }
+    Ok(Revocation::Revoked)
+}

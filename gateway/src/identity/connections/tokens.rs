@@ -1,0 +1,146 @@
+//! Giving a call the caller's own token: from memory, or else from the database or a refresh.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use toolgate_core::caller::Proof;
+use toolgate_core::ledger::{Holder, Tenant};
+use toolgate_core::{BoxFuture, Caller};
+use toolgate_upstream::credential::{TokenError, UserTokens};
+
+use super::connector::{Connector, Method};
+use super::refresh::{Refresh, unavailable};
+use crate::identity::directory::{BorrowedKey, Connection, Entry, State};
+
+/// A failure stands this long, so that the calls which waited for it do not each try again.
+const FAILURE_TTL: Duration = Duration::from_secs(1);
+/// After this, the call is told to try again, and a refresh goes on without it.
+const PATIENCE: Duration = Duration::from_secs(25);
+
+/// What went wrong with the caller's connection during a call.
+pub enum Setback {
+    /// The third party has ended it.
+    Ended,
+    /// The service refused a token that only the person can replace.
+    Refused,
+    /// The service refused a token that the next call will refresh.
+    Outdated,
+    NotRefreshed(Arc<TokenError>),
+}
+
+impl Connector {
+    /// For a call that began at `since` with a token in hand, and has failed.
+    pub fn setback(&self, caller: &Caller, since: Instant) -> Option<Setback> {
+        let entry = self.entry(caller)?;
+        let state = entry.state();
+        let Some(connection) = &state.connection else { return Some(Setback::Ended) };
+        state.refused_at.filter(|refused_at| *refused_at >= since)?;
+        Some(match &state.failure {
+            _ if connection.refresh_token.is_none() => Setback::Refused,
+            Some((_, error)) => Setback::NotRefreshed(error.clone()),
+            None => Setback::Outdated,
+        })
+    }
+
+    fn entry(&self, caller: &Caller) -> Option<Arc<Entry>> {
+        let key = BorrowedKey {
+            server: &self.server,
+            source: &self.source,
+            issuer: &caller.issuer,
+            subject: &caller.subject,
+        };
+        self.directory.connections().get(&key)
+    }
+
+    /// This is asked before each request, because one may be sent long after its caller was admitted.
+    fn check_caller(&self, caller: &Caller) -> Result<(), TokenError> {
+        if matches!(caller.proof(), Proof::Asserted) {
+            return Err(TokenError::CannotConnect("claims alone prove nothing; give the person's token"));
+        }
+        self.directory.check(caller).map_err(|_| TokenError::CannotConnect("they are no longer admitted"))
+    }
+
+    /// The connection, unless it is for other origins or its token is to be refreshed after a refusal.
+    fn sendable<'a>(&self, state: &'a State) -> Option<&'a Connection> {
+        let connection = state.connection.as_deref().filter(|connection| self.fits(connection))?;
+        if state.refused_at.is_some() && connection.refresh_token.is_some() { None } else { Some(connection) }
+    }
+
+    fn current_token(&self, entry: &Entry) -> Option<Arc<str>> {
+        let state = entry.state();
+        let connection = self.sendable(&state).filter(|connection| !connection.is_due())?;
+        self.directory.connections().is_current(&state).then(|| connection.access_token.clone())
+    }
+
+    async fn find_token(&self, caller: &Caller) -> Result<Arc<str>, Arc<TokenError>> {
+        self.check_is_person(caller)?;
+        self.check_caller(caller)?;
+        let holder = Holder::new(Tenant::named(&self.server.id), Some(caller));
+        let entry = self.directory.connections().get_or_add(self.key(caller), holder);
+        let outcome = tokio::time::timeout(PATIENCE, self.read_or_refresh(&entry)).await;
+        let error = match outcome.unwrap_or_else(|_| Err(unavailable("the refresh is taking too long").into())) {
+            Err(error) if !matches!(*error, TokenError::NotConnected) => error,
+            outcome => return outcome,
+        };
+        // During an outage, what is known stands.
+        let state = entry.state();
+        let known = self.sendable(&state).filter(|connection| !connection.has_expired());
+        known.map(|connection| connection.access_token.clone()).ok_or(error)
+    }
+
+    async fn read_or_refresh(&self, entry: &Arc<Entry>) -> Result<Arc<str>, Arc<TokenError>> {
+        if self.directory.is_up() == Some(false) {
+            return Err(unavailable("the database is down").into());
+        }
+        let turn = entry.turn.clone().lock_owned().await;
+        if let Some(token) = self.current_token(entry) {
+            return Ok(token);
+        }
+        if let Some((_, error)) = entry.state().failure.as_ref().filter(|(at, _)| at.elapsed() < FAILURE_TTL) {
+            return Err(error.clone());
+        }
+
+        let place = self.reads.acquire().await;
+        let found = self.directory.read_connection(entry).await.map_err(unavailable)?;
+        drop(place);
+        let connection = found.filter(|connection| self.fits(connection)).ok_or(TokenError::NotConnected)?;
+        let is_refused = entry.state().refused_at.is_some() && connection.refresh_token.is_some();
+        if !is_refused && !connection.is_due() {
+            return Ok(connection.access_token.clone());
+        }
+        let (Method::OAuth(third_party), Some(_)) = (&self.method, &connection.refresh_token) else {
+            return Err(TokenError::NotConnected.into());
+        };
+
+        let place = self.refreshes.clone().acquire_owned().await;
+        let flow = third_party.flow().await?;
+        let refresh = Refresh { directory: self.directory.clone(), entry: entry.clone(), flow, connection };
+        // It has a task of its own: if the caller hung up, the third party's new token would be lost with the call.
+        let task = self.directory.refreshes().spawn(async move {
+            let _held = (turn, place);
+            refresh.run().await
+        });
+        let refreshed = task.await.map_err(unavailable)??;
+        if self.fits(&refreshed) { Ok(refreshed.access_token.clone()) } else { Err(TokenError::NotConnected.into()) }
+    }
+}
+
+impl UserTokens for Connector {
+    fn cached(&self, caller: &Caller) -> Option<Arc<str>> {
+        self.check_is_person(caller).and_then(|()| self.check_caller(caller)).ok()?;
+        self.current_token(&*self.entry(caller)?)
+    }
+
+    fn obtain<'a>(&'a self, caller: &'a Caller) -> BoxFuture<'a, Result<Arc<str>, Arc<TokenError>>> {
+        Box::pin(self.find_token(caller))
+    }
+
+    fn refused(&self, caller: &Caller, token: &str) {
+        let Some(entry) = self.entry(caller) else { return };
+        let mut state = entry.state();
+        // A refusal that comes late says nothing about the token's successor.
+        if state.connection.as_ref().is_some_and(|connection| *connection.access_token == *token) {
+            (state.refused_at, state.needs_reading) = (Some(Instant::now()), true);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! One person's connection to their own account, as its row holds it.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use toolgate_core::crypto::random;
+use toolgate_upstream::credential::{TokenReply, time_of_use};
+
+use crate::identity::seal::Sealer;
+use crate::store::database::{ConnectionKey, ConnectionRow};
+
+const PURPOSE: &str = "connection";
+/// A token that is said to last longer is taken never to expire.
+const MAX_LIFETIME_SECONDS: u64 = 10 * 365 * 24 * 3600;
+
+/// It has no `Debug`, so that the tokens cannot slip into a log.
+#[derive(Serialize, Deserialize)]
+pub struct Connection {
+    #[serde(skip)]
+    pub version: i64,
+    pub origins: Origins,
+    pub access_token: Arc<str>,
+    pub refresh_token: Option<String>,
+    pub expiry: Option<Expiry>,
+    /// When the person connected, in seconds since 1970.
+    pub created_at: u64,
+}
+
+/// Where the person agreed that their tokens may go.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Origins {
+    pub api: String,
+    /// A pasted token has none.
+    pub token: Option<String>,
+    pub revoke: Option<String>,
+    /// Those that a tenant chose, who could read the traffic there.
+    pub proxies: Vec<String>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Expiry {
+    pub refresh_at: SystemTime,
+    pub expires_at: SystemTime,
+}
+
+impl Connection {
+    pub fn pasted(token: &str, origins: Origins, created_at: u64) -> Self {
+        let version = i64::from_be_bytes(random());
+        Self { version, origins, access_token: token.into(), refresh_token: None, expiry: None, created_at }
+    }
+
+    pub fn issued(reply: TokenReply, origins: Origins, created_at: u64) -> Self {
+        // Some servers write 0 for a token that does not expire.
+        let seconds = reply.expires_in.filter(|seconds| (1..=MAX_LIFETIME_SECONDS).contains(seconds));
+        let now = SystemTime::now();
+        let expiry = seconds
+            .map(Duration::from_secs)
+            .map(|lifetime| Expiry { refresh_at: now + time_of_use(lifetime), expires_at: now + lifetime });
+        Self { refresh_token: reply.refresh_token, expiry, ..Self::pasted(&reply.access_token, origins, created_at) }
+    }
+
+    /// `None` if none of the keys sealed it.
+    pub fn open(row: &ConnectionRow, sealer: &Sealer) -> Option<Self> {
+        Some(Self { version: row.version, ..sealer.open_json(row.key.digest(PURPOSE), &row.sealed)? })
+    }
+
+    pub fn row(&self, key: &ConnectionKey, sealer: &Sealer) -> ConnectionRow {
+        ConnectionRow {
+            key: key.clone(),
+            sealed: sealer.seal_json(key.digest(PURPOSE), self),
+            key_id: sealer.key_ids().next().unwrap_or_default().to_owned(),
+            version: self.version,
+        }
+    }
+
+    pub fn has_expired(&self) -> bool {
+        self.expiry.is_some_and(|expiry| SystemTime::now() >= expiry.expires_at)
+    }
+
+    /// Whether the access token is past its use. One that cannot be refreshed is used to the last.
+    pub fn is_due(&self) -> bool {
+        match (self.expiry, &self.refresh_token) {
+            (Some(expiry), Some(_)) => SystemTime::now() >= expiry.refresh_at,
+            _ => self.has_expired(),
+        }
+    }
+}
