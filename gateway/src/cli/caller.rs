@@ -77,7 +77,7 @@ pub fn parse_arguments(text: &str, max_depth: usize) -> CommandResult<Arguments>
     Ok(arguments.map_err(|error| format!("the arguments must be a JSON object: {error}"))?)
 }
 
-fn text_or_file(text: &str) -> CommandResult<String> {
+pub fn text_or_file(text: &str) -> CommandResult<String> {
     let Some(path) = text.strip_prefix('@') else { return Ok(text.to_owned()) };
     let bytes = files::read(path.as_ref(), MAX_FILE_BYTES)?;
     Ok(json::yaml::decode(&bytes)?.into_owned())

@@ -10,7 +10,7 @@ use toolgate_core::tool::OutputForm;
 use super::inputs::{Inputs, Loaded};
 use super::output::{CommandResult, counted, exit_code, printable, say};
 use super::serve::{off_thread, redis_settings, tracing};
-use super::{feature_globs, long_names, sign_in_warnings};
+use super::{feature_globs, long_names, sign_in_warnings, stored};
 use crate::config::AuditConfig;
 use crate::identity::connections::{Method, redirect_uri};
 use crate::limits::memory_warning;
@@ -58,6 +58,9 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
         }
     }
     report.add_main_file(&input, &snapshot);
+    for warning in feature_globs::unmatched_at_top_level(&snapshot).await {
+        report.add_main_warning(&input, &warning);
+    }
     if let Some(warning) = memory_warning(&input.config.limits) {
         report.add_warning(&format!("warning: {warning}"));
     }
@@ -67,6 +70,11 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
     // The rest depends on the machine that will serve, which is the one that has the secrets.
     if secrets == Secrets::Required {
         errors.extend(off_thread(move || Ok(supervisor.issuer_problems())).await?);
+        match stored::check_database(&input, &snapshot.settings.directory).await {
+            Ok(None) => {}
+            Ok(Some(warning)) => report.add_main_warning(&input, &warning),
+            Err(error) => errors.push(input.describe(&error)),
+        }
         for check in [check_audit_folder, check_kubernetes, check_store, check_tls] {
             if let Err(error) = check(&input) {
                 errors.push(input.describe(&error));
@@ -169,8 +177,14 @@ impl Report {
         let views: Vec<&View> = views.filter(|view| seen.insert(view.catalogue.id())).collect();
         warnings.extend(snapshot.settings.top_level_rules.warnings(&views));
         for warning in &warnings {
-            self.add_warning(&format!("warning: {}", input.describe(warning)));
+            self.add_main_warning(input, warning);
         }
+    }
+
+    /// This is not indented, because it is not about the server above it.
+    fn add_main_warning(&mut self, input: &Input, warning: &ConfigError) {
+        self.has_warnings = true;
+        self.text += &format!("warning: {}\n", input.describe(warning));
     }
 
     fn definitions_size(&mut self, server: &Server) -> usize {

@@ -65,6 +65,12 @@ impl NewApiKey {
     }
 }
 
+/// The id in a text that has the form of a key.
+pub fn api_key_id(key: &str) -> Option<&str> {
+    let rest = key.strip_prefix(prefix::API_KEY)?;
+    if rest.len() == 2 * (ID_BYTES + SECRET_BYTES) { rest.get(..2 * ID_BYTES) } else { None }
+}
+
 /// A key that the database has.
 pub(super) struct ApiKey {
     pub row: ApiKeyRow,
@@ -75,12 +81,6 @@ pub(super) struct ApiKey {
 impl ApiKey {
     pub fn new(row: ApiKeyRow) -> Self {
         Self { row, caller: OnceLock::new() }
-    }
-
-    /// The id in a text that has the form of a key.
-    pub fn id_in(key: &str) -> Option<&str> {
-        let rest = key.strip_prefix(prefix::API_KEY)?;
-        if rest.len() == 2 * (ID_BYTES + SECRET_BYTES) { rest.get(..2 * ID_BYTES) } else { None }
     }
 
     /// The key's caller, if `key` is this key.
@@ -125,7 +125,7 @@ mod tests {
     #[test]
     fn only_the_whole_key_gives_its_caller_also_after_it_has_been_shown() {
         let NewApiKey { key, row } = new_key("ci", json!({"scope": "read"})).unwrap();
-        assert_eq!(ApiKey::id_in(&key), Some(&*row.id));
+        assert_eq!(api_key_id(&key), Some(&*row.id));
         let stored = ApiKey::new(row);
         let altered = format!("{}x", &key[..key.len() - 1]);
         for _ in 0..2 {

@@ -9,7 +9,7 @@ use toolgate_core::settings::{At, ConfigError};
 use toolgate_core::{Caller, json, unique_id};
 
 use super::access_token::{AccessToken, ProviderToken};
-use super::api_key::{API_KEY_ISSUER, ApiKey};
+use super::api_key::{API_KEY_ISSUER, api_key_id};
 use super::audience::is_same_audience;
 use super::cache::{VerifiedToken, VerifiedTokens};
 use super::chosen_issuers::chosen_issuers;
@@ -134,7 +134,7 @@ impl Guard {
         if !self.accepts_api_keys {
             return Err(Check::Issuer.fails("this is an API key, and the server does not have `api_keys: true`"));
         }
-        let id = ApiKey::id_in(token).ok_or_else(|| Check::Form.fails("the key is cut short, or too long"))?;
+        let id = api_key_id(token).ok_or_else(|| Check::Form.fails("the key is cut short, or too long"))?;
         let key = match self.directory.known_key(id) {
             Some(key) => key,
             None => Box::pin(self.signed_tokens.count(self.directory.find_new_key(id), &cache.waiting)).await?,

@@ -29,7 +29,7 @@ mod turns;
 mod waiting;
 
 pub use access_token::{ACCESS_TOKEN_SECONDS, AccessToken, ProviderToken};
-pub use api_key::{API_KEY_ISSUER, NewApiKey};
+pub use api_key::{API_KEY_ISSUER, NewApiKey, api_key_id};
 pub use audience::is_same_audience;
 pub use bearer::bearer_token;
 pub use cache::VerifiedTokens;

@@ -7,7 +7,7 @@ use toolgate_core::caller::{Proof, now};
 use super::error::{ErrorCode, OAuthError};
 use super::target::Target;
 use crate::identity::login::Login;
-use crate::identity::{AccessToken, MAX_SCOPE_BYTES, MAX_TOKEN_BYTES, ProviderToken, check_scopes};
+use crate::identity::{AccessToken, Check, MAX_SCOPE_BYTES, MAX_TOKEN_BYTES, ProviderToken, check_scopes};
 use crate::state::Settings;
 
 pub(super) struct Grant<'a> {
@@ -33,7 +33,13 @@ impl Grant<'_> {
         claims["scope"] = scope.as_str().into();
         claims["exp"] = self.expires_at.into();
         let caller = Caller::new(claims, Proof::Asserted);
-        self.target.guard.check_person(&caller)?;
+        // The person is not told which claim they lack, so the operator has only this line to go by.
+        self.target.guard.check_person(&caller).inspect_err(|rejection| {
+            let (server, issuer, subject) = (&*self.target.server().id, &caller.issuer, &caller.subject);
+            if rejection.check != Check::IssuerReachable {
+                tracing::info!(server, issuer, subject, "a sign-in is refused: {}", rejection.detail);
+            }
+        })?;
 
         let provider_token = match self.provider_token {
             Some(token) if self.target.guard.needs_provider_token() => ProviderToken::Enclosed(token.to_owned()),

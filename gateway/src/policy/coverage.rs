@@ -3,10 +3,11 @@
 use fixedbitset::FixedBitSet;
 use toolgate_core::Tool;
 use toolgate_core::settings::{ConfigError, did_you_mean};
+use wildmatch::WildMatch;
 
 use super::features::Feature;
 use super::rule::Rule;
-use super::rule_name::Effect;
+use super::rule_name::{Effect, RuleName};
 use super::rule_set::Policy;
 use super::view::{SelectorId, View};
 use crate::catalogue::{SelectorKey, unmatched_values};
@@ -55,31 +56,9 @@ impl Policy {
         warnings
     }
 
-    /// Whether a rule writes out globs for `feature`.
-    pub fn states_globs(&self, feature: Feature) -> bool {
-        self.rules.iter().any(|rule| rule.features.are_stated && !rule.features.globs(feature).is_empty())
-    }
-
-    /// Warns of each glob that matches none of `names`, and could match no URI of one of the `templates`.
-    pub fn unmatched_globs(&self, feature: Feature, names: &[String], templates: &[String]) -> Vec<ConfigError> {
-        let key = match feature {
-            Feature::Prompts => "prompts",
-            Feature::Resources => "resources",
-        };
-        let mut warnings = Vec::new();
-        for rule in self.rules.iter().filter(|rule| rule.features.are_stated) {
-            for glob in rule.features.globs(feature) {
-                let pattern = glob.pattern();
-                if !names.iter().any(|name| glob.matches(name))
-                    && !templates.iter().any(|template| may_overlap(&pattern, template))
-                {
-                    let hint = did_you_mean(&pattern, names.iter().map(String::as_str));
-                    let message = format!("`{pattern}` matches none of the {key} that are listed.{hint}");
-                    warnings.push(rule.name.locate(ConfigError::new(message).at(key)));
-                }
-            }
-        }
-        warnings
+    /// The globs that its rules write out for `feature`.
+    pub fn stated_globs(&self, feature: Feature) -> StatedGlobs<'_> {
+        StatedGlobs::of(&self.rules, feature)
     }
 
     /// Warnings for a server none of whose sources can have prompts or resources.
@@ -91,6 +70,46 @@ impl Policy {
                     let message = format!("this matches nothing, because no source of the server has {key}");
                     warnings.push(rule.name.locate(ConfigError::new(message).at(key)));
                 }
+            }
+        }
+        warnings
+    }
+}
+
+/// The `prompts` or the `resources` of some rules.
+pub struct StatedGlobs<'a> {
+    feature: Feature,
+    globs: Vec<(RuleName, &'a WildMatch)>,
+}
+
+impl<'a> StatedGlobs<'a> {
+    pub(super) fn of(rules: impl IntoIterator<Item = &'a Rule>, feature: Feature) -> Self {
+        let mut globs = Vec::new();
+        for rule in rules.into_iter().filter(|rule| rule.features.are_stated) {
+            globs.extend(rule.features.globs(feature).iter().map(|glob| (rule.name, glob)));
+        }
+        Self { feature, globs }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.globs.is_empty()
+    }
+
+    /// Warns of each glob that matches none of `names`, and could match no URI of one of the `templates`.
+    pub fn unmatched(&self, names: &[String], templates: &[String]) -> Vec<ConfigError> {
+        let key = match self.feature {
+            Feature::Prompts => "prompts",
+            Feature::Resources => "resources",
+        };
+        let mut warnings = Vec::new();
+        for (rule, glob) in &self.globs {
+            let pattern = glob.pattern();
+            if !names.iter().any(|name| glob.matches(name))
+                && !templates.iter().any(|template| may_overlap(&pattern, template))
+            {
+                let hint = did_you_mean(&pattern, names.iter().map(String::as_str));
+                let message = format!("`{pattern}` matches none of the {key} that are listed.{hint}");
+                warnings.push(rule.locate(ConfigError::new(message).at(key)));
             }
         }
         warnings

@@ -7,7 +7,7 @@ use toolgate_core::settings::ConfigError;
 use toolgate_core::{Arguments, Caller};
 
 use super::condition::{Condition, Facts};
-use super::coverage::{may_match_later, unknown_field, unmatched_in_views};
+use super::coverage::{StatedGlobs, may_match_later, unknown_field, unmatched_in_views};
 use super::decision::{Hidden, Refusal};
 use super::features::{Feature, RequestedName, matches_everything};
 use super::rule::Rule;
@@ -126,6 +126,11 @@ impl TopLevelRules {
             warnings.extend(unmatched.into_iter().map(|warning| rule.name.locate(warning.at("tools"))));
         }
         warnings
+    }
+
+    /// The globs that the rules write out for `feature`.
+    pub fn stated_globs(&self, feature: Feature) -> StatedGlobs<'_> {
+        StatedGlobs::of(self.rules.iter().map(|rule| &rule.rule), feature)
     }
 
     fn applying_to(&self, caller: Option<&Caller>) -> impl Iterator<Item = &Rule> {

@@ -232,6 +232,25 @@ async fn a_listener_is_told_when_the_rules_change_and_when_it_has_missed_updates
 }
 
 #[tokio::test]
+async fn check_reports_top_level_globs_that_match_nothing_on_any_server() {
+    let (world, upstream) = (World::new().await, library(Era::Modern, "doc").await);
+    let library = world.server(json!({"sources": [upstream.source(json!({"prefix": "p_"}))]}));
+    let api = world.open_server(json!({}));
+    let (both, only_api) = (json!({"api": api, "library": library}), json!({"api": api}));
+    for (servers, rule, code, fragment) in [
+        (&both, json!({"prompts": ["p_a*"], "resources": ["doc://pay", "doc://open/7"]}), 0, "0 errors"),
+        (&both, json!({"claims": {"groups": "guests"}}), 0, "0 errors"),
+        (&both, json!({"prompts": ["p_brief", "p_adit"]}), 1, "deny[0].prompts: `p_adit` matches none"),
+        (&both, json!({"resources": ["docs://*"]}), 1, "deny[0].resources: `docs://*` matches none"),
+        (&only_api, json!({"prompts": ["p_brief"]}), 1, "\nwarning: "),
+    ] {
+        let output = world.run(&world.config(servers.clone(), json!({"deny": [rule]})), "check", &["--strict"]).await;
+        assert_has(&output.stdout, fragment);
+        assert_eq!(output.code, code, "{output:?}");
+    }
+}
+
+#[tokio::test]
 async fn check_reports_globs_that_match_nothing_and_a_refresh_that_is_too_short() {
     let (world, upstream) = (World::new().await, library(Era::Modern, "doc").await);
     let source = |refresh| json!([upstream.source(json!({"prefix": "p_", "refresh": refresh}))]);

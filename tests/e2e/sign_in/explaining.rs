@@ -1,7 +1,7 @@
-//! `explain` with keys, the gateway's own tokens and blocks.
+//! Finding out why a caller is refused: `explain` with keys, the gateway's own tokens and blocks, and the log.
 
 use serde_json::json;
-use toolgate_tests::sign_in::SignInWorld;
+use toolgate_tests::sign_in::{OAuthClient, SignInWorld};
 use toolgate_tests::{Gateway, Output, World, assert_has};
 
 use super::steps::*;
@@ -79,4 +79,16 @@ async fn blocks_in_a_file_that_is_left_over_count_and_an_unreadable_one_is_warne
     let unchecked = world.run(&with_database, "explain", &call).await;
     assert_has(&unchecked.stderr, "blocks are not checked");
     unchecked.success();
+}
+
+#[tokio::test]
+async fn the_log_says_which_claim_kept_a_person_from_signing_in() {
+    let world = SignInWorld::new().await;
+    let mut gateway = world
+        .gateway(json!({"a": world.server(json!({"auth": {"issuers": ["corp"], "claims": {"team": "ops"}}}))}))
+        .await;
+    let flow = OAuthClient::register(&gateway).await.flow("a", json!({}));
+    assert_eq!(last_page(&world, &gateway, &flow).await.status(), 403);
+    let log = gateway.log_with("a sign-in is refused: the claim `team` is absent").await;
+    assert_has(&log, r#""subject":"ann""#);
 }

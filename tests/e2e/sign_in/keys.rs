@@ -102,3 +102,15 @@ async fn call_and_tools_take_a_key_and_obey_blocks() {
     }
     assert_eq!(world.api.count(), 0);
 }
+
+#[tokio::test]
+async fn claims_may_come_from_a_file_and_a_key_is_revoked_by_its_text() {
+    let (world, gateway) = start_with_keys(json!({"allow": [{"scopes": ["read"]}]})).await;
+    let file = world.write("claims.json", "\u{feff}{\"scope\": \"read\"}\r\n");
+    let key = gateway.create_key(&format!("--server a --subject ci --claims @{}", file.display())).await;
+    get_order(&gateway, "a").token(&key).await.success();
+
+    let said = gateway.command(&format!("keys revoke {key}")).await.success();
+    assert!(said.contains(id_of(&key)) && !said.contains(&key), "{said}");
+    stops_working(&gateway, &key).await;
+}

@@ -118,7 +118,12 @@ fn serve_admin(port: Port, gateway: &Arc<Gateway>) {
 }
 
 fn log_spare_state_key(snapshot: &Snapshot) {
-    let note = "there are no `state_keys`, so a key was made for this process; that suits one replica only";
+    let note = if snapshot.settings.has_database {
+        "there are no `state_keys`, so sign-ins use the key beside the database, and confirmations one that was made \
+         for this process; that suits one replica only"
+    } else {
+        "there are no `state_keys`, so a key was made for this process; that suits one replica only"
+    };
     if snapshot.loaded().any(|server| server.profile.policy.has_confirmations()) {
         tracing::warn!("{note}");
     } else {

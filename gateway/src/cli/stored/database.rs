@@ -33,11 +33,16 @@ impl ConfigFile {
     /// It needs no spec and no secret but its own, so that a caller can be stopped while other things are broken.
     pub(super) async fn open(&self) -> CommandResult<Database> {
         let input = self.read()?;
-        if !input.config.opens_database() && !load::servers_dir_needs_database(&input) {
+        if !opens_database(&input) {
             return Err(NO_DATABASE.into());
         }
         let database = load::database(&input, Secrets::Required).map_err(|error| input.load_error(error))?;
         database.open().await?;
         Ok(database)
     }
+}
+
+/// Whether a gateway with this configuration cannot do without the database.
+pub(super) fn opens_database(input: &Input) -> bool {
+    input.config.opens_database() || load::servers_dir_needs_database(input)
 }

@@ -7,8 +7,9 @@ use serde_json::{Map, Value, json};
 use toolgate_core::settings::Period;
 
 use super::database::ConfigFile;
+use crate::cli::caller::text_or_file;
 use crate::cli::{CommandResult, printable, say};
-use crate::identity::{API_KEY_ISSUER, NewApiKey};
+use crate::identity::{API_KEY_ISSUER, NewApiKey, api_key_id};
 use crate::load::{Modules, Secrets};
 use crate::store::database::{ApiKeyRow, ServerRef};
 
@@ -30,7 +31,7 @@ pub enum KeysCommand {
     Revoke {
         #[command(flatten)]
         config: ConfigFile,
-        /// As `keys list` shows it. It is also the 16 characters after the key's prefix.
+        /// The key's id, as `keys list` shows it, or the key itself.
         id: String,
     },
 }
@@ -48,14 +49,19 @@ pub struct CreateArguments {
     /// Who the caller is, for rules, limits, blocks and the audit log.
     #[arg(long)]
     subject: String,
-    /// The caller's claims, as a JSON object. `scope` holds its scopes.
-    #[arg(long, value_name = "JSON", default_value = "{}", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
+    /// The caller's claims, as a JSON object or @FILE. `scope` holds its scopes.
+    #[arg(long, value_name = "JSON", default_value = "{}", value_parser = parse_claims)]
     claims: Map<String, Value>,
     /// How long it lasts, such as 90d. Without this, it lasts until it is revoked.
     #[arg(long, value_name = "DURATION", value_parser = |text: &str| Period::try_from(text.to_owned()))]
     expires: Option<Period>,
     #[arg(skip)]
     pub modules: Modules,
+}
+
+fn parse_claims(text: &str) -> Result<Map<String, Value>, String> {
+    let text = text_or_file(text).map_err(|error| error.to_string())?;
+    serde_json::from_str(&text).map_err(|error| format!("this is not a JSON object: {error}"))
 }
 
 pub async fn run(command: KeysCommand) -> CommandResult {
@@ -68,7 +74,8 @@ pub async fn run(command: KeysCommand) -> CommandResult {
             if json { say!("{:#}", keys.iter().map(describe).collect::<Value>()) } else { print_lines(&keys)? }
         }
         KeysCommand::Revoke { config, id } => {
-            if !config.open().await?.delete_api_key(&id).await? {
+            let id = api_key_id(&id).unwrap_or(&id);
+            if !config.open().await?.delete_api_key(id).await? {
                 return Err("no key has this id; `toolgate keys list` shows the ids".into());
             }
             say!("The key {id} is revoked");

@@ -164,15 +164,22 @@ impl Directory {
         Ok(())
     }
 
-    /// For a command that only looks. Unlike following, this makes no key file.
+    /// For a command that only looks. Unlike following, this migrates nothing and makes no key file.
     pub async fn read_once(&self) -> Result<(), DatabaseError> {
+        self.read_key_if_present()?;
+        if self.database.open_to_read().await? {
+            self.records.read_all(&self.database).await?;
+        }
+        self.is_in_use.store(true, Ordering::Release);
+        Ok(())
+    }
+
+    /// Takes the key that is beside the database's file, if there is one.
+    pub fn read_key_if_present(&self) -> Result<(), DatabaseError> {
         if let Some(database) = self.database.file() {
             let key = key_file::read(database)?;
             self.change_keys(|keys| keys.beside_file = key);
         }
-        self.database.open().await?;
-        self.records.read_all(&self.database).await?;
-        self.is_in_use.store(true, Ordering::Release);
         Ok(())
     }
 
@@ -208,8 +215,7 @@ impl Directory {
             key_file::create(database)?;
         }
         if has_no_key || is_first_read {
-            let key = key_file::read(database)?;
-            self.change_keys(|keys| keys.beside_file = key);
+            self.read_key_if_present()?;
         }
         Ok(())
     }

@@ -50,7 +50,7 @@ pub fn require_database(globals: &Globals) -> Result<(), LoadError> {
         return Ok(());
     }
     directory.require();
-    match Handle::current().block_on(directory.database().open()) {
+    match Handle::current().block_on(directory.database().open()).and_then(|()| directory.read_key_if_present()) {
         Err(error @ DatabaseError::Unusable(_)) => {
             Err(globals.input.load_error(ConfigError::new(error.to_string()).at("database")))
         }

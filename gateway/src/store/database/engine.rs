@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::migrate::{Migrate, MigrateError};
 use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Transaction};
 use tokio::time::timeout;
 use toolgate_core::settings::SecretValue;
@@ -22,6 +23,7 @@ const POSTGRES_CONNECTIONS: u32 = 16;
 /// rely on each seeing what was committed while it waited for a row.
 const POSTGRES_SETTINGS: &str = "SET statement_timeout = '5s'; SET idle_in_transaction_session_timeout = '5s';
     SET default_transaction_isolation = 'read committed'";
+const POSTGRES_READ_SETTINGS: &str = "SET statement_timeout = '5s'; SET default_transaction_read_only = on";
 /// sqlx would ignore any other, such as a misspelt `sslmode`, and log its value.
 const POSTGRES_PARAMETERS: &[&str] = &[
     "application_name",
@@ -40,12 +42,21 @@ const POSTGRES_PARAMETERS: &[&str] = &[
 /// Each is a thread.
 const SQLITE_READERS: u32 = 4;
 const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 3000; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON";
+const SQLITE_READ_SETTINGS: &str = "PRAGMA busy_timeout = 3000; PRAGMA query_only = ON";
 /// Of processes that turn a new file to WAL together, SQLite refuses all but one without waiting.
 const SQLITE_ATTEMPTS: usize = 3;
 
 pub enum Location {
     File(PathBuf),
     Postgres(SecretValue),
+}
+
+/// What a database has that was not migrated as it was opened.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Schema {
+    Absent,
+    Older,
+    Current,
 }
 
 pub(super) struct Pools {
@@ -74,10 +85,35 @@ impl Location {
                         outcome = open_sqlite(self.options()?).await;
                     }
                 }
-                outcome
+                outcome.map_err(|error| with_cause(path, error))
             }
             Self::Postgres(_) => open_postgres(self.options()?).await,
         }
+    }
+
+    /// Connects, and neither creates nor migrates anything. The pools refuse to write.
+    pub(super) async fn open_to_read(&self) -> Result<(Pools, Schema), DatabaseError> {
+        sqlx::any::install_default_drivers();
+        let options = self.options()?;
+        let schema = read_schema(&options).await;
+        match self {
+            Self::File(path) => {
+                let schema = schema.map_err(|error| with_cause(path, error))?;
+                Ok((sqlite_pools(&options, SQLITE_READ_SETTINGS), schema))
+            }
+            Self::Postgres(_) => Ok((postgres_pools(options, POSTGRES_READ_SETTINGS), schema?)),
+        }
+    }
+
+    /// Finds what would keep [`Location::open`] from working, and changes nothing.
+    pub(super) async fn check(&self) -> Result<(), DatabaseError> {
+        if let Self::File(path) = self {
+            check_writable(path)?;
+            if !path.exists() {
+                return Ok(());
+            }
+        }
+        self.open_to_read().await.map(drop)
     }
 
     /// They follow a secret that has changed.
@@ -114,29 +150,71 @@ fn create_privately(path: &Path) -> Result<(), DatabaseError> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     match options.write(true).create_new(true).open(path) {
-        Err(error) if error.kind() != ErrorKind::AlreadyExists => {
-            Err(DatabaseError::Unusable(format!("cannot create {}: {error}", path.display())))
-        }
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(cannot_create(path, &error)),
         _ => Ok(()),
     }
 }
 
-async fn open_sqlite(options: AnyConnectOptions) -> Result<Pools, DatabaseError> {
-    let pool = |connections| {
-        AnyPoolOptions::new()
-            .max_connections(connections)
-            .acquire_timeout(ACQUIRE_TIMEOUT)
-            .test_before_acquire(false)
-            .after_connect(|connection, _| {
-                Box::pin(async move { sqlx::raw_sql(SQLITE_SETTINGS).execute(connection).await.map(drop) })
-            })
-            .connect_lazy_with(options.clone())
+fn cannot_create(path: &Path, cause: &std::io::Error) -> DatabaseError {
+    let remedy = "set `database.file` to a path in a writable folder";
+    DatabaseError::Unusable(format!("cannot create {}: {cause}; {remedy}", path.display()))
+}
+
+/// Closing a file drops the process's locks on it, so this is only for a database that is not in use here.
+fn check_writable(path: &Path) -> Result<(), DatabaseError> {
+    let journal = match OpenOptions::new().read(true).write(true).open(path) {
+        Ok(_) => Some(PathBuf::from(format!("{}-wal", path.display()))),
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        Err(error) => return Err(DatabaseError::Unusable(format!("cannot open {}: {error}", path.display()))),
     };
-    // A pool would hide the cause of a failure here behind its timeout.
-    let mut first = options.connect().await.map_err(DatabaseError::of_opening)?;
+    // SQLite puts its journals beside the file that a link leads to.
+    let file = path.canonicalize().or_else(|_| std::path::absolute(path));
+    let probe = file.and_then(|file| tempfile::tempfile_in(file.parent().unwrap_or(&file)));
+    probe.map(drop).map_err(|error| cannot_create(journal.as_deref().unwrap_or(path), &error))
+}
+
+/// SQLite names neither the file nor what the system said.
+fn with_cause(path: &Path, error: DatabaseError) -> DatabaseError {
+    let DatabaseError::Unusable(message) = error else { return error };
+    check_writable(path).err().unwrap_or_else(|| DatabaseError::Unusable(format!("{}: {message}", path.display())))
+}
+
+/// A pool would hide the cause of a failure behind its timeout.
+async fn connect(options: &AnyConnectOptions) -> Result<AnyConnection, DatabaseError> {
+    let connecting = timeout(ACQUIRE_TIMEOUT, options.connect()).await;
+    connecting.map_err(|_| DatabaseError::no_answer())?.map_err(DatabaseError::of_opening)
+}
+
+/// Refuses the schemas that migrating would refuse.
+async fn read_schema(options: &AnyConnectOptions) -> Result<Schema, DatabaseError> {
+    let migrator = migrator();
+    let mut connection = connect(options).await?;
+    let applied = timeout(ACQUIRE_TIMEOUT, connection.list_applied_migrations(&migrator.table_name)).await;
+    let _ = timeout(ACQUIRE_TIMEOUT, connection.close()).await;
+    let applied = match applied.map_err(|_| DatabaseError::no_answer())? {
+        Err(MigrateError::Execute(error)) if is_missing_table(&error) => return Ok(Schema::Absent),
+        applied => applied?,
+    };
+    for applied in &applied {
+        let known = migrator.iter().find(|known| known.version == applied.version);
+        if known.ok_or(MigrateError::VersionMissing(applied.version))?.checksum != applied.checksum {
+            return Err(MigrateError::VersionMismatch(applied.version).into());
+        }
+    }
+    Ok(if applied.len() < migrator.iter().count() { Schema::Older } else { Schema::Current })
+}
+
+/// PostgreSQL has a code for this, and SQLite only a message.
+fn is_missing_table(error: &sqlx::Error) -> bool {
+    let Some(error) = error.as_database_error() else { return false };
+    error.code().as_deref() == Some("42P01") || error.message().starts_with("no such table")
+}
+
+async fn open_sqlite(options: AnyConnectOptions) -> Result<Pools, DatabaseError> {
+    let mut first = connect(&options).await?;
     sqlx::raw_sql(SQLITE_SETTINGS).execute(&mut first).await.map_err(DatabaseError::of_opening)?;
 
-    let pools = Pools { readers: pool(SQLITE_READERS), writers: pool(1), begin: "BEGIN IMMEDIATE" };
+    let pools = sqlite_pools(&options, SQLITE_SETTINGS);
     // sqlx has no lock for SQLite's migrations, so the transaction keeps other processes out.
     let mut transaction = pools.begin().await.map_err(DatabaseError::of_opening)?;
     migrator().run_direct(None, &mut *transaction, false).await?;
@@ -146,22 +224,31 @@ async fn open_sqlite(options: AnyConnectOptions) -> Result<Pools, DatabaseError>
 
 async fn open_postgres(options: AnyConnectOptions) -> Result<Pools, DatabaseError> {
     // Not from the pool, so that the migrations' lock goes with the connection if they fail.
-    let connecting = timeout(ACQUIRE_TIMEOUT, options.connect()).await;
-    let mut first = connecting.map_err(|_| DatabaseError::no_answer())?.map_err(DatabaseError::of_opening)?;
+    let mut first = connect(&options).await?;
     let migrator = migrator();
     let migrating = timeout(MIGRATION_TIMEOUT, migrator.run_direct(None, &mut first, false));
     migrating.await.map_err(|_| DatabaseError::no_answer())??;
     let _ = timeout(ACQUIRE_TIMEOUT, first.close()).await;
+    Ok(postgres_pools(options, POSTGRES_SETTINGS))
+}
 
-    let pool = AnyPoolOptions::new()
-        .max_connections(POSTGRES_CONNECTIONS)
-        .acquire_timeout(ACQUIRE_TIMEOUT)
-        .after_connect(|connection, _| {
-            Box::pin(async move { sqlx::raw_sql(POSTGRES_SETTINGS).execute(connection).await.map(drop) })
-        })
+fn sqlite_pools(options: &AnyConnectOptions, settings: &'static str) -> Pools {
+    let pool =
+        |connections| pool_options(connections, settings).test_before_acquire(false).connect_lazy_with(options.clone());
+    Pools { readers: pool(SQLITE_READERS), writers: pool(1), begin: "BEGIN IMMEDIATE" }
+}
+
+fn postgres_pools(options: AnyConnectOptions, settings: &'static str) -> Pools {
+    let pool = pool_options(POSTGRES_CONNECTIONS, settings)
         .after_release(|connection, _| Box::pin(check_answers(connection)))
         .connect_lazy_with(options);
-    Ok(Pools { readers: pool.clone(), writers: pool, begin: "BEGIN" })
+    Pools { readers: pool.clone(), writers: pool, begin: "BEGIN" }
+}
+
+fn pool_options(connections: u32, settings: &'static str) -> AnyPoolOptions {
+    AnyPoolOptions::new().max_connections(connections).acquire_timeout(ACQUIRE_TIMEOUT).after_connect(
+        move |connection, _| Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) }),
+    )
 }
 
 /// The pool waits without a limit for a returned connection's last statement, so a server that stalls would keep every

@@ -7,7 +7,7 @@ use sqlx::Any;
 use sqlx::any::{AnyArguments, AnyRow};
 use tokio::sync::OnceCell;
 
-use super::engine::{Location, Pools};
+use super::engine::{Location, Pools, Schema};
 use super::error::DatabaseError;
 
 /// This includes the wait for a connection.
@@ -40,6 +40,23 @@ impl Database {
     /// Opens it now. Unlike a statement, this waits for the migrations.
     pub async fn open(&self) -> Result<(), DatabaseError> {
         self.pools().await.map(drop)
+    }
+
+    /// In place of [`Database::open`], for a process that must change nothing. Returns whether there are tables to read.
+    pub async fn open_to_read(&self) -> Result<bool, DatabaseError> {
+        let (pools, schema) = Box::pin(self.location.open_to_read()).await?;
+        // If it is open already, those pools stay.
+        let _ = self.pools.set(pools);
+        if schema == Schema::Older {
+            let cause = "its schema is that of an older toolgate, and this command only reads; `serve` migrates it";
+            return Err(DatabaseError::Unusable(cause.to_owned()));
+        }
+        Ok(schema == Schema::Current)
+    }
+
+    /// Whether it could be opened. This changes nothing, and is for a process that does not have it open.
+    pub async fn check(&self) -> Result<(), DatabaseError> {
+        Box::pin(self.location.check()).await
     }
 
     async fn pools(&self) -> Result<&Pools, DatabaseError> {
