@@ -2,6 +2,7 @@
 
 mod authority;
 mod catalogues;
+mod connections;
 mod console;
 mod federation;
 mod kubernetes;

@@ -7,7 +7,6 @@ mod bearer;
 mod cache;
 mod chosen_issuers;
 mod claims;
-#[expect(unused_imports, reason = "for the pages on which people connect")]
 pub mod connections;
 mod credential_kind;
 mod credentials;

@@ -11,7 +11,7 @@ use crate::state::Settings;
 
 const COOKIE: &str = "toolgate-browser";
 /// How long a person has for each step.
-pub(super) const STEP_SECONDS: u64 = 15 * 60;
+pub const STEP_SECONDS: u64 = 15 * 60;
 
 /// A browser, known by the random value in its cookie. One value serves all of its tabs.
 pub struct Browser<'a> {

@@ -24,10 +24,10 @@ mod sign_in;
 mod target;
 mod token;
 
-pub use browser::Browser;
+pub use browser::{Browser, STEP_SECONDS};
 pub use context::AuthorizationServer;
 pub use flow::callback_url;
 pub use page_session::PageSession;
-pub use pkce::{proves, random_text};
+pub use pkce::{challenge_of, proves, random_text};
 pub use routes::{Route, has_login};
 pub use sign_in::SignedInClient;

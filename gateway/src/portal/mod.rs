@@ -2,6 +2,7 @@
 //!
 //! A page is a function from a [`visit::Visit`] to a [`visit::Shown`], with a line in [`Route`].
 
+mod connections;
 mod home;
 mod routes;
 mod visit;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use http::{Method, StatusCode};
 
-use super::home;
 use super::visit::{Instead, Shown, Visit};
+use super::{connections, home};
+use crate::identity::connections::{CALLBACK_PATH, LINK_PATH};
 use crate::login::{Browser, has_login};
 use crate::pages::{Message, Params, Reply, Request};
 use crate::state::{Gateway, Settings};
@@ -15,6 +16,9 @@ pub enum Route {
     Home,
     SignOut,
     EndSignIn,
+    Connect,
+    ConnectionCallback,
+    Disconnect,
 }
 
 impl Route {
@@ -24,6 +28,9 @@ impl Route {
             (&Method::GET | &Method::HEAD, "/") => Self::Home,
             (&Method::GET | &Method::POST, home::SIGN_OUT_PATH) => Self::SignOut,
             (&Method::POST, home::END_SIGN_IN_PATH) => Self::EndSignIn,
+            (&Method::GET | &Method::POST, _) if path.starts_with(LINK_PATH) => Self::Connect,
+            (&Method::GET, _) if path.starts_with(CALLBACK_PATH) => Self::ConnectionCallback,
+            (&Method::GET | &Method::POST, _) if path.starts_with(connections::DISCONNECT_PATH) => Self::Disconnect,
             _ => return None,
         };
         has_login(settings).then_some(route)
@@ -50,6 +57,9 @@ impl Route {
             Self::Home => home::show(visit).await,
             Self::SignOut => home::sign_out(visit).await,
             Self::EndSignIn => home::end_sign_in(visit).await,
+            Self::Connect => connections::connect(visit).await,
+            Self::ConnectionCallback => connections::finish(visit).await,
+            Self::Disconnect => connections::disconnect(visit).await,
         }
     }
 }

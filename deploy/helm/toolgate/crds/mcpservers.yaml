@@ -1008,6 +1008,233 @@ spec:
                               nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
+                        user_oauth:
+                          type: object
+                          properties:
+                            authorize_url:
+                              type: string
+                              description: An http or https URL.
+                              nullable: true
+                            token_url:
+                              type: string
+                              description: An http or https URL.
+                              nullable: true
+                            revoke_url:
+                              type: string
+                              description: Where a token is revoked when its connection is removed (RFC 7009).
+                              nullable: true
+                            issuer:
+                              type: string
+                              description: The `iss` that the authorization server's responses must have (RFC 9207).
+                              nullable: true
+                            client_id:
+                              type: string
+                              nullable: true
+                            client_secret:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                  nullable: true
+                                file:
+                                  type: string
+                                  nullable: true
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      nullable: true
+                                    key:
+                                      type: string
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Without one, the gateway is a public client.
+                              nullable: true
+                            client_auth:
+                              type: string
+                              description: How the secret is sent. The default is `basic`.
+                              nullable: true
+                            scopes:
+                              type: array
+                              items:
+                                type: string
+                              nullable: true
+                            resource:
+                              type: string
+                              description: The `resource` parameter of RFC 8707.
+                              nullable: true
+                            parameters:
+                              type: object
+                              additionalProperties:
+                                type: string
+                                nullable: true
+                              description: "More parameters for the authorization request, such as Google's `access_type: offline`."
+                              nullable: true
+                            tls:
+                              type: object
+                              properties:
+                                ca_file:
+                                  type: string
+                                  description: Authorities to trust in place of the system's.
+                                  nullable: true
+                                ca:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                      nullable: true
+                                    file:
+                                      type: string
+                                      nullable: true
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                          nullable: true
+                                        key:
+                                          type: string
+                                          nullable: true
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `ca_file`, kept as a secret.
+                                  nullable: true
+                                cert_file:
+                                  type: string
+                                  description: A client certificate chain.
+                                  nullable: true
+                                key_file:
+                                  type: string
+                                  description: The client certificate's private key.
+                                  nullable: true
+                                cert:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                      nullable: true
+                                    file:
+                                      type: string
+                                      nullable: true
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                          nullable: true
+                                        key:
+                                          type: string
+                                          nullable: true
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `cert_file`, kept as a secret.
+                                  nullable: true
+                                key:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                      nullable: true
+                                    file:
+                                      type: string
+                                      nullable: true
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                          nullable: true
+                                        key:
+                                          type: string
+                                          nullable: true
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: The same as `key_file`, kept as a secret.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Authorities to trust for `token_url`, in place of the system's.
+                              nullable: true
+                            proxy:
+                              type: object
+                              properties:
+                                url:
+                                  type: string
+                                  description: An http or https URL.
+                                  nullable: true
+                                username:
+                                  type: string
+                                  nullable: true
+                                password:
+                                  type: object
+                                  properties:
+                                    env:
+                                      type: string
+                                      nullable: true
+                                    file:
+                                      type: string
+                                      nullable: true
+                                    secret:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                          nullable: true
+                                        key:
+                                          type: string
+                                          nullable: true
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      - key
+                                      description: One key of a Kubernetes Secret or ConfigMap.
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Where a secret is kept.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - url
+                              description: >-
+                                An HTTP proxy. Without one, connections are direct whatever the environment
+                                says.
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        user_token:
+                          type: object
+                          properties:
+                            help:
+                              type: string
+                              description: Tells the person where to get a token.
+                              nullable: true
+                            header:
+                              type: string
+                              description: The header whose whole value the token is. By default it is a bearer token.
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       description: What goes upstream in place of the caller's token.
                       nullable: true

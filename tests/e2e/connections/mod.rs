@@ -1,0 +1,10 @@
+//! Each person's own account at an API, by OAuth or by a pasted token.
+
+mod belonging;
+mod callback;
+mod links;
+mod pasting;
+mod refreshing;
+mod settings;
+mod storage;
+mod support;
