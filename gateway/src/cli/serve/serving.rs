@@ -68,6 +68,7 @@ impl Serving {
         let events = start_loading(supervisor, &gateway).await?;
 
         let snapshot = gateway.snapshot.load();
+        snapshot.settings.directory.keep_connections_resealed();
         if config.state_keys.is_empty() {
             log_spare_state_key(&snapshot);
         }

@@ -47,7 +47,7 @@ pub struct Directory {
     failure: Mutex<Option<DatabaseError>>,
     /// Tells that some caller may have been stopped.
     stops: watch::Sender<()>,
-    tasks: OnceLock<[AbortOnDropHandle<()>; 3]>,
+    tasks: OnceLock<[AbortOnDropHandle<()>; 2]>,
 }
 
 #[derive(Default)]
@@ -124,17 +124,17 @@ impl Directory {
         self.is_in_use.load(Ordering::Acquire) && self.is_ready()
     }
 
-    /// Keeps up with the database for as long as this lives, removes its expired rows and reseals its connections.
+    /// Keeps up with the database for as long as this lives, and removes its expired rows.
     pub fn follow(self: &Arc<Self>) {
         self.tasks.get_or_init(|| {
             let directory = Arc::downgrade(self);
-            [
-                tokio::spawn(poll(directory.clone())),
-                tokio::spawn(sweep(directory.clone())),
-                tokio::spawn(reseal(directory)),
-            ]
-            .map(AbortOnDropHandle::new)
+            [tokio::spawn(poll(directory.clone())), tokio::spawn(sweep(directory))].map(AbortOnDropHandle::new)
         });
+    }
+
+    /// Only for `serve`: another command may be trying out keys that the replicas do not have yet.
+    pub fn keep_connections_resealed(self: &Arc<Self>) {
+        tokio::spawn(reseal(Arc::downgrade(self)));
     }
 
     /// Whether the latest read went well. `None` where the database is not followed.

@@ -18,12 +18,12 @@ async fn check_contract(location: impl Fn() -> Location) {
     a_log_with_a_gap_says_that_anything_may_have_changed(one, other).await;
     a_sign_in_takes_one_update_of_each_version_until_it_ends(one, other).await;
     one_persons_sign_ins_are_bounded(one, other).await;
-    a_connection_takes_one_update_of_each_version_whichever_key_seals_it(one, other).await;
     only_one_of_many_spends(one, other).await;
     one_of_many_does_a_leased_job_even_after_a_holder_died(one, other).await;
     a_lease_that_ran_out_is_not_taken_over_at_once(one, other).await;
     a_dropped_transaction_leaves_nothing(one, other).await;
     what_has_expired_is_removed(one, other).await;
+    a_connection_takes_one_update_of_each_version_whichever_key_seals_it(one, other).await;
 
     one.execute(query("UPDATE _sqlx_migrations SET version = version + 1000")).await.unwrap();
     let refusal = Database::new(location()).open().await;
