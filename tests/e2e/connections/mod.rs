@@ -2,6 +2,7 @@
 
 mod belonging;
 mod callback;
+mod home_page;
 mod links;
 mod pasting;
 mod refreshing;

@@ -4,4 +4,4 @@ mod chromium;
 mod clients;
 mod servers;
 mod sessions;
-mod steps;
+pub mod steps;

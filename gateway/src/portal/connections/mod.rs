@@ -2,10 +2,9 @@
 
 mod callback;
 mod link;
-mod manage;
+mod removal;
 mod target;
 
 pub(super) use callback::finish;
 pub(super) use link::connect;
-#[expect(unused_imports, reason = "for the home page")]
-pub(super) use manage::{DISCONNECT_PATH, Listed, disconnect, list};
+pub(super) use removal::{DISCONNECT_PATH, disconnect, removal_form};

@@ -2,6 +2,7 @@
 
 mod account;
 mod clients;
+mod connections;
 mod links;
 mod overview;
 mod servers;

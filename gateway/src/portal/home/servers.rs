@@ -70,6 +70,10 @@ impl<'a> Servers<'a> {
         })
     }
 
+    pub fn ids(&self) -> Vec<&'a str> {
+        self.servers.iter().map(|listed| listed.id).collect()
+    }
+
     fn offers_search(&self) -> bool {
         self.total > PAGE_SIZE / 2 || !self.search.is_empty()
     }

@@ -1,0 +1,56 @@
+//! The accounts that a person has connected, or could.
+
+use std::collections::BTreeSet;
+
+use askama::Template;
+use toolgate_core::Caller;
+
+use super::servers::can_open;
+use super::time::ago;
+use crate::pages::Message;
+use crate::portal::connections::removal_form;
+use crate::portal::visit::Visit;
+
+#[derive(Template)]
+#[template(path = "home/connections.html")]
+pub(super) struct Connections<'a> {
+    connections: Vec<Listed<'a>>,
+}
+
+struct Listed<'a> {
+    server: &'a str,
+    /// Its name, where the server has several.
+    source: Option<&'a str>,
+    host: &'a str,
+    /// How long ago. `None` unless they have a connection that can be used.
+    connected: Option<String>,
+    link: String,
+    remove_action: String,
+    remove_form: String,
+}
+
+impl<'a> Connections<'a> {
+    /// Those of the servers that are `shown` on this page, and of any other at which the person has a connection.
+    pub async fn of(visit: &Visit<'a>, person: &Caller, shown: Vec<&str>) -> Result<Self, Message> {
+        let rows = visit.settings().directory.database().connections_of(&person.issuer, &person.subject).await?;
+        let ids: BTreeSet<&str> = rows.iter().map(|row| &*row.key.server.id).chain(shown).collect();
+        let servers = ids.into_iter().filter_map(|id| visit.snapshot.servers.get(id)?.server.as_ref());
+        let mut connections = Vec::new();
+        for server in servers.filter(|server| can_open(&server.profile, person)) {
+            for source in &server.sources {
+                let Some(connector) = source.curation.connector.as_deref() else { continue };
+                let (remove_action, remove_form) = removal_form(visit, person, connector);
+                connections.push(Listed {
+                    server: &server.profile.id,
+                    source: (server.sources.len() > 1).then_some(source.choice.source.as_str()),
+                    host: connector.host(),
+                    connected: connector.connected_at(&rows).map(ago),
+                    link: connector.link(&visit.settings().public_url, person),
+                    remove_action,
+                    remove_form,
+                });
+            }
+        }
+        Ok(Self { connections })
+    }
+}

@@ -1,0 +1,52 @@
+//! Making and removing connections on the home page.
+
+use serde_json::json;
+use toolgate_tests::{Answer, MockApi, assert_has, eventually};
+
+use super::support::Accounts;
+use crate::portal::steps::{Form, between, visit};
+
+#[tokio::test]
+async fn a_person_connects_and_disconnects_on_the_home_page_and_the_tokens_are_revoked() {
+    let (world, revoker) = (Accounts::new().await, MockApi::start().await);
+    let mut servers = world.servers(&[world.oauth_source(json!({"revoke_url": revoker.url}))]);
+    servers["hidden"] = servers["a"].clone();
+    servers["hidden"]["auth"]["claims"] = json!({"groups": "finance"});
+    let (one, other) = (world.gateway(servers.clone()).await, world.gateway(servers).await);
+    let mut browser = world.browser("ann", &[&one]);
+    let home = visit(&mut browser, "/").await;
+    let links = between(home.text(), r#"class="button primary" href=""#, "\"");
+    assert!(links.len() == 1 && home.text().contains("Not connected"), "{home:?}");
+    browser.agree(&links[0]).await;
+    world.connect(&one, "bob").await;
+    assert_eq!(world.account(&other, "ann").await, "ann");
+
+    // It is listed even where its server is not.
+    let form = Form::with(&visit(&mut browser, "/?search=nothing").await, "Connected ");
+    let mut bobs_browser = world.browser("bob", &[&one]);
+    visit(&mut bobs_browser, "/").await;
+    assert_has(form.send(&mut bobs_browser).await.text(), "no longer valid");
+    assert_has(form.send(&mut browser).await.text(), "has revoked");
+    let revoked: Vec<String> = revoker.take().iter().map(|seen| seen.field("token").unwrap()).collect();
+    let issued = world.third_party.state().issued.clone();
+    assert_eq!(revoked, [&*issued[1], &*issued[0]]);
+    world.link(&one, "ann").await;
+    eventually("the other replica knows", async || world.read(&other, "ann").await.result()["isError"] == true).await;
+    assert_eq!(world.account(&other, "bob").await, "bob");
+
+    revoker.answer(Answer::empty(503));
+    let form = Form::with(&visit(&mut bobs_browser, "/").await, "Connected ");
+    assert_has(form.send(&mut bobs_browser).await.text(), "did not revoke it");
+    world.link(&one, "bob").await;
+}
+
+#[tokio::test]
+async fn no_token_goes_to_a_revocation_endpoint_that_came_later_at_another_origin() {
+    let (world, elsewhere) = (Accounts::new().await, MockApi::start().await);
+    world.connect(&world.oauth_gateway().await, "ann").await;
+    let gateway = world.gateway(world.servers(&[world.oauth_source(json!({"revoke_url": elsewhere.url}))])).await;
+    let mut browser = world.browser("ann", &[&gateway]);
+    let form = Form::with(&visit(&mut browser, "/").await, "Connected ");
+    assert_has(form.send(&mut browser).await.text(), "cannot revoke it");
+    assert_eq!(elsewhere.count(), 0);
+}
