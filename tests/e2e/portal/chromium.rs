@@ -11,7 +11,8 @@ async fn the_home_page_works_by_keyboard_without_scripts_and_fits_a_phone() {
     let server = |instructions: &str| world.server(json!({"instructions": instructions}));
     let mut servers: Value = (0..20).map(|number| (format!("warehouse-{number:02}"), server("Stock levels"))).collect();
     servers["orders"] = server("Look up, create and refund the orders of your company.");
-    servers["payroll"] = world.server(json!({}));
+    let own_token = world.source(json!({"credential": {"user_token": {"help": "Look under Settings."}}}));
+    servers["payroll"] = world.server(json!({"sources": [own_token]}));
     servers[format!("w{}", "W".repeat(120))] = server(&"W".repeat(500));
     let replica = world.gateway(servers.clone()).await;
     world.sign_in(&replica, "ann", "orders").await;

@@ -1,4 +1,5 @@
 // The home page in Chromium, with scripts off. Ann has 23 servers, and a client signed in to `orders` and `payroll`.
+// `payroll` takes a token of her own.
 
 import assert from "node:assert/strict";
 import type { Locator } from "playwright-core";
@@ -43,8 +44,18 @@ try {
   const selected = await page.evaluate(() => getSelection()?.toString());
   assert.equal(selected?.trim(), `claude mcp add --transport http orders ${url}/server/orders`);
 
+  await page.goto(url);
+  await press(page.getByRole("link", { name: "Connections" }));
+  await press(page.getByRole("link", { name: "Connect", exact: true }));
+  await page.getByLabel("Token").fill("a-token-of-ann");
+  await page.keyboard.press("Enter");
+  await shows(page.getByRole("heading"), "Your account is connected");
+
   await page.goto(`${url}/?search=orders`);
+  await shows(page.getByRole("region", { name: "Connections" }), "Connected just now");
   await fits(page, "home-one-server");
+  await page.locator("summary").click();
+  await fits(page, "home-sections");
   const applications = page.getByRole("region", { name: "Signed-in applications" });
   await press(applications.locator("form", { hasText: "payroll" }).getByRole("button"));
   await shows(page.getByRole("status"), "has lost its access");

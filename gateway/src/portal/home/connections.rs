@@ -53,4 +53,8 @@ impl<'a> Connections<'a> {
         }
         Ok(Self { connections })
     }
+
+    pub fn is_empty(&self) -> bool {
+        self.connections.is_empty()
+    }
 }

@@ -74,8 +74,12 @@ impl<'a> Servers<'a> {
         self.servers.iter().map(|listed| listed.id).collect()
     }
 
+    pub fn is_long(&self) -> bool {
+        self.total > PAGE_SIZE / 2
+    }
+
     fn offers_search(&self) -> bool {
-        self.total > PAGE_SIZE / 2 || !self.search.is_empty()
+        self.is_long() || !self.search.is_empty()
     }
 }
 

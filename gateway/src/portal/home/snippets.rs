@@ -15,17 +15,15 @@ pub(super) fn snippets(id: &str, url: &str) -> [Snippet; 6] {
     // Quoting fails only for a NUL, which neither an id nor a URL has.
     let command = |words: &[&str]| shlex::try_join(words.iter().copied()).unwrap_or_default();
     let snippet = |client, advice, text| Snippet { client, advice, text };
-    let in_terminal = "Run this in a terminal";
+    let add_with = |program| command(&[program, "mcp", "add", "--transport", "http", name, url]);
+    let vs_code = json!({"servers": {name: {"type": "http", "url": url}}});
+    let cursor = json!({"mcpServers": {name: {"url": url}}});
     [
-        snippet("Claude Code", in_terminal, command(&["claude", "mcp", "add", "--transport", "http", name, url])),
-        snippet("Codex", in_terminal, command(&["codex", "mcp", "add", name, "--url", url])),
-        snippet("Gemini CLI", in_terminal, command(&["gemini", "mcp", "add", "--transport", "http", name, url])),
-        snippet(
-            "VS Code",
-            "Put this in .vscode/mcp.json",
-            json!({"servers": {name: {"type": "http", "url": url}}}).to_string(),
-        ),
-        snippet("Cursor", "Put this in .cursor/mcp.json", json!({"mcpServers": {name: {"url": url}}}).to_string()),
-        snippet("Clients that only start programs", "Have it run this", command(&["npx", "mcp-remote", url])),
+        snippet("Claude Code", "Run this, then claude mcp login with the same name", add_with("claude")),
+        snippet("Codex", "Run this", command(&["codex", "mcp", "add", name, "--url", url])),
+        snippet("Gemini CLI", "Run this, then sign in with /mcp auth", add_with("gemini")),
+        snippet("VS Code", "Put this in .vscode/mcp.json", format!("{vs_code:#}")),
+        snippet("Cursor", "Put this in .cursor/mcp.json", format!("{cursor:#}")),
+        snippet("Others", "If one takes no URL, have it start this", command(&["npx", "mcp-remote", url])),
     ]
 }
