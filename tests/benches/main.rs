@@ -2,11 +2,13 @@
 //!
 //! `docs/performance.md` describes the method and holds the tables that this prints.
 
+mod accounts;
 mod calls;
 mod catalogues;
 mod commands;
 mod comparison;
 mod connections;
+mod engine;
 mod fastmcp;
 mod load;
 mod neighbours;
@@ -44,6 +46,7 @@ async fn main() -> ExitCode {
     serving::table(&mut report, "Tokens and rules", calls::RULES).await;
     serving::table(&mut report, "Credentials", calls::CREDENTIALS).await;
     sign_in::table(&mut report).await;
+    accounts::table(&mut report).await;
     serving::table(&mut report, "Many tools and tenants", catalogues::CALLS).await;
     serving::table(&mut report, "Listings and search", catalogues::LISTINGS).await;
     serving::table(&mut report, "The admin listener", catalogues::ADMIN).await;

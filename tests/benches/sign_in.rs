@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use serde_json::json;
 use toolgate_tests::sign_in::{OAuthClient, SignInWorld, Tokens};
-use toolgate_tests::{Gateway, PostgresServer, run};
+use toolgate_tests::{Gateway, run};
 
+use crate::engine::{ENGINES, Engine};
 use crate::load::{COLUMNS, Figures, IN_FLIGHT, Prepared, drive, for_a_window};
 use crate::plan::{Plan, SERVER, answer};
 use crate::process::Process;
-use crate::report::{Report, Row, require_program};
+use crate::report::{Report, Row};
 use crate::specs::arguments;
 
 #[derive(Clone, Copy)]
@@ -20,18 +21,12 @@ enum Credential {
     ApiKey,
 }
 
-#[derive(Clone, Copy)]
-enum Engine {
-    Sqlite,
-    Postgres,
-}
-
 pub async fn table(report: &mut Report) {
     report.table("Signing in", COLUMNS);
     report.row("Read with the provider's token", read(Credential::ProvidersToken)).await;
     report.row("Read with the gateway's token", read(Credential::OwnToken)).await;
     report.row("Read with an API key", read(Credential::ApiKey)).await;
-    for (name, engine) in [("SQLite", Engine::Sqlite), ("PostgreSQL", Engine::Postgres)] {
+    for (name, engine) in ENGINES {
         report.row(&format!("Whole sign-in, {name}"), on(engine, sign_ins)).await;
         report.row(&format!("Refresh, {name}"), on(engine, refreshes)).await;
     }
@@ -63,16 +58,7 @@ async fn read(credential: Credential) -> Row {
 }
 
 async fn on(engine: Engine, workload: impl AsyncFn(&SignInWorld, &Gateway) -> Figures) -> Row {
-    let mut world = SignInWorld::new().await;
-    let _postgres = match engine {
-        Engine::Sqlite => None,
-        Engine::Postgres => {
-            require_program("initdb")?;
-            let postgres = PostgresServer::running().await;
-            world.use_postgres(&postgres.url());
-            Some(postgres)
-        }
-    };
+    let (world, _postgres) = engine.world().await?;
     for index in 0..IN_FLIGHT {
         world.provider.set_person(&person(index), json!({}));
     }
