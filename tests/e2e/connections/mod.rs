@@ -2,10 +2,12 @@
 
 mod belonging;
 mod callback;
+mod gitea;
 mod home_page;
 mod links;
 mod pasting;
 mod refreshing;
+mod replicas;
 mod settings;
 mod storage;
 mod support;
