@@ -30,7 +30,7 @@ impl Route {
             (&Method::POST, home::END_SIGN_IN_PATH) => Self::EndSignIn,
             (&Method::GET | &Method::POST, _) if path.starts_with(LINK_PATH) => Self::Connect,
             (&Method::GET, _) if path.starts_with(CALLBACK_PATH) => Self::ConnectionCallback,
-            (&Method::GET | &Method::POST, _) if path.starts_with(connections::DISCONNECT_PATH) => Self::Disconnect,
+            (&Method::GET | &Method::POST, connections::DISCONNECT_PATH) => Self::Disconnect,
             _ => return None,
         };
         has_login(settings).then_some(route)

@@ -62,6 +62,11 @@ impl Visit<'_> {
         Err(Instead::SignIn(redirect.into()))
     }
 
+    /// Who has posted a form. Signing in again would lose the form without a word.
+    pub async fn form_sender(&self) -> Result<Arc<Caller>, Message> {
+        Ok(PageSession::of(self.request, self.settings()).await?.ok_or_else(stale_form)?.person)
+    }
+
     /// The value of a form's hidden field `form`. It opens only in this browser, for this person and `purpose`.
     pub fn seal_form(&self, person: &Caller, purpose: &str, value: &impl Serialize) -> String {
         self.browser.seal(purpose, &(&person.issuer, &person.subject, value))

@@ -50,3 +50,23 @@ async fn no_token_goes_to_a_revocation_endpoint_that_came_later_at_another_origi
     assert_has(form.send(&mut browser).await.text(), "cannot revoke it");
     assert_eq!(elsewhere.count(), 0);
 }
+
+#[tokio::test]
+async fn a_connection_at_a_server_that_no_longer_admits_the_person_can_be_removed_and_shows_nothing_of_it() {
+    let (world, revoker) = (Accounts::new().await, MockApi::start().await);
+    let source = world.oauth_source(json!({"revoke_url": revoker.url}));
+    let mut servers = world.servers(&[source]);
+    world.connect(&world.gateway(servers.clone()).await, "ann").await;
+    servers["a"]["auth"]["claims"] = json!({"groups": "finance"});
+    let gateway = world.gateway(servers).await;
+
+    let mut browser = world.browser("ann", &[&gateway]);
+    let home = visit(&mut browser, "/").await;
+    assert_has(home.text(), "for a server that you cannot open now");
+    assert!(!home.text().contains("/a/") && !home.text().contains("Connect again"), "{home:?}");
+    assert!(!visit(&mut world.browser("bob", &[&gateway]), "/").await.text().contains("Connections"));
+
+    let removed = Form::with(&home, "Connected ").send(&mut browser).await;
+    assert!(removed.text().contains("has revoked") && !removed.text().contains("<code>"), "{removed:?}");
+    assert!(!visit(&mut browser, "/").await.text().contains("Connections"));
+}

@@ -8,7 +8,7 @@ use toolgate_core::Caller;
 
 use crate::login::PageSession;
 use crate::pages::{Message, redirect};
-use crate::portal::visit::{Instead, Shown, Visit, stale_form};
+use crate::portal::visit::{Instead, Shown, Visit};
 
 pub(in crate::portal) const SIGN_OUT_PATH: &str = "/sign-out";
 
@@ -34,11 +34,6 @@ pub(super) async fn person(visit: &Visit<'_>) -> Result<Option<Arc<Caller>>, Ins
         [only] => Ok(Some(visit.person(only).await?)),
         _ => Ok(PageSession::of(visit.request, visit.settings()).await?.map(|session| session.person)),
     }
-}
-
-/// Who has posted one of the home page's forms. Signing in again would lose the form without a word.
-pub(super) async fn form_sender(visit: &Visit<'_>) -> Result<Arc<Caller>, Message> {
-    Ok(PageSession::of(visit.request, visit.settings()).await?.ok_or_else(stale_form)?.person)
 }
 
 pub(super) fn choose_issuer(visit: &Visit<'_>) -> Shown {

@@ -3,7 +3,6 @@
 use askama::Template;
 use toolgate_core::Caller;
 
-use super::account::form_sender;
 use super::links::home_link;
 use super::servers::can_open;
 use super::time::ago;
@@ -75,7 +74,7 @@ fn server_name(visit: &Visit<'_>, server: &ServerRef, person: &Caller) -> String
 
 pub(in crate::portal) async fn end_sign_in(visit: &Visit<'_>) -> Shown {
     // Only the person's own sign-ins were sealed for them.
-    let id: String = visit.open_form(&*form_sender(visit).await?, END_SIGN_IN_PATH)?;
+    let id: String = visit.open_form(&*visit.form_sender().await?, END_SIGN_IN_PATH)?;
     visit.settings().directory.end_sign_in(&id).await?;
     Ok(redirect(&home_link(visit, &[("done", "client")], "clients")))
 }

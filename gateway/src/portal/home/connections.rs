@@ -8,24 +8,27 @@ use toolgate_core::Caller;
 use super::servers::can_open;
 use super::time::ago;
 use crate::pages::Message;
-use crate::portal::connections::removal_form;
+use crate::portal::connections::{DISCONNECT_PATH, removal_form};
 use crate::portal::visit::Visit;
+use crate::store::database::ConnectionRow;
 
 #[derive(Template)]
 #[template(path = "home/connections.html")]
 pub(super) struct Connections<'a> {
     connections: Vec<Listed<'a>>,
+    remove_action: String,
 }
 
 struct Listed<'a> {
-    server: &'a str,
+    /// `None` where it no longer admits the person.
+    server: Option<&'a str>,
     /// Its name, where the server has several.
     source: Option<&'a str>,
     host: &'a str,
     /// How long ago. `None` unless they have a connection that can be used.
     connected: Option<String>,
-    link: String,
-    remove_action: String,
+    /// Where they connect, if they may.
+    link: Option<String>,
     remove_form: String,
 }
 
@@ -36,22 +39,30 @@ impl<'a> Connections<'a> {
         let ids: BTreeSet<&str> = rows.iter().map(|row| &*row.key.server.id).chain(shown).collect();
         let servers = ids.into_iter().filter_map(|id| visit.snapshot.servers.get(id)?.server.as_ref());
         let mut connections = Vec::new();
-        for server in servers.filter(|server| can_open(&server.profile, person)) {
+        for server in servers {
             for source in &server.sources {
                 let Some(connector) = source.curation.connector.as_deref() else { continue };
-                let (remove_action, remove_form) = removal_form(visit, person, connector);
-                connections.push(Listed {
-                    server: &server.profile.id,
-                    source: (server.sources.len() > 1).then_some(source.choice.source.as_str()),
-                    host: connector.host(),
-                    connected: connector.connected_at(&rows).map(ago),
-                    link: connector.link(&visit.settings().public_url, person),
-                    remove_action,
-                    remove_form,
-                });
+                let connected = connector.connected_at(&rows).map(ago);
+                let is_its_row =
+                    |row: &ConnectionRow| row.key.server == connector.server && row.key.source == connector.source;
+                if can_open(&server.profile, person) {
+                    connections.push(Listed {
+                        server: Some(&server.profile.id),
+                        source: (server.sources.len() > 1).then_some(source.choice.source.as_str()),
+                        host: connector.host(),
+                        connected,
+                        link: Some(connector.link(&visit.settings().public_url, person)),
+                        remove_form: removal_form(visit, person, connector),
+                    });
+                } else if rows.iter().any(is_its_row) {
+                    // The source may have moved to a host that the person was never told of.
+                    let host = if connected.is_some() { connector.host() } else { "A service" };
+                    let remove_form = removal_form(visit, person, connector);
+                    connections.push(Listed { server: None, source: None, host, connected, link: None, remove_form });
+                }
             }
         }
-        Ok(Self { connections })
+        Ok(Self { connections, remove_action: visit.link(DISCONNECT_PATH) })
     }
 
     pub fn is_empty(&self) -> bool {
