@@ -102,11 +102,23 @@ impl Gateway {
         self.log()
     }
 
-    /// The audit records on standard output, once there are at least `count`.
+    /// Every line of the audit log on standard output so far.
+    pub fn audit_lines(&self) -> Vec<Value> {
+        let text = std::fs::read_to_string(self.stdout.path()).unwrap();
+        whole_lines(&text).map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The lines that say how a tool call ended, once there are at least `count`.
     pub async fn audit(&self, count: usize) -> Vec<Value> {
-        let text = || std::fs::read_to_string(self.stdout.path()).unwrap();
-        eventually(&format!("there are {count} audit records"), async || text().matches('\n').count() >= count).await;
-        whole_lines(&text()).map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.audit_events("tool_call", count).await
+    }
+
+    /// The lines of this `event` other than `started`, once there are at least `count`.
+    pub async fn audit_events(&self, event: &str, count: usize) -> Vec<Value> {
+        let is_wanted = |line: &Value| line["event"] == event && line["outcome"] != "started";
+        let lines = || self.audit_lines().into_iter().filter(is_wanted).collect::<Vec<_>>();
+        eventually(&format!("there are {count} audit lines of {event}"), async || lines().len() >= count).await;
+        lines()
     }
 
     /// Sets how many files the process may have open. This needs Linux's `prlimit`.

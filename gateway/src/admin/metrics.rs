@@ -180,6 +180,10 @@ fn encode_gateway_health(encoder: &mut DescriptorEncoder<'_>, gateway: &Gateway,
     if let Some(audit) = &gateway.telemetry.audit {
         let dropped = Series::unlabelled(ConstCounter::new(audit.dropped()));
         encode_family(encoder, "audit_dropped", "Audit records that could not be written", [dropped])?;
+        let late = Series::unlabelled(ConstCounter::new(audit.late()));
+        encode_family(encoder, "audit_late", "Writes whose `started` line was not written within a second", [late])?;
+        let suppressed = Series::unlabelled(ConstCounter::new(audit.suppressed()));
+        encode_family(encoder, "audit_suppressed", "Refusals of strangers that got no audit line", [suppressed])?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! From a path on the admin listener to what answers it.
 
+use std::net::IpAddr;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -121,7 +122,7 @@ impl Admin {
 }
 
 impl Service for Admin {
-    async fn respond(&self, request: Request<Incoming>) -> Response {
+    async fn respond(&self, request: Request<Incoming>, _: IpAddr) -> Response {
         if request.uri().path() == "/metrics" {
             return respond(StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.scrape().await);
         }

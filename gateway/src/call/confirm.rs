@@ -24,7 +24,7 @@ pub enum Confirmation {
 /// The person's answer to exactly this call.
 pub struct Answer {
     state_id: Key,
-    is_accepted: bool,
+    pub is_accepted: bool,
 }
 
 /// The answer that this round carries, if it has one.

@@ -1,5 +1,6 @@
 //! What a call runs against.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use toolgate_core::{Caller, budget};
 use crate::identity::{AdmitError, Credentials, Rejection};
 use crate::limits::POOL_STEPS;
 use crate::state::{Gateway, ServedSource, Server, Settings, Source, UrlForm};
-use crate::telemetry::CallRecord;
+use crate::telemetry::{Action, Attempt, CallRecord, Event};
 
 /// How long a request waits for a source's list before it does without.
 pub const UPSTREAM_LIST_TIMEOUT: Duration = Duration::from_secs(3);
@@ -26,6 +27,8 @@ pub struct CallContext {
     pub server: Arc<Server>,
     /// `None` on an anonymous server.
     pub caller: Option<Arc<Caller>>,
+    /// The other end of the connection. `None` without one.
+    pub address: Option<IpAddr>,
     /// The URL by which the client knows the server.
     pub url_form: UrlForm,
     pub lists_as: ListsAs,
@@ -50,6 +53,7 @@ impl CallContext {
             settings,
             server,
             caller: None,
+            address: None,
             url_form: UrlForm::Plain,
             lists_as: ListsAs::Caller,
             started: Instant::now(),
@@ -86,7 +90,13 @@ impl CallContext {
     /// Begins the record of a call of `tool`, which is written when it is dropped.
     pub fn record<'a>(&'a self, tool: Option<&'a str>) -> CallRecord<'a> {
         let profile = &self.server.profile;
-        CallRecord::begin(&self.gateway.telemetry, &profile.stats, &profile.id, tool, self.caller(), self.started)
+        let attempt = Attempt { server: &profile.id, tool, caller: self.caller(), address: self.address };
+        CallRecord::begin(&self.gateway.telemetry, &profile.stats, attempt, self.started)
+    }
+
+    /// An event on this server, by this caller.
+    pub fn event(&self, action: Action) -> Event<'_> {
+        Event::new(action).on(&self.server.profile.id).by(self.caller()).at(self.address)
     }
 
     /// The server with the tools that its sources have listed so far. None of them is asked.

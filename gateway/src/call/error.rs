@@ -64,6 +64,8 @@ pub enum CallError {
     ConfirmationUsed,
     #[error("Confirmations cannot be checked just now. Nothing was sent; try again later.")]
     ConfirmationStoreDown,
+    #[error("This call cannot be recorded in the audit log just now. Nothing was sent; try again later.")]
+    Unrecorded,
     #[error("This needs an answer from the client, which cannot be asked without a session.")]
     CannotAsk,
     /// With the `message` of the client's error.
@@ -150,6 +152,7 @@ impl CallError {
             Self::NotConnected { .. } | Self::UrlElicitationRequired(_) => Outcome::NotConnected,
             Self::NoUserToken(error) if error.blame() == Blame::Caller => Outcome::Forbidden,
             Self::NoUserToken(_) => Outcome::Error,
+            Self::Unrecorded => Outcome::Unrecorded,
             Self::Declined => Outcome::Declined,
             Self::CannotConfirm
             | Self::InvalidAnswers(_)
@@ -190,6 +193,7 @@ impl CallError {
             | Self::Refused(_)
             | Self::NotConnected { .. }
             | Self::NoUserToken(_)
+            | Self::Unrecorded
             | Self::CannotConfirm
             | Self::Declined
             | Self::ConfirmationUsed
@@ -210,7 +214,7 @@ impl Classify for CallError {
             Self::Refused(refusal) => refusal.blame(),
             Self::Pool(error) => error.blame(),
             Self::NoUserToken(error) => error.blame(),
-            Self::TooManyCalls | Self::NoRoom(_) => Blame::Gateway,
+            Self::TooManyCalls | Self::NoRoom(_) | Self::Unrecorded => Blame::Gateway,
             Self::NotTrimmed | Self::QuestionWithheld => Blame::Gateway,
             Self::ConfirmationStoreDown | Self::TooManyRounds | Self::Source(_) => Blame::Upstream,
             _ => Blame::Caller,
@@ -223,7 +227,7 @@ impl Classify for CallError {
             Self::RateLimited { retry_after } => Retry::After(whole_seconds(*retry_after)),
             Self::Pool(error) => error.retry(),
             Self::NoUserToken(error) => error.retry(),
-            Self::ConfirmationStoreDown => Retry::Safe,
+            Self::ConfirmationStoreDown | Self::Unrecorded => Retry::Safe,
             // The handler was called, or may have been in an earlier round.
             Self::ConfirmationUsed
             | Self::CannotAsk

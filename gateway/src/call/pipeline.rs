@@ -5,7 +5,7 @@ use std::time::Instant;
 use toolgate_core::failure::Classify;
 use toolgate_core::handler::Reading;
 use toolgate_core::memory::NoRoom;
-use toolgate_core::{Arguments, Content, Requester, Tool, ToolResult};
+use toolgate_core::{Arguments, Content, Requester, ToolResult};
 
 use super::admit::{admit, count_against_rate_limits, reserve_tree};
 use super::client::{Answering, Client, ToolCall};
@@ -20,7 +20,7 @@ use super::input_required::{MAX_ROUNDS, RequestState, Stage, ask_on_connection, 
 use super::offload::with_arguments;
 use super::questions::Answers;
 use super::resolve::{Resolved, resolve};
-use super::run::{encode, is_costly_to_encode, run};
+use super::run::{encode, is_costly_to_encode, is_known_read, require_record, run};
 use super::search_mode::{self, Route};
 use crate::catalogue::trim::Picked;
 use crate::policy::Permit;
@@ -152,6 +152,9 @@ impl<C: Client> Pending<'_, '_, C> {
             encoded = Some(Box::pin(encode(context, resolved, request.arguments)).await?);
         }
         count_against_rate_limits(context, Some(resolved.tool)).await?;
+        if answer.as_ref().is_none_or(|answer| answer.is_accepted) {
+            require_record(resolved, self.record).await?;
+        }
         if let Some(answer) = answer
             && let Some(questions) = Box::pin(answer.spend(&mut request)).await?
         {
@@ -191,11 +194,6 @@ async fn note_arguments(context: &CallContext, record: &mut CallRecord<'_>, argu
         // A full pool must not keep them out of the audit log.
         record.arguments = Some(copy.unwrap_or_else(|_| arguments_for_audit(arguments)));
     }
-}
-
-/// An MCP server's word that a tool only reads proves nothing, while an endpoint's method does.
-fn is_known_read(tool: &Tool) -> bool {
-    tool.endpoint.is_some() && tool.is_read_only()
 }
 
 fn note_outcome(record: &mut CallRecord<'_>, outcome: &Result<Reply<ToolOutput>, CallError>) {

@@ -2,7 +2,7 @@
 
 use toolgate_core::handler::Encoded;
 use toolgate_core::memory::Reservation;
-use toolgate_core::{Arguments, Call, Interruption, Requester, ToolResult, TraceContext};
+use toolgate_core::{Arguments, Call, Interruption, Requester, Tool, ToolResult, TraceContext};
 
 use super::check_result::check_result;
 use super::context::CallContext;
@@ -50,6 +50,19 @@ pub async fn encode(
     Ok(in_pool(context, arguments, job).await?.ok_or(PoolError::Failed)?)
 }
 
+/// An MCP server's word that a tool only reads proves nothing, while an endpoint's method does.
+pub fn is_known_read(tool: &Tool) -> bool {
+    tool.endpoint.is_some() && tool.is_read_only()
+}
+
+/// Refuses a write that a required audit log does not record. It comes before a confirmation or an approval is spent.
+pub async fn require_record(resolved: Resolved<'_>, record: &mut CallRecord<'_>) -> Result<(), CallError> {
+    if record.is_required() && !is_known_read(resolved.tool.tool) {
+        record.write_started().await.map_err(|_| CallError::Unrecorded)?;
+    }
+    Ok(())
+}
+
 pub async fn run(
     context: &CallContext,
     resolved: Resolved<'_>,
@@ -58,6 +71,10 @@ pub async fn run(
     requester: &Requester,
     record: &mut CallRecord<'_>,
 ) -> Result<ToolResult, Interruption> {
+    if !is_known_read(resolved.tool.tool) {
+        // A line that is late has been counted. One that is required has been written already.
+        let _ = record.write_started().await;
+    }
     record.begin_upstream();
     let trace = record.trace.as_ref().map(Trace::context);
     let call = handler_call(context, resolved, arguments, requester, trace);

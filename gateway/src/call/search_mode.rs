@@ -10,6 +10,7 @@ use toolgate_core::schema::{Conversions, describe_invalid_arguments, read_as_mea
 use toolgate_core::tool::OutputForm;
 use toolgate_core::{Arguments, ToolResult, budget};
 
+use super::admit::count_against_rate_limits;
 use super::client::ToolCall;
 use super::context::CallContext;
 use super::describe::describe_tool;
@@ -140,6 +141,7 @@ impl OwnTool {
         arguments: &Arguments,
         form: OutputForm,
     ) -> Result<ToolResult, CallError> {
+        count_against_rate_limits(context, None).await?;
         match self {
             Self::Search => search_tools(context, arguments).await,
             Self::Describe => describe_tool(context, arguments, form).await,

@@ -23,6 +23,10 @@ pub struct AuditConfig {
     pub file: Option<PathBuf>,
     /// Also records each call's arguments.
     pub arguments: bool,
+    /// Claims of the caller to record, each by its name or as a JSON Pointer.
+    pub claims: Vec<String>,
+    /// Refuses a write whose `started` line the destination does not take within a second.
+    pub required: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

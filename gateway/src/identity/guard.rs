@@ -126,7 +126,7 @@ impl Guard {
             CredentialKind::ApiKey | CredentialKind::ClaimsOfKey => self.admit_key(token, cache).await?,
             CredentialKind::OwnToken => self.admit_own_token(token, cache)?,
         };
-        self.directory.check(&caller)?;
+        self.directory.check(&caller).map_err(|rejection| rejection.of(&caller))?;
         Ok(caller)
     }
 
@@ -140,7 +140,7 @@ impl Guard {
             None => Box::pin(self.signed_tokens.count(self.directory.find_new_key(id), &cache.waiting)).await?,
         };
         let caller = key.caller(token).ok_or_else(|| Check::Revocation.fails("there is no such key"))?;
-        self.check_own(&caller, &key.row.server)?;
+        self.check_own(&caller, &key.row.server).map_err(|rejection| rejection.of(&caller))?;
         Ok(caller)
     }
 
@@ -159,7 +159,8 @@ impl Guard {
         let opened = AccessToken::open(token, &sealer)
             .ok_or_else(|| Check::Signature.fails("the token was not sealed with one of this gateway's keys"))?;
         if !self.login().is_some_and(|(issuer, _)| opened.claims["iss"] == issuer.url()) {
-            return Err(Check::Issuer.fails(format!("this server has no sign-in with {}", opened.claims["iss"])));
+            let rejection = Check::Issuer.fails(format!("this server has no sign-in with {}", opened.claims["iss"]));
+            return Err(rejection.of(&Arc::new(opened.into_caller(token))));
         }
         if self.needs_provider_token && opened.provider_token == ProviderToken::LeftOut && opened.server == self.server
         {
@@ -167,7 +168,7 @@ impl Guard {
         }
         let server = opened.server.clone();
         let caller = Arc::new(opened.into_caller(token));
-        self.check_own(&caller, &server)?;
+        self.check_own(&caller, &server).map_err(|rejection| rejection.of(&caller))?;
         let valid_until = caller.expires_at;
         let verified = VerifiedToken { caller: caller.clone(), valid_until, key: None, admitted_by: Some(self.id) };
         cache.insert(self.tenant, sealer.id(), token, verified);
@@ -202,7 +203,7 @@ impl Guard {
             let Some(verified) = cache.get(issuer.id(), token) else { continue };
             // Neither a guard nor a token ever changes, so this guard's earlier verdict still stands.
             if verified.admitted_by != Some(self.id) {
-                self.check_caller(issuer, &verified.caller)?;
+                self.check_caller(issuer, &verified.caller).map_err(|rejection| rejection.of(&verified.caller))?;
             }
             return Ok(verified.caller);
         }
@@ -229,7 +230,7 @@ impl Guard {
         }
         // The token is cached even if this server refuses it, because its issuer has vouched for it.
         cache.insert(self.tenant, issuer.id(), token, verified);
-        verdict?;
+        verdict.map_err(|rejection| rejection.of(&caller))?;
         Ok(caller)
     }
 

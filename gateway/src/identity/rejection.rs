@@ -1,7 +1,10 @@
 //! Why a token was refused.
 
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
+use toolgate_core::Caller;
 use toolgate_core::failure::{Blame, Classify, Retry};
 
 /// How long a caller should wait before trying again when the issuer does not answer.
@@ -25,12 +28,26 @@ pub enum Check {
 }
 
 /// A failed check. Its `Display` includes the detail, and so is for the operator only.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[error("{}: {detail}", .check.caller_message())]
 pub struct Rejection {
     pub check: Check,
     /// This may reveal the configuration, so the caller is told [`Check::caller_message`] instead.
     pub detail: String,
+    /// Whose token or key it is, if it was found genuine before it was refused.
+    pub holder: Option<Arc<Caller>>,
+}
+
+impl Rejection {
+    pub(super) fn of(self, holder: &Arc<Caller>) -> Self {
+        Self { holder: Some(holder.clone()), ..self }
+    }
+}
+
+impl fmt::Debug for Rejection {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:?}: {}", self.check, self.detail)
+    }
 }
 
 impl Classify for Rejection {
@@ -61,7 +78,7 @@ impl Check {
 
     /// Makes the rejection of a token that fails this check.
     pub fn fails(self, detail: impl Into<String>) -> Rejection {
-        Rejection { check: self, detail: detail.into() }
+        Rejection { check: self, detail: detail.into(), holder: None }
     }
 
     /// The name under which `explain` lists this check.

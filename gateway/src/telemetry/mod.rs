@@ -4,8 +4,11 @@ mod attempts;
 mod audit;
 mod backlog;
 mod destination;
+#[allow(dead_code)]
+mod event;
 mod export;
 mod latencies;
+mod line;
 pub mod log;
 mod log_writer;
 mod otlp;
@@ -17,11 +20,15 @@ mod sink;
 mod span_queue;
 mod spans;
 mod stats;
+mod strangers;
 pub mod trace;
 mod variables;
 
-pub use audit::{Audit, AuditArguments, arguments_for_audit};
+#[allow(unused_imports)]
+pub use audit::Approver;
+pub use audit::{Attempt, Audit, arguments_for_audit};
 pub use destination::Destination;
+pub use event::{Action, Event};
 pub use export::Tracing;
 pub use latencies::Latencies;
 pub use outcome::Outcome;

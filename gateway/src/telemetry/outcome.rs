@@ -1,8 +1,8 @@
 //! How a call ended, as every output of the telemetry is told it.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
-use bytes::Bytes;
 use toolgate_core::Caller;
 
 use crate::policy::RuleName;
@@ -27,10 +27,12 @@ pub enum Outcome {
     Invalid,
     RateLimited,
     Overloaded,
+    /// The audit log is required, and did not take the `started` line.
+    Unrecorded,
 }
 
 impl Outcome {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Ok,
         Self::Error,
         Self::Cancelled,
@@ -45,6 +47,7 @@ impl Outcome {
         Self::Invalid,
         Self::RateLimited,
         Self::Overloaded,
+        Self::Unrecorded,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -63,6 +66,7 @@ impl Outcome {
             Self::Invalid => "invalid",
             Self::RateLimited => "rate_limited",
             Self::Overloaded => "overloaded",
+            Self::Unrecorded => "unrecorded",
         }
     }
 }
@@ -71,9 +75,7 @@ pub(super) struct FinishedCall<'a> {
     pub server: &'a str,
     pub tool: Option<&'a str>,
     pub caller: Option<&'a Caller>,
-    /// As JSON, where the audit log records them.
-    pub arguments: Option<&'a Bytes>,
-    pub trace_id: Option<&'a str>,
+    pub address: Option<IpAddr>,
     pub outcome: Outcome,
     /// Whether a failure is told as a result with `isError`.
     pub has_error_result: bool,

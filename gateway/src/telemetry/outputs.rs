@@ -2,6 +2,7 @@
 
 use super::attempts::Attempts;
 use super::audit::Audit;
+use super::event::Event;
 use super::export::Tracing;
 use super::latencies::Latencies;
 use super::recent::Recent;
@@ -21,6 +22,12 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
+    pub fn audit_event(&self, event: Event<'_>) {
+        if let Some(audit) = &self.audit {
+            audit.write_event(&event);
+        }
+    }
+
     /// Exports the spans that are still waiting. The runtime must still be running for that.
     pub async fn send_traces(&self) {
         if let Some(tracing) = &self.tracing {

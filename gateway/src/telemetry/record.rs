@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use toolgate_core::Caller;
 
-use super::audit::AuditArguments;
+use super::audit::{Approver, Attempt, CallLine, Particulars};
 use super::outcome::{FinishedCall, Outcome};
 use super::outputs::Telemetry;
+use super::sink::Late;
 use super::stats::Stats;
 use super::trace::Trace;
 use crate::policy::RuleName;
@@ -17,9 +17,12 @@ pub struct CallRecord<'a> {
     telemetry: &'a Telemetry,
     stats: &'a Stats,
     started: Instant,
-    server: &'a str,
-    tool: Option<&'a str>,
-    caller: Option<&'a Caller>,
+    attempt: Attempt<'a>,
+    /// `None` until the `started` line is queued.
+    line: Option<CallLine>,
+    /// The server did not let the caller in, so the line counts against the bound on strangers.
+    pub is_by_stranger: bool,
+    pub approved_by: Option<Box<Approver>>,
     /// As JSON, where the audit log records them.
     pub arguments: Option<Bytes>,
     /// When the handler was called, if it was.
@@ -34,21 +37,15 @@ pub struct CallRecord<'a> {
 }
 
 impl<'a> CallRecord<'a> {
-    pub fn begin(
-        telemetry: &'a Telemetry,
-        stats: &'a Stats,
-        server: &'a str,
-        tool: Option<&'a str>,
-        caller: Option<&'a Caller>,
-        started: Instant,
-    ) -> Self {
+    pub fn begin(telemetry: &'a Telemetry, stats: &'a Stats, attempt: Attempt<'a>, started: Instant) -> Self {
         Self {
             telemetry,
             stats,
             started,
-            server,
-            tool,
-            caller,
+            attempt,
+            line: None,
+            is_by_stranger: false,
+            approved_by: None,
             arguments: None,
             upstream_began: None,
             upstream_time: None,
@@ -62,8 +59,30 @@ impl<'a> CallRecord<'a> {
 
     /// Whether the audit log records arguments, and this has none yet.
     pub fn lacks_arguments(&self) -> bool {
-        self.arguments.is_none()
-            && self.telemetry.audit.as_ref().is_some_and(|audit| audit.arguments == AuditArguments::Recorded)
+        self.arguments.is_none() && self.telemetry.audit.as_ref().is_some_and(|audit| audit.config.arguments)
+    }
+
+    /// Whether a write may be sent only if it has its `started` line.
+    pub fn is_required(&self) -> bool {
+        self.telemetry.audit.as_ref().is_some_and(|audit| audit.config.required)
+    }
+
+    /// Returns once the operating system has the `started` line. A call has only one, however many rounds it takes.
+    pub async fn write_started(&mut self) -> Result<(), Late> {
+        let Some(audit) = self.telemetry.audit.as_ref().filter(|_| self.line.is_none()) else { return Ok(()) };
+        let mut line = audit.begin_line(self.attempt);
+        let written = audit.write_started(self.attempt.server, &mut line, &self.particulars());
+        self.line = Some(line);
+        written.await
+    }
+
+    fn particulars(&self) -> Particulars<'_> {
+        Particulars {
+            rule: self.rule,
+            trace_id: self.trace.as_ref().map(Trace::id),
+            approved_by: self.approved_by.as_deref(),
+            arguments: self.arguments.as_ref(),
+        }
     }
 
     /// `of_caller` is the trace that the request came with.
@@ -89,12 +108,12 @@ impl<'a> CallRecord<'a> {
 impl Drop for CallRecord<'_> {
     fn drop(&mut self) {
         let spans = self.trace.as_mut().and_then(|trace| trace.spans.take());
+        let Attempt { server, tool, caller, address } = self.attempt;
         let call = FinishedCall {
-            server: self.server,
-            tool: self.tool,
-            caller: self.caller,
-            arguments: self.arguments.as_ref(),
-            trace_id: self.trace.as_ref().map(Trace::id),
+            server,
+            tool,
+            caller,
+            address,
             outcome: self.outcome,
             has_error_result: self.has_error_result,
             rule: self.rule,
@@ -114,8 +133,10 @@ impl Drop for CallRecord<'_> {
                 latencies.upstream.observe(upstream_time.as_secs_f64());
             }
         }
-        if let Some(audit) = &self.telemetry.audit {
-            audit.write(&call);
+        if let Some(audit) = &self.telemetry.audit
+            && (!self.is_by_stranger || audit.has_room_for_stranger(Some(server), caller))
+        {
+            audit.write_finished(&call, self.line.take(), &self.particulars());
         }
         if let Some(spans) = spans {
             spans.end(&call);

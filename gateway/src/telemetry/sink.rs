@@ -1,14 +1,17 @@
 //! Writing lines without ever making a worker wait for a disk or a pipe.
 //!
-//! Workers append to a buffer, and a thread of the sink's own writes it out.
+//! Workers append to a buffer, and a thread of the sink's own writes it out. A task that must know its line to
+//! be written awaits that together with all others that are ready, so that they share one write and two wake-ups.
 
+use std::collections::VecDeque;
 use std::io::Write;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::{Condvar, Mutex};
+use tokio::sync::oneshot;
 use toolgate_core::settings::ConfigError;
 
 use super::backlog::Backlog;
@@ -18,6 +21,11 @@ const WRITE_INTERVAL: Duration = Duration::from_millis(100);
 /// The writer is woken early once this much is pending. It is small enough to stay in the CPU's cache until then.
 const BATCH_BYTES: usize = 256 * 1024;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a task waits for its line to be written.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// The destination has not taken a line in time.
+pub struct Late;
 
 #[derive(Clone)]
 pub(super) struct Sink {
@@ -33,6 +41,9 @@ struct Shared {
     has_work: Condvar,
     has_written: Condvar,
     dropped: AtomicU64,
+    late: AtomicU64,
+    /// The latest group of waiters gave up.
+    is_late: AtomicBool,
 }
 
 #[derive(Default)]
@@ -42,6 +53,10 @@ struct Queue {
     insertions: Vec<(usize, Bytes)>,
     inserted_bytes: usize,
     backlog: Backlog,
+    /// The group that is being gathered. Each is told when its line is written.
+    waiters: Vec<oneshot::Sender<()>>,
+    /// One for each group that is complete, oldest first. The writer answers it once all that is pending is written.
+    receipts: VecDeque<oneshot::Sender<()>>,
     /// The writer has lines that are no longer pending and not yet written.
     is_writing: bool,
     /// Lines have been dropped since the writer last took any.
@@ -61,6 +76,7 @@ impl Sink {
             destination: destination.open()?,
             shared: shared.clone(),
             batch: Vec::new(),
+            receipts: VecDeque::new(),
             reported_drops: 0,
             is_failing: false,
         };
@@ -72,22 +88,22 @@ impl Sink {
     }
 
     /// Queues a line, which must end with a line break. It is dropped, counted and reported if too much is pending,
-    /// in all or of its `server`.
-    pub fn write(&self, server: Option<&str>, line: &[u8]) {
-        self.enqueue(server, line.len(), |queue| queue.pending.extend_from_slice(line));
+    /// in all or of its `server`. Returns whether it was queued.
+    pub fn write(&self, server: Option<&str>, line: &[u8]) -> bool {
+        self.enqueue(server, line.len(), |queue| queue.pending.extend_from_slice(line))
     }
 
     /// As [`Sink::write`], for a line whose `middle` is too large for a worker to copy.
-    pub fn write_around(&self, server: &str, start: &[u8], middle: Bytes, end: &[u8]) {
+    pub fn write_around(&self, server: &str, start: &[u8], middle: Bytes, end: &[u8]) -> bool {
         self.enqueue(Some(server), start.len() + middle.len() + end.len(), |queue| {
             queue.pending.extend_from_slice(start);
             queue.inserted_bytes += middle.len();
             queue.insertions.push((queue.pending.len(), middle));
             queue.pending.extend_from_slice(end);
-        });
+        })
     }
 
-    fn enqueue(&self, server: Option<&str>, length: usize, append: impl FnOnce(&mut Queue)) {
+    fn enqueue(&self, server: Option<&str>, length: usize, append: impl FnOnce(&mut Queue)) -> bool {
         let shared = &*self.shared;
         let mut queue = shared.queue.lock();
         let pending_before = queue.pending_bytes();
@@ -103,12 +119,35 @@ impl Sink {
                 let name = shared.name;
                 tracing::error!(share = server, "the {name} is behind, and new lines are dropped until it catches up");
             }
-            return;
+            return false;
         }
         append(&mut queue);
         if pending_before < BATCH_BYTES && queue.pending_bytes() >= BATCH_BYTES {
             shared.has_work.notify_one();
         }
+        true
+    }
+
+    /// Ends when the operating system has every line so far. `is_queued` is what writing the line in question returned.
+    pub fn written(&self, is_queued: bool) -> impl Future<Output = Result<(), Late>> + use<> {
+        let (waiter, written) = oneshot::channel();
+        if is_queued {
+            let mut queue = self.shared.queue.lock();
+            queue.waiters.push(waiter);
+            let is_first = queue.waiters.len() == 1;
+            drop(queue);
+            if is_first {
+                tokio::spawn(self.shared.clone().serve_waiters());
+            }
+        } else {
+            self.shared.late.fetch_add(1, Ordering::Relaxed);
+        }
+        async { written.await.map_err(|_| Late) }
+    }
+
+    /// How many waits have ended in [`Late`].
+    pub fn late(&self) -> u64 {
+        self.shared.late.load(Ordering::Relaxed)
     }
 
     /// How many lines have been dropped in all.
@@ -133,6 +172,38 @@ impl Sink {
     }
 }
 
+impl Shared {
+    /// Has the lines of one group written. The writer wakes only this task, since each wake-up from outside the runtime
+    /// is a system call.
+    async fn serve_waiters(self: Arc<Self>) {
+        // Every task that is ready gets to join the group.
+        tokio::task::yield_now().await;
+        let (receipt, written) = oneshot::channel();
+        let waiters = {
+            let mut queue = self.queue.lock();
+            // These would pile up behind a writer that is stuck.
+            while queue.receipts.front().is_some_and(oneshot::Sender::is_closed) {
+                queue.receipts.pop_front();
+            }
+            queue.receipts.push_back(receipt);
+            std::mem::take(&mut queue.waiters)
+        };
+        self.has_work.notify_one();
+        let is_late = !matches!(tokio::time::timeout(PATIENCE, written).await, Ok(Ok(())));
+        let was_late = self.is_late.swap(is_late, Ordering::Relaxed);
+        if is_late {
+            self.late.fetch_add(waiters.len() as u64, Ordering::Relaxed);
+            if !was_late {
+                tracing::error!("the {} has not taken the line of a write within a second", self.name);
+            }
+            return;
+        }
+        for waiter in waiters {
+            let _ = waiter.send(());
+        }
+    }
+}
+
 fn with_insertions(lines: &[u8], insertions: Vec<(usize, Bytes)>) -> Vec<u8> {
     let mut whole = Vec::with_capacity(lines.len() + insertions.iter().map(|(_, part)| part.len()).sum::<usize>());
     let mut copied = 0;
@@ -150,6 +221,8 @@ struct Writer {
     shared: Arc<Shared>,
     /// The lines that have been taken from the queue and are not yet written.
     batch: Vec<u8>,
+    /// Those that wait for the batch.
+    receipts: VecDeque<oneshot::Sender<()>>,
     reported_drops: u64,
     /// The latest write failed.
     is_failing: bool,
@@ -161,6 +234,9 @@ impl Writer {
             self.wait_for_batch();
             self.write_batch();
             if !self.is_failing {
+                for receipt in self.receipts.drain(..) {
+                    let _ = receipt.send(());
+                }
                 self.report_drops();
             }
         }
@@ -170,7 +246,7 @@ impl Writer {
         let mut queue = self.shared.queue.lock();
         queue.is_writing = !self.batch.is_empty();
         self.shared.has_written.notify_all();
-        if queue.pending_bytes() < BATCH_BYTES || self.is_failing {
+        if (queue.pending_bytes() < BATCH_BYTES && queue.receipts.is_empty()) || self.is_failing {
             self.shared.has_work.wait_for(&mut queue, WRITE_INTERVAL);
         }
         let mut insertions = Vec::new();
@@ -180,6 +256,7 @@ impl Writer {
             self.batch.shrink_to(4 * BATCH_BYTES);
             std::mem::swap(&mut self.batch, &mut queue.pending);
             insertions = std::mem::take(&mut queue.insertions);
+            self.receipts.append(&mut queue.receipts);
             queue.inserted_bytes = 0;
             queue.backlog.clear();
             queue.is_dropping = false;

@@ -10,6 +10,9 @@ use crate::crypto::digest;
 use crate::json;
 use crate::subject::subject_in;
 
+/// Where issuers name the client: RFC 9068, OpenID Connect, Okta and Entra ID.
+const CLIENT_CLAIMS: [&str; 4] = ["client_id", "azp", "cid", "appid"];
+
 /// Whoever a server has admitted. It has no `Debug`, so that the token cannot slip into a log.
 pub struct Caller {
     pub issuer: String,
@@ -21,6 +24,7 @@ pub struct Caller {
     /// The token's `exp`, in seconds since 1970.
     pub expires_at: u64,
     id: CallerId,
+    client_id: Option<Box<str>>,
     proof: Proof,
     fingerprint: OnceLock<[u8; 32]>,
 }
@@ -63,6 +67,7 @@ impl Caller {
             id: CallerId::of(issuer, &subject),
             issuer: issuer.to_owned(),
             subject,
+            client_id: CLIENT_CLAIMS.iter().find_map(|name| claims[name].as_str()).map(Box::from),
             scopes: scopes_in(&claims),
             expires_at: claims["exp"].as_f64().unwrap_or_default() as u64,
             proof,
@@ -95,6 +100,11 @@ impl Caller {
 
     pub fn id(&self) -> CallerId {
         self.id
+    }
+
+    /// The application that the token was issued to.
+    pub fn client_id(&self) -> Option<&str> {
+        self.client_id.as_deref()
     }
 
     pub fn has_scope(&self, scope: &str) -> bool {

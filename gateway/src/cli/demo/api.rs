@@ -1,6 +1,7 @@
 //! The API of `openapi-specs/orders.yaml`, with its orders in memory.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use http::header::AUTHORIZATION;
 use http::request::Parts;
@@ -91,7 +92,7 @@ impl OrdersApi {
 }
 
 impl Service for OrdersApi {
-    async fn respond(&self, request: Request<Incoming>) -> Response {
+    async fn respond(&self, request: Request<Incoming>, _: IpAddr) -> Response {
         let (head, body) = request.into_parts();
         let body = read_json(body).await.unwrap_or_default();
         match self.route(&head, &body) {

@@ -1,6 +1,7 @@
 //! The demo's OpenID provider. Its one client is the gateway, and anyone on this machine may be any of its users.
 
 use std::collections::VecDeque;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use askama::Template;
@@ -180,7 +181,7 @@ impl Provider {
 }
 
 impl Service for Provider {
-    async fn respond(&self, request: http::Request<Incoming>) -> Response {
+    async fn respond(&self, request: http::Request<Incoming>, _: IpAddr) -> Response {
         if !names_host(&request, None) {
             return error(StatusCode::FORBIDDEN, "access_denied").map(Into::into);
         }

@@ -10,7 +10,7 @@ use crate::load::{Input, LoadError, LocalEnvironment, Secrets, Supervisor};
 use crate::state::Gateway;
 use crate::store::database::Database;
 use crate::store::{Redis, Store};
-use crate::telemetry::{Audit, AuditArguments, Destination, Latencies, Recent, Telemetry, Tracing};
+use crate::telemetry::{Audit, Destination, Latencies, Recent, Telemetry, Tracing};
 
 /// The URL of Redis, and the PEM authorities to trust for it.
 type RedisSettings = (SecretValue, Option<Vec<u8>>);
@@ -48,17 +48,17 @@ pub async fn gateway(
 }
 
 /// `stdout` is where a log goes that is meant for standard output.
-fn audit(input: &Input, stdout: Destination) -> Result<Option<Audit>, ConfigError> {
-    let (destination, arguments) = match &input.config.audit {
+pub fn audit(input: &Input, stdout: Destination) -> Result<Option<Audit>, ConfigError> {
+    let (destination, config) = match &input.config.audit {
         Some(WordOr::Word(AuditWord::None)) => return Ok(None),
-        None | Some(WordOr::Word(AuditWord::Stdout)) => (stdout, AuditArguments::Omitted),
-        Some(WordOr::Word(AuditWord::Stderr)) => (Destination::Stderr, AuditArguments::Omitted),
-        Some(WordOr::Other(AuditConfig { file, arguments })) => {
-            let destination = file.as_ref().map_or(stdout, |file| Destination::File(input.folder().join(file)));
-            (destination, if *arguments { AuditArguments::Recorded } else { AuditArguments::Omitted })
+        None | Some(WordOr::Word(AuditWord::Stdout)) => (stdout, AuditConfig::default()),
+        Some(WordOr::Word(AuditWord::Stderr)) => (Destination::Stderr, AuditConfig::default()),
+        Some(WordOr::Other(config)) => {
+            let file = config.file.as_ref().map(|file| Destination::File(input.folder().join(file)));
+            (file.unwrap_or(stdout), config.clone())
         }
     };
-    Ok(Some(Audit::start(destination, arguments).at("audit")?))
+    Ok(Some(Audit::start(destination, config).at("audit")?))
 }
 
 async fn store(input: &Input, database: Arc<Database>, temp_folder: &Path) -> Result<Store, ConfigError> {

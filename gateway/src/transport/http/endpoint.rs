@@ -13,7 +13,7 @@ use super::{legacy_sse, sessions, stream};
 use crate::call::{self, CallContext};
 use crate::limits::POOL_STEPS;
 use crate::mcp::{self, Exchange, Outline, RpcError, mirror};
-use crate::telemetry::Outcome;
+use crate::telemetry::{Action, Outcome};
 
 /// A larger body is parsed in the pool, as it could hold up an I/O worker for over a millisecond.
 const MAX_INLINE_BYTES: usize = 128 * 1024;
@@ -22,20 +22,22 @@ const MAX_INLINE_BYTES: usize = 128 * 1024;
 pub async fn respond(context: CallContext, endpoint: Endpoint, request: Request<Incoming>) -> Response {
     let (head, body) = request.into_parts();
     let mut exchange = Exchange::new(context);
-    let checked = match authenticate(&exchange.context, &head).await {
-        Ok(caller) => {
-            exchange.context.caller = caller;
-            let profile = &exchange.context.server.profile;
-            head::check(endpoint, &head.method, &head.headers, profile).map_err(|error| (Outcome::Invalid, error))
-        }
-        Err(error) => Err((Outcome::Unauthenticated, error)),
-    };
+    let admitted = authenticate(&mut exchange.context, &head).await;
+    let checked = head::check(endpoint, &head.method, &head.headers, &exchange.context.server.profile);
     exchange.legacy = mirror::legacy_revision(&head.headers);
     exchange.headers = Some(head.headers);
     let limits = &exchange.context.settings.limits;
-    if let Err((outcome, error)) = checked {
+    if let Err(error) = admitted {
         body::discard(body, limits);
-        return if head.method == Method::POST { refuse(&exchange, outcome, error) } else { error.into() };
+        if head.method == Method::POST {
+            return refuse_stranger(&exchange, Outcome::Unauthenticated, error);
+        }
+        audit_refused_request(&exchange, Outcome::Unauthenticated, &error);
+        return error.into();
+    }
+    if let Err(error) = checked {
+        body::discard(body, limits);
+        return if head.method == Method::POST { refuse(&exchange, Outcome::Invalid, error) } else { error.into() };
     }
     exchange.context.reservation = call::reserve(&exchange.context).ok();
     let read = match &exchange.context.reservation {
@@ -114,8 +116,36 @@ fn refuse_unread(exchange: &Exchange, error: RpcError) -> Response {
 }
 
 /// Refuses a POST whose body was not understood. Unless its headers rule that out, it is audited as a call.
-pub(super) fn refuse(exchange: &Exchange, outcome: Outcome, error: RpcError) -> Response {
-    let may_be_call = match exchange.header(&mirror::METHOD) {
+fn refuse(exchange: &Exchange, outcome: Outcome, error: RpcError) -> Response {
+    if may_be_call(exchange) {
+        exchange.context.record(exchange.header(&mirror::NAME)).outcome = outcome;
+    }
+    error.into()
+}
+
+/// Refuses a POST from someone who has not been let in.
+pub(super) fn refuse_stranger(exchange: &Exchange, outcome: Outcome, error: RpcError) -> Response {
+    if may_be_call(exchange) {
+        let mut record = exchange.context.record(exchange.header(&mirror::NAME));
+        record.outcome = outcome;
+        record.is_by_stranger = true;
+    } else {
+        audit_refused_request(exchange, outcome, &error);
+    }
+    error.into()
+}
+
+/// Whoever tries a good token on another tenant's server seldom gets as far as a call.
+fn audit_refused_request(exchange: &Exchange, outcome: Outcome, error: &RpcError) {
+    let context = &exchange.context;
+    if context.caller.is_some() {
+        let event = context.event(Action::Request).outcome(outcome).with("method", exchange.header(&mirror::METHOD));
+        context.gateway.telemetry.audit_event(event.with("reason", error.to_string()));
+    }
+}
+
+fn may_be_call(exchange: &Exchange) -> bool {
+    match exchange.header(&mirror::METHOD) {
         Some(method) => method == "tools/call",
         // A client's first request has no token and no version yet. It is how the client finds the issuer.
         None => {
@@ -123,9 +153,5 @@ pub(super) fn refuse(exchange: &Exchange, outcome: Outcome, error: RpcError) -> 
                 || exchange.header(&mirror::VERSION).is_some()
                 || exchange.context.server.profile.guard.is_none()
         }
-    };
-    if may_be_call {
-        exchange.context.record(exchange.header(&mirror::NAME)).outcome = outcome;
     }
-    error.into()
 }

@@ -1,5 +1,7 @@
 //! Handing a request, with its small body, to the authorization server, a page or the registry.
 
+use std::net::IpAddr;
+
 use http::Request;
 use hyper::body::Incoming;
 use toolgate_core::settings::Size;
@@ -13,10 +15,12 @@ const MAX_FORM: Size = Size(48 << 10);
 
 pub(super) async fn respond<F: Future<Output = pages::Reply>>(
     request: Request<Incoming>,
+    peer: IpAddr,
     limits: Limits,
     answer: impl FnOnce(pages::Request) -> F,
 ) -> Response {
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
+    head.extensions.insert(peer);
     match read_unreserved(body, &Limits { request_body: MAX_FORM, ..limits }).await {
         Ok(body) => answer(Request::from_parts(head, body)).await.map(Into::into),
         Err(error) => error.into(),

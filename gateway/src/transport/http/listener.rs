@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::future::poll_fn;
 use std::io;
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
@@ -42,7 +43,8 @@ const MAX_HTTP2_HEADER_BYTES: u32 = 64 * 1024;
 const MAX_BACKLOG: usize = 4096;
 
 pub trait Service: Send + Sync + 'static {
-    fn respond(&self, request: Request<Incoming>) -> impl Future<Output = Response> + Send;
+    /// `peer` is the other end of the connection.
+    fn respond(&self, request: Request<Incoming>, peer: IpAddr) -> impl Future<Output = Response> + Send;
 
     fn limits(&self) -> Limits {
         Limits::default()
@@ -97,11 +99,13 @@ impl<S: Service> Listener<S> {
 
     async fn serve_tcp(self: Arc<Self>, stream: TcpStream, registration: Arc<Registration>) {
         let _ = stream.set_nodelay(true);
+        // It has none once it is reset.
+        let Ok(peer) = stream.peer_addr().map(|address| address.ip().to_canonical()) else { return };
         let limits = self.service.limits();
         match self.tls.clone() {
             // This is boxed, or the task of every plain connection would have room for a TLS session.
-            Some(tls) => Box::pin(self.serve_tls(tls, stream, registration, limits)).await,
-            None => self.serve(stream, registration, limits).await,
+            Some(tls) => Box::pin(self.serve_tls(tls, stream, peer, registration, limits)).await,
+            None => self.serve(stream, peer, registration, limits).await,
         }
     }
 
@@ -109,6 +113,7 @@ impl<S: Service> Listener<S> {
         self: Arc<Self>,
         tls: TlsAcceptor,
         stream: TcpStream,
+        peer: IpAddr,
         registration: Arc<Registration>,
         limits: Limits,
     ) {
@@ -117,13 +122,14 @@ impl<S: Service> Listener<S> {
             () = registration.activity.evicted() => return,
         };
         if let Ok(Ok(stream)) = handshake {
-            self.serve(stream, registration, limits).await;
+            self.serve(stream, peer, registration, limits).await;
         }
     }
 
     async fn serve(
         self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        peer: IpAddr,
         registration: Arc<Registration>,
         limits: Limits,
     ) {
@@ -135,7 +141,8 @@ impl<S: Service> Listener<S> {
 
         let watched = WatchedStream::borrow(&stream, &activity).await;
         // This is boxed, so that its memory is freed when only a long-lived stream is left.
-        let Some(body) = Box::pin(self.serve_requests(watched, registration.clone(), &limits, &mut shutdown)).await
+        let Some(body) =
+            Box::pin(self.serve_requests(watched, peer, registration.clone(), &limits, &mut shutdown)).await
         else {
             return;
         };
@@ -152,11 +159,12 @@ impl<S: Service> Listener<S> {
     async fn serve_requests(
         self: Arc<Self>,
         stream: WatchedStream<impl AsyncRead + AsyncWrite + Unpin + Send + 'static>,
+        peer: IpAddr,
         registration: Arc<Registration>,
         limits: &Limits,
         shutdown: &mut oneshot::Receiver<Shutdown>,
     ) -> Option<WatchedBody> {
-        let state = Arc::new(ConnectionState { listener: self, registration, long_stream: Mutex::new(None) });
+        let state = Arc::new(ConnectionState { listener: self, peer, registration, long_stream: Mutex::new(None) });
         let service = {
             let state = state.clone();
             service_fn(move |request| state.clone().respond(request))
@@ -203,6 +211,7 @@ fn connection_builder(limits: &Limits) -> Builder<TokioExecutor> {
 /// What the requests of one connection share.
 struct ConnectionState<S> {
     listener: Arc<Listener<S>>,
+    peer: IpAddr,
     registration: Arc<Registration>,
     /// The body of a long-lived stream waits here while hyper sends its head.
     long_stream: Mutex<Option<WatchedBody>>,
@@ -217,7 +226,7 @@ impl<S: Service> ConnectionState<S> {
         let version = request.version();
         let open_request = self.registration.activity.begin_request(version);
         async move {
-            let response = self.listener.service.respond(request).await;
+            let response = self.listener.service.respond(request, self.peer).await;
             if response.body().is_for_caller() {
                 self.registration.prove();
             }

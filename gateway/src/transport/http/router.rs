@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::ready;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -56,27 +57,27 @@ impl Router {
     }
 
     /// Not `async`, nor is [`Router::respond`]: each such layer would copy the request, and all the futures below it.
-    fn route(&self, request: Request<Incoming>) -> impl Future<Output = Response> {
-        match self.find_route(&self.gateway.snapshot.load(), &request) {
+    fn route(&self, request: Request<Incoming>, peer: IpAddr) -> impl Future<Output = Response> {
+        match self.find_route(&self.gateway.snapshot.load(), &request, peer) {
             Ok(Route::Mcp(context, endpoint)) => Either::Left(endpoint::respond(context, endpoint, request)),
             Ok(Route::SignIn(route)) => {
                 let answer = move |request| route.respond(&self.authorization_server, request);
-                Either::Right(Either::Left(forms::respond(request, self.limits(), answer).boxed()))
+                Either::Right(Either::Left(forms::respond(request, peer, self.limits(), answer).boxed()))
             }
             Ok(Route::Portal(route)) => {
                 let answer = move |request| route.respond(&self.gateway, request);
-                Either::Right(Either::Left(forms::respond(request, self.limits(), answer).boxed()))
+                Either::Right(Either::Left(forms::respond(request, peer, self.limits(), answer).boxed()))
             }
             Ok(Route::Registry) => {
                 let answer = |request| registry::respond(&self.gateway, request);
-                Either::Right(Either::Left(forms::respond(request, self.limits(), answer).boxed()))
+                Either::Right(Either::Left(forms::respond(request, peer, self.limits(), answer).boxed()))
             }
             Ok(Route::Answered(response)) => Either::Right(Either::Right(ready(response))),
-            Err(error) => Either::Right(Either::Right(ready(self.refuse(request, error)))),
+            Err(error) => Either::Right(Either::Right(ready(self.refuse(request, peer, error)))),
         }
     }
 
-    async fn route_for_browser(&self, request: Request<Incoming>) -> Response {
+    async fn route_for_browser(&self, request: Request<Incoming>, peer: IpAddr) -> Response {
         let settings = self.gateway.snapshot.load().settings.clone();
         let is_open = login::Route::of(request.uri().path(), &settings).is_some_and(|route| !route.is_page());
         let is_allowed = |origin: &HeaderValue| {
@@ -84,15 +85,15 @@ impl Router {
         };
         if !is_open && !request.headers().get_all(ORIGIN).iter().all(is_allowed) {
             let error = RpcError::http(StatusCode::FORBIDDEN, "This origin is not among `allowed_origins`");
-            return self.refuse(request, error);
+            return self.refuse(request, peer, error);
         }
-        let inner = service_fn(|request| async { Ok::<_, Infallible>(self.route(request).await) });
+        let inner = service_fn(|request| async { Ok::<_, Infallible>(self.route(request, peer).await) });
         let Ok(response) = self.cors.layer(inner).oneshot(request).await;
         response
     }
 
     /// A POST to a server that is there was refused for its host or origin, and may be a call to audit.
-    fn refuse(&self, request: Request<Incoming>, error: RpcError) -> Response {
+    fn refuse(&self, request: Request<Incoming>, peer: IpAddr, error: RpcError) -> Response {
         let (head, body) = request.into_parts();
         let snapshot = self.gateway.snapshot.load();
         body::discard(body, &snapshot.settings.limits);
@@ -100,13 +101,14 @@ impl Router {
             && let Some(rest) = head.uri.path().strip_prefix("/server/")
             && let Ok((server, ..)) = find_server(&snapshot, rest)
         {
-            let exchange = Exchange { headers: Some(head.headers), ..Exchange::new(self.context(&snapshot, server)) };
-            return endpoint::refuse(&exchange, Outcome::Forbidden, error);
+            let exchange =
+                Exchange { headers: Some(head.headers), ..Exchange::new(self.context(&snapshot, server, peer)) };
+            return endpoint::refuse_stranger(&exchange, Outcome::Forbidden, error);
         }
         error.into()
     }
 
-    fn find_route(&self, snapshot: &Snapshot, request: &Request<Incoming>) -> Result<Route, RpcError> {
+    fn find_route(&self, snapshot: &Snapshot, request: &Request<Incoming>, peer: IpAddr) -> Result<Route, RpcError> {
         let path = request.uri().path();
         match path {
             "/healthz" => return Ok(Route::Answered(text(StatusCode::OK, "ok"))),
@@ -124,7 +126,7 @@ impl Router {
         }
         if let Some(rest) = path.strip_prefix("/server/") {
             let (server, endpoint, url_form) = find_server(snapshot, rest)?;
-            return Ok(Route::Mcp(CallContext { url_form, ..self.context(snapshot, server) }, endpoint));
+            return Ok(Route::Mcp(CallContext { url_form, ..self.context(snapshot, server, peer) }, endpoint));
         }
         if let Some(route) = login::Route::of(path, &snapshot.settings) {
             return Ok(Route::SignIn(route));
@@ -161,18 +163,19 @@ impl Router {
         }
     }
 
-    fn context(&self, snapshot: &Snapshot, server: &Arc<Server>) -> CallContext {
-        CallContext::new(self.gateway.clone(), snapshot.settings.clone(), server.clone())
+    fn context(&self, snapshot: &Snapshot, server: &Arc<Server>, peer: IpAddr) -> CallContext {
+        let context = CallContext::new(self.gateway.clone(), snapshot.settings.clone(), server.clone());
+        CallContext { address: Some(peer), ..context }
     }
 }
 
 impl Service for Router {
-    fn respond(&self, request: Request<Incoming>) -> impl Future<Output = Response> + Send {
+    fn respond(&self, request: Request<Incoming>, peer: IpAddr) -> impl Future<Output = Response> + Send {
         // The registry is open to every origin, and says so itself.
         if request.headers().contains_key(ORIGIN) && !is_registry_path(request.uri().path()) {
-            Either::Left(Box::pin(self.route_for_browser(request)))
+            Either::Left(Box::pin(self.route_for_browser(request, peer)))
         } else {
-            Either::Right(self.route(request))
+            Either::Right(self.route(request, peer))
         }
     }
 
