@@ -14,6 +14,7 @@ use crate::catalogue::{ArgumentError, ClaimError};
 use crate::limits::PoolError;
 use crate::policy::{Effect, Refusal, RuleName};
 use crate::state::SEARCH_TOOLS;
+use crate::store::database::{DatabaseError, MAX_PENDING_OF_CALLER};
 use crate::telemetry::Outcome;
 
 /// The messages are for the caller, and give away nothing that the rules keep from them.
@@ -66,6 +67,8 @@ pub enum CallError {
     ConfirmationStoreDown,
     #[error("This call cannot be recorded in the audit log just now. Nothing was sent; try again later.")]
     Unrecorded,
+    #[error(transparent)]
+    Unapproved(#[from] Unapproved),
     #[error("This needs an answer from the client, which cannot be asked without a session.")]
     CannotAsk,
     /// With the `message` of the client's error.
@@ -89,6 +92,48 @@ pub struct SourceError {
     pub code: i64,
     pub message: String,
     pub data: Option<Value>,
+}
+
+/// Why a call that needs a second person's approval does not run.
+#[derive(Debug, thiserror::Error)]
+pub enum Unapproved {
+    #[error(
+        "This call needs a second person's approval. Nothing was sent. An approver decides at {link} before {}. Tell \
+         the user, and once it is approved, repeat the call with exactly the same arguments.",
+        timestamp(*.expires_at)
+    )]
+    Pending { link: Box<str>, expires_at: u64 },
+    #[error(
+        "An approver rejected this call. Nothing was sent, and repeating it changes nothing before {}.{}",
+        timestamp(*.expires_at),
+        .reason.as_ref().map(|reason| format!(" Their reason: {reason}")).unwrap_or_default()
+    )]
+    Rejected { reason: Option<Box<str>>, expires_at: u64 },
+    #[error("The approval of this call has just been used, or has expired. Nothing was sent this time.")]
+    Used,
+    #[error(
+        "This call needs an approval, and too many wait for one on this server, where a caller may have \
+         {MAX_PENDING_OF_CALLER}. Nothing was sent; try again once some are decided."
+    )]
+    TooManyPending,
+    #[error("Approvals cannot be checked just now. Nothing was sent; try again later.")]
+    Unavailable,
+    #[error(
+        "This call needs an approval, which nobody can give until the server's configuration is mended. Nothing was sent."
+    )]
+    NotSetUp,
+}
+
+impl From<DatabaseError> for Unapproved {
+    fn from(error: DatabaseError) -> Self {
+        tracing::debug!("an approval could not be checked: {error}");
+        Self::Unavailable
+    }
+}
+
+fn timestamp(seconds: u64) -> jiff::Timestamp {
+    let time = i64::try_from(seconds).ok().and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
+    time.unwrap_or(jiff::Timestamp::MAX)
 }
 
 /// How a tool was asked for.
@@ -154,6 +199,9 @@ impl CallError {
             Self::NoUserToken(_) => Outcome::Error,
             Self::Unrecorded => Outcome::Unrecorded,
             Self::Declined => Outcome::Declined,
+            Self::Unapproved(Unapproved::Pending { .. }) => Outcome::AwaitingApproval,
+            Self::Unapproved(Unapproved::Rejected { .. }) => Outcome::Rejected,
+            Self::Unapproved(_) => Outcome::Unapproved,
             Self::CannotConfirm
             | Self::InvalidAnswers(_)
             | Self::ConfirmationUsed
@@ -196,6 +244,7 @@ impl CallError {
             | Self::Unrecorded
             | Self::CannotConfirm
             | Self::Declined
+            | Self::Unapproved(_)
             | Self::ConfirmationUsed
             | Self::ConfirmationStoreDown
             | Self::CannotAsk
@@ -217,6 +266,8 @@ impl Classify for CallError {
             Self::TooManyCalls | Self::NoRoom(_) | Self::Unrecorded => Blame::Gateway,
             Self::NotTrimmed | Self::QuestionWithheld => Blame::Gateway,
             Self::ConfirmationStoreDown | Self::TooManyRounds | Self::Source(_) => Blame::Upstream,
+            Self::Unapproved(Unapproved::Unavailable) => Blame::Upstream,
+            Self::Unapproved(Unapproved::NotSetUp) => Blame::Gateway,
             _ => Blame::Caller,
         }
     }
@@ -227,9 +278,14 @@ impl Classify for CallError {
             Self::RateLimited { retry_after } => Retry::After(whole_seconds(*retry_after)),
             Self::Pool(error) => error.retry(),
             Self::NoUserToken(error) => error.retry(),
-            Self::ConfirmationStoreDown | Self::Unrecorded => Retry::Safe,
+            Self::ConfirmationStoreDown
+            | Self::Unrecorded
+            | Self::Unapproved(Unapproved::Pending { .. } | Unapproved::TooManyPending | Unapproved::Unavailable) => {
+                Retry::Safe
+            }
             // The handler was called, or may have been in an earlier round.
             Self::ConfirmationUsed
+            | Self::Unapproved(Unapproved::Used)
             | Self::CannotAsk
             | Self::Unanswered(_)
             | Self::TooManyRounds

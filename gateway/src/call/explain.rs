@@ -17,7 +17,7 @@ use super::resolve::{Resolved, resolve};
 use super::run::preview;
 use super::search_mode::{self, Route};
 use crate::identity::{Check, Credentials, Rejection};
-use crate::policy::{Effect, RuleName};
+use crate::policy::{Effect, Permit, RuleName};
 use crate::state::{Origin, Server, Viewer};
 
 const TOLD_AS_UNKNOWN: &str = "The caller is told that there is no such tool.";
@@ -28,6 +28,8 @@ pub enum Decision {
     Allow,
     /// Allowed once the person agrees.
     Confirm,
+    /// Allowed once a second person approves.
+    Approve,
     Deny,
     /// The arguments are not valid.
     Invalid,
@@ -40,6 +42,7 @@ impl fmt::Display for Decision {
         formatter.write_str(match self {
             Self::Allow => "allow",
             Self::Confirm => "confirm",
+            Self::Approve => "approve",
             Self::Deny => "deny",
             Self::Invalid => "invalid",
             Self::Unknown => "unknown",
@@ -103,6 +106,11 @@ async fn try_stages(
         explanation.decision = Decision::Confirm;
         explanation.reason = "The call runs once the person has agreed.".into();
     }
+    if !permit.approve_by.is_empty() {
+        explanation.deciding_rules.extend(permit.approve_by.iter().map(|rule| rule.name));
+        explanation.decision = Decision::Approve;
+        explanation.reason = describe_approval(&permit);
+    }
     if let (Some(connector), Some(caller)) = (&resolved.source.curation.connector, context.caller()) {
         connector.check_is_person(caller).map_err(|error| CallError::NoUserToken(error.into()))?;
         let host = connector.host();
@@ -114,6 +122,15 @@ async fn try_stages(
     explanation.filled = filled(resolved, &call.arguments);
     explanation.request = Some(preview(context, resolved, &call.arguments)?);
     Ok(())
+}
+
+fn describe_approval(permit: &Permit) -> String {
+    let claims = permit.approve_by.iter().map(|rule| &rule.config.by.claims).filter(|claims| !claims.is_empty());
+    let claims: Vec<String> = claims.map(|claims| serde_json::json!(claims).to_string()).collect();
+    let with_claims =
+        if claims.is_empty() { String::new() } else { format!(" with the claims {}", claims.join(" and ")) };
+    let confirmed = if permit.confirm_by.is_some() { ", and the caller has then confirmed it" } else { "" };
+    format!("The call runs once a second person{with_claims} has approved it{confirmed}.")
 }
 
 impl Explanation {

@@ -23,6 +23,10 @@ pub(super) const STATE_LIFETIME: Duration = Duration::from_secs(300);
 /// How often the gateway asks an older client before it gives up.
 pub const MAX_ROUNDS: usize = 10;
 
+/// The flags of a sealed state.
+const HAS_HANDLER_STATE: u8 = 1;
+const HAS_APPROVAL: u8 = 2;
+
 /// Who asked in the round before. The numbers are part of the sealed state.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
@@ -50,11 +54,13 @@ pub struct Round {
 }
 
 /// A state that came back.
-pub(super) struct Resumed {
+pub struct Resumed {
     pub stage: Stage,
     /// Differs for each state that was handed out.
     pub id: Key,
     pub is_expired: bool,
+    /// The id of the approval that was spent on an earlier round.
+    pub approval: Option<String>,
     handler_state: Option<String>,
 }
 
@@ -90,12 +96,23 @@ impl RequestState<'_> {
     /// Turns a handler's interruption into questions or an error. An upstream sees only the gateway, so it is the
     /// gateway that ties the upstream's state to the caller.
     pub async fn pass_on(&mut self, interruption: Interruption, stage: Stage) -> Result<Questions, CallError> {
+        self.pass_on_with(interruption, stage, None).await
+    }
+
+    /// `approval` is the id of the one that the call has spent, which then covers the next round too.
+    pub(super) async fn pass_on_with(
+        &mut self,
+        interruption: Interruption,
+        stage: Stage,
+        approval: Option<&str>,
+    ) -> Result<Questions, CallError> {
+        let has_own_state = stage == Stage::HandlingConfirmed || approval.is_some();
         match interruption {
-            Interruption::InputRequired { requests, state: None } if stage != Stage::HandlingConfirmed => {
+            Interruption::InputRequired { requests, state: None } if !has_own_state => {
                 Ok(Questions { requests, state: None })
             }
             Interruption::InputRequired { requests, state } => {
-                Ok(Questions { requests, state: Some(self.seal(stage, state.as_deref()).await?) })
+                Ok(Questions { requests, state: Some(self.seal_with(stage, approval, state.as_deref()).await?) })
             }
             Interruption::Protocol { code, message, data } => {
                 Err(CallError::Source(Box::new(SourceError { code, message, data })))
@@ -103,27 +120,42 @@ impl RequestState<'_> {
         }
     }
 
-    /// The content is the expiry, the stage, whether the handler has a state, and that state.
     pub(super) async fn seal(&mut self, stage: Stage, handler_state: Option<&str>) -> Result<String, PoolError> {
+        self.seal_with(stage, None, handler_state).await
+    }
+
+    /// The content is the expiry, the stage, the flags, the approval's id and a space, and the handler's state.
+    async fn seal_with(
+        &mut self,
+        stage: Stage,
+        approval: Option<&str>,
+        handler_state: Option<&str>,
+    ) -> Result<String, PoolError> {
         let bound_to = self.bound_to().await?;
         let mut content = (now() + STATE_LIFETIME.as_secs()).to_be_bytes().to_vec();
         content.push(stage as u8);
-        content.push(handler_state.is_some().into());
+        content.push(handler_state.map_or(0, |_| HAS_HANDLER_STATE) | approval.map_or(0, |_| HAS_APPROVAL));
+        if let Some(id) = approval {
+            content.extend(id.bytes().chain([b' ']));
+        }
         content.extend_from_slice(handler_state.unwrap_or_default().as_bytes());
         Ok(self.context.settings.sealer.seal(bound_to, &content))
     }
 
     fn open(&self, bound_to: [u8; 32], state: &str) -> Option<Resumed> {
         let opened = self.context.settings.sealer.open(bound_to, state)?;
-        let (expiry, [stage, has_handler_state, handler_state @ ..]) = opened.content.split_first_chunk()? else {
+        let (expiry, [stage, flags, rest @ ..]) = opened.content.split_first_chunk()? else {
             return None;
         };
+        let rest = str::from_utf8(rest).ok()?;
+        let (approval, handler_state) = if flags & HAS_APPROVAL == 0 { ("", rest) } else { rest.split_once(' ')? };
         let stages = [Stage::Confirming, Stage::Handling, Stage::HandlingConfirmed, Stage::Connecting];
         Some(Resumed {
             stage: stages.into_iter().find(|known| *known as u8 == *stage)?,
             id: ticket_key(&opened.id),
             is_expired: u64::from_be_bytes(*expiry) <= now(),
-            handler_state: (*has_handler_state == 1).then(|| String::from_utf8_lossy(handler_state).into_owned()),
+            approval: (flags & HAS_APPROVAL != 0).then(|| approval.to_owned()),
+            handler_state: (flags & HAS_HANDLER_STATE != 0).then(|| handler_state.to_owned()),
         })
     }
 
@@ -193,7 +225,7 @@ fn channel_to(context: &CallContext, client: &impl Client, disclosure: Disclosur
 }
 
 /// The same for equal arguments, in whatever order a client writes their keys.
-fn canonical(arguments: &Arguments) -> Vec<u8> {
+pub(super) fn canonical(arguments: &Arguments) -> Vec<u8> {
     let mut text = Vec::with_capacity(arguments.size());
     arguments.root().push_canonical(&mut text);
     text

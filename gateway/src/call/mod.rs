@@ -2,6 +2,8 @@
 //! JSON-RPC or HTTP. `pipeline` has the stages in order.
 
 mod admit;
+#[allow(dead_code, unused_imports, reason = "the page of the approver is the user of some of it")]
+pub mod approve;
 mod check_result;
 mod client;
 mod confirm;

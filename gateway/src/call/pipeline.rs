@@ -1,4 +1,4 @@
-//! The stages of a call, in order: resolve, admit, decide, connect, confirm, run, filter and record.
+//! The stages of a call, in order: resolve, admit, decide, connect, approve, confirm, run, filter and record.
 
 use std::time::Instant;
 
@@ -8,6 +8,7 @@ use toolgate_core::memory::NoRoom;
 use toolgate_core::{Arguments, Content, Requester, ToolResult};
 
 use super::admit::{admit, count_against_rate_limits, reserve_tree};
+use super::approve::{Granted, find_or_request};
 use super::client::{Answering, Client, ToolCall};
 use super::confirm::{Confirmation, ask, confirm, extend_consent};
 use super::connect::{ask_to_connect, is_connected, note_setback};
@@ -87,7 +88,7 @@ impl<C: Client> Pending<'_, '_, C> {
         if decided.picked.is_some() {
             *picked = decided.picked;
         }
-        self.record.rule = Some(decided.permit.confirm_by.unwrap_or(decided.permit.allowed_by));
+        self.record.rule = Some(decided.permit.strictest_rule());
         note_arguments(self.context, self.record, arguments).await;
         if self.resolved.source.handler.reading() == Reading::AsTree {
             reserve_tree(self.context, arguments.root().node_count()).await?;
@@ -129,29 +130,38 @@ impl<C: Client> Pending<'_, '_, C> {
             return Ok(Reply::InputRequired(questions));
         }
         let needs_confirmation = permit.confirm_by.is_some();
+        let needs_approval = !permit.approve_by.is_empty();
         let needs_requester = resolved.source.handler.needs_requester();
 
         let mut answer = None;
         let mut requester = None;
-        if needs_confirmation || needs_requester {
+        let mut approval: Option<Box<Granted>> = None;
+        if needs_confirmation || needs_approval || needs_requester {
             let round = request.resume(answers.map_or_else(|| client.answers(), |answers| *answers)).await?;
-            if needs_confirmation {
-                match confirm(&round, &client.capabilities())? {
-                    Confirmation::ToBeAsked => return Box::pin(ask(&mut request)).await.map(Reply::InputRequired),
-                    Confirmation::Answered(given) => answer = Some(given),
-                }
+            // No approver is troubled for a client that cannot confirm, and no user confirms a call that must wait.
+            let confirmation = if needs_confirmation { Some(confirm(&round, &client.capabilities())?) } else { None };
+            if needs_approval {
+                let finding = Box::pin(find_or_request(&mut request, &permit.approve_by, round.resumed.as_ref()));
+                approval = Some(Box::new(finding.await?));
+            }
+            match confirmation {
+                Some(Confirmation::ToBeAsked) => return Box::pin(ask(&mut request)).await.map(Reply::InputRequired),
+                Some(Confirmation::Answered(given)) => answer = Some(given),
+                None => {}
             }
             if needs_requester {
                 // Boxed, like the rare futures here, so that a plain call's future stays small.
                 requester = Some(Box::new(requester_for(context, client, round, Disclosure::of(resolved.tool.tool))));
             }
         }
-        // Memory and the limits come first, so that a call which they refuse does not use up its confirmation.
+        // Memory and the limits come first, so that a call which they refuse uses up no confirmation or approval.
         let mut encoded = None;
         if is_costly_to_encode(resolved, request.arguments) {
             encoded = Some(Box::pin(encode(context, resolved, request.arguments)).await?);
         }
         count_against_rate_limits(context, Some(resolved.tool)).await?;
+        // The `started` line names the approver too.
+        self.record.approved_by = approval.as_ref().map(|approval| approval.approver.clone().into());
         if answer.as_ref().is_none_or(|answer| answer.is_accepted) {
             require_record(resolved, self.record).await?;
         }
@@ -159,6 +169,9 @@ impl<C: Client> Pending<'_, '_, C> {
             && let Some(questions) = Box::pin(answer.spend(&mut request)).await?
         {
             return Ok(Reply::InputRequired(questions));
+        }
+        if let Some(approval) = &approval {
+            Box::pin(approval.spend(context)).await.inspect_err(|_| self.record.approved_by = None)?;
         }
 
         let requester = requester.as_deref().unwrap_or_else(|| Requester::nobody());
@@ -177,7 +190,8 @@ impl<C: Client> Pending<'_, '_, C> {
             Err(interruption) => {
                 Disclosure::of(resolved.tool.tool).check(&interruption)?;
                 let stage = if needs_confirmation { Stage::HandlingConfirmed } else { Stage::Handling };
-                Box::pin(request.pass_on(interruption, stage)).await?
+                let approval = approval.as_ref().map(|approval| &*approval.id);
+                Box::pin(request.pass_on_with(interruption, stage, approval)).await?
             }
         };
         if needs_confirmation {

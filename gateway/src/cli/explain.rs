@@ -52,7 +52,7 @@ pub async fn run(options: CallArguments) -> CommandResult {
         lines.push(format!("Request (not sent)\n{}", request.trim_end()));
     }
     say!("{}", printable(&lines.join("\n")));
-    Ok(exit_code(matches!(explanation.decision, Decision::Allow | Decision::Confirm)))
+    Ok(exit_code(matches!(explanation.decision, Decision::Allow | Decision::Confirm | Decision::Approve)))
 }
 
 fn describe_token_checks(checks: &[TokenCheck], credentials: &Credentials) -> Vec<String> {

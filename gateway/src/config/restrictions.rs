@@ -1,5 +1,6 @@
 //! What a definition or a main file withholds, which applies even if the rest of it is refused.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use toolgate_core::settings::WordOr;
 use super::curation::Naming;
 use super::file::YamlFile;
 use super::gateway::Config;
-use super::server::{All, AuthConfig, RateLimitConfig, RuleConfig, ServerConfig, SourceConfig};
+use super::server::{All, ApproveConfig, AuthConfig, RateLimitConfig, RuleConfig, ServerConfig, SourceConfig};
 
 /// Those of one server. `None` restricts nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +22,7 @@ pub struct Restrictions {
     pub allow: Option<Box<[RuleConfig]>>,
     pub deny: Vec<RuleConfig>,
     pub confirm: Vec<RuleConfig>,
+    pub approve: Vec<ApproveConfig>,
     pub rate_limits: Vec<RateLimitConfig>,
     pub sources: Option<Box<[SourceConfig]>>,
     /// How each source names its tools, where `sources` does not parse.
@@ -64,6 +66,7 @@ impl Restrictions {
             allow,
             deny: config.deny.clone(),
             confirm: config.confirm.clone(),
+            approve: config.approve.clone(),
             rate_limits: config.rate_limits.clone(),
             sources: Some(config.sources.clone()),
             namings: Vec::new(),
@@ -86,6 +89,7 @@ impl Restrictions {
             allow,
             deny: json::items(&definition["deny"]).iter().filter_map(parse).collect(),
             confirm: json::items(&definition["confirm"]).iter().filter_map(parse).collect(),
+            approve: json::items(&definition["approve"]).iter().filter_map(parse).collect(),
             rate_limits: json::items(&definition["rate_limits"]).iter().filter_map(parse).collect(),
             sources,
             namings: unparsed.iter().map(SourceNaming::salvage).collect(),
@@ -94,8 +98,9 @@ impl Restrictions {
         }
     }
 
-    pub fn rules(&self) -> impl Iterator<Item = &RuleConfig> {
-        self.allow.iter().flatten().chain(&self.deny).chain(&self.confirm)
+    pub fn rules(&self) -> impl Iterator<Item = Cow<'_, RuleConfig>> {
+        let plain = self.allow.iter().flatten().chain(&self.deny).chain(&self.confirm);
+        plain.map(Cow::Borrowed).chain(self.approve.iter().map(|approve| Cow::Owned(approve.rule())))
     }
 }
 

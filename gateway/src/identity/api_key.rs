@@ -60,7 +60,16 @@ impl NewApiKey {
         let created_at = now();
         let expires_at = lifetime.map(|lifetime| created_at.saturating_add(lifetime.as_secs()));
         let digest = digest_of(&key);
-        let row = ApiKeyRow { id, server, subject: subject.to_owned(), claims, digest, created_at, expires_at };
+        let row = ApiKeyRow {
+            id,
+            server,
+            subject: subject.to_owned(),
+            claims,
+            digest,
+            created_by: None,
+            created_at,
+            expires_at,
+        };
         Ok(Self { key, row })
     }
 }

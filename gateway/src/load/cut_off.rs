@@ -63,16 +63,18 @@ impl Cut {
                     (Some(WordOr::Other(old)), Some(WordOr::Other(new))) => old.starts_with(new),
                     (old, new) => old == new,
                 };
-                let keeps_rules =
-                    old.deny == new.deny && old.confirm == new.confirm && old.rate_limits == new.rate_limits;
+                let keeps_rules = old.deny == new.deny
+                    && old.confirm == new.confirm
+                    && old.approve == new.approve
+                    && old.rate_limits == new.rate_limits;
                 !(grants_no_more && keeps_rules && old.auth == new.auth && old.sources.starts_with(&new.sources))
             }
         }
     }
 }
 
-fn count_restrictions(config: &ServerConfig) -> [usize; 3] {
-    [config.deny.len(), config.confirm.len(), config.rate_limits.len()]
+fn count_restrictions(config: &ServerConfig) -> [usize; 4] {
+    [config.deny.len(), config.confirm.len(), config.approve.len(), config.rate_limits.len()]
 }
 
 /// JSON does not parse without its last bracket, and YAML can end a document with `...`.

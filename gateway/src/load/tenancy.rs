@@ -107,6 +107,12 @@ impl Tenancy {
         for (position, source) in config.sources.iter().enumerate() {
             self.check_source(source).at(position).at("sources")?;
         }
+        for (position, rule) in config.approve.iter().enumerate() {
+            let Some(notify) = &rule.notify else { continue };
+            for url in [&notify.url].into_iter().chain(notify.proxy.as_ref().map(|proxy| &proxy.url)) {
+                self.check_host(url).at("notify").at(position).at("approve")?;
+            }
+        }
         Ok(())
     }
 

@@ -14,7 +14,7 @@ use crate::catalogue::{SelectorKey, unmatched_values};
 use crate::config::Selector;
 
 impl Policy {
-    /// Refuses `deny` and `confirm` rules that have lapsed, and returns warnings about other rules that match nothing.
+    /// Refuses restricting rules that have lapsed, and returns warnings about other rules that match nothing.
     pub fn check_coverage(&self, views: &[&View]) -> Result<Vec<ConfigError>, ConfigError> {
         let mut warnings = Vec::new();
         for rule in &self.rules {
@@ -166,7 +166,7 @@ pub(super) fn unknown_field(
     Some(ConfigError::new(message))
 }
 
-/// Refuses the selector of a `deny` or `confirm` rule if it misses tools that it was probably written for.
+/// Refuses the selector of a restricting rule if it misses tools that it was probably written for.
 fn check_restriction(selector: &Selector, views: &[&View]) -> Result<(), ConfigError> {
     for view in views {
         check_keys_apply(selector, view)?;

@@ -1,11 +1,14 @@
 //! What a policy decides for one caller: what they see, and what they may call.
 
+use std::sync::Arc;
+
 use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
 use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::{Arguments, Caller};
 use wildmatch::WildMatch;
 
+use super::approval::ApprovalRule;
 use super::condition::{ConditionError, Facts};
 use super::features::{Feature, RequestedName, matches_everything};
 use super::rule::{Rule, count_missing_scopes, has_scopes};
@@ -30,6 +33,15 @@ pub struct Permit {
     pub allowed_by: RuleName,
     /// The rule that has the user confirm the call first.
     pub confirm_by: Option<RuleName>,
+    /// The rules that have a second person approve it first. One person must satisfy them all.
+    pub approve_by: Vec<Arc<ApprovalRule>>,
+}
+
+impl Permit {
+    /// The rule that asks the most of the call.
+    pub fn strictest_rule(&self) -> RuleName {
+        self.approve_by.first().map(|rule| rule.name).or(self.confirm_by).unwrap_or(self.allowed_by)
+    }
 }
 
 /// A call that a rule's `when` refuses.
@@ -121,7 +133,7 @@ impl Policy {
 
     /// Decides a call of a tool that has passed [`Policy::check_visible`].
     ///
-    /// Conditions fail closed: one that cannot be evaluated does deny, does not allow, and does ask for confirmation.
+    /// Conditions fail closed: one that cannot be evaluated does not allow, and matches in every other rule.
     pub fn decide(
         &self,
         target: ResolvedTool<'_>,
@@ -129,8 +141,11 @@ impl Policy {
         arguments: &Arguments,
     ) -> Result<Permit, Refusal> {
         let mut later_confirm_by = None;
+        let mut later_approve_by = Vec::new();
         for later in &self.narrowed_by {
-            later_confirm_by = later_confirm_by.or(later.decide(target, caller, arguments)?.confirm_by);
+            let permit = later.decide(target, caller, arguments)?;
+            later_confirm_by = later_confirm_by.or(permit.confirm_by);
+            later_approve_by.extend(permit.approve_by);
         }
         let facts = Facts { target, caller, arguments };
         let applying = |effect| self.rules_about(target, effect).filter(move |rule| rule.applies_to(caller));
@@ -139,9 +154,16 @@ impl Policy {
         for rule in applying(Effect::Allow) {
             let outcome = rule.evaluate(&facts);
             if let Ok(true) = outcome {
-                let confirming = applying(Effect::Confirm).find(|rule| rule.evaluate(&facts).unwrap_or(true));
-                let confirm_by = confirming.map(|rule| rule.name).or(later_confirm_by);
-                return Ok(Permit { allowed_by: rule.name, confirm_by });
+                let matching = |effect| applying(effect).filter(|rule| rule.evaluate(&facts).unwrap_or(true));
+                let confirm_by = matching(Effect::Confirm).next().map(|rule| rule.name).or(later_confirm_by);
+                let mut approve_by: Vec<_> =
+                    matching(Effect::Approve).filter_map(|rule| rule.approval.clone()).collect();
+                for later in later_approve_by {
+                    if !approve_by.iter().any(|own| own.config == later.config) {
+                        approve_by.push(later);
+                    }
+                }
+                return Ok(Permit { allowed_by: rule.name, confirm_by, approve_by });
             }
             if first_refusal.is_none() {
                 first_refusal = Some(Refusal::by(rule, outcome.err()));

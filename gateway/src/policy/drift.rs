@@ -9,7 +9,7 @@ use super::view::View;
 use crate::catalogue::Catalogue;
 
 impl Policy {
-    /// Refuses a tool that is still served, but has left a `deny` or `confirm` rule, or lost what a condition reads.
+    /// Refuses a tool that is still served, but has left a restricting rule, or lost what a condition reads.
     pub fn check_keeps_rules(&self, view: &View, before: &Catalogue) -> Result<(), ConfigError> {
         let can_lapse = |rule: &Rule| rule.when.is_some() || (rule.effect() != Effect::Allow && rule.tools.is_some());
         if view.catalogue.tool_set().has_origin_of(before.tool_set()) || !self.rules.iter().any(can_lapse) {

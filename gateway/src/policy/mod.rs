@@ -2,6 +2,7 @@
 //!
 //! Selectors are resolved to sets of tools at load, so a decision costs the same with ten tools as with ten thousand.
 
+mod approval;
 mod condition;
 mod coverage;
 mod decision;
@@ -15,6 +16,7 @@ mod selector;
 mod top_level;
 mod view;
 
+pub use approval::ApprovalRule;
 pub use decision::{Hidden, Permit, Refusal};
 pub use features::Feature;
 pub use rule_name::{Effect, RuleName, RulePlace};

@@ -1,8 +1,11 @@
 //! One rule, compiled.
 
+use std::sync::Arc;
+
 use toolgate_core::Caller;
 use toolgate_core::settings::{At, ConfigError};
 
+use super::approval::ApprovalRule;
 use super::condition::{Condition, ConditionError, Facts};
 use super::features::FeatureGlobs;
 use super::rule_name::{Effect, RuleName};
@@ -20,6 +23,8 @@ pub(super) struct Rule {
     pub scopes: Vec<String>,
     pub claims: ClaimTests,
     pub when: Option<Condition>,
+    /// Set in an `approve` rule.
+    pub approval: Option<Arc<ApprovalRule>>,
 }
 
 impl Rule {
@@ -41,7 +46,7 @@ impl Rule {
             None => None,
         };
         let is_about_tools = config.tools.is_some() || (config.prompts.is_none() && config.resources.is_none());
-        Ok(Self { name, is_about_tools, tools, features, scopes, claims, when })
+        Ok(Self { name, is_about_tools, tools, features, scopes, claims, when, approval: None })
     }
 
     pub fn effect(&self) -> Effect {

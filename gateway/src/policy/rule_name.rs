@@ -10,6 +10,7 @@ pub enum Effect {
     Deny,
     Allow,
     Confirm,
+    Approve,
 }
 
 impl Effect {
@@ -19,6 +20,7 @@ impl Effect {
             Self::Deny => "deny",
             Self::Allow => "allow",
             Self::Confirm => "confirm",
+            Self::Approve => "approve",
         }
     }
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use toolgate_core::settings::{ConfigError, WordOr};
 
+use super::approval::ApprovalRule;
 use super::rule::Rule;
 use super::rule_name::{Effect, RuleName};
 use super::selector::check_selector;
 use super::view::{Completeness, SelectorId, SpecScopes, View};
 use crate::catalogue::Catalogue;
-use crate::config::{Restrictions, RuleConfig, Selector, ServerConfig};
+use crate::config::{ApproveConfig, Restrictions, RuleConfig, Selector, ServerConfig};
 
 /// The rules of one server. Requests are decided through the server, which adds the top-level rules.
 pub struct Policy {
@@ -46,6 +47,10 @@ impl Policy {
                 policy.add_rule(name, rule, source_names).map_err(|error| name.locate(error))?;
             }
         }
+        for (position, rule) in config.approve.iter().enumerate() {
+            let name = RuleName::new(Effect::Approve, position);
+            policy.add_approval_rule(name, rule, source_names).map_err(|error| name.locate(error))?;
+        }
         policy.rules.sort_by_key(Rule::effect);
         policy.rules.shrink_to_fit();
         Ok(policy)
@@ -65,7 +70,7 @@ impl Policy {
                 list.iter().enumerate().map(|(position, rule)| (RuleName::new(effect, position), rule.clone())),
             );
         }
-        self.narrow(rules, source_names);
+        self.narrow(rules, &later.approve, source_names);
     }
 
     /// Requires a tool to match one of `included` and none of `excluded`.
@@ -73,14 +78,17 @@ impl Policy {
         let rule = |tools| RuleConfig { tools: Some(tools), ..RuleConfig::default() };
         let allowing = included.into_iter().map(|tools| (RuleName::ALLOW_ALL, rule(tools)));
         let denying = excluded.into_iter().map(|tools| (RuleName::EXCLUDE, rule(tools)));
-        self.narrow(allowing.chain(denying).collect(), source_names);
+        self.narrow(allowing.chain(denying).collect(), &[], source_names);
     }
 
-    fn narrow(&mut self, rules: Vec<(RuleName, RuleConfig)>, source_names: &[&str]) {
+    fn narrow(&mut self, rules: Vec<(RuleName, RuleConfig)>, approve: &[ApproveConfig], source_names: &[&str]) {
         let own_count = self.rules.len();
         for (name, rule) in rules {
             // The definition's own error is reported, and one bad rule must not keep the others from applying.
             let _ = self.add_rule(name, &rule, source_names);
+        }
+        for (position, rule) in approve.iter().enumerate() {
+            let _ = self.add_approval_rule(RuleName::new(Effect::Approve, position), rule, source_names);
         }
         let mut rules = self.rules.split_off(own_count);
         rules.sort_by_key(Rule::effect);
@@ -93,6 +101,18 @@ impl Policy {
         }
         let rule = Rule::new(name, config, |selector| self.add_selector(selector, source_names))?;
         self.rules.push(rule);
+        Ok(())
+    }
+
+    fn add_approval_rule(
+        &mut self,
+        name: RuleName,
+        config: &ApproveConfig,
+        source_names: &[&str],
+    ) -> Result<(), ConfigError> {
+        let approval = Some(Arc::new(ApprovalRule::new(name, config)?));
+        let rule = Rule::new(name, &config.rule(), |selector| self.add_selector(selector, source_names))?;
+        self.rules.push(Rule { approval, ..rule });
         Ok(())
     }
 
@@ -131,6 +151,16 @@ impl Policy {
     pub fn granting_scopes(&self) -> Vec<String> {
         let scopes: IndexSet<&String> = self.rules(Effect::Allow).flat_map(|rule| &rule.scopes).collect();
         scopes.into_iter().cloned().collect()
+    }
+
+    pub fn has_approvals(&self) -> bool {
+        self.approval_rules().next().is_some()
+    }
+
+    /// Also those of later definitions that are not applied.
+    pub fn approval_rules(&self) -> impl Iterator<Item = &Arc<ApprovalRule>> {
+        let rules = [self].into_iter().chain(&self.narrowed_by).flat_map(|policy| policy.rules(Effect::Approve));
+        rules.filter_map(|rule| rule.approval.as_ref())
     }
 
     pub fn has_confirmations(&self) -> bool {

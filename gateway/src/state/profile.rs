@@ -65,6 +65,13 @@ impl Profile {
         ServerRef { id: self.id.clone(), owner: self.owner.clone() }
     }
 
+    /// Whether it has an issuer in common with another of `servers`, and no `auth.claims` to tell its own people by.
+    pub fn shares_people_with_any<'a>(&self, servers: impl Iterator<Item = &'a Self>) -> bool {
+        let Some(guard) = self.guard.as_ref().filter(|guard| !guard.states_claims()) else { return false };
+        let others = servers.filter(|other| other.id != self.id).filter_map(|other| other.guard.as_ref());
+        others.flat_map(Guard::issuers).any(|(_, other)| guard.issuers().any(|(_, own)| own.url() == other.url()))
+    }
+
     pub fn url(&self) -> String {
         server_url(&self.public_url, &self.id)
     }

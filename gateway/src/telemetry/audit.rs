@@ -61,6 +61,7 @@ pub(super) struct Particulars<'a> {
     pub arguments: Option<&'a Bytes>,
 }
 
+#[derive(Clone)]
 pub struct Approver {
     pub issuer: String,
     pub subject: String,

@@ -18,6 +18,12 @@ pub enum Outcome {
     Declined,
     /// A confirmation was needed, and could not be asked for or was not valid.
     Unconfirmed,
+    /// The call waits for a second person, and the caller was given the link.
+    AwaitingApproval,
+    /// An approver said no.
+    Rejected,
+    /// An approval was needed, and could not be requested, checked or spent.
+    Unapproved,
     /// The caller has not connected their own account, and was given the link.
     NotConnected,
     Unauthenticated,
@@ -32,13 +38,16 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 18] = [
         Self::Ok,
         Self::Error,
         Self::Cancelled,
         Self::AwaitingInput,
         Self::Declined,
         Self::Unconfirmed,
+        Self::AwaitingApproval,
+        Self::Rejected,
+        Self::Unapproved,
         Self::NotConnected,
         Self::Unauthenticated,
         Self::Forbidden,
@@ -58,6 +67,9 @@ impl Outcome {
             Self::AwaitingInput => "awaiting_input",
             Self::Declined => "declined",
             Self::Unconfirmed => "unconfirmed",
+            Self::AwaitingApproval => "awaiting_approval",
+            Self::Rejected => "rejected",
+            Self::Unapproved => "unapproved",
             Self::NotConnected => "not_connected",
             Self::Unauthenticated => "unauthenticated",
             Self::Forbidden => "forbidden",
@@ -90,7 +102,7 @@ impl FinishedCall<'_> {
     pub fn decision(&self) -> &'static str {
         match (self.upstream_time, self.outcome) {
             (Some(_), _) | (None, Outcome::Ok) => "allow",
-            (None, Outcome::AwaitingInput | Outcome::NotConnected) => "ask",
+            (None, Outcome::AwaitingInput | Outcome::AwaitingApproval | Outcome::NotConnected) => "ask",
             (None, _) => "deny",
         }
     }

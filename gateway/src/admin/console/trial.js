@@ -15,6 +15,7 @@ import { badge, button, failure, message, notice, prose } from "./widgets.js";
 const DECISIONS = {
   allow: ["good", "Allowed"],
   confirm: ["warn", "Allowed after confirmation"],
+  approve: ["warn", "Allowed after a second person's approval"],
   deny: ["bad", "Denied"],
   invalid: ["bad", "Invalid arguments"],
   unknown: ["bad", "Unknown tool"],

@@ -61,7 +61,7 @@
 /**
  * @typedef {object} Explanation
  * @property {{name: string, fault: string | null}[]} token_checks
- * @property {"allow" | "confirm" | "deny" | "invalid" | "unknown"} decision
+ * @property {"allow" | "confirm" | "approve" | "deny" | "invalid" | "unknown"} decision
  * @property {string} reason
  * @property {string[]} rules
  * @property {{argument: string, value: unknown, claim: string | null}[]} filled

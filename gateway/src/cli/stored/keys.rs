@@ -55,6 +55,9 @@ pub struct CreateArguments {
     /// How long it lasts, such as 90d. Without this, it lasts until it is revoked.
     #[arg(long, value_name = "DURATION", value_parser = |text: &str| Period::try_from(text.to_owned()))]
     expires: Option<Period>,
+    /// The subject of the person who makes the key. They cannot approve its calls.
+    #[arg(long, value_name = "SUBJECT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    created_by: Option<String>,
     #[arg(skip)]
     pub modules: Modules,
 }
@@ -85,7 +88,8 @@ pub async fn run(command: KeysCommand) -> CommandResult {
 }
 
 async fn create(arguments: CreateArguments) -> CommandResult<()> {
-    let CreateArguments { config, server: id, namespace, subject, mut claims, expires, modules } = arguments;
+    let CreateArguments { config, server: id, namespace, subject, mut claims, expires, created_by, modules } =
+        arguments;
     if expires.is_some_and(|period| period.0.as_secs() == 0) {
         return Err("--expires is at least 1s".into());
     }
@@ -107,7 +111,7 @@ async fn create(arguments: CreateArguments) -> CommandResult<()> {
             new
         }
     };
-    config.open().await?.insert_api_key(&new.row).await?;
+    config.open().await?.insert_api_key(&ApiKeyRow { created_by, ..new.row }).await?;
     say!("{}", new.key);
     Ok(())
 }
@@ -119,6 +123,7 @@ fn describe(key: &ApiKeyRow) -> Value {
         "owner": key.server.owner,
         "subject": key.subject,
         "claims": serde_json::from_str::<Value>(&key.claims).unwrap_or_default(),
+        "created_by": key.created_by,
         "created_at": timestamp(key.created_at),
         "expires_at": key.expires_at.map(timestamp),
     })

@@ -1,11 +1,13 @@
 //! The configuration of one server. A file in `servers_dir` and an `McpServer` resource hold the same.
 
+mod approve;
 mod idle;
 mod source;
 mod source_kind;
 
 use std::num::NonZeroU32;
 
+pub use approve::*;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -38,6 +40,9 @@ pub struct ServerConfig {
     /// A call that meets one of these rules runs only when the person has agreed.
     #[serde(default)]
     pub confirm: Vec<RuleConfig>,
+    /// A call that meets some of these rules runs only when a second person, who satisfies them all, has approved it.
+    #[serde(default)]
+    pub approve: Vec<ApproveConfig>,
     #[serde(default)]
     pub rate_limits: Vec<RateLimitConfig>,
     /// `search` lists a few fixed tools, through which a model finds and calls the others.
@@ -65,7 +70,7 @@ pub struct ServerConfig {
 
 impl ServerConfig {
     pub fn needs_database(&self) -> bool {
-        matches!(&self.auth, Some(WordOr::Other(auth)) if auth.api_keys)
+        matches!(&self.auth, Some(WordOr::Other(auth)) if auth.api_keys) || !self.approve.is_empty()
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use toolgate_core::Caller;
-use toolgate_core::caller::now;
+use toolgate_core::caller::{Proof, now};
 
 use super::connection::Connection;
 use super::connection_cache::{ConnectionCache, Entry};
@@ -87,6 +87,14 @@ impl Directory {
 
     pub fn database(&self) -> &Arc<Database> {
         &self.database
+    }
+
+    /// The subject of whoever made the caller's API key, if they have one and that is known.
+    pub fn key_maker(&self, caller: &Caller) -> Option<String> {
+        match caller.proof() {
+            Proof::Issued(issued) => self.records.key(&issued.id)?.row.created_by.clone(),
+            Proof::Bearer(_) | Proof::Asserted => None,
+        }
     }
 
     pub fn leases(&self) -> &Leases {

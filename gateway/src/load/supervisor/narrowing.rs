@@ -179,8 +179,9 @@ fn is_selected_otherwise(
     shortens: bool,
     later: &Restrictions,
 ) -> bool {
+    let rules: Vec<_> = later.rules().collect();
     let selectors = || {
-        let of_rules = later.rules().filter_map(|rule| rule.tools.as_ref());
+        let of_rules = rules.iter().filter_map(|rule| rule.tools.as_ref());
         let of_overrides = new.overrides.selectors().map(|(_, selector)| selector);
         of_rules.chain(new.include.as_deref()).chain(new.exclude.as_deref()).chain(of_overrides)
     };

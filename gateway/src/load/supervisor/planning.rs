@@ -31,6 +31,7 @@ pub fn plan_servers(
         servers.insert(id, tracked);
     }
     keep_audiences_apart(&mut servers, globals);
+    keep_approvers_apart(&mut servers);
     servers
 }
 
@@ -53,6 +54,29 @@ fn keep_audiences_apart(servers: &mut Servers, globals: &Globals) {
     for tracked in in_order {
         claim_for_plan(tracked, &mut audiences);
         claim_for_last_good(tracked, &mut audiences);
+    }
+}
+
+/// An approver's token is for no one server, so only `auth.claims` keeps another server's people from approving.
+///
+/// A last good state goes on serving, and nobody can approve its calls.
+fn keep_approvers_apart(servers: &mut Servers) {
+    let mut faults = Vec::new();
+    for tracked in servers.values() {
+        let Some(profile) = tracked.plan.as_ref().map(|plan| &plan.profile) else { continue };
+        let others = servers.values().filter_map(|other| match &other.plan {
+            Some(plan) => Some(&*plan.profile),
+            None => other.server().map(|server| &*server.profile),
+        });
+        if profile.policy.has_approvals() && profile.shares_people_with_any(others) {
+            faults.push(profile.id.clone());
+        }
+    }
+    for tracked in servers.values_mut().filter(|tracked| faults.contains(&tracked.definition.id)) {
+        let message = "another server has this one's issuer too, so its people could approve calls here; state \
+                       `auth.claims` (`claims: {}` admits anyone on purpose)";
+        tracked.plan = None;
+        tracked.fail(ConfigError::new(message).at("approve"));
     }
 }
 

@@ -28,7 +28,7 @@ impl Served {
         Self { unrestricted: server.clone(), server, config, later: Edits::default(), secret_files }
     }
 
-    /// Adds the `deny` and `confirm` rules of `earlier` for good.
+    /// Adds the `deny`, `confirm` and `approve` rules of `earlier` for good.
     pub fn keeping_rules_of(self, earlier: &ServerConfig, globals: &Globals) -> Result<Self, ConfigError> {
         let Some(config) = self.with_rules_of(earlier) else { return Ok(self) };
         Ok(Self::new(self.under(&config, globals)?, config.into(), self.secret_files))
@@ -66,6 +66,11 @@ impl Served {
         for rule in other.confirm.iter().filter(|rule| !self.config.confirm.contains(rule)) {
             if self.accepts(ServerConfig { confirm: vec![rule.clone()], ..ServerConfig::default() }) {
                 config.confirm.push(rule.clone());
+            }
+        }
+        for rule in other.approve.iter().filter(|rule| !self.config.approve.contains(rule)) {
+            if self.accepts(ServerConfig { approve: vec![rule.clone()], ..ServerConfig::default() }) {
+                config.approve.push(rule.clone());
             }
         }
         if config == *self.config { None } else { Some(config) }

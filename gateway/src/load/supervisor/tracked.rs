@@ -54,7 +54,7 @@ pub struct Tracked {
 pub enum Standing {
     /// All of it, with the tools that its feeds last brought.
     Whole,
-    /// All of it, with the last good tools and the `deny` and `confirm` rules that those had.
+    /// All of it, with the last good tools and the `deny`, `confirm` and `approve` rules that those had.
     WithKnownTools,
     /// Only its restrictions, on top of any last good state.
     RulesOnly,

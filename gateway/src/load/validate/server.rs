@@ -99,6 +99,7 @@ impl Plan {
             return Err(ConfigError::new("list at least one source").at("sources"));
         }
         check_sessions(config)?;
+        check_has_approvers(config)?;
 
         let sources = sources(context).at("sources")?;
         let names: Vec<&str> = sources.iter().map(SourcePlan::name).collect();
@@ -216,6 +217,17 @@ fn check_id(id: &str) -> Result<(), ConfigError> {
         return Err(ConfigError::new(
             "a server's id has up to 128 letters, digits, `_`, `-` and `.`, and begins with none of the last two",
         ));
+    }
+    Ok(())
+}
+
+/// This is not a fault of the rules, which still hold calls back when an edit with it is refused.
+fn check_has_approvers(config: &ServerConfig) -> Result<(), ConfigError> {
+    let has_issuers = matches!(&config.auth, Some(WordOr::Other(auth)) if !auth.issuers.is_empty());
+    if !config.approve.is_empty() && !has_issuers {
+        let message = "an approver is of one of the server's `auth.issuers`, so a server that is anonymous or has \
+                       only API keys cannot have this";
+        return Err(ConfigError::new(message).at("approve"));
     }
     Ok(())
 }

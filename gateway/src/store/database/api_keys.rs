@@ -19,6 +19,8 @@ pub struct ApiKeyRow {
     pub claims: String,
     /// That of the whole key, in hexadecimal.
     pub digest: String,
+    /// The subject of whoever made it, where that is known. They cannot approve its calls.
+    pub created_by: Option<String>,
     pub created_at: u64,
     pub expires_at: Option<u64>,
 }
@@ -31,6 +33,7 @@ impl ApiKeyRow {
             subject: row.try_get("subject")?,
             claims: row.try_get("claims")?,
             digest: row.try_get("digest")?,
+            created_by: row.try_get("created_by")?,
             created_at: unsigned(row.try_get("created_at")?),
             expires_at: row.try_get::<Option<i64>, _>("expires_at")?.map(unsigned),
         })
@@ -40,11 +43,11 @@ impl ApiKeyRow {
 impl Database {
     pub async fn insert_api_key(&self, key: &ApiKeyRow) -> Result<(), DatabaseError> {
         let insert = query(
-            "INSERT INTO api_keys (id, server, owner, subject, claims, digest, created_at, expires_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+            "INSERT INTO api_keys (id, server, owner, subject, claims, digest, created_by, created_at, expires_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
         );
         let insert = insert.bind(&*key.id).bind(&*key.server.id).bind(&*key.server.owner).bind(&*key.subject);
-        let insert = insert.bind(&*key.claims).bind(&*key.digest);
+        let insert = insert.bind(&*key.claims).bind(&*key.digest).bind(key.created_by.as_deref());
         let mut transaction = self.begin().await?;
         transaction.execute(insert.bind(time(key.created_at)).bind(key.expires_at.map(time))).await?;
         transaction.announce(Topic::ApiKey, &key.id).await?;

@@ -22,6 +22,8 @@ async fn check_contract(location: impl Fn() -> Location) {
     one_of_many_does_a_leased_job_even_after_a_holder_died(one, other).await;
     a_lease_that_ran_out_is_not_taken_over_at_once(one, other).await;
     a_dropped_transaction_leaves_nothing(one, other).await;
+    an_approval_is_requested_decided_and_spent_once(one, other).await;
+    pending_approvals_are_bounded(one, other).await;
     what_has_expired_is_removed(one, other).await;
     a_connection_takes_one_update_of_each_version_whichever_key_seals_it(one, other).await;
 
@@ -40,6 +42,7 @@ fn api_key(id: &str, expires_at: Option<u64>) -> ApiKeyRow {
         subject: "zoë'; --".into(),
         claims: "{}".into(),
         digest: "00".into(),
+        created_by: expires_at.map(|_| "ada".into()),
         created_at: 1,
         expires_at,
     }
@@ -195,13 +198,68 @@ async fn a_dropped_transaction_leaves_nothing(one: &Database, other: &Database) 
     assert_eq!((other.changes_since(None).await.unwrap().0, count(other, "api_keys").await), (7, 2));
 }
 
+fn approval(id: &str, server: &str, subject: &str) -> ApprovalRow {
+    ApprovalRow {
+        id: id.into(),
+        server: ServerRef::in_files(server.into()),
+        issuer: "corp".into(),
+        subject: subject.into(),
+        state: ApprovalState::Pending,
+        request: "request".into(),
+        decision: None,
+        created_at: 1,
+        expires_at: 1 << 40,
+    }
+}
+
+async fn an_approval_is_requested_decided_and_spent_once(one: &Database, other: &Database) {
+    let expired = ApprovalRow { expires_at: 2, ..approval("expired", "a", "ada") };
+    assert_eq!(one.insert_approval(&expired, "call", "").await, Ok(Insertion::Inserted));
+    assert_eq!(other.approval("expired").await, Ok(None));
+    assert_eq!(other.decide_approval("expired", ApprovalState::Approved, "yes").await, Ok(false));
+
+    let both = [one, other, one, other];
+    let rows = ["0", "1", "2", "3"].map(|id| approval(id, "a", "ada"));
+    let inserts = both.iter().zip(&rows).map(|(database, row)| database.insert_approval(row, "call", "arguments"));
+    let inserted = join_all(inserts).await;
+    let row = &rows[inserted.iter().position(|it| *it == Ok(Insertion::Inserted)).unwrap()];
+    assert_eq!(inserted.iter().filter(|it| **it == Ok(Insertion::Exists(row.clone().into()))).count(), 3);
+    assert_eq!(other.approval_arguments(&row.id).await, Ok(Some("arguments".into())));
+    assert_eq!(other.servers_with_pending_approvals().await, Ok(vec![row.server.clone()]));
+    assert_eq!(other.pending_approvals(&row.server, 0, 10).await, Ok(vec![row.clone()]));
+    assert_eq!(other.pending_approvals(&ServerRef::in_namespace("a".into(), "team"), 0, 10).await, Ok(Vec::new()));
+    assert_eq!(other.spend_approval(&row.id).await, Ok(false));
+
+    let successes = |outcomes: Vec<Result<bool, _>>| outcomes.into_iter().filter(|it| it.clone().unwrap()).count();
+    let decisions = both.map(|database| database.decide_approval(&row.id, ApprovalState::Approved, "yes"));
+    assert_eq!(successes(join_all(decisions).await), 1);
+    one.withdraw_approval(row).await.unwrap();
+    assert_eq!(successes(join_all(both.map(|database| database.spend_approval(&row.id))).await), 1);
+    let spent = ApprovalRow { state: ApprovalState::Spent, decision: Some("yes".into()), ..row.clone() };
+    assert_eq!((other.approval(&row.id).await, other.approval_of_call("call").await), (Ok(Some(spent)), Ok(None)));
+    assert_eq!(one.insert_approval(&approval("again", "a", "ada"), "call", "").await, Ok(Insertion::Inserted));
+}
+
+async fn pending_approvals_are_bounded(one: &Database, other: &Database) {
+    let insert = async |database: &Database, row: ApprovalRow, arguments: &str| {
+        database.insert_approval(&row, &row.id, arguments).await.unwrap() == Insertion::Inserted
+    };
+    let burst = (0..30).map(|at| insert([one, other][at % 2], approval(&format!("bob-{at}"), "b", "bob"), ""));
+    assert_eq!(join_all(burst).await.into_iter().filter(|is_in| *is_in).count() as u64, MAX_PENDING_OF_CALLER);
+    assert!(insert(one, approval("another caller", "b", "eve"), "").await);
+
+    one.execute(query("UPDATE approvals SET size = 67108800 WHERE id = 'another caller'")).await.unwrap();
+    assert!(!insert(one, approval("no bytes left", "b", "zoe"), "").await);
+    assert!(insert(one, approval("another server", "c", "bob"), "").await);
+}
+
 async fn what_has_expired_is_removed(one: &Database, other: &Database) {
     one.insert_sign_in(&sign_in("old", "eve", 2)).await.unwrap();
     assert_eq!(other.sign_in("old").await, Ok(None));
     one.remove_expired(now()).await.unwrap();
     assert_eq!((count(other, "sign_ins").await, count(other, "spent").await), (201, 1));
     one.remove_expired(u64::MAX).await.unwrap();
-    for table in ["changes", "sign_ins", "ended_sign_ins", "spent", "leases"] {
+    for table in ["changes", "sign_ins", "ended_sign_ins", "spent", "leases", "approvals"] {
         assert_eq!(count(other, table).await, 0, "{table}");
     }
     assert_eq!(other.api_keys().await.unwrap(), [api_key("a", None)]);

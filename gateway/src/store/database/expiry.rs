@@ -14,6 +14,7 @@ const TABLES: &[(&str, &str)] = &[
     ("spent", "id"),
     ("leases", "id"),
     ("tickets", "id"),
+    ("approvals", "id"),
 ];
 /// Small, so that other writers get their turn.
 const BATCH: u64 = 1000;

@@ -6,6 +6,7 @@ use sqlx::migrate::{Migration, MigrationType, Migrator};
 const MIGRATIONS: &[(&str, &str)] = &[
     ("sign in", include_str!("migrations/1_sign_in.sql")),
     ("connections", include_str!("migrations/2_connections.sql")),
+    ("approvals", include_str!("migrations/3_approvals.sql")),
 ];
 
 pub(super) fn migrator() -> Migrator {

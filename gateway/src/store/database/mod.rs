@@ -4,6 +4,7 @@
 //! here hashed or sealed.
 
 mod api_keys;
+mod approvals;
 mod blocks;
 mod changes;
 mod connections;
@@ -22,6 +23,7 @@ mod spent;
 mod tickets;
 
 pub use api_keys::ApiKeyRow;
+pub use approvals::{ApprovalRow, ApprovalState, Insertion, MAX_PENDING_OF_CALLER};
 pub use blocks::Block;
 pub use changes::{Change, Changes, Topic};
 pub use connections::{ConnectionKey, ConnectionRow};
