@@ -72,6 +72,11 @@ pub fn note_setback(context: &CallContext, connector: &Connector, sent_at: Insta
              at this link, and then repeat the call: {}",
             link()
         ),
+        Setback::NeedsScopes => format!(
+            "The user has not allowed this at {host}. Ask them to allow it at this link, and then repeat the call: {}",
+            link()
+        ),
+        Setback::DeniedScopes => denied_scopes(host),
         Setback::Outdated => {
             format!("The user's token was refused by {host}. Repeat the call, which will have a fresh one.")
         }
@@ -79,4 +84,8 @@ pub fn note_setback(context: &CallContext, connector: &Connector, sent_at: Insta
             format!("The user's token was refused by {host}, and there is no fresh one: {error}.{}", advice(&error))
         }
     }));
+}
+
+pub(super) fn denied_scopes(host: &str) -> String {
+    format!("The user's connection lacks a permission that {host} wants, and connecting again would not ask for it.")
 }

@@ -8,6 +8,7 @@ mod check_result;
 mod client;
 mod confirm;
 mod connect;
+mod connect_tool;
 mod context;
 mod decide;
 mod describe;

@@ -12,6 +12,7 @@ use super::approve::{Granted, find_or_request};
 use super::client::{Answering, Client, ToolCall};
 use super::confirm::{Confirmation, ask, confirm, extend_consent};
 use super::connect::{ask_to_connect, is_connected, note_setback};
+use super::connect_tool;
 use super::context::CallContext;
 use super::decide::decide;
 use super::disclosure::Disclosure;
@@ -49,7 +50,7 @@ pub async fn call_tool(
                 let pending = Pending { context, client, resolved, record: &mut record };
                 pending.complete(via, &mut call.arguments, &mut picked).await
             }
-            Err(error) => Err(error),
+            Err(error) => Box::pin(connect_tool::answer_late(context, error)).await,
         },
         Ok(Route::Gateway(own_tool)) => {
             note_arguments(context, &mut record, &mut call.arguments).await;
@@ -80,6 +81,11 @@ impl<C: Client> Pending<'_, '_, C> {
         picked: &mut Option<Picked>,
     ) -> Result<Reply<ToolResult>, CallError> {
         let mut slot = admit(self.context)?;
+        if self.resolved.tool.view.is_for_connecting {
+            let reply = Box::pin(connect_tool::answer(self.context, self.resolved, self.client, arguments)).await?;
+            self.record.outcome = Outcome::NotConnected;
+            return Ok(reply);
+        }
         // The headers of a call through a search tool are those of that tool.
         if via == Via::Name {
             self.client.check_mirrored(self.resolved.tool.tool, arguments)?;

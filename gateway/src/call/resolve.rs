@@ -31,7 +31,7 @@ pub async fn resolve<'a>(
     if !found.is_some_and(|(source, _)| source.handler.tool_listing() == ToolListing::Fixed) {
         // Boxed, so that a plain call's future stays small.
         server = listed.insert(Box::pin(context.server_for_tool(name)).await);
-        found = server.find(name);
+        found = server.find(name).or_else(|| server.connect_tool_in_place_of(name));
     }
     let Some((source, tool)) = found else {
         return Err(CallError::NoSuchTool { name: name.to_owned(), via, cause: Absence::Unknown });

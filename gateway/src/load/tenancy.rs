@@ -227,7 +227,7 @@ impl Tenancy {
         self.check_host(&HttpUrl::try_from(location.to_owned())?)
     }
 
-    fn check_host(&self, url: &HttpUrl) -> Result<(), ConfigError> {
+    pub fn check_host(&self, url: &HttpUrl) -> Result<(), ConfigError> {
         self.require_host("hosts", &self.grant.hosts, url)
     }
 

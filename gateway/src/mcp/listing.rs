@@ -48,7 +48,10 @@ pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision:
     if let Some(cursor) = next_cursor {
         result.member("nextCursor").string(&cursor);
     }
-    Ok(result.cacheable_for(Duration::MAX, CacheScope::of_caller(context.caller())).complete())
+    // A client that does not listen for changes would go on showing only the tool for connecting.
+    let ttl =
+        if server.sources.iter().any(|source| source.awaits_connection()) { Duration::ZERO } else { Duration::MAX };
+    Ok(result.cacheable_for(ttl, CacheScope::of_caller(context.caller())).complete())
 }
 
 /// Changes when the caller's listing does.

@@ -85,6 +85,9 @@ impl Policy {
     /// The positions of the tools that `caller` sees.
     pub fn visible(&self, view: &View, caller: Option<&Caller>) -> FixedBitSet {
         let mut visible = FixedBitSet::with_capacity(view.catalogue.served_positions().len());
+        if view.is_for_connecting {
+            return if self.check_may_connect(view, caller).is_ok() { view.served() } else { visible };
+        }
         for rule in self.tool_rules(Effect::Allow).filter(|rule| rule.applies_to(caller)) {
             visible.union_with(view.selected(rule.tools));
         }
@@ -106,6 +109,9 @@ impl Policy {
 
     /// Agrees with [`Policy::visible`] for one tool, and says why the tool is hidden.
     pub fn check_visible(&self, target: ResolvedTool<'_>, caller: Option<&Caller>) -> Result<(), Hidden> {
+        if target.view.is_for_connecting {
+            return self.check_may_connect(target.view, caller).map(drop);
+        }
         for later in &self.narrowed_by {
             later.check_visible(target, caller)?;
         }

@@ -4,6 +4,7 @@
 
 mod approval;
 mod condition;
+mod connecting;
 mod coverage;
 mod decision;
 mod drift;

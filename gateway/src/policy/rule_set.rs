@@ -133,7 +133,15 @@ impl Policy {
             catalogue.by_security().next();
         }
         let selections = self.selectors.iter().map(|selector| catalogue.select(selector)).collect();
-        View { catalogue, held: None, selections, top_level_selections: Box::default(), needs_spec_scopes, is_complete }
+        View {
+            catalogue,
+            held: None,
+            selections,
+            top_level_selections: Box::default(),
+            needs_spec_scopes,
+            is_complete,
+            is_for_connecting: completeness == Completeness::NotConnected,
+        }
     }
 
     /// The rules with `effect`, as they are written.

@@ -22,6 +22,8 @@ pub enum Completeness {
     Complete,
     /// The source may have tools that the catalogue lacks.
     Partial,
+    /// The catalogue has only the tool that gives the link for connecting.
+    NotConnected,
 }
 
 /// A source's catalogue, with a policy's selectors resolved against it.
@@ -36,6 +38,7 @@ pub struct View {
     pub(super) top_level_selections: Box<[Arc<FixedBitSet>]>,
     pub(super) needs_spec_scopes: bool,
     pub(super) is_complete: bool,
+    pub is_for_connecting: bool,
 }
 
 impl View {

@@ -6,6 +6,7 @@ use http::{Method, StatusCode};
 
 use super::visit::{Instead, Shown, Visit};
 use super::{connections, home};
+use crate::identity::connections::discovery::DOCUMENT_PATH;
 use crate::identity::connections::{CALLBACK_PATH, LINK_PATH};
 use crate::login::{Browser, has_login};
 use crate::pages::{Message, Params, Reply, Request};
@@ -19,6 +20,7 @@ pub enum Route {
     Connect,
     ConnectionCallback,
     Disconnect,
+    ClientDocument,
 }
 
 impl Route {
@@ -31,6 +33,7 @@ impl Route {
             (&Method::GET | &Method::POST, _) if path.starts_with(LINK_PATH) => Self::Connect,
             (&Method::GET, _) if path.starts_with(CALLBACK_PATH) => Self::ConnectionCallback,
             (&Method::GET | &Method::POST, connections::DISCONNECT_PATH) => Self::Disconnect,
+            (&Method::GET, _) if path.starts_with(DOCUMENT_PATH) => Self::ClientDocument,
             _ => return None,
         };
         has_login(settings).then_some(route)
@@ -60,6 +63,7 @@ impl Route {
             Self::Connect => connections::connect(visit).await,
             Self::ConnectionCallback => connections::finish(visit).await,
             Self::Disconnect => connections::disconnect(visit).await,
+            Self::ClientDocument => connections::describe_client(visit),
         }
     }
 }

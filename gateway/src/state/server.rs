@@ -189,6 +189,11 @@ impl Server {
         caller: Option<&Caller>,
         arguments: &Arguments,
     ) -> Result<Permit, Refusal> {
+        if tool.view.is_for_connecting
+            && let Ok(allowed_by) = self.profile.policy.check_may_connect(tool.view, caller)
+        {
+            return Ok(Permit { allowed_by, confirm_by: None, approve_by: Vec::new() });
+        }
         if let Some(rules) = &self.top_level_rules {
             rules.check_call(tool, caller, arguments)?;
         }
@@ -311,7 +316,7 @@ impl Server {
     fn review_listings(&mut self) -> Review {
         let mut whole = Review::default();
         for source in &mut self.sources {
-            let Some(seen) = &source.seen else { continue };
+            let Some(seen) = source.seen.as_ref().filter(|_| !source.view.is_for_connecting) else { continue };
             let bound = source.bound_tools();
             let review = seen.lock().review(&self.profile.policy, &bound, &mut source.view);
             whole.doubts.extend(review.doubts);
@@ -322,6 +327,17 @@ impl Server {
 
     pub fn find<'a>(&'a self, name: &'a str) -> Option<(&'a Source, ResolvedTool<'a>)> {
         self.sources.iter().find_map(|source| Some((&source.source, source.view.find(name)?)))
+    }
+
+    /// The tool that gives the link, if an unknown `name` can only be meant for a source that is not connected yet.
+    pub fn connect_tool_in_place_of<'a>(&'a self, name: &'a str) -> Option<(&'a Source, ResolvedTool<'a>)> {
+        let candidates = || self.sources.iter().filter(|source| name.starts_with(source.view.catalogue.prefix()));
+        let source = candidates().max_by_key(|source| source.prefix().len())?;
+        if !source.awaits_connection() || candidates().filter(|other| other.prefix() == source.prefix()).count() > 1 {
+            return None;
+        }
+        let (position, tool) = source.view.catalogue.served().next()?;
+        Some((&source.source, ResolvedTool { view: &source.view, position, tool, name }))
     }
 
     /// The sources that have prompts and resources, each with its prefix.

@@ -63,9 +63,16 @@ impl Source {
         self.pinned.is_none() || self.instructions == PassInstructions::Always
     }
 
+    /// Whether it has only the tool that gives the link for connecting.
+    pub fn awaits_connection(&self) -> bool {
+        self.tools.as_ref().is_some_and(|tools| tools.is_for_connecting())
+    }
+
     /// What one caller is shown says nothing about the tools that there are.
     fn completeness(&self) -> Completeness {
-        if self.tools.is_some() && self.handler.tool_listing() != ToolListing::PerCaller {
+        if self.awaits_connection() {
+            Completeness::NotConnected
+        } else if self.tools.is_some() && self.handler.tool_listing() != ToolListing::PerCaller {
             Completeness::Complete
         } else {
             Completeness::Partial
@@ -97,6 +104,11 @@ impl Deref for ServedSource {
 impl ServedSource {
     pub(super) fn new(source: Source, policy: &Policy, warnings: &mut Vec<ConfigError>) -> Result<Self, ConfigError> {
         let catalogue = match &source.tools {
+            // Selectors, overrides and bindings are about the source's own tools.
+            Some(tools) if tools.is_for_connecting() => {
+                let choice = Choice { include: None, exclude: None, unbound: None, ..Choice::clone(&source.choice) };
+                Catalogue::new(tools, &Curation::default(), &choice)?
+            }
             Some(tools) => Catalogue::new(tools, &source.curation, &source.choice)?,
             None => Catalogue::new(&ToolSet::empty(), &Curation::default(), &source.choice)?,
         };
@@ -117,7 +129,8 @@ impl ServedSource {
 
     pub(super) fn under(policy: &Policy, source: Source, catalogue: Arc<Catalogue>) -> Self {
         let mut view = policy.view(catalogue, source.spec_scopes, source.completeness());
-        view.held = source.pinned.as_ref().map(|pinned| pinned.held(&view.catalogue));
+        let pinned = source.pinned.as_ref().filter(|_| !source.awaits_connection());
+        view.held = pinned.map(|pinned| pinned.held(&view.catalogue));
         let seen = (source.handler.tool_listing() == ToolListing::PerCaller).then(Arc::default);
         Self { source, view, seen }
     }

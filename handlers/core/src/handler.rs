@@ -51,6 +51,11 @@ pub trait Handler: Send + Sync + 'static {
         Some(self.tools())
     }
 
+    /// What [`Handler::tools_for`] gives a person who has yet to connect their account, where its tools depend on that.
+    fn tools_for_connecting(&self) -> Option<Arc<ToolSet>> {
+        None
+    }
+
     /// Brings [`Handler::tools_for`] up to date, unless its tools are no older than `max_age`.
     fn refresh_tools<'a>(
         &'a self,

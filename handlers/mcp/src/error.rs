@@ -5,6 +5,7 @@ use serde_json::Value;
 use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::json::excerpt;
 use toolgate_core::{Interruption, Revision, rpc_code};
+use toolgate_upstream::credential::TokenError;
 use toolgate_upstream::{Effect, Failure, Health, NotSent, RequestError};
 
 /// What the model is told has failed.
@@ -135,6 +136,16 @@ impl McpError {
             Self::Malformed(_) | Self::TooManyNodes(_) | Self::LacksRevision(_) => true,
             Self::Handshake(error) => error.is_rejection(),
             Self::NotSent(_) | Self::Transport(_) | Self::SessionLost | Self::NoRoomForList | Self::Stopped => false,
+        }
+    }
+
+    /// Whether the caller's own token was not accepted, or there was none to send.
+    pub fn refuses_account(&self) -> bool {
+        match self {
+            Self::Http { status, .. } => matches!(*status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN),
+            Self::NotSent(NotSent::NoCredential(error)) => matches!(**error, TokenError::NotConnected),
+            Self::Handshake(error) => error.refuses_account(),
+            _ => false,
         }
     }
 

@@ -12,8 +12,10 @@ use toolgate_core::lists::{Capabilities, ItemList, ListError, ListKind, PromptsA
 use toolgate_core::{
     BoxFuture, Call, Caller, Handler, Interruption, Requester, Revision, ToolResult, ToolSet, TraceContext, rpc_code,
 };
+use toolgate_upstream::credential::Account;
 use toolgate_upstream::{Attempt, CircuitBreaker, Effect, Health, Input, NotSent, UpstreamLimits};
 
+use crate::account_listener::AccountListener;
 use crate::client::McpClient;
 use crate::connection::McpSource;
 use crate::endpoints::Endpoints;
@@ -119,6 +121,17 @@ impl McpHandler {
             }
         }
         Ok(self.client(caller))
+    }
+
+    /// Whether there is a credential to send for the caller. Where each person has an account, this looks it up.
+    async fn has_credential(&self, caller: Option<&Arc<Caller>>) -> Result<bool, ListError> {
+        let Some(accounts) = self.source.transport.accounts() else { return Ok(true) };
+        let Some(caller) = caller else { return Ok(false) };
+        let account = accounts.find(caller).await?;
+        if matches!(account, Account::Connected(_) | Account::NotConnected) {
+            self.links.remove_others_than(caller, account);
+        }
+        Ok(matches!(account, Account::Connected(_)))
     }
 
     fn has_one_session(&self) -> bool {
@@ -245,11 +258,25 @@ impl Handler for McpHandler {
     }
 
     fn tools_for(&self, caller: Option<&Arc<Caller>>) -> Option<Arc<ToolSet>> {
+        if let (Some(accounts), Some(caller)) = (self.source.transport.accounts(), caller) {
+            match accounts.tokens.account(caller) {
+                Account::Unknown | Account::Impossible => return None,
+                Account::NotConnected => return self.tools_for_connecting(),
+                Account::Connected(_) => {}
+            }
+        }
         let client = match caller {
             Some(caller) if self.source.transport.carries_caller() => self.links.get(caller)?,
             _ => self.shared_client.clone(),
         };
+        if client.lists.is_refused() {
+            return self.tools_for_connecting();
+        }
         client.lists.latest(ListKind::Tools)?.tools().cloned()
+    }
+
+    fn tools_for_connecting(&self) -> Option<Arc<ToolSet>> {
+        Some(self.source.transport.accounts()?.connect_tools.clone())
     }
 
     fn refresh_tools<'a>(
@@ -258,8 +285,14 @@ impl Handler for McpHandler {
         max_age: Duration,
     ) -> BoxFuture<'a, Result<(), ListError>> {
         Box::pin(async move {
-            self.client(caller).lists.get(ListKind::Tools, max_age).await?;
-            Ok(())
+            if !self.has_credential(caller).await? {
+                return Ok(());
+            }
+            let client = self.client(caller);
+            match client.lists.get(ListKind::Tools, max_age).await {
+                Err(error) if !client.lists.is_refused() => Err(error),
+                _ => Ok(()),
+            }
         })
     }
 
@@ -273,6 +306,11 @@ impl Handler for McpHandler {
         uris: Vec<String>,
     ) -> BoxFuture<'a, Option<Box<dyn Subscription>>> {
         Box::pin(async move {
+            if let Some(accounts) = self.source.transport.accounts() {
+                let listener =
+                    AccountListener::start(accounts.clone(), self.links.clone(), caller?.clone(), uris).await;
+                return Some(Box::new(listener) as Box<dyn Subscription>);
+            }
             let client = match tokio::time::timeout(SUBSCRIBE_TIMEOUT, self.acting_client(caller)).await {
                 Ok(Ok(client)) => client,
                 _ => self.listing_client(caller),
@@ -285,7 +323,13 @@ impl Handler for McpHandler {
 
 impl PromptsAndResources for McpHandler {
     fn capabilities<'a>(&'a self, caller: Option<&'a Arc<Caller>>) -> BoxFuture<'a, Option<Capabilities>> {
-        Box::pin(async move { self.client(caller).capabilities().await })
+        Box::pin(async move {
+            if !self.has_credential(caller).await.ok()? {
+                // A client learns these once, and must be ready for whatever there is after connecting.
+                return Some(Capabilities { prompts: true, resources: true, subscriptions: true, completions: true });
+            }
+            self.client(caller).capabilities().await
+        })
     }
 
     fn list<'a>(
@@ -295,6 +339,9 @@ impl PromptsAndResources for McpHandler {
         max_age: Duration,
     ) -> BoxFuture<'a, Result<Arc<ItemList>, ListError>> {
         Box::pin(async move {
+            if !self.has_credential(caller).await? {
+                return Ok(Arc::new(ItemList { items: Vec::new(), ttl: Duration::ZERO, is_private: true }));
+            }
             let fetched = self.listing_client(caller).lists.get(kind, max_age).await?;
             Ok(fetched.list.clone())
         })
@@ -319,6 +366,8 @@ impl PromptsAndResources for McpHandler {
                 let message = refusal.explain(SERVICE);
                 return Err(Interruption::Protocol { code: rpc_code::INTERNAL_ERROR, message, data: None });
             }
+            // The link depends on the account. If there is none, the request itself says so.
+            let _ = self.has_credential(requester.caller.as_ref()).await;
             let outcome = self.relay(method, params, requester, trace).await;
             self.record(&attempt, &outcome);
             match outcome {

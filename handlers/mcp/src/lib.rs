@@ -3,6 +3,8 @@
 //! The server may be *modern* (revision 2026-07-28, which has no sessions) or *legacy* (any revision before it). Each
 //! credential has a client of its own, and nothing that one client learns reaches another.
 
+mod account_listener;
+mod accounts;
 mod channel;
 mod child;
 mod client;
@@ -43,6 +45,7 @@ mod transport;
 mod watch;
 mod watchdog;
 
+pub use accounts::Accounts;
 pub use events::EventParser;
 pub use handler::{McpHandler, Protocol, ServerRequests};
 pub use process::{Command, stop_children};

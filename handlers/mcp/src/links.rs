@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use toolgate_core::Caller;
+use toolgate_upstream::credential::Account;
 
 use crate::client::McpClient;
 use crate::connection::McpSource;
@@ -27,6 +28,7 @@ const CLOSING_TIME: Duration = Duration::from_secs(2);
 const EXPIRED_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 const CLOSING_INTERVAL: Duration = Duration::from_millis(250);
 
+#[derive(Clone)]
 pub(crate) struct Links {
     source: Arc<McpSource>,
     table: Arc<Mutex<Table>>,
@@ -43,6 +45,8 @@ struct Key {
     caller: CallerId,
     /// The token's fingerprint, where the credential is made from it. Otherwise a caller's tokens share a link.
     token: Option<[u8; 32]>,
+    /// A person who connects anew may have another account, which gets nothing of the last one's.
+    account: Option<Account>,
     opening: Opening,
 }
 
@@ -81,6 +85,11 @@ impl Links {
         self.table.lock().remove(key);
     }
 
+    /// Ends the caller's links that were opened with another account than the present one.
+    pub fn remove_others_than(&self, caller: &Caller, account: Account) {
+        self.table.lock().remove_where(CallerId::of(Some(caller)), |key| key.account != Some(account));
+    }
+
     /// Callers who share a credential have links only to a server that has sessions.
     fn opening(&self) -> Opening {
         if self.source.transport.carries_caller() { Opening::Probe } else { Opening::Initialize }
@@ -113,7 +122,8 @@ impl Links {
 
     fn key(&self, caller: Option<&Caller>, opening: Opening) -> Key {
         let token = if self.source.transport.carries_caller() { caller.map(Caller::fingerprint) } else { None };
-        Key { caller: CallerId::of(caller), token, opening }
+        let account = self.source.transport.accounts().zip(caller).map(|(all, caller)| all.tokens.account(caller));
+        Key { caller: CallerId::of(caller), token, account, opening }
     }
 }
 
@@ -123,10 +133,14 @@ impl Table {
     }
 
     fn remove(&mut self, key: Key) {
-        let Some(links) = self.by_caller.get_mut(&key.caller) else { return };
-        self.count -= links.extract_if(.., |link| link.key == key).count();
+        self.remove_where(key.caller, |other| *other == key);
+    }
+
+    fn remove_where(&mut self, caller: CallerId, is_to_end: impl Fn(&Key) -> bool) {
+        let Some(links) = self.by_caller.get_mut(&caller) else { return };
+        self.count -= links.extract_if(.., |link| is_to_end(&link.key)).count();
         if links.is_empty() {
-            self.by_caller.remove(&key.caller);
+            self.by_caller.remove(&caller);
         }
     }
 

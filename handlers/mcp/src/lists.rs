@@ -1,6 +1,7 @@
 //! The server's four lists, each kept for as long as its hints allow.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
@@ -62,6 +63,8 @@ struct Pages {
 pub(crate) struct ListCache {
     connection: Arc<McpConnection>,
     entries: [ListEntry; ListKind::ALL.len()],
+    /// The server has refused the person's account its tools, and has not listed any since.
+    is_refused: AtomicBool,
 }
 
 #[derive(Default)]
@@ -72,7 +75,11 @@ struct ListEntry {
 
 impl ListCache {
     pub fn new(connection: Arc<McpConnection>) -> Arc<Self> {
-        Arc::new(Self { connection, entries: Default::default() })
+        Arc::new(Self { connection, entries: Default::default(), is_refused: false.into() })
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.is_refused.load(Ordering::Relaxed)
     }
 
     /// The list as it was last fetched, however long ago.
@@ -118,6 +125,13 @@ impl ListCache {
         let fetched = match Reservation::scope(Some(connection.reservation()), fetch(connection, kind, room)).await {
             Ok(fetched) => Arc::new(fetched),
             Err(error) => {
+                if kind == ListKind::Tools
+                    && error.refuses_account()
+                    && connection.source.transport.accounts().is_some()
+                {
+                    self.is_refused.store(true, Ordering::Relaxed);
+                    self.entry(kind).latest.store(None);
+                }
                 let error = ListError(format!("the MCP server {error}"));
                 // The loader reports on the tools that all callers share.
                 if kind != ListKind::Tools || connection.caller.is_some() {
@@ -128,6 +142,9 @@ impl ListCache {
         };
         let cached = if fetched.room.is_some() { Some(fetched.clone()) } else { None };
         let previous = self.entry(kind).latest.swap(cached);
+        if kind == ListKind::Tools {
+            self.is_refused.store(false, Ordering::Relaxed);
+        }
         let previous_tools = previous.as_ref().and_then(|previous| previous.tools());
         if fetched.tools().map(|tools| tools.id()) != previous_tools.map(|tools| tools.id()) {
             connection.demux.tool_changes.send_replace(());

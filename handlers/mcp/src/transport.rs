@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE};
-use http::{HeaderName, HeaderValue, Method};
+use http::{HeaderName, HeaderValue, Method, StatusCode};
 use serde_json::Value;
 use tokio::time::Instant;
 use toolgate_core::memory::{Reservation, Share};
@@ -12,8 +12,9 @@ use toolgate_core::settings::{HttpUrl, Size};
 use toolgate_core::tool::Location;
 use toolgate_core::{Call, TraceContext};
 use toolgate_upstream::credential::Identity;
-use toolgate_upstream::{Effect, Failure, NotSent, Outgoing, Streaming, Upstream, media};
+use toolgate_upstream::{Challenge, Effect, Failure, NotSent, Outgoing, Streaming, Upstream, media};
 
+use crate::accounts::Accounts;
 use crate::child::ChildServer;
 use crate::demux::{Demux, RequestTag};
 use crate::error::McpError;
@@ -32,7 +33,8 @@ const MAX_ENDPOINT_BYTES: usize = 8 << 10;
 
 /// How the server is reached.
 pub enum Address {
-    Url(HttpUrl, Box<Upstream>),
+    /// With the accounts, where each person has their own.
+    Url(HttpUrl, Box<Upstream>, Option<Accounts>),
     Command(Command),
 }
 
@@ -44,6 +46,7 @@ pub(crate) enum Transport {
 pub(crate) struct HttpTransport {
     url: HttpUrl,
     upstream: Box<Upstream>,
+    accounts: Option<Accounts>,
     limit: Size,
 }
 
@@ -67,7 +70,7 @@ impl Transport {
     /// `limit` holds for each reply, event or line from the server.
     pub fn new(address: Address, limit: Size, memory: &Share) -> Self {
         match address {
-            Address::Url(url, upstream) => Self::Http(HttpTransport { url, upstream, limit }),
+            Address::Url(url, upstream, accounts) => Self::Http(HttpTransport { url, upstream, accounts, limit }),
             Address::Command(command) => Self::Child(ChildServer::new(command, limit, memory.clone())),
         }
     }
@@ -81,6 +84,13 @@ impl Transport {
         match self {
             Self::Http(http) => http.upstream.carries_caller(),
             Self::Child(_) => false,
+        }
+    }
+
+    pub fn accounts(&self) -> Option<&Accounts> {
+        match self {
+            Self::Http(http) => http.accounts.as_ref(),
+            Self::Child(_) => None,
         }
     }
 
@@ -122,6 +132,9 @@ impl Transport {
                     .await?;
 
                 let status = reply.status();
+                if status == StatusCode::FORBIDDEN {
+                    http.note_missing_scopes(&reply, outbound.identity);
+                }
                 let is_sse = session.sse.is_some();
                 let session = if is_sse {
                     session.clone()
@@ -157,6 +170,14 @@ impl Transport {
 }
 
 impl HttpTransport {
+    fn note_missing_scopes(&self, reply: &Streaming, identity: Identity<'_>) {
+        let (Some(accounts), Some(caller)) = (&self.accounts, identity.caller) else { return };
+        let challenge = Challenge::in_headers(reply.headers());
+        if challenge.is_insufficient_scope {
+            accounts.tokens.lacks_scopes(caller, &challenge.scopes);
+        }
+    }
+
     /// The URL that the `endpoint` event of HTTP+SSE names. The credential goes there, so it must be of the same origin.
     pub fn resolve_endpoint(&self, data: &[u8]) -> Result<String, McpError> {
         let text = str::from_utf8(data).ok().filter(|text| text.len() <= MAX_ENDPOINT_BYTES);

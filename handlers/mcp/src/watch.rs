@@ -26,6 +26,8 @@ use crate::session::{Handshake, SessionState};
 /// How long a new listener waits for the stream to open.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(3);
 const REOPEN_DELAY: Duration = Duration::from_secs(1);
+/// Each attempt with a person's token that is refused costs a refresh.
+const REFUSED_ACCOUNT_DELAY: Duration = Duration::from_secs(60);
 
 /// One listener's interest, which ends when it is dropped.
 pub(crate) struct ChangeListener {
@@ -96,7 +98,10 @@ async fn keep_stream_open(connection: Arc<McpConnection>) {
             },
         }
 
-        let delay = with_jitter(REOPEN_DELAY).max(stream.requested_delay());
+        let is_refused = matches!(&opened, Ok(Err(error)) if error.refuses_account())
+            && connection.source.transport.accounts().is_some();
+        let delay =
+            with_jitter(if is_refused { REFUSED_ACCOUNT_DELAY } else { REOPEN_DELAY }).max(stream.requested_delay());
         stream = ChangeStream::default();
         may_have_missed_changes = true;
         listeners.mark_stream_lost();

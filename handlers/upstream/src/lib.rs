@@ -2,6 +2,7 @@
 
 mod body;
 mod breaker;
+mod challenge;
 mod claim_headers;
 mod client;
 mod clients;
@@ -31,6 +32,7 @@ pub mod write_coalescing;
 
 pub use body::Streaming;
 pub use breaker::{Attempt, CircuitBreaker, CircuitOpen, Health, Input};
+pub use challenge::Challenge;
 pub use claim_headers::{ClaimHeader, ClaimHeaderError};
 pub use client::Client;
 pub use clients::Clients;

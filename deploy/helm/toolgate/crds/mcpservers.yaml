@@ -1025,7 +1025,9 @@ spec:
                               nullable: true
                             issuer:
                               type: string
-                              description: The `iss` that the authorization server's responses must have (RFC 9207).
+                              description: |-
+                                The `iss` that the authorization server's responses must have (RFC 9207). With discovery, the only
+                                authorization server that an MCP server may name.
                               nullable: true
                             client_id:
                               type: string
@@ -1060,6 +1062,12 @@ spec:
                             client_auth:
                               type: string
                               description: How the secret is sent. The default is `basic`.
+                              nullable: true
+                            registration:
+                              type: string
+                              description: >-
+                                How the gateway gets a client id at an authorization server that it has
+                                discovered.
                               nullable: true
                             scopes:
                               type: array

@@ -138,10 +138,11 @@ impl ToolRecorder {
         for source in &server.sources {
             let catalogue = &source.view.catalogue;
             let name = catalogue.source();
-            let tools = if source.tools.is_some() {
+            let tools = if source.tools.is_some() && !source.awaits_connection() {
                 self.record_catalogue(catalogue)
             } else {
-                eprintln!("note: {id}/{name} lists its tools only to a caller; give --token to include them");
+                let whose = if source.awaits_connection() { " of a person who has connected" } else { "" };
+                eprintln!("note: {id}/{name} lists its tools only to a caller; give --token{whose} to include them");
                 let locked_source = locked.and_then(|sources| sources.get(name));
                 locked_source.map(|source| source.tools.clone()).unwrap_or_default()
             };

@@ -10,9 +10,11 @@ use toolgate_core::crypto::{digest, hex};
 use toolgate_core::settings::HttpUrl;
 use toolgate_upstream::credential::{CodeFlow, TokenError, TokenReply};
 
+use super::discovery::Discovery;
 use super::third_party::{ThirdParty, origin_of};
 use crate::identity::api_key::API_KEY_ISSUER;
-use crate::identity::directory::{Connection, Directory, Origins};
+use crate::identity::directory::{BorrowedKey, Connection, Directory, Entry, IssuedTo, Origins};
+use crate::identity::scopes::add_scopes;
 use crate::store::database::{ConnectionKey, ConnectionRow, DatabaseError, ServerRef};
 
 /// The server's id and the source's [`Connector::slug`] follow.
@@ -106,20 +108,54 @@ impl Connector {
 
     /// Where `person` connects. It opens nothing by itself, and tells nobody whose it is.
     pub fn link(&self, public_url: &str, person: &Caller) -> String {
-        let tag = self.directory.sealer().seal(self.key(person).digest(LINK_PURPOSE), &[]);
+        let scopes = self.scopes_to_ask_for(person).unwrap_or_default().join(" ");
+        let tag = self.directory.sealer().seal(self.key(person).digest(LINK_PURPOSE), scopes.as_bytes());
         format!("{public_url}{LINK_PATH}{}/{}/{tag}", self.server.id, self.slug())
     }
 
-    /// Whether the link that ends in `tag` was made for `person`.
-    pub fn is_link_for(&self, tag: &str, person: &Caller) -> bool {
-        self.directory.sealer().open(self.key(person).digest(LINK_PURPOSE), tag).is_some()
+    /// The scopes that the link which ends in `tag` adds to the usual ones. `None` unless it was made for `person`.
+    pub fn open_link(&self, tag: &str, person: &Caller) -> Option<Vec<String>> {
+        let opened = self.directory.sealer().open(self.key(person).digest(LINK_PURPOSE), tag)?;
+        Some(str::from_utf8(&opened.content).ok()?.split_ascii_whitespace().map(str::to_owned).collect())
+    }
+
+    /// Those of the person's connection, with the ones that the service has found it to lack. `None` if asking for
+    /// them would change nothing.
+    pub(super) fn scopes_to_ask_for(&self, person: &Caller) -> Option<Vec<String>> {
+        self.discovery().filter(|discovery| discovery.may_step_up())?;
+        let entry = self.entry(person)?;
+        let state = entry.state();
+        let (asked, (_, lacking)) = (&state.connection.as_ref()?.scopes, state.lacking.as_ref()?);
+        let mut scopes = asked.clone();
+        add_scopes(&mut scopes, lacking);
+        (scopes != *asked).then_some(scopes)
+    }
+
+    pub(super) fn entry(&self, caller: &Caller) -> Option<Arc<Entry>> {
+        let (issuer, subject) = (&caller.issuer, &caller.subject);
+        self.directory.connections().get(&BorrowedKey { server: &self.server, source: &self.source, issuer, subject })
+    }
+
+    fn discovery(&self) -> Option<&Discovery> {
+        match &self.method {
+            Method::OAuth(third_party) => third_party.discovery(),
+            Method::Token { .. } => None,
+        }
+    }
+
+    /// Follows a failure at the token endpoint. Returns whether the gateway will register there anew.
+    pub async fn forget_unknown_client(&self, flow: &CodeFlow, error: &TokenError) -> bool {
+        match self.discovery() {
+            Some(discovery) if error.is_invalid_client() => discovery.forget_client(flow).await,
+            _ => false,
+        }
     }
 
     /// Whether `connection` was made for the origins that the source has now.
     pub(super) fn fits(&self, connection: &Connection) -> bool {
-        let Origins { api, token, proxies, .. } = &connection.origins;
+        let Origins { api, token, proxies, client, .. } = &connection.origins;
         let has_same_issuer = match (&self.method, token) {
-            (Method::OAuth(third_party), Some(origin)) => third_party.may_issue_at(origin),
+            (Method::OAuth(third_party), Some(origin)) => third_party.may_issue_at(origin, client.as_deref()),
             (Method::Token { .. }, None) => true,
             _ => false,
         };
@@ -141,6 +177,7 @@ impl Connector {
             token: flow.map(|flow| origin_of(&flow.token.url)),
             revoke: flow.and_then(|flow| flow.revoke_url.as_ref()).map(origin_of),
             proxies: self.proxies.clone(),
+            client: self.discovery().and(flow).map(|flow| IssuedTo::of(flow).into()),
         }
     }
 
@@ -150,12 +187,14 @@ impl Connector {
         hex(&digest(&[&self.key(person).digest("connection terms"), origins.as_bytes()])[..16])
     }
 
-    /// The flow of a source whose people connect by OAuth.
-    pub async fn flow(&self) -> Result<Option<Arc<CodeFlow>>, TokenError> {
-        match &self.method {
-            Method::OAuth(third_party) => third_party.flow().await.map(Some),
-            Method::Token { .. } => Ok(None),
+    /// The flow of a source whose people connect by OAuth, with the scopes that a link adds.
+    pub async fn flow(&self, more_scopes: &[String]) -> Result<Option<Arc<CodeFlow>>, TokenError> {
+        let Method::OAuth(third_party) = &self.method else { return Ok(None) };
+        let mut flow = third_party.flow().await?;
+        if self.discovery().is_some_and(Discovery::may_step_up) {
+            add_scopes(&mut Arc::make_mut(&mut flow).scopes, more_scopes);
         }
+        Ok(Some(flow))
     }
 
     pub async fn save_pasted(&self, person: &Caller, token: &str) -> Result<(), DatabaseError> {
@@ -163,7 +202,8 @@ impl Connector {
     }
 
     pub async fn save_issued(&self, person: &Caller, flow: &CodeFlow, reply: TokenReply) -> Result<(), DatabaseError> {
-        self.save(person, Connection::issued(reply, self.origins(Some(flow)), now())).await
+        let scopes = self.discovery().map(|_| flow.scopes.clone()).unwrap_or_default();
+        self.save(person, Connection { scopes, ..Connection::issued(reply, self.origins(Some(flow)), now()) }).await
     }
 
     async fn save(&self, person: &Caller, connection: Connection) -> Result<(), DatabaseError> {
@@ -200,7 +240,7 @@ impl Connector {
         // If this fails, the announcement still comes.
         let _ = self.directory.follow_connection(&key).await;
         let connection = Connection::open(&row, &self.directory.sealer()).filter(|connection| self.fits(connection));
-        let outcome = match (self.flow().await, connection) {
+        let outcome = match (self.flow(&[]).await, connection) {
             (Ok(Some(flow)), Some(connection)) => revoke(&flow, &connection).await,
             (Err(error), Some(_)) => Err(error),
             _ => Ok(Revocation::NotPossible),
@@ -221,7 +261,10 @@ impl fmt::Debug for Connector {
 /// The tokens go only to an origin that the connection was made for.
 pub(super) async fn revoke(flow: &CodeFlow, connection: &Connection) -> Result<Revocation, TokenError> {
     let origin = flow.revoke_url.as_ref().map(origin_of);
-    if origin.is_none() || (origin != connection.origins.revoke && origin != connection.origins.token) {
+    if origin.is_none()
+        || !connection.origins.are_at(flow)
+        || (origin != connection.origins.revoke && origin != connection.origins.token)
+    {
         return Ok(Revocation::NotPossible);
     }
     match &connection.refresh_token {

@@ -7,7 +7,6 @@ use std::time::Instant;
 use toolgate_upstream::credential::{CodeFlow, TokenError};
 
 use super::connector::revoke;
-use super::third_party::origin_of;
 use crate::identity::directory::{Connection, Directory, Entry};
 use crate::store::database::{Leased, until_stored};
 
@@ -35,10 +34,6 @@ impl Refresh {
     }
 
     async fn refresh_once(&self) -> Result<Option<Arc<Connection>>, TokenError> {
-        // An upstream may have come to name another authorization server.
-        if self.connection.origins.token != Some(origin_of(&self.flow.token.url)) {
-            return Ok(None);
-        }
         let replaced = || async {
             let present = self.directory.read_connection(&self.entry).await?;
             let is_pending = present.as_ref().is_some_and(|present| present.version == self.connection.version);
@@ -54,7 +49,7 @@ impl Refresh {
     async fn refresh(&self) -> Result<Option<Arc<Connection>>, TokenError> {
         let (old, key, database) = (&self.connection, &self.entry.key, self.directory.database());
         let new = match self.flow.refresh(old.refresh_token.as_deref().unwrap_or_default()).await {
-            Ok(reply) => Arc::new(Connection::issued(reply, old.origins.clone(), old.created_at)),
+            Ok(reply) => Arc::new(old.refreshed(reply)),
             Err(error) if error.is_invalid_grant() => {
                 tracing::info!(server = &*key.server.id, subject = &*key.subject, "a third party ended a connection");
                 database.remove_connection(key, old.version).await.map_err(unavailable)?;

@@ -2,31 +2,42 @@
 
 use std::sync::Arc;
 
-use toolgate_core::crypto::{digest, hex};
 use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl};
 use toolgate_upstream::Clients;
-use toolgate_upstream::credential::{CodeFlow, OAuthClient, TokenError, UserOAuth};
+use toolgate_upstream::credential::{ClientRegistration, CodeFlow, OAuthClient, TokenError, UserOAuth};
 
+use super::discovery::Discovery;
+use crate::identity::directory::{IssuedTo, Origins};
 use crate::identity::scopes::check_scopes;
 
-/// What follows names one third party.
-pub const CALLBACK_PATH: &str = "/connections/callback/";
-
 pub enum ThirdParty {
-    Configured { flow: Arc<CodeFlow>, token_origin: String },
+    Configured {
+        flow: Arc<CodeFlow>,
+        token_origin: String,
+    },
+    /// Whichever an MCP server names.
+    Discovered(Box<Discovery>),
 }
 
 impl ThirdParty {
+    /// Checks the settings that mean the same with discovery and without.
+    pub fn check(settings: &UserOAuth) -> Result<(), ConfigError> {
+        check_scopes(&settings.scopes).at("scopes")?;
+        CodeFlow::check_parameters(&settings.parameters).at("parameters")?;
+        if settings.client_auth.is_some() && settings.client_secret.is_none() {
+            return Err(ConfigError::new("this says how `client_secret` is sent, and there is none").at("client_auth"));
+        }
+        Ok(())
+    }
+
     pub fn configured(
         settings: &UserOAuth,
         clients: &Clients,
         environment: &dyn Environment,
     ) -> Result<Self, ConfigError> {
         let missing = |key: &str| ConfigError::new(format!("`{key}` is missing"));
-        check_scopes(&settings.scopes).at("scopes")?;
-        CodeFlow::check_parameters(&settings.parameters).at("parameters")?;
-        if settings.client_auth.is_some() && settings.client_secret.is_none() {
-            return Err(ConfigError::new("this says how `client_secret` is sent, and there is none").at("client_auth"));
+        if settings.registration != ClientRegistration::Auto {
+            return Err(ConfigError::new("this is for an `mcp` source without `token_url`").at("registration"));
         }
         let secret = settings.client_secret.as_ref().map(|secret| environment.secret(secret));
         let flow = CodeFlow {
@@ -52,6 +63,22 @@ impl ThirdParty {
     pub async fn flow(&self) -> Result<Arc<CodeFlow>, TokenError> {
         match self {
             Self::Configured { flow, .. } => Ok(flow.clone()),
+            Self::Discovered(discovery) => discovery.flow().await,
+        }
+    }
+
+    /// The flow for a connection that exists. It may yet turn out to be another than that of `origins`.
+    pub(super) async fn flow_for(&self, origins: &Origins) -> Result<Arc<CodeFlow>, TokenError> {
+        match self {
+            Self::Configured { flow, .. } => Ok(flow.clone()),
+            Self::Discovered(discovery) => discovery.flow_of(origins.client.as_deref()).await,
+        }
+    }
+
+    pub(super) fn discovery(&self) -> Option<&Discovery> {
+        match self {
+            Self::Configured { .. } => None,
+            Self::Discovered(discovery) => Some(discovery),
         }
     }
 
@@ -59,21 +86,17 @@ impl ThirdParty {
     pub fn configured_flow(&self) -> Option<&CodeFlow> {
         match self {
             Self::Configured { flow, .. } => Some(flow),
+            Self::Discovered(_) => None,
         }
     }
 
     /// Whether tokens from `origin` can be its own, as far as is known without asking anyone.
-    pub(super) fn may_issue_at(&self, origin: &str) -> bool {
+    pub(super) fn may_issue_at(&self, origin: &str, client: Option<&IssuedTo>) -> bool {
         match self {
-            Self::Configured { token_origin, .. } => token_origin == origin,
+            Self::Configured { token_origin, .. } => token_origin == origin && client.is_none(),
+            Self::Discovered(discovery) => client.is_some_and(|client| discovery.may_be(client)),
         }
     }
-}
-
-/// Each token endpoint has its own, so that no server is sent a code that another has issued (RFC 9700, section 4.4).
-pub fn redirect_uri(public_url: &str, token_url: &HttpUrl) -> String {
-    let id = hex(&digest(&[b"callback", token_url.0.as_str().as_bytes()])[..16]);
-    format!("{public_url}{CALLBACK_PATH}{id}")
 }
 
 pub fn origin_of(url: &HttpUrl) -> String {

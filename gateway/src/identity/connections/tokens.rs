@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio::sync::watch;
 use toolgate_core::caller::Proof;
 use toolgate_core::ledger::{Holder, Tenant};
 use toolgate_core::{BoxFuture, Caller};
-use toolgate_upstream::credential::{TokenError, UserTokens};
+use toolgate_upstream::credential::{Account, TokenError, UserTokens};
 
 use super::connector::{Connector, Method};
 use super::refresh::{Refresh, unavailable};
-use crate::identity::directory::{BorrowedKey, Connection, Entry, State};
+use crate::identity::directory::{Connection, Entry, State};
+use crate::identity::scopes::add_scopes;
 
 /// A failure stands this long, so that the calls which waited for it do not each try again.
 const FAILURE_TTL: Duration = Duration::from_secs(1);
@@ -26,6 +28,10 @@ pub enum Setback {
     /// The service refused a token that the next call will refresh.
     Outdated,
     NotRefreshed(Arc<TokenError>),
+    /// The service wants scopes that the person has not been asked for, and that the link now adds.
+    NeedsScopes,
+    /// The service wants scopes, and connecting again would ask for no others.
+    DeniedScopes,
 }
 
 impl Connector {
@@ -34,22 +40,35 @@ impl Connector {
         let entry = self.entry(caller)?;
         let state = entry.state();
         let Some(connection) = &state.connection else { return Some(Setback::Ended) };
+        if state.lacking.as_ref().is_some_and(|(at, _)| *at >= since) {
+            drop(state);
+            return Some(if self.scopes_to_ask_for(caller).is_some() {
+                Setback::NeedsScopes
+            } else {
+                Setback::DeniedScopes
+            });
+        }
         state.refused_at.filter(|refused_at| *refused_at >= since)?;
         Some(match &state.failure {
+            Some((_, error)) if matches!(**error, TokenError::NotConnected) => Setback::Ended,
             _ if connection.refresh_token.is_none() => Setback::Refused,
             Some((_, error)) => Setback::NotRefreshed(error.clone()),
             None => Setback::Outdated,
         })
     }
 
-    fn entry(&self, caller: &Caller) -> Option<Arc<Entry>> {
-        let key = BorrowedKey {
-            server: &self.server,
-            source: &self.source,
-            issuer: &caller.issuer,
-            subject: &caller.subject,
-        };
-        self.directory.connections().get(&key)
+    /// Whether the service has refused the caller's connection for scopes that connecting again would not add.
+    pub fn is_denied_scopes(&self, caller: &Caller) -> bool {
+        let Some(entry) = self.entry(caller) else { return false };
+        let state = entry.state();
+        let lacks_only_scopes = state.lacking.is_some() && state.refused_at.is_none();
+        drop(state);
+        lacks_only_scopes && self.scopes_to_ask_for(caller).is_none()
+    }
+
+    fn entry_or_new(&self, caller: &Caller) -> Arc<Entry> {
+        let holder = Holder::new(Tenant::named(&self.server.id), Some(caller));
+        self.directory.connections().get_or_add(self.key(caller), holder)
     }
 
     /// This is asked before each request, because one may be sent long after its caller was admitted.
@@ -75,8 +94,7 @@ impl Connector {
     async fn find_token(&self, caller: &Caller) -> Result<Arc<str>, Arc<TokenError>> {
         self.check_is_person(caller)?;
         self.check_caller(caller)?;
-        let holder = Holder::new(Tenant::named(&self.server.id), Some(caller));
-        let entry = self.directory.connections().get_or_add(self.key(caller), holder);
+        let entry = self.entry_or_new(caller);
         let outcome = tokio::time::timeout(PATIENCE, self.read_or_refresh(&entry)).await;
         let error = match outcome.unwrap_or_else(|_| Err(unavailable("the refresh is taking too long").into())) {
             Err(error) if !matches!(*error, TokenError::NotConnected) => error,
@@ -113,16 +131,30 @@ impl Connector {
         };
 
         let place = self.refreshes.clone().acquire_owned().await;
-        let flow = third_party.flow().await?;
-        let refresh = Refresh { directory: self.directory.clone(), entry: entry.clone(), flow, connection };
+        let flow = third_party.flow_for(&connection.origins).await?;
+        if !connection.origins.are_at(&flow) {
+            return Err(out_of_reach(entry));
+        }
+        let refresh =
+            Refresh { directory: self.directory.clone(), entry: entry.clone(), flow: flow.clone(), connection };
         // It has a task of its own: if the caller hung up, the third party's new token would be lost with the call.
         let task = self.directory.refreshes().spawn(async move {
             let _held = (turn, place);
             refresh.run().await
         });
-        let refreshed = task.await.map_err(unavailable)??;
+        let refreshed = match task.await.map_err(unavailable)? {
+            Err(error) if self.forget_unknown_client(&flow, &error).await => return Err(out_of_reach(entry)),
+            outcome => outcome?,
+        };
         if self.fits(&refreshed) { Ok(refreshed.access_token.clone()) } else { Err(TokenError::NotConnected.into()) }
     }
+}
+
+/// For a connection whose authorization server or client is no longer the source's. It is kept, as that may change back.
+fn out_of_reach(entry: &Entry) -> Arc<TokenError> {
+    let error = Arc::new(TokenError::NotConnected);
+    entry.state().failure = Some((Instant::now(), error.clone()));
+    error
 }
 
 impl UserTokens for Connector {
@@ -142,5 +174,32 @@ impl UserTokens for Connector {
         if state.connection.as_ref().is_some_and(|connection| *connection.access_token == *token) {
             (state.refused_at, state.needs_reading) = (Some(Instant::now()), true);
         }
+    }
+
+    fn lacks_scopes(&self, caller: &Caller, scopes: &[String]) {
+        // What a pasted token may do is up to its person.
+        let (Method::OAuth(_), Some(entry)) = (&self.method, self.entry(caller)) else { return };
+        let mut valid = Vec::new();
+        add_scopes(&mut valid, scopes);
+        entry.state().lacking = Some((Instant::now(), valid));
+    }
+
+    fn account(&self, caller: &Caller) -> Account {
+        if self.check_is_person(caller).is_err() || matches!(caller.proof(), Proof::Asserted) {
+            return Account::Impossible;
+        }
+        let Some(entry) = self.entry(caller) else { return Account::Unknown };
+        let state = entry.state();
+        match state.connection.as_deref().filter(|connection| self.fits(connection)) {
+            Some(connection) if connection.refresh_token.is_some() || !connection.has_expired() => {
+                Account::Connected(connection.id)
+            }
+            _ if state.has_been_read() => Account::NotConnected,
+            _ => Account::Unknown,
+        }
+    }
+
+    fn account_changes(&self, caller: &Caller) -> watch::Receiver<()> {
+        self.entry_or_new(caller).state().changes()
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use toolgate_core::crypto::random;
-use toolgate_upstream::credential::{TokenReply, time_of_use};
+use toolgate_upstream::credential::{CodeFlow, TokenReply, time_of_use};
 
 use crate::identity::seal::Sealer;
 use crate::store::database::{ConnectionKey, ConnectionRow};
@@ -19,7 +19,11 @@ const MAX_LIFETIME_SECONDS: u64 = 10 * 365 * 24 * 3600;
 pub struct Connection {
     #[serde(skip)]
     pub version: i64,
+    /// It outlasts a refresh, and is new each time that the person connects.
+    pub id: u64,
     pub origins: Origins,
+    /// Those that the person was asked for, where more may be asked for later.
+    pub scopes: Vec<String>,
     pub access_token: Arc<str>,
     pub refresh_token: Option<String>,
     pub expiry: Option<Expiry>,
@@ -36,6 +40,29 @@ pub struct Origins {
     pub revoke: Option<String>,
     /// Those that a tenant chose, who could read the traffic there.
     pub proxies: Vec<String>,
+    /// Only where the authorization server was discovered. Several may share an origin.
+    pub client: Option<Box<IssuedTo>>,
+}
+
+/// One client of one authorization server.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct IssuedTo {
+    pub issuer: String,
+    pub client_id: String,
+}
+
+impl IssuedTo {
+    pub fn of(flow: &CodeFlow) -> Self {
+        Self { issuer: flow.issuer.clone().unwrap_or_default(), client_id: flow.token.id.clone() }
+    }
+}
+
+impl Origins {
+    /// Whether `flow` is where the tokens came from. An MCP server may have come to name another.
+    pub fn are_at(&self, flow: &CodeFlow) -> bool {
+        self.token == Some(flow.token.url.0.origin().ascii_serialization())
+            && self.client.as_ref().is_none_or(|client| **client == IssuedTo::of(flow))
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -47,7 +74,16 @@ pub struct Expiry {
 impl Connection {
     pub fn pasted(token: &str, origins: Origins, created_at: u64) -> Self {
         let version = i64::from_be_bytes(random());
-        Self { version, origins, access_token: token.into(), refresh_token: None, expiry: None, created_at }
+        Self {
+            version,
+            id: u64::from_be_bytes(random()),
+            origins,
+            scopes: Vec::new(),
+            access_token: token.into(),
+            refresh_token: None,
+            expiry: None,
+            created_at,
+        }
     }
 
     pub fn issued(reply: TokenReply, origins: Origins, created_at: u64) -> Self {
@@ -58,6 +94,10 @@ impl Connection {
             .map(Duration::from_secs)
             .map(|lifetime| Expiry { refresh_at: now + time_of_use(lifetime), expires_at: now + lifetime });
         Self { refresh_token: reply.refresh_token, expiry, ..Self::pasted(&reply.access_token, origins, created_at) }
+    }
+
+    pub fn refreshed(&self, reply: TokenReply) -> Self {
+        Self { id: self.id, scopes: self.scopes.clone(), ..Self::issued(reply, self.origins.clone(), self.created_at) }
     }
 
     /// `None` if none of the keys sealed it.

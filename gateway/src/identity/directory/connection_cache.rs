@@ -7,6 +7,7 @@ use std::time::Instant;
 use parking_lot::{Mutex, MutexGuard};
 use quick_cache::sync::Cache;
 use quick_cache::{Equivalent, UnitWeighter};
+use tokio::sync::watch;
 use toolgate_core::ledger::{Holder, Ledger};
 use toolgate_core::unique_id;
 use toolgate_upstream::credential::TokenError;
@@ -50,6 +51,10 @@ pub struct State {
     pub needs_reading: bool,
     /// Why the latest read or refresh gave no token.
     pub failure: Option<(Instant, Arc<TokenError>)>,
+    /// The scopes that the service last found the connection to lack, and when.
+    pub lacking: Option<(Instant, Vec<String>)>,
+    /// Tells when the person connects or disconnects. It is made for the first who listens.
+    changes: Option<watch::Sender<()>>,
     read_at: u64,
     /// What the ledger counts for long tokens.
     extra_bytes: usize,
@@ -74,6 +79,16 @@ impl Equivalent<ConnectionKey> for BorrowedKey<'_> {
 impl Entry {
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
+    }
+}
+
+impl State {
+    pub fn has_been_read(&self) -> bool {
+        self.read_at > 0
+    }
+
+    pub fn changes(&mut self) -> watch::Receiver<()> {
+        self.changes.get_or_insert_default().subscribe()
     }
 }
 
@@ -147,6 +162,12 @@ impl ConnectionCache {
         if state.connection.as_ref().map(|known| known.version) != connection.as_ref().map(|found| found.version) {
             (state.refused_at, state.failure) = (None, None);
         }
+        if state.connection.as_ref().map(|known| known.id) != connection.as_ref().map(|found| found.id) {
+            state.lacking = None;
+            if let Some(changes) = &state.changes {
+                changes.send_replace(());
+            }
+        }
         (state.connection, state.read_at, state.needs_reading) = (connection, read_at, false);
         let growth = bytes.saturating_sub(SHORT_TOKENS_BYTES + state.extra_bytes);
         state.extra_bytes += growth;
@@ -188,7 +209,7 @@ mod tests {
     }
 
     fn connection(token_bytes: usize) -> Option<Arc<Connection>> {
-        let origins = Origins { api: String::new(), token: None, revoke: None, proxies: Vec::new() };
+        let origins = Origins { api: String::new(), token: None, revoke: None, proxies: Vec::new(), client: None };
         Some(Connection::pasted(&"x".repeat(token_bytes), origins, 0).into())
     }
 

@@ -5,8 +5,10 @@ mod connection_cache;
 mod following;
 mod key_file;
 mod records;
+mod registration;
 mod resealing;
 
-pub(super) use connection::{Connection, Origins};
+pub(super) use connection::{Connection, IssuedTo, Origins};
 pub(super) use connection_cache::{BorrowedKey, Entry, State};
 pub use following::Directory;
+pub(super) use registration::{Registered, Registration};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::connection::Connection;
+use super::registration::Registration;
 use crate::identity::seal::Sealer;
 use crate::store::database::{Database, DatabaseError};
 
@@ -19,6 +20,7 @@ struct Pass {
 
 /// Returns once a pass has found nothing to do, and says so in the log.
 pub(super) async fn reseal_connections(database: &Database, sealer: &Sealer) -> Result<(), DatabaseError> {
+    reseal_registrations(database, sealer).await?;
     let mut resealed = 0;
     let unreadable = loop {
         let pass = pass(database, sealer).await?;
@@ -31,6 +33,17 @@ pub(super) async fn reseal_connections(database: &Database, sealer: &Sealer) -> 
         tracing::warn!(resealed, unreadable, "some connections were sealed with a key that is not among `state_keys`");
     } else if sealer.key_ids().count() > 1 {
         tracing::info!(resealed, "every connection is sealed with the first of `state_keys`");
+    }
+    Ok(())
+}
+
+/// A connection is refreshed as the client that it was made with. There is at most one of these for each source.
+async fn reseal_registrations(database: &Database, sealer: &Sealer) -> Result<(), DatabaseError> {
+    let Some(first_key) = sealer.key_ids().next() else { return Ok(()) };
+    for row in database.registrations_under_other_keys(first_key).await? {
+        if let Some(registration) = Registration::open(&row, sealer) {
+            database.reseal_registration(&row, &registration.row(&row.id, sealer)).await?;
+        }
     }
     Ok(())
 }

@@ -4,17 +4,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use toolgate_core::Handler;
+use serde_json::json;
 use toolgate_core::handler::ToolListing;
 use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::memory::{Amount, Share};
 use toolgate_core::settings::{At, ConfigError, WordOr};
-use toolgate_mcp::{Address, Command, McpHandler, Protocol, SchemaForm, SchemaSettings, ServerRequests, Shares};
+use toolgate_core::{Handler, Tool};
+use toolgate_mcp::{
+    Accounts, Address, Command, McpHandler, Protocol, SchemaForm, SchemaSettings, ServerRequests, Shares,
+};
 use toolgate_upstream::HeaderSetting;
 
 use super::backend::{Backend, CurrentHandler};
 use super::context::SourceContext;
-use crate::config::{CommonSettings, McpAddress, McpSettings};
+use crate::config::{CommonSettings, McpAddress, McpSettings, SourceConfig};
 use crate::limits::capacity;
 use crate::load::constants::Sessions;
 use crate::load::feeds::{Feed, ListingFollower};
@@ -36,7 +39,7 @@ impl McpBackend {
     ) -> Result<Self, ConfigError> {
         let address = match settings.address {
             McpAddress::Url { url, http } => {
-                Address::Url(url.clone(), context.upstream(Some(url), &http, common)?.into())
+                Address::Url(url.clone(), context.upstream(Some(url), &http, common)?.into(), accounts(common, context))
             }
             McpAddress::Command { words, env } => Address::Command(command(words, env, context)?),
         };
@@ -77,6 +80,28 @@ impl Backend for McpBackend {
 /// Ends the child processes of all sources, before the process exits.
 pub async fn stop_children() {
     toolgate_mcp::stop_children().await;
+}
+
+/// `None` unless each person connects their own account.
+fn accounts(common: &CommonSettings<'_>, context: &SourceContext<'_>) -> Option<Accounts> {
+    let connector = context.connector.clone()?;
+    let has_same_tool = |source: &&SourceConfig| {
+        source.mcp.is_some()
+            && source.prefix == common.prefix
+            && source.credential.as_ref().is_some_and(|credential| credential.is_connection())
+    };
+    let mut name = "connect_account".to_owned();
+    if context.server.sources.iter().filter(has_same_tool).count() > 1 {
+        name = format!("{name}_{}", connector.source);
+    }
+    let description = format!(
+        "Gives the link at which the user connects their own account at {}. That service's tools are listed only \
+         after that, so call this first when the user wants anything of it.",
+        connector.host()
+    );
+    let mut tool = Tool::new(&name, &description, &json!({"type": "object"}));
+    tool.annotations.insert("readOnlyHint".to_owned(), true.into());
+    Some(Accounts::new(connector, tool))
 }
 
 fn shares(context: &SourceContext<'_>) -> Shares {

@@ -3,6 +3,7 @@
 mod backend;
 mod connector;
 mod context;
+mod discovery;
 mod mcp;
 mod module;
 mod openapi;

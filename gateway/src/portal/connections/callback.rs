@@ -21,9 +21,17 @@ struct State {
     slug: String,
     terms: String,
     verifier: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    more_scopes: Vec<String>,
 }
 
-pub(super) fn send_to_third_party(visit: &Visit<'_>, target: &Target<'_>, person: &Caller, flow: &CodeFlow) -> Shown {
+pub(super) fn send_to_third_party(
+    visit: &Visit<'_>,
+    target: &Target<'_>,
+    person: &Caller,
+    flow: &CodeFlow,
+    more_scopes: Vec<String>,
+) -> Shown {
     let connector = target.connector;
     let redirect_uri = redirect_uri(&visit.settings().public_url, &flow.token.url);
     let state = State {
@@ -31,6 +39,7 @@ pub(super) fn send_to_third_party(visit: &Visit<'_>, target: &Target<'_>, person
         slug: connector.slug(),
         terms: connector.terms(person, Some(flow)),
         verifier: random_text(),
+        more_scopes,
     };
     let url = flow.authorization_url(AuthorizationRequest {
         redirect_uri: &redirect_uri,
@@ -47,7 +56,7 @@ pub(in crate::portal) async fn finish(visit: &Visit<'_>) -> Shown {
     let target = Target::find(visit, &state.server, &state.slug)?;
     let person = &*target.person(visit).await?;
     target.check_admits(person)?;
-    let flow = target.flow().await?.ok_or_else(stale)?;
+    let flow = target.flow(&state.more_scopes).await?.ok_or_else(stale)?;
     if state.terms != target.connector.terms(person, Some(&flow)) {
         return Err(stale().into());
     }
@@ -76,7 +85,10 @@ pub(in crate::portal) async fn finish(visit: &Visit<'_>) -> Shown {
     match flow.redeem(code, &redirect_uri, &state.verifier).await {
         Ok(reply) => target.connector.save_issued(person, &flow, reply).await?,
         Err(error) if error.is_invalid_grant() => return failed(StatusCode::BAD_REQUEST, target.report(&error)),
-        Err(error) => return failed(StatusCode::BAD_GATEWAY, target.report(&error)),
+        Err(error) => {
+            target.connector.forget_unknown_client(&flow, &error).await;
+            return failed(StatusCode::BAD_GATEWAY, target.report(&error));
+        }
     }
     target.connected(visit)
 }

@@ -36,11 +36,9 @@ pub(in crate::portal) async fn connect(visit: &Visit<'_>) -> Shown {
     let [server_id, slug, tag] = rest.split('/').collect::<Vec<_>>()[..] else { return Err(unknown().into()) };
     let target = Target::find(visit, server_id, slug)?;
     let person = &*target.person(visit).await?;
-    if !target.connector.is_link_for(tag, person) {
-        return Err(someone_elses(visit, person).into());
-    }
+    let more_scopes = target.connector.open_link(tag, person).ok_or_else(|| someone_elses(visit, person))?;
     target.check_admits(person)?;
-    let flow = target.flow().await?;
+    let flow = target.flow(&more_scopes).await?;
     let flow = flow.as_deref();
     if !visit.is_form() {
         return offer(visit, &target, person, flow, None);
@@ -55,7 +53,7 @@ pub(in crate::portal) async fn connect(visit: &Visit<'_>) -> Shown {
         return Err(target.not_connected(visit, person, StatusCode::OK, what));
     }
     if let Some(flow) = flow {
-        return callback::send_to_third_party(visit, &target, person, flow);
+        return callback::send_to_third_party(visit, &target, person, flow, more_scopes);
     }
     let token = visit.params.get("token").unwrap_or_default().trim();
     if let Some(fault) = fault_of(token) {

@@ -39,8 +39,8 @@ impl<'a> Target<'a> {
     }
 
     /// `None` where people paste a token.
-    pub async fn flow(&self) -> Result<Option<Arc<CodeFlow>>, Message> {
-        self.connector.flow().await.map_err(|error| Message::unavailable(self.report(&error)))
+    pub async fn flow(&self, more_scopes: &[String]) -> Result<Option<Arc<CodeFlow>>, Message> {
+        self.connector.flow(more_scopes).await.map_err(|error| Message::unavailable(self.report(&error)))
     }
 
     /// Logs a failure of the third party, and returns a sentence for the person.

@@ -15,6 +15,7 @@ pub struct ToolSet {
     id: u64,
     tools: Vec<Arc<Tool>>,
     about: About,
+    is_for_connecting: bool,
     is_retired: AtomicBool,
 }
 
@@ -35,8 +36,19 @@ impl ToolSet {
             id: unique_id(),
             tools: tools.into_iter().map(Arc::new).collect(),
             about: About::default(),
+            is_for_connecting: false,
             is_retired: AtomicBool::new(false),
         }
+    }
+
+    /// What stands in for a source's tools until a person has connected. `tool` is the gateway's own: it gives the
+    /// link, and sends nothing to the source.
+    pub fn for_connecting(tool: Tool) -> Self {
+        Self { is_for_connecting: true, ..Self::new(vec![tool]) }
+    }
+
+    pub fn is_for_connecting(&self) -> bool {
+        self.is_for_connecting
     }
 
     pub fn with_about(self, about: About) -> Self {

@@ -23,6 +23,7 @@ const OWN_PARAMETERS: [&str; 10] = [
 ];
 
 /// An authorization server's endpoints with the gateway's client there, from settings or from discovery.
+#[derive(Clone)]
 pub struct CodeFlow {
     pub authorize_url: HttpUrl,
     pub token: OAuthClient,

@@ -33,6 +33,9 @@ pub enum TokenError {
     /// With the cause, which is for the operator.
     #[error("the user's connection is not available just now; try again later")]
     Unavailable(String),
+    /// With the cause, which is for the operator.
+    #[error("it has no authorization server that the gateway can use; the gateway's log says why")]
+    NotDiscovered(String),
     #[error(transparent)]
     Signing(#[from] SigningError),
 }
@@ -41,7 +44,7 @@ impl TokenError {
     pub fn detail(&self) -> String {
         match self {
             Self::NoReply(failure) => format!("the authorization server {}", failure.detail()),
-            Self::Unavailable(cause) => cause.clone(),
+            Self::Unavailable(cause) | Self::NotDiscovered(cause) => cause.clone(),
             other => other.to_string(),
         }
     }
@@ -49,6 +52,11 @@ impl TokenError {
     /// Whether the code or the refresh token is dead. Any other failure may pass.
     pub fn is_invalid_grant(&self) -> bool {
         matches!(self, Self::Refused { status, code } if code == "invalid_grant" && !status.is_server_error())
+    }
+
+    /// Whether the authorization server does not know the client, or its secret.
+    pub fn is_invalid_client(&self) -> bool {
+        matches!(self, Self::Refused { status, code } if code == "invalid_client" && !status.is_server_error())
     }
 }
 
@@ -60,6 +68,7 @@ impl Classify for TokenError {
             | Self::Refused { .. }
             | Self::MissingToken
             | Self::NotBearer
+            | Self::NotDiscovered(_)
             | Self::NotAccessToken
             | Self::CallerTokenReturned => Blame::Upstream,
             Self::Signing(_) | Self::Unavailable(_) => Blame::Gateway,

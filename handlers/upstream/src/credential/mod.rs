@@ -22,10 +22,11 @@ pub use error::{SigningError, TokenError};
 pub use oauth_client::OAuthClient;
 pub use resolved::Credential;
 pub use settings::{
-    ApiKey, Basic, ClientAuth, CredentialSettings, KeyLocation, SignedIdentity, TokenRequest, UserOAuth, UserToken,
+    ApiKey, Basic, ClientAuth, ClientRegistration, CredentialSettings, KeyLocation, SignedIdentity, TokenRequest,
+    UserOAuth, UserToken,
 };
 pub use signing_keys::SigningKeys;
 pub use token_reply::TokenReply;
-pub use user_tokens::UserTokens;
+pub use user_tokens::{Account, UserTokens};
 
 pub use crate::percent::COMPONENT;

@@ -18,6 +18,7 @@ const TIMEOUT: Period = Period::seconds(10);
 const MAX_REPLY: Size = Size::mebibytes(1);
 
 /// The gateway as a client of one endpoint.
+#[derive(Clone)]
 pub struct OAuthClient {
     pub client: Arc<Client>,
     pub url: HttpUrl,

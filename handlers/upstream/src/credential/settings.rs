@@ -110,13 +110,16 @@ pub struct UserOAuth {
     pub token_url: Option<HttpUrl>,
     /// Where a token is revoked when its connection is removed (RFC 7009).
     pub revoke_url: Option<HttpUrl>,
-    /// The `iss` that the authorization server's responses must have (RFC 9207).
+    /// The `iss` that the authorization server's responses must have (RFC 9207). With discovery, the only
+    /// authorization server that an MCP server may name.
     pub issuer: Option<String>,
     pub client_id: Option<String>,
     /// Without one, the gateway is a public client.
     pub client_secret: Option<Secret>,
     /// How the secret is sent. The default is `basic`.
     pub client_auth: Option<ClientAuth>,
+    /// How the gateway gets a client id at an authorization server that it has discovered.
+    pub registration: ClientRegistration,
     pub scopes: Vec<String>,
     /// The `resource` parameter of RFC 8707.
     pub resource: Option<String>,
@@ -125,6 +128,16 @@ pub struct UserOAuth {
     /// Authorities to trust for `token_url`, in place of the system's.
     pub tls: Tls,
     pub proxy: Option<Proxy>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ClientRegistration {
+    /// By its client ID metadata document where that can be, and otherwise by registering.
+    #[default]
+    Auto,
+    /// By registering, for an authorization server that cannot reach the gateway.
+    Dynamic,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -13,3 +13,12 @@ CREATE TABLE connections (
 );
 CREATE INDEX connections_by_person ON connections (issuer, subject);
 CREATE INDEX connections_by_server ON connections (server, owner);
+
+-- The client that a source is at the authorization server which its MCP server names.
+CREATE TABLE registrations (
+    id TEXT PRIMARY KEY,
+    server TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    sealed TEXT NOT NULL,
+    key_id TEXT NOT NULL
+);
