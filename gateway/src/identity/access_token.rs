@@ -44,7 +44,7 @@ impl AccessToken {
     }
 
     /// `token` is this one, sealed.
-    pub(super) fn into_caller(self, token: &str) -> Caller {
+    pub fn into_caller(self, token: &str) -> Caller {
         let provider_token = match self.provider_token {
             ProviderToken::Enclosed(token) => Some(token),
             ProviderToken::LeftOut | ProviderToken::Absent => None,

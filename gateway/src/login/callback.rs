@@ -5,6 +5,7 @@ use toolgate_core::caller::now;
 use toolgate_core::crypto::digest;
 use toolgate_core::json::excerpt;
 
+use super::audit::Audited;
 use super::browser::{Browser, STEP_SECONDS};
 use super::clients;
 use super::context::Context;
@@ -38,7 +39,11 @@ async fn sign_client_in(
     let settings = context.settings();
     let target = Target::of_sign_in(&context.snapshot, &client.server, &client.issuer)?;
     clients::check_still_allowed(&client.client_id, &client.back.redirect_uri, target.login)?;
-    let session = match read_answer(context, flow, (target.issuer, target.login), &client.server.id, params).await? {
+    let answer = read_answer(context, flow, (target.issuer, target.login), &client.server.id, params).await;
+    if let Ok(Answer::Refusal(error)) | Err(error) = &answer {
+        Audited { server: Some(&client.server.id), client_id: Some(&client.client_id), person: None }.refused(context, error);
+    }
+    let session = match answer? {
         Answer::Person(session) => session,
         Answer::Refusal(error) => return Ok(redirect(&client.back.with_error(&error, settings))),
         Answer::Stale => return Err(stale_step()),
@@ -46,9 +51,11 @@ async fn sign_client_in(
     let sign_in = SignIn::new(client, session);
     // The person learns why here, where a client would only say that it failed.
     if let Err(error) = sign_in.grant(target).issue(settings, None) {
+        Audited::of(&sign_in).refused(context, &error);
         return Err(not_admitted(context, client, &sign_in, error));
     }
     sign_in.insert(context.directory()).await.map_err(OAuthError::from)?;
+    Audited::of(&sign_in).began(context, Some(&sign_in.id));
     Ok(redirect(&client.back.with_code(sign_in.token(Kind::Code, 0), settings)))
 }
 
@@ -62,13 +69,20 @@ async fn sign_browser_in(
     let url = format!("{}{}", settings.public_url, page.path);
     let failure = |error| not_signed_in(error).with_link("Try again", url.clone());
     let (issuer, login) = page.provider.find(settings).ok_or_else(stale_step)?;
+    let mut audited = Audited { server: Some(ServerRef::PAGES), ..Audited::default() };
     let session = match read_answer(context, flow, (issuer, login), ServerRef::PAGES, params).await {
         Ok(Answer::Person(session)) => session,
         Ok(Answer::Stale) => return Err(stale_step().with_link("Try again", url)),
-        Ok(Answer::Refusal(error)) | Err(error) => return Err(failure(error)),
+        Ok(Answer::Refusal(error)) | Err(error) => {
+audited.refused(context, &error);
+return Err(failure(error));
+}
     };
+    audited.person = Some(session.person());
     let mut reply = redirect(&url);
-    PageSession::start(ProviderRef::of(issuer, login), session, settings, &mut reply).await.map_err(failure)?;
+    let started = PageSession::start(ProviderRef::of(issuer, login), session, settings, &mut reply).await;
+    started.inspect_err(|error| audited.refused(context, error)).map_err(failure)?;
+    audited.began(context, None);
     Ok(reply)
 }
 

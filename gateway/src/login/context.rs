@@ -1,11 +1,14 @@
 //! What a request to the authorization server runs against.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::clients::Documents;
 use super::places::Places;
 use crate::identity::Directory;
+use crate::pages::Request;
 use crate::state::{Gateway, Settings, Snapshot};
+use crate::telemetry::Event;
 
 pub struct AuthorizationServer {
     pub(super) gateway: Arc<Gateway>,
@@ -18,6 +21,7 @@ pub struct AuthorizationServer {
 pub(super) struct Context {
     pub shared: Arc<AuthorizationServer>,
     pub snapshot: Arc<Snapshot>,
+    address: Option<IpAddr>,
 }
 
 impl AuthorizationServer {
@@ -27,8 +31,13 @@ impl AuthorizationServer {
 }
 
 impl Context {
-    pub fn new(shared: &Arc<AuthorizationServer>) -> Self {
-        Self { shared: shared.clone(), snapshot: shared.gateway.snapshot.load_full() }
+    pub fn new(shared: &Arc<AuthorizationServer>, request: &Request) -> Self {
+        let address = request.extensions().get().copied();
+        Self { shared: shared.clone(), snapshot: shared.gateway.snapshot.load_full(), address }
+    }
+
+    pub fn audit(&self, event: Event<'_>) {
+        self.shared.gateway.telemetry.audit_event(event.at(self.address));
     }
 
     pub fn settings(&self) -> &Settings {

@@ -4,6 +4,7 @@
 //! a flow is sealed in the consent form and in `state`. So strangers cannot fill the database, and any replica takes
 //! any step.
 
+mod audit;
 mod authorize;
 mod browser;
 mod callback;

@@ -50,7 +50,7 @@ impl Route {
     }
 
     pub async fn respond(self, server: &Arc<AuthorizationServer>, request: Request) -> Reply {
-        let context = Context::new(server);
+        let context = Context::new(server, &request);
         let settings = context.snapshot.settings.clone();
         if !self.methods().split(", ").any(|method| method == request.method()) {
             let mut reply = ErrorCode::InvalidRequest.because(format!("Use {}", self.methods())).reply();

@@ -13,6 +13,7 @@ use crate::identity::login::Login;
 use crate::login::{Browser, PageSession};
 use crate::pages::{Message, Params, Reply, Request, page, root_path};
 use crate::state::{Gateway, Settings, Snapshot};
+use crate::telemetry::Event;
 use crate::store::database::DatabaseError;
 
 /// It travels in the provider's URL.
@@ -39,6 +40,10 @@ pub(super) enum Instead {
 impl Visit<'_> {
     pub fn settings(&self) -> &Settings {
         &self.snapshot.settings
+    }
+
+    pub fn audit(&self, event: Event<'_>) {
+        self.gateway.telemetry.audit_event(event.during(self.request));
     }
 
     pub fn is_form(&self) -> bool {

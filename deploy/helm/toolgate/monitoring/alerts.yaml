@@ -9,7 +9,7 @@ groups:
         annotations:
           summary: No replica of the gateway is being scraped.
       - alert: ToolgateAuditRecordsLost
-        expr: sum by (namespace, job) (increase(toolgate_audit_dropped_total[10m])) > 0
+        expr: sum by (namespace, job) (increase(toolgate_audit_dropped_total[10m]) + increase(toolgate_audit_late_total[10m])) > 0
         labels: {severity: critical}
         annotations:
           summary: Audit records could not be written.

@@ -5,6 +5,6 @@ mod serving;
 mod signals;
 mod threads;
 
-pub use parts::{Stdout, gateway, redis_settings, tracing};
+pub use parts::{Stdout, audit, gateway, redis_settings, tracing};
 pub use serving::Serving;
 pub use threads::{off_thread, runtime, start_loading};

@@ -6,11 +6,13 @@ use clap::{Args, Subcommand};
 use serde_json::{Map, Value, json};
 use toolgate_core::settings::Period;
 
+use super::audit::record;
 use super::database::ConfigFile;
 use crate::cli::caller::text_or_file;
 use crate::cli::{CommandResult, printable, say};
 use crate::identity::{API_KEY_ISSUER, NewApiKey, api_key_id};
 use crate::load::{Modules, Secrets};
+use crate::telemetry::{Action, Event};
 use crate::store::database::{ApiKeyRow, ServerRef};
 
 #[derive(Subcommand)]
@@ -78,9 +80,11 @@ pub async fn run(command: KeysCommand) -> CommandResult {
         }
         KeysCommand::Revoke { config, id } => {
             let id = api_key_id(&id).unwrap_or(&id);
-            if !config.open().await?.delete_api_key(id).await? {
-                return Err("no key has this id; `toolgate keys list` shows the ids".into());
-            }
+            let (input, database) = (config.read()?, config.open().await?);
+            let key = database.api_key(id).await?;
+            let was_there = database.delete_api_key(id).await?;
+            let key = key.filter(|_| was_there).ok_or("no key has this id; `toolgate keys list` shows the ids")?;
+            record(&input, event(Action::KeyRevoked, &key));
             say!("The key {id} is revoked");
         }
     }
@@ -111,9 +115,16 @@ async fn create(arguments: CreateArguments) -> CommandResult<()> {
             new
         }
     };
-    config.open().await?.insert_api_key(&ApiKeyRow { created_by, ..new.row }).await?;
+    let input = config.read()?;
+    let row = ApiKeyRow { created_by, ..new.row };
+    config.open().await?.insert_api_key(&row).await?;
+    record(&input, event(Action::KeyCreated, &row));
     say!("{}", new.key);
     Ok(())
+}
+
+fn event(action: Action, key: &ApiKeyRow) -> Event<'_> {
+    Event::new(action).on(&key.server.id).with("key", describe(key))
 }
 
 fn describe(key: &ApiKeyRow) -> Value {

@@ -1,5 +1,6 @@
 //! The commands that change what the database holds: API keys and blocks.
 
+mod audit;
 mod blocks;
 mod checking;
 mod database;

@@ -1,12 +1,13 @@
 //! The enterprise grant: the identity provider lets a client in for a person, with an ID-JAG in place of a browser.
 
 use serde_json::Value;
-use toolgate_core::caller::now;
+use toolgate_core::caller::{Proof, now};
 use toolgate_core::crypto::digest;
-use toolgate_core::json;
+use toolgate_core::{Caller, json};
 
 use super::request::TokenRequest;
 use crate::identity::{ACCESS_TOKEN_SECONDS, SignedToken};
+use crate::login::audit::Audited;
 use crate::login::clients;
 use crate::login::context::Context;
 use crate::login::error::{ErrorCode, OAuthError};
@@ -20,11 +21,28 @@ const KIND: &str = "oauth-id-jag+jwt";
 const MAX_LIFETIME_SECONDS: u64 = 24 * 3600;
 
 pub(super) async fn redeem(context: &Context, request: &TokenRequest) -> Result<Value, OAuthError> {
+    let mut audited = Audited { client_id: Some(&request.client_id), ..Audited::default() };
+    let id = new_id();
+    let outcome = exchange(context, request, &id, &mut audited).await;
+    match &outcome {
+        Ok(_) => audited.began(context, Some(&id)),
+        Err(error) => audited.refused(context, error),
+    }
+    outcome
+}
+
+async fn exchange<'a>(
+    context: &'a Context,
+    request: &TokenRequest,
+    sign_in: &str,
+    audited: &mut Audited<'a>,
+) -> Result<Value, OAuthError> {
     let assertion = request.required("assertion")?;
     // This only chooses whose keys are tried.
     let unverified: Value = jsonwebtoken::dangerous::insecure_decode_claims(assertion).unwrap_or_default();
     let resource = request.params.get("resource").or_else(|| json::strings(&unverified["resource"]).next());
     let target = clients::target(&context.snapshot, &request.client_id, resource)?;
+    audited.server = Some(&target.server().id);
     request.authenticate(target.login)?;
 
     let _place = context.shared.places.take([Share::Assertions]).ok_or_else(OAuthError::busy)?;
@@ -44,11 +62,13 @@ pub(super) async fn redeem(context: &Context, request: &TokenRequest) -> Result<
 
     let scope = &token.claims["scope"];
     let scopes: Vec<String> = json::strings(scope).flat_map(str::split_ascii_whitespace).map(str::to_owned).collect();
+    let person = personal_claims(target.issuer, token.claims.clone())?;
+    audited.person = Some(Caller::new(person.clone().into(), Proof::Asserted));
     let grant = Grant {
         target,
-        sign_in: &new_id(),
+        sign_in,
         client_id: &request.client_id,
-        person: &personal_claims(target.issuer, token.claims.clone())?,
+        person: &person,
         provider_scopes: &scopes,
         // Where the provider names scopes, it has decided for the person, and `grants` adds none.
         consented_scopes: (!scope.is_null()).then_some(&scopes),

@@ -3,12 +3,19 @@
 use serde_json::Value;
 
 use super::request::TokenRequest;
+use crate::login::audit::Audited;
 use crate::login::context::Context;
 use crate::login::error::{ErrorCode, OAuthError};
 use crate::login::pkce::proves;
 use crate::login::sign_in::{Kind, SignIn};
 
+/// A sign-in that goes well has been audited when its code was made.
 pub(super) async fn redeem(context: &Context, request: &TokenRequest) -> Result<Value, OAuthError> {
+    let audited = Audited { client_id: Some(&request.client_id), ..Audited::default() };
+    exchange(context, request).await.inspect_err(|error| audited.refused(context, error))
+}
+
+async fn exchange(context: &Context, request: &TokenRequest) -> Result<Value, OAuthError> {
     let directory = context.directory();
     let (code, verifier) = (request.required("code")?, request.required("code_verifier")?);
     let Some((mut sign_in, _)) = SignIn::find(directory, Kind::Code, code).await? else {
@@ -30,6 +37,6 @@ pub(super) async fn redeem(context: &Context, request: &TokenRequest) -> Result<
         }
     }
     // Two hold the code and its verifier, and either may be the thief (RFC 6749, section 4.1.2).
-    directory.end_sign_in(&sign_in.id).await?;
+    Audited::of(&sign_in).end(context, &sign_in.id, "code_reused").await?;
     Err(ErrorCode::InvalidGrant.because("The code has been used before, so its sign-in is ended"))
 }

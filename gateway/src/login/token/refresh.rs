@@ -9,6 +9,7 @@ use toolgate_core::caller::Proof;
 use super::request::TokenRequest;
 use crate::identity::Check;
 use crate::identity::login::{ProviderError, ProviderReply};
+use crate::login::audit::Audited;
 use crate::login::context::Context;
 use crate::login::error::{ErrorCode, OAuthError};
 use crate::login::id_token::{personal_claims, verified_claims};
@@ -36,7 +37,7 @@ pub(super) async fn refresh(context: &Context, request: &TokenRequest) -> Result
         sign_in = rotated?;
     } else if !sign_in.was_just_used(generation, grace) {
         tracing::warn!(server = &*sign_in.server.id, "a refresh token was used again, so its sign-in is ended");
-        directory.end_sign_in(&sign_in.id).await?;
+        Audited::of(&sign_in).end(context, &sign_in.id, "refresh_token_reused").await?;
         return Err(ErrorCode::InvalidGrant.because("The refresh token has been used before, so its sign-in is ended"));
     }
     request.answer(context, &sign_in, generation)
@@ -63,7 +64,7 @@ async fn rotate(context: &Context, mut sign_in: SignIn) -> Result<SignIn, OAuthE
     let _place = context.shared.places.take(shares).ok_or_else(OAuthError::busy)?;
     let outcome = match renew(target, &mut sign_in).await {
         Err(ProviderError::InvalidGrant) => {
-            context.directory().end_sign_in(&sign_in.id).await?;
+            Audited::of(&sign_in).end(context, &sign_in.id, "ended_by_provider").await?;
             return Err(ProviderError::InvalidGrant.into());
         }
         Err(outage) => Err(OAuthError::from(outage)),

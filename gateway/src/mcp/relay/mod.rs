@@ -2,6 +2,7 @@
 
 mod candidates;
 mod lists;
+mod record;
 mod request;
 mod uri_template;
 

@@ -8,6 +8,7 @@ use toolgate_core::{Interruption, Requester, Revision};
 
 use super::candidates::{Candidate, candidates};
 use super::lists::grants;
+use super::record::Record;
 use super::uri_template::expand;
 use crate::call::{
     Answering, CallError, Client, Disclosure, MAX_ROUNDS, Reply, RequestState, Stage, admit, ask_on_connection,
@@ -20,6 +21,7 @@ use crate::mcp::error::RpcError;
 use crate::mcp::exchange::Exchange;
 use crate::mcp::render::{self, Answer, CacheScope, ResultWriter};
 use crate::policy::Feature;
+use crate::telemetry::{self, Outcome};
 
 type Members = Map<String, Value>;
 
@@ -36,6 +38,15 @@ impl Action {
         match self {
             Self::GetPrompt | Self::CompletePrompt => Feature::Prompts,
             Self::ReadResource | Self::CompleteResource => Feature::Resources,
+        }
+    }
+
+    /// Completions are not audited: a client asks for one at each key that is typed.
+    fn audited_as(self) -> Option<telemetry::Action> {
+        match self {
+            Self::GetPrompt => Some(telemetry::Action::PromptGet),
+            Self::ReadResource => Some(telemetry::Action::ResourceRead),
+            Self::CompletePrompt | Self::CompleteResource => None,
         }
     }
 }
@@ -57,22 +68,37 @@ pub async fn relay(exchange: &Exchange, request: &Request, revision: Revision) -
         _ if reference["type"] == "ref/prompt" => (Action::CompletePrompt, reference["name"].clone()),
         _ => (Action::CompleteResource, reference["uri"].clone()),
     };
-    if !grants(&exchange.context, action.feature(), None) {
-        return Err(RpcError::unknown_method(method, revision));
-    }
-    let target = target.as_str().ok_or_else(|| RpcError::invalid_params("The prompt or resource is not named"))?;
-    if request.has_malformed_arguments {
-        return Err(RpcError::malformed_arguments());
-    }
-    let relay = Relay { exchange, request, action, target };
-    // What is not granted is answered like what is not there.
-    let Some(outcome) = relay.go_through_rounds(revision).await.transpose() else {
-        return Err(relay.not_found(revision));
+    let context = &exchange.context;
+    let mut record = action.audited_as().map(|action| Record::begin(context, action, target.as_str()));
+    let (outcome, answer) = match target.as_str() {
+        _ if !grants(context, action.feature(), None) => {
+            (Outcome::Forbidden, Err(RpcError::unknown_method(method, revision)))
+        }
+        None => (Outcome::Invalid, Err(RpcError::invalid_params("The prompt or resource is not named"))),
+        Some(_) if request.has_malformed_arguments => (Outcome::Invalid, Err(RpcError::malformed_arguments())),
+        Some(target) => Relay { exchange, request, action, target }.run(revision).await,
     };
-    relay.answer(outcome, revision)
+    if let Some(record) = &mut record {
+        record.outcome = outcome;
+    }
+    answer
 }
 
 impl Relay<'_> {
+    async fn run(&self, revision: Revision) -> (Outcome, Result<Answer, RpcError>) {
+        // What is not granted is answered like what is not there.
+        let Some(reply) = self.go_through_rounds(revision).await.transpose() else {
+            let is_granted = grants(&self.exchange.context, self.action.feature(), Some(self.target));
+            return (if is_granted { Outcome::Invalid } else { Outcome::Forbidden }, Err(self.not_found(revision)));
+        };
+        let outcome = match &reply {
+            Ok(Reply::Complete(_)) => Outcome::Ok,
+            Ok(Reply::InputRequired(_)) => Outcome::AwaitingInput,
+            Err(error) => error.outcome(),
+        };
+        (outcome, self.answer(reply, revision))
+    }
+
     /// `None` if there is no source to ask.
     async fn go_through_rounds(&self, revision: Revision) -> Result<Option<Reply<Members>>, CallError> {
         let context = &self.exchange.context;

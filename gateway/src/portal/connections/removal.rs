@@ -6,6 +6,7 @@ use toolgate_core::Caller;
 use super::target::Target;
 use crate::identity::connections::{Connector, Revocation};
 use crate::pages::{Message, redirect};
+use crate::telemetry::{Action, Event};
 use crate::portal::visit::{Shown, Visit};
 
 pub(in crate::portal) const DISCONNECT_PATH: &str = "/connections/remove";
@@ -22,13 +23,15 @@ pub(in crate::portal) async fn disconnect(visit: &Visit<'_>) -> Shown {
     let person = &*visit.form_sender().await?;
     let (server_id, slug): (String, String) = visit.open_form(person, DISCONNECT_PATH)?;
     let target = Target::find(visit, &server_id, &slug)?;
-    let advice = match target.connector.remove(person).await? {
-        None => return Ok(redirect(&visit.link("/"))),
-        Some(Revocation::Revoked) => "The service has revoked the gateway's access too.",
-        Some(Revocation::NotPossible) => {
+    let Some(revocation) = target.connector.remove(person).await? else { return Ok(redirect(&visit.link("/"))) };
+    let event = Event::new(Action::ConnectionRemoved).on(&target.connector.server.id).by(person);
+    visit.audit(event.with("host", target.connector.host()));
+    let advice = match revocation {
+        Revocation::Revoked => "The service has revoked the gateway's access too.",
+        Revocation::NotPossible => {
             "The gateway has forgotten your token, but cannot revoke it. Do that in your settings at the service."
         }
-        Some(Revocation::Failed) => {
+        Revocation::Failed => {
             "The gateway has forgotten your token, but the service did not revoke it. Do that in your settings there."
         }
     };

@@ -8,6 +8,8 @@ use toolgate_core::Caller;
 
 use crate::login::PageSession;
 use crate::pages::{Message, redirect};
+use crate::telemetry::{Action, Event};
+use crate::store::database::ServerRef;
 use crate::portal::visit::{Instead, Shown, Visit};
 
 pub(in crate::portal) const SIGN_OUT_PATH: &str = "/sign-out";
@@ -51,6 +53,8 @@ pub(in crate::portal) async fn sign_out(visit: &Visit<'_>) -> Shown {
     if let Some(session) = PageSession::of(visit.request, visit.settings()).await? {
         visit.open_form::<()>(&session.person, SIGN_OUT_PATH)?;
         PageSession::end(visit.request, visit.settings()).await?;
+        let event = Event::new(Action::SignInEnded).on(ServerRef::PAGES).by(&*session.person);
+        visit.audit(event.with("sign_in", None::<&str>).with("reason", "signed_out"));
     }
     // The home page would sign the person straight in again.
     let advice = "Your applications stay signed in, and so does this browser at your identity provider. On a shared \

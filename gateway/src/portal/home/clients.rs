@@ -9,6 +9,7 @@ use super::time::ago;
 use crate::login::SignedInClient;
 use crate::pages::{Message, redirect};
 use crate::portal::visit::{Shown, Visit};
+use crate::telemetry::{Action, Event};
 use crate::store::database::{ServerRef, SignInRow};
 
 pub(in crate::portal) const END_SIGN_IN_PATH: &str = "/sign-ins/end";
@@ -73,8 +74,15 @@ fn server_name(visit: &Visit<'_>, server: &ServerRef, person: &Caller) -> String
 }
 
 pub(in crate::portal) async fn end_sign_in(visit: &Visit<'_>) -> Shown {
+    let person = &*visit.form_sender().await?;
     // Only the person's own sign-ins were sealed for them.
-    let id: String = visit.open_form(&*visit.form_sender().await?, END_SIGN_IN_PATH)?;
-    visit.settings().directory.end_sign_in(&id).await?;
+    let id: String = visit.open_form(person, END_SIGN_IN_PATH)?;
+    let directory = &visit.settings().directory;
+    let row = directory.database().sign_in(&id).await?;
+    directory.end_sign_in(&id).await?;
+    if let Some(row) = row {
+        let event = Event::new(Action::SignInEnded).on(&row.server.id).by(person);
+        visit.audit(event.with("sign_in", id).with("reason", "ended_by_person"));
+    }
     Ok(redirect(&home_link(visit, &[("done", "client")], "clients")))
 }
