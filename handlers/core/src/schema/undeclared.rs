@@ -7,7 +7,7 @@ use std::ptr;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::facets::{WholeSchema, writable_fields};
@@ -20,6 +20,8 @@ use crate::settings::{MAX_WORD_BYTES, did_you_mean};
 const ENTRIES_PER_NODE: usize = 2;
 const NAME_BYTES_PER_ENTRY: usize = 64;
 const MAX_REPORTED: usize = 5;
+const REMARK: &str = "` was sent, but is not a declared field and may have been ignored.";
+const USUAL_NOTE_BYTES: usize = 256;
 const MAX_FOLLOWED_REFERENCES: usize = 8;
 const STEPS_PER_CHILD: usize = 3;
 const STEPS_PER_COMPARISON: usize = 30;
@@ -52,6 +54,21 @@ struct Undeclared<'a> {
     place: usize,
 }
 
+impl Place {
+    fn writable_names(&self) -> Vec<&str> {
+        self.fields.iter().filter(|(_, field)| field.is_writable).map(|(name, _)| &**name).collect()
+    }
+
+    /// The writable fields that `object` does not have.
+    fn unused_names(&self, object: Node<'_>) -> Vec<&str> {
+        let mut is_unused: Vec<bool> = self.fields.values().map(|field| field.is_writable).collect();
+        for position in object.members().filter_map(|(name, _)| self.fields.get_index_of(&*name)) {
+            is_unused[position] = false;
+        }
+        self.fields.keys().zip(is_unused).filter(|(_, is_unused)| *is_unused).map(|(name, _)| &**name).collect()
+    }
+}
+
 impl DeclaredFields {
     pub fn of(whole: WholeSchema<'_>) -> Self {
         let entries_left = ENTRIES_PER_NODE * weight::of_value(whole.root);
@@ -67,28 +84,29 @@ impl DeclaredFields {
 
     /// Tells a model which fields of its valid `arguments` are not declared, and which it may have meant.
     pub fn note_on(&self, arguments: Node<'_>) -> Option<String> {
-        let mut sentences = Vec::new();
+        let mut note = String::new();
         let mut listed = Vec::new();
-        for Undeclared { object, key, place } in self.undeclared_in(arguments) {
-            let fields = self.0[place].fields.iter().filter(|(_, field)| field.is_writable);
-            let names: Vec<&str> = fields.map(|(name, _)| &**name).collect();
-            let (path, name) = (readable_path(object, arguments), key.as_str().unwrap_or_default());
-            let comparisons =
-                names.iter().map(|other| STEPS_PER_COMPARISON + other.len() * name.len().min(MAX_WORD_BYTES) / 16);
-            budget::spend(comparisons.sum()).ok()?;
-            let mut unused: IndexSet<&str> = names.iter().copied().collect();
-            for (sent, _) in object.members() {
-                unused.swap_remove(&*sent);
+        // A client may add the same fields to every call, so what those of one object share is worked out once.
+        for found in self.undeclared_in(arguments).chunk_by(|one, next| ptr::eq(one.object.text(), next.object.text())) {
+            let Undeclared { object, place, .. } = found[0];
+            let path = readable_path(object, arguments);
+            let (names, unused) = (self.0[place].writable_names(), self.0[place].unused_names(object));
+            for Undeclared { key, .. } in found {
+                let name = key.as_str().unwrap_or_default();
+                let comparisons =
+                    names.iter().map(|other| STEPS_PER_COMPARISON + other.len() * name.len().min(MAX_WORD_BYTES) / 16);
+                budget::spend(comparisons.sum()).ok()?;
+                let hint = if unused.is_empty() { String::new() } else { did_you_mean(&name, unused.iter().copied()) };
+                note.reserve(USUAL_NOTE_BYTES);
+                let opening = if note.is_empty() { "`" } else { "\n`" };
+                note.extend([opening, &with_key(&path, &name), REMARK, &hint]);
+                if hint.is_empty() && !names.is_empty() && !listed.contains(&place) {
+                    listed.push(place);
+                    note.extend([" ", &field_list(&path, &names), "."]);
+                }
             }
-            let mut hint = did_you_mean(&name, unused);
-            if hint.is_empty() && !names.is_empty() && !listed.contains(&place) {
-                listed.push(place);
-                hint = format!(" {}.", field_list(&path, &names));
-            }
-            let field = with_key(&path, &name);
-            sentences.push(format!("`{field}` was sent, but is not a declared field and may have been ignored.{hint}"));
         }
-        if sentences.is_empty() { None } else { Some(sentences.join("\n")) }
+        if note.is_empty() { None } else { Some(note) }
     }
 
     fn undeclared_in<'a>(&self, arguments: Node<'a>) -> Vec<Undeclared<'a>> {

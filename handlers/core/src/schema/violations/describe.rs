@@ -1,6 +1,6 @@
 //! Telling a model which argument is wrong, and what would be right.
 
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 
 use serde_json::Value;
 
@@ -10,6 +10,7 @@ use crate::settings::did_you_mean;
 
 const MAX_LISTED_CHOICES: usize = 40;
 const MAX_LISTED_FIELDS: usize = 100;
+const USUAL_PATH_BYTES: usize = 64;
 const MAX_KEY_BYTES: usize = 64;
 const MAX_STRING_BYTES: usize = 60;
 
@@ -72,17 +73,21 @@ fn list(entries: &[impl Display], most: usize) -> String {
 
 /// Writes the place of `value` in `whole` as `body.lines[0].sku`.
 pub fn readable_path(value: Node<'_>, whole: Node<'_>) -> String {
-    let mut path = String::new();
+    let mut path = String::with_capacity(USUAL_PATH_BYTES);
     for step in whole.path_to(value) {
-        path = match step {
-            PathStep::Index(index) => format!("{path}[{index}]"),
-            PathStep::Key(key) => with_key(&path, &key),
-        };
+        match step {
+            // Writing to a `String` cannot fail.
+            PathStep::Index(index) => _ = write!(path, "[{index}]"),
+            PathStep::Key(key) => path.extend([separator_after(&path), &excerpt(&key, MAX_KEY_BYTES)]),
+        }
     }
     path
 }
 
 pub fn with_key(path: &str, key: &str) -> String {
-    let key = excerpt(key, MAX_KEY_BYTES);
-    if path.is_empty() { key.into_owned() } else { format!("{path}.{key}") }
+    [path, separator_after(path), &excerpt(key, MAX_KEY_BYTES)].concat()
+}
+
+fn separator_after(path: &str) -> &'static str {
+    if path.is_empty() { "" } else { "." }
 }
