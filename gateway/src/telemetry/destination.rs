@@ -1,7 +1,7 @@
 //! Where lines are written: a standard stream, or a file that may be rotated.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use toolgate_core::settings::ConfigError;
@@ -29,7 +29,13 @@ impl Destination {
             Self::Stdout => Ok(OpenDestination::Stdout),
             Self::Stderr => Ok(OpenDestination::Stderr),
             Self::File(path) => match open_to_append(&path) {
-                Ok(file) => Ok(OpenDestination::File { path, file }),
+                Ok(mut file) => {
+                    // A process that was killed within a write must not spoil the next line too.
+                    if ends_within_line(&path).unwrap_or(false) {
+                        let _ = file.write_all(b"\n");
+                    }
+                    Ok(OpenDestination::File { path, file })
+                }
                 Err(error) => Err(ConfigError::new(format!("cannot open {}: {error}", path.display()))),
             },
         }
@@ -85,6 +91,16 @@ fn open_to_append(path: &Path) -> io::Result<File> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o640);
     options.create(true).append(true).open(path)
+}
+
+fn ends_within_line(path: &Path) -> io::Result<bool> {
+    if !path.is_file() {
+        return Ok(false);
+    }
+    let (mut file, mut last) = (File::open(path)?, [0]);
+    file.seek(SeekFrom::End(-1))?;
+    file.read_exact(&mut last)?;
+    Ok(last != *b"\n")
 }
 
 /// Whether `path` no longer leads to the open file.

@@ -149,3 +149,11 @@ async fn arguments_beside_the_name_are_told_where_they_belong() {
         assert!(!scene.call(wrapper, json!({})).await.failure().contains(advice));
     }
 }
+
+#[tokio::test]
+async fn a_search_counts_against_the_rate_limits() {
+    let scene = Scene::with(json!({"rate_limits": [{"per": "caller", "requests": 1, "window": "1h"}]})).await;
+    let search = scene.call("search_tools", json!({"query": "refund"}));
+    search.clone().await.success();
+    assert_eq!(search.await.status, 429);
+}

@@ -282,3 +282,21 @@ async fn a_top_level_rule_denies_prompts_and_resources() {
     assert!(!upstream.has_seen("prompts/get") && !upstream.has_seen("resources/read"));
     rpc("ann", "resources/read", json!({"uri": "doc://open/a"})).await.result();
 }
+
+#[tokio::test]
+async fn gets_and_reads_are_audited_whether_or_not_they_are_granted() {
+    let upstream = library(Era::Modern, "doc").await;
+    let (_world, gateway, token) = ruled(&upstream, json!({"allow": [{"prompts": ["*"], "resources": ["doc://open/*"]}]})).await;
+    gateway.rpc("a", "prompts/get", json!({"name": "p_brief"})).token(&token).await.result();
+    for uri in ["doc://open/a", "doc://pay"] {
+        gateway.rpc("a", "resources/read", json!({"uri": uri})).token(&token).await;
+    }
+    gateway.audit_events("resource_read", 2).await;
+    let outline = |line: &Value| json!(["event", "subject", "name", "outcome"].map(|key| &line[key]));
+    let expected = json!([
+        ["prompt_get", "user-1", "p_brief", "ok"],
+        ["resource_read", "user-1", "doc://open/a", "ok"],
+        ["resource_read", "user-1", "doc://pay", "forbidden"],
+    ]);
+    assert_eq!(gateway.audit_lines().iter().map(outline).collect::<Value>(), expected);
+}

@@ -2,9 +2,11 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolgate_tests::{World, eventually, get_order, merged, metrics};
+use toolgate_tests::{Answer, World, eventually, get_order, assert_has, merged, metrics, order, with_admin};
 
 use super::support::*;
 
@@ -15,7 +17,8 @@ async fn has_records(path: &Path, count: usize) {
 #[tokio::test]
 async fn a_record_has_the_fields_of_the_manual_and_is_appended() {
     let world = World::new().await;
-    let path = world.write("audit.jsonl", "{}\n");
+    // As a process may leave it that is killed within a write.
+    let path = world.write("audit.jsonl", "{}");
     let server = world.server(json!({"allow": [{"scopes": ["other"]}, {}]}));
     let mut gateway = world.gateway_with(json!({"a": server}), json!({"audit": {"file": "audit.jsonl"}})).await;
     get_order(&gateway, "a").token(&world.token("a", json!({"sub": "line\nbreak"}))).await.success();
@@ -25,10 +28,11 @@ async fn a_record_has_the_fields_of_the_manual_and_is_appended() {
     let expected = json!({
         "server": "a", "tool": "getOrder", "issuer": world.issuer.url, "subject": "line\nbreak", "decision": "allow",
         "rule": "allow[1]", "outcome": "ok", "status": 200, "trace_id": null,
+        "event": "tool_call", "client_id": null, "address": "127.0.0.1",
     });
-    assert_eq!(merged(record.clone(), json!({"time": null, "duration_ms": null})), expected);
+    assert_eq!(merged(record.clone(), json!({"time": null, "duration_ms": null, "call_id": null})), expected);
     for field in record.as_object().unwrap().keys() {
-        assert!(include_str!("../../../docs/operations.md").contains(&format!("`{field}`")), "{field}");
+        assert!(include_str!("../../../docs/audit.md").contains(&format!("`{field}`")), "{field}");
     }
 }
 
@@ -98,4 +102,93 @@ async fn a_stalled_reader_blocks_no_call_and_every_lost_record_is_accounted_for(
     assert_eq!(plain["tool"], "getOrder");
     assert_eq!(notice["dropped"], dropped);
     gateway.log_with(&format!(r#""dropped":{dropped}"#)).await;
+}
+
+#[tokio::test]
+async fn each_write_has_its_started_line_by_the_time_that_the_api_sees_it() {
+    const WRITES: usize = 40;
+    let world = World::new().await;
+    let mut gateway = open_gateway(&world, json!({"audit": {"file": "audit.jsonl", "arguments": true}})).await;
+    let path = world.folder().join("audit.jsonl");
+    let unrecorded = Arc::new(Mutex::new(Vec::new()));
+    let (file, missing) = (path.clone(), unrecorded.clone());
+    world.api.answer_with(move |seen| {
+        let id = seen.target.rsplit('/').next().unwrap();
+        if !json_lines(&file).iter().any(|line| line["arguments"]["id"] == id) {
+            missing.lock().unwrap().push(id.to_owned());
+        }
+        Answer::json(json!({}))
+    });
+    let delete = |id: usize| gateway.call("a", "deleteOrder", merged(order(), json!({"id": id.to_string()})));
+    for reply in join_all((0..WRITES).map(|id| delete(id).into_future())).await {
+        reply.success();
+    }
+    stop(&mut gateway).await;
+
+    assert_eq!(*unrecorded.lock().unwrap(), [""; 0]);
+    let lines = json_lines(&path);
+    assert_eq!(lines.len(), 2 * WRITES);
+    for line in &lines {
+        let of_call = lines.iter().filter(|other| other["call_id"] == line["call_id"]);
+        assert_eq!(of_call.map(|line| &line["outcome"]).collect::<Vec<_>>(), ["started", "ok"]);
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_cannot_be_recorded_is_counted_and_goes_on() {
+    let world = World::new().await;
+    let path = world.write("logs/audit.jsonl", "");
+    let gateway = open_gateway(&world, json!({"audit": {"file": "logs/audit.jsonl"}})).await;
+    std::fs::remove_dir_all(path.parent().unwrap()).unwrap();
+    gateway.call("a", "deleteOrder", order()).await.success();
+    assert_eq!(metrics(&gateway).await["audit_late_total"], 1.0);
+    std::fs::create_dir(path.parent().unwrap()).unwrap();
+    has_records(&path, 2).await;
+}
+
+#[tokio::test]
+async fn a_required_log_refuses_only_writes_and_leaves_their_confirmation_good() {
+    let world = World::new().await;
+    let path = world.write("logs/audit.jsonl", "");
+    let server = world.server(json!({"confirm": [{"tools": {"methods": ["DELETE"]}}]}));
+    let settings = with_admin(json!({"audit": {"file": "logs/audit.jsonl", "required": true}}));
+    let gateway = world.gateway_with(json!({"a": server}), settings).await;
+    let token = world.token("a", json!({}));
+    let call = gateway.call("a", "deleteOrder", order()).token(&token).capabilities(json!({"elicitation": {}}));
+    let state = call.clone().await.result()["requestState"].clone();
+    let consent = json!({"confirm": {"action": "accept", "content": {"confirm": true}}});
+    let confirmed = call.param("requestState", state).param("inputResponses", consent);
+    has_records(&path, 1).await;
+
+    std::fs::remove_dir_all(path.parent().unwrap()).unwrap();
+    assert_has(&confirmed.clone().await.failure(), "cannot be recorded in the audit log");
+    assert_eq!(world.api.count(), 0);
+    get_order(&gateway, "a").token(&token).await.success();
+    std::fs::create_dir(path.parent().unwrap()).unwrap();
+    has_records(&path, 3).await;
+    confirmed.await.success();
+    has_records(&path, 5).await;
+    let outcomes: Value = json_lines(&path).iter().map(|line| line["outcome"].clone()).collect();
+    assert_eq!(outcomes, json!(["started", "unrecorded", "ok", "started", "ok"]));
+}
+
+#[tokio::test]
+async fn strangers_get_a_bounded_number_of_lines() {
+    let world = World::new().await;
+    let servers = json!({"a": world.server(json!({})), "b": world.server(json!({}))});
+    let gateway = world.gateway_with(servers, with_admin(json!({}))).await;
+    let mut sent = 0;
+    while metrics(&gateway).await["audit_suppressed_total"] == 0.0 {
+        assert!(sent < 10_000, "no line is left out");
+        join_all((0..50).map(|_| get_order(&gateway, "a").token("made-up").into_future())).await;
+        sent += 50;
+    }
+    get_order(&gateway, "a").token(&world.token("b", json!({"sub": "outsider"}))).await;
+    get_order(&gateway, "b").token("made-up").await;
+
+    assert_eq!(gateway.audit_events("flood", 1).await[0]["server"], "a");
+    let written = sent + 2 - metrics(&gateway).await["audit_suppressed_total"] as usize;
+    let lines = gateway.audit(written).await;
+    assert_eq!(lines.len(), written);
+    assert_eq!([&lines[written - 2]["subject"], &lines[written - 1]["server"]], ["outsider", "b"]);
 }

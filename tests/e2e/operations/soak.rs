@@ -35,6 +35,8 @@ struct Load {
     /// What went wrong, other than errors from the upstream that has an outage.
     failures: Mutex<Vec<String>>,
     outage_errors: AtomicUsize,
+    /// The replica that is killed, whose calls may fail.
+    killed: Mutex<Option<String>>,
 }
 
 impl Load {
@@ -45,9 +47,9 @@ impl Load {
             let (server, token) = if number.is_multiple_of(4) { ("shaky", &shaky) } else { ("steady", &steady) };
             let base = fastrand::choice(self.rotation.lock().unwrap().iter().flatten().collect::<Vec<_>>()).cloned();
             // A write, which the gateway never tries again either.
-            let params =
-                json!({"name": "createOrder", "arguments": {"tenant": "t", "body": {"item": "i", "total": 1}}});
-            let call = Rpc::new(&http, &format!("{}/server/{server}", base.unwrap()), "tools/call", params);
+            let body = json!({"item": number.to_string(), "total": 1});
+            let params = json!({"name": "createOrder", "arguments": {"tenant": "t", "body": body}});
+            let call = Rpc::new(&http, &format!("{}/server/{server}", base.as_ref().unwrap()), "tools/call", params);
             let call = call.token(token).header("traceparent", &format!("00-{number:032x}-{number:016x}-01"));
             let failure = match call.open().await {
                 Ok(response) => match Reply::read(response).await {
@@ -58,6 +60,7 @@ impl Load {
                     }
                     reply => Some(format!("{reply:?}")),
                 },
+                Err(_) if *self.killed.lock().unwrap() == base => None,
                 Err(error) => Some(format!("{error:?}")),
             };
             if let Some(failure) = failure {
@@ -77,6 +80,8 @@ struct Site {
     world: World,
     shaky_api: MockApi,
     load: Arc<Load>,
+    /// The numbers of the calls that have reached an API.
+    arrived: Mutex<BTreeSet<usize>>,
 }
 
 impl Site {
@@ -102,6 +107,31 @@ impl Site {
         gateway
     }
 
+    /// Kills a replica while an API has its writes. Returns the number of the last call that it can have had.
+    async fn kill(&self, replica: usize, gateway: &mut Gateway) -> usize {
+        self.note_arrivals();
+        self.world.api.answer(Answer::json(json!({})).after(Duration::from_millis(200)));
+        eventually("the API has writes", async || self.world.api.count() >= 2 * CALLERS).await;
+        *self.load.killed.lock().unwrap() = Some(gateway.base.clone());
+        gateway.signal("KILL");
+        self.load.rotation.lock().unwrap()[replica] = None;
+        let last_call = self.load.calls.load(Relaxed);
+        self.world.api.answer(Answer::json(json!({})));
+        assert_eq!(gateway.ended().await.code(), None);
+        // Its last line may be cut short.
+        let folder = self.world.folder();
+        std::fs::rename(folder.join(format!("audit-{replica}.jsonl")), folder.join("audit-killed.jsonl")).unwrap();
+        *gateway = self.start(replica).await;
+        last_call
+    }
+
+    /// Keeps only the numbers, where the mocks would remember every request.
+    fn note_arrivals(&self) {
+        let seen = [&self.world.api, &self.shaky_api].into_iter().flat_map(MockApi::take);
+        let numbers = seen.map(|seen| seen.json()["item"].as_str().unwrap().parse::<usize>().unwrap());
+        self.arrived.lock().unwrap().extend(numbers);
+    }
+
     async fn restart(&self, replica: usize, gateway: &mut Gateway) {
         gateway.signal("TERM");
         eventually("readiness is false", async || gateway.get("/readyz").await.status == 503).await;
@@ -122,8 +152,7 @@ impl Site {
         }
         let applied = replicas.iter().map(|gateway| answers(gateway.list(&format!("passing-{revision}")), 200));
         tokio::join!(join_all(applied), self.load.run_for(CALLS_PER_RELOAD));
-        // The mocks would remember every request.
-        drop((self.world.api.take(), self.shaky_api.take()));
+        self.note_arrivals();
     }
 
     /// Each replica's anonymous resident memory in MiB: the least of some readings, since freed pages linger.
@@ -145,7 +174,7 @@ impl Site {
 #[ignore = "needs redis-server, and about a minute"]
 async fn two_replicas_lose_no_call_no_record_and_no_memory() {
     let began = Instant::now();
-    let site = Site { world: World::new().await, shaky_api: MockApi::start().await, load: Arc::default() };
+    let site = Site { world: World::new().await, shaky_api: MockApi::start().await, load: Arc::default(), arrived: Mutex::default() };
     let world = &site.world;
     let load = &site.load;
     let mut redis = RedisServer::running(world.folder()).await;
@@ -157,8 +186,9 @@ async fn two_replicas_lose_no_call_no_record_and_no_memory() {
     });
     let callers: Vec<_> = callers.collect();
 
-    // The restart comes first, so that the processes whose memory is compared live through all the rest.
+    // The kill and the restarts come first, so that the processes whose memory is compared live through all the rest.
     load.run_for(CALLS_PER_STAGE).await;
+    let last_call_of_killed = site.kill(0, &mut replicas[0]).await;
     for (replica, gateway) in replicas.iter_mut().enumerate() {
         site.restart(replica, gateway).await;
     }
@@ -197,17 +227,22 @@ async fn two_replicas_lose_no_call_no_record_and_no_memory() {
     }
     join_all(replicas.iter_mut().map(stop)).await;
 
-    let records = [0, 1].map(|replica| json_lines(&world.folder().join(format!("audit-{replica}.jsonl")))).concat();
-    let number = |record: &Value| usize::from_str_radix(record["trace_id"].as_str().unwrap(), 16).unwrap();
+    site.note_arrivals();
+    let lines = ["0", "1", "killed"].map(|name| json_lines(&world.folder().join(format!("audit-{name}.jsonl"))));
+    let (started, records): (Vec<_>, Vec<_>) = lines.iter().flatten().partition(|line| line["outcome"] == "started");
+    let number = |record: &&Value| usize::from_str_radix(record["trace_id"].as_str().unwrap(), 16).unwrap();
     let calls = load.calls.load(Relaxed);
     let failures = load.failures.lock().unwrap().clone();
     println!("{calls} calls in {:.0?}, through {RELOADS} reloads of each replica", began.elapsed());
     println!("{} failed; {outage_errors} got an error from the upstream that was down", failures.len());
-    println!("{} audit records", records.len());
+    let arrived = site.arrived.lock().unwrap().clone();
+    println!("{} writes arrived; {} started lines, {} final lines", arrived.len(), started.len(), records.len());
     println!("memory in MiB: {settled:.1?} after {SETTLING_RELOADS} reloads, {ended:.1?} at the end");
     assert!(failures.is_empty(), "{:?}", &failures[..failures.len().min(5)]);
     assert!(outage_errors > 0);
     assert_eq!(load.outage_errors.load(Relaxed), outage_errors, "errors went on after the outage");
-    assert!(records.len() == calls && records.iter().map(number).collect::<BTreeSet<_>>() == (1..=calls).collect());
+    assert!(!arrived.is_empty() && arrived.is_subset(&started.iter().map(number).collect()));
+    let finished: BTreeSet<usize> = records.iter().map(number).collect();
+    assert!(finished.len() == records.len() && (last_call_of_killed + 1..=calls).all(|call| finished.contains(&call)));
     assert!(settled.iter().zip(ended).all(|(settled, ended)| ended < settled + 2.0));
 }

@@ -1,6 +1,7 @@
 //! Signing in through the gateway, API keys, blocks and the database.
 
 mod advisories;
+mod audit;
 mod blocks;
 mod checking;
 mod codes;

@@ -90,5 +90,5 @@ pub fn token_good_for(world: &World, seconds: i64) -> String {
 /// The tool and the outcome of each audit record.
 pub fn audited(records: &[Value]) -> Vec<String> {
     let describe = |record: &Value| Some(format!("{} {}", record["tool"].as_str()?, record["outcome"].as_str()?));
-    records.iter().filter_map(describe).collect()
+    records.iter().filter(|record| record["outcome"] != "started").filter_map(describe).collect()
 }
