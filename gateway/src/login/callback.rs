@@ -41,7 +41,8 @@ async fn sign_client_in(
     clients::check_still_allowed(&client.client_id, &client.back.redirect_uri, target.login)?;
     let answer = read_answer(context, flow, (target.issuer, target.login), &client.server.id, params).await;
     if let Ok(Answer::Refusal(error)) | Err(error) = &answer {
-        Audited { server: Some(&client.server.id), client_id: Some(&client.client_id), person: None }.refused(context, error);
+        Audited { server: Some(&client.server.id), client_id: Some(&client.client_id), person: None }
+            .refused(context, error);
     }
     let session = match answer? {
         Answer::Person(session) => session,
@@ -74,9 +75,9 @@ async fn sign_browser_in(
         Ok(Answer::Person(session)) => session,
         Ok(Answer::Stale) => return Err(stale_step().with_link("Try again", url)),
         Ok(Answer::Refusal(error)) | Err(error) => {
-audited.refused(context, &error);
-return Err(failure(error));
-}
+            audited.refused(context, &error);
+            return Err(failure(error));
+        }
     };
     audited.person = Some(session.person());
     let mut reply = redirect(&url);

@@ -13,8 +13,8 @@ use crate::identity::login::Login;
 use crate::login::{Browser, PageSession};
 use crate::pages::{Message, Params, Reply, Request, page, root_path};
 use crate::state::{Gateway, Settings, Snapshot};
-use crate::telemetry::Event;
 use crate::store::database::DatabaseError;
+use crate::telemetry::Event;
 
 /// It travels in the provider's URL.
 const MAX_PATH_BYTES: usize = 4096;

@@ -24,9 +24,7 @@ mod strangers;
 pub mod trace;
 mod variables;
 
-#[allow(unused_imports)]
-pub use audit::Approver;
-pub use audit::{Attempt, Audit, arguments_for_audit};
+pub use audit::{Approver, Attempt, Audit, arguments_for_audit};
 pub use destination::Destination;
 pub use event::{Action, Event};
 pub use export::Tracing;

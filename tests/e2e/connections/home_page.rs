@@ -70,3 +70,18 @@ async fn a_connection_at_a_server_that_no_longer_admits_the_person_can_be_remove
     assert!(removed.text().contains("has revoked") && !removed.text().contains("<code>"), "{removed:?}");
     assert!(!visit(&mut browser, "/").await.text().contains("Connections"));
 }
+
+#[tokio::test]
+async fn making_and_removing_a_connection_are_audited() {
+    let world = Accounts::new().await;
+    let gateway = world.gateway(world.servers(&[world.oauth_source(json!({}))])).await;
+    world.connect(&gateway, "ann").await;
+    let mut browser = world.browser("ann", &[&gateway]);
+    Form::with(&visit(&mut browser, "/").await, "Connected ").send(&mut browser).await;
+
+    let made = &gateway.audit_events("connection_made", 1).await[0];
+    let removed = &gateway.audit_events("connection_removed", 1).await[0];
+    for key in ["server", "subject", "address", "host"] {
+        assert!(made[key].is_string() && made[key] == removed[key], "{key}: {made} {removed}");
+    }
+}

@@ -286,7 +286,8 @@ async fn a_top_level_rule_denies_prompts_and_resources() {
 #[tokio::test]
 async fn gets_and_reads_are_audited_whether_or_not_they_are_granted() {
     let upstream = library(Era::Modern, "doc").await;
-    let (_world, gateway, token) = ruled(&upstream, json!({"allow": [{"prompts": ["*"], "resources": ["doc://open/*"]}]})).await;
+    let (_world, gateway, token) =
+        ruled(&upstream, json!({"allow": [{"prompts": ["*"], "resources": ["doc://open/*"]}]})).await;
     gateway.rpc("a", "prompts/get", json!({"name": "p_brief"})).token(&token).await.result();
     for uri in ["doc://open/a", "doc://pay"] {
         gateway.rpc("a", "resources/read", json!({"uri": uri})).token(&token).await;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolgate_tests::{Answer, World, eventually, get_order, assert_has, merged, metrics, order, with_admin};
+use toolgate_tests::{Answer, World, assert_has, eventually, get_order, merged, metrics, order, with_admin};
 
 use super::support::*;
 
@@ -113,19 +113,19 @@ async fn each_write_has_its_started_line_by_the_time_that_the_api_sees_it() {
     let unrecorded = Arc::new(Mutex::new(Vec::new()));
     let (file, missing) = (path.clone(), unrecorded.clone());
     world.api.answer_with(move |seen| {
-        let id = seen.target.rsplit('/').next().unwrap();
+        let id: usize = seen.target.rsplit('/').next().unwrap().parse().unwrap();
         if !json_lines(&file).iter().any(|line| line["arguments"]["id"] == id) {
-            missing.lock().unwrap().push(id.to_owned());
+            missing.lock().unwrap().push(id);
         }
         Answer::json(json!({}))
     });
-    let delete = |id: usize| gateway.call("a", "deleteOrder", merged(order(), json!({"id": id.to_string()})));
+    let delete = |id: usize| gateway.call("a", "deleteOrder", merged(order(), json!({"id": id})));
     for reply in join_all((0..WRITES).map(|id| delete(id).into_future())).await {
         reply.success();
     }
     stop(&mut gateway).await;
 
-    assert_eq!(*unrecorded.lock().unwrap(), [""; 0]);
+    assert_eq!(*unrecorded.lock().unwrap(), [0_usize; 0]);
     let lines = json_lines(&path);
     assert_eq!(lines.len(), 2 * WRITES);
     for line in &lines {

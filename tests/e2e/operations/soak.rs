@@ -174,7 +174,12 @@ impl Site {
 #[ignore = "needs redis-server, and about a minute"]
 async fn two_replicas_lose_no_call_no_record_and_no_memory() {
     let began = Instant::now();
-    let site = Site { world: World::new().await, shaky_api: MockApi::start().await, load: Arc::default(), arrived: Mutex::default() };
+    let site = Site {
+        world: World::new().await,
+        shaky_api: MockApi::start().await,
+        load: Arc::default(),
+        arrived: Mutex::default(),
+    };
     let world = &site.world;
     let load = &site.load;
     let mut redis = RedisServer::running(world.folder()).await;

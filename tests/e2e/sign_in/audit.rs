@@ -53,7 +53,11 @@ async fn commands_append_their_changes_to_the_gateways_file() {
         json!([line["event"], line["key"]["id"], line["caller"]["subject"]])
     };
     let id = id_of(&key);
-    let expected =
-        json!([["key_created", id, null], ["blocked", null, "ci"], ["unblocked", null, "ci"], ["key_revoked", id, null]]);
+    let expected = json!([
+        ["key_created", id, null],
+        ["blocked", null, "ci"],
+        ["unblocked", null, "ci"],
+        ["key_revoked", id, null]
+    ]);
     assert_eq!(text.lines().map(outline).collect::<Value>(), expected);
 }

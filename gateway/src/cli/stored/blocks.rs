@@ -11,8 +11,8 @@ use super::database::ConfigFile;
 use crate::cli::{CommandResult, printable, say};
 use crate::config::Config;
 use crate::identity::API_KEY_ISSUER;
-use crate::telemetry::{Action, Event};
 use crate::store::database::Block;
+use crate::telemetry::{Action, Event};
 
 #[derive(Args)]
 pub struct BlockArguments {

@@ -12,8 +12,8 @@ use crate::cli::caller::text_or_file;
 use crate::cli::{CommandResult, printable, say};
 use crate::identity::{API_KEY_ISSUER, NewApiKey, api_key_id};
 use crate::load::{Modules, Secrets};
-use crate::telemetry::{Action, Event};
 use crate::store::database::{ApiKeyRow, ServerRef};
+use crate::telemetry::{Action, Event};
 
 #[derive(Subcommand)]
 pub enum KeysCommand {

@@ -90,7 +90,7 @@ pub(in crate::portal) async fn finish(visit: &Visit<'_>) -> Shown {
             return failed(StatusCode::BAD_GATEWAY, target.report(&error));
         }
     }
-    target.connected(visit)
+    target.connected(visit, person)
 }
 
 fn stale() -> Message {

@@ -60,7 +60,7 @@ pub(in crate::portal) async fn connect(visit: &Visit<'_>) -> Shown {
         return offer(visit, &target, person, None, Some(fault));
     }
     target.connector.save_pasted(person, token).await?;
-    target.connected(visit)
+    target.connected(visit, person)
 }
 
 fn offer(

@@ -6,8 +6,8 @@ use toolgate_core::Caller;
 use super::target::Target;
 use crate::identity::connections::{Connector, Revocation};
 use crate::pages::{Message, redirect};
-use crate::telemetry::{Action, Event};
 use crate::portal::visit::{Shown, Visit};
+use crate::telemetry::{Action, Event};
 
 pub(in crate::portal) const DISCONNECT_PATH: &str = "/connections/remove";
 

@@ -10,6 +10,7 @@ use crate::identity::Guard;
 use crate::identity::connections::Connector;
 use crate::pages::Message;
 use crate::portal::visit::{Instead, Shown, Visit};
+use crate::telemetry::{Action, Event};
 
 pub(super) struct Target<'a> {
     pub connector: &'a Connector,
@@ -49,8 +50,9 @@ impl<'a> Target<'a> {
         format!("Connecting to `{}` failed: {error}.", self.connector.host())
     }
 
-    pub fn connected(&self, visit: &Visit<'_>) -> Shown {
+    pub fn connected(&self, visit: &Visit<'_>, person: &Caller) -> Shown {
         let Connector { server, .. } = self.connector;
+        visit.audit(Event::new(Action::ConnectionMade).on(&server.id).by(person).with("host", self.connector.host()));
         let what = format!("Your calls to `{}` now use your own account at `{}`.", server.id, self.connector.host());
         let advice = "You can close this page, go back to your application and ask it to try again.";
         let message = Message::new(StatusCode::OK, "Your account is connected", what, advice);

@@ -8,9 +8,9 @@ use toolgate_core::Caller;
 
 use crate::login::PageSession;
 use crate::pages::{Message, redirect};
-use crate::telemetry::{Action, Event};
-use crate::store::database::ServerRef;
 use crate::portal::visit::{Instead, Shown, Visit};
+use crate::store::database::ServerRef;
+use crate::telemetry::{Action, Event};
 
 pub(in crate::portal) const SIGN_OUT_PATH: &str = "/sign-out";
 

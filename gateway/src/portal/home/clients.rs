@@ -9,8 +9,8 @@ use super::time::ago;
 use crate::login::SignedInClient;
 use crate::pages::{Message, redirect};
 use crate::portal::visit::{Shown, Visit};
-use crate::telemetry::{Action, Event};
 use crate::store::database::{ServerRef, SignInRow};
+use crate::telemetry::{Action, Event};
 
 pub(in crate::portal) const END_SIGN_IN_PATH: &str = "/sign-ins/end";
 const PAGE_SIZE: u32 = 20;

@@ -87,7 +87,8 @@ impl DeclaredFields {
         let mut note = String::new();
         let mut listed = Vec::new();
         // A client may add the same fields to every call, so what those of one object share is worked out once.
-        for found in self.undeclared_in(arguments).chunk_by(|one, next| ptr::eq(one.object.text(), next.object.text())) {
+        for found in self.undeclared_in(arguments).chunk_by(|one, next| ptr::eq(one.object.text(), next.object.text()))
+        {
             let Undeclared { object, place, .. } = found[0];
             let path = readable_path(object, arguments);
             let (names, unused) = (self.0[place].writable_names(), self.0[place].unused_names(object));
