@@ -20,6 +20,8 @@ mod limits;
 
 mod telemetry;
 
+mod notify;
+
 mod state;
 
 mod pages;

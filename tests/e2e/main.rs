@@ -5,6 +5,7 @@ mod catalogues;
 mod connections;
 mod console;
 mod federation;
+mod governance;
 mod kubernetes;
 mod manual;
 mod openapi;

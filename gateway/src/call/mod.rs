@@ -2,7 +2,6 @@
 //! JSON-RPC or HTTP. `pipeline` has the stages in order.
 
 mod admit;
-#[allow(dead_code, unused_imports, reason = "the page of the approver is the user of some of it")]
 pub mod approve;
 mod check_result;
 mod client;
@@ -40,3 +39,4 @@ pub use input_required::{MAX_ROUNDS, RequestState, Stage, ask_on_connection, req
 pub use instructions::Instructions;
 pub use pipeline::call_tool;
 pub use questions::{Answers, Questions, accepts_request};
+pub use shown::show as show_arguments;

@@ -1,4 +1,4 @@
-//! The arguments as they are shown to the person who is asked to confirm a call.
+//! The arguments as they are shown to the person who is asked to confirm or approve a call.
 
 use toolgate_core::Arguments;
 use toolgate_core::json::{Kind, Node, is_invisible};
@@ -10,7 +10,7 @@ const MAX_INDENTED_NODES: usize = 2000;
 const MAX_SHOWN_BYTES: usize = 10 << 20;
 
 /// Nothing is left out, since the person agrees to all of it. The limit is above that of a request, so a file fits.
-pub(super) fn show(arguments: &Arguments) -> Result<String, CallError> {
+pub fn show(arguments: &Arguments) -> Result<String, CallError> {
     let root = arguments.root();
     let layout = if root.node_count() > MAX_INDENTED_NODES { Layout::Compact } else { Layout::Indented };
     let mut writer = Writer { layout, out: String::new() };

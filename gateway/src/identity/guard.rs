@@ -192,6 +192,11 @@ impl Guard {
         self.check_claims(person)
     }
 
+    /// Whether `person` is of one of the issuers, has the claims, and is not blocked.
+    pub fn has_member(&self, person: &Caller) -> bool {
+        self.issuer_urls().any(|url| url == person.issuer) && self.check_person(person).is_ok()
+    }
+
     /// Whether `person` is of the issuer with `login`, and has the claims. It is quick, as it gives no reason.
     pub fn would_sign_in(&self, person: &Caller) -> bool {
         self.login().is_some_and(|(issuer, _)| issuer.url() == person.issuer)
@@ -361,7 +366,7 @@ impl Guard {
         }
     }
 
-    fn accepts_audience(&self, named: &str) -> bool {
+    pub fn accepts_audience(&self, named: &str) -> bool {
         self.audiences.iter().any(|accepted| is_same_audience(accepted, named))
     }
 }

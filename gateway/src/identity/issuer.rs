@@ -138,7 +138,7 @@ impl Issuer {
         self.id
     }
 
-    pub(super) fn audience_claim(&self) -> &str {
+    pub fn audience_claim(&self) -> &str {
         self.config.audience_claim.as_deref().unwrap_or("aud")
     }
 

@@ -2,6 +2,7 @@
 
 mod access_token;
 mod api_key;
+mod approver_tokens;
 mod audience;
 mod bearer;
 mod cache;
@@ -29,6 +30,7 @@ mod waiting;
 
 pub use access_token::{ACCESS_TOKEN_SECONDS, AccessToken, ProviderToken};
 pub use api_key::{API_KEY_ISSUER, NewApiKey, api_key_id};
+pub use approver_tokens::{APPROVALS_PATH, ApproverTokens};
 pub use audience::is_same_audience;
 pub use bearer::bearer_token;
 pub use cache::VerifiedTokens;

@@ -26,6 +26,7 @@ mod target;
 mod token;
 
 pub use browser::{Browser, STEP_SECONDS};
+pub use clients::client_name;
 pub use context::AuthorizationServer;
 pub use flow::callback_url;
 pub use page_session::PageSession;

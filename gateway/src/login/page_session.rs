@@ -19,7 +19,7 @@ use super::grant::held_scopes;
 use super::pkce::random_text;
 use super::sign_in::ProviderSession;
 use crate::identity::login::Login;
-use crate::identity::{ACCESS_TOKEN_SECONDS, Issuer};
+use crate::identity::{ACCESS_TOKEN_SECONDS, Guard, Issuer};
 use crate::pages::{Cookie, Message, Reply, Request};
 use crate::state::Settings;
 use crate::store::database::{ServerRef, SignInRow};
@@ -30,6 +30,7 @@ pub struct PageSession {
     /// Has the provider's claims, and the scopes that a client which asked for all would get.
     pub person: Arc<Caller>,
     provider: ProviderRef,
+    subject_claim: Option<String>,
 }
 
 /// What is sealed in the row.
@@ -47,7 +48,7 @@ impl PageSession {
         let directory = &settings.directory;
         let Some(row) = directory.database().sign_in(&id).await? else { return Ok(None) };
         let Some(stored) = directory.sealer().open_json::<Stored>(binding(&id), &row.sealed) else { return Ok(None) };
-        let Some((_, login)) = stored.provider.find(settings) else { return Ok(None) };
+        let Some((issuer, login)) = stored.provider.find(settings) else { return Ok(None) };
 
         let scopes = held_scopes(&stored.claims, &stored.provider_scopes, login);
         let mut claims = Value::Object(stored.claims);
@@ -55,11 +56,19 @@ impl PageSession {
         claims["exp"] = row.expires_at.into();
         let person = Caller::new(claims, Proof::Asserted);
         directory.check(&person).map_err(|rejection| not_signed_in(rejection.into()))?;
-        Ok(Some(Self { person: person.into(), provider: stored.provider }))
+        let subject_claim = issuer.config().subject_claim.clone();
+        Ok(Some(Self { person: person.into(), provider: stored.provider, subject_claim }))
     }
 
     pub fn is_with(&self, issuer: &Issuer, login: &Login) -> bool {
         self.provider == ProviderRef::of(issuer, login)
+    }
+
+    /// Whether the server knows the person by the same subject. Two issuers with one URL may differ in that.
+    pub fn has_subject_as_at(&self, server: &Guard) -> bool {
+        server
+            .issuers()
+            .any(|(_, other)| other.url() == self.person.issuer && other.config().subject_claim == self.subject_claim)
     }
 
     /// Sends `browser` to the provider. It comes back, with a session, to `path` under `public_url`.

@@ -13,5 +13,5 @@ pub use cookies::Cookie;
 pub use frame::{page, root_path};
 pub use message::Message;
 pub use params::Params;
-pub use person::display_name;
-pub use reply::{Reply, Request, json_reply, redirect};
+pub use person::{display_name, visible};
+pub use reply::{Reply, Request, json_reply, redirect, serialized_reply};

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, LOCATION, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, StatusCode};
+use serde::Serialize;
 use serde_json::Value;
 
 pub type Request = http::Request<Bytes>;
@@ -23,7 +24,11 @@ pub(super) fn reply(status: StatusCode, content_type: &'static str, body: impl I
 }
 
 pub fn json_reply(status: StatusCode, value: &Value) -> Reply {
-    reply(status, "application/json", value.to_string())
+    serialized_reply(status, value)
+}
+
+pub fn serialized_reply(status: StatusCode, value: &impl Serialize) -> Reply {
+    reply(status, "application/json", serde_json::to_vec(value).unwrap_or_default())
 }
 
 /// The status is 303, so that a browser never sends a form on to `url`.

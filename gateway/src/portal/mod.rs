@@ -2,9 +2,12 @@
 //!
 //! A page is a function from a [`visit::Visit`] to a [`visit::Shown`], with a line in [`Route`].
 
+mod account;
+mod approvals;
 mod connections;
 mod home;
 mod routes;
+mod time;
 mod visit;
 
 pub use routes::Route;

@@ -13,6 +13,7 @@ use super::snapshot::Snapshot;
 use crate::catalogue::Listings;
 use crate::identity::VerifiedTokens;
 use crate::limits::{Pool, capacity};
+use crate::notify::Outbox;
 use crate::store::Store;
 use crate::telemetry::Telemetry;
 
@@ -27,6 +28,7 @@ pub struct Gateway {
     pub memory: Arc<MemoryPool>,
     pub store: Arc<Store>,
     pub telemetry: Telemetry,
+    pub outbox: Arc<Outbox>,
     /// Every source has been tried.
     pub has_loaded: AtomicBool,
     pub is_draining: AtomicBool,
@@ -44,6 +46,7 @@ impl Gateway {
 
     pub fn new(snapshot: Snapshot, store: Store, telemetry: Telemetry, memory: Arc<MemoryPool>) -> Arc<Self> {
         let pool = Pool::new(capacity(&snapshot.settings.limits).bytes);
+        let (closing, tasks) = (CancellationToken::new(), TaskTracker::new());
         Arc::new(Self {
             snapshot: ArcSwap::from_pointee(snapshot),
             published: watch::Sender::new(()),
@@ -55,8 +58,9 @@ impl Gateway {
             telemetry,
             has_loaded: false.into(),
             is_draining: false.into(),
-            closing: CancellationToken::new(),
-            tasks: TaskTracker::new(),
+            outbox: Outbox::new(tasks.clone(), closing.clone()),
+            closing,
+            tasks,
         })
     }
 }

@@ -7,6 +7,7 @@ use crate::catalogue::search::Synonyms;
 use crate::config::SessionsConfig;
 use crate::identity::Guard;
 use crate::limits::RateLimit;
+use crate::notify::Webhook;
 use crate::policy::{Policy, SelectorId};
 use crate::store::database::ServerRef;
 use crate::telemetry::Stats;
@@ -30,6 +31,8 @@ pub struct Profile {
     pub has_legacy_sse: bool,
     /// Set where the server has asked to be listed.
     pub registry_entry: Option<Box<RegistryEntry>>,
+    /// Those of the `approve` rules.
+    pub webhooks: Vec<Arc<Webhook>>,
     pub stats: Arc<Stats>,
 }
 

@@ -8,7 +8,7 @@ use toolgate_upstream::credential::SigningKeys;
 
 use crate::config::{Limits, Shutdown, YamlFile};
 use crate::identity::seal::Sealer;
-use crate::identity::{Directory, Guard, Issuers};
+use crate::identity::{ApproverTokens, Directory, Guard, Issuers};
 use crate::policy::{RuleName, RulePlace, TopLevelRules};
 use crate::state::{Branding, Server};
 use crate::store::database::ServerRef;
@@ -77,6 +77,7 @@ pub struct Settings {
     pub issuers: Issuers,
     /// Who may use the console.
     pub console: Option<Guard>,
+    pub approver_tokens: ApproverTokens,
     pub top_level_rules: Arc<TopLevelRules>,
     /// `None` where the command line gave the configuration.
     pub main_file: Option<Arc<YamlFile>>,

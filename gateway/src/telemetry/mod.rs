@@ -4,7 +4,6 @@ mod attempts;
 mod audit;
 mod backlog;
 mod destination;
-#[allow(dead_code)]
 mod event;
 mod export;
 mod latencies;

@@ -31,10 +31,7 @@ pub fn check_approver(
 ) -> Result<(), NotAnApprover> {
     let Approval { row, request, .. } = approval;
     let guard = server.guard.as_ref().filter(|guard| *guard.server() == row.server);
-    let is_of_server = guard.is_some_and(|guard| {
-        guard.issuers().any(|(_, issuer)| issuer.url() == person.issuer) && guard.check_person(person).is_ok()
-    });
-    if !is_of_server {
+    if !guard.is_some_and(|guard| guard.has_member(person)) {
         return Err(NotAnApprover::NotOfServer);
     }
     // The configuration is refused for this, but the server may be going on with its last good one.

@@ -8,8 +8,8 @@ use toolgate_core::crypto::{digest, hex, random};
 use toolgate_core::{Arguments, Caller};
 
 use crate::config::ClaimConditions;
-use crate::identity::Directory;
 use crate::identity::seal::Sealer;
+use crate::identity::{APPROVALS_PATH, Directory};
 use crate::policy::ApprovalRule;
 use crate::store::database::{ApprovalRow, ApprovalState, DatabaseError, ServerRef};
 
@@ -61,7 +61,7 @@ pub struct Ruling {
 }
 
 pub fn approval_link(public_url: &str, id: &str) -> String {
-    format!("{public_url}/approvals/{id}")
+    format!("{public_url}{APPROVALS_PATH}/{id}")
 }
 
 impl RequestedRule {

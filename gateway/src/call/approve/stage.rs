@@ -7,6 +7,7 @@ use toolgate_core::crypto::{digest, hex};
 use toolgate_core::{Arguments, Caller};
 
 use super::approver::check_approver;
+use super::notification::notifications;
 use super::record::{Approval, ApprovalRequest, RequestedRule, approval_link, seal_arguments};
 use crate::call::context::CallContext;
 use crate::call::error::{CallError, Unapproved};
@@ -65,8 +66,11 @@ pub async fn find_or_request(
         let (row, sealer) = (approval.row.clone(), directory.sealer().clone());
         let seal = move |arguments: &Arguments| seal_arguments(&row, arguments, &sealer);
         let sealed = with_arguments(context, request.arguments, seal).await?;
+        // They are made first, so that a call which is dropped cannot leave a request that nobody is told of.
+        let notifications = notifications(context, rules, &approval, request.arguments).await;
         match directory.database().insert_approval(&approval.row, &call, &sealed).await.map_err(Unapproved::from)? {
             Insertion::Inserted => {
+                notifications.into_iter().for_each(|notification| context.gateway.outbox.send(notification));
                 let event = context.event(Action::ApprovalRequested).with("approval", &*approval.row.id);
                 context.gateway.telemetry.audit_event(event.with("tool", request.target));
                 return Err(needs.pending(&approval.row).into());

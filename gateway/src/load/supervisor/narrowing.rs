@@ -51,6 +51,7 @@ pub fn narrow(
         }
     }
     let mut profile = compile(&narrowed)?;
+    profile.webhooks.clone_from(&old.webhooks);
     let mut withdrawn = Vec::new();
     for later in later {
         if let Some(claims) = later.auth.as_ref().and_then(|auth| auth.claims.as_ref()) {

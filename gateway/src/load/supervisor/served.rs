@@ -84,7 +84,8 @@ impl Served {
 
     fn under(&self, config: &ServerConfig, globals: &Globals) -> Result<Arc<Server>, ConfigError> {
         let old = &self.server.profile;
-        let profile = profile(old.server_ref(), config, &self.source_names(), old.stats.clone(), globals)?;
+        let mut profile = profile(old.server_ref(), config, &self.source_names(), old.stats.clone(), globals)?;
+        profile.webhooks.clone_from(&old.webhooks);
         Ok(self.server.restricted(profile.into(), &[]).into())
     }
 

@@ -8,6 +8,7 @@ mod database;
 mod globals;
 mod server;
 mod settings;
+mod webhooks;
 
 pub use audiences::Audiences;
 pub use database::{database, servers_dir_needs_database};

@@ -8,11 +8,12 @@ use toolgate_core::settings::{At, ConfigError, Environment, WordOr};
 use toolgate_upstream::credential::CredentialSettings;
 
 use super::globals::Globals;
+use super::webhooks::webhooks;
 use crate::catalogue::check_max_name_length;
 use crate::catalogue::lock::Lock;
 use crate::catalogue::search::Synonyms;
 use crate::config::{Anonymous, AuthConfig, Listing, Per, RateLimitConfig, ServerConfig};
-use crate::identity::Guard;
+use crate::identity::{APPROVALS_PATH, Guard};
 use crate::limits::RateLimit;
 use crate::load::constants::Constants;
 use crate::load::definition::Definition;
@@ -105,7 +106,8 @@ impl Plan {
         let names: Vec<&str> = sources.iter().map(SourcePlan::name).collect();
         check_selectors(config, &names).at("sources")?;
         let server = context.definition.origin.server_ref(id.clone());
-        let profile = profile(server, config, &names, context.stats.clone(), globals)?;
+        let mut profile = profile(server, config, &names, context.stats.clone(), globals)?;
+        profile.webhooks = webhooks(context).at("approve")?;
         let exposes_credential = profile.guard.is_none()
             && !context.constants.address.ip().is_loopback()
             && config.sources.iter().any(|source| source.credential.is_some());
@@ -173,6 +175,10 @@ pub fn profile(
             let url = server_url(&globals.public_url, id);
             let (directory, scopes) = (globals.settings.directory.clone(), policy.granting_scopes());
             let mut guard = Guard::new(auth, &globals.issuers, directory, server.clone(), &url, scopes).at("auth")?;
+            if guard.accepts_audience(&format!("{}{APPROVALS_PATH}", globals.public_url)) {
+                let message = "no server can have the audience of approvers' tokens, or its callers could approve";
+                return Err(ConfigError::new(message).at("audiences").at("auth"));
+            }
             if config.sources.iter().filter_map(|source| source.credential.as_deref()).any(exchanges_tokens) {
                 guard.require_provider_token();
             }
@@ -198,6 +204,7 @@ pub fn profile(
         sessions: config.sessions,
         has_legacy_sse: config.legacy_sse,
         registry_entry,
+        webhooks: Vec::new(),
         stats,
     })
 }

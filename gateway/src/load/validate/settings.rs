@@ -7,7 +7,7 @@ use toolgate_upstream::credential::SigningKeys;
 
 use crate::config::{Config, Limits};
 use crate::identity::seal::Sealer;
-use crate::identity::{Directory, Guard, Issuers};
+use crate::identity::{APPROVALS_PATH, ApproverTokens, Directory, Guard, Issuers};
 use crate::load::constants::Constants;
 use crate::load::environment::LocalEnvironment;
 use crate::load::providers::Input;
@@ -66,6 +66,11 @@ pub fn settings(
         signing_keys: signing_keys.map(Arc::new),
         issuers: issuers.clone(),
         console: console_guard(config, issuers, &directory, public_url.trimmed()).at("console")?,
+        approver_tokens: ApproverTokens::new(
+            issuers,
+            &directory,
+            &format!("{}{APPROVALS_PATH}", public_url.trimmed()),
+        )?,
         directory,
         has_database: config.opens_database(),
         branding: Branding::new(&config.branding, environment).at("branding")?,

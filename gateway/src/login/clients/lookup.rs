@@ -25,6 +25,18 @@ pub(in crate::login) async fn find(
     }
 }
 
+/// What people know the client `id` of the issuer with this URL as, and how far that can be trusted.
+pub fn client_name(id: &str, issuer: &str, settings: &Settings) -> (String, &'static str) {
+    let mut logins = settings.issuers.values().filter(|own| own.url() == issuer).filter_map(|own| own.login());
+    if let Some(listed) = logins.find_map(|login| login.clients.get(id)) {
+        return (listed.name.clone(), "");
+    }
+    match decode(id) {
+        Some(client) => (client.name, "It chose this name itself"),
+        None => (id.to_owned(), ""),
+    }
+}
+
 /// Whether `id` is that of a client which need not be listed.
 pub fn is_self_described(id: &str) -> bool {
     url_of(id).is_some() || decode(id).is_some()

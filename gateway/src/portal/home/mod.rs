@@ -1,14 +1,11 @@
 //! The home page, at `public_url`. Each of its sections is a template, and takes its own forms.
 
-mod account;
 mod clients;
 mod connections;
 mod links;
 mod overview;
 mod servers;
 mod snippets;
-mod time;
 
-pub(super) use account::{SIGN_OUT_PATH, sign_out};
 pub(super) use clients::{END_SIGN_IN_PATH, end_sign_in};
 pub(super) use overview::show;

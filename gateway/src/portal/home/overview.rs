@@ -2,19 +2,18 @@
 
 use askama::Template;
 
-use super::account::{self, SIGN_OUT_PATH};
 use super::clients::Clients;
 use super::connections::Connections;
 use super::servers::Servers;
-use crate::pages::display_name;
+use crate::portal::account::{self, Account};
+use crate::portal::approvals::Requests;
 use crate::portal::visit::{Shown, Visit};
 
 #[derive(Template)]
 #[template(path = "home/overview.html")]
 struct Overview<'a> {
-    person: &'a str,
-    sign_out: String,
-    sign_out_form: String,
+    account: Account,
+    requests: Requests,
     servers: Servers<'a>,
     connections: Connections<'a>,
     clients: Clients,
@@ -24,9 +23,8 @@ pub(in crate::portal) async fn show(visit: &Visit<'_>) -> Shown {
     let Some(person) = account::person(visit).await? else { return account::choose_issuer(visit) };
     let servers = Servers::of(visit, &person).await?;
     let overview = Overview {
-        person: display_name(&person),
-        sign_out: visit.link(SIGN_OUT_PATH),
-        sign_out_form: visit.seal_form(&person, SIGN_OUT_PATH, &()),
+        account: Account::of(visit, &person),
+        requests: Requests::first_few(visit, &person).await?,
         connections: Connections::of(visit, &person, servers.ids()).await?,
         servers,
         clients: Clients::of(visit, &person).await?,

@@ -194,9 +194,9 @@ impl Database {
         Ok(self.execute(update.bind(id).bind(time(now()))).await? == 1)
     }
 
-    /// Removes the row, unless its state has changed since it was read.
-    pub async fn withdraw_approval(&self, row: &ApprovalRow) -> Result<(), DatabaseError> {
+    /// Removes the row, unless its state has changed since it was read. Returns whether it did.
+    pub async fn withdraw_approval(&self, row: &ApprovalRow) -> Result<bool, DatabaseError> {
         let delete = query("DELETE FROM approvals WHERE id = $1 AND state = $2");
-        self.execute(delete.bind(&*row.id).bind(row.state.as_str())).await.map(drop)
+        Ok(self.execute(delete.bind(&*row.id).bind(row.state.as_str())).await? == 1)
     }
 }

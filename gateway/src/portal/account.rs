@@ -1,4 +1,4 @@
-//! Signing in to the home page, and out of it.
+//! Signing in to the pages, and out of them.
 
 use std::sync::Arc;
 
@@ -6,16 +6,32 @@ use askama::Template;
 use http::StatusCode;
 use toolgate_core::Caller;
 
+use super::visit::{Instead, Shown, Visit};
 use crate::login::PageSession;
-use crate::pages::{Message, redirect};
-use crate::portal::visit::{Instead, Shown, Visit};
+use crate::pages::{Message, display_name, redirect};
 use crate::store::database::ServerRef;
 use crate::telemetry::{Action, Event};
 
-pub(in crate::portal) const SIGN_OUT_PATH: &str = "/sign-out";
+pub(super) const SIGN_OUT_PATH: &str = "/sign-out";
+
+/// The line that says who is signed in.
+#[derive(Template)]
+#[template(path = "account.html")]
+pub(super) struct Account {
+    person: String,
+    sign_out: String,
+    form: String,
+}
+
+impl Account {
+    pub fn of(visit: &Visit<'_>, person: &Caller) -> Self {
+        let form = visit.seal_form(person, SIGN_OUT_PATH, &());
+        Self { person: display_name(person).to_owned(), sign_out: visit.link(SIGN_OUT_PATH), form }
+    }
+}
 
 #[derive(Template)]
-#[template(path = "home/issuers.html")]
+#[template(path = "issuers.html")]
 struct Issuers<'a> {
     choices: Vec<Choice<'a>>,
 }
@@ -41,12 +57,16 @@ pub(super) async fn person(visit: &Visit<'_>) -> Result<Option<Arc<Caller>>, Ins
 pub(super) fn choose_issuer(visit: &Visit<'_>) -> Shown {
     let choices = visit.settings().issuers.iter().filter_map(|(name, issuer)| {
         let query = form_urlencoded::Serializer::new(String::new()).append_pair("issuer", name).finish();
-        Some(Choice { name, host: issuer.login()?.provider.host(), link: visit.link(&format!("/?{query}")) })
+        Some(Choice {
+            name,
+            host: issuer.login()?.provider.host(),
+            link: visit.link(&format!("{}?{query}", visit.request.uri().path())),
+        })
     });
     Ok(visit.page("Sign in", &Issuers { choices: choices.collect() }))
 }
 
-pub(in crate::portal) async fn sign_out(visit: &Visit<'_>) -> Shown {
+pub(super) async fn sign_out(visit: &Visit<'_>) -> Shown {
     if !visit.is_form() {
         return Ok(redirect(&visit.link("/")));
     }

@@ -1,0 +1,3 @@
+//! Approval, redaction and the audit log.
+
+mod approvers;
