@@ -1,6 +1,6 @@
 //! The stage that finds the caller's own account, where a source needs one, and otherwise gives the link to connect it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use toolgate_core::crypto::{hex, random};
@@ -16,17 +16,47 @@ use crate::identity::connections::{Connector, Setback};
 
 const METHOD: &str = "elicitation/create";
 const QUESTION_KEY: &str = "connect";
+/// A client may accept as soon as it has opened the link, and gives up after some rounds. So each waits for the person.
+const ROUND_PATIENCE: Duration = Duration::from_secs(10);
+const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Whether there is a token to send for the caller. It is refreshed here if it is due.
-pub async fn is_connected(connector: &Connector, caller: &Caller) -> Result<bool, CallError> {
+pub async fn is_connected(
+    connector: &Connector,
+    caller: &Caller,
+    client: &impl Client,
+    request: &mut RequestState<'_>,
+) -> Result<bool, CallError> {
     if connector.cached(caller).is_some() {
         return Ok(true);
     }
     match connector.obtain(caller).await {
         Ok(_) => Ok(true),
-        Err(error) if matches!(*error, TokenError::NotConnected) => Ok(false),
+        Err(error) if matches!(*error, TokenError::NotConnected) => {
+            Box::pin(wait_if_link_was_opened(connector, caller, client, request)).await
+        }
         Err(error) => Err(CallError::NoUserToken(error)),
     }
+}
+
+/// Returns whether the person has connected meanwhile.
+async fn wait_if_link_was_opened(
+    connector: &Connector,
+    caller: &Caller,
+    client: &impl Client,
+    request: &mut RequestState<'_>,
+) -> Result<bool, CallError> {
+    let answers = client.answers();
+    if answers.responses[QUESTION_KEY]["action"] != "accept" {
+        return Ok(false);
+    }
+    request.resume(answers).await?;
+    let connected = async {
+        while connector.cached(caller).is_none() {
+            tokio::time::sleep(LOOK_INTERVAL).await;
+        }
+    };
+    Ok(tokio::time::timeout(ROUND_PATIENCE, connected).await.is_ok())
 }
 
 /// Gives the link in the best way that the client has: as the questions, or in the error.

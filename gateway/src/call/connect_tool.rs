@@ -24,8 +24,9 @@ pub async fn answer(
     let (Some(connector), Some(caller)) = (&source.curation.connector, &context.caller) else {
         return Ok(Reply::Complete(ToolResult::error("There is no account to connect.")));
     };
+    let mut request = RequestState { context, method: "tools/call", target: tool.name, arguments };
     // They may have connected a moment ago, or have a token that the source does not accept.
-    if is_connected(connector, caller).await? {
+    if is_connected(connector, caller, client, &mut request).await? {
         let listing = source.handler.refresh_tools(Some(caller), Duration::ZERO);
         let _ = tokio::time::timeout(UPSTREAM_LIST_TIMEOUT, listing).await;
         if !source.handler.tools_for(Some(caller)).is_some_and(|tools| tools.is_for_connecting()) {
@@ -36,7 +37,6 @@ pub async fn answer(
             return Ok(Reply::Complete(ToolResult::error(denied_scopes(connector.host()))));
         }
     }
-    let mut request = RequestState { context, method: "tools/call", target: tool.name, arguments };
     ask_to_connect(connector, caller, client, &mut request).await.map(Reply::InputRequired)
 }
 

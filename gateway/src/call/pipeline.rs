@@ -129,7 +129,7 @@ impl<C: Client> Pending<'_, '_, C> {
         let mut request = RequestState { context, method: "tools/call", target: resolved.tool.name, arguments };
         let connector = resolved.source.curation.connector.as_deref();
         if let (Some(connector), Some(caller)) = (connector, context.caller())
-            && !is_connected(connector, caller).await?
+            && !is_connected(connector, caller, client, &mut request).await?
         {
             let questions = Box::pin(ask_to_connect(connector, caller, client, &mut request)).await?;
             self.record.outcome = Outcome::NotConnected;

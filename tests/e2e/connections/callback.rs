@@ -92,3 +92,25 @@ async fn a_token_is_read_from_a_form_and_from_beside_a_bots() {
         assert_eq!(world.sent_to("/api")[0].header("authorization").unwrap(), format!("Bearer of-{person}"));
     }
 }
+
+#[tokio::test]
+async fn a_parameter_of_authorize_url_is_kept_and_not_sent_twice() {
+    let world = Accounts::new().await;
+    let url = format!("{}/authorize?team=7&scope=all", world.third_party.api.url);
+    let gateway = world.gateway(world.servers(&[world.oauth_source(json!({"authorize_url": url}))])).await;
+    world.connect(&gateway, "ann").await;
+    let request = world.third_party.state().authorizations[0].clone();
+    assert_eq!(["team", "scope"].map(|name| query_value(&request, name).unwrap()), ["7", "repo"]);
+    assert_eq!(request.matches("scope=").count(), 1);
+}
+
+#[tokio::test]
+async fn a_token_that_needs_a_proof_connects_nobody() {
+    let world = Accounts::new().await;
+    world.third_party.state().response_changes = json!({"token_type": "DPoP"});
+    let gateway = world.oauth_gateway().await;
+    let mut browser = world.browser("ann", &[&gateway]);
+    let url = callback(&world, &gateway, &mut browser).await;
+    assert_has(browser.open(&url).await.text(), "other than a bearer token");
+    world.link(&gateway, "ann").await;
+}

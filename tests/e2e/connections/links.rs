@@ -31,9 +31,12 @@ async fn a_modern_client_is_asked_to_open_the_link_until_the_person_has_connecte
     let outcomes: Vec<Value> = gateway.audit(3).await.iter().map(|line| line["outcome"].clone()).collect();
     assert_eq!(outcomes[..3], ["not_connected"; 3]);
 
-    world.browser("ann", &[&gateway]).agree(params["url"].as_str().unwrap()).await;
+    // The client accepts while the person is still in the browser.
+    let mut browser = world.browser("ann", &[&gateway]);
+    let (confirming, _) =
+        tokio::join!(answer(&call, "accept").into_future(), browser.agree(params["url"].as_str().unwrap()));
     // Agreeing to open the link is no consent to the call.
-    let confirming = answer(&call, "accept").await.result();
+    let confirming = confirming.result();
     assert!(confirming["inputRequests"]["confirm"].is_object() && world.sent_to("/api").is_empty());
     let consent = json!({"confirm": {"action": "accept", "content": {"confirm": true}}});
     let confirmed = call.param("requestState", confirming["requestState"].clone()).param("inputResponses", consent);

@@ -16,6 +16,7 @@ async fn settings_that_cannot_work_are_refused_with_the_cause() {
         (vec![world.oauth_source(json!({"parameters": {"state": "x"}}))], "the gateway decides this parameter"),
         (vec![world.oauth_source(json!({"client_secret": null, "client_auth": "post"}))], "there is none"),
         (vec![world.source(json!({"base_url": null, "credential": {"user_token": {}}}))], "needs a `base_url`"),
+        (vec![world.oauth_source(json!({"resource": "orders"}))], "an absolute URI"),
         (vec![in_header("a b")], "not a valid header name"),
         (vec![in_header("x-a"), in_header("x-b")], "give each a `name`"),
     ] {

@@ -27,6 +27,10 @@ impl ThirdParty {
         if settings.client_auth.is_some() && settings.client_secret.is_none() {
             return Err(ConfigError::new("this says how `client_secret` is sent, and there is none").at("client_auth"));
         }
+        let is_resource = |text: &str| url::Url::parse(text).is_ok_and(|url| url.fragment().is_none());
+        if !settings.resource.as_deref().is_none_or(is_resource) {
+            return Err(ConfigError::new("give an absolute URI without a fragment").at("resource"));
+        }
         Ok(())
     }
 

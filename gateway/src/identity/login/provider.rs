@@ -183,7 +183,13 @@ impl Provider {
 
 impl From<TokenError> for ProviderError {
     fn from(error: TokenError) -> Self {
-        if error.is_invalid_grant() { Self::InvalidGrant } else { Self::Outage(error.detail()) }
+        if error.is_invalid_grant() {
+            Self::InvalidGrant
+        } else if error.is_invalid_client() {
+            outage(format!("{}; check `client_id`, `client_secret` and `client_auth` under `login`", error.detail()))
+        } else {
+            outage(error.detail())
+        }
     }
 }
 

@@ -70,8 +70,11 @@ impl CodeFlow {
             ("resource", self.resource.as_deref().unwrap_or_default()),
         ];
         let configured = self.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let added: Vec<_> = own.into_iter().chain(configured).filter(|(_, value)| !value.is_empty()).collect();
+        // No parameter may come twice (RFC 6749, section 3.1).
+        let kept = self.authorize_url.0.query_pairs().filter(|(name, _)| added.iter().all(|(own, _)| name != own));
         let mut url = self.authorize_url.0.clone();
-        url.query_pairs_mut().extend_pairs(own.into_iter().chain(configured).filter(|(_, value)| !value.is_empty()));
+        url.query_pairs_mut().clear().extend_pairs(kept).extend_pairs(&added);
         url
     }
 
@@ -111,6 +114,12 @@ impl CodeFlow {
 
     async fn ask<'a>(&'a self, mut fields: Vec<(&'a str, &'a str)>) -> Result<TokenReply, TokenError> {
         fields.extend(self.resource.as_deref().map(|resource| ("resource", resource)));
-        TokenReply::read(&self.token.post(&fields).await.map_err(TokenError::NoReply)?)
+        let reply = TokenReply::read(&self.token.post(&fields).await.map_err(TokenError::NoReply)?)?;
+        // Services give their bearer tokens all sorts of types, so only those that need a proof are refused.
+        let needs_proof = |kind: &str| ["dpop", "mac", "pop"].iter().any(|bound| kind.eq_ignore_ascii_case(bound));
+        if reply.token_type.as_deref().is_some_and(needs_proof) {
+            return Err(TokenError::NotBearer);
+        }
+        Ok(reply)
     }
 }
