@@ -1,3 +1,4 @@
 //! Approval, redaction and the audit log.
 
+mod approvals;
 mod approvers;

@@ -70,6 +70,25 @@ async fn a_resource_in_a_file_gets_no_more_than_its_grant() {
 }
 
 #[tokio::test]
+async fn a_resource_is_notified_of_approvals_only_at_granted_hosts() {
+    let world = World::new().await;
+    let config = merged(granting(&world), json!({"database": {"file": "toolgate.db"}}));
+    let (granted, away) = (&world.api.url, "http://a.test");
+    for (notify, is_granted) in [
+        (json!({"url": granted}), true),
+        (json!({"url": away}), false),
+        (json!({"url": granted, "proxy": {"url": away}}), false),
+    ] {
+        let resource = server(&world, "team", json!({"openapi": {"inline": ORDERS_SPEC}}));
+        let rules = json!({"spec": {"approve": [{"by": {"claims": {"groups": "finance"}}, "notify": notify}]}});
+        world.write("team.yaml", merged(resource, rules).to_string());
+        let output = world.run(&config, "check", &["--no-secrets", "--resources", "team.yaml"]).await;
+        assert_eq!(output.code == 0, is_granted, "{output:?}");
+        assert_eq!(output.stderr.contains("not among the `hosts`"), !is_granted);
+    }
+}
+
+#[tokio::test]
 async fn locking_a_resource_releases_its_remote_tools() {
     let world = World::new().await;
     world.api.answer(Answer::bytes("text/yaml", ORDERS_SPEC));
