@@ -79,9 +79,9 @@ async fn a_resource_is_notified_of_approvals_only_at_granted_hosts() {
         (json!({"url": away}), false),
         (json!({"url": granted, "proxy": {"url": away}}), false),
     ] {
-        let resource = server(&world, "team", json!({"openapi": {"inline": ORDERS_SPEC}}));
-        let rules = json!({"spec": {"approve": [{"by": {"claims": {"groups": "finance"}}, "notify": notify}]}});
-        world.write("team.yaml", merged(resource, rules).to_string());
+        let mut resource = server(&world, "team", json!({"openapi": {"inline": ORDERS_SPEC}}));
+        resource["spec"]["approve"] = json!([{"by": {"claims": {"groups": "finance"}}, "notify": notify}]);
+        world.write("team.yaml", resource.to_string());
         let output = world.run(&config, "check", &["--no-secrets", "--resources", "team.yaml"]).await;
         assert_eq!(output.code == 0, is_granted, "{output:?}");
         assert_eq!(output.stderr.contains("not among the `hosts`"), !is_granted);
