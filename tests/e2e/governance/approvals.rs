@@ -157,7 +157,9 @@ async fn a_rejection_stands_with_its_reason_until_the_request_expires() {
 async fn an_approver_satisfies_every_rule_that_the_call_matches() {
     let (world, gateway) = start(json!({"approve": [rule(json!({})), by_group("managers")]})).await;
     let id = asks(large_refund(&world, &gateway)).await;
-    for (groups, status) in [(json!(["finance"]), 404), (json!(["managers"]), 404), (json!(["finance", "managers"]), 200)] {
+    for (groups, status) in
+        [(json!(["finance"]), 404), (json!(["managers"]), 404), (json!(["finance", "managers"]), 200)]
+    {
         assert_eq!(decide(&world, &gateway, &id, json!({"groups": groups}), "allow").await, status);
     }
     large_refund(&world, &gateway).await.success();
@@ -222,7 +224,10 @@ async fn the_user_confirms_a_call_once_it_is_approved() {
 
     let state = large.clone().await.result()["requestState"].take();
     let declined = large.clone().param("requestState", state);
-    assert_has(&declined.param("inputResponses", json!({"confirm": {"action": "decline"}})).await.failure(), "declined");
+    assert_has(
+        &declined.param("inputResponses", json!({"confirm": {"action": "decline"}})).await.failure(),
+        "declined",
+    );
     let agreed = consented(large.clone()).await(large);
     agreed.clone().await.success();
     asks(agreed).await;
@@ -288,7 +293,10 @@ async fn explain_and_test_know_the_decision_and_store_nothing() {
         assert_has(&explained, line);
     }
     let case = |amount: u32, expect| json!({"caller": "ann", "tool": "refundOrder", "arguments": refund(amount), "expect": expect});
-    world.write("cases.yaml", json!({"callers": {"ann": {}}, "cases": [case(900, "approve"), case(5, "allow")]}).to_string());
+    world.write(
+        "cases.yaml",
+        json!({"callers": {"ann": {}}, "cases": [case(900, "approve"), case(5, "allow")]}).to_string(),
+    );
     assert_has(&world.run(&config, "test", &["cases.yaml"]).await.success(), "2 passed");
     assert!(!world.folder().join("toolgate.db").exists());
 }
@@ -353,13 +361,15 @@ async fn racing_replicas_give_one_link_and_run_one_call_and_none_while_the_datab
     let replica = || world.gateway_with(servers(&world, json!({})), shared.clone());
     let (one, other) = tokio::join!(replica(), replica());
     let race = |amount: u32| {
-        let calls = [&one, &other].repeat(8).into_iter().map(|replica| call(&world, replica, "refundOrder", refund(amount)));
+        let calls =
+            [&one, &other].repeat(8).into_iter().map(|replica| call(&world, replica, "refundOrder", refund(amount)));
         join_all(calls.map(Rpc::into_future).collect::<Vec<_>>())
     };
     for amount in 901..905 {
         let ids: Vec<String> = race(amount).await.iter().map(|reply| id_in(&reply.failure())).collect();
         assert!(ids.iter().all(|id| *id == ids[0]), "{ids:?}");
-        let decisions = join_all([&one, &other].map(|replica| decide(&world, replica, &ids[0], json!({}), "allow"))).await;
+        let decisions =
+            join_all([&one, &other].map(|replica| decide(&world, replica, &ids[0], json!({}), "allow"))).await;
         assert_eq!(decisions.iter().filter(|status| **status == 200).count(), 1);
         let replies = race(amount).await;
         assert_eq!(replies.iter().filter(|reply| reply.result()["isError"] == false).count(), 1);

@@ -1594,6 +1594,277 @@ spec:
                   description: A rule applies when everything that it states holds.
                 description: A call that meets one of these rules runs only when the person has agreed.
                 nullable: true
+              approve:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    tools:
+                      type: object
+                      properties:
+                        names:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the served name, prefix included.
+                          nullable: true
+                        sources:
+                          type: array
+                          items:
+                            type: string
+                          description: Names of the server's sources.
+                          nullable: true
+                        tags:
+                          type: array
+                          items:
+                            type: string
+                          description: Tags of the operation.
+                          nullable: true
+                        methods:
+                          type: array
+                          items:
+                            type: string
+                          description: HTTP methods.
+                          nullable: true
+                        paths:
+                          type: array
+                          items:
+                            type: string
+                          description: Globs over the path as the spec writes it.
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: The default is all tools.
+                      nullable: true
+                    scopes:
+                      type: array
+                      items:
+                        type: string
+                      description: The caller's token must have all of these.
+                      nullable: true
+                    claims:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      description: Those of the caller.
+                      nullable: true
+                    when:
+                      type: string
+                      description: A CEL expression over `args`, `claims` and `tool`.
+                      nullable: true
+                    by:
+                      type: object
+                      properties:
+                        claims:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          description: "`{}` admits everyone who meets the server's `auth.claims`."
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - claims
+                      description: >-
+                        Who may approve. They also meet the server's `auth.claims`, and are not the
+                        caller.
+                      nullable: true
+                    expires:
+                      type: string
+                      description: How long after the request it can be decided, and its approval used.
+                      nullable: true
+                    notify:
+                      type: object
+                      properties:
+                        url:
+                          type: string
+                          description: An http or https URL.
+                          nullable: true
+                        secret:
+                          type: object
+                          properties:
+                            env:
+                              type: string
+                              nullable: true
+                            file:
+                              type: string
+                              nullable: true
+                            secret:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  nullable: true
+                                key:
+                                  type: string
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              - key
+                              description: One key of a Kubernetes Secret or ConfigMap.
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: Signs each notification as Standard Webhooks do. It is `whsec_` and base64.
+                          nullable: true
+                        tls:
+                          type: object
+                          properties:
+                            ca_file:
+                              type: string
+                              description: Authorities to trust in place of the system's.
+                              nullable: true
+                            ca:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                  nullable: true
+                                file:
+                                  type: string
+                                  nullable: true
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      nullable: true
+                                    key:
+                                      type: string
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The same as `ca_file`, kept as a secret.
+                              nullable: true
+                            cert_file:
+                              type: string
+                              description: A client certificate chain.
+                              nullable: true
+                            key_file:
+                              type: string
+                              description: The client certificate's private key.
+                              nullable: true
+                            cert:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                  nullable: true
+                                file:
+                                  type: string
+                                  nullable: true
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      nullable: true
+                                    key:
+                                      type: string
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The same as `cert_file`, kept as a secret.
+                              nullable: true
+                            key:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                  nullable: true
+                                file:
+                                  type: string
+                                  nullable: true
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      nullable: true
+                                    key:
+                                      type: string
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The same as `key_file`, kept as a secret.
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: TLS towards a service. Certificates are PEM.
+                          nullable: true
+                        proxy:
+                          type: object
+                          properties:
+                            url:
+                              type: string
+                              description: An http or https URL.
+                              nullable: true
+                            username:
+                              type: string
+                              nullable: true
+                            password:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                  nullable: true
+                                file:
+                                  type: string
+                                  nullable: true
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      nullable: true
+                                    key:
+                                      type: string
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Where a secret is kept.
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - url
+                          description: >-
+                            An HTTP proxy. Without one, connections are direct whatever the environment
+                            says.
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - url
+                      description: A webhook that is told of each new request.
+                      nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - by
+                  description: >-
+                    A rule applies when all that it states of `tools`, `scopes`, `claims` and
+                    `when` holds.
+                description: >-
+                  A call that meets some of these rules runs only when a second person, who
+                  satisfies them all, has approved it.
+                nullable: true
               rate_limits:
                 type: array
                 items:

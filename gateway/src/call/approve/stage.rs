@@ -40,7 +40,10 @@ pub async fn find_or_request(
     let context = request.context;
     let directory = &context.settings.directory;
     // The rules of a refused edit apply also where there are no callers, or no database.
-    let caller = context.caller().filter(|_| directory.has_been_read()).ok_or(Unapproved::NotSetUp)?;
+    let caller = context.caller().filter(|_| directory.is_up().is_some()).ok_or(Unapproved::NotSetUp)?;
+    if !directory.has_been_read() {
+        return Err(Unapproved::Unavailable.into());
+    }
     if request.arguments.size() > MAX_ARGUMENT_BYTES {
         let reason = "This call needs an approval, and so its arguments can take at most 1 MiB. Nothing was sent.";
         return Err(CallError::RefusedArguments(reason.to_owned()));
