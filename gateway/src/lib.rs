@@ -14,6 +14,8 @@ mod identity;
 
 mod catalogue;
 
+mod redact;
+
 mod policy;
 
 mod limits;

@@ -37,6 +37,11 @@ pub const BODIES: &[Workload] = &[
         let read = Request::call("getItem", arguments(json!({})), Expect::Text("was cut".into()));
         large_read(world, 256 * KIB).source(json!({"max_result_size": "16KiB"})).sending([read])
     }),
+    ("Reply of 256 KiB, under a field and five patterns", |world| {
+        let rules = json!([{"fields": ["ssn"]}, {"patterns": ["email", "card", "iban", "us_ssn", "secret"]}]);
+        let [sent, shown] = ["078-05-1120", "[redacted]"].map(|ssn| merged(item(256 * KIB), json!({"ssn": ssn})));
+        Plan::read(world).server(json!({"redact": rules})).answered(sent, shown)
+    }),
     ("Write of 1 KiB", |world| write(world, KIB)),
     ("Write of 256 KiB", |world| write(world, 256 * KIB)),
     ("Write of 256 KiB, with a number sent as text", |world| {

@@ -76,7 +76,9 @@ pub enum CallError {
     Unanswered(Box<Value>),
     #[error("The tool keeps asking for more input.")]
     TooManyRounds,
-    #[error("The call has run, but its result took too much work to trim, and is withheld. Do not repeat a write.")]
+    #[error(
+        "The call has run, but its result took too much work to trim or redact, and is withheld. Do not repeat a write."
+    )]
     NotTrimmed,
     #[error(
         "The tool asked for input. Its question is withheld, because only some fields of its results may be shown."
@@ -87,7 +89,7 @@ pub enum CallError {
     Source(Box<SourceError>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SourceError {
     pub code: i64,
     pub message: String,

@@ -157,7 +157,8 @@ impl<C: Client> Pending<'_, '_, C> {
             }
             if needs_requester {
                 // Boxed, like the rare futures here, so that a plain call's future stays small.
-                requester = Some(Box::new(requester_for(context, client, round, Disclosure::of(resolved.tool.tool))));
+                requester =
+                    Some(Box::new(requester_for(context, client, round, Disclosure::of(context, resolved.tool.tool))));
             }
         }
         // Memory and the limits come first, so that a call which they refuse uses up no confirmation or approval.
@@ -194,7 +195,7 @@ impl<C: Client> Pending<'_, '_, C> {
                 return Ok(Reply::Complete(result));
             }
             Err(interruption) => {
-                Disclosure::of(resolved.tool.tool).check(&interruption)?;
+                Disclosure::of(context, resolved.tool.tool).check(&interruption)?;
                 let stage = if needs_confirmation { Stage::HandlingConfirmed } else { Stage::Handling };
                 let approval = approval.as_ref().map(|approval| &*approval.id);
                 Box::pin(request.pass_on_with(interruption, stage, approval)).await?
@@ -209,7 +210,12 @@ impl<C: Client> Pending<'_, '_, C> {
 
 /// Only the first time counts, since the arguments do not change once they are decided on.
 async fn note_arguments(context: &CallContext, record: &mut CallRecord<'_>, arguments: &mut Arguments) {
-    if record.lacks_arguments() {
+    if !record.lacks_arguments() {
+        return;
+    }
+    if context.server.profile.redaction.applies_to(None) {
+        record.arguments = Some(Box::pin(filter::redacted_arguments(context, arguments)).await);
+    } else {
         let copy = with_arguments(context, arguments, arguments_for_audit).await;
         // A full pool must not keep them out of the audit log.
         record.arguments = Some(copy.unwrap_or_else(|_| arguments_for_audit(arguments)));

@@ -87,6 +87,8 @@ pub async fn run(
     };
     record.end_upstream();
     if resolved.tool.tool.output.is_some()
+        // A caller whose results are redacted is promised no schema.
+        && !context.server.profile.redaction.applies_to(context.caller())
         && let Some(check) = resolved.source.handler.result_check()
     {
         // Boxed, so that a plain call's future stays small.

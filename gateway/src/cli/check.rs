@@ -92,6 +92,11 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
     Ok(exit_code(!has_failed))
 }
 
+/// Names such as `@odata.id` are keys.
+fn is_like_a_path(name: &str) -> bool {
+    name.contains('.') && !name.contains(['@', ':', '/'])
+}
+
 /// Looks only for the audit file's folder, because checking must not create the file.
 fn check_audit_folder(input: &Input) -> Result<(), ConfigError> {
     let Some(WordOr::Other(AuditConfig { file: Some(file), .. })) = &input.config.audit else { return Ok(()) };
@@ -151,6 +156,7 @@ impl Report {
         self.text += &format!("{id}: {}, {skipped} skipped, {listing}\n", counted(tools, "tool"));
 
         self.add_sources(server);
+        self.add_redaction(server);
         for warning in server.warnings.iter().chain(&sign_in_warnings::of_server(server)) {
             self.add_warning(&format!("warning: {}", origin.describe(id, warning.clone())));
         }
@@ -225,6 +231,19 @@ impl Report {
                         self.add_note(&format!("the binding of `{key}` in {name} does not reach: {tools}"));
                     }
                 }
+            }
+        }
+    }
+
+    fn add_redaction(&mut self, server: &Server) {
+        let sources: Vec<&str> = server.sources.iter().map(|source| source.view.catalogue.source()).collect();
+        for (position, rule) in server.profile.redaction.rules().enumerate() {
+            self.add_note(&format!("redact[{position}] masks {rule}, in all that comes from {}", sources.join(", ")));
+            if !rule.fields.is_empty() {
+                self.add_note("  what is not JSON is withheld, as are prompts' text and a source's questions");
+            }
+            for name in rule.fields.iter().filter(|name| name.contains('*') || is_like_a_path(name)) {
+                self.add_warning(&format!("warning: redact[{position}]: `{name}` is taken as one key, not as a path"));
             }
         }
     }

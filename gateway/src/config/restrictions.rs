@@ -13,7 +13,9 @@ use toolgate_core::settings::WordOr;
 use super::curation::Naming;
 use super::file::YamlFile;
 use super::gateway::Config;
-use super::server::{All, ApproveConfig, AuthConfig, RateLimitConfig, RuleConfig, ServerConfig, SourceConfig};
+use super::server::{
+    All, ApproveConfig, AuthConfig, RateLimitConfig, RedactConfig, RuleConfig, ServerConfig, SourceConfig,
+};
 
 /// Those of one server. `None` restricts nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,6 +25,7 @@ pub struct Restrictions {
     pub deny: Vec<RuleConfig>,
     pub confirm: Vec<RuleConfig>,
     pub approve: Vec<ApproveConfig>,
+    pub redact: Vec<RedactConfig>,
     pub rate_limits: Vec<RateLimitConfig>,
     pub sources: Option<Box<[SourceConfig]>>,
     /// How each source names its tools, where `sources` does not parse.
@@ -67,6 +70,7 @@ impl Restrictions {
             deny: config.deny.clone(),
             confirm: config.confirm.clone(),
             approve: config.approve.clone(),
+            redact: config.redact.clone(),
             rate_limits: config.rate_limits.clone(),
             sources: Some(config.sources.clone()),
             namings: Vec::new(),
@@ -90,6 +94,7 @@ impl Restrictions {
             deny: json::items(&definition["deny"]).iter().filter_map(parse).collect(),
             confirm: json::items(&definition["confirm"]).iter().filter_map(parse).collect(),
             approve: json::items(&definition["approve"]).iter().filter_map(parse).collect(),
+            redact: one_or_many(&definition["redact"]).iter().map(salvage_redact).collect(),
             rate_limits: json::items(&definition["rate_limits"]).iter().filter_map(parse).collect(),
             sources,
             namings: unparsed.iter().map(SourceNaming::salvage).collect(),
@@ -131,6 +136,20 @@ impl MainRestrictions {
         let servers = in_force.servers.keys().map(|id| (id.clone(), Restrictions::salvage(&file["servers"][id])));
         Self { servers: servers.collect(), globals: globals.into() }
     }
+}
+
+/// A mistake in one name or pattern leaves the others, and a mistake in `unless` exempts nobody.
+fn salvage_redact(rule: &Value) -> RedactConfig {
+    RedactConfig {
+        fields: one_or_many(&rule["fields"]).iter().filter_map(parse).collect(),
+        patterns: one_or_many(&rule["patterns"]).iter().filter_map(parse).collect(),
+        regex: parse(&rule["regex"]),
+        unless: parse(&rule["unless"]),
+    }
+}
+
+fn one_or_many(part: &Value) -> &[Value] {
+    part.as_array().map_or(std::slice::from_ref(part), Vec::as_slice)
 }
 
 /// Uses the parser of files, so that a part means what it would in a whole one.

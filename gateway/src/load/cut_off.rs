@@ -66,6 +66,7 @@ impl Cut {
                 let keeps_rules = old.deny == new.deny
                     && old.confirm == new.confirm
                     && old.approve == new.approve
+                    && old.redact == new.redact
                     && old.rate_limits == new.rate_limits;
                 !(grants_no_more && keeps_rules && old.auth == new.auth && old.sources.starts_with(&new.sources))
             }
@@ -73,8 +74,8 @@ impl Cut {
     }
 }
 
-fn count_restrictions(config: &ServerConfig) -> [usize; 4] {
-    [config.deny.len(), config.confirm.len(), config.approve.len(), config.rate_limits.len()]
+fn count_restrictions(config: &ServerConfig) -> [usize; 5] {
+    [config.deny.len(), config.confirm.len(), config.approve.len(), config.redact.len(), config.rate_limits.len()]
 }
 
 /// JSON does not parse without its last bracket, and YAML can end a document with `...`.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use foldhash::quality::FixedState;
 use serde_json::Value;
+use toolgate_core::tool::OutputForm;
 use toolgate_core::{Caller, Revision};
 
 use super::envelope::Request;
@@ -39,7 +40,8 @@ pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision:
         separator = ",";
     }
     for part in parts.into_iter().filter(|part| !part.tools.is_clear()) {
-        let (listings, form) = (&context.gateway.listings, revision.output_form());
+        let listings = &context.gateway.listings;
+        let form = filter::listed_form(&server, context.caller(), revision.output_form());
         let joined = listings.joined(&part.view.catalogue, part.tools, form, &server.profile.id, context.caller());
         definitions.raw(separator).shared(&joined);
         separator = ",";
@@ -57,7 +59,8 @@ pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision:
 /// Changes when the caller's listing does.
 pub(super) fn fingerprint(server: &Server, caller: Option<&Caller>) -> u64 {
     let parts = filter::tools(server, caller).into_inner();
-    let of_search_tools = FixedState::default().hash_one(filter::search_tools(server, caller).into_inner());
+    let form = filter::listed_form(server, caller, OutputForm::Any);
+    let of_search_tools = FixedState::default().hash_one((filter::search_tools(server, caller).into_inner(), form));
     parts.map(|part| part.view.catalogue.fingerprint(part.tools.ones())).fold(of_search_tools, u64::wrapping_add)
 }
 

@@ -21,9 +21,9 @@ use super::session::{Session, SessionError, SessionKind, Topic, check_subscripti
 use crate::call::{CallContext, filter};
 use crate::identity::Check;
 use crate::policy::Feature;
+use crate::redact::SUBSCRIPTION_ID;
 use crate::state::Server;
 
-const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 /// A token can also end early, when its key is withdrawn or it is revoked.
 const TOKEN_CHECK_INTERVAL: Duration = Duration::from_secs(15);
 /// The acknowledgement of `subscriptions/listen` waits no longer than this for the sources.
@@ -380,7 +380,7 @@ impl Listener {
 
 /// A notice must not be lost, and is small, so it waits for room.
 async fn send(context: &CallContext, outlet: &Outlet, method: &str, params: Value) {
-    while let Some(notification) = filter::message(context, method, params.clone())
+    while let Some(notification) = filter::message(context, method, params.clone()).await
         && outlet.send_notification(notification).await.is_err()
         && !outlet.is_closed()
         && !context.gateway.closing.is_cancelled()

@@ -9,6 +9,7 @@ use crate::identity::Guard;
 use crate::limits::RateLimit;
 use crate::notify::Webhook;
 use crate::policy::{Policy, SelectorId};
+use crate::redact::Redaction;
 use crate::store::database::ServerRef;
 use crate::telemetry::Stats;
 
@@ -23,6 +24,7 @@ pub struct Profile {
     /// `None` on an anonymous server.
     pub guard: Option<Guard>,
     pub policy: Policy,
+    pub redaction: Redaction,
     pub rate_limits: Box<[RateLimit]>,
     pub page_size: Option<usize>,
     /// Set with `listing: search`.

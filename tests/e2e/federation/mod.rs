@@ -15,7 +15,7 @@ mod links;
 mod listings;
 #[cfg(target_os = "linux")]
 mod memory;
-mod mock;
+pub mod mock;
 mod official_servers;
 mod per_caller;
 mod relaying;

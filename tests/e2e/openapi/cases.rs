@@ -20,6 +20,9 @@ async fn every_case_holds() {
     let (mut cases, mut servers) = (Vec::new(), Map::new());
     for entry in std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("cases")).unwrap() {
         let path = entry.unwrap().path();
+        if path.is_dir() {
+            continue;
+        }
         let name = path.file_stem().unwrap().to_str().unwrap().to_owned();
         let text = yaml::to_json(&std::fs::read(&path).unwrap().into(), 1 << 20, &mut Vec::new()).expect(&name);
         let (case, api): (Value, _) = (serde_json::from_slice(&text).unwrap(), MockApi::start().await);

@@ -3,4 +3,5 @@
 mod agents;
 mod media;
 mod notes;
+mod redaction;
 mod refusals;

@@ -9,8 +9,6 @@ use toolgate_core::budget;
 use toolgate_core::json::{JsonError, JsonText, Kind, Reader};
 use toolgate_core::paging::is_paging_header;
 
-use super::field_path::FieldPath;
-
 const WITHHELD: &str = "(withheld)";
 /// A number under a name with one of these words counts things, and is no field of theirs.
 const COUNTER_WORDS: [&str; 9] = ["page", "limit", "offset", "size", "count", "total", "skip", "top", "max"];
@@ -23,7 +21,7 @@ const MAX_COMPARED_BYTES: usize = 4096;
 const BYTES_PER_STEP: usize = 16;
 
 #[derive(Clone, Copy)]
-pub(super) enum Body<'a> {
+pub enum Body<'a> {
     Empty,
     Json {
         whole: &'a JsonText,
@@ -33,8 +31,9 @@ pub(super) enum Body<'a> {
     Other,
 }
 
-pub(super) fn hide_in_headers(headers: &mut [(String, String)], remove: &[FieldPath], body: Body<'_>) {
-    let mut filter = HeaderFilter { remove, body, compared: 0 };
+/// `is_hidden` tells the names of fields that are hidden wherever they are.
+pub fn hide_in_headers(headers: &mut [(String, String)], is_hidden: &dyn Fn(&str) -> bool, body: Body<'_>) {
+    let mut filter = HeaderFilter { is_hidden, body, compared: 0 };
     for (name, value) in headers {
         match name.as_str() {
             "retry-after" | "content-range" | "content-type" | "content-length" | "allow" => {}
@@ -54,7 +53,7 @@ pub(super) fn hide_in_headers(headers: &mut [(String, String)], remove: &[FieldP
 }
 
 struct HeaderFilter<'a> {
-    remove: &'a [FieldPath],
+    is_hidden: &'a dyn Fn(&str) -> bool,
     body: Body<'a>,
     compared: usize,
 }
@@ -84,7 +83,7 @@ impl HeaderFilter<'_> {
     }
 
     fn may_show(&mut self, name: &str, value: &str) -> bool {
-        if self.remove.iter().any(|path| path.keys().last().is_some_and(|key| key.eq_ignore_ascii_case(name))) {
+        if (self.is_hidden)(name) {
             return false;
         }
         let is_number = value.bytes().all(|byte| byte.is_ascii_digit());

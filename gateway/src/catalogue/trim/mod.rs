@@ -12,6 +12,7 @@ mod wrapper;
 
 pub use field_path::FieldPath;
 pub(super) use field_path::InvalidFieldPath;
+pub use headers::{Body, hide_in_headers};
 pub use pick::{PICK_ARGUMENT, Picked, pick_schema};
 pub use trimmer::trim_result;
 pub(super) use trimmer::{Cut, steps_to_trim, trim_protocol_error};

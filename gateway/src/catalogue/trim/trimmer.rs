@@ -267,7 +267,8 @@ impl<'a> Trimmer<'a> {
             (None, _) if !has_body => Body::Empty,
             _ => Body::Other,
         };
-        hide_in_headers(headers, &self.trimming.remove, body);
+        let last_keys = || self.trimming.remove.iter().filter_map(|path| path.keys().last());
+        hide_in_headers(headers, &|name| last_keys().any(|key| key.eq_ignore_ascii_case(name)), body);
     }
 
     fn note_on_nothing_left(&self) -> Option<String> {

@@ -2,6 +2,7 @@
 
 mod approve;
 mod idle;
+mod redact;
 mod source;
 mod source_kind;
 
@@ -9,6 +10,7 @@ use std::num::NonZeroU32;
 
 pub use approve::*;
 use indexmap::IndexMap;
+pub use redact::{Exemption, Pattern, RedactConfig};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -43,6 +45,9 @@ pub struct ServerConfig {
     /// A call that meets some of these rules runs only when a second person, who satisfies them all, has approved it.
     #[serde(default)]
     pub approve: Vec<ApproveConfig>,
+    /// Values that are masked in all that reaches a client, and in audited arguments.
+    #[serde(default)]
+    pub redact: Vec<RedactConfig>,
     #[serde(default)]
     pub rate_limits: Vec<RateLimitConfig>,
     /// `search` lists a few fixed tools, through which a model finds and calls the others.

@@ -58,6 +58,7 @@ pub fn narrow(
             profile.guard.as_mut()?.require_claims(ClaimTests::new(claims).ok()?);
         }
         profile.policy.narrow_by_rules(later, &names);
+        profile.redaction.narrow(&later.redact);
         withdrawn.extend(narrow_sources(&mut profile.policy, server, config, later, &names));
     }
     let server = server.restricted(profile.into(), &withdrawn);

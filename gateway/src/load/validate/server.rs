@@ -22,6 +22,7 @@ use crate::load::feeds::Feed;
 use crate::load::secret_files::SecretFiles;
 use crate::load::sources::{Revision, SourceContext, SourcePlan, Tools};
 use crate::policy::{Policy, check_selector};
+use crate::redact::Redaction;
 use crate::state::{Origin, Profile, RegistryEntry, SearchSettings, Server, UrlForm, server_url};
 use crate::store::database::ServerRef;
 use crate::store::{self, Quota};
@@ -198,6 +199,7 @@ pub fn profile(
         instructions: config.instructions.clone(),
         guard,
         policy,
+        redaction: Redaction::new(config).at("redact")?,
         rate_limits: rate_limits.into(),
         page_size: config.page_size.map(|size| size.get() as usize),
         search,

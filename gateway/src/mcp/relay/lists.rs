@@ -110,7 +110,7 @@ pub async fn list(
     let mut result = ResultWriter::new(request.id.as_ref(), revision);
     let array = result.member(kind.key()).raw("[");
     let mut separator = "";
-    for item in filter::list(context, kind, items).into_inner() {
+    for item in filter::list(context, kind, items).await.into_inner() {
         array.raw(separator).shared(item.definition.bytes());
         separator = ",";
     }

@@ -96,7 +96,7 @@ impl Relay<'_> {
             Ok(Reply::InputRequired(_)) => Outcome::AwaitingInput,
             Err(error) => error.outcome(),
         };
-        (outcome, self.answer(reply, revision))
+        (outcome, self.answer(reply, revision).await)
     }
 
     /// `None` if there is no source to ask.
@@ -114,13 +114,17 @@ impl Relay<'_> {
         let arguments = &mut self.request.arguments.clone();
         let mut state = RequestState { context, method, target: self.target, arguments };
         let client = McpClient::new(self.exchange, self.request, revision);
+        let disclosure = Disclosure::of_server(context);
         let mut answers = client.answers();
         for _ in 0..MAX_ROUNDS {
-            let requester = requester_for(context, &client, state.resume(answers).await?, Disclosure::Everything);
+            let requester = requester_for(context, &client, state.resume(answers).await?, disclosure);
             let questions = match self.ask_in_turn(&candidates, requester).await {
                 None => return Ok(None),
                 Some(Ok(result)) => return Ok(Some(Reply::Complete(result))),
-                Some(Err(interruption)) => state.pass_on(interruption, Stage::Handling).await?,
+                Some(Err(interruption)) => {
+                    disclosure.check(&interruption)?;
+                    state.pass_on(interruption, Stage::Handling).await?
+                }
             };
             if client.answering() == Answering::ByRetry {
                 return Ok(Some(Reply::InputRequired(questions)));
@@ -174,7 +178,7 @@ impl Relay<'_> {
         params.as_object().cloned().unwrap_or_default()
     }
 
-    fn answer(&self, outcome: Result<Reply<Members>, CallError>, revision: Revision) -> Result<Answer, RpcError> {
+    async fn answer(&self, outcome: Result<Reply<Members>, CallError>, revision: Revision) -> Result<Answer, RpcError> {
         let context = &self.exchange.context;
         let argument = self.request.param("argument");
         let known = self.request.param("context");
@@ -184,8 +188,8 @@ impl Relay<'_> {
             })
         };
         let filtered = match self.action.feature() {
-            Feature::Prompts => filter::prompt_or_resource(context, outcome, None),
-            Feature::Resources => filter::prompt_or_resource(context, outcome, Some(&completed_uri)),
+            Feature::Prompts => filter::prompt_or_resource(context, outcome, None).await,
+            Feature::Resources => filter::prompt_or_resource(context, outcome, Some(&completed_uri)).await,
         };
         match filtered.into_inner() {
             Ok(Reply::Complete(result)) => Ok(self.write_result(result, revision)),

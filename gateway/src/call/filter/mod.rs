@@ -1,25 +1,30 @@
-//! The one place where what a server has for a client is trimmed or withheld: tools, instructions, results, errors,
-//! notifications, questions, prompts and resources.
+//! The one place where what a server has for a client is redacted, trimmed or withheld: tools, instructions, results,
+//! errors, notifications, questions, prompts and resources.
+
+mod redaction;
 
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
+pub use redaction::redacted_arguments;
 use serde_json::{Map, Value};
 use toolgate_core::lists::{Item, ListKind};
 use toolgate_core::requester::{ClientChannel, refusal};
+use toolgate_core::tool::OutputForm;
 use toolgate_core::{BoxFuture, Caller, ToolResult};
 
-use super::context::CallContext;
-use super::disclosure::Disclosure;
-use super::error::CallError;
-use super::instructions::{self, Instructions};
-use super::overview::overview;
-use super::questions::Questions;
-use super::search_tools;
+use crate::call::context::CallContext;
+use crate::call::disclosure::Disclosure;
+use crate::call::error::CallError;
+use crate::call::instructions::{self, Instructions};
+use crate::call::overview::overview;
+use crate::call::questions::Questions;
+use crate::call::search_tools;
 use crate::catalogue::CuratedTool;
 use crate::catalogue::trim::Picked;
 use crate::limits::{INLINE_STEPS, POOL_STEPS};
 use crate::policy::{Feature, View};
+use crate::redact::Redactor;
 use crate::state::Server;
 
 /// Something that may be sent to the client.
@@ -105,6 +110,11 @@ pub fn tools<'a>(server: &'a Server, caller: Option<&Caller>) -> Filtered<impl I
     }))
 }
 
+/// The form in which tools are listed to `caller`. A redacted result need not fit an output schema, so none is promised.
+pub fn listed_form(server: &Server, caller: Option<&Caller>, form: OutputForm) -> OutputForm {
+    if server.profile.redaction.applies_to(caller) { OutputForm::Unstructured } else { form }
+}
+
 /// The caller learns nothing from them of a source of which they see nothing.
 pub async fn instructions(context: &CallContext) -> Filtered<Instructions> {
     Filtered(instructions::for_caller(context).await)
@@ -122,11 +132,18 @@ pub(super) async fn tool_call(
     tool: Option<&Arc<CuratedTool>>,
     picked: Option<Picked>,
 ) -> Filtered<Result<Reply<ToolOutput>, CallError>> {
+    let redactor = redaction::redactor(context);
+    let is_redacted = redactor.is_some();
+    // The gateway's own tools give definitions, which are listed as they are too.
+    if let Some(redactor) = redactor.filter(|_| tool.is_some() || outcome.is_err()) {
+        // Boxed, like trimming, so that a plain call's future stays small.
+        outcome = Box::pin(redact(context, redactor, outcome)).await;
+    }
     if let Some(tool) = tool.filter(|tool| tool.is_trimmed() || picked.is_some()) {
-        // Boxed, so that a plain call's future stays small.
         outcome = Box::pin(trim(context, outcome, tool.clone(), picked)).await;
     }
     let schema = match tool {
+        _ if is_redacted => OutputSchema::Absent,
         Some(tool) if tool.wraps_output() => OutputSchema::Wrapped,
         Some(tool) if tool.output.is_some() => OutputSchema::Object,
         _ => OutputSchema::Absent,
@@ -135,6 +152,20 @@ pub(super) async fn tool_call(
         Reply::Complete(result) => Reply::Complete(ToolOutput { result, schema }),
         Reply::InputRequired(questions) => Reply::InputRequired(questions),
     }))
+}
+
+async fn redact<T: redaction::Complete>(
+    context: &CallContext,
+    redactor: Redactor,
+    outcome: Result<Reply<T>, CallError>,
+) -> Result<Reply<T>, CallError> {
+    match outcome {
+        Ok(Reply::Complete(result)) => redaction::complete(context, redactor, result).await.map(Reply::Complete),
+        Ok(Reply::InputRequired(asked)) => {
+            redaction::questions(context, redactor, asked).await.map(Reply::InputRequired)
+        }
+        Err(error) => Err(redaction::error(context, redactor, error).await),
+    }
 }
 
 /// What cannot be trimmed is withheld, since it may hold fields that the caller must not see.
@@ -165,7 +196,7 @@ async fn trim(
 }
 
 /// A notification or a question. `None` if the caller may not have it.
-pub fn message(context: &CallContext, method: &str, params: Value) -> Option<Filtered<Message>> {
+pub async fn message(context: &CallContext, method: &str, mut params: Value) -> Option<Filtered<Message>> {
     let grants = |feature, name| context.server.grants(feature, name, context.caller());
     let is_granted = match method {
         "notifications/resources/updated" => grants(Feature::Resources, Some(params["uri"].as_str()?)),
@@ -173,22 +204,31 @@ pub fn message(context: &CallContext, method: &str, params: Value) -> Option<Fil
         "notifications/prompts/list_changed" => grants(Feature::Prompts, None),
         _ => true,
     };
-    is_granted.then(|| Filtered(Message { method: method.to_owned(), params }))
+    if !is_granted {
+        return None;
+    }
+    if let Some(redactor) = redaction::redactor(context) {
+        params = Box::pin(redaction::message(context, redactor, method, params)).await?;
+    }
+    Some(Filtered(Message { method: method.to_owned(), params }))
 }
 
 /// The prompts, resources or templates among `items` that the caller is granted.
-pub fn list(context: &CallContext, kind: ListKind, mut items: Vec<Item>) -> Filtered<Vec<Item>> {
+pub async fn list(context: &CallContext, kind: ListKind, mut items: Vec<Item>) -> Filtered<Vec<Item>> {
     let feature = if kind == ListKind::Prompts { Feature::Prompts } else { Feature::Resources };
     items.retain(|item| grants(context, feature, &item.name));
+    if let Some(redactor) = redaction::redactor(context) {
+        items = Box::pin(redaction::items(context, redactor, items)).await;
+    }
     Filtered(items)
 }
 
 /// How a request for a prompt, a resource or a completion ends. `completed_uri` is given where a resource template is
 /// being completed, and makes the URI that a suggested value stands for.
-pub fn prompt_or_resource(
+pub async fn prompt_or_resource(
     context: &CallContext,
     mut outcome: Result<Reply<Map<String, Value>>, CallError>,
-    completed_uri: Option<&dyn Fn(&Value) -> String>,
+    completed_uri: Option<&(dyn Fn(&Value) -> String + Sync)>,
 ) -> Filtered<Result<Reply<Map<String, Value>>, CallError>> {
     if let Ok(Reply::Complete(result)) = &mut outcome {
         // Reading a folder gives the resources in it.
@@ -199,6 +239,9 @@ pub fn prompt_or_resource(
         if let (Some(Value::Object(completion)), Some(completed_uri)) = (result.get_mut("completion"), completed_uri) {
             keep_granted_values(context, completion, completed_uri);
         }
+    }
+    if let Some(redactor) = redaction::redactor(context) {
+        outcome = Box::pin(redact(context, redactor, outcome)).await;
     }
     Filtered(outcome)
 }
@@ -230,17 +273,18 @@ pub(super) struct FilteredChannel {
 }
 
 impl FilteredChannel {
-    fn filter(&self, method: &str, params: Value) -> Option<Filtered<Message>> {
-        message(&self.context, method, self.disclosure.message(method, params)?)
+    async fn filter(&self, method: &str, params: Value) -> Option<Filtered<Message>> {
+        message(&self.context, method, self.disclosure.message(method, params)?).await
     }
 }
 
 impl ClientChannel for FilteredChannel {
     fn notify<'a>(&'a self, method: &'a str, params: Value) -> BoxFuture<'a, ()> {
-        match self.filter(method, params) {
-            Some(notification) => self.connection.notify(notification),
-            None => Box::pin(async {}),
-        }
+        Box::pin(async move {
+            if let Some(notification) = self.filter(method, params).await {
+                self.connection.notify(notification).await;
+            }
+        })
     }
 
     fn can_be_asked(&self) -> bool {
@@ -248,9 +292,11 @@ impl ClientChannel for FilteredChannel {
     }
 
     fn ask<'a>(&'a self, method: &'a str, params: Value) -> BoxFuture<'a, Result<Value, Value>> {
-        match self.filter(method, params) {
-            Some(request) => self.connection.ask(request),
-            None => Box::pin(async { Err(refusal("This request is not passed on to the client")) }),
-        }
+        Box::pin(async move {
+            match self.filter(method, params).await {
+                Some(request) => self.connection.ask(request).await,
+                None => Err(refusal("This request is not passed on to the client")),
+            }
+        })
     }
 }

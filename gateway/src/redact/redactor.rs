@@ -1,0 +1,86 @@
+//! The rules that apply to one caller, and what they do to each kind of content.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use toolgate_core::json::JsonText;
+use toolgate_upstream::media::{MediaKind, essence, kind_of};
+
+use super::scan::{MASK, NotJson, Scanner};
+
+pub(super) const TEXT_WITHHELD: &str =
+    "(Content that is not JSON is withheld, because this server redacts fields and cannot find them in it.)";
+pub(super) const BYTES_WITHHELD: &str =
+    "(Content that is not text is withheld, because this server redacts some values and cannot find them in it.)";
+
+/// Its methods spend the thread's budget of steps. If they use it up, what they leave must be discarded.
+#[derive(Clone)]
+pub struct Redactor {
+    pub(super) scanner: Scanner,
+    pub(super) public_url: Arc<str>,
+}
+
+/// The sentence that takes the place of content which the rules cannot inspect.
+pub(super) type Withheld = &'static str;
+
+impl Redactor {
+    pub fn json(&self, json: &mut JsonText) {
+        if let Some(masked) = self.scanner.json(json.as_str()) {
+            *json = JsonText::written(masked.into_bytes());
+        }
+    }
+
+    pub fn value(&self, value: &mut Value) {
+        if let Some(masked) = self.scanner.json(&value.to_string()) {
+            *value = serde_json::from_str(&masked).unwrap_or_else(|_| MASK.into());
+        }
+    }
+
+    /// Text that the gateway wrote, which may quote arguments. Its own links stay whole, so that they work.
+    pub fn own_text(&self, text: &mut String) {
+        let is_in_link = |character: char| character.is_ascii_alphanumeric() || "/_-.".contains(character);
+        let mut masked = String::new();
+        let mut rest = text.as_str();
+        // A link in quoted arguments is not the gateway's, and there is a quote before those.
+        while let Some((before, after)) = rest.split_once(&*self.public_url)
+            && !before.contains('"')
+        {
+            let (path, after) = after.split_at(after.find(|next| !is_in_link(next)).unwrap_or(after.len()));
+            masked.extend([self.scanner.text(before).as_deref().unwrap_or(before), &self.public_url, path]);
+            rest = after;
+        }
+        *text = masked + self.scanner.text(rest).as_deref().unwrap_or(rest);
+    }
+
+    /// A name, a URI or another short text that describes content, and so is never withheld.
+    pub(super) fn label(&self, text: &mut String) {
+        if let Some(masked) = self.scanner.text(text) {
+            *text = masked;
+        }
+    }
+
+    /// Text that a source gives as content.
+    pub(super) fn document(&self, text: &mut String) -> Result<(), Withheld> {
+        if let Some(masked) = self.scanner.document(text).map_err(|NotJson| TEXT_WITHHELD)? {
+            *text = masked;
+        }
+        Ok(())
+    }
+
+    /// The same, where the sentence can stand in the text's own place.
+    pub fn document_or_note(&self, text: &mut String) {
+        if let Err(sentence) = self.document(text) {
+            *text = sentence.to_owned();
+        }
+    }
+
+    /// Bytes are inspected only if they are text in UTF-8, and their type does not say otherwise.
+    pub(super) fn bytes(&self, media_type: &str, bytes: &[u8]) -> Result<Option<String>, Withheld> {
+        let may_be_text = matches!(kind_of(media_type), MediaKind::Json | MediaKind::Form | MediaKind::Text)
+            || matches!(essence(media_type).as_str(), "" | "application/octet-stream");
+        // UTF-16 can pass for UTF-8 with NUL in it.
+        let text = str::from_utf8(bytes).ok().filter(|text| may_be_text && !text.contains('\0'));
+        let text = text.filter(|text| !text.starts_with("%PDF-")).ok_or(BYTES_WITHHELD)?;
+        self.scanner.document(text).map_err(|NotJson| TEXT_WITHHELD)
+    }
+}
