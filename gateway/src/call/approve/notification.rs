@@ -9,9 +9,9 @@ use toolgate_core::Arguments;
 use super::record::Approval;
 use super::summary::{Summary, timestamp};
 use crate::call::context::CallContext;
+use crate::call::filter::redacted_arguments;
 use crate::notify::Notification;
 use crate::policy::ApprovalRule;
-use crate::telemetry::arguments_for_audit;
 
 /// Larger ones are left out, which bounds the memory of the queue.
 const MAX_ARGUMENT_BYTES: usize = 16 << 10;
@@ -35,7 +35,8 @@ pub(super) async fn notifications(
     if webhooks.is_empty() {
         return Vec::new();
     }
-    let redacted = if arguments.size() <= MAX_ARGUMENT_BYTES { Some(arguments_for_audit(arguments)) } else { None };
+    let redacted =
+        if arguments.size() <= MAX_ARGUMENT_BYTES { Some(redacted_arguments(context, arguments).await) } else { None };
     let mut data = Summary::of(approval, &context.settings.public_url);
     if let Some(json) = &redacted {
         data = data.with_arguments(json);

@@ -18,9 +18,10 @@ async fn received(hook: &MockApi, count: usize) -> Vec<Seen> {
 }
 
 #[tokio::test]
-async fn a_request_is_announced_once_over_replicas() {
+async fn a_request_is_announced_once_over_replicas_with_redacted_arguments() {
     let (world, hook) = (Company::new().await, MockApi::start().await);
-    let servers = notifying(&world, &hook);
+    let mut servers = notifying(&world, &hook);
+    servers["a"]["redact"] = json!([{"patterns": ["email"], "unless": {"claims": {"groups": "finance"}}}]);
     let (one, other) = (world.gateway(servers.clone()).await, world.gateway(servers).await);
     let order =
         |gateway| world.call(gateway, "createOrder", json!({"body": {"item": "For ada@example.com", "total": 3}}));
@@ -28,7 +29,7 @@ async fn a_request_is_announced_once_over_replicas() {
         tokio::join!(async { order(&one).await }, async { order(&other).await }, async { order(&one).await });
     let body = received(&hook, 1).await.remove(0).json();
     assert_eq!([&body["type"], &body["data"]["url"]], ["approval.requested", &link_in(&first)]);
-    assert_eq!(body["data"]["arguments"]["body"]["item"], "For ada@example.com");
+    assert_eq!(body["data"]["arguments"]["body"]["item"], "For [redacted]");
 
     let next = link_in(&world.refund(&other, 7).await);
     let later: Vec<Value> = received(&hook, 1).await.iter().map(|seen| seen.json()["data"]["url"].clone()).collect();
