@@ -120,15 +120,19 @@ async fn its_guide_fits_one_screen_and_its_files_one_folder() {
 
 #[tokio::test]
 #[ignore = "needs curl"]
-async fn its_shell_lines_give_a_success_and_two_refusals() {
+async fn its_shell_lines_give_a_redaction_two_refusals_and_a_request_for_approval() {
     let demo = Demo::start().await;
     let lines = demo.guide.iter().skip_while(|line| !line.contains("into a shell")).skip(1);
     let script: Vec<_> = lines.take_while(|line| !line.is_empty()).cloned().collect();
     let output = Command::new("sh").args(["-c", &script.join("\n")]).env("no_proxy", "*").output().await.unwrap();
     let output = String::from_utf8(output.stdout).unwrap();
-    let [orders, write_as_reader, cross_tenant] = output.lines().collect::<Vec<_>>()[..] else { panic!("{output}") };
+    let [orders, write_as_reader, cross_tenant, refund] = output.lines().collect::<Vec<_>>()[..] else {
+        panic!("{output}")
+    };
 
     assert!(orders.contains("Anvil") && !orders.contains("Hammock"), "{orders}");
+    assert_has(orders, "Giant magnet for [redacted]");
+    assert_has(refund, "/approvals/");
     assert_has(write_as_reader, "orders:write");
     assert_has(cross_tenant, "not meant for this server");
 }
@@ -219,13 +223,32 @@ async fn its_api_keeps_state_and_its_tenants_apart() {
     let created = acme("createOrder", json!({"body": {"item": "Skates", "total": 120}})).await.result();
     let id = &created["structuredContent"]["id"];
     let refund = |amount| acme("refundOrder", json!({"id": id, "body": {"amount": amount}}));
-    assert_has(&refund(501).await.failure(), "args.body.amount <= 500");
+    assert_has(&refund(501).await.failure(), "/approvals/");
     assert_has(&refund(121).await.failure(), "HTTP 409");
     refund(120).await.success();
     assert_eq!(acme("getOrder", json!({"id": id})).await.result()["structuredContent"]["status"], "refunded");
 
     assert_eq!(globex("tools/list", json!({})).await.tool_names(), set(&["globex_getOrder", "globex_listOrders"]));
     assert_has(&globex("tools/call", call("globex_getOrder", json!({"id": id}))).await.failure(), "HTTP 404");
+}
+
+#[tokio::test]
+async fn its_manager_approves_a_large_refund() {
+    let demo = Demo::start().await;
+    let params = json!({"name": "refundOrder", "arguments": {"id": 2, "body": {"amount": 600}}});
+    let refund = || demo.rpc("acme", "ACME_WRITER", "tools/call", params.clone());
+    let waiting = refund().await.failure();
+    let link = waiting.split_whitespace().find(|word| word.contains("/approvals/")).unwrap().trim_end_matches('.');
+    let cookie_of = |reply: &Reply| reply.header("set-cookie").split(';').next().unwrap().to_owned();
+
+    let opened = demo.get(link, "").await;
+    let picked = demo.post(opened.header("location"), "", json!({"user": "acme-manager"})).await;
+    let signed_in = demo.get(picked.header("location"), &cookie_of(&opened)).await;
+    let cookies = format!("{}; {}", cookie_of(&opened), cookie_of(&signed_in));
+    let page = demo.get(link, &cookies).await.body;
+    let form = page.split_once(r#""hidden" name="form" value=""#).unwrap().1.split('"').next();
+    demo.post(link, &cookies, json!({"form": form, "decision": "allow"})).await;
+    assert_eq!(refund().await.result()["structuredContent"]["refunded"], 600.0);
 }
 
 #[tokio::test]

@@ -54,7 +54,7 @@ impl OrdersApi {
     pub fn new(token: &str) -> Self {
         let mut orders = Orders::default();
         orders.add("acme", "Anvil", 89.5);
-        orders.add("acme", "Giant magnet", 640.0);
+        orders.add("acme", "Giant magnet for buyer@acme.example", 640.0);
         orders.add("globex", "Hammock", 45.0);
         Self { authorization: format!("Bearer {token}"), orders: Mutex::new(orders) }
     }

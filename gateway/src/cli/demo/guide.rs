@@ -17,21 +17,22 @@ pub fn guide(serving: &Serving, keys: &[(&User, String)], config_path: &Path) ->
 Paste this URL into an MCP client and sign in. The tools and the orders differ by user.
   {public_url}/server/orders
 
-Or paste this into a shell. It lists Acme's orders, and is refused a write and another tenant.
+Or paste this into a shell: orders with an email redacted, two refusals, and a refund to approve.
   {variables}
   call() {{ curl -s {public_url}/server/$1 -w '\n' -H "Authorization: Bearer $2" \
-    -H 'Content-Type: application/json' \
-    -d '{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"'$3'"}}}}'; }}
+    -H 'Content-Type: application/json' -d '{{"jsonrpc":"2.0","id":1,"method":"tools/call",
+    "params":{{"name":"'$3'","arguments":{{'$4'}}}}}}'; }}
   call acme $ACME_WRITER listOrders
   call acme $ACME_READER createOrder
   call acme $GLOBEX_READER listOrders
+  call acme $ACME_WRITER refundOrder '"id":2,"body":{{"amount":600}}'
 
+  {public_url}/approvals        approve it as acme-manager, then send the refund again
   {public_url}/                 the home page: a user's servers, and how to add them
   {public_url}/server/acme      Acme's own server
   {public_url}/server/globex    Globex's, which only reads, under other names
   {console}                the console
   {config_path}    the configuration; edits apply at once
-
 The audit log follows."#
     )
 }

@@ -71,12 +71,13 @@ pub async fn start(port: Option<u16>, folder: &Path) -> CommandResult<Serving> {
     Ok(serving)
 }
 
-/// A key for each user, which opens their tenant's own server.
+/// The users' keys, each of which opens their tenant's own server.
 async fn create_keys(directory: &Directory) -> CommandResult<Vec<(&'static User, String)>> {
     let mut keys = Vec::new();
     for user in &USERS {
+        let Some(scopes) = user.scopes else { continue };
         let mut claims = user.claims();
-        claims.insert("scope".to_owned(), user.scopes.into());
+        claims.insert("scope".to_owned(), scopes.into());
         let new = NewApiKey::new(ServerRef::in_files(user.tenant.into()), user.subject, claims, None)?;
         directory.database().insert_api_key(&new.row).await?;
         keys.push((user, new.key));

@@ -30,13 +30,16 @@ servers:
     allow:
       - tools: {methods: [GET]}
         scopes: [orders:read]
-      - tools: {names: [createOrder, deleteOrder]}
+      - tools: {names: [createOrder, refundOrder, deleteOrder]}
         scopes: [orders:write]
-      - tools: {names: [refundOrder]}
-        scopes: [orders:write]
-        when: args.body.amount <= 500
     confirm:
       - tools: {methods: [DELETE]}
+    approve:
+      - tools: {names: [refundOrder]}
+        when: args.body.amount > 500
+        by: {claims: {role: manager}}
+    redact:
+      - patterns: [email]
 
   # Or a server for each tenant, with tools and rules of its own.
   acme:
