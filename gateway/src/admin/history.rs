@@ -103,7 +103,7 @@ impl Step {
 #[derive(Clone, Copy, Default)]
 struct CallCounts {
     calls: u64,
-    /// The calls that neither succeeded nor asked for input.
+    /// The calls that neither succeeded nor were declined by their caller.
     failures: u64,
     /// The time that all the calls took.
     microseconds: u64,
@@ -111,8 +111,8 @@ struct CallCounts {
 
 impl CallCounts {
     fn of(stats: &Stats) -> Self {
-        let calls = stats.all_calls();
-        let successes = stats.calls(Outcome::Ok) + stats.calls(Outcome::AwaitingInput);
+        let calls = stats.ended_calls();
+        let successes = stats.calls(Outcome::Ok) + stats.calls(Outcome::Declined);
         Self { calls, failures: calls.saturating_sub(successes), microseconds: stats.total_time().as_micros() as u64 }
     }
 

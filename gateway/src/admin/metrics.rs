@@ -1,5 +1,6 @@
 //! Prometheus metrics. Labels are names from the configuration and fixed words, so no caller can add a series.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,7 +11,7 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
-use crate::state::{Gateway, Server, Snapshot};
+use crate::state::{Fault, Gateway, Health, Server, Snapshot, Status};
 use crate::telemetry::Outcome;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -136,10 +137,22 @@ fn encode_server_gauges(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot
 
 /// Servers that did not load get these series too.
 fn encode_server_health(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot) -> fmt::Result {
-    let up = snapshot.servers.iter().map(|(id, entry)| Series::of_server(id, gauge(entry.server.is_some())));
-    encode_family(encoder, "server_up", "Whether a server is served", up)?;
-    let stale = snapshot.servers.iter().map(|(id, entry)| Series::of_server(id, gauge(entry.problem.is_some())));
-    encode_family(encoder, "server_stale", "Whether a server's latest definition or spec is not in force", stale)
+    let all: Vec<_> = snapshot.servers.iter().map(|(id, entry)| (&**id, Health::of(entry, snapshot))).collect();
+    let gauges =
+        |read: fn(&Health<'_>) -> bool| all.iter().map(move |(id, health)| Series::of_server(id, gauge(read(health))));
+    encode_family(encoder, "server_up", "Whether a server is served", gauges(|health| health.server.is_some()))?;
+    let stale = gauges(|health| health.load_problem().is_some());
+    encode_family(encoder, "server_stale", "Whether a server's latest definition or spec is not in force", stale)?;
+    let healthy = gauges(|health| health.status == Status::Ok);
+    encode_family(encoder, "server_healthy", "Whether a server has loaded and has no fault", healthy)?;
+    let mut faults = Vec::new();
+    for (id, health) in &all {
+        // Two issuers, or two sources, may have the same kind of fault.
+        for kind in health.faults.iter().map(Fault::kind).collect::<BTreeSet<_>>() {
+            faults.push(Series { labels: vec![("server", *id), ("fault", kind)], metric: gauge(true) });
+        }
+    }
+    encode_family(encoder, "server_fault", "What is wrong with a server", faults)
 }
 
 fn encode_issuer_health(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot) -> fmt::Result {

@@ -12,11 +12,49 @@ use crate::mcp::RpcError;
 pub const DEFAULT_PAGE_SIZE: usize = 100;
 const MAX_PAGE_SIZE: usize = 10_000;
 
+/// Which servers to list.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Filter {
+    /// Any of the others.
+    Attention,
+    Unhealthy,
+    TurnedAway,
+    HeldBack,
+    Skipped,
+    Warnings,
+}
+
+impl Filter {
+    pub const ALL: [(&str, Self); 6] = [
+        ("attention", Self::Attention),
+        ("unhealthy", Self::Unhealthy),
+        ("turned_away", Self::TurnedAway),
+        ("held_back", Self::HeldBack),
+        ("skipped", Self::Skipped),
+        ("warnings", Self::Warnings),
+    ];
+}
+
+impl TryFrom<String> for Filter {
+    type Error = String;
+
+    fn try_from(wanted: String) -> Result<Self, String> {
+        match Self::ALL.into_iter().find(|(name, _)| *name == wanted) {
+            Some((_, filter)) => Ok(filter),
+            None => Err(format!("`filter` must be one of {}", Self::ALL.map(|(name, _)| name).join(", "))),
+        }
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Query {
     pub query: String,
     pub server: Option<String>,
+    pub filter: Option<Filter>,
+    /// The id of a call.
+    pub before: Option<usize>,
     offset: usize,
     limit: Option<usize>,
     token: Option<String>,
@@ -37,6 +75,11 @@ impl Query {
                 "query" => parsed.query = value.into(),
                 "server" => parsed.server = Some(value.into()),
                 "tool" => parsed.tool = value.into(),
+                "filter" => {
+                    let filter = Filter::try_from(value.into_owned());
+                    parsed.filter = Some(filter.map_err(|problem| RpcError::http(StatusCode::BAD_REQUEST, problem))?);
+                }
+                "before" => parsed.before = Some(number()?),
                 "offset" => parsed.offset = number()?,
                 "limit" => parsed.limit = Some(number()?),
                 _ => return Err(refuse("is not a parameter of a URL; a token goes in the body of a POST")),

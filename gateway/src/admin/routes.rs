@@ -10,6 +10,7 @@ use http::header::{
 };
 use http::{HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
+use percent_encoding::percent_decode_str;
 
 use super::history::History;
 use super::metrics::{self, Metrics};
@@ -64,7 +65,10 @@ impl Admin {
 
     async fn api(&self, snapshot: &Snapshot, request: Request<Incoming>) -> Result<Response, RpcError> {
         let uri = request.uri().clone();
-        let path: Vec<&str> = uri.path().split('/').skip(2).collect();
+        // A server that is down may have any id, since its file's name can be the fault.
+        let segments: Vec<_> =
+            uri.path().split('/').skip(2).map(|it| percent_decode_str(it).decode_utf8_lossy()).collect();
+        let path: Vec<&str> = segments.iter().map(|segment| &**segment).collect();
         if let ["servers", id, "mcp"] = path[..]
             && request.method() == Method::POST
         {
@@ -86,7 +90,7 @@ impl Admin {
             }
             ["calls"] => {
                 let recent = self.gateway.telemetry.recent.as_ref().ok_or_else(not_found)?;
-                recent.list(query.server.as_deref(), query.limit()).to_string()
+                recent.list(query.server.as_deref(), query.before.map(|id| id as u64), query.limit()).to_string()
             }
             ["history"] => self.history.points(query.server.as_deref()).to_string(),
             _ => return Err(not_found()),

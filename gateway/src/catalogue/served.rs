@@ -67,6 +67,8 @@ pub struct Catalogue {
     skipped: FixedBitSet,
     selections: Interner<Selector, FixedBitSet>,
     security_groups: OnceLock<Vec<SecurityGroup>>,
+    definitions_size: OnceLock<usize>,
+    longest_name: OnceLock<usize>,
 }
 
 /// The served tools that need the same scopes.
@@ -104,6 +106,8 @@ impl Catalogue {
             skipped: FixedBitSet::new(),
             selections: Interner::default(),
             security_groups: OnceLock::new(),
+            definitions_size: OnceLock::new(),
+            longest_name: OnceLock::new(),
         };
         // Every tool still counts as served here, so a value is not blamed for what another selector leaves out.
         let mut unmatched = Vec::new();
@@ -373,6 +377,19 @@ impl Catalogue {
     /// The length of the definitions of all served tools.
     pub fn definitions_size(&self, form: OutputForm) -> usize {
         self.definition_pieces(self.served.ones(), form).map(str::len).sum()
+    }
+
+    pub fn listing_size(&self) -> usize {
+        *self.definitions_size.get_or_init(|| self.definitions_size(OutputForm::Any))
+    }
+
+    pub fn name_length(&self, position: usize) -> usize {
+        self.prefix().len() + self.unprefixed_name(position).len()
+    }
+
+    /// The length of the longest name of a served tool.
+    pub fn longest_name(&self) -> usize {
+        *self.longest_name.get_or_init(|| self.served.ones().map(|it| self.name_length(it)).max().unwrap_or(0))
     }
 
     fn definition_pieces(

@@ -10,14 +10,13 @@ mod explain;
 mod feature_globs;
 mod inputs;
 mod lock;
-mod long_names;
 mod output;
 mod run;
 mod serve;
-mod sign_in_warnings;
 mod stdio;
 mod stored;
 mod test;
 
+use crate::state::{long_names, sign_in_warnings};
 pub use builder::{Toolgate, main};
 use output::{CommandResult, counted, exit_code, printable, say};

@@ -41,10 +41,13 @@ impl YamlFile {
         &self.text
     }
 
+    pub fn absolute_path(&self) -> PathBuf {
+        std::path::absolute(&self.path).unwrap_or_else(|_| self.path.clone())
+    }
+
     /// The folder at which the file's relative paths start.
     pub fn folder(&self) -> PathBuf {
-        let absolute = std::path::absolute(&self.path).unwrap_or_else(|_| self.path.clone());
-        absolute.parent().map(Path::to_owned).unwrap_or_default()
+        self.absolute_path().parent().map(Path::to_owned).unwrap_or_default()
     }
 
     /// Parses a file of one document.

@@ -21,6 +21,7 @@ use super::login::Login;
 use super::prefix;
 use super::rejection::{Check, Rejection};
 use super::scopes::check_scopes;
+use super::time::ago;
 use super::turns::Queue;
 use super::waiting::Waiting;
 use crate::config::AuthConfig;
@@ -177,8 +178,8 @@ impl Guard {
 
     /// Checks the holder of a key or a token that the gateway issued for `server`.
     fn check_own(&self, caller: &Caller, server: &ServerRef) -> Result<(), Rejection> {
-        if let Some(seconds) = now().checked_sub(caller.expires_at) {
-            return Err(Check::Lifetime.fails(format!("it expired {seconds} s ago")));
+        if caller.expires_at <= now() {
+            return Err(Check::Lifetime.fails(format!("it expired {}", ago(caller.expires_at))));
         }
         if *server != self.server {
             return Err(Check::Audience.fails(format!("it is for the server `{}` of {}", server.id, server.owner)));

@@ -18,6 +18,7 @@ use super::keys::{Key, Keys};
 use super::login::Login;
 use super::rejection::{Check, Rejection};
 use super::subject::{check_is_not_an_unnamed_users, check_subject};
+use super::time::{ago, within};
 use super::token_kind::check_is_access_token;
 use super::turns::Queue;
 use crate::config::IssuerConfig;
@@ -210,12 +211,12 @@ impl Issuer {
         let expires = time_claim(claims, "exp")?;
         let valid_until = expires.saturating_add(leeway);
         if now >= valid_until {
-            return Err(Check::Lifetime.fails(format!("the token expired {} s ago", now - expires)));
+            return Err(Check::Lifetime.fails(format!("the token expired {}", ago(expires))));
         }
         if claims.get("nbf").is_some() {
             let not_before = time_claim(claims, "nbf")?;
             if not_before > now.saturating_add(leeway) {
-                return Err(Check::Lifetime.fails(format!("the token is valid only in {} s", not_before - now)));
+                return Err(Check::Lifetime.fails(format!("the token is valid only {}", within(not_before))));
             }
         }
         Ok(valid_until)

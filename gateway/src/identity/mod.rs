@@ -24,6 +24,7 @@ mod rejection;
 mod scopes;
 pub mod seal;
 mod subject;
+pub mod time;
 mod token_kind;
 mod turns;
 mod waiting;

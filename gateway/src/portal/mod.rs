@@ -7,7 +7,6 @@ mod approvals;
 mod connections;
 mod home;
 mod routes;
-mod time;
 mod visit;
 
 pub use routes::Route;

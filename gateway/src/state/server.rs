@@ -391,7 +391,7 @@ impl Server {
 
     /// Each operation that became no tool, and why.
     pub fn skipped(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        let diagnostics = self.sources.iter().filter_map(|source| source.handler.diagnostics());
+        let diagnostics = self.sources.iter().filter_map(|source| source.diagnostics());
         let unbound = self.sources.iter().flat_map(|ServedSource { view, .. }| {
             let names = view.catalogue.skipped().map(|(position, _)| view.catalogue.name(position));
             names.map(|name| format!("{name}: no binding reaches it").into())

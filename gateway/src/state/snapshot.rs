@@ -20,6 +20,8 @@ pub struct Snapshot {
     pub in_registry: Vec<Arc<str>>,
     /// Why the latest change of the configuration is not in force.
     pub problem: Option<Arc<str>>,
+    /// Whether that is because the main file was refused.
+    pub is_main_file_refused: bool,
     /// The resources that have no server id to be served under, and why.
     pub turned_away: Vec<Entry>,
 }
@@ -101,6 +103,8 @@ pub struct Entry {
     pub server: Option<Arc<Server>>,
     /// Why the latest definition or spec is not in force.
     pub problem: Option<Arc<str>>,
+    /// Whether that is because a spec's host or an upstream does not answer.
+    pub has_outage: bool,
     /// The latest definition waits for a spec or an upstream to be tried.
     pub is_pending: bool,
     pub origin: Origin,

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use toolgate_core::handler::ToolListing;
+use toolgate_core::handler::{Diagnostics, ToolListing};
 use toolgate_core::settings::ConfigError;
 use toolgate_core::{Handler, ToolSet};
 
@@ -50,6 +50,11 @@ impl Source {
             PassInstructions::UnlessLocked => self.pinned.is_none(),
             PassInstructions::Never => false,
         }
+    }
+
+    /// How its tools were made, from a spec or from an upstream's listing.
+    pub fn diagnostics(&self) -> Option<&Arc<Diagnostics>> {
+        self.handler.diagnostics().or_else(|| self.tools.as_ref()?.diagnostics())
     }
 
     /// What the source calls itself, unless a lock keeps that from the model.

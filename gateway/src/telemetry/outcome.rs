@@ -59,6 +59,11 @@ impl Outcome {
         Self::Unrecorded,
     ];
 
+    /// Whether the caller is to send the call again, with an answer or once it is approved.
+    pub fn is_waiting(self) -> bool {
+        matches!(self, Self::AwaitingInput | Self::AwaitingApproval)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Ok => "ok",

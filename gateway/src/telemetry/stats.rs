@@ -45,6 +45,11 @@ impl Stats {
         self.calls.iter().map(|count| count.load(Relaxed)).sum()
     }
 
+    /// A call that took several requests counts once.
+    pub fn ended_calls(&self) -> u64 {
+        Outcome::ALL.into_iter().filter(|outcome| !outcome.is_waiting()).map(|outcome| self.calls(outcome)).sum()
+    }
+
     pub fn total_time(&self) -> Duration {
         Duration::from_micros(self.microseconds.load(Relaxed))
     }

@@ -70,6 +70,11 @@ pub trait Handler: Send + Sync + 'static {
         None
     }
 
+    /// Whether calls are being refused, to every caller, because the source keeps failing.
+    fn has_open_circuit(&self) -> bool {
+        false
+    }
+
     /// Why some of the served tools cannot work. Each is given by its [`Tool::index`].
     fn tool_warnings(&self, _is_served: &dyn Fn(usize) -> bool) -> Vec<ToolWarning> {
         Vec::new()

@@ -275,6 +275,10 @@ impl Handler for McpHandler {
         client.lists.latest(ListKind::Tools)?.tools().cloned()
     }
 
+    fn has_open_circuit(&self) -> bool {
+        self.breaker.is_open()
+    }
+
     fn tools_for_connecting(&self) -> Option<Arc<ToolSet>> {
         Some(self.source.transport.accounts()?.connect_tools.clone())
     }

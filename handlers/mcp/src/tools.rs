@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use serde_json::{Map, Value, json};
+use toolgate_core::handler::Diagnostics;
 use toolgate_core::json::weight::{NODE_BYTES, NodeLimits};
 use toolgate_core::json::{self, JsonText, excerpt};
 use toolgate_core::memory::Reservation;
@@ -82,25 +83,29 @@ pub(crate) fn room_for(definitions: &[JsonText]) -> Result<usize, McpError> {
     Ok(COPIES_OF_A_DEFINITION * text_bytes + kept * NODE_BYTES + definitions.len() * size_of::<Tool>())
 }
 
-/// Builds the tools that can be used, and logs why each of the others cannot.
+/// Builds the tools that can be used, and logs and keeps why each of the others cannot.
 pub(crate) fn tool_set(definitions: &[JsonText], server: &str, limits: NodeLimits, form: SchemaForm) -> ToolSet {
     let room = || Room { for_one: limits.tool, for_all: limits.source, used: 0 };
     let mut reader = ToolReader { server, form, names: HashSet::default(), inputs: room(), outputs: room() };
     let mut tools = Vec::new();
+    let mut skipped = Vec::new();
+    let mut skip = |name: &str, error: UnusableTool| {
+        let reason = format!("{}: {}", excerpt(name, 100), excerpt(&error.to_string(), 300));
+        tracing::warn!(server, "skipped the upstream's tool {reason}");
+        skipped.push(reason);
+    };
     let mut add = |text: &JsonText| {
         let Ok(definition) = nodes::parse(text.bytes(), MAX_RESULT_NODES) else {
-            let start = excerpt(text.as_str(), 100);
-            tracing::warn!(server, "skipped the upstream's tool {start}: {}", UnusableTool::TooLarge);
-            return;
+            return skip(text.as_str(), UnusableTool::TooLarge);
         };
         match reader.read(&definition) {
             Ok(tool) => tools.push(tool),
-            Err(error) => tracing::warn!(server, "skipped the upstream's tool {}: {error}", definition["name"]),
+            Err(error) => skip(&definition["name"].to_string(), error),
         }
     };
     // Once the budget is spent, each further tool is skipped for that reason.
     let _ = budget::within(limits.steps, || definitions.iter().for_each(&mut add));
-    ToolSet::new(tools)
+    ToolSet::new(tools).with_diagnostics(Diagnostics { skipped, warnings: Vec::new() })
 }
 
 struct ToolReader<'a> {

@@ -112,6 +112,10 @@ impl Handler for OpenApiHandler {
         "openapi"
     }
 
+    fn has_open_circuit(&self) -> bool {
+        self.upstream.has_open_circuit()
+    }
+
     fn diagnostics(&self) -> Option<&Arc<Diagnostics>> {
         Some(&self.spec.diagnostics)
     }

@@ -107,6 +107,10 @@ impl Upstream {
         }
     }
 
+    pub fn has_open_circuit(&self) -> bool {
+        self.breaker.is_open()
+    }
+
     /// Sends a request, which runs at most once. Reading the reply, the timeout and the circuit breaker are left to the caller.
     ///
     /// `before_sending` is shown the request's secrets, for masking them in what comes back some other way.

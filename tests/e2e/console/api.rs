@@ -16,21 +16,25 @@ async fn servers_that_need_attention_come_first_and_can_be_filtered_and_paged() 
     let console = Console::start(json!({})).await;
 
     let all = console.get("/api/servers").await.message();
-    assert_eq!((&all["total"], &all["needing_attention"], &all["problem"]), (&json!(4), &json!(2), &Value::Null));
+    assert_eq!((&all["total"], &all["needing_attention"], &all["problem"]), (&json!(4), &json!(3), &Value::Null));
     let columns = [
-        ("id", json!(["down", "held", "acme", "odd"])),
-        ("health", json!(["down", "ok", "ok", "ok"])),
-        ("tools", json!([null, 0, 5, 1])),
+        ("id", json!(["down", "held", "odd", "acme"])),
+        ("health", json!(["down", "degraded", "ok", "ok"])),
+        ("tools", json!([null, 0, 1, 5])),
         ("held_back", json!([null, 5, 0, 0])),
-        ("skipped", json!([null, 0, 0, 1])),
+        ("skipped", json!([null, 0, 1, 0])),
     ];
     for (key, values) in columns {
         assert_eq!(column(&all["servers"], key), values, "{key}");
     }
-    assert_eq!(all["servers"][2]["url"], "https://mcp.example/server/acme");
+    assert_eq!(all["servers"][3]["url"], "https://mcp.example/server/acme");
     assert!(all["servers"][0]["problem"].as_str().unwrap().contains("500"), "{all}");
 
-    let pages = [("query=D", 3, json!(["down", "held", "odd"])), ("offset=1&limit=2", 4, json!(["held", "acme"]))];
+    let pages = [
+        ("query=D", 3, json!(["down", "held", "odd"])),
+        ("offset=1&limit=2", 4, json!(["held", "odd"])),
+        ("filter=skipped", 1, json!(["odd"])),
+    ];
     for (query, matching, ids) in pages {
         let page = console.get(&format!("/api/servers?{query}")).await.message();
         assert_eq!((&page["matching"], column(&page["servers"], "id")), (&json!(matching), ids), "{query}");

@@ -4,4 +4,5 @@ mod access;
 mod api;
 mod browser;
 mod calls;
+mod health;
 mod support;

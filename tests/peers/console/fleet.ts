@@ -13,6 +13,17 @@ await browse([], async (page) => {
   await shows(rows.first(), "tenant-050");
   await hasFocus(next);
 
+  // Back leads to the same row.
+  const far = page.getByRole("link", { name: "tenant-090" });
+  await far.scrollIntoViewIfNeeded();
+  const scrolled = await page.evaluate(() => scrollY);
+  await far.click();
+  await page.getByRole("link", { name: /^listOrders/ }).waitFor();
+  await page.goBack();
+  await hasFocus(far);
+  assert.ok(scrolled > 0);
+  assert.equal(await page.evaluate(() => scrollY), scrolled);
+
   await filter.pressSequentially("t-99");
   await shows(rows.first(), "tenant-990");
   assert.deepEqual([await rows.count(), await pager.count()], [10, 0]);

@@ -10,14 +10,16 @@ await browse([404, 502], async (page) => {
   ];
   const hasNoMarkup = async () => assert.equal(await main.locator("img, script, b").count(), 0);
 
-  await shows(main, "2 need attention");
+  await shows(main, "3 need attention");
   await shows(page.getByRole("row", { name: /^down/ }), /500.*Down/);
   await shows(page.getByRole("row", { name: /^acme/ }), /https:\/\/mcp.example\/server\/acme.*Healthy/);
   await page.getByRole("img", { name: /^Call rate .* peak 0.2\/s/ }).waitFor();
   await fits(page, "servers");
 
   await link("5 held back on held").click();
-  await shows(main, /Held-back tools \(5\).*getOrder/);
+  await shows(main, /Held-back tools \(5\).*getOrder/s);
+  await shows(main, /Degraded.*All tools are held back/);
+  await shows(main.locator("code"), /^toolgate lock --config \/.+\.yaml$/);
   assert.equal(await link(/^Status/).locator(".tally").innerText(), "5");
   await fits(page, "status");
   await page.goBack();

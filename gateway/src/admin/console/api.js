@@ -4,6 +4,10 @@
 /** @import { Login } from "./oauth.js" */
 import { currentTokens, renew } from "./session.js";
 
+/** A request that hangs is given up, so that the next one can be tried. */
+const ACCESS_TIMEOUT_MS = 10_000;
+const READ_TIMEOUT_MS = 60_000;
+
 /** The gateway wants a token for the console, or a better one. */
 export class SignInNeeded extends Error {}
 
@@ -27,13 +31,14 @@ const refusesConsole = (response) => response.headers.get("www-authenticate")?.i
  * @param {string} path
  * @param {string} [body] Makes it a POST.
  * @param {Record<string, string>} [extraHeaders]
+ * @param {AbortSignal} [signal]
  */
-export async function send(path, body, extraHeaders) {
+export async function send(path, body, extraHeaders, signal) {
   const attempt = () => {
     const [headers, tokens] = [new Headers({ accept: "application/json", ...extraHeaders }), currentTokens()];
     if (body) headers.set("content-type", "application/json");
     if (tokens) headers.set("authorization", `Bearer ${tokens.accessToken}`);
-    return fetchJson(`api/${path}`, { method: body ? "POST" : "GET", headers, body });
+    return fetchJson(`api/${path}`, { method: body ? "POST" : "GET", headers, body, signal });
   };
   const sent = currentTokens();
   let reply = await attempt();
@@ -55,8 +60,8 @@ export async function login() {
  * @param {string} path
  * @param {string} [body]
  */
-async function ask(path, body) {
-  const { response, answer } = await send(path, body);
+async function ask(path, body, timeoutMs = READ_TIMEOUT_MS) {
+  const { response, answer } = await send(path, body, {}, AbortSignal.timeout(timeoutMs));
   if (!response.ok || answer.error) throw new Error(answer.error?.message ?? `HTTP ${response.status}`);
   return answer;
 }
@@ -75,11 +80,11 @@ export const serverPath = (id) => `servers/${encodeURIComponent(id)}`;
 const ofServer = (id) => (id ? `?server=${encodeURIComponent(id)}` : "");
 
 /** The cheapest question that there is. */
-export const checkAccess = () => ask("calls?limit=0");
+export const checkAccess = () => ask("calls?limit=0", undefined, ACCESS_TIMEOUT_MS);
 
 /** @typedef {{query: string, offset: number, limit: number}} Page */
 
-/** @type {(page: Page) => Promise<Servers>} */
+/** @type {(page: Page & {filter?: string}) => Promise<Servers>} */
 export const servers = (page) => ask("servers", JSON.stringify(page));
 
 /** @type {(id: string) => Promise<Server>} */
@@ -95,8 +100,8 @@ export const tool = (id, caller, tool) => ask(`${serverPath(id)}/tool`, JSON.str
 export const explain = (id, caller, tool, typed) =>
   ask(`${serverPath(id)}/explain`, withArguments({ ...caller, tool }, typed));
 
-/** @type {(id?: string) => Promise<Call[]>} */
-export const calls = (id) => ask(`calls${ofServer(id)}`);
+/** @type {(wanted: {server?: string, before?: number, limit: number}) => Promise<Call[]>} */
+export const calls = (wanted) => ask("calls", JSON.stringify(wanted));
 
 /** @type {(id?: string) => Promise<History>} */
 export const history = (id) => ask(`history${ofServer(id)}`);

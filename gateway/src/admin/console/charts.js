@@ -3,8 +3,9 @@
 /** @import { History, Point } from "./types.js" */
 import * as api from "./api.js";
 import { html, svg } from "./dom.js";
-import { duration, rounded } from "./format.js";
-import { live, region } from "./widgets.js";
+import { ago, duration, rounded } from "./format.js";
+import { live } from "./live.js";
+import { region } from "./widgets.js";
 
 const HEIGHT = 100;
 
@@ -49,7 +50,7 @@ function chart({ title, kind, of, show }, { points, steps, step_seconds: step })
   const overall = points.length > 0 ? of(merged(points), step * points.length) : null;
   const bars = values.map((value, index) => {
     const [height, age] = [Math.max(3, (HEIGHT * value) / peak), values.length - index];
-    const hint = svg("title", {}, `${show(value)}, ${age * step} s ago`);
+    const hint = svg("title", {}, `${show(value)}, ${ago(age * step)}`);
     return value > 0 && svg("rect", { x: steps - age + 0.15, y: HEIGHT - height, width: 0.7, height }, hint);
   });
   const [span, top] = [`${(steps * step) / 60} min`, peak > 0 ? `peak ${show(peak)}` : ""];

@@ -1,4 +1,4 @@
-// Numbers and JSON, made readable.
+// Numbers, times and JSON, made readable.
 
 import { html } from "./dom.js";
 
@@ -21,6 +21,23 @@ export const duration = (ms) => (ms < 1000 ? `${ms.toFixed(ms < 10 ? 1 : 0)} ms`
  * @param {string} noun
  */
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+/**
+ * The local time, with the day unless that is today.
+ * @param {number | string} time
+ */
+export function moment(time) {
+  const date = new Date(time);
+  const clock = date.toLocaleTimeString("en", { hourCycle: "h23" });
+  if (date.toDateString() === new Date().toDateString()) return clock;
+  return `${date.toLocaleDateString("en", { month: "short", day: "numeric" })}, ${clock}`;
+}
+
+/** @param {number} seconds */
+export function ago(seconds) {
+  const [minutes, rest] = [Math.floor(seconds / 60), seconds % 60];
+  return [minutes > 0 && `${minutes} min`, rest > 0 && `${rest} s`, "ago"].filter(Boolean).join(" ");
+}
 
 /** @param {string} text */
 export function isJsonObject(text) {

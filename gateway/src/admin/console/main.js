@@ -3,12 +3,15 @@
 import * as api from "./api.js";
 import { activityPage } from "./calls.js";
 import { html, swap } from "./dom.js";
+import { keepPlaces, restorePlace } from "./place.js";
 import { current, link, redraw } from "./route.js";
 import { serverPage } from "./server.js";
 import { serversPage } from "./servers.js";
 import { isSignedIn } from "./session.js";
 import { finishSignIn, signInPage, signOut } from "./sign-in.js";
 import { button, empty, failure, pageHeading } from "./widgets.js";
+
+const RETRY_MS = 5000;
 
 const view = /** @type {HTMLElement} */ (document.getElementById("view"));
 const sections = /** @type {HTMLElement} */ (document.getElementById("sections"));
@@ -35,7 +38,7 @@ async function pageOrFailure(path) {
     return [
       pageHeading(path[1] ?? "Console"),
       failure("This page could not be loaded", error),
-      html("p", {}, button("Try again", redraw)),
+      html("p", {}, button("Try again", redraw, { id: "try-again" })),
     ];
   }
 }
@@ -64,8 +67,11 @@ function placeFocus(isFirstPage) {
   if (target instanceof HTMLElement) target.focus();
 }
 
-/** The old page stays until the new one is whole, so nothing flickers. */
-async function draw() {
+/**
+ * The old page stays until the new one is whole, so nothing flickers.
+ * @param {Event} [cause]
+ */
+async function draw(cause) {
   const [own, { path }] = [++latest, current()];
   view.ariaBusy = "true";
   const parts = await pageOrFailure(path);
@@ -76,9 +82,12 @@ async function draw() {
   document.title = `${view.querySelector("h1")?.textContent} · toolgate`;
   if (shownPath !== (shownPath = path.slice(0, 2).join("/"))) scrollTo(0, 0);
   placeFocus(own === 1);
+  if (cause?.type !== "redraw") restorePlace(view);
+  if (document.getElementById("try-again")) setTimeout(() => own === latest && redraw(), RETRY_MS);
 }
 
 await finishSignIn();
+keepPlaces(view);
 addEventListener("hashchange", draw);
 addEventListener("redraw", draw);
 await draw();

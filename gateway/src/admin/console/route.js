@@ -2,11 +2,20 @@
 
 /** @typedef {Record<string, string | number | undefined>} Parameters Empty ones are left out. */
 
+/** @param {string} segment */
+function decode(segment) {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return segment;
+  }
+}
+
 export function current() {
   const [path = "", query] = location.hash.replace(/^#\/?/, "").split("?");
   const parameters = new URLSearchParams(query);
   return {
-    path: path.split("/").filter(Boolean),
+    path: path.split("/").filter(Boolean).map(decode),
     parameters,
     query: parameters.get("query") ?? "",
     page: Math.max(1, Number.parseInt(parameters.get("page") ?? "", 10) || 1),
@@ -19,7 +28,7 @@ export function current() {
  */
 export function link(path, parameters = {}) {
   const stated = Object.entries(parameters).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
-  return `#/${path.join("/")}${stated.length > 0 ? "?" : ""}${new URLSearchParams(stated)}`;
+  return `#/${path.map(encodeURIComponent).join("/")}${stated.length > 0 ? "?" : ""}${new URLSearchParams(stated)}`;
 }
 
 /**

@@ -4,16 +4,13 @@
 import * as api from "./api.js";
 import { activity } from "./calls.js";
 import { catalogue } from "./catalogue.js";
-import { html, swap } from "./dom.js";
+import { html } from "./dom.js";
 import { count } from "./format.js";
-import { link } from "./route.js";
-import { health } from "./servers.js";
-import { badge, button, card, empty, message, notice, pageHeading, table } from "./widgets.js";
-
-const FINDINGS_AT_ONCE = 50;
-
-/** @type {Record<string, string>} */
-const KINDS = { openapi: "OpenAPI", mcp: "MCP server", module: "Rust module" };
+import { faultNotice, healthBadge, toReview } from "./health.js";
+import { live } from "./live.js";
+import { link, redraw } from "./route.js";
+import { status } from "./status.js";
+import { badge, button, empty, pageHeading, region } from "./widgets.js";
 
 /** @param {string} url */
 function address(url) {
@@ -26,80 +23,18 @@ function address(url) {
       );
       setTimeout(() => (copy.textContent = "Copy"), 1500);
     },
-    { class: "small", "aria-live": "polite" },
+    { id: "copy", class: "small", "aria-live": "polite" },
   );
   // Browsers have no clipboard for a page that came by plain HTTP from another machine.
   return html("p", { class: "address" }, html("code", {}, url), isSecureContext && copy);
 }
 
 /**
- * @param {string} title
- * @param {string} meaning
- * @param {string[]} lines
- */
-function findings(title, meaning, lines = []) {
-  if (lines.length === 0) return null;
-  const body = html("div");
-  const filter = html("input", {
-    type: "search",
-    placeholder: "Filter",
-    "aria-label": `Filter ${title.toLowerCase()}`,
-  });
-  const draw = (/** @type {number} */ most) => {
-    const matching = lines.filter((line) => line.toLowerCase().includes(filter.value.toLowerCase()));
-    const items = matching.slice(0, most).map((line) => html("li", {}, message(line)));
-    const more = button("Show more", () => draw(most + FINDINGS_AT_ONCE), { id: `more-${title.replaceAll(" ", "-")}` });
-    swap(
-      body,
-      items.length > 0 ? html("ul", { class: "findings" }, ...items) : empty("Nothing matches"),
-      matching.length > most &&
-        html("div", { class: "pager" }, html("span", {}, `${count(most)} of ${count(matching.length)}`), more),
-    );
-  };
-  filter.addEventListener("input", () => draw(FINDINGS_AT_ONCE));
-  draw(FINDINGS_AT_ONCE);
-  const heading = `${title} (${count(lines.length)})`;
-  return card(
-    heading,
-    lines.length > FINDINGS_AT_ONCE && filter,
-    html("div", { class: "meaning muted" }, message(meaning)),
-    body,
-  );
-}
-
-/** @param {Server} server */
-function status(server) {
-  const found = [
-    findings(
-      "Held-back tools",
-      "New or changed since the lock was written. `toolgate diff` shows how, and `toolgate lock` releases them.",
-      server.held_back_tools,
-    ),
-    findings("Skipped operations", "These could not be made into tools.", server.skipped_operations),
-    findings("Warnings", "The server runs, but perhaps not as was meant.", server.warnings),
-  ].filter((it) => it !== null);
-  const sources = table(server.sources ?? [], [
-    { title: "Name", cell: (it) => it.name },
-    { title: "Kind", cell: (it) => KINDS[it.kind] },
-    { title: "Prefix", cell: (it) => html("code", {}, it.prefix || "–") },
-    { title: "Tools", cell: (it) => count(it.tools), class: "number" },
-  ]);
-  const allWell = html(
-    "div",
-    { class: "card" },
-    empty("Nothing to review", "No tool is held back, no operation is skipped, and there are no warnings."),
-  );
-  const instructions = server.instructions && html("p", { class: "prose meaning" }, server.instructions);
-  const setUp = [card("Sources", null, sources), instructions && card("Instructions", null, instructions)];
-  return [...(found.length > 0 ? found : [allWell]), ...setUp];
-}
-
-/**
  * @param {Server} server
  * @param {string} open
  */
-function tabs({ id, tools, held_back, skipped, warnings }, open) {
-  const toReview = (held_back ?? 0) + (skipped ?? 0) + (warnings?.length ?? 0);
+function tabs(server, open) {
+  const [{ id, tools }, findings] = [server, toReview(server) ?? 0];
   /** @type {(name: string, ...label: import("./dom.js").Child[]) => HTMLElement} */
   const tab = (name, ...label) =>
     html(
@@ -112,30 +47,59 @@ function tabs({ id, tools, held_back, skipped, warnings }, open) {
     { class: "tabs", "aria-label": "Server" },
     tab("tools", "Tools", html("span", { class: "tally" }, count(tools))),
     tab("activity", "Activity"),
-    tab("status", "Status", toReview > 0 && html("span", { class: "tally warn" }, count(toReview))),
+    tab("status", "Status", findings > 0 && html("span", { class: "tally warn" }, count(findings))),
   );
 }
+
+/** @param {Server} server */
+function identity(server) {
+  const heading = pageHeading(server.id, healthBadge(server.health), server.is_anonymous && badge("plain", "Anonymous"));
+  // By its id, it keeps the focus through a refresh.
+  heading.querySelector("h1")?.setAttribute("id", `heading-${server.id}`);
+  return html(
+    "div",
+    { class: "identity" },
+    heading,
+    server.sources && server.url && address(server.url),
+    server.instructions && html("p", { class: "prose muted instructions" }, server.instructions),
+  );
+}
+
+/**
+ * All of the page that the server's own description gives.
+ * @param {Server} server
+ * @param {string} tab
+ */
+function overview(server, tab) {
+  const faults = server.faults.map((fault) => faultNotice(fault, server.main_file_problem));
+  if (server.sources) return [identity(server), ...faults, tabs(server, tab), ...(tab === "status" ? status(server) : [])];
+  const loading = faults.length === 0 && empty("This server is still loading", "Its sources have not all been tried yet.");
+  return [identity(server), ...faults, loading];
+}
+
+/**
+ * Which parts the page has, and so what calls for drawing it anew.
+ * @param {Server} server
+ */
+const layout = ({ sources, is_anonymous }) => `${sources !== undefined} ${is_anonymous}`;
 
 /**
  * @param {string} id
  * @param {string} tab
  */
 export async function serverPage(id, tab = "tools") {
-  const server = await api.server(id);
-  const head = html(
-    "div",
-    { class: "identity" },
-    pageHeading(id, health(server), server.is_anonymous && badge("plain", "Anonymous")),
-    address(server.url),
-    server.instructions && html("p", { class: "prose muted instructions" }, server.instructions),
-  );
-  if (!server.sources) {
-    const why = server.problem && notice("bad", "This server could not be loaded", message(server.problem));
-    return [head, why || empty("This server is still loading", "Its sources have not all been tried yet.")];
+  const first = await api.server(id);
+  /** @type {Server | null} */
+  let unused = first;
+  async function load() {
+    const server = unused ?? (await api.server(id));
+    unused = null;
+    if (layout(server) !== layout(first)) redraw();
+    // These are not shown here, and change with every call.
+    return { ...server, calls: null, in_flight: null };
   }
-  const stale =
-    server.problem &&
-    notice("warn", "The last change was refused. The last good state is served.", message(server.problem));
-  const body = tab === "status" ? status(server) : tab === "activity" ? await activity(id) : await catalogue(server);
-  return [head, stale, tabs(server, tab), ...body];
+  const top = await region("This server could not be shown", load, (server) => overview(server, tab));
+  top.element.classList.add("stack");
+  if (!first.sources || tab === "status") return [live(top)];
+  return [live(top), ...(tab === "activity" ? await activity(id) : await catalogue(first))];
 }

@@ -1,6 +1,6 @@
 // Signing in to the console and out of it, through the gateway or with a pasted token.
 
-/** @import { Login } from "./oauth.js" */
+/** @import { Login, Tokens } from "./oauth.js" */
 import * as api from "./api.js";
 import { forgetCallers, tokenForm } from "./caller.js";
 import { html, swap } from "./dom.js";
@@ -48,10 +48,19 @@ function signInButton(login, problems) {
   return button("Sign in", begin, { class: "primary", id: "sign-in" });
 }
 
+/**
+ * @param {Tokens} refused
+ * @param {string} refusal
+ */
+function whatEnded(refused, refusal) {
+  if (refused.client) return "Your sign-in has ended";
+  return refusal.includes("expired") ? "Your token has expired" : "That token was refused";
+}
+
 /** @param {string} refusal Why the last request was turned away. */
 export async function signInPage(refusal) {
   const refused = currentTokens();
-  if (refused) problem = notice("bad", refused.client ? "Your sign-in has ended" : "That token was refused", prose(refusal));
+  if (refused) problem = notice("bad", whatEnded(refused, refusal), prose(refusal));
   forgetTokens();
   forgetWork();
   const login = await api.login();

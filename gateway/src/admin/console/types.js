@@ -1,11 +1,16 @@
 // What the JSON API answers. Only the type checker reads this file.
 
+/** @typedef {"ok" | "loading" | "stale" | "degraded" | "down"} Health */
+/** @typedef {{kind: string, health: Health, message: string}} Fault */
+
 /**
  * @typedef {object} Summary
  * @property {string} id
- * @property {string} url
- * @property {"ok" | "stale" | "loading" | "down"} health
- * @property {string | null} problem
+ * @property {string | null} url
+ * @property {boolean} is_turned_away
+ * @property {Health} health
+ * @property {Fault[]} faults
+ * @property {number | null} warning_count
  * @property {number | null} tools
  * @property {number | null} skipped
  * @property {number | null} held_back
@@ -17,7 +22,9 @@
  * @property {string} version
  * @property {string | null} problem
  * @property {number} total
+ * @property {boolean} is_main_file_refused
  * @property {number} needing_attention
+ * @property {Record<string, number>} counts
  * @property {number} matching
  * @property {Summary[]} servers
  */
@@ -32,7 +39,7 @@
  * @property {string[]} warnings
  */
 
-/** @typedef {Summary & Partial<Details>} Server */
+/** @typedef {Summary & Partial<Details> & {main_file_problem: string | null, config_file: string | null}} Server */
 
 /**
  * @typedef {object} Tools
@@ -82,6 +89,7 @@
 
 /**
  * @typedef {object} Call
+ * @property {number} id
  * @property {string} time
  * @property {string} server
  * @property {string | null} tool

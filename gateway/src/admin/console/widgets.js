@@ -6,7 +6,6 @@ import { html, swap } from "./dom.js";
 import { count } from "./format.js";
 import { current, here, redraw } from "./route.js";
 
-const REFRESH_MS = 5000;
 const TYPING_PAUSE_MS = 150;
 
 /** @typedef {"good" | "warn" | "bad" | "plain"} Tone */
@@ -84,6 +83,12 @@ export function pageOf(limit) {
   return { query, offset: (page - 1) * limit, limit };
 }
 
+/** @type {(text: string, href: string | null) => HTMLElement} */
+export const pageLink = (text, href) =>
+  href === null
+    ? html("span", { class: "button", "aria-disabled": "true" }, text)
+    : html("a", { class: "button", id: `page-${text}`, href }, text);
+
 /**
  * @param {{offset: number, limit: number}} shown
  * @param {number} total
@@ -92,9 +97,7 @@ export function pager({ offset, limit }, total) {
   if (total <= limit && offset === 0) return null;
   const [page, last] = [offset / limit + 1, Math.max(1, Math.ceil(total / limit))];
   const step = (/** @type {string} */ text, /** @type {number} */ to) =>
-    to < 1 || to > last
-      ? html("span", { class: "button", "aria-disabled": "true" }, text)
-      : html("a", { class: "button", id: `page-${text}`, href: here({ page: to > 1 ? to : undefined }) }, text);
+    pageLink(text, to < 1 || to > last ? null : here({ page: to > 1 ? to : undefined }));
   const range = offset < total ? `${count(offset + 1)}–${count(Math.min(offset + limit, total))}` : "None";
   return html(
     "nav",
@@ -123,6 +126,12 @@ export function searchField(label, changed) {
 }
 
 /**
+ * Rows must not move under someone who is going through them by keyboard, nor a field lose what is typed.
+ * @param {HTMLElement} element
+ */
+const isInUse = (element) => element.querySelector(":focus-visible")?.matches("tbody *, input") ?? false;
+
+/**
  * A part of the page that loads by itself. An answer that a later one overtook is dropped.
  * @template Data
  * @param {string} failureTitle
@@ -131,37 +140,27 @@ export function searchField(label, changed) {
  */
 export async function region(failureTitle, load, draw) {
   const element = html("div", { class: "region" });
+  const age = { shownAt: 0, askedAt: 0, isHeld: false };
   let [latest, drawn] = [0, ""];
-  async function refresh() {
+  /** @param {"asked" | "due"} cause */
+  async function update(cause) {
     const own = ++latest;
     element.ariaBusy = "true";
+    age.askedAt = Date.now();
     const loaded = await load().then(
-      (data) => ({ state: JSON.stringify([data, location.hash]), children: () => draw(data) }),
-      (error) => ({ state: String(error), children: () => [failure(failureTitle, error)] }),
+      (data) => ({ state: JSON.stringify([data, location.hash]), children: () => draw(data), hasFailed: false }),
+      (error) => ({ state: String(error), children: () => [failure(failureTitle, error)], hasFailed: true }),
     );
     if (own !== latest) return;
     element.ariaBusy = null;
+    age.isHeld = cause === "due" && loaded.state !== drawn && !loaded.hasFailed && isInUse(element);
+    if (age.isHeld) return;
+    age.shownAt = Date.now();
     // Leaving the same content alone keeps a selection, and a screen reader's place.
     if (loaded.state === drawn) return;
     drawn = loaded.state;
     swap(element, ...loaded.children());
   }
-  await refresh();
-  return { element, refresh };
+  await update("asked");
+  return { element, age, refresh: () => update("asked"), poll: () => update("due") };
 }
-
-/**
- * Refreshes a region while it is on the page and the page is in view.
- * @param {{element: HTMLElement, refresh: () => Promise<void>}} part
- */
-export function live({ element, refresh }) {
-  element.classList.add("live");
-  element.addEventListener("refresh", refresh);
-  return element;
-}
-
-setInterval(() => {
-  // Rows must not move under someone who is going through them by keyboard.
-  const due = document.hidden ? [] : document.querySelectorAll(".live:not([aria-busy], :has(:focus-visible))");
-  due.forEach((it) => it.dispatchEvent(new Event("refresh")));
-}, REFRESH_MS);

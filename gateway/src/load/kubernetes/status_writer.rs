@@ -13,7 +13,7 @@ use toolgate_core::json;
 use super::mirror::Scope;
 use super::object::{Object, server_kind};
 use super::spec::ObjectKey;
-use super::status::{status_of, with_conditions};
+use super::status::{status_of, with_transition_times};
 use crate::state::{Entry, Gateway, Origin, ResourceName, Snapshot, server_url};
 
 const MAX_JITTER_MILLISECONDS: u64 = 200;
@@ -82,18 +82,17 @@ impl StatusWriter {
     }
 
     async fn update_all(&mut self, snapshot: &Snapshot) -> Pass {
-        let own_url_prefix = server_url(&snapshot.settings.public_url, "");
         let mut pass = Pass::default();
         for entry in snapshot.servers.values() {
-            self.update(entry, Admission::Admitted, &own_url_prefix, &mut pass).await;
+            self.update(entry, Admission::Admitted, snapshot, &mut pass).await;
         }
         for entry in snapshot.turned_away.iter() {
-            self.update(entry, Admission::TurnedAway, &own_url_prefix, &mut pass).await;
+            self.update(entry, Admission::TurnedAway, snapshot, &mut pass).await;
         }
         pass
     }
 
-    async fn update(&mut self, entry: &Entry, admission: Admission, own_url_prefix: &str, pass: &mut Pass) {
+    async fn update(&mut self, entry: &Entry, admission: Admission, snapshot: &Snapshot, pass: &mut Pass) {
         let Origin::Resource(name) = &entry.origin else { return };
         // Most resources need no write, and thousands of them in a row must not hold up the worker.
         tokio::task::consume_budget().await;
@@ -102,12 +101,13 @@ impl StatusWriter {
         if entry.is_pending && observed.status["observedGeneration"] == name.generation {
             return;
         }
+        let own_url_prefix = server_url(&snapshot.settings.public_url, "");
         // Another gateway in the cluster may serve a resource that this one turns away.
-        let is_served_elsewhere = observed.status["url"].as_str().is_some_and(|url| !url.starts_with(own_url_prefix));
+        let is_served_elsewhere = observed.status["url"].as_str().is_some_and(|url| !url.starts_with(&own_url_prefix));
         if admission == Admission::TurnedAway && is_served_elsewhere {
             return;
         }
-        match self.settle(name, status_of(entry, name), observed).await {
+        match self.settle(name, status_of(entry, name, snapshot), observed).await {
             Ok(settled) => {
                 pass.settled.insert(name.uid.clone(), settled);
             }
@@ -150,15 +150,15 @@ impl StatusWriter {
             }
             is_mirror_behind = last.replaced_version.as_ref() == Some(&observed.resource_version);
         }
-        if !is_mirror_behind && json::members(&status).all(|(field, value)| observed.status[field] == *value) {
+        let timed = with_transition_times(status.clone(), &observed.status);
+        if !is_mirror_behind && json::members(&timed).all(|(field, value)| observed.status[field] == *value) {
             return Ok(SettledStatus { status, settled_at: Instant::now(), replaced_version: None });
         }
-        self.write(name, status.clone(), &observed).await?;
+        self.write(name, timed, &observed).await?;
         Ok(SettledStatus { status, settled_at: Instant::now(), replaced_version: Some(observed.resource_version) })
     }
 
     async fn write(&self, name: &ResourceName, status: Value, observed: &Observed) -> Result<(), kube::Error> {
-        let status = with_conditions(status, &observed.status);
         // The version keeps a replica that is behind from writing over a later status, or on a recreated resource.
         let patch = Patch::Merge(json!({"metadata": {"resourceVersion": observed.resource_version}, "status": status}));
         let api = Api::<Object>::namespaced_with(self.client.clone(), &name.namespace, &server_kind());

@@ -68,7 +68,13 @@ impl Resources {
                 Ok(_) => format!("the server id `{id}` is taken"),
                 Err(error) => error.to_string(),
             };
-            entries.push(Entry { server: None, problem: Some(problem.into()), is_pending: false, origin });
+            entries.push(Entry {
+                server: None,
+                problem: Some(problem.into()),
+                has_outage: false,
+                is_pending: false,
+                origin,
+            });
         }
         entries
     }

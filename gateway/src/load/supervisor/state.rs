@@ -112,6 +112,7 @@ impl Supervisor {
             settings: self.globals.settings.clone(),
             servers: self.servers.iter().map(|(id, tracked)| (id.clone(), tracked.entry())).collect(),
             problem: self.problem(),
+            is_main_file_refused: self.refusal.is_some(),
             turned_away: self.resources.turned_away(&self.globals.input.config, holder_of),
         }
     }

@@ -353,6 +353,8 @@ impl Tracked {
         Entry {
             server: self.server().cloned(),
             problem: self.any_problem().cloned(),
+            has_outage: self.problem.is_some()
+                && self.plan.as_ref().and_then(|plan| plan.feed_error()).is_some_and(|error| error.is_transient),
             is_pending: self.is_pending,
             origin: self.definition.origin.clone(),
         }

@@ -8,9 +8,9 @@ use toolgate_core::Caller;
 use super::waiting::Waiting;
 use crate::call::approve::Approval;
 use crate::identity::APPROVALS_PATH;
+use crate::identity::time::{ago, within};
 use crate::pages::{Message, display_name, visible};
 use crate::portal::account::{self, Account};
-use crate::portal::time::{ago, within};
 use crate::portal::visit::{Shown, Visit};
 
 /// Of each kind, on the home page.

@@ -9,12 +9,12 @@ use toolgate_core::Caller;
 use super::review::{Decision, MAX_REASON_CHARS, Review, ReviewError, Role, id_in};
 use crate::call::approve::{Approval, RequestedRule};
 use crate::call::show_arguments;
+use crate::identity::time::{ago, in_utc, within};
 use crate::identity::{API_KEY_ISSUER, APPROVALS_PATH};
 use crate::limits::POOL_STEPS;
 use crate::login::{PageSession, client_name};
 use crate::pages::{Message, Reply, display_name, redirect, visible};
 use crate::portal::account::{self, Account};
-use crate::portal::time::{ago, in_utc, within};
 use crate::portal::visit::{Shown, Visit, stale_form};
 use crate::store::database::ApprovalState;
 

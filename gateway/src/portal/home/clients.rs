@@ -5,9 +5,9 @@ use toolgate_core::Caller;
 
 use super::links::home_link;
 use super::servers::can_open;
+use crate::identity::time::ago;
 use crate::login::SignedInClient;
 use crate::pages::{Message, redirect};
-use crate::portal::time::ago;
 use crate::portal::visit::{Shown, Visit};
 use crate::store::database::{ServerRef, SignInRow};
 use crate::telemetry::{Action, Event};

@@ -6,9 +6,9 @@ use askama::Template;
 use toolgate_core::Caller;
 
 use super::servers::can_open;
+use crate::identity::time::ago;
 use crate::pages::Message;
 use crate::portal::connections::{DISCONNECT_PATH, removal_form};
-use crate::portal::time::ago;
 use crate::portal::visit::Visit;
 use crate::store::database::ConnectionRow;
 

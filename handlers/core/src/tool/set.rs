@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use super::about::About;
 use super::definition::Tool;
+use crate::handler::Diagnostics;
 use crate::unique_id::unique_id;
 
 /// The tools of one source, in the order in which they are listed.
@@ -15,6 +16,7 @@ pub struct ToolSet {
     id: u64,
     tools: Vec<Arc<Tool>>,
     about: About,
+    diagnostics: Option<Arc<Diagnostics>>,
     is_for_connecting: bool,
     is_retired: AtomicBool,
 }
@@ -36,6 +38,7 @@ impl ToolSet {
             id: unique_id(),
             tools: tools.into_iter().map(Arc::new).collect(),
             about: About::default(),
+            diagnostics: None,
             is_for_connecting: false,
             is_retired: AtomicBool::new(false),
         }
@@ -57,6 +60,15 @@ impl ToolSet {
 
     pub fn about(&self) -> &About {
         &self.about
+    }
+
+    /// For a handler whose diagnostics differ from one listing to the next.
+    pub fn with_diagnostics(self, diagnostics: Diagnostics) -> Self {
+        Self { diagnostics: Some(diagnostics.into()), ..self }
+    }
+
+    pub fn diagnostics(&self) -> Option<&Arc<Diagnostics>> {
+        self.diagnostics.as_ref()
     }
 
     pub fn empty() -> Arc<Self> {

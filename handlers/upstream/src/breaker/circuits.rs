@@ -50,6 +50,16 @@ impl CircuitBreaker {
         self.circuits.lock().admit(call, now)
     }
 
+    /// Whether a circuit is open that covers more than one caller's calls.
+    pub fn is_open(&self) -> bool {
+        if !self.has_failures.load(Ordering::Relaxed) {
+            return false;
+        }
+        let mut circuits = self.circuits.lock();
+        circuits.sweep(Instant::now());
+        circuits.by_scope.iter().any(|(scope, circuit)| circuit.is_open() && !matches!(scope, Scope::Caller { .. }))
+    }
+
     pub fn record(&self, attempt: &Attempt<'_>, health: Health) {
         if health == Health::Unknown || (health == Health::Healthy && !self.has_failures.load(Ordering::Relaxed)) {
             return;

@@ -1,16 +1,16 @@
-//! Times for people, whose time zone a page without scripts does not know. Each `time` is in seconds since 1970.
+//! Times for people, whose time zone is not known. Each `time` is in seconds since 1970.
 
 use toolgate_core::caller::now;
 
-pub(super) fn ago(time: u64) -> String {
+pub fn ago(time: u64) -> String {
     length(now().saturating_sub(time)).map_or_else(|| "just now".to_owned(), |length| format!("{length} ago"))
 }
 
-pub(super) fn within(time: u64) -> String {
+pub fn within(time: u64) -> String {
     format!("in {}", length(time.saturating_sub(now())).as_deref().unwrap_or("under a minute"))
 }
 
-pub(super) fn in_utc(time: u64) -> String {
+pub fn in_utc(time: u64) -> String {
     let time = jiff::Timestamp::from_second(time.cast_signed()).unwrap_or_default();
     time.strftime("%Y-%m-%d %H:%M UTC").to_string()
 }

@@ -1,4 +1,4 @@
-//! What `check` warns of in the settings of sign-in.
+//! Warnings about the settings of sign-in.
 
 use indexmap::IndexSet;
 use toolgate_core::settings::{ConfigError, did_you_mean};
