@@ -53,7 +53,7 @@ impl Redactor {
     }
 
     /// A name, a URI or another short text that describes content, and so is never withheld.
-    pub(super) fn label(&self, text: &mut String) {
+    pub fn label(&self, text: &mut String) {
         if let Some(masked) = self.scanner.text(text) {
             *text = masked;
         }

@@ -1865,6 +1865,54 @@ spec:
                   A call that meets some of these rules runs only when a second person, who
                   satisfies them all, has approved it.
                 nullable: true
+              redact:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    fields:
+                      type: array
+                      items:
+                        type: string
+                      description: >-
+                        Keys of JSON objects, at any depth and in any letter case. Content that is not
+                        JSON is then withheld.
+                      nullable: true
+                    patterns:
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                        - email
+                        - card
+                        - iban
+                        - us_ssn
+                        - secret
+                      nullable: true
+                    regex:
+                      type: string
+                      description: A regular expression, which is matched against each string, key and number.
+                      nullable: true
+                    unless:
+                      type: object
+                      properties:
+                        claims:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - claims
+                      description: >-
+                        The callers to whom the rule does not apply. Their arguments are still redacted
+                        in the audit log.
+                      nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  description: What a rule matches becomes `[redacted]`.
+                description: Values that are masked in all that reaches a client, and in audited arguments.
+                nullable: true
               rate_limits:
                 type: array
                 items:

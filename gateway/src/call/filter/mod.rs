@@ -6,7 +6,7 @@ mod redaction;
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
-pub use redaction::redacted_arguments;
+pub use redaction::{redacted_arguments, redacted_uri};
 use serde_json::{Map, Value};
 use toolgate_core::lists::{Item, ListKind};
 use toolgate_core::requester::{ClientChannel, refusal};

@@ -129,6 +129,15 @@ pub async fn redacted_arguments(context: &CallContext, arguments: &Arguments) ->
     }
 }
 
+/// The same for a resource's URI, which holds the arguments of its template. `None` if that is too much work.
+pub fn redacted_uri(context: &CallContext, uri: &str) -> Option<String> {
+    let (profile, mut uri) = (&context.server.profile, uri.to_owned());
+    if let Some(redactor) = profile.redaction.for_caller(None, &profile.public_url) {
+        budget::within(INLINE_STEPS, || redactor.label(&mut uri)).ok()?;
+    }
+    Some(uri)
+}
+
 /// Redacts the errors that quote a source, a client or the arguments.
 pub(super) async fn error(context: &CallContext, redactor: Redactor, error: CallError) -> CallError {
     let own_text = async |text: String| {

@@ -1,6 +1,7 @@
 //! The audit line of a prompt that is got or a resource that is read.
 
 use crate::call::CallContext;
+use crate::call::filter::redacted_uri;
 use crate::telemetry::{Action, Outcome};
 
 /// Written when it is dropped, so that a request is recorded however it ends.
@@ -20,7 +21,8 @@ impl<'a> Record<'a> {
 
 impl Drop for Record<'_> {
     fn drop(&mut self) {
-        let event = self.context.event(self.action).outcome(self.outcome).with("name", self.name);
+        let name = self.name.and_then(|name| redacted_uri(self.context, name));
+        let event = self.context.event(self.action).outcome(self.outcome).with("name", name.as_deref());
         self.context.gateway.telemetry.audit_event(event);
     }
 }

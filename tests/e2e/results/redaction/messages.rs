@@ -97,3 +97,11 @@ async fn prompts_resources_lists_and_completions_are_redacted() {
     let completing = json!({"ref": {"type": "ref/prompt", "name": "greet"}, "argument": {"name": "to", "value": ""}});
     assert_eq!(ask("completion/complete", completing).await["completion"]["values"], json!([MASK, "nobody"]));
 }
+
+#[tokio::test]
+async fn the_uri_of_a_resource_is_redacted_in_the_audit_log() {
+    let (_world, gateway, upstream) = mcp_under(Era::Modern, emails()).await;
+    upstream.gives("resources/read", json!({"contents": []}));
+    gateway.rpc("a", "resources/read", json!({"uri": format!("people://{EMAIL}/card")})).await.result();
+    assert_eq!(gateway.audit_events("resource_read", 1).await[0]["name"], "people://[redacted]/card");
+}
