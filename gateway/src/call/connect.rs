@@ -20,6 +20,13 @@ const QUESTION_KEY: &str = "connect";
 const ROUND_PATIENCE: Duration = Duration::from_secs(10);
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
+/// Why the person is asked to connect.
+#[derive(Clone, Copy)]
+pub enum Reason {
+    NotConnected,
+    TokenRefused,
+}
+
 /// Whether there is a token to send for the caller. It is refreshed here if it is due.
 pub async fn is_connected(
     connector: &Connector,
@@ -33,18 +40,17 @@ pub async fn is_connected(
     match connector.obtain(caller).await {
         Ok(_) => Ok(true),
         Err(error) if matches!(*error, TokenError::NotConnected) => {
-            Box::pin(wait_if_link_was_opened(connector, caller, client, request)).await
+            Box::pin(wait_if_link_was_opened(client, request, || connector.cached(caller).is_some())).await
         }
         Err(error) => Err(CallError::NoUserToken(error)),
     }
 }
 
 /// Returns whether the person has connected meanwhile.
-async fn wait_if_link_was_opened(
-    connector: &Connector,
-    caller: &Caller,
+pub(super) async fn wait_if_link_was_opened(
     client: &impl Client,
     request: &mut RequestState<'_>,
+    has_connected: impl Fn() -> bool + Send + Sync,
 ) -> Result<bool, CallError> {
     let answers = client.answers();
     if answers.responses[QUESTION_KEY]["action"] != "accept" {
@@ -52,7 +58,7 @@ async fn wait_if_link_was_opened(
     }
     request.resume(answers).await?;
     let connected = async {
-        while connector.cached(caller).is_none() {
+        while !has_connected() {
             tokio::time::sleep(LOOK_INTERVAL).await;
         }
     };
@@ -61,15 +67,23 @@ async fn wait_if_link_was_opened(
 
 /// Gives the link in the best way that the client has: as the questions, or in the error.
 pub async fn ask_to_connect(
+    reason: Reason,
     connector: &Connector,
     caller: &Caller,
     client: &impl Client,
     request: &mut RequestState<'_>,
 ) -> Result<Questions, CallError> {
     let link = connector.link(&request.context.settings.public_url, caller);
-    let message = format!("Connect your account at {} to use this tool.", connector.host());
+    let host = connector.host();
+    let message = match reason {
+        Reason::NotConnected => format!("Connect your account at {host} to use this tool."),
+        Reason::TokenRefused => format!("Your token was refused by {host}. Connect your account again."),
+    };
     let mut params = json!({"mode": "url", "url": link, "message": message});
-    let as_text = || CallError::NotConnected { host: connector.host().into(), link: link.as_str().into() };
+    let as_text = || match reason {
+        Reason::NotConnected => CallError::NotConnected { host: host.into(), link: link.as_str().into() },
+        Reason::TokenRefused => CallError::TokenRefused { host: host.into(), link: link.as_str().into() },
+    };
     if !accepts_request(&client.capabilities(), METHOD, &params) {
         return Err(as_text());
     }
@@ -97,11 +111,7 @@ pub fn note_setback(context: &CallContext, connector: &Connector, sent_at: Insta
              call: {}",
             link()
         ),
-        Setback::Refused => format!(
-            "The user's token was refused by {host}. It may be mistyped, expired or revoked. Ask them to connect again \
-             at this link, and then repeat the call: {}",
-            link()
-        ),
+        Setback::Refused => CallError::TokenRefused { host: host.into(), link: link().into() }.to_string(),
         Setback::NeedsScopes => format!(
             "The user has not allowed this at {host}. Ask them to allow it at this link, and then repeat the call: {}",
             link()

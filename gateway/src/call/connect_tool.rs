@@ -1,11 +1,13 @@
 //! The one tool that an MCP source offers a person until they have connected. The gateway answers it itself.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use toolgate_core::{Arguments, ToolResult};
+use toolgate_core::{Arguments, Caller, Handler, ToolResult};
+use toolgate_upstream::credential::UserTokens;
 
 use super::client::Client;
-use super::connect::{ask_to_connect, denied_scopes, is_connected};
+use super::connect::{Reason, ask_to_connect, denied_scopes, is_connected, wait_if_link_was_opened};
 use super::context::{CallContext, UPSTREAM_LIST_TIMEOUT};
 use super::error::{Absence, CallError};
 use super::filter::Reply;
@@ -25,19 +27,32 @@ pub async fn answer(
         return Ok(Reply::Complete(ToolResult::error("There is no account to connect.")));
     };
     let mut request = RequestState { context, method: "tools/call", target: tool.name, arguments };
-    // They may have connected a moment ago, or have a token that the source does not accept.
-    if is_connected(connector, caller, client, &mut request).await? {
-        let listing = source.handler.refresh_tools(Some(caller), Duration::ZERO);
-        let _ = tokio::time::timeout(UPSTREAM_LIST_TIMEOUT, listing).await;
-        if !source.handler.tools_for(Some(caller)).is_some_and(|tools| tools.is_for_connecting()) {
-            let is_by_own_name = tool.view.find(tool.name).is_some();
-            return Ok(Reply::Complete(ToolResult { is_error: !is_by_own_name, ..ToolResult::text(CONNECTED) }));
-        }
-        if connector.is_denied_scopes(caller) {
-            return Ok(Reply::Complete(ToolResult::error(denied_scopes(connector.host()))));
-        }
+    if !is_connected(connector, caller, client, &mut request).await? {
+        return ask_to_connect(Reason::NotConnected, connector, caller, client, &mut request)
+            .await
+            .map(Reply::InputRequired);
     }
-    ask_to_connect(connector, caller, client, &mut request).await.map(Reply::InputRequired)
+    // They may have connected a moment ago, or have a token that the source does not accept.
+    let account = connector.account(caller);
+    let has_connected_anew = || connector.cached(caller).is_some() && connector.account(caller) != account;
+    let handler = &*source.handler;
+    if accepts_token(handler, caller).await
+        || (wait_if_link_was_opened(client, &mut request, has_connected_anew).await?
+            && accepts_token(handler, caller).await)
+    {
+        let is_by_own_name = tool.view.find(tool.name).is_some();
+        return Ok(Reply::Complete(ToolResult { is_error: !is_by_own_name, ..ToolResult::text(CONNECTED) }));
+    }
+    if connector.is_denied_scopes(caller) {
+        return Ok(Reply::Complete(ToolResult::error(denied_scopes(connector.host()))));
+    }
+    ask_to_connect(Reason::TokenRefused, connector, caller, client, &mut request).await.map(Reply::InputRequired)
+}
+
+async fn accepts_token(handler: &dyn Handler, caller: &Arc<Caller>) -> bool {
+    let listing = handler.refresh_tools(Some(caller), Duration::ZERO);
+    let _ = tokio::time::timeout(UPSTREAM_LIST_TIMEOUT, listing).await;
+    !handler.tools_for(Some(caller)).is_some_and(|tools| tools.is_for_connecting())
 }
 
 /// The tool is no longer listed once the person has connected, which is just when their client repeats the call.

@@ -50,7 +50,12 @@ pub enum CallError {
          to connect it at this link, and then repeat the call: {link}"
     )]
     NotConnected { host: Box<str>, link: Box<str> },
-    /// The same, for a client of 2025-11-25 that opens links. With the parameters of the elicitation.
+    #[error(
+        "The user's token was refused by {host}. It may be mistyped, expired or revoked. Ask them to connect again at \
+         this link, and then repeat the call: {link}"
+    )]
+    TokenRefused { host: Box<str>, link: Box<str> },
+    /// Either of those, for a client of 2025-11-25 that opens links. With the parameters of the elicitation.
     #[error("Connect your account to use this tool: {}", .0["url"].as_str().unwrap_or_default())]
     UrlElicitationRequired(Box<Value>),
     #[error("This tool acts with each user's own account, and nothing was sent: {}.{}", .0, advice(.0))]
@@ -196,7 +201,9 @@ impl CallError {
             Self::Pool(PoolError::OverBudget) => Outcome::Invalid,
             Self::Pool(PoolError::Failed) => Outcome::Error,
             Self::RateLimited { .. } => Outcome::RateLimited,
-            Self::NotConnected { .. } | Self::UrlElicitationRequired(_) => Outcome::NotConnected,
+            Self::NotConnected { .. } | Self::TokenRefused { .. } | Self::UrlElicitationRequired(_) => {
+                Outcome::NotConnected
+            }
             Self::NoUserToken(error) if error.blame() == Blame::Caller => Outcome::Forbidden,
             Self::NoUserToken(_) => Outcome::Error,
             Self::Unrecorded => Outcome::Unrecorded,
@@ -242,6 +249,7 @@ impl CallError {
             | Self::UnusableClaim(_)
             | Self::Refused(_)
             | Self::NotConnected { .. }
+            | Self::TokenRefused { .. }
             | Self::NoUserToken(_)
             | Self::Unrecorded
             | Self::CannotConfirm

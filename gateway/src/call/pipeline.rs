@@ -11,7 +11,7 @@ use super::admit::{admit, count_against_rate_limits, reserve_tree};
 use super::approve::{Granted, find_or_request};
 use super::client::{Answering, Client, ToolCall};
 use super::confirm::{Confirmation, ask, confirm, extend_consent};
-use super::connect::{ask_to_connect, is_connected, note_setback};
+use super::connect::{Reason, ask_to_connect, is_connected, note_setback};
 use super::connect_tool;
 use super::context::CallContext;
 use super::decide::decide;
@@ -131,7 +131,8 @@ impl<C: Client> Pending<'_, '_, C> {
         if let (Some(connector), Some(caller)) = (connector, context.caller())
             && !is_connected(connector, caller, client, &mut request).await?
         {
-            let questions = Box::pin(ask_to_connect(connector, caller, client, &mut request)).await?;
+            let questions =
+                Box::pin(ask_to_connect(Reason::NotConnected, connector, caller, client, &mut request)).await?;
             self.record.outcome = Outcome::NotConnected;
             return Ok(Reply::InputRequired(questions));
         }

@@ -2,9 +2,14 @@
 
 use std::sync::Arc;
 
+use toolgate_core::lists::Capabilities;
 use toolgate_core::lists::ListError;
 use toolgate_core::{Caller, Tool, ToolSet};
 use toolgate_upstream::credential::{Account, TokenError, UserTokens};
+
+/// A client learns these once, and must be ready for whatever there is after connecting.
+pub(crate) const CAPABILITIES_UNTIL_CONNECTED: Capabilities =
+    Capabilities { prompts: true, resources: true, subscriptions: true, completions: true };
 
 #[derive(Clone)]
 pub struct Accounts {

@@ -12,6 +12,7 @@ use toolgate_core::lists::{Capabilities, ListKind};
 use toolgate_core::mirror::{self, Mirrored};
 use toolgate_core::{Call, Caller, Requester, Tool, TraceContext, json, rpc_code};
 
+use crate::accounts::CAPABILITIES_UNTIL_CONNECTED;
 use crate::connection::{McpConnection, McpSource};
 use crate::error::McpError;
 use crate::handshake::ensure_handshake;
@@ -41,13 +42,16 @@ impl McpClient {
 
     /// Returns `None` if the server cannot be reached.
     pub async fn capabilities(&self) -> Option<Capabilities> {
-        if self.connection.handshaking.error_being_retried().is_some() {
-            return None;
+        if let Some(error) = self.connection.handshaking.error_being_retried() {
+            return self.capabilities_after(&error);
         }
         // The handshake has a task of its own, so that a caller who stops waiting does not undo it.
         let connection = self.connection.clone();
         let task = tokio::spawn(async move { ensure_handshake(&connection).await });
-        let handshake = task.await.ok()?.ok()?;
+        let handshake = match task.await.ok()? {
+            Ok(handshake) => handshake,
+            Err(error) => return self.capabilities_after(&error),
+        };
         let declares = |pointer| handshake.capabilities.pointer(pointer).is_some_and(|value| *value != false);
         Some(Capabilities {
             prompts: declares("/prompts"),
@@ -55,6 +59,12 @@ impl McpClient {
             subscriptions: declares("/resources/subscribe"),
             completions: declares("/completions"),
         })
+    }
+
+    /// A person whose token is refused has yet to connect, and the server is not down.
+    fn capabilities_after(&self, error: &McpError) -> Option<Capabilities> {
+        let has_accounts = self.connection.source.transport.accounts().is_some();
+        (has_accounts && error.refuses_account()).then_some(CAPABILITIES_UNTIL_CONNECTED)
     }
 
     pub async fn call_tool(&self, call: &Call<'_>) -> Result<RelayedResult, McpError> {

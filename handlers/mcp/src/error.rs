@@ -176,6 +176,11 @@ impl McpError {
         match self {
             Self::NotSent(error) => error.explain(SERVICE),
             Self::Transport(failure) => failure.explain(SERVICE, effect),
+            // Trying again later would not help.
+            Self::Handshake(error) if error.refuses_account() => match &**error {
+                Self::NotSent(error) => error.explain(SERVICE),
+                error => format!("The MCP server {error}, and so does not accept the credential. Nothing was sent."),
+            },
             Self::Handshake(error) => Failure::Unreachable(error.to_string()).explain(SERVICE, effect),
             Self::Stopped => {
                 format!("The MCP server {self}. It may have taken effect. Check that, and if it has not, call again.")

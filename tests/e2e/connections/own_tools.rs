@@ -75,6 +75,35 @@ async fn a_pasted_token_lists_the_tools_of_whichever_account_it_is() {
 }
 
 #[tokio::test]
+async fn a_token_that_a_listing_is_refused_for_is_named_as_the_cause() {
+    let (people, upstream) = protected().await;
+    let source = json!({"mcp": upstream.url(), "credential": {"user_token": {}}});
+    let gateway = people.gateway(json!({"a": people.server(json!({"sources": [source]}))})).await;
+    let token = people.token_of("ann");
+    let link = link_in(&people.call(&gateway, "ann", CONNECT_TOOL).await);
+    let paste = async |pasted: &str| {
+        let mut browser = people.browser("ann", &gateway);
+        let page = browser.open(&link).await;
+        browser.submit(&page, json!({"decision": "allow", "token": pasted})).await;
+    };
+    paste("mistyped").await;
+    assert_has(&people.call(&gateway, "ann", CONNECT_TOOL).await.failure(), "token was refused");
+    assert_eq!(gateway.rpc("a", "resources/list", json!({})).token(&token).await.result()["resources"], json!([]));
+    let read = gateway.rpc("a", "resources/read", json!({"uri": "notes://1"})).token(&token).await;
+    assert_has(&read.body, "does not accept the credential");
+
+    // The client accepts the link at once, and its call waits for the new token.
+    let call =
+        gateway.call("a", CONNECT_TOOL, json!({})).token(&token).capabilities(json!({"elicitation": {"url": {}}}));
+    let asked = call.clone().await.result();
+    assert_has(&asked["inputRequests"].to_string(), "Your token was refused");
+    let call = call.param("requestState", asked["requestState"].clone());
+    let call = call.param("inputResponses", json!({"connect": {"action": "accept"}}));
+    let (reply, ()) = tokio::join!(call.into_future(), paste("work::1"));
+    assert_has(&reply.success(), "is connected");
+}
+
+#[tokio::test]
 async fn the_tool_is_offered_to_whoever_could_be_granted_anything_of_the_source() {
     let (people, upstream) = protected().await;
     let restricted = json!({"prefix": "n_", "include": {"names": ["n_whoami"]}, "bind": {"org": {"claim": "sub"}}});

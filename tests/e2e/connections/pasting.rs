@@ -32,6 +32,18 @@ async fn a_token_is_trimmed_checked_sent_in_its_header_and_masked_in_replies() {
 }
 
 #[tokio::test]
+async fn a_token_that_is_pasted_with_its_scheme_is_sent_with_one() {
+    for (settings, header) in [(json!({}), "authorization"), (json!({"header": "X-Token"}), "x-token")] {
+        let world = Accounts::new().await;
+        let source = world.token_source(json!({"credential": {"user_token": settings}}));
+        let gateway = world.gateway(world.servers(&[source])).await;
+        world.paste(&gateway, "ann", &world.link(&gateway, "ann").await, "Bearer anns-own-token").await;
+        world.read(&gateway, "ann").await.success();
+        assert_eq!(world.api.take_one().header(header), Some("Bearer anns-own-token"));
+    }
+}
+
+#[tokio::test]
 async fn a_refused_token_gives_the_link_again_and_troubles_nobody_else() {
     let world = Accounts::new().await;
     let (one, other) = (world.token_gateway().await, world.token_gateway().await);

@@ -43,7 +43,11 @@ pub struct Connector {
 /// How a person connects.
 pub enum Method {
     OAuth(ThirdParty),
-    Token { help: String },
+    /// Without a header of its own, the token is sent after `Bearer`.
+    Token {
+        help: String,
+        has_own_header: bool,
+    },
 }
 
 /// What became of a removed connection at the third party.

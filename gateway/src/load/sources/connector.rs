@@ -31,7 +31,9 @@ pub(super) fn connector(
             let third_party = third_party(settings, &source, config, context);
             (Method::OAuth(third_party.at(credential.kind())?), settings.proxy.as_ref())
         }
-        CredentialSettings::UserToken(settings) => (Method::Token { help: settings.help.clone() }, None),
+        CredentialSettings::UserToken(settings) => {
+            (Method::Token { help: settings.help.clone(), has_own_header: settings.header.is_some() }, None)
+        }
         _ => return Ok(None),
     };
     let Some(issuer) = login_issuer(context) else {

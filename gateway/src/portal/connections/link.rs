@@ -1,14 +1,14 @@
 //! The page that a call's link leads to, where the person who made the call agrees to connect.
 
 use askama::Template;
-use http::StatusCode;
+use http::{HeaderValue, StatusCode};
 use toolgate_core::Caller;
 use toolgate_upstream::credential::CodeFlow;
 
 use super::callback;
 use super::target::{Target, unknown};
 use crate::identity::connections::{LINK_PATH, Method};
-use crate::identity::prefix;
+use crate::identity::{bearer_token, prefix};
 use crate::pages::{Message, display_name, page};
 use crate::portal::visit::{Shown, Visit};
 
@@ -55,7 +55,13 @@ pub(in crate::portal) async fn connect(visit: &Visit<'_>) -> Shown {
     if let Some(flow) = flow {
         return callback::send_to_third_party(visit, &target, person, flow, more_scopes);
     }
-    let token = visit.params.get("token").unwrap_or_default().trim();
+    let pasted = visit.params.get("token").unwrap_or_default().trim();
+    // People copy a token together with its scheme, which would then be sent twice.
+    let as_header = match target.connector.method {
+        Method::Token { has_own_header: false, .. } => HeaderValue::from_str(pasted).ok(),
+        _ => None,
+    };
+    let token = as_header.as_ref().and_then(bearer_token).unwrap_or(pasted);
     if let Some(fault) = fault_of(token) {
         return offer(visit, &target, person, None, Some(fault));
     }
@@ -77,7 +83,7 @@ fn offer(
         host: connector.host(),
         authorize_host: flow.map(|flow| flow.authorize_url.0.authority()),
         scopes: flow.map_or(&[], |flow| &flow.scopes),
-        help: if let Method::Token { help } = &connector.method { help } else { "" },
+        help: if let Method::Token { help, .. } = &connector.method { help } else { "" },
         fault,
         action: visit.link(visit.request.uri().path()),
         form: visit.seal_form(person, LINK_PATH, &connector.terms(person, flow)),
