@@ -16,6 +16,7 @@ use toolgate_upstream::credential::Account;
 use toolgate_upstream::{Attempt, CircuitBreaker, Effect, Health, Input, NotSent, UpstreamLimits};
 
 use crate::account_listener::AccountListener;
+use crate::accounts::CAPABILITIES_UNTIL_CONNECTED;
 use crate::client::McpClient;
 use crate::connection::McpSource;
 use crate::endpoints::Endpoints;
@@ -329,8 +330,7 @@ impl PromptsAndResources for McpHandler {
     fn capabilities<'a>(&'a self, caller: Option<&'a Arc<Caller>>) -> BoxFuture<'a, Option<Capabilities>> {
         Box::pin(async move {
             if !self.has_credential(caller).await.ok()? {
-                // A client learns these once, and must be ready for whatever there is after connecting.
-                return Some(Capabilities { prompts: true, resources: true, subscriptions: true, completions: true });
+                return Some(CAPABILITIES_UNTIL_CONNECTED);
             }
             self.client(caller).capabilities().await
         })
