@@ -127,10 +127,13 @@ fn describe_fault(fault: &Fault<'_>) -> Value {
 
 fn describe_source(source: &ServedSource) -> Value {
     let catalogue = &source.view.catalogue;
+    let tools = source.view.served().count_ones(..);
     json!({
+        // It changes with the tools that are served, which tells the page to list them again.
+        "revision": format!("{}-{tools}", catalogue.id()),
         "name": catalogue.source(),
         "kind": source.handler.kind(),
         "prefix": catalogue.prefix(),
-        "tools": source.view.served().count_ones(..),
+        "tools": tools,
     })
 }

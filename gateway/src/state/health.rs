@@ -95,7 +95,8 @@ impl<'a> Health<'a> {
                 faults.push(Fault::CircuitOpen { source: source.view.catalogue.source() });
             }
             let latest = latest.insert(server.built_for_caller(None).unwrap_or_else(|| server.clone()));
-            if !entry.is_pending {
+            // An upstream that cannot be reached explains why there are no tools.
+            if !entry.is_pending && !entry.has_outage {
                 faults.extend(catalogue_fault(latest));
             }
         }

@@ -22,6 +22,11 @@ pub enum Warning<'a> {
         name: &'a str,
         text: &'a str,
     },
+    /// The field of a `redact` rule looks like a path or a glob.
+    RedactedPath {
+        position: usize,
+        field: &'a str,
+    },
     LongNames,
     TooBig,
 }
@@ -36,8 +41,13 @@ impl<'a> Warning<'a> {
             let texts = source.diagnostics().into_iter().flat_map(|diagnostics| &diagnostics.warnings);
             texts.map(move |text| Self::Source { name, text })
         });
+        let of_redaction = server.profile.redaction.rules().enumerate().flat_map(|(position, rule)| {
+            let fields = rule.fields.iter().filter(|field| is_like_a_path(field));
+            fields.map(move |field| Self::RedactedPath { position, field })
+        });
         held.map(Self::HeldBack)
             .chain(besides_held.iter().map(Cow::Borrowed).chain(of_sign_in).map(Self::Setting))
+            .chain(of_redaction)
             .chain(long_names::has_any(server).then_some(Self::LongNames))
             .chain(is_too_big(server).then_some(Self::TooBig))
             .chain(of_sources)
@@ -53,6 +63,9 @@ impl<'a> Warning<'a> {
             Self::HeldBack(warning) => origin.describe(&server.profile.id, warning.clone()),
             Self::Setting(warning) => origin.describe(&server.profile.id, warning.into_owned()),
             Self::Source { name, text } => format!("in {name}: {text}"),
+            Self::RedactedPath { position, field } => {
+                format!("redact[{position}]: `{field}` is taken as one key, not as a path")
+            }
             Self::LongNames => long_names::describe(server),
             Self::TooBig => format!(
                 "this is too big for a model to choose from well (over {MAX_LISTED_TOOLS} tools or {}); \
@@ -61,6 +74,11 @@ impl<'a> Warning<'a> {
             ),
         }
     }
+}
+
+/// Names such as `@odata.id` are keys.
+fn is_like_a_path(name: &str) -> bool {
+    name.contains('*') || (name.contains('.') && !name.contains(['@', ':', '/']))
 }
 
 fn is_too_big(server: &Server) -> bool {

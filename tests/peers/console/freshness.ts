@@ -5,7 +5,7 @@ import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { browse, fits, type Job, job as anyJob, shows } from "./browser.ts";
 
-const job = anyJob as Job & { pid: number; folder: string; expired: string; server: object };
+const job = anyJob as Job & { pid: number; folder: string; expired: string; server: { sources: object[] } };
 const mended = join(job.folder, "servers/mended.yaml");
 
 await browse([401], async (page) => {
@@ -25,6 +25,9 @@ await browse([401], async (page) => {
   await shows(main, /^mendedDown/);
   writeFileSync(mended, JSON.stringify(job.server));
   await shows(main, /^mendedHealthy.*listOrders/);
+  const [source] = job.server.sources;
+  writeFileSync(mended, JSON.stringify({ ...job.server, sources: [{ ...source, prefix: "new_" }] }));
+  await shows(main, "new_listOrders");
   await link("Status").click();
   await shows(main, "Nothing to review");
   writeFileSync(mended, "{");

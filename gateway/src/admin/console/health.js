@@ -44,10 +44,16 @@ export const toneOf = (fault) => HEALTH[fault.health][0];
  * The gateway's own words as a sentence. An error that begins with a file or a key stays as it is.
  * @param {Fault} fault
  */
-export function sentence({ kind, message: text }) {
+function sentence({ kind, message: text }) {
   if (["not_loaded", "change_refused", "outage"].includes(kind)) return text;
   return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 }
+
+/**
+ * Without the file, line and key, which would push the cause out of a row.
+ * @param {Fault} fault
+ */
+export const cause = (fault) => sentence(fault).replace(/^[^:]+\.(?:ya?ml|json)(?::\d+)?: (?:servers\.\S+: )?/, "");
 
 /**
  * @param {Fault} fault

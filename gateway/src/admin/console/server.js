@@ -78,10 +78,12 @@ function overview(server, tab) {
 }
 
 /**
- * Which parts the page has, and so what calls for drawing it anew.
+ * What the tab below the overview is drawn from. A change of it calls for drawing the page anew.
  * @param {Server} server
+ * @param {string} tab
  */
-const layout = ({ sources, is_anonymous }) => `${sources !== undefined} ${is_anonymous}`;
+const layout = ({ sources, is_anonymous }, tab) =>
+  JSON.stringify(tab === "tools" ? [sources?.map((it) => it.revision), is_anonymous] : sources !== undefined);
 
 /**
  * @param {string} id
@@ -94,7 +96,7 @@ export async function serverPage(id, tab = "tools") {
   async function load() {
     const server = unused ?? (await api.server(id));
     unused = null;
-    if (layout(server) !== layout(first)) redraw();
+    if (layout(server, tab) !== layout(first, tab)) redraw();
     // These are not shown here, and change with every call.
     return { ...server, calls: null, in_flight: null };
   }

@@ -5,7 +5,7 @@ import * as api from "./api.js";
 import { charts } from "./charts.js";
 import { html, swap } from "./dom.js";
 import { count, counted } from "./format.js";
-import { healthBadge, sentence, toneOf, toReview } from "./health.js";
+import { cause, healthBadge, toneOf, toReview } from "./health.js";
 import { live } from "./live.js";
 import { current, here, link } from "./route.js";
 import {
@@ -60,8 +60,8 @@ function name({ id, url, tools, faults, is_turned_away }) {
     "div",
     { class: "named" },
     title,
-    tools !== null && html("code", { class: "muted" }, url),
-    ...own.map((fault) => html("div", { class: `problem ${toneOf(fault)}` }, message(sentence(fault)))),
+    tools !== null && html("code", { class: "muted wide" }, url),
+    ...own.map((fault) => html("div", { class: `problem ${toneOf(fault)}` }, message(cause(fault)))),
   );
 }
 

@@ -33,7 +33,7 @@
  * @typedef {object} Details What only a server that is loaded has.
  * @property {boolean} is_anonymous
  * @property {string | null} instructions
- * @property {{name: string, kind: string, prefix: string, tools: number}[]} sources
+ * @property {{name: string, kind: string, prefix: string, tools: number, revision: string}[]} sources
  * @property {string[]} skipped_operations
  * @property {string[]} held_back_tools
  * @property {string[]} warnings

@@ -154,6 +154,13 @@ impl Scene {
             server["metadata"]["namespace"] = json!(namespace);
             let status = release.settle(&server).await;
             assert!(text(&status["error"]).contains(why) && status["url"].is_null(), "{status}");
+            let healthy = &status["conditions"][1];
+            assert_eq!((text(&healthy["type"]), text(&healthy["reason"])), ("Healthy", "Down"));
+            let url = format!("{}/api/servers?filter=turned_away", self.gateway.admin.as_ref().unwrap());
+            let listed = toolgate_tests::Reply::read(self.gateway.http.get(url).send().await.unwrap()).await.message();
+            let is_it = |row: &&Value| row["id"] == format!("{namespace}/{id}") && row["is_turned_away"] == true;
+            let row = listed["servers"].as_array().unwrap().iter().find(is_it).unwrap();
+            assert!(text(&row["faults"][0]["message"]).contains(why), "{row}");
             let reply = release.call(&self.gateway, id).await;
             match why {
                 "is taken" => assert_eq!(api.take_one().target, "/tenants/t/orders"),
