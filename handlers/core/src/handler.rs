@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 use crate::lists::{ListError, PromptsAndResources, Subscription};
 use crate::reserved::Reserved;
 use crate::schema::OutlineQuery;
+pub use crate::tool::Diagnostics;
 use crate::{Arguments, Caller, Interruption, Requester, Tool, ToolResult, ToolSet, TraceContext};
 
 /// A source of tools. The gateway authenticates, authorizes, validates, limits and audits around it.
@@ -148,14 +149,6 @@ pub enum ToolListing {
 
 /// Gives what the caller gets in place of a result.
 pub type ResultCheck = fn(ToolResult, &Tool) -> ToolResult;
-
-/// What the operator should know about how a source's tools were made.
-#[derive(Debug, Default)]
-pub struct Diagnostics {
-    /// Each operation that became no tool, and why.
-    pub skipped: Vec<String>,
-    pub warnings: Vec<String>,
-}
 
 /// Why a tool is listed and yet cannot work.
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::about::About;
 use super::definition::Tool;
-use crate::handler::Diagnostics;
+use super::diagnostics::Diagnostics;
 use crate::unique_id::unique_id;
 
 /// The tools of one source, in the order in which they are listed.
