@@ -6,7 +6,7 @@ use toolgate_tests::World;
 use crate::load::Expect;
 use crate::plan::{Caches, Message, Plan, Request, Workload};
 use crate::specs::{FIXED_OPERATIONS, TAGS, Words, arguments, tool_name};
-use crate::tenants::Tenants::{Curated, Identical, OwnSpecs};
+use crate::tenants::Tenants::{Curated, Identical, OwnSpecs, Templated};
 
 pub const CALLS: &[Workload] = &[
     ("Read among 10,000 tools", |world| Plan::read_among(world, 10_000)),
@@ -21,6 +21,7 @@ pub const CALLS: &[Workload] = &[
     }),
     ("Reads over 1,000 identical tenants", |world| Plan::read_across(world, Identical(1000), 1000)),
     ("Reads over 10,000 identical tenants", |world| Plan::read_across(world, Identical(1000), 10_000)),
+    ("Reads over 10,000 template tenants", |world| Plan::read_across(world, Templated(1000), 10_000)),
     ("Reads over 1,000 curated tenants", |world| Plan::read_across(world, Curated(1000), 1000)),
     ("Reads over 1,000 different specs", |world| Plan::read_across(world, OwnSpecs(50), 1000)),
 ];

@@ -114,7 +114,7 @@ impl Plan {
     /// A read of each tenant in turn.
     pub fn read_across(world: &World, tenants: Tenants, count: usize) -> Self {
         let requests = (0..count).map(|index| tenants.read(index)).collect();
-        Self { servers: tenants.servers(world, count), requests, ..Self::read(world) }
+        Self { servers: tenants.servers(world, count), changes: tenants.settings(world), requests, ..Self::read(world) }
     }
 
     pub fn server(mut self, changes: Value) -> Self {

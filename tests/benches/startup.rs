@@ -11,7 +11,7 @@ use crate::report::{Report, Row, size, time};
 use crate::serving::{CONFIG_FILE, Client, config, prepare, start};
 use crate::specs::item;
 use crate::tenants::Tenants;
-use crate::tenants::Tenants::{Curated, Identical, Overriding, OwnSpecs};
+use crate::tenants::Tenants::{Curated, Identical, Overriding, OwnSpecs, Templated};
 
 /// The kind of tenants, and how many there are.
 const WORKLOADS: &[(Tenants, usize)] = &[
@@ -19,6 +19,8 @@ const WORKLOADS: &[(Tenants, usize)] = &[
     (Identical(10_000), 1),
     (Identical(1000), 1000),
     (Identical(1000), 10_000),
+    (Templated(1000), 10_000),
+    (Templated(1000), 100_000),
     (Curated(1000), 1000),
     (Curated(1000), 10_000),
     (Overriding(1000), 100),
@@ -37,7 +39,7 @@ pub async fn table(report: &mut Report) {
 async fn run(tenants: Tenants, count: usize) -> Row {
     let world = World::new().await;
     answer(&world.api, &item(KIB));
-    world.write(CONFIG_FILE, config(&world, tenants.servers(&world, count), json!({})));
+    world.write(CONFIG_FILE, config(&world, tenants.servers(&world, count), tenants.settings(&world)));
     let started = Instant::now();
     let gateway = start(&world, None).await;
     let ready = started.elapsed();

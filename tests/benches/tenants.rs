@@ -28,6 +28,8 @@ pub enum Tenants {
     Overriding(usize),
     /// A different spec for each tenant.
     OwnSpecs(usize),
+    /// One template, and for each tenant its own value of a header.
+    Templated(usize),
 }
 
 impl Tenants {
@@ -37,17 +39,31 @@ impl Tenants {
             Self::Identical(tools) => format!("{} identical tenants of {} tools", count(tenants), count(tools)),
             Self::Curated(tools) => format!("{} curated tenants of {} tools", count(tenants), count(tools)),
             Self::Overriding(tools) => format!("{} overriding tenants of {} tools", count(tenants), count(tools)),
+            Self::Templated(tools) => format!("{} template tenants of {} tools", count(tenants), count(tools)),
             Self::OwnSpecs(tools) => format!("{} different specs of {} tools", count(tenants), count(tools)),
         }
     }
 
     pub fn servers(self, world: &World, count: usize) -> Value {
-        (0..count).map(|index| (id(index), server(world, self.source(world, index)))).collect()
+        let tenant = |index| match self {
+            Self::Templated(_) => json!({"template": "t", "values": {"customer": format!("c{index}")}}),
+            _ => server(world, self.source(world, index)),
+        };
+        (0..count).map(|index| (id(index), tenant(index))).collect()
+    }
+
+    /// What the main file needs beside the servers.
+    pub fn settings(self, world: &World) -> Value {
+        let Self::Templated(_) = self else { return json!({}) };
+        json!({"templates": {"t": {"values": {"customer": {}}, "server": server(world, self.source(world, 0))}}})
     }
 
     fn source(self, world: &World, index: usize) -> Value {
         match self {
             Self::Identical(tools) => specs::source(world, tools, 0),
+            Self::Templated(tools) => {
+                merged(specs::source(world, tools, 0), json!({"headers": {"X-Customer": {"value": "customer"}}}))
+            }
             Self::OwnSpecs(tools) => specs::source(world, tools, index),
             Self::Overriding(tools) => {
                 let overrides = json!({"getItem": {"description": format!("Shows an item of tenant {index}.")}});

@@ -17,4 +17,5 @@ mod results;
 mod serving;
 mod sign_in;
 mod structure;
+mod tenants;
 mod transports;

@@ -59,9 +59,8 @@ type Totals = HashMap<Arc<str>, CallCounts>;
 
 fn totals(snapshot: &Snapshot) -> Totals {
     let mut totals = Totals::default();
-    for (id, entry) in snapshot.servers.iter() {
-        let Some(server) = &entry.server else { continue };
-        let counts = CallCounts::of(&server.profile.stats);
+    for (id, stats) in snapshot.servers.stats() {
+        let counts = CallCounts::of(stats);
         if counts.calls > 0 {
             totals.insert(id.clone(), counts);
         }

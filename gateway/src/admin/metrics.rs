@@ -81,8 +81,8 @@ impl Collector for GatewayCollector {
 fn encode_calls(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot) -> fmt::Result {
     let mut calls = Vec::new();
     let mut upstream_seconds = Vec::new();
-    for (id, server) in loaded_servers(snapshot) {
-        let stats = &server.profile.stats;
+    for (id, stats) in snapshot.servers.stats() {
+        let id = &**id;
         if stats.all_calls() == 0 {
             continue;
         }
@@ -137,7 +137,7 @@ fn encode_server_gauges(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot
 
 /// Servers that did not load get these series too.
 fn encode_server_health(encoder: &mut DescriptorEncoder<'_>, snapshot: &Snapshot) -> fmt::Result {
-    let all: Vec<_> = snapshot.servers.iter().map(|(id, entry)| (&**id, Health::of(entry, snapshot))).collect();
+    let all: Vec<_> = snapshot.servers.distinct().map(|(id, entry)| (&**id, Health::of(entry, snapshot))).collect();
     let gauges =
         |read: fn(&Health<'_>) -> bool| all.iter().map(move |(id, health)| Series::of_server(id, gauge(read(health))));
     encode_family(encoder, "server_up", "Whether a server is served", gauges(|health| health.server.is_some()))?;
@@ -205,7 +205,7 @@ fn encode_gateway_health(encoder: &mut DescriptorEncoder<'_>, gateway: &Gateway,
 }
 
 fn loaded_servers(snapshot: &Snapshot) -> impl Iterator<Item = (&str, &Server)> {
-    snapshot.servers.iter().filter_map(|(id, entry)| Some((&**id, entry.server.as_deref()?)))
+    snapshot.servers.distinct().filter_map(|(id, entry)| Some((&**id, entry.server.as_deref()?)))
 }
 
 fn gauge(value: impl Into<usize>) -> ConstGauge {

@@ -18,7 +18,7 @@ use super::fill::FillValue;
 use super::names::Prefix;
 use super::targets::Targets;
 use super::tool::CuratedTool;
-use crate::config::{Binding, Naming, OverrideEntry, Overrides};
+use crate::config::{Binding, Naming, OverrideEntry, Overrides, has_placeholder};
 use crate::identity::connections::Connector;
 
 /// What the configuration changes about the tools of one source.
@@ -31,6 +31,8 @@ pub struct Curation {
     reserved: Reserved,
     /// Whether the tools are only those that one caller is shown. If so, an override may rightly match none.
     pub is_for_one_caller: bool,
+    /// Whether it is that of a template's example, whose fixed values may be placeholders.
+    pub is_of_example: bool,
     /// Whether the model may pick the fields of a result.
     pub is_pickable: bool,
     pub max_result_size: Option<Size>,
@@ -225,6 +227,9 @@ impl Curation {
                 let FillValue::Fixed { of_override, position } = fill.value else { continue };
                 let Some(entry) = self.overrides.get(of_override) else { continue };
                 let Some((name, value)) = entry.changes.fixed.get_index(position) else { continue };
+                if self.is_of_example && has_placeholder(value) {
+                    continue;
+                }
                 let checked = check_value(original, &fill.target.steps, value).at(name).at("fixed");
                 checked.map_err(|error| locate(entry, &prefix.whole_names(&tool.name, tool)[0], error))?;
             }

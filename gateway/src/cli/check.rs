@@ -46,7 +46,7 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
 
     let mut report = Report::default();
     for id in supervisor.ids() {
-        let Some(entry) = snapshot.servers.get(id) else { continue };
+        let Some(entry) = snapshot.servers.get(id).or_else(|| snapshot.servers.example(id)) else { continue };
         if let Some(server) = &entry.server {
             report.add_server(server, &entry.origin);
             for warning in feature_globs::unmatched(server).await {
@@ -55,6 +55,21 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
         }
         if let Some(problem) = &entry.problem {
             errors.push(format!("server {id}: {problem}"));
+        }
+    }
+    for (id, given) in &input.config.servers {
+        let Some(name) = given.template.as_ref().filter(|_| snapshot.servers.is_lazy(id)) else { continue };
+        let must_build = input.config.template(name).is_ok_and(|template| template.fixes_arguments());
+        let entry = if must_build { snapshot.servers.get(id) } else { snapshot.servers.summary(id) };
+        match entry.map(|entry| (&entry.server, &entry.problem)) {
+            Some((Some(server), _)) => {
+                report.text += &format!("{id}: {}, from the template {name}\n", counted(server.tool_count(), "tool"));
+            }
+            // The template's own problem is told once.
+            Some((None, Some(problem))) if !errors.iter().any(|error| error.ends_with(&**problem)) => {
+                errors.push(format!("server {id}: {problem}"));
+            }
+            _ => {}
         }
     }
     report.add_main_file(&input, &snapshot);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
+use indexmap::IndexSet;
 use toolgate_core::Caller;
 use toolgate_core::handler::ToolListing;
 use toolgate_core::settings::{HttpUrl, did_you_mean};
@@ -149,18 +150,23 @@ impl Loaded {
     }
 
     fn entry(&self, id: &str) -> Result<&Entry, ServerChoiceError> {
-        self.snapshot.servers.get(id).ok_or_else(|| ServerChoiceError::Unknown {
-            id: id.to_owned(),
-            suggestion: did_you_mean(id, self.input.config.servers.keys().map(String::as_str)),
+        self.snapshot.servers.get(id).or_else(|| self.snapshot.servers.example(id)).ok_or_else(|| {
+            ServerChoiceError::Unknown {
+                id: id.to_owned(),
+                suggestion: did_you_mean(id, self.input.config.servers.keys().map(String::as_str)),
+            }
         })
     }
 
     fn only_entry(&self) -> Result<&Entry, ServerChoiceError> {
         if self.snapshot.servers.len() > 1 {
-            let ids = self.supervisor.ids().take(MAX_SUGGESTED_IDS).map(|id| id.to_string()).collect();
+            let in_main_file = self.input.config.servers.keys().map(String::as_str);
+            let ids = in_main_file.chain(self.supervisor.ids().map(|id| &**id));
+            let ids: IndexSet<&str> = ids.filter(|id| self.snapshot.servers.summary(id).is_some()).collect();
+            let ids = ids.into_iter().take(MAX_SUGGESTED_IDS).map(str::to_owned).collect();
             return Err(ServerChoiceError::Several { ids });
         }
-        self.snapshot.servers.values().next().ok_or(ServerChoiceError::NoServers)
+        self.entry(self.snapshot.servers.keys().next().ok_or(ServerChoiceError::NoServers)?)
     }
 }
 

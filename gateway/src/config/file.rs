@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use toolgate_core::files;
-use toolgate_core::json::yaml;
+use toolgate_core::json::{self, yaml};
 use toolgate_core::settings::ConfigError;
 
 use super::file_error::{YamlFileError, file_and_line};
@@ -86,6 +87,32 @@ impl YamlFile {
         let line = location.map(|location| location.line()).filter(|line| *line > 0);
         YamlFileError::Invalid { file: self.path.clone(), line, message: explain(error.original_error()) }
     }
+}
+
+/// Prints `value` and reads it with the parser of files, so that it gets the same verdicts as a file.
+///
+/// A line of that text would mean nothing to its author, so an error names keys instead.
+pub fn parse_value<T: DeserializeOwned>(value: &Value) -> Result<T, ConfigError> {
+    YamlFile::from_text(Path::new(""), format!("{value:#}")).parse().map_err(|error| match error {
+        YamlFileError::Invalid { line: Some(line), message, .. } => at_line(value, line, ConfigError::new(message)),
+        YamlFileError::Invalid { message, .. } | YamlFileError::Unreadable { message } => ConfigError::new(message),
+    })
+}
+
+/// Puts `error` under the keys that lead to a line of `value`, as it is printed with `{:#}`. The first is line 1.
+fn at_line(value: &Value, line: u64, error: ConfigError) -> ConfigError {
+    let members = json::members(value).map(|(key, member)| (key.clone(), member));
+    let items = json::items(value).iter().enumerate().map(|(position, item)| (position.to_string(), item));
+    // Line 1 holds only the opening bracket.
+    let mut start = 2;
+    for (key, child) in members.chain(items) {
+        let end = start + format!("{child:#}").lines().count() as u64;
+        if (start..end).contains(&line) {
+            return at_line(child, line - start + 1, error).at(key);
+        }
+        start = end;
+    }
+    error
 }
 
 /// Whether a line has no content: it is empty, a comment or the start of a document.

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_core::settings::{HttpUrl, Secret, WordOr};
+use toolgate_core::json::excerpt;
+use toolgate_core::settings::{ConfigError, HttpUrl, Secret, WordOr, did_you_mean};
 
 use super::database::DatabaseConfig;
 use super::issuer::IssuerConfig;
@@ -18,6 +19,7 @@ use super::login::BrandingConfig;
 use super::origin::BrowserOrigin;
 use super::server::{AuthConfig, RuleConfig, ServerConfig};
 use super::telemetry::{AuditConfig, AuditWord, TracingConfig};
+use super::template::{Template, TemplateConfig};
 
 /// The configuration of a toolgate gateway. Relative paths start at the file that holds them.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -63,6 +65,9 @@ pub struct Config {
     pub issuers: IndexMap<String, IssuerConfig>,
     /// Rules that refuse calls on every server.
     pub deny: Vec<RuleConfig>,
+    /// Servers with places for values, by a name that their tenants refer to.
+    #[schemars(with = "IndexMap<String, TemplateConfig>")]
+    pub templates: IndexMap<String, Arc<Template>>,
     /// Each is served at `/server/<serverId>`.
     pub servers: IndexMap<String, Arc<ServerConfig>>,
 }
@@ -91,16 +96,25 @@ impl Default for Config {
             shutdown: Shutdown::default(),
             issuers: IndexMap::new(),
             deny: Vec::new(),
+            templates: IndexMap::new(),
             servers: IndexMap::new(),
         }
     }
 }
 
 impl Config {
+    pub fn template(&self, name: &str) -> Result<&Arc<Template>, ConfigError> {
+        self.templates.get(name).ok_or_else(|| {
+            let hint = did_you_mean(name, self.templates.keys().map(String::as_str));
+            ConfigError::new(format!("there is no template `{}`.{hint}", excerpt(name, 128))).at("template")
+        })
+    }
+
     /// Whether this file names the database, or uses something that needs it.
     pub fn opens_database(&self) -> bool {
         self.database.is_some()
             || self.issuers.values().any(|issuer| issuer.login.is_some())
+            || self.templates.values().any(|template| template.example().is_ok_and(|server| server.needs_database()))
             || self.servers.values().any(|server| server.needs_database())
     }
 

@@ -30,6 +30,8 @@ pub struct Grant {
     pub issuers: Vec<String>,
     /// The audiences that it may accept, besides each server's own URL.
     pub audiences: Vec<String>,
+    /// The templates that its resources may be tenants of.
+    pub templates: Vec<String>,
     /// Whether it may have servers without tokens.
     pub anonymous: bool,
     /// Whether it may list its servers in the MCP registry.
@@ -49,6 +51,7 @@ impl Default for Grant {
             signs_for: Vec::new(),
             issuers: vec!["*".into()],
             audiences: Vec::new(),
+            templates: Vec::new(),
             anonymous: false,
             registry: false,
             max_servers: 100,

@@ -1,10 +1,8 @@
-//! What a definition or a main file withholds, which applies even if the rest of it is refused.
+//! What a definition withholds, which applies even if the rest of it is refused.
 
 use std::borrow::Cow;
 use std::path::Path;
-use std::sync::Arc;
 
-use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolgate_core::json;
@@ -12,10 +10,10 @@ use toolgate_core::settings::WordOr;
 
 use super::curation::Naming;
 use super::file::YamlFile;
-use super::gateway::Config;
 use super::server::{
     All, ApproveConfig, AuthConfig, RateLimitConfig, RedactConfig, RuleConfig, ServerConfig, SourceConfig,
 };
+use super::values::Values;
 
 /// Those of one server. `None` restricts nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +31,8 @@ pub struct Restrictions {
     pub max_name_length: Option<usize>,
     /// Whether it is certain that the definition has no `registry`.
     pub is_unlisted: bool,
+    /// What the rules of a tenant read.
+    pub values: Values,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +54,11 @@ impl SourceNaming {
 }
 
 impl Restrictions {
+    /// These leave nothing of a server.
+    pub fn total() -> Self {
+        Self { sources: Some(Box::default()), ..Self::default() }
+    }
+
     pub fn of(config: &ServerConfig) -> Self {
         let auth = match &config.auth {
             Some(WordOr::Other(auth)) => Some(auth.clone()),
@@ -76,6 +81,7 @@ impl Restrictions {
             namings: Vec::new(),
             max_name_length: config.max_name_length,
             is_unlisted: config.registry.is_none(),
+            values: config.values.clone(),
         }
     }
 
@@ -100,41 +106,13 @@ impl Restrictions {
             namings: unparsed.iter().map(SourceNaming::salvage).collect(),
             max_name_length: parse(&definition["max_name_length"]),
             is_unlisted: false,
+            values: Values::default(),
         }
     }
 
     pub fn rules(&self) -> impl Iterator<Item = Cow<'_, RuleConfig>> {
         let plain = self.allow.iter().flatten().chain(&self.deny).chain(&self.confirm);
         plain.map(Cow::Borrowed).chain(self.approve.iter().map(|approve| Cow::Owned(approve.rule())))
-    }
-}
-
-/// Those of a main file.
-pub struct MainRestrictions {
-    pub servers: IndexMap<String, Restrictions>,
-    /// Of this, only `deny`, `issuers`, `kubernetes` and `servers_dir` count.
-    pub globals: Arc<Config>,
-}
-
-impl MainRestrictions {
-    pub fn of(config: &Arc<Config>) -> Self {
-        let servers = config.servers.iter().map(|(id, server)| (id.clone(), Restrictions::of(server)));
-        Self { servers: servers.collect(), globals: config.clone() }
-    }
-
-    /// Takes the parts that parse from a file that does not, and the others from the configuration `in_force`.
-    ///
-    /// A server or an issuer that is absent is not removed: it may only be indented wrongly, or under a misspelt key.
-    pub fn salvage(file: &Value, in_force: &Config) -> Self {
-        let mut globals = in_force.clone();
-        globals.deny = json::items(&file["deny"]).iter().filter_map(parse).collect();
-        let issuers = json::members(&file["issuers"]);
-        globals.issuers.extend(issuers.filter_map(|(name, issuer)| Some((name.clone(), parse(issuer)?))));
-        if let Some(kubernetes) = parse(&file["kubernetes"]) {
-            globals.kubernetes = Some(kubernetes);
-        }
-        let servers = in_force.servers.keys().map(|id| (id.clone(), Restrictions::salvage(&file["servers"][id])));
-        Self { servers: servers.collect(), globals: globals.into() }
     }
 }
 
@@ -153,7 +131,7 @@ fn one_or_many(part: &Value) -> &[Value] {
 }
 
 /// Uses the parser of files, so that a part means what it would in a whole one.
-fn parse<T: DeserializeOwned>(part: &Value) -> Option<T> {
+pub(super) fn parse<T: DeserializeOwned>(part: &Value) -> Option<T> {
     if part.is_null() {
         return None;
     }

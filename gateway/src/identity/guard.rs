@@ -200,8 +200,13 @@ impl Guard {
 
     /// Whether `person` is of the issuer with `login`, and has the claims. It is quick, as it gives no reason.
     pub fn would_sign_in(&self, person: &Caller) -> bool {
+        self.would_sign_in_under(person, self.claims.as_ref())
+    }
+
+    /// The same, with other conditions in the place of `auth.claims`.
+    pub fn would_sign_in_under(&self, person: &Caller, claims: Option<&ClaimTests>) -> bool {
         self.login().is_some_and(|(issuer, _)| issuer.url() == person.issuer)
-            && self.claims.as_ref().is_none_or(|tests| tests.hold(Some(person), WithheldClaim::Fails))
+            && claims.is_none_or(|tests| tests.hold(Some(person), WithheldClaim::Fails))
     }
 
     async fn admit_issuers_token(&self, token: &str, cache: &VerifiedTokens) -> Result<Arc<Caller>, Rejection> {

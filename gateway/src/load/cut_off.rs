@@ -68,7 +68,11 @@ impl Cut {
                     && old.approve == new.approve
                     && old.redact == new.redact
                     && old.rate_limits == new.rate_limits;
-                !(grants_no_more && keeps_rules && old.auth == new.auth && old.sources.starts_with(&new.sources))
+                !(grants_no_more
+                    && keeps_rules
+                    && old.auth == new.auth
+                    && old.values == new.values
+                    && old.sources.starts_with(&new.sources))
             }
         }
     }

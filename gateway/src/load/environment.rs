@@ -8,6 +8,8 @@ use toolgate_core::files::{self, Stamp};
 use toolgate_core::settings::{ConfigError, Environment, Secret, SecretValue};
 
 use super::secret_files::SecretFiles;
+use crate::config::{Setting, Values};
+use crate::state::Origin;
 
 /// Stands in for a secret that a command does not need.
 pub const ABSENT_SECRET: &str = "a-secret-that-is-not-available-here";
@@ -72,11 +74,37 @@ impl LocalEnvironment {
     }
 }
 
+/// The operator's environment, and the secrets among a tenant's values.
+pub(super) struct TenantEnvironment<'a> {
+    pub local: &'a LocalEnvironment,
+    pub values: &'a Values,
+    pub home: &'a Origin,
+}
+
+impl Environment for TenantEnvironment<'_> {
+    fn secret(&self, secret: &Secret) -> Result<SecretValue, ConfigError> {
+        let Secret::Value(name) = secret else { return self.local.secret(secret) };
+        match (self.values.get(name), self.home) {
+            (Some(Setting::SecretText(text)), _) => SecretValue::fixed(text, &format!("the value `{name}`")),
+            (Some(Setting::SecretAt(Secret::File(path))), Origin::OwnFile(file)) => {
+                self.local.secret(&Secret::File(file.folder().join(path)))
+            }
+            (Some(Setting::SecretAt(place)), _) => self.local.secret(place),
+            (Some(Setting::Data(_)) | None, _) => self.local.secret(secret),
+        }
+    }
+
+    fn file(&self, path: &Path) -> Result<Vec<u8>, ConfigError> {
+        self.local.file(path)
+    }
+}
+
 impl Environment for LocalEnvironment {
     fn secret(&self, secret: &Secret) -> Result<SecretValue, ConfigError> {
         let found = match secret {
             Secret::Env(name) => SecretValue::from_env(name),
             Secret::File(path) => self.secret_in_file(path),
+            Secret::Value(_) => return Err(ConfigError::new("this names no secret among a template's `values`")),
             Secret::Secret(_) => {
                 return Err(ConfigError::new("`secret` is for McpServer resources; here, use `env` or `file`"));
             }

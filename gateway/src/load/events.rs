@@ -2,7 +2,11 @@
 
 use std::sync::mpsc;
 
+use tokio::sync::oneshot;
+use toolgate_core::settings::ConfigError;
+
 use super::resource::Resource;
+use super::tenant_change::{Candidate, TenantChange, TenantValues};
 
 pub enum Event {
     /// A feed has new tools, has failed or has recovered; or a server that took long to build is ready.
@@ -12,6 +16,9 @@ pub enum Event {
     Resources(Vec<Resource>),
     /// Files of the configuration have changed, and have settled.
     FilesChanged,
+    CheckTenant(Candidate, oneshot::Sender<Result<TenantValues, ConfigError>>),
+    /// It is answered once the change is served.
+    ChangeTenants(TenantChange, oneshot::Sender<()>),
     Hangup,
     Stop,
 }

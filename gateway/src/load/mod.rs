@@ -20,8 +20,11 @@ mod providers;
 mod resource;
 mod secret_files;
 mod sources;
+mod stored_tenants;
 mod supervisor;
+mod templates;
 mod tenancy;
+mod tenant_change;
 mod validate;
 
 pub use constants::{Constants, DatabaseUse, LockUse, Modules, Sessions};
@@ -31,5 +34,9 @@ pub use events::{Event, Events};
 pub use providers::Input;
 pub use resource::{Attachments, READABLE_LABEL, Resource};
 pub use sources::stop_children;
+#[expect(unused_imports)]
+pub use stored_tenants::StoredTenants;
 pub use supervisor::Supervisor;
+#[expect(unused_imports)]
+pub use tenant_change::{StoredTenant, TenantValues};
 pub use validate::{database, servers_dir_needs_database};

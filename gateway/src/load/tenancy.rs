@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use serde_json::Value;
 use toolgate_core::crypto::{digest, hex};
 use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, KeyReference, Secret, SecretValue, WordOr};
 use toolgate_upstream::credential::{CredentialSettings, UserToken};
@@ -14,7 +15,8 @@ use wildmatch::WildMatch;
 
 use super::resource::{Attachments, READABLE_LABEL, Resource};
 use crate::config::{
-    AuthConfig, Config, Grant, RateLimitConfig, ServerConfig, SessionsConfig, SourceConfig, SpecReference,
+    AuthConfig, Config, Grant, RateLimitConfig, ServerConfig, SessionsConfig, Setting, SourceConfig, SpecReference,
+    Values, host_forms,
 };
 use crate::state::Profile;
 
@@ -66,16 +68,52 @@ impl Tenancy {
 
     /// Whether `main` too would let the namespace have the server with this `config` and `profile`.
     pub fn is_granted_by(&self, main: &Config, config: &ServerConfig, profile: &Profile) -> bool {
-        let Some(grant) = main.kubernetes.as_ref().and_then(|kubernetes| kubernetes.grant(&self.namespace)) else {
-            return false;
-        };
-        let other = Self {
-            grant: grant.clone(),
-            namespace: self.namespace.clone(),
+        Self::for_server(main, &self.namespace, &profile.id)
+            .is_some_and(|other| other.check(config, &profile.url()).is_ok())
+    }
+
+    /// Whether `main` lets `namespace` have the server `id` as a tenant of `template`.
+    pub fn grants_template(main: &Config, namespace: &str, id: &str, template: &str) -> bool {
+        Self::for_server(main, namespace, id).is_some_and(|tenancy| tenancy.require_template(template).is_ok())
+    }
+
+    /// It has no secrets. `None` if `main` does not let `namespace` have the server `id`.
+    fn for_server(main: &Config, namespace: &str, id: &str) -> Option<Self> {
+        let tenancy = Self {
+            grant: main.kubernetes.as_ref()?.grant(namespace)?.clone(),
+            namespace: namespace.to_owned(),
             secrets: Attachments::new(),
             config_maps: Attachments::new(),
         };
-        other.require("servers", &grant.servers, &profile.id).is_ok() && other.check(config, &profile.url()).is_ok()
+        tenancy.require("servers", &tenancy.grant.servers, id).is_ok().then_some(tenancy)
+    }
+
+    fn require_template(&self, name: &str) -> Result<(), ConfigError> {
+        self.require("templates", &self.grant.templates, name).at("template")
+    }
+
+    /// The resource's `{template, values}`, with the text of each secret in the place of its reference.
+    pub fn tenant(&self, template: &str, values: &Values, main: &Config) -> Result<ServerConfig, ConfigError> {
+        self.require_template(template)?;
+        let declared = main.template(template)?;
+        let mut settings = Vec::new();
+        for (name, setting) in values.iter() {
+            let setting = match setting {
+                Setting::Data(reference) if declared.is_secret(name) => {
+                    self.secret_text(reference).at(name).at("values")?
+                }
+                other => other.clone(),
+            };
+            settings.push((name.into(), setting));
+        }
+        Ok(ServerConfig::of_tenant(template.to_owned(), settings.into_iter().collect()))
+    }
+
+    fn secret_text(&self, reference: &Value) -> Result<Setting, ConfigError> {
+        let Ok(secret) = serde_json::from_value(reference.clone()) else {
+            return Err(ConfigError::new("a secret is not written out; use {secret: {name: NAME, key: KEY}}"));
+        };
+        Ok(Setting::SecretText(self.secret(&secret)?.expose()))
     }
 
     /// Whether a server that was built under `earlier` could use a grant or a secret that has been taken away or replaced.
@@ -233,11 +271,8 @@ impl Tenancy {
 
     /// A host may be granted with its port or without.
     fn require_host(&self, key: &str, globs: &[String], url: &HttpUrl) -> Result<(), ConfigError> {
-        let host = url.0.host_str().unwrap_or_default();
-        if self.require(key, globs, host).is_ok() {
-            return Ok(());
-        }
-        self.require(key, globs, &format!("{host}:{}", url.0.port_or_known_default().unwrap_or_default()))
+        let [host, with_port] = host_forms(url);
+        self.require(key, globs, &host).or_else(|_| self.require(key, globs, &with_port))
     }
 
     /// Requires `value` to match one of `globs`, which stand under `key` in the grant.

@@ -10,7 +10,7 @@ use super::condition::{Condition, ConditionError, Facts};
 use super::features::FeatureGlobs;
 use super::rule_name::{Effect, RuleName};
 use super::view::SelectorId;
-use crate::config::{RuleConfig, Selector};
+use crate::config::{RuleConfig, Selector, Values};
 use crate::identity::{ClaimTests, WithheldClaim, check_scopes};
 
 pub(super) struct Rule {
@@ -31,6 +31,7 @@ impl Rule {
     pub fn new(
         name: RuleName,
         config: &RuleConfig,
+        values: &Values,
         add_selector: impl FnOnce(&Selector) -> Result<SelectorId, ConfigError>,
     ) -> Result<Self, ConfigError> {
         let scopes = config.scopes.clone().unwrap_or_default();
@@ -42,7 +43,7 @@ impl Rule {
             None => ClaimTests::default(),
         };
         let when = match &config.when {
-            Some(source) => Some(Condition::compile(source).at("when")?),
+            Some(source) => Some(Condition::compile(source, values).at("when")?),
             None => None,
         };
         let is_about_tools = config.tools.is_some() || (config.prompts.is_none() && config.resources.is_none());

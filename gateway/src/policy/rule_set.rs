@@ -11,7 +11,7 @@ use super::rule_name::{Effect, RuleName};
 use super::selector::check_selector;
 use super::view::{Completeness, SelectorId, SpecScopes, View};
 use crate::catalogue::Catalogue;
-use crate::config::{ApproveConfig, Restrictions, RuleConfig, Selector, ServerConfig};
+use crate::config::{ApproveConfig, Restrictions, RuleConfig, Selector, ServerConfig, Values};
 
 /// The rules of one server. Requests are decided through the server, which adds the top-level rules.
 pub struct Policy {
@@ -33,7 +33,7 @@ impl Policy {
         let allow: &[RuleConfig] = if let Some(WordOr::Other(rules)) = &config.allow {
             rules
         } else {
-            policy.add_rule(RuleName::ALLOW_ALL, &RuleConfig::default(), source_names)?;
+            policy.add_rule(RuleName::ALLOW_ALL, &RuleConfig::default(), &config.values, source_names)?;
             &[]
         };
         let lists = [(Effect::Deny, &config.deny[..]), (Effect::Allow, allow), (Effect::Confirm, &config.confirm)];
@@ -44,12 +44,12 @@ impl Policy {
                     let error = ConfigError::new("an anonymous server's callers have no scopes and no claims");
                     return Err(name.locate(error));
                 }
-                policy.add_rule(name, rule, source_names).map_err(|error| name.locate(error))?;
+                policy.add_rule(name, rule, &config.values, source_names).map_err(|error| name.locate(error))?;
             }
         }
         for (position, rule) in config.approve.iter().enumerate() {
             let name = RuleName::new(Effect::Approve, position);
-            policy.add_approval_rule(name, rule, source_names).map_err(|error| name.locate(error))?;
+            policy.add_approval_rule(name, rule, &config.values, source_names).map_err(|error| name.locate(error))?;
         }
         policy.rules.sort_by_key(Rule::effect);
         policy.rules.shrink_to_fit();
@@ -70,7 +70,7 @@ impl Policy {
                 list.iter().enumerate().map(|(position, rule)| (RuleName::new(effect, position), rule.clone())),
             );
         }
-        self.narrow(rules, &later.approve, source_names);
+        self.narrow(rules, &later.approve, &later.values, source_names);
     }
 
     /// Requires a tool to match one of `included` and none of `excluded`.
@@ -78,28 +78,40 @@ impl Policy {
         let rule = |tools| RuleConfig { tools: Some(tools), ..RuleConfig::default() };
         let allowing = included.into_iter().map(|tools| (RuleName::ALLOW_ALL, rule(tools)));
         let denying = excluded.into_iter().map(|tools| (RuleName::EXCLUDE, rule(tools)));
-        self.narrow(allowing.chain(denying).collect(), &[], source_names);
+        self.narrow(allowing.chain(denying).collect(), &[], &Values::default(), source_names);
     }
 
-    fn narrow(&mut self, rules: Vec<(RuleName, RuleConfig)>, approve: &[ApproveConfig], source_names: &[&str]) {
+    fn narrow(
+        &mut self,
+        rules: Vec<(RuleName, RuleConfig)>,
+        approve: &[ApproveConfig],
+        values: &Values,
+        source_names: &[&str],
+    ) {
         let own_count = self.rules.len();
         for (name, rule) in rules {
             // The definition's own error is reported, and one bad rule must not keep the others from applying.
-            let _ = self.add_rule(name, &rule, source_names);
+            let _ = self.add_rule(name, &rule, values, source_names);
         }
         for (position, rule) in approve.iter().enumerate() {
-            let _ = self.add_approval_rule(RuleName::new(Effect::Approve, position), rule, source_names);
+            let _ = self.add_approval_rule(RuleName::new(Effect::Approve, position), rule, values, source_names);
         }
         let mut rules = self.rules.split_off(own_count);
         rules.sort_by_key(Rule::effect);
         self.narrowed_by.push(Self { rules, selectors: Vec::new(), narrowed_by: Vec::new() });
     }
 
-    fn add_rule(&mut self, name: RuleName, config: &RuleConfig, source_names: &[&str]) -> Result<(), ConfigError> {
+    fn add_rule(
+        &mut self,
+        name: RuleName,
+        config: &RuleConfig,
+        values: &Values,
+        source_names: &[&str],
+    ) -> Result<(), ConfigError> {
         if name.effect == Effect::Allow {
             refuse_empty_conditions(config)?;
         }
-        let rule = Rule::new(name, config, |selector| self.add_selector(selector, source_names))?;
+        let rule = Rule::new(name, config, values, |selector| self.add_selector(selector, source_names))?;
         self.rules.push(rule);
         Ok(())
     }
@@ -108,10 +120,11 @@ impl Policy {
         &mut self,
         name: RuleName,
         config: &ApproveConfig,
+        values: &Values,
         source_names: &[&str],
     ) -> Result<(), ConfigError> {
         let approval = Some(Arc::new(ApprovalRule::new(name, config)?));
-        let rule = Rule::new(name, &config.rule(), |selector| self.add_selector(selector, source_names))?;
+        let rule = Rule::new(name, &config.rule(), values, |selector| self.add_selector(selector, source_names))?;
         self.rules.push(Rule { approval, ..rule });
         Ok(())
     }

@@ -15,7 +15,7 @@ use super::rule_name::{RuleName, RulePlace};
 use super::selector::check_selector;
 use super::view::{ResolvedTool, SelectorId, View};
 use crate::catalogue::SelectorKey;
-use crate::config::{RuleConfig, Selector};
+use crate::config::{RuleConfig, Selector, Values};
 
 /// Each method that takes a view or a tool needs one for which [`TopLevelRules::resolve`] has been called.
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl TopLevelRules {
     }
 
     fn add(&mut self, name: RuleName, config: &RuleConfig) -> Result<(), ConfigError> {
-        let rule = Rule::new(name, config, |selector| {
+        let rule = Rule::new(name, config, &Values::default(), |selector| {
             // Any server may have a source of any name.
             let source_names: Vec<&str> = selector.sources.iter().flatten().map(String::as_str).collect();
             check_selector(selector, &source_names)?;

@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use toolgate_core::handler::ToolListing;
 
+use super::entry::Entry;
+use super::origin::Origin;
 use super::server::Server;
-use super::snapshot::{Entry, Origin, Snapshot};
+use super::snapshot::Snapshot;
 use crate::identity::Guard;
 
 /// From best to worst.
@@ -78,7 +80,7 @@ pub struct Health<'a> {
 impl<'a> Health<'a> {
     pub fn of(entry: &'a Entry, snapshot: &Snapshot) -> Self {
         let mut faults = Vec::from_iter(load_fault(entry));
-        if snapshot.is_main_file_refused && matches!(entry.origin, Origin::Main(_)) {
+        if snapshot.is_main_file_refused && matches!(entry.origin, Origin::Main(_) | Origin::Template(_)) {
             faults.push(Fault::MainFileRefused);
         }
         let mut is_loading = entry.is_pending || entry.server.is_none();

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use toolgate_core::Caller;
+
 use super::registry_entry::RegistryEntry;
 use crate::catalogue::search::Synonyms;
 use crate::config::SessionsConfig;
@@ -75,6 +77,11 @@ impl Profile {
         let Some(guard) = self.guard.as_ref().filter(|guard| !guard.states_claims()) else { return false };
         let others = servers.filter(|other| other.id != self.id).filter_map(|other| other.guard.as_ref());
         others.flat_map(Guard::issuers).any(|(_, other)| guard.issuers().any(|(_, own)| own.url() == other.url()))
+    }
+
+    /// Whether `person` could sign in to the server, or would not have to.
+    pub fn is_open_to(&self, person: &Caller) -> bool {
+        self.guard.as_ref().is_none_or(|guard| guard.would_sign_in(person))
     }
 
     pub fn url(&self) -> String {

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use toolgate_core::settings::{ConfigError, Size};
 
+use super::origin::Origin;
 use super::server::Server;
-use super::snapshot::Origin;
 use super::{long_names, sign_in_warnings};
 
 /// Models choose worse well before this many tools, and some model APIs take no more.

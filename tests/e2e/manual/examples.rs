@@ -89,13 +89,19 @@ fn base_config(world: &World) -> Value {
 }
 
 /// [`base_config`], with each entry of the example at the first level whose schema accepts it.
-fn config_with(example: &Example, world: &World, schema: &Value) -> Value {
+fn config_with(example: &Example, all: &[Example], world: &World, schema: &Value) -> Value {
     // The `spec` of an `McpServer` has the keys of a server.
     let entries = match example.entries.iter().find(|entry| entry.key == "spec") {
         Some(spec) => members(&spec.value),
         None => example.entries.clone(),
     };
     let mut config = base_config(world);
+    // A tenant has no keys of its own, and its template is in another example.
+    if entries.iter().any(|entry| entry.key == "template") {
+        let templates = all.iter().flat_map(|other| &other.entries).find(|entry| entry.key == "templates");
+        config["templates"] = templates.unwrap().value.clone();
+        config["servers"]["s"] = json!({});
+    }
     for entry in entries {
         let Some(level) = LEVELS.iter().find(|level| level.accepts(schema, &entry)) else {
             panic!("{}: {}: {}", example.page, entry.key, entry.value);
@@ -122,7 +128,7 @@ fn replace_placeholders(value: &mut Value, mcp: &MockApi) {
                 match key.as_str() {
                     "openapi" => *value = json!("orders.yaml"),
                     "ca_file" => *value = json!("ca.pem"),
-                    "bearer" if value.get("secret").is_some() => *value = json!({"env": "TOKEN"}),
+                    "bearer" | "api_token" if value.get("secret").is_some() => *value = json!({"env": "TOKEN"}),
                     "mcp" => *value = json!(mcp.url),
                     "command" => *value = json!([binary(), "stdio", "--openapi", "orders.yaml"]),
                     _ => replace_placeholders(value, mcp),
@@ -156,7 +162,7 @@ async fn every_example_of_configuration_fits_the_schema_and_loads() {
     serve_mcp(&mcp, json!([mcp_tool("find", "Finds tickets.")]), Value::Null);
     let mut errors = Vec::new();
     for example in &examples {
-        let mut config = config_with(example, &world, &schema);
+        let mut config = config_with(example, &examples, &world, &schema);
         replace_placeholders(&mut config, &mcp);
         if config.get("lock").is_some() {
             world.run(&config, "lock", &[]).await;

@@ -44,6 +44,19 @@ spec:
           spec:
             type: object
             properties:
+              template:
+                type: string
+                description: >-
+                  Makes the server a tenant of this template. It then has no other key but
+                  `values`.
+                nullable: true
+              values:
+                type: object
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                description: The tenant's values, by name.
+                nullable: true
               instructions:
                 type: string
                 description: Tells a model what the server is for.
@@ -1443,6 +1456,7 @@ spec:
                       nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                   description: A source of tools.
+                description: Required, unless there is a `template`.
                 nullable: true
               allow:
                 x-kubernetes-preserve-unknown-fields: true
@@ -2089,8 +2103,6 @@ spec:
                 description: Lists the server in the gateway's MCP registry, which anyone may read.
                 nullable: true
             x-kubernetes-preserve-unknown-fields: true
-            required:
-            - sources
           status:
             type: object
             properties:

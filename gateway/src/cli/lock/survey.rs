@@ -81,7 +81,13 @@ fn default_path(loaded: &Loaded) -> PathBuf {
 async fn survey_servers(loaded: &Loaded, identity: &Identity, locked: Option<&LockFile>) -> CommandResult<LockFile> {
     let mut current = LockFile::default();
     let mut recorder = ToolRecorder::default();
-    for (id, entry) in &loaded.snapshot.servers {
+    let servers = &loaded.snapshot.servers;
+    for (id, entry) in servers.built_at_load().chain(servers.examples()) {
+        let template = entry.origin.template().and_then(|name| loaded.input.config.templates.get(name));
+        // Such a tenant is locked as its template's example.
+        if !entry.origin.is_example() && template.is_some_and(|template| template.shares_tools()) {
+            continue;
+        }
         let locked_sources = locked.and_then(|file| file.servers.get(&**id));
         // A source that is down would look as if it had lost its tools, so a server with a problem is not surveyed.
         if let Some(problem) = &entry.problem {

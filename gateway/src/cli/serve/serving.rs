@@ -91,7 +91,7 @@ impl Serving {
             has_finished = drain(gateway, shutdown) => has_finished,
             () = self.signals.stop() => false,
         };
-        if !has_finished && gateway.snapshot.load().loaded().any(|server| server.profile.stats.in_flight() > 0) {
+        if !has_finished && gateway.snapshot.load().servers.stats().any(|(_, stats)| stats.in_flight() > 0) {
             tracing::warn!("stopping with requests still in flight");
         }
         self.events.send(Event::Stop);

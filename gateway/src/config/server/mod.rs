@@ -12,26 +12,35 @@ pub use approve::*;
 use indexmap::IndexMap;
 pub use redact::{Exemption, Pattern, RedactConfig};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 pub use source::{SourceConfig, SpecReference};
 pub use source_kind::{CommonSettings, HttpSettings, McpAddress, McpSettings, OpenApiSettings, SourceKind};
 use toolgate_core::settings::{Period, WordOr, not_null};
 
 use crate::config::Selector;
+use crate::config::values::Values;
 
 /// Each claim, by name or JSON Pointer, must equal its value or be an array that holds it. A list means any of them.
 pub type ClaimConditions = IndexMap<String, Value>;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(remote = "Self", deny_unknown_fields)]
 pub struct ServerConfig {
+    /// Makes the server a tenant of this template. It then has no other key but `values`.
+    #[serde(default)]
+    pub template: Option<String>,
+    /// The tenant's values, by name.
+    #[serde(default)]
+    pub values: Values,
     /// Tells a model what the server is for.
     #[serde(default)]
     pub instructions: Option<String>,
     /// Whose tokens are accepted. Required: `anonymous` must be written out.
     #[serde(default)]
     pub auth: Option<WordOr<Anonymous, Box<AuthConfig>>>,
+    /// Required, unless there is a `template`.
+    #[serde(default)]
     pub sources: Box<[SourceConfig]>,
     /// A call needs one of these rules. Required unless `auth` is `anonymous`: `all` must be written out.
     #[serde(default, deserialize_with = "not_null")]
@@ -73,7 +82,26 @@ pub struct ServerConfig {
     pub registry: Option<Box<RegistryConfig>>,
 }
 
+impl<'de> Deserialize<'de> for ServerConfig {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let config = Self::deserialize(deserializer)?;
+        let fault = match &config.template {
+            Some(template) if config != Self::of_tenant(template.clone(), config.values.clone()) => {
+                "a server with `template` has only `values` beside it; its other keys are the template's"
+            }
+            None if !config.values.is_empty() => "`values` is only for a server with `template`",
+            None if config.sources.is_empty() => "the key `sources` is missing or empty; list at least one source",
+            _ => return Ok(config),
+        };
+        Err(de::Error::custom(fault))
+    }
+}
+
 impl ServerConfig {
+    pub fn of_tenant(template: String, values: Values) -> Self {
+        Self { template: Some(template), values, ..Self::default() }
+    }
+
     pub fn needs_database(&self) -> bool {
         matches!(&self.auth, Some(WordOr::Other(auth)) if auth.api_keys) || !self.approve.is_empty()
     }

@@ -1,7 +1,6 @@
 //! From the `spec` of an `McpServer` to what the loader takes, whether it comes from a cluster or from a file.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -11,7 +10,7 @@ use serde_json::Value;
 use toolgate_core::json;
 use toolgate_core::settings::{At, ConfigError, KeyReference};
 
-use crate::config::{Restrictions, ServerConfig, YamlFile, YamlFileError};
+use crate::config::{Restrictions, ServerConfig, parse_value};
 use crate::load::{Attachments, Resource};
 use crate::state::ResourceName;
 
@@ -56,7 +55,7 @@ pub(super) struct ServerSpec {
 
 impl ServerSpec {
     pub fn new(name: ResourceName, spec: &Value) -> Self {
-        let config = parse(spec).map(Arc::new);
+        let config = parse_value(spec).at("spec").map(Arc::new);
         Self {
             name: name.into(),
             salvaged: if config.is_err() { Some(Restrictions::salvage(spec).into()) } else { None },
@@ -99,34 +98,6 @@ impl ServerSpec {
     }
 }
 
-/// Prints `spec` and reads it with the parser of files, so that a resource gets the same verdicts as a file.
-///
-/// A line of that text would mean nothing to the resource's author, so an error names keys instead.
-fn parse(spec: &Value) -> Result<ServerConfig, ConfigError> {
-    let file = YamlFile::from_text(Path::new("spec"), format!("{spec:#}"));
-    let parsed = file.parse().map_err(|error| match error {
-        YamlFileError::Invalid { line: Some(line), message, .. } => at_line(spec, line, ConfigError::new(message)),
-        YamlFileError::Invalid { message, .. } | YamlFileError::Unreadable { message } => ConfigError::new(message),
-    });
-    parsed.at("spec")
-}
-
-/// Puts `error` under the keys that lead to a line of `value`, as it is printed with `{:#}`. The first is line 1.
-fn at_line(value: &Value, line: u64, error: ConfigError) -> ConfigError {
-    let members = json::members(value).map(|(key, member)| (key.clone(), member));
-    let items = json::items(value).iter().enumerate().map(|(position, item)| (position.to_string(), item));
-    // Line 1 holds only the opening bracket.
-    let mut start = 2;
-    for (key, child) in members.chain(items) {
-        let end = start + format!("{child:#}").lines().count() as u64;
-        if (start..end).contains(&line) {
-            return at_line(child, line - start + 1, error).at(key);
-        }
-        start = end;
-    }
-    error
-}
-
 /// Finds each `{KEY: {name: ..., key: ...}}`, at any depth.
 fn references_under(value: &Value, key: &str) -> Vec<KeyReference> {
     let mut references = Vec::new();
@@ -153,7 +124,8 @@ mod tests {
             (json!({"name": "b", "timeout": "soon"}), "spec.sources[1].timeout: "),
             (json!({"include": {"tgas": ["a"]}}), "spec.sources[1].include.tgas: unknown key `tgas`"),
         ] {
-            let error = parse(&json!({"auth": "anonymous", "sources": [first, second]})).unwrap_err().to_string();
+            let error = parse_value::<ServerConfig>(&json!({"auth": "anonymous", "sources": [first, second]}));
+            let error = error.at("spec").unwrap_err().to_string();
             assert!(error.starts_with(prefix), "{error}");
         }
     }

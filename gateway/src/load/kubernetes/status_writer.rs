@@ -83,7 +83,7 @@ impl StatusWriter {
 
     async fn update_all(&mut self, snapshot: &Snapshot) -> Pass {
         let mut pass = Pass::default();
-        for entry in snapshot.servers.values() {
+        for (_, entry) in snapshot.servers.built_at_load() {
             self.update(entry, Admission::Admitted, snapshot, &mut pass).await;
         }
         for entry in snapshot.turned_away.iter() {
@@ -93,7 +93,7 @@ impl StatusWriter {
     }
 
     async fn update(&mut self, entry: &Entry, admission: Admission, snapshot: &Snapshot, pass: &mut Pass) {
-        let Origin::Resource(name) = &entry.origin else { return };
+        let Origin::Resource(name) = entry.origin.home() else { return };
         // Most resources need no write, and thousands of them in a row must not hold up the worker.
         tokio::task::consume_budget().await;
         let Some(observed) = self.observe(name) else { return };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toolgate_core::files::Stamp;
 use toolgate_core::settings::{ConfigError, HttpUrl, WordOr};
 
-use crate::config::{Anonymous, Config, ServerConfig, SourceConfig, YamlFile};
+use crate::config::{Anonymous, Config, ServerConfig, SourceConfig, YamlFile, parse_with_tenants};
 use crate::load::cut_off::{CUT_OFF, Cut, Reading};
 use crate::load::definition::Definition;
 use crate::load::error::LoadError;
@@ -36,7 +36,7 @@ impl Input {
     pub fn read(path: &Path) -> Result<Self, LoadError> {
         let stamp = Stamp::of(path);
         let yaml = YamlFile::read(path).map_err(LoadError::new)?;
-        let config = yaml.parse().map_err(LoadError::new)?;
+        let config = parse_with_tenants(yaml.text()).map_or_else(|| yaml.parse(), Ok).map_err(LoadError::new)?;
         Ok(Self { config: Arc::new(config), file: Some(MainFile { yaml: Arc::new(yaml), stamp }) })
     }
 
@@ -49,8 +49,16 @@ impl Input {
             .servers
             .iter()
             .any(|(id, new)| earlier.config.servers.get(id).is_some_and(|old| cut.opens(old, new)));
+        let opens_template = self.config.templates.iter().any(|(name, new)| {
+            let old = earlier.config.templates.get(name).and_then(|old| old.example().ok());
+            old.zip(new.example().ok()).is_some_and(|(old, new)| cut.opens(old, new))
+        });
         let loses_rules = cut.loses_rules(&earlier.config.deny, &self.config.deny);
-        if opens_server || loses_rules || (earlier.config.lock.is_some() && self.config.lock.is_none()) {
+        if opens_server
+            || opens_template
+            || loses_rules
+            || (earlier.config.lock.is_some() && self.config.lock.is_none())
+        {
             return Err(LoadError::new(format!("{}: {CUT_OFF}", new.stamp.path().display())));
         }
         Ok(())
@@ -99,17 +107,11 @@ impl Input {
         LoadError::new(self.describe(&error))
     }
 
-    pub(super) fn definitions(&self) -> impl Iterator<Item = Definition> {
-        self.config.servers.iter().map(|(id, config)| Definition {
-            id: id.as_str().into(),
-            config: Ok(config.clone()),
-            salvaged: None,
-            origin: self.origin(),
-            tenancy: None,
-        })
+    pub(super) fn definition(&self, id: &str) -> Option<Definition> {
+        Some(Definition::new(id.into(), self.config.servers.get(id)?.clone(), self.origin()))
     }
 
-    fn origin(&self) -> Origin {
+    pub(in crate::load) fn origin(&self) -> Origin {
         match &self.file {
             Some(file) => Origin::Main(file.yaml.clone()),
             None => Origin::CommandLine,

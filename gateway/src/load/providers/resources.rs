@@ -1,11 +1,9 @@
 //! `McpServer` resources, from a cluster or from manifests.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 use toolgate_core::settings::ConfigError;
 
-use crate::config::Config;
+use crate::config::{Config, Restrictions, ServerConfig};
 use crate::load::definition::Definition;
 use crate::load::resource::Resource;
 use crate::load::tenancy::Tenancy;
@@ -45,12 +43,22 @@ impl Resources {
     /// Leaves out the resources that are not admitted.
     pub(super) fn definitions(&self, main: &Config) -> impl Iterator<Item = Definition> {
         self.admitted(main).filter_map(|(resource, tenancy)| {
-            Some(Definition {
-                tenancy: Some(Arc::new(tenancy.ok()?)),
+            let tenancy = tenancy.ok()?;
+            let definition = Definition {
                 id: resource.name.name.as_str().into(),
                 config: resource.config.clone(),
                 salvaged: resource.salvaged.clone(),
                 origin: Origin::Resource(resource.name.clone()),
+                tenancy: None,
+                filling: None,
+            };
+            // A template is the operator's, so it is not held to the grant. Only the values are the resource's.
+            Some(match resource.config.as_deref() {
+                Ok(ServerConfig { template: Some(name), values, .. }) => match tenancy.tenant(name, values, main) {
+                    Ok(given) => Definition { config: Ok(given.into()), ..definition },
+                    Err(error) => definition.failed(error, Restrictions::total()),
+                },
+                _ => Definition { tenancy: Some(tenancy.into()), ..definition },
             })
         })
     }

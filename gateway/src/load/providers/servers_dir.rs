@@ -130,7 +130,8 @@ impl ServerFile {
         }
         let salvaged = if config.is_err() { yaml.parse().ok() } else { None };
         let salvaged = salvaged.map(|text| Restrictions::salvage(&text).into());
-        let definition = Definition { id: id.into(), config, salvaged, origin: Origin::OwnFile(yaml), tenancy: None };
+        let definition =
+            Definition { id: id.into(), config, salvaged, origin: Origin::OwnFile(yaml), tenancy: None, filling: None };
         Self { stamp, definition: Some(definition), last_whole }
     }
 }

@@ -26,6 +26,8 @@ pub struct OpenApiBackend {
     upstream: Arc<Upstream>,
     /// There, the base URL is given as `--base-url`, and messages must call it that.
     is_from_command_line: bool,
+    /// Its base URL may be made up.
+    is_of_example: bool,
 }
 
 impl OpenApiBackend {
@@ -42,6 +44,7 @@ impl OpenApiBackend {
             base_url: base_url.cloned(),
             upstream: Arc::new(upstream),
             is_from_command_line: matches!(context.definition.origin, Origin::CommandLine),
+            is_of_example: context.definition.origin.is_example(),
         })
     }
 
@@ -60,7 +63,7 @@ impl OpenApiBackend {
     }
 
     fn base_url_warning(&self, handler: &OpenApiHandler) -> Option<ConfigError> {
-        let path = handler.path_missing_from_base_url()?;
+        let path = handler.path_missing_from_base_url().filter(|_| !self.is_of_example)?;
         let setting = if self.is_from_command_line { "--base-url" } else { "`base_url`" };
         let message = format!("{setting} lacks `{path}`, the path of the spec's server; it is not added for you");
         Some(ConfigError::new(message).at("base_url"))

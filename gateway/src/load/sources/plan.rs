@@ -85,6 +85,7 @@ impl SourcePlan {
         let mut curation = Curation::new(common.overrides.clone(), common.bind.clone(), backend.preset_parameters());
         curation.is_for_one_caller = backend.tool_listing() == ToolListing::PerCaller;
         curation.connector = connector;
+        curation.is_of_example = context.definition.origin.is_example();
         curation.naming = config.naming;
         for key in common.hidden {
             curation.hide(key);

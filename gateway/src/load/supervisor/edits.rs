@@ -1,5 +1,7 @@
 //! Which of a series of refused edits still restrict what is served.
 
+use std::sync::Arc;
+
 /// The restrictions of one edit.
 pub enum Edit<T> {
     Parsed(T),
@@ -17,6 +19,12 @@ pub struct Edits<T> {
 impl<T> Default for Edits<T> {
     fn default() -> Self {
         Self { parsed: None, salvaged: None }
+    }
+}
+
+impl<T> Edits<Arc<T>> {
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.iter().map(Arc::as_ptr).eq(other.iter().map(Arc::as_ptr))
     }
 }
 

@@ -7,6 +7,7 @@
 mod building;
 mod edits;
 mod known_tools;
+mod lazy;
 mod narrowing;
 mod planning;
 mod publishing;
@@ -15,6 +16,8 @@ mod served;
 mod spec_sizes;
 mod starting;
 mod state;
+mod stored;
+mod tenants;
 mod tracked;
 mod verdict;
 mod waiting;

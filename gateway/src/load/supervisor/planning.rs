@@ -2,12 +2,56 @@
 
 use std::sync::Arc;
 
-use toolgate_core::settings::ConfigError;
+use toolgate_core::settings::{ConfigError, WordOr};
 
 use super::tracked::{Servers, Tracked};
 use crate::load::constants::Constants;
 use crate::load::definition::Definition;
+use crate::load::providers::Providers;
+use crate::load::templates::{examples, expand};
 use crate::load::validate::{Audiences, Globals};
+
+/// Those of the servers that are built at load, with templates filled in. With `only`, that of this server alone.
+pub fn definitions(
+    providers: &Providers<'_>,
+    running: &Servers,
+    globals: &Globals,
+    only: Option<&str>,
+) -> Vec<Definition> {
+    let fill_in = |definition: Definition| {
+        let previous = running.get(&definition.id).map(|tracked| &tracked.definition);
+        let previous = previous.filter(|previous| previous.origin.owner() == definition.origin.owner());
+        expand(definition, &globals.input, previous)
+    };
+    if let Some(only) = only {
+        let all = providers.definitions(&[only.to_owned()].into());
+        return all.into_iter().filter(|definition| *definition.id == *only).map(fill_in).collect();
+    }
+    let load = |ids| examples(&globals.input).chain(providers.definitions(ids).into_iter().map(fill_in)).collect();
+    let definitions: Vec<Definition> = load(&globals.built_at_load);
+    // A tenant whose id or audience another server claims is built at load, where such conflicts are settled.
+    let is_lazy = |id: &String| {
+        let main = &globals.input.config;
+        let is_stored_lazily = providers.stored.get(id.as_str()).is_some_and(|record| !record.is_built_at_load(main));
+        !globals.built_at_load.contains(id) && (main.servers.contains_key(id) || is_stored_lazily)
+    };
+    let contested: Vec<String> = definitions.iter().flat_map(claimed_ids).filter(is_lazy).collect();
+    if contested.is_empty() {
+        return definitions;
+    }
+    let ids = globals.built_at_load.iter().cloned().chain(contested).collect();
+    load(&ids)
+}
+
+/// In lower case, its own id and those of the servers whose URL it may be naming as an audience.
+fn claimed_ids(definition: &Definition) -> impl Iterator<Item = String> {
+    let audiences = match definition.config.as_ref().map(|config| &config.auth) {
+        Ok(Some(WordOr::Other(auth))) => auth.audiences.as_deref().unwrap_or_default(),
+        _ => &[],
+    };
+    let named = audiences.iter().filter_map(|audience| audience.rsplit_once("/server/")?.1.split('/').next());
+    named.chain([&*definition.id]).map(str::to_ascii_lowercase)
+}
 
 /// What the servers would be under `globals`. Those that have not changed are taken over from `running`.
 pub fn plan_servers(
@@ -21,9 +65,9 @@ pub fn plan_servers(
         let id = definition.id.clone();
         if let Some(first) = servers.get_mut(&id) {
             // A tenant's definition is reported to the tenant, and must not make another's server look stale.
-            if definition.tenancy.is_none() {
+            if definition.origin.owner().is_none() {
                 let error = ConfigError::new(format!("the server `{id}` is defined twice, and this one is ignored"));
-                first.duplicate = Some(definition.origin.describe(&id, error).into());
+                first.duplicate = Some(definition.origin.home().describe(&id, error).into());
             }
             continue;
         }

@@ -12,6 +12,7 @@ use crate::state::{Gateway, Server, Snapshot};
 pub fn publish(snapshot: Snapshot, servers: &Servers, before: &Servers, gateway: &Gateway) {
     let has_other_rules =
         !Arc::ptr_eq(&snapshot.settings.top_level_rules, &gateway.snapshot.load().settings.top_level_rules);
+    let count = snapshot.servers.len();
     gateway.snapshot.store(Arc::new(snapshot));
     gateway.published.send_replace(());
 
@@ -39,7 +40,7 @@ pub fn publish(snapshot: Snapshot, servers: &Servers, before: &Servers, gateway:
     let removed = before.keys().filter(|id| !servers.contains_key(*id)).count();
     if built + removed > 0 || has_other_rules {
         gateway.telemetry.reloads.applied.fetch_add(1, Ordering::Relaxed);
-        tracing::info!(servers = servers.len(), built, removed, "the configuration is in force");
+        tracing::info!(servers = count, built, removed, "the configuration is in force");
     }
 }
 

@@ -78,7 +78,12 @@ impl Served {
 
     /// Whether `rules` compile for this server. One that does not must not keep the others from applying.
     fn accepts(&self, rules: ServerConfig) -> bool {
-        let config = ServerConfig { auth: self.config.auth.clone(), allow: Some(WordOr::Word(All::All)), ..rules };
+        let config = ServerConfig {
+            auth: self.config.auth.clone(),
+            allow: Some(WordOr::Word(All::All)),
+            values: self.config.values.clone(),
+            ..rules
+        };
         Policy::new(&config, &self.source_names()).is_ok()
     }
 

@@ -4,19 +4,23 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use tokio::runtime::Handle;
+use tokio::sync::oneshot;
 use toolgate_core::files::Stamp;
 use toolgate_core::memory::MemoryPool;
 use toolgate_core::settings::ConfigError;
 
 use super::building::Builder;
 use super::edits::Edit;
-use super::planning::plan_servers;
+use super::lazy::Conditions;
+use super::planning::{definitions, plan_servers};
 use super::publishing::{count_failure, publish};
 use super::refused_file::RefusedFile;
 use super::spec_sizes::keep_within_grants;
 use super::starting::{require_database, start_directory, start_feeds, start_issuers};
+use super::tenants::Tenants;
 use super::tracked::Servers;
 use super::verdict::judge;
 use super::waiting::Wait;
@@ -25,13 +29,14 @@ use crate::load::constants::{Constants, DatabaseUse};
 use crate::load::error::LoadError;
 use crate::load::events::{Event, Events};
 use crate::load::feeds::FeedStarter;
-use crate::load::providers::{Input, Providers, Resources, ServersDir, UnreadableFolder};
+use crate::load::providers::{Input, Providers, Resources, ServersDir, Stored, UnreadableFolder};
 use crate::load::resource::Resource;
 use crate::load::validate::Globals;
-use crate::state::{Gateway, Server, Snapshot};
+use crate::policy::TopLevelRules;
+use crate::state::{self, Entry, Gateway, Server, Snapshot};
 
 pub struct Supervisor {
-    constants: Constants,
+    pub(super) constants: Arc<Constants>,
     /// If set, only this server is loaded.
     only: Option<String>,
     /// The first configuration, without its servers.
@@ -41,10 +46,17 @@ pub struct Supervisor {
     pub(super) feeds: FeedStarter,
     builder: Builder,
 
-    globals: Globals,
+    pub(super) globals: Globals,
     servers_dir: ServersDir,
     pub(super) resources: Resources,
-    servers: Servers,
+    pub(super) stored: Stored,
+    /// The stored tenants have yet to be read for the first time.
+    pub(super) awaits_stored: bool,
+    /// Those who wait for a change of the stored tenants that takes a new plan.
+    pub(super) awaited: Vec<oneshot::Sender<()>>,
+    /// Those that are built at load, and the examples of templates.
+    pub(super) servers: Servers,
+    pub(super) tenants: Tenants,
 
     /// The files that the latest attempt at the main file depended on. Only their change leads to another attempt.
     main_files: Vec<Stamp>,
@@ -68,7 +80,7 @@ impl Supervisor {
             Globals::validate(input, None, &constants, &mut main_files).map_err(|error| input.load_error(error))?;
         let (events, inbox) = Events::channel();
         Ok(Self {
-            constants,
+            constants: constants.into(),
             only,
             at_start: Config { servers: IndexMap::new(), ..(*input.config).clone() },
             feeds: FeedStarter::new(events.clone()),
@@ -78,7 +90,11 @@ impl Supervisor {
             globals,
             servers_dir: ServersDir::default(),
             resources: Resources::default(),
+            stored: Stored::default(),
+            awaits_stored: false,
+            awaited: Vec::new(),
             servers: Servers::new(),
+            tenants: Tenants::default(),
             main_files,
             refusal: None,
             refused_file: RefusedFile::default(),
@@ -90,30 +106,51 @@ impl Supervisor {
         self.events.clone()
     }
 
-    /// The servers' ids, in the order of the configuration.
+    /// The ids of the servers that are built at load and of the templates' examples, in the order of the configuration.
     pub fn ids(&self) -> impl Iterator<Item = &Arc<str>> {
         self.servers.keys()
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let mut snapshot = self.snapshot_without_top_level_rules();
-        snapshot.apply(&self.globals.settings.top_level_rules);
-        snapshot
+        let mut entries = self.entries();
+        put_under(&mut entries, &self.globals.settings.top_level_rules);
+        self.snapshot_of(entries)
     }
 
-    fn snapshot_without_top_level_rules(&self) -> Snapshot {
+    fn entries(&self) -> HashMap<Arc<str>, Entry> {
+        self.servers.iter().map(|(id, tracked)| (id.clone(), tracked.entry())).collect()
+    }
+
+    /// The entries under every restriction. It also brings the lazy tenants up to date with them.
+    fn restrict(&mut self) -> HashMap<Arc<str>, Entry> {
+        let mut entries = self.entries();
+        self.refused_file.restrict(&mut entries, &self.servers, &self.globals);
+        let top_level_rules = self.refused_file.top_level_rules(&self.globals);
+        put_under(&mut entries, &top_level_rules);
+        let conditions = Conditions {
+            globals: self.globals.clone(),
+            constants: self.constants.clone(),
+            refused: self.refused_file.edits.clone(),
+            top_level_rules,
+            built: self.tenants.built.clone(),
+        };
+        self.tenants.update(conditions, &self.servers, &entries, &self.stored);
+        entries
+    }
+
+    fn snapshot_of(&self, entries: HashMap<Arc<str>, Entry>) -> Snapshot {
         let holder_of = |id: &str| self.servers.get(id).map(|tracked| &tracked.definition.origin);
         let is_listed = |server: &&Arc<Server>| server.profile.registry_entry.is_some();
         let listed = self.servers.values().filter_map(|tracked| tracked.server()).filter(is_listed);
         let mut in_registry: Vec<_> = listed.map(|server| server.profile.id.clone()).collect();
         in_registry.sort_unstable();
         Snapshot {
-            in_registry,
+            in_registry: in_registry.into(),
             settings: self.globals.settings.clone(),
-            servers: self.servers.iter().map(|(id, tracked)| (id.clone(), tracked.entry())).collect(),
+            servers: state::Servers::new(entries, self.tenants.published.clone()),
             problem: self.problem(),
             is_main_file_refused: self.refusal.is_some(),
-            turned_away: self.resources.turned_away(&self.globals.input.config, holder_of),
+            turned_away: self.resources.turned_away(&self.globals.input.config, holder_of).into(),
         }
     }
 
@@ -160,6 +197,7 @@ impl Supervisor {
             require_database(&self.globals)?;
         }
         self.adopt(planned, Wait::Unlimited);
+        self.restrict();
         Ok(())
     }
 
@@ -211,7 +249,7 @@ impl Supervisor {
     fn try_main_file(&mut self, path: &Path, gateway: &Gateway) -> Result<Servers, LoadError> {
         self.main_files = vec![Stamp::of(path)];
         let input = Input::read(path).inspect_err(|_| self.salvage_main_file(path))?;
-        self.refused_file.add(Edit::Parsed(MainRestrictions::of(&input.config)));
+        self.refused_file.add(Edit::Parsed(MainRestrictions::of(&input.config).into()));
         input.check_is_whole(&self.globals.input)?;
         let globals = Globals::validate(&input, Some(&self.globals), &self.constants, &mut self.main_files)
             .map_err(|error| input.load_error(error))?;
@@ -238,7 +276,7 @@ impl Supervisor {
 
     fn salvage_main_file(&mut self, path: &Path) {
         if let Ok(file) = YamlFile::read(path).and_then(|file| file.parse()) {
-            self.refused_file.add(Edit::Salvaged(MainRestrictions::salvage(&file, &self.globals.input.config)));
+            self.refused_file.add(Edit::Salvaged(MainRestrictions::salvage(&file, &self.globals.input.config).into()));
         }
     }
 
@@ -262,9 +300,10 @@ impl Supervisor {
     }
 
     fn plan(&self, globals: &Globals, servers_dir: &ServersDir) -> Servers {
-        let providers = Providers { main_file: &globals.input, servers_dir, resources: &self.resources };
-        let definitions = providers.definitions().filter(|definition| self.is_wanted(&definition.id));
-        plan_servers(definitions, &self.servers, globals, &self.constants)
+        let providers =
+            Providers { main_file: &globals.input, servers_dir, stored: &self.stored, resources: &self.resources };
+        let definitions = definitions(&providers, &self.servers, globals, self.only.as_deref());
+        plan_servers(definitions.into_iter(), &self.servers, globals, &self.constants)
     }
 
     fn is_wanted(&self, id: &str) -> bool {
@@ -285,10 +324,11 @@ impl Supervisor {
 
     fn put_in_force(&mut self, planned: Servers, wait: Wait, gateway: &Gateway) {
         let before = self.adopt(planned, wait);
-        let mut snapshot = self.snapshot_without_top_level_rules();
-        self.refused_file.restrict(&mut snapshot, &self.servers, &self.globals);
-        snapshot.apply(&self.refused_file.top_level_rules(&self.globals));
-        publish(snapshot, &self.servers, &before, gateway);
+        let entries = self.restrict();
+        publish(self.snapshot_of(entries), &self.servers, &before, gateway);
+        for waiting in self.awaited.drain(..) {
+            let _ = waiting.send(());
+        }
         self.note_readiness(gateway);
     }
 
@@ -299,7 +339,8 @@ impl Supervisor {
         let has_keys = self.globals.issuers.values().all(|issuer| issuer.has_tried_keys());
         // Without its resources, a new replica would answer 404 for tenants that the others serve.
         let has_resources = self.at_start.kubernetes.is_none() || self.resources.is_listed();
-        if has_keys && has_resources && !self.servers.values().any(|tracked| tracked.is_pending) {
+        if has_keys && has_resources && !self.awaits_stored && !self.servers.values().any(|tracked| tracked.is_pending)
+        {
             gateway.has_loaded.store(true, Ordering::Relaxed);
         }
     }
@@ -319,5 +360,12 @@ impl Supervisor {
             files.extend(tracked.files());
         }
         files
+    }
+}
+
+/// Adds the main file's `deny` rules to each server.
+fn put_under(entries: &mut HashMap<Arc<str>, Entry>, rules: &Arc<TopLevelRules>) {
+    for server in entries.values_mut().filter_map(|entry| entry.server.as_mut()) {
+        *server = server.under(rules);
     }
 }

@@ -33,7 +33,7 @@ pub struct Tracked {
     /// The last good state.
     pub served: Option<Served>,
     pub standing: Standing,
-    known_tools: Arc<KnownTools>,
+    pub known_tools: Arc<KnownTools>,
     /// The specs of this definition, if its namespace had no room for them.
     refused_specs: Vec<SpecSize>,
     /// Why the definition, or the latest tools, are not in force.
@@ -155,7 +155,15 @@ impl Tracked {
             (Some(old), Some(new)) => new.withdraws_from(old),
             (Some(_), None) | (None, Some(_)) => true,
         };
-        if is_withdrawn || served.secret_files.is_any_deleted() || !has_current_issuers(&served.server.profile, globals)
+        let values = match &successor.config {
+            Ok(config) => Some(&config.values),
+            Err(_) => successor.salvaged.as_ref().map(|salvaged| &salvaged.values),
+        };
+        let has_secrets = values.cloned().unwrap_or_default().has_secrets_of(&served.config.values);
+        if is_withdrawn
+            || !has_secrets
+            || served.secret_files.is_any_deleted()
+            || !has_current_issuers(&served.server.profile, globals)
         {
             return None;
         }

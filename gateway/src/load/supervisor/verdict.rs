@@ -72,7 +72,8 @@ async fn read_specs(feeds: &[&Feed], wait: Wait) {
 /// Whether a problem of this server would be the fault of the main file's change.
 fn decides(tracked: &Tracked, running: &Servers) -> bool {
     let definition = &tracked.definition;
-    let is_in_main_file = matches!(definition.origin, Origin::Main(_) | Origin::CommandLine);
+    let is_in_main_file =
+        matches!(definition.origin.home(), Origin::Main(_) | Origin::CommandLine | Origin::Template(_));
     let keeps_its_plan = tracked.plan.is_some() && !tracked.is_new();
     let was_wrong_before = running.get(&definition.id).is_some_and(|old| {
         let is_no_worse = old.definition.config == definition.config || old.served.is_none();

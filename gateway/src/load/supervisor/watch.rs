@@ -6,6 +6,7 @@ use std::time::Duration;
 use toolgate_core::files::{POLL_INTERVAL, Stamp, Watch};
 
 use super::state::Supervisor;
+use super::stored::Progress;
 use crate::load::events::Event;
 use crate::load::providers::Resources;
 use crate::state::Gateway;
@@ -51,12 +52,15 @@ impl Supervisor {
             // Resources that have been accepted are not served until the work that is due has been done.
             if due == Due::Nothing {
                 self.note_readiness(gateway);
+                if self.tenants.drop_idle() {
+                    self.publish_lazy_tenants(gateway);
+                }
             }
             let is_ready = gateway.has_loaded.load(Ordering::Relaxed);
             let timeout = if is_ready { POLL_INTERVAL } else { READINESS_INTERVAL };
             let mut next = self.inbox.recv_timeout(timeout).ok();
             while let Some(event) = next {
-                due = due.max(self.accept(event));
+                due = due.max(self.accept(event, gateway));
                 next = self.inbox.try_recv().ok();
             }
             // A spec and the rules for it often change together, and the new tools may be wrong for the old rules. So
@@ -68,11 +72,23 @@ impl Supervisor {
         }
     }
 
-    fn accept(&mut self, event: Event) -> Due {
+    fn accept(&mut self, event: Event, gateway: &Gateway) -> Due {
         match event {
             Event::FeedChanged => Due::UpdateServers,
             Event::Resources(resources) => {
                 self.resources = Resources::listed(resources);
+                Due::UpdateServers
+            }
+            Event::CheckTenant(candidate, reply) => {
+                let _ = reply.send(self.check_tenant(candidate));
+                Due::Nothing
+            }
+            Event::ChangeTenants(change, reply) => {
+                if self.change_tenants(change, gateway) == Progress::Served {
+                    let _ = reply.send(());
+                    return Due::Nothing;
+                }
+                self.awaited.push(reply);
                 Due::UpdateServers
             }
             Event::FilesChanged => Due::ReadChangedFiles,

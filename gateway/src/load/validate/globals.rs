@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use indexmap::IndexSet;
 use toolgate_core::crypto::digest;
 use toolgate_core::files::Stamp;
 use toolgate_core::settings::{At, ConfigError, Secret, SecretValue};
@@ -16,6 +17,7 @@ use crate::identity::{API_KEY_ISSUER, Directory, Issuer, Issuers};
 use crate::load::constants::{Constants, LockUse};
 use crate::load::environment::LocalEnvironment;
 use crate::load::providers::Input;
+use crate::load::templates::{can_wait, check_templates};
 use crate::state::Settings;
 
 /// A configuration with its global parts built.
@@ -30,6 +32,8 @@ pub struct Globals {
     pub issuers: Issuers,
     /// Covers all of this that servers are built from, besides their issuers.
     pub fingerprint: [u8; 32],
+    /// The ids of the main file's servers, without the tenants that are built on first use.
+    pub built_at_load: Arc<IndexSet<String>>,
     /// The keys that the configuration still names, and that are left out because their files are gone.
     deleted_keys: Vec<Secret>,
     /// The files that each issuer was built from, by its name.
@@ -104,8 +108,12 @@ impl Globals {
             lock = Some(StampedLock::read(stamp, previous.and_then(|previous| previous.lock.as_ref()))?);
         }
 
+        check_templates(&input.config)?;
+        let servers = input.config.servers.iter();
+        let built_at_load = servers.filter(|(id, server)| !can_wait(id, server, &input.config, constants.secrets));
         Ok(Self {
             input: input.clone(),
+            built_at_load: Arc::new(built_at_load.map(|(id, _)| id.clone()).collect()),
             folder,
             public_url: settings.public_url.as_str().into(),
             fingerprint: fingerprint(&settings),

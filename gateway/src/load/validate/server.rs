@@ -16,8 +16,8 @@ use crate::config::{Anonymous, AuthConfig, Listing, Per, RateLimitConfig, Server
 use crate::identity::{APPROVALS_PATH, Guard};
 use crate::limits::RateLimit;
 use crate::load::constants::Constants;
-use crate::load::definition::Definition;
-use crate::load::environment::LocalEnvironment;
+use crate::load::definition::{Definition, check_id};
+use crate::load::environment::{LocalEnvironment, TenantEnvironment};
 use crate::load::feeds::Feed;
 use crate::load::secret_files::SecretFiles;
 use crate::load::sources::{Revision, SourceContext, SourcePlan, Tools};
@@ -28,13 +28,12 @@ use crate::store::database::ServerRef;
 use crate::store::{self, Quota};
 use crate::telemetry::Stats;
 
-const MAX_ID_LENGTH: usize = 128;
-
 /// A checked definition. It lasts as long as that does, so its credentials and connections outlive a change of a spec.
 pub struct Plan {
     pub profile: Arc<Profile>,
     pub secret_files: Arc<SecretFiles>,
     sources: Box<[SourcePlan]>,
+    lock_id: Arc<str>,
     /// Whether anyone who can reach the listener may use one of the server's credentials.
     exposes_credential: bool,
 }
@@ -57,12 +56,13 @@ impl Plan {
     ) -> Result<Self, ConfigError> {
         let folder = match &definition.origin {
             Origin::OwnFile(file) => file.folder(),
-            Origin::Main(_) | Origin::Resource(_) | Origin::CommandLine => globals.folder.clone(),
+            _ => globals.folder.clone(),
         };
         let local = LocalEnvironment::new(folder.clone(), constants.secrets);
+        let with_values = TenantEnvironment { local: &local, values: &config.values, home: definition.origin.home() };
         let environment: &dyn Environment = match &definition.tenancy {
             Some(tenancy) => &**tenancy,
-            None => &local,
+            None => &with_values,
         };
         let context = SourceContext {
             definition,
@@ -87,7 +87,9 @@ impl Plan {
     ) -> Result<Self, ConfigError> {
         let id = &context.definition.id;
         let config = context.server;
-        check_id(id)?;
+        if !context.definition.origin.is_example() {
+            check_id(id)?;
+        }
         auth(config)?;
         let url = server_url(&globals.public_url, id);
         if let Some(tenancy) = &context.definition.tenancy {
@@ -96,9 +98,6 @@ impl Plan {
             if config.needs_database() && !globals.settings.has_database {
                 return Err(ConfigError::new("this needs a database, and the gateway's operator has set none up"));
             }
-        }
-        if config.sources.is_empty() {
-            return Err(ConfigError::new("list at least one source").at("sources"));
         }
         check_sessions(config)?;
         check_has_approvers(config)?;
@@ -112,11 +111,22 @@ impl Plan {
         let exposes_credential = profile.guard.is_none()
             && !context.constants.address.ip().is_loopback()
             && config.sources.iter().any(|source| source.credential.is_some());
-        Ok(Self { profile: profile.into(), secret_files, sources: sources.into(), exposes_credential })
+        Ok(Self {
+            profile: profile.into(),
+            secret_files,
+            sources: sources.into(),
+            lock_id: context.definition.lock_id(),
+            exposes_credential,
+        })
     }
 
     pub fn feeds(&self) -> impl Iterator<Item = &Feed> {
         self.sources.iter().filter_map(SourcePlan::feed)
+    }
+
+    /// Finds the faults that show with the specs which other servers have loaded already.
+    pub fn check_with_tools_at_hand(&self) -> Result<(), ConfigError> {
+        self.assemble(|_| Tools::Latest(None), None).map(drop)
     }
 
     /// Why the latest attempt at a spec or an upstream's listing failed, if one did.
@@ -139,7 +149,7 @@ impl Plan {
         let mut sources = Vec::with_capacity(self.sources.len());
         let mut warnings = Vec::new();
         for (position, plan) in self.sources.iter().enumerate() {
-            let Some(assembled) = plan.assemble(&self.profile.id, tools(position), lock).at(position).at("sources")?
+            let Some(assembled) = plan.assemble(&self.lock_id, tools(position), lock).at(position).at("sources")?
             else {
                 return Ok(None);
             };
@@ -218,16 +228,6 @@ fn exchanges_tokens(credential: &CredentialSettings) -> bool {
 fn auth(config: &ServerConfig) -> Result<&WordOr<Anonymous, Box<AuthConfig>>, ConfigError> {
     let missing = || ConfigError::new("`auth` is missing; name its `issuers`, or write `auth: anonymous`");
     config.auth.as_ref().ok_or_else(missing)
-}
-
-fn check_id(id: &str) -> Result<(), ConfigError> {
-    let has_allowed_bytes = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
-    if !(1..=MAX_ID_LENGTH).contains(&id.len()) || !has_allowed_bytes || id.starts_with(['-', '.']) {
-        return Err(ConfigError::new(
-            "a server's id has up to 128 letters, digits, `_`, `-` and `.`, and begins with none of the last two",
-        ));
-    }
-    Ok(())
 }
 
 /// This is not a fault of the rules, which still hold calls back when an edit with it is refused.

@@ -59,6 +59,7 @@ pub fn settings(
         only_host,
         limits: config.limits,
         top_level_rules: TopLevelRules::new(&config.deny)?.into(),
+        templates: config.templates.clone(),
         main_file: input.yaml().cloned(),
         has_lock: config.lock.is_some(),
         shutdown: config.shutdown,
@@ -93,7 +94,7 @@ fn public_url(config: &Config, constants: &Constants) -> Result<HttpUrl, ConfigE
     if url.0.query().is_some() || url.0.fragment().is_some() {
         return Err(ConfigError::new("it has no query and no fragment").at("public_url"));
     }
-    if config.servers.keys().any(|id| url.trimmed().ends_with(&format!("/server/{id}"))) {
+    if url.trimmed().rsplit_once("/server/").is_some_and(|(_, id)| config.servers.contains_key(id)) {
         let message = "this is one server's URL; give what stands before `/server/`";
         return Err(ConfigError::new(message).at("public_url"));
     }

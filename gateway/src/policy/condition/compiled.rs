@@ -16,8 +16,9 @@ use super::error::ConditionError;
 use super::facts::Facts;
 use super::meter::{self, Metered};
 use super::values::parts_to_cel;
+use crate::config::{Setting, Values};
 
-const VARIABLES: [&str; 3] = ["args", "claims", "tool"];
+const VARIABLES: [&str; 4] = ["args", "claims", "tool", "values"];
 const TYPE_NAMES: [&str; 11] =
     ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type", "optional"];
 /// A caller's arguments decide how long a comprehension runs, so it is limited.
@@ -35,7 +36,11 @@ static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
 /// Tenants tend to have the same conditions, so each source text is compiled once.
 static COMPILED: LazyLock<Interner<String, CompiledCondition>> = LazyLock::new(Interner::default);
 
-pub struct Condition(Arc<CompiledCondition>);
+pub struct Condition {
+    compiled: Arc<CompiledCondition>,
+    /// A tenant's, without its secrets. It is null if the condition reads none.
+    values: Value,
+}
 
 struct CompiledCondition {
     source: String,
@@ -52,35 +57,40 @@ struct ReachablePaths {
     arguments: Vec<VariablePath>,
     claims: Vec<VariablePath>,
     tool: Vec<VariablePath>,
+    values: Vec<VariablePath>,
 }
 
 impl Condition {
-    pub fn compile(source: &str) -> Result<Self, ConfigError> {
-        COMPILED.get_or_try(source.to_owned(), || CompiledCondition::new(source)).map(Self)
+    pub fn compile(source: &str, values: &Values) -> Result<Self, ConfigError> {
+        let compiled = COMPILED.get_or_try(source.to_owned(), || CompiledCondition::new(source))?;
+        let paths = &compiled.reachable.values;
+        check_values(paths, values)?;
+        let values = if paths.is_empty() { Value::Null } else { values.data().into() };
+        Ok(Self { compiled, values })
     }
 
     pub fn source(&self) -> &str {
-        &self.0.source
+        &self.compiled.source
     }
 
     /// The arguments and the fields inside them that the condition reads by name. Each comes after its parent.
     pub fn fields(&self) -> impl Iterator<Item = &[String]> {
-        self.0.argument_fields.iter().map(Vec::as_slice)
+        self.compiled.argument_fields.iter().map(Vec::as_slice)
     }
 
     pub fn reads_claims(&self) -> bool {
-        !self.0.reachable.claims.is_empty()
+        !self.compiled.reachable.claims.is_empty()
     }
 
     pub fn evaluate(&self, facts: &Facts<'_>) -> Result<bool, ConditionError> {
-        self.0.metered.begin_evaluation()?;
-        self.0.check_facts(facts)?;
+        self.compiled.metered.begin_evaluation()?;
+        self.compiled.check_facts(facts)?;
         let target = facts.target;
-        let holds = self.0.execute(facts, target.name)?;
+        let holds = self.compiled.execute(facts, &self.values, target.name)?;
         // The condition may have been written for either name, and must not lapse under the other.
-        if !self.0.reachable.tool.is_empty()
+        if !self.compiled.reachable.tool.is_empty()
             && let Some(other_name) = target.view.catalogue.unadjusted_name(target.position)
-            && self.0.execute(facts, &other_name)? != holds
+            && self.compiled.execute(facts, &self.values, &other_name)? != holds
         {
             let reason = format!("the tool is also known as `{other_name}`, for which the outcome differs");
             return Err(ConditionError::Evaluation { reason });
@@ -103,6 +113,7 @@ impl CompiledCondition {
             arguments: paths_into(&program, "args"),
             claims: paths_into(&program, "claims"),
             tool: paths_into(&program, "tool"),
+            values: paths_into(&program, "values"),
         };
         let argument_fields = argument_fields(program.expression());
         let metered = Metered::new(program.expression()).map_err(|error| ConfigError::new(error.to_string()))?;
@@ -123,7 +134,7 @@ impl CompiledCondition {
         Ok(())
     }
 
-    fn execute(&self, facts: &Facts<'_>, tool_name: &str) -> Result<bool, ConditionError> {
+    fn execute(&self, facts: &Facts<'_>, values: &Value, tool_name: &str) -> Result<bool, ConditionError> {
         let no_claims = json!({});
         let claims = facts.caller.map_or(&no_claims, |caller| &caller.claims);
         let tool = if self.reachable.tool.is_empty() { Value::Null } else { facts.tool_value(tool_name) };
@@ -134,6 +145,7 @@ impl CompiledCondition {
         add_variable(&mut context, "args", &arguments, &self.reachable.arguments);
         add_variable(&mut context, "claims", claims, &self.reachable.claims);
         add_variable(&mut context, "tool", &tool, &self.reachable.tool);
+        add_variable(&mut context, "values", values, &self.reachable.values);
         let Some(outcome) = catch_panic(|| context.resolve(&self.metered.expression)) else {
             return Err(ConditionError::LibraryPanic);
         };
@@ -163,6 +175,21 @@ fn check_references(program: &Program) -> Result<(), ConfigError> {
         let is_operator = !name.starts_with(char::is_alphabetic);
         if !is_operator && ENVIRONMENT.function(name).is_none() {
             return Err(ConfigError::new(format!("CEL has no function `{name}`")));
+        }
+    }
+    Ok(())
+}
+
+/// `paths` are those that the condition reads below `values`.
+fn check_values(paths: &[VariablePath], values: &Values) -> Result<(), ConfigError> {
+    if !paths.is_empty() && values.is_empty() {
+        return Err(ConfigError::new("`values` is only for a condition in a template"));
+    }
+    for name in paths.iter().filter_map(|path| path.first()) {
+        match values.get(name) {
+            Some(Setting::Data(_)) => {}
+            Some(_) => return Err(ConfigError::new(format!("`{name}` is a secret, which no condition can read"))),
+            None => return Err(ConfigError::new(format!("the template's `values` has no `{name}`"))),
         }
     }
     Ok(())
@@ -238,7 +265,7 @@ mod tests {
             ("args.to.all(it, it.matches('(a'))", "unclosed group"),
             (r"matches(args.id, r'\w{1000}{1000}')", "regular expression"),
         ] {
-            let error = Condition::compile(source).err().unwrap().to_string();
+            let error = Condition::compile(source, &Values::default()).err().unwrap().to_string();
             assert!(error.contains(named), "{error}");
         }
         for source in [
@@ -246,7 +273,7 @@ mod tests {
             "has(claims.org) && type(args.id) == string && size(args.id) > 0 && 'a' in tool.tags",
             "timestamp(args.at) < timestamp('2030-01-01T00:00:00Z') + duration('1h') || int(args.id) > 0",
         ] {
-            assert_eq!(Condition::compile(source).err().map(|error| error.to_string()), None);
+            assert_eq!(Condition::compile(source, &Values::default()).err().map(|error| error.to_string()), None);
         }
     }
 }

@@ -4,7 +4,6 @@ use askama::Template;
 use toolgate_core::Caller;
 
 use super::links::home_link;
-use super::servers::can_open;
 use crate::identity::time::ago;
 use crate::login::SignedInClient;
 use crate::pages::{Message, redirect};
@@ -66,7 +65,7 @@ fn server_name(visit: &Visit<'_>, server: &ServerRef, person: &Caller) -> String
         return "the console".to_owned();
     }
     match visit.snapshot.servers.get(&server.id).and_then(|entry| entry.server.as_ref()) {
-        Some(served) if served.profile.server_ref() == *server && can_open(&served.profile, person) => {
+        Some(served) if served.profile.server_ref() == *server && served.profile.is_open_to(person) => {
             server.id.to_string()
         }
         _ => "a server that you cannot open now".to_owned(),

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use askama::Template;
 use toolgate_core::Caller;
 
-use super::servers::can_open;
 use crate::identity::time::ago;
 use crate::pages::Message;
 use crate::portal::connections::{DISCONNECT_PATH, removal_form};
@@ -45,7 +44,7 @@ impl<'a> Connections<'a> {
                 let connected = connector.connected_at(&rows).map(ago);
                 let is_its_row =
                     |row: &ConnectionRow| row.key.server == connector.server && row.key.source == connector.source;
-                if can_open(&server.profile, person) {
+                if server.profile.is_open_to(person) {
                     connections.push(Listed {
                         server: Some(&server.profile.id),
                         source: (server.sources.len() > 1).then_some(source.choice.source.as_str()),

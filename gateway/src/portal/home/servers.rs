@@ -94,18 +94,12 @@ impl<'a> Listed<'a> {
     }
 }
 
-/// Whether `person` could sign in to the server, or would not have to.
-pub(super) fn can_open(profile: &Profile, person: &Caller) -> bool {
-    profile.guard.as_ref().is_none_or(|guard| guard.would_sign_in(person))
-}
-
 /// Looks at every server, and keeps no more than a page. `search` is in lower case.
 fn find(snapshot: &Snapshot, person: &Caller, search: &str, after: &str) -> Found {
     let mut first_ids = BinaryHeap::new();
     let (mut total, mut has_more) = (0, false);
-    for server in snapshot.loaded().take_while(|_| budget::spend(STEPS_PER_SERVER).is_ok()) {
-        let id = &server.profile.id;
-        if !can_open(&server.profile, person) || !id.to_ascii_lowercase().contains(search) {
+    for (id, is_open) in snapshot.servers.openness(person).take_while(|_| budget::spend(STEPS_PER_SERVER).is_ok()) {
+        if !is_open || !id.to_ascii_lowercase().contains(search) {
             continue;
         }
         total += 1;

@@ -142,7 +142,7 @@ impl Connection {
 
     fn context(&self) -> Result<CallContext, RpcError> {
         let snapshot = self.gateway.snapshot.load();
-        let problem = match snapshot.servers.get(&*self.server_id) {
+        let problem = match snapshot.servers.get(&self.server_id) {
             Some(entry) => match &entry.server {
                 Some(server) => {
                     return Ok(CallContext::new(self.gateway.clone(), snapshot.settings.clone(), server.clone()));

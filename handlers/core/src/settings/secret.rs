@@ -30,6 +30,9 @@ pub enum Secret {
     File(PathBuf),
     /// A Kubernetes Secret in the namespace of the `McpServer` resource.
     Secret(KeyReference),
+    /// In a template, the tenant's value of this name.
+    #[schemars(skip)]
+    Value(String),
 }
 
 /// One key of a Kubernetes Secret or ConfigMap.

@@ -8,3 +8,4 @@ mod lifecycle;
 mod release;
 mod resilience;
 mod restrictions;
+mod templates;

@@ -1,0 +1,121 @@
+//! Checking and changing the tenants in the database, one at a time.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use toolgate_core::settings::ConfigError;
+
+use super::state::Supervisor;
+use crate::config::{Author, Template};
+use crate::load::definition::{Definition, Filling, check_id};
+use crate::load::providers::StoredRecord;
+use crate::load::stored_tenants::StoredTenants;
+use crate::load::templates::{fill, misfit, tenant_origin};
+use crate::load::tenant_change::{Candidate, StoredTenant, TenantChange, TenantValues};
+use crate::load::validate::Plan;
+use crate::state::{Gateway, Origin, Snapshot};
+
+/// How far a change has come.
+#[derive(PartialEq)]
+pub(super) enum Progress {
+    Served,
+    /// It concerns a server that is built at load, and so takes a new plan.
+    Recorded,
+}
+
+impl Supervisor {
+    /// From now on, the gateway is not ready until it has been given all of them once.
+    #[expect(dead_code)]
+    pub fn stored_tenants(&mut self) -> StoredTenants {
+        self.awaits_stored = true;
+        StoredTenants(self.events())
+    }
+
+    pub fn set_stored_tenants(&mut self, tenants: Vec<StoredTenant>) {
+        self.stored = tenants.into_iter().map(StoredRecord::of).collect();
+        self.awaits_stored = false;
+        self.tenants.invalidate();
+    }
+
+    pub(super) fn check_tenant(&self, candidate: Candidate) -> Result<TenantValues, ConfigError> {
+        let Candidate { id, template: name, values } = candidate;
+        check_id(&id)?;
+        let template = self.globals.input.config.template(&name)?;
+        let values = separate_secrets(name.clone(), values, template)?;
+        let filling = Filling { template: template.clone(), given: values.clone().into_config().into() };
+        let config = Arc::new(fill(&id, &filling, Author::Customer)?);
+        let origin = tenant_origin(&self.globals.input, &name, Origin::Stored(Arc::default()));
+        let recipe = self.tenants.recipe(&name).and_then(|recipe| Some((recipe, recipe.basis.as_ref()?)));
+        let outcome = match recipe.filter(|(_, basis)| basis.template == *template) {
+            Some((recipe, basis)) => recipe.build(&id, &filling.given, &origin, basis, Arc::default()).map(drop),
+            None => {
+                let definition = Definition { filling: Some(filling), ..Definition::new(id, config.clone(), origin) };
+                Plan::validate(&definition, &config, Arc::default(), &self.globals, &self.constants, &mut Vec::new())
+                    .and_then(|plan| plan.check_with_tools_at_hand())
+            }
+        };
+        outcome.map_err(misfit)?;
+        Ok(values)
+    }
+
+    pub(super) fn change_tenants(&mut self, change: TenantChange, gateway: &Gateway) -> Progress {
+        let (id, record) = match change {
+            TenantChange::Put(tenant) => {
+                let (id, record) = StoredRecord::of(tenant);
+                (id, Some(record))
+            }
+            TenantChange::Remove(id) => (id, None),
+            TenantChange::ReplaceAll(tenants) => {
+                self.set_stored_tenants(tenants);
+                return Progress::Recorded;
+            }
+        };
+        let main = &self.globals.input.config;
+        let is_built_at_load = record.as_ref().is_some_and(|record| record.is_built_at_load(main));
+        let before = match record {
+            Some(record) => self.stored.insert(id.clone(), record),
+            None => self.stored.remove(&id),
+        };
+        if main.servers.contains_key(&*id) {
+            return Progress::Served;
+        }
+        self.tenants.change(&id, self.stored.get(&id));
+        let snapshot = gateway.snapshot.load();
+        let is_turned_away = |origin: &Origin| matches!(origin, Origin::Resource(resource) if *resource.name == *id);
+        if is_built_at_load
+            || self.servers.contains_key(&id)
+            || snapshot.turned_away.iter().any(|entry| is_turned_away(&entry.origin))
+            // An earlier change awaits its plan.
+            || !self.awaited.is_empty()
+        {
+            return Progress::Recorded;
+        }
+        self.publish_lazy_tenants(gateway);
+        // A new tenant has no streams that would have to hear of it.
+        if before.is_some() {
+            gateway.published.send_replace(());
+        }
+        Progress::Served
+    }
+
+    pub(super) fn publish_lazy_tenants(&self, gateway: &Gateway) {
+        let mut snapshot = Snapshot::clone(&gateway.snapshot.load());
+        snapshot.servers.lazy = self.tenants.published.clone();
+        gateway.snapshot.store(snapshot.into());
+    }
+}
+
+fn separate_secrets(name: String, all: Map<String, Value>, template: &Template) -> Result<TenantValues, ConfigError> {
+    let mut tenant = TenantValues { template: name, values: Map::new(), secrets: BTreeMap::new() };
+    for (name, value) in all {
+        if !template.is_secret(&name) {
+            tenant.values.insert(name, value);
+        } else if let Value::String(text) = value {
+            tenant.secrets.insert(name, text);
+        } else {
+            return Err(ConfigError::new("give the secret itself, as text").at(name).at("values"));
+        }
+    }
+    Ok(tenant)
+}

@@ -1,0 +1,5 @@
+//! Tenants from a template.
+
+mod support;
+mod template_changes;
+mod templates;
