@@ -128,7 +128,7 @@ fn replace_placeholders(value: &mut Value, mcp: &MockApi) {
                 match key.as_str() {
                     "openapi" => *value = json!("orders.yaml"),
                     "ca_file" => *value = json!("ca.pem"),
-                    "bearer" | "api_token" if value.get("secret").is_some() => *value = json!({"env": "TOKEN"}),
+                    "bearer" | "api_token" if value["secret"].is_object() => *value = json!({"env": "TOKEN"}),
                     "mcp" => *value = json!(mcp.url),
                     "command" => *value = json!([binary(), "stdio", "--openapi", "orders.yaml"]),
                     _ => replace_placeholders(value, mcp),
