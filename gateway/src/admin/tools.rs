@@ -1,5 +1,8 @@
 //! What the console's API says about a server's tools, and about a call of one.
 
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
 use http::StatusCode;
 use serde_json::{Value, json};
 use toolgate_core::Arguments;
@@ -8,10 +11,10 @@ use toolgate_core::tool::OutputForm;
 
 use super::query::{DEFAULT_PAGE_SIZE, Query};
 use crate::call::search_mode::{Found, search};
-use crate::call::{self, CallContext, Explanation, ListsAs, TokenCheck, ToolCall};
+use crate::call::{self, CallContext, Explanation, ListsAs, TokenCheck, ToolCall, filter};
 use crate::identity::{AdmitError, Credentials};
 use crate::mcp::RpcError;
-use crate::state::{Origin, Viewer};
+use crate::state::{Origin, SEARCH_TOOLS, Server, Viewer};
 
 /// Makes the caller in `query` that of `context`.
 async fn admit(context: &mut CallContext, query: &Query) -> Result<(), AdmitError> {
@@ -27,38 +30,75 @@ fn unprocessable(message: impl Into<String>) -> RpcError {
     RpcError::http(StatusCode::UNPROCESSABLE_ENTITY, message)
 }
 
-/// All tools, or those that the caller in `query` sees. With a search, the best come first.
+/// As for a client's `tools/list`, upstreams are asked again for the holder of a token.
+async fn server_listed(context: &CallContext) -> Arc<Server> {
+    if context.caller().is_some() && matches!(context.lists_as, ListsAs::Caller) {
+        return context.server_listed_afresh().await;
+    }
+    context.server_listed_once().await
+}
+
+/// All tools, or those that the caller in `query` sees and, apart, those that are hidden from them.
 pub async fn list(mut context: CallContext, query: &Query) -> Result<Value, RpcError> {
     let viewer = match admit(&mut context, query).await {
         Ok(()) => Viewer::Caller(context.caller()),
         Err(AdmitError::NoCredentials) => Viewer::Operator,
         Err(AdmitError::Rejected(rejection)) => return Err(unprocessable(rejection.to_string())),
     };
-    let server = context.server_listed_once().await;
-    let mut found = Vec::new();
+    let server = server_listed(&context).await;
+    let (mut shown, mut hidden) = (Vec::new(), Vec::new());
     for source in &server.sources {
-        let positions = server.shown(&source.view, viewer).into_ones();
-        found.extend(positions.filter_map(|position| Found::at(&source.view.catalogue, position)));
+        let positions = server.shown(&source.view, viewer);
+        let mut others = source.view.served();
+        others.difference_with(&positions);
+        shown.push(positions);
+        hidden.push(others);
     }
-    let total = found.len();
-    if !query.query.trim().is_empty() {
-        let searched = search(&context, &server, viewer, &query.query, DEFAULT_PAGE_SIZE).await;
-        found = searched.map_err(|error| RpcError::http(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
+    let mut answer = page(&context, &server, shown, query).await?;
+    answer["hidden"] = page(&context, &server, hidden, query).await?;
+    let wanted = query.query.trim().to_lowercase();
+    let held_back = server.held_names().filter(|name| name.to_lowercase().contains(&wanted));
+    answer["held_back"] = held_back.count().into();
+    answer["search_tools"] = json!(server.profile.search.as_ref().map(|_| SEARCH_TOOLS));
+    if let Some(caller) = context.caller() {
+        answer["caller"] = json!({"issuer": caller.issuer, "subject": caller.subject, "scopes": caller.scopes});
+    } else {
+        answer["caller"] = Value::Null;
     }
-    let caller = context
-        .caller()
-        .map(|caller| json!({"issuer": caller.issuer, "subject": caller.subject, "scopes": caller.scopes}));
-    let page: Value = query.page(&found).map(summary).collect();
-    Ok(json!({"caller": caller, "total": total, "matching": found.len(), "tools": page}))
+    Ok(answer)
 }
 
-fn summary(Found { catalogue, position, tool }: &Found<'_>) -> Value {
+/// One page of the tools in `among`, which has a set for each source. With a search, the best come first.
+async fn page(
+    context: &CallContext,
+    server: &Arc<Server>,
+    among: Vec<FixedBitSet>,
+    query: &Query,
+) -> Result<Value, RpcError> {
+    let mut found = Vec::new();
+    for (source, positions) in server.sources.iter().zip(&among) {
+        found.extend(positions.ones().filter_map(|position| Found::at(&source.view.catalogue, position)));
+    }
+    let total = found.len();
+    if total > 0 && !query.query.trim().is_empty() {
+        let searched = search(context, server, among, &query.query, DEFAULT_PAGE_SIZE).await;
+        found = searched.map_err(|error| RpcError::http(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
+    }
+    let tools: Value = query.page(&found).map(|found| summary(server, found)).collect();
+    Ok(json!({"total": total, "matching": found.len(), "tools": tools}))
+}
+
+fn summary(server: &Server, Found { catalogue, position, tool }: &Found<'_>) -> Value {
+    let name = catalogue.name(*position);
+    let pinned = server.profile.search.as_ref().and_then(|search| search.pinned);
+    let is_pinned = pinned.is_some() && server.find(&name).is_some_and(|(_, tool)| tool.is_in(pinned));
     json!({
-        "name": catalogue.name(*position),
+        "name": name,
         "source": catalogue.source(),
         "summary": excerpt(tool.summary(), 200),
         "endpoint": tool.endpoint.as_ref().map(ToString::to_string),
         "is_read_only": tool.is_read_only(),
+        "is_pinned": is_pinned,
     })
 }
 
@@ -66,10 +106,22 @@ fn summary(Found { catalogue, position, tool }: &Found<'_>) -> Value {
 pub async fn definition(mut context: CallContext, query: &Query) -> Result<String, RpcError> {
     // The operator may see any tool. A caller only adds those that are listed for them alone.
     let _ = admit(&mut context, query).await;
-    let server = context.server_listed_once().await;
-    let (_, tool) =
-        server.find(&query.tool).ok_or_else(|| RpcError::http(StatusCode::NOT_FOUND, "There is no such tool"))?;
-    Ok(tool.view.catalogue.definitions([tool.position].into_iter(), OutputForm::Any))
+    let server = server_listed(&context).await;
+    if let Some((_, tool)) = server.find(&query.tool) {
+        return Ok(tool.view.catalogue.definitions([tool.position].into_iter(), OutputForm::Any));
+    }
+    if server.held_names().any(|name| name == query.tool) {
+        return Err(RpcError::http(StatusCode::NOT_FOUND, "This tool is held back. The server's Status says why."));
+    }
+    search_tool(&server, &context, &query.tool)
+        .ok_or_else(|| RpcError::http(StatusCode::NOT_FOUND, "There is no such tool"))
+}
+
+/// The definition of one of the tools that `listing: search` adds.
+fn search_tool(server: &Server, context: &CallContext, name: &str) -> Option<String> {
+    let listed = filter::search_tools(server, context.caller()).into_inner()?;
+    let definitions: Vec<Value> = serde_json::from_str(&format!("[{listed}]")).ok()?;
+    definitions.iter().find(|definition| definition["name"] == name).map(Value::to_string)
 }
 
 pub async fn explain(mut context: CallContext, origin: Origin, query: Query) -> Result<Value, RpcError> {
@@ -105,7 +157,15 @@ fn describe_explanation(
         "decision": explanation.decision,
         "reason": explanation.reason,
         "rules": explanation.located_rules(context, origin),
+        "is_stale": is_stale(context),
         "filled": explanation.filled,
         "request": explanation.request,
     })
+}
+
+/// Whether the server runs on its last good configuration, so that the files may have other lines by now.
+fn is_stale(context: &CallContext) -> bool {
+    let snapshot = context.gateway.snapshot.load();
+    let entry = snapshot.servers.get(&context.server.profile.id);
+    snapshot.problem.is_some() || entry.is_some_and(|entry| entry.problem.is_some() || entry.is_pending)
 }

@@ -70,21 +70,26 @@ async fn issue_ticket(context: &CallContext, questions: &Questions) -> Result<()
 }
 
 impl Answer {
-    /// Lets the call run once. A refusal spends the state too, so that it cannot be turned into consent afterwards.
+    /// A refusal spends the state too, so that it cannot be turned into consent afterwards.
+    pub async fn decline(self, context: &CallContext) -> CallError {
+        let _ = self.spend_ticket(context).await;
+        CallError::Declined
+    }
+
+    /// Lets a call that was accepted run once.
     ///
     /// A state that the store does not know may have been used elsewhere, so the question is returned to be asked again.
     pub async fn spend(self, request: &mut RequestState<'_>) -> Result<Option<Questions>, CallError> {
-        let tenant = Tenant::named(&request.context.server.profile.id);
-        let ticket = request.context.gateway.store.tickets.spend(tenant, self.state_id).await;
-        if !self.is_accepted {
-            return Err(CallError::Declined);
-        }
-        match ticket {
+        match self.spend_ticket(request.context).await {
             Ok(TicketState::Unspent) => Ok(None),
             Ok(TicketState::Spent) => Err(CallError::ConfirmationUsed),
             Ok(TicketState::Unknown) => ask(request).await.map(Some),
             Err(Unavailable) => Err(CallError::ConfirmationStoreDown),
         }
+    }
+
+    async fn spend_ticket(&self, context: &CallContext) -> Result<TicketState, Unavailable> {
+        context.gateway.store.tickets.spend(Tenant::named(&context.server.profile.id), self.state_id).await
     }
 }
 

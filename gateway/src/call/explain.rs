@@ -13,11 +13,12 @@ use super::client::ToolCall;
 use super::context::CallContext;
 use super::decide::{Decided, decide};
 use super::error::{Absence, CallError};
+use super::offload::in_pool;
 use super::resolve::{Resolved, resolve};
 use super::run::preview;
 use super::search_mode::{self, Route};
 use crate::identity::{Check, Credentials, Rejection};
-use crate::policy::{Effect, Permit, RuleName};
+use crate::policy::{Effect, Permit, RuleName, Shortfall};
 use crate::state::{Origin, Server, Viewer};
 
 const TOLD_AS_UNKNOWN: &str = "The caller is told that there is no such tool.";
@@ -80,8 +81,26 @@ pub async fn explain(context: &CallContext, mut call: ToolCall) -> Explanation {
         explanation.deciding_rules.extend(error.rule());
         explanation.decision = decision_for(&error);
         explanation.reason = reason_for(&error, &*context.server_as_listed().await);
+        if let Some(shortfall) = shortfall(context, &mut call, &error).await {
+            explanation.add_shortfall(shortfall);
+        }
     }
     explanation
+}
+
+/// What the caller lacks, if `error` is that nothing allows the call.
+async fn shortfall(context: &CallContext, call: &mut ToolCall, error: &CallError) -> Option<Shortfall> {
+    let are_arguments_valid = match error {
+        CallError::NoSuchTool { cause: Absence::NotGranted, .. } | CallError::NeedsScopes { .. } => false,
+        CallError::Refused(refusal) if refusal.rule.effect == Effect::Allow => true,
+        _ => return None,
+    };
+    let (server, caller, name) = (context.server_as_listed().await, context.caller.clone(), call.name.clone());
+    let job = move |arguments: &mut Arguments| {
+        let (_, tool) = server.find(&name)?;
+        Some(server.profile.policy.shortfall(tool, caller.as_deref(), are_arguments_valid.then_some(&*arguments)))
+    };
+    in_pool(context, &mut call.arguments, job).await.ok()?
 }
 
 async fn try_stages(
@@ -136,6 +155,19 @@ fn describe_approval(permit: &Permit) -> String {
 impl Explanation {
     fn new(decision: Decision, reason: String) -> Self {
         Self { decision, reason, deciding_rules: Vec::new(), filled: Vec::new(), request: None }
+    }
+
+    fn add_shortfall(&mut self, Shortfall { of_rules, of_spec }: Shortfall) {
+        // A rule that holds is not to blame for what the spec demands.
+        if !of_rules.is_empty() || of_spec.is_some() {
+            self.deciding_rules = of_rules.iter().map(|(rule, _)| *rule).collect();
+        }
+        for (rule, fault) in of_rules {
+            self.reason += &format!("\n`{rule}`: {fault}.");
+        }
+        if let Some(fault) = of_spec {
+            self.reason += &format!("\nThe spec demands scopes for this tool, by `scopes_from_spec`: {fault}.");
+        }
     }
 
     /// For a caller whom the server does not admit.
@@ -198,7 +230,7 @@ fn reason_for(error: &CallError, server: &Server) -> String {
     match error {
         CallError::NoSuchTool { name, cause: Absence::Unknown, .. } => {
             if server.held_names().any(|held| held == *name) {
-                return "The tool differs from the lock, and is held back.".into();
+                return format!("The tool is held back. {TOLD_AS_UNKNOWN}");
             }
             if server.find(name).is_some() {
                 return format!("The caller does not see the tool. {TOLD_AS_UNKNOWN}");
@@ -213,10 +245,10 @@ fn reason_for(error: &CallError, server: &Server) -> String {
             format!("No `allow` rule grants the tool to a caller with these claims. {TOLD_AS_UNKNOWN}")
         }
         CallError::NeedsScopes { scopes, .. } => format!("The token needs all of these scopes: {}.", scopes.join(" ")),
-        CallError::Refused(refusal) => match &refusal.error {
-            Some(error) => format!("`{}` cannot be evaluated, so the call is refused: {error}", refusal.condition),
-            None => format!("`{}` is {}.", refusal.condition, refusal.rule.effect == Effect::Deny),
-        },
+        CallError::Refused(refusal) if refusal.rule.effect == Effect::Allow => {
+            "No `allow` rule holds for this call.".into()
+        }
+        CallError::Refused(refusal) => format!("{}.", refusal.describe_condition()),
         other => other.to_string(),
     }
 }

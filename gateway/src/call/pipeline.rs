@@ -162,6 +162,10 @@ impl<C: Client> Pending<'_, '_, C> {
                     Some(Box::new(requester_for(context, client, round, Disclosure::of(context, resolved.tool.tool))));
             }
         }
+        // A call that is declined takes nothing from a limit.
+        if let Some(declined) = answer.take_if(|answer| !answer.is_accepted) {
+            return Err(Box::pin(declined.decline(context)).await);
+        }
         // Memory and the limits come first, so that a call which they refuse uses up no confirmation or approval.
         let mut encoded = None;
         if is_costly_to_encode(resolved, request.arguments) {
@@ -170,9 +174,7 @@ impl<C: Client> Pending<'_, '_, C> {
         count_against_rate_limits(context, Some(resolved.tool)).await?;
         // The `started` line names the approver too.
         self.record.approved_by = approval.as_ref().map(|approval| approval.approver.clone().into());
-        if answer.as_ref().is_none_or(|answer| answer.is_accepted) {
-            require_record(resolved, self.record).await?;
-        }
+        require_record(resolved, self.record).await?;
         if let Some(answer) = answer
             && let Some(questions) = Box::pin(answer.spend(&mut request)).await?
         {

@@ -17,11 +17,14 @@ use super::describe::describe_tool;
 use super::error::{CallError, Via};
 use super::offload::{are_small, in_pool};
 use super::search_tools::{CALL_READ, CALL_WRITE, DEFAULT_LIMIT, DESCRIBE, PICK_SCHEMA, SCHEMAS, SEARCH, way_to_call};
-use crate::catalogue::search::{MAX_QUERY_BYTES, Synonyms};
+use crate::catalogue::search::{EndpointQuery, MAX_QUERY_BYTES, Synonyms};
 use crate::catalogue::trim::{PICK_ARGUMENT, Picked};
 use crate::catalogue::{ArgumentError, Catalogue, CuratedTool};
 use crate::limits::{POOL_STEPS, PoolError};
-use crate::state::{SEARCH_TOOLS, ServedSource, Server, Viewer};
+use crate::state::{SEARCH_TOOLS, ServedSource, Server};
+
+/// No score that words earn comes near this.
+const ENDPOINT_SCORE: f32 = 1000.0;
 
 /// What answers a call.
 pub(super) enum Route {
@@ -156,7 +159,8 @@ async fn search_tools(context: &CallContext, arguments: &Arguments) -> Result<To
         .node("limit")
         .and_then(|limit| limit.as_number()?.as_f64())
         .map_or(DEFAULT_LIMIT, |limit| limit as usize);
-    let found = search(context, &server, Viewer::Caller(context.caller()), query, limit).await?;
+    let shown = server.sources.iter().map(|source| server.visible(&source.view, context.caller())).collect();
+    let found = search(context, &server, shown, query, limit).await?;
     let mut tools = Vec::new();
     for Found { catalogue, position, tool } in found {
         let summary = excerpt(tool.summary(), 160);
@@ -178,15 +182,15 @@ impl<'a> Found<'a> {
     }
 }
 
-/// The best tools among those that `viewer` sees. A tool whose name is the query comes first.
+/// The best of the tools in `shown`, which has a set for each source. A tool whose name or endpoint is the query comes
+/// first.
 pub async fn search<'a>(
     context: &CallContext,
     server: &'a Arc<Server>,
-    viewer: Viewer<'_>,
+    shown: Vec<FixedBitSet>,
     query: &str,
     limit: usize,
 ) -> Result<Vec<Found<'a>>, PoolError> {
-    let shown: Vec<_> = server.sources.iter().map(|source| server.shown(&source.view, viewer)).collect();
     let (own_server, query) = (server.clone(), excerpt(query, MAX_QUERY_BYTES).into_owned());
     let job = move || rank(&own_server, &shown, &query, limit);
     let best = context.gateway.pool.run(&server.profile.id, context.caller(), POOL_STEPS, job).await?;
@@ -211,14 +215,15 @@ fn rank(server: &Server, shown: &[FixedBitSet], query: &str, limit: usize) -> Ve
         }
         let index = view.catalogue.tool_set().index();
         let named = view.find(query.trim()).map(|tool| tool.position).filter(|position| shown.contains(*position));
-        if let Some(position) = named {
-            hits.push(Hit { source, position, score: f32::MAX });
-        }
-        for (position, score) in index.search(query, synonyms, shown, limit) {
-            if Some(position) != named {
-                hits.push(Hit { source, position, score });
+        let mut exact: Vec<_> = named.map(|position| (position, f32::MAX)).into_iter().collect();
+        if let Some(endpoint) = EndpointQuery::read(query) {
+            for (position, tool) in view.catalogue.tools_at(shown.ones()) {
+                exact.extend(endpoint.likeness(tool).map(|likeness| (position, ENDPOINT_SCORE + likeness as f32)));
             }
         }
+        let mut by_words = index.search(query, synonyms, shown, limit);
+        by_words.retain(|(position, _)| exact.iter().all(|(other, _)| other != position));
+        hits.extend(exact.into_iter().chain(by_words).map(|(position, score)| Hit { source, position, score }));
     }
     hits.sort_by(|one, other| other.score.total_cmp(&one.score));
     hits.truncate(limit);

@@ -4,6 +4,7 @@ use serde_json::Value;
 use toolgate_core::settings::{At, ConfigError};
 use toolgate_core::{Caller, json};
 
+use super::near_miss::note_near_miss;
 use super::rejection::{Check, Rejection};
 use crate::config::ClaimConditions;
 
@@ -45,10 +46,13 @@ impl ClaimTests {
     /// Rejects the caller for the first condition that they do not meet.
     pub(super) fn check(&self, caller: &Caller) -> Result<(), Rejection> {
         let Some(unmet) = self.0.iter().find(|test| !test.is_met_by(caller)) else { return Ok(()) };
-        let name = &unmet.name;
-        let given = caller.claim(name).map_or_else(|| "absent".to_owned(), Value::to_string);
-        let accepted = Value::from(unmet.accepted.clone());
-        Err(Check::Claims.fails(format!("the claim `{name}` is {given}, but must have one of {accepted}")))
+        Err(Check::Claims.fails(unmet.describe_unmet(Some(caller))))
+    }
+
+    /// Tells the operator of each condition that the caller does not meet.
+    pub fn describe_unmet(&self, caller: Option<&Caller>) -> Vec<String> {
+        let unmet = self.0.iter().filter(|test| !caller.is_some_and(|caller| test.is_met_by(caller)));
+        unmet.map(|test| test.describe_unmet(caller)).collect()
     }
 }
 
@@ -70,6 +74,26 @@ impl ClaimTest {
     fn is_met_by(&self, caller: &Caller) -> bool {
         let Some(claim) = caller.claim(&self.name) else { return false };
         self.accepted.contains(claim) || json::items(claim).iter().any(|item| self.accepted.contains(item))
+    }
+
+    fn describe_unmet(&self, caller: Option<&Caller>) -> String {
+        let name = &self.name;
+        let (given, note) = match caller.map(|caller| (caller, caller.claim(name))) {
+            Some((_, Some(claim))) => (claim.to_string(), self.note_near_value(claim)),
+            Some((caller, None)) if caller.claim_is_withheld(name) => ("withheld by the issuer".into(), String::new()),
+            Some((caller, None)) => {
+                let names: Vec<_> = json::members(&caller.claims).map(|(name, _)| name).collect();
+                ("absent".into(), note_near_miss(&names, &[name]))
+            }
+            None => ("absent".into(), String::new()),
+        };
+        format!("the claim `{name}` is {given}, but must have one of {}{note}", Value::from(self.accepted.clone()))
+    }
+
+    /// Values are compared as JSON, so that `"7"` is a near miss for `7`.
+    fn note_near_value(&self, claim: &Value) -> String {
+        let given: Vec<_> = json::items(claim).iter().chain([claim]).map(Value::to_string).collect();
+        note_near_miss(&given, &self.accepted.iter().map(Value::to_string).collect::<Vec<_>>())
     }
 
     /// Issuers differ on whether a client's own token has its id as `sub`, so a restriction on that holds without it.

@@ -65,7 +65,15 @@ impl Refusal {
         Ok(())
     }
 
-    fn by(rule: &Rule, error: Option<ConditionError>) -> Self {
+    /// Tells the operator what became of the condition.
+    pub fn describe_condition(&self) -> String {
+        match &self.error {
+            Some(error) => format!("`{}` cannot be evaluated, so the call is refused: {error}", self.condition),
+            None => format!("`{}` is {}", self.condition, self.rule.effect == Effect::Deny),
+        }
+    }
+
+    pub(super) fn by(rule: &Rule, error: Option<ConditionError>) -> Self {
         let condition = rule.when.as_ref().map_or("", |condition| condition.source());
         Self { rule: rule.name, condition: condition.to_owned(), error }
     }
@@ -179,7 +187,7 @@ impl Policy {
         Err(first_refusal.unwrap_or(Refusal { rule: RuleName::ALLOW_ALL, condition: String::new(), error: None }))
     }
 
-    fn rules_about(&self, target: ResolvedTool<'_>, effect: Effect) -> impl Iterator<Item = &Rule> {
+    pub(super) fn rules_about(&self, target: ResolvedTool<'_>, effect: Effect) -> impl Iterator<Item = &Rule> {
         self.tool_rules(effect).filter(move |rule| target.is_in(rule.tools))
     }
 
@@ -210,7 +218,7 @@ impl Policy {
 }
 
 /// Of the sets of scopes that the spec accepts for `target`, the one of which the caller lacks the fewest.
-fn nearest_spec_scopes<'a>(target: ResolvedTool<'a>, caller: Option<&Caller>) -> &'a [String] {
+pub(super) fn nearest_spec_scopes<'a>(target: ResolvedTool<'a>, caller: Option<&Caller>) -> &'a [String] {
     if !target.view.needs_spec_scopes {
         return &[];
     }

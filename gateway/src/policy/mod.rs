@@ -14,6 +14,7 @@ mod rule_name;
 mod rule_set;
 mod seen_tools;
 mod selector;
+mod shortfall;
 mod top_level;
 mod view;
 
@@ -24,5 +25,6 @@ pub use rule_name::{Effect, RuleName, RulePlace};
 pub use rule_set::Policy;
 pub use seen_tools::{Review, SeenTools};
 pub use selector::check_selector;
+pub use shortfall::Shortfall;
 pub use top_level::TopLevelRules;
 pub use view::{Completeness, ResolvedTool, SelectorId, SpecScopes, View};

@@ -1,5 +1,7 @@
 //! The page in Chromium. The steps and their assertions are in `tests/peers/console`.
 
+mod trials;
+
 use serde_json::{Map, Value, json};
 use toolgate_tests::{Answer, World, merged, published, run_peer};
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { browse, fits, hasFocus, job, shows } from "./browser.ts";
 
-await browse([401, 403, 422], async (page) => {
+await browse([401, 403, 404, 422], async (page) => {
   const [main, outcome] = [page.getByRole("main"), page.getByRole("status", { name: "Outcome" })];
   const button = (name: string) => page.getByRole("button", { name, exact: true });
   const urls: string[] = [];
@@ -34,6 +34,11 @@ await browse([401, 403, 422], async (page) => {
   await hasFocus(page.getByLabel("Console token"));
   await fits(page, "sign-in");
   await enter("Console token", job.operator);
+  await page.getByRole("link", { name: "held", exact: true }).waitFor();
+  await page.evaluate(() => (location.hash = "#/servers/held?tool=getOrder"));
+  await shows(page.getByRole("article"), "This tool is held back");
+  await page.getByRole("link", { name: "5 held-back tools" }).waitFor();
+  await page.goBack();
   await page.getByRole("link", { name: "acme", exact: true }).click();
   await shows(page.getByRole("status"), /^5 tools$/);
   await open("getOrder");

@@ -13,13 +13,19 @@ await browse([], async (page) => {
   await shows(pager, /^26–50 /);
   assert.equal(await tools.count(), 25);
 
+  await page.getByLabel("Search tools").fill("GET /repos/{owner}/{repo}/issues");
+  await shows(tools.first(), /^issues_list-for-repo/);
   await page.getByLabel("Search tools").fill("create an issue");
+  await shows(tools.first(), /^issues_create/);
   await shows(page.getByRole("status"), /^Best \d+ of/);
   await fits(page, "github-search");
   await tools.filter({ has: page.getByText("issues_create", { exact: true }) }).click();
   await shows(pane.getByRole("term"), /^owner.*required/);
   const typed = JSON.parse(await pane.getByLabel("arguments").inputValue());
   assert.deepEqual([Object.keys(typed).sort(), Object.keys(typed.body)], [["body", "owner", "repo"], ["title"]]);
+
+  await pane.getByRole("button", { name: "Explain" }).click();
+  await shows(pane.getByRole("status", { name: "Outcome" }), /^Allowed/);
 
   await pane.getByLabel("arguments").fill('{"owner": "o", "repo": "r", "body": {"title": "Hello"}}');
   await pane.getByRole("button", { name: "Explain" }).click();

@@ -2,6 +2,7 @@
 
 /** @import { Call, Caller, Definition, Explanation, History, Server, Servers, Tools } from "./types.js" */
 /** @import { Login } from "./oauth.js" */
+import { parseExact } from "./json.js";
 import { currentTokens, renew } from "./session.js";
 
 /** A request that hangs is given up, so that the next one can be tried. */
@@ -20,7 +21,8 @@ async function fetchJson(url, options) {
     throw new Error("The gateway does not answer.");
   });
   // A proxy on the way may answer with something else.
-  const answer = await response.json().catch(() => ({ error: { message: `HTTP ${response.status}, without JSON` } }));
+  const withoutJson = () => ({ error: { message: `HTTP ${response.status}, without JSON` } });
+  const answer = await response.text().then(parseExact).catch(withoutJson);
   return { response, answer };
 }
 

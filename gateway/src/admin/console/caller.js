@@ -3,6 +3,7 @@
 /** @import { Caller, Tools } from "./types.js" */
 import { html } from "./dom.js";
 import { isJsonObject } from "./format.js";
+import { parseExact } from "./json.js";
 import { redraw } from "./route.js";
 import { badge, button } from "./widgets.js";
 
@@ -35,7 +36,7 @@ export function tokenForm({ label, placeholder, action }, takeToken, takeClaims)
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     const text = field.value.trim().replace(/^Bearer\s+/i, "");
-    if (takeClaims && isJsonObject(text)) takeClaims(JSON.parse(text));
+    if (takeClaims && isJsonObject(text)) takeClaims(parseExact(text));
     else if (/^[!-z|~]+$/.test(text)) takeToken(text);
     else field.setCustomValidity(takeClaims ? "This is neither a token nor a JSON object." : "This is not a token.");
     if (!field.reportValidity()) return;

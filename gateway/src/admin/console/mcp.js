@@ -1,7 +1,9 @@
 // A tool call, as any MCP client of revision 2026-07-28 makes it.
 
-/** @import { CallResult, Definition, Schema } from "./types.js" */
+/** @import { Schema } from "./schema.js" */
+/** @import { CallResult, Definition } from "./types.js" */
 import { send, serverPath, withArguments } from "./api.js";
+import { isDigits, parseExact } from "./json.js";
 
 const REVISION = "2026-07-28";
 
@@ -22,16 +24,17 @@ function encoded(text) {
  */
 function mirrored(schema, value) {
   if (value === null) return [];
-  if (typeof value === "object") {
+  if (typeof value === "object" && !isDigits(value)) {
     return Object.entries(value).flatMap(([name, member]) => mirrored(schema.properties?.[name] ?? {}, member));
   }
-  return schema["x-mcp-header"] ? [[`mcp-param-${schema["x-mcp-header"]}`, encoded(String(value))]] : [];
+  const text = typeof value === "string" ? value : JSON.stringify(value);
+  return schema["x-mcp-header"] ? [[`mcp-param-${schema["x-mcp-header"]}`, encoded(text)]] : [];
 }
 
 /**
  * @param {{server: string, token?: string, tool: Definition, typed: string}} call
  * @param {{inputResponses?: object, requestState?: string}} [answers] For a further round.
- * @returns {Promise<{response: Response, answer: {result?: CallResult, error?: {message: string}}}>}
+ * @returns {Promise<{response: Response, answer: {result?: CallResult, error?: {code?: number, message: string}}}>}
  */
 export function callTool({ server, token, tool, typed }, answers) {
   const _meta = {
@@ -43,7 +46,7 @@ export function callTool({ server, token, tool, typed }, answers) {
     "mcp-protocol-version": REVISION,
     "mcp-method": "tools/call",
     "mcp-name": encoded(tool.name),
-    ...Object.fromEntries(mirrored(tool.inputSchema, JSON.parse(typed))),
+    ...Object.fromEntries(mirrored(tool.inputSchema, parseExact(typed))),
     ...(token && { "toolgate-caller-authorization": `Bearer ${token}` }),
   });
 }

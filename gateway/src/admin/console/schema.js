@@ -1,47 +1,98 @@
 // Reading a tool's input schema. It comes from a spec or an upstream, so any part may be missing or recursive.
 
-/** @import { Schema } from "./types.js" */
-
-const DEEPEST_EXAMPLE = 2;
-
 /**
- * The members of an object, each with one level of `$ref` followed.
- * @param {Schema} schema
- * @param {Schema} root
+ * @typedef {{
+ *   $ref?: string, title?: string, description?: string, type?: string | string[], format?: string,
+ *   enum?: unknown[], const?: unknown, default?: unknown, examples?: unknown[], deprecated?: boolean,
+ *   minimum?: number, maximum?: number, exclusiveMinimum?: number, exclusiveMaximum?: number, multipleOf?: number,
+ *   minLength?: number, maxLength?: number, pattern?: string, items?: Schema, minItems?: number, maxItems?: number,
+ *   properties?: Record<string, Schema>, required?: string[], minProperties?: number,
+ *   allOf?: Schema[], anyOf?: Schema[], oneOf?: Schema[], "x-mcp-header"?: string,
+ * }} Schema
  */
-export function members(schema, root = schema) {
-  return Object.entries(schema.properties ?? {}).map(([name, member]) => {
-    /** @type {Schema} */
-    const resolved = { ...root.$defs?.[String(member?.$ref).replace("#/$defs/", "")], ...member };
-    return { name, schema: resolved, isRequired: Array.isArray(schema.required) && schema.required.includes(name) };
-  });
+
+const DEEPEST_TYPE = 3;
+const MOST_PARTS = 100;
+
+/** @type {<T>(list: T[] | undefined) => T[]} */
+export const listed = (list) => (Array.isArray(list) ? list : []);
+
+/** @type {(reference: string, root: Schema) => Schema | undefined} */
+function referenced(reference, root) {
+  const [start, ...keys] = reference.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+  return start === "#" ? keys.reduce((node, key) => Object(node)[key], root) : undefined;
 }
 
-/** @param {Schema} schema */
-export const typeName = (schema) => [schema.type ?? "any"].flat().join(" | ");
-
 /**
- * A value to start typing from, with only what is required.
- * @param {Schema} schema
+ * One schema that says what `schema`, its `$ref` and its `allOf` say together.
+ * @param {Schema | undefined} schema
  * @param {Schema} root
- * @returns {unknown}
  */
-export function example(schema, root = schema, depth = 0) {
-  const stated = schema.default ?? schema.enum?.[0];
-  if (stated !== undefined && depth > 0) return stated;
-  switch ([schema.type].flat()[0]) {
-    case "string":
-      return "";
-    case "integer":
-    case "number":
-      return schema.minimum ?? 1;
-    case "boolean":
-      return false;
-    case "array":
-      return [];
-    default: {
-      const required = depth < DEEPEST_EXAMPLE ? members(schema, root).filter((it) => it.isRequired) : [];
-      return Object.fromEntries(required.map((it) => [it.name, example(it.schema, root, depth + 1)]));
+export function flattened(schema, root) {
+  const parts = new Set([schema]);
+  /** @type {Schema} */
+  let whole = {};
+  for (const part of parts) {
+    if (typeof part !== "object" || part === null) continue;
+    const { $ref, allOf, ...own } = part;
+    const properties = new Map(Object.entries(whole.properties ?? {}));
+    for (const [name, member] of Object.entries(own.properties ?? {})) {
+      const earlier = properties.get(name);
+      properties.set(name, earlier ? { allOf: [earlier, member] } : member);
     }
+    const required = [...listed(whole.required), ...listed(own.required)];
+    whole = { ...own, ...whole, properties: Object.fromEntries(properties), required };
+    if (parts.size > MOST_PARTS) continue;
+    if (typeof $ref === "string") parts.add(referenced($ref, root));
+    for (const other of listed(allOf)) parts.add(other);
   }
+  return whole;
 }
+
+/**
+ * The forms of a union, each flattened.
+ * @type {(flat: Schema, root: Schema) => Schema[]}
+ */
+export const alternatives = (flat, root) => listed(flat.oneOf ?? flat.anyOf).map((it) => flattened(it, root));
+
+/**
+ * The members of an object, each flattened.
+ * @param {Schema} flat
+ * @param {Schema} root
+ */
+export function members(flat, root = flat) {
+  return Object.entries(flat.properties ?? {}).map(([name, member]) => ({
+    name,
+    schema: flattened(member, root),
+    isRequired: listed(flat.required).includes(name),
+  }));
+}
+
+/**
+ * The types that a schema states, or that its other keywords imply.
+ * @param {Schema} flat
+ */
+export function types(flat) {
+  if (flat.type) return [flat.type].flat();
+  if (Object.keys(flat.properties ?? {}).length > 0) return ["object"];
+  if (flat.items) return ["array"];
+  return choices(flat).map((value) => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value));
+}
+
+/** @param {Schema} flat */
+export const choices = (flat) => (flat.const === undefined ? listed(flat.enum) : [flat.const]);
+
+/** @type {(flat: Schema, root: Schema, depth: number) => string[]} */
+function typeNames(flat, root, depth) {
+  if (depth > DEEPEST_TYPE) return types(flat);
+  const named = (/** @type {string} */ type) => {
+    const items = type === "array" ? typeNames(flattened(flat.items, root), root, depth + 1) : [];
+    if (items.length === 0) return type;
+    return `array of ${items.length > 1 ? `(${items.join(" | ")})` : items[0]}`;
+  };
+  const own = types(flat).map(named);
+  return [...new Set(own.length > 0 ? own : alternatives(flat, root).flatMap((it) => typeNames(it, root, depth + 1)))];
+}
+
+/** @type {(flat: Schema, root: Schema) => string} */
+export const typeName = (flat, root) => typeNames(flat, root, 0).join(" | ") || "any";

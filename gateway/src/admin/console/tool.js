@@ -2,39 +2,19 @@
 
 /** @import { Definition, Server } from "./types.js" */
 import * as api from "./api.js";
+import { argumentTree } from "./arguments.js";
 import { callerOf } from "./caller.js";
 import { html } from "./dom.js";
 import { codeBlock } from "./format.js";
+import { markdown } from "./markdown.js";
 import { here } from "./route.js";
-import { members, typeName } from "./schema.js";
 import { trial } from "./trial.js";
-import { badge, failure, prose } from "./widgets.js";
+import { badge, failure } from "./widgets.js";
 
 /** @param {Definition} tool */
 function effect({ annotations }) {
   if (annotations?.readOnlyHint) return badge("good", "Read-only");
   return badge("warn", annotations?.destructiveHint === false ? "Adds data" : "May change or delete");
-}
-
-/** @param {Definition} tool */
-function argumentList({ inputSchema }) {
-  const entries = members(inputSchema).flatMap(({ name, schema, isRequired }) => [
-    html(
-      "dt",
-      {},
-      html("code", {}, name),
-      html("span", { class: "muted" }, typeName(schema)),
-      isRequired && html("span", { class: "tally" }, "required"),
-    ),
-    html(
-      "dd",
-      { class: "muted" },
-      schema.description && prose(schema.description),
-      Array.isArray(schema.enum) && prose(`One of: ${schema.enum.map((it) => JSON.stringify(it)).join(", ")}`),
-      schema.properties && prose(`Fields: ${Object.keys(schema.properties).join(", ")}`),
-    ),
-  ]);
-  return entries.length > 0 ? html("dl", { class: "arguments" }, ...entries) : html("p", { class: "muted" }, "None.");
 }
 
 /**
@@ -52,9 +32,9 @@ function sections(server, tool) {
     html(
       "section",
       {},
-      tool.description && prose(tool.description),
+      tool.description && markdown(tool.description),
       html("h3", {}, "Arguments"),
-      argumentList(tool),
+      ...argumentTree(tool.inputSchema),
       definition,
     ),
     trial(server, tool),

@@ -42,20 +42,22 @@
 /** @typedef {Summary & Partial<Details> & {main_file_problem: string | null, config_file: string | null}} Server */
 
 /**
- * @typedef {object} Tools
- * @property {{issuer: string, subject: string, scopes: string[]} | null} caller
+ * @typedef {object} ToolPage
  * @property {number} total
  * @property {number} matching
- * @property {{name: string, summary: string, endpoint: string | null, is_read_only: boolean}[]} tools
+ * @property {{
+ *   name: string, summary: string, endpoint: string | null, is_read_only: boolean, is_pinned: boolean,
+ * }[]} tools
  */
 
 /**
- * @typedef {{
- *   $ref?: string, $defs?: Record<string, Schema>, type?: string | string[], description?: string, enum?: unknown[],
- *   default?: unknown, minimum?: number, properties?: Record<string, Schema>, required?: string[],
- *   "x-mcp-header"?: string,
- * }} Schema
+ * @typedef {ToolPage & {
+ *   caller: {issuer: string, subject: string, scopes: string[]} | null,
+ *   hidden: ToolPage, held_back: number, search_tools: string[] | null,
+ * }} Tools
  */
+
+/** @typedef {import("./schema.js").Schema} Schema */
 
 /**
  * @typedef {object} Definition
@@ -71,6 +73,7 @@
  * @property {"allow" | "confirm" | "approve" | "deny" | "invalid" | "unknown"} decision
  * @property {string} reason
  * @property {string[]} rules
+ * @property {boolean} is_stale
  * @property {{argument: string, value: unknown, claim: string | null}[]} filled
  * @property {string | null} request
  */

@@ -1,6 +1,7 @@
 //! Finding tools by what a model says that it wants to do.
 
 mod action;
+mod endpoint;
 mod index;
 mod query;
 mod ranking;
@@ -8,6 +9,7 @@ mod synonyms;
 mod tool_text;
 mod words;
 
+pub use endpoint::EndpointQuery;
 pub(super) use index::SearchIndex;
 pub use query::MAX_QUERY_BYTES;
 pub use synonyms::Synonyms;
