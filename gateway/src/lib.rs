@@ -42,6 +42,8 @@ mod load;
 
 mod transport;
 
+mod management;
+
 mod admin;
 
 mod cli;

@@ -24,6 +24,7 @@ mod sign_in;
 mod specs;
 mod startup;
 mod stdio;
+mod stored_tenants;
 mod tenants;
 mod wrk;
 
@@ -51,6 +52,7 @@ async fn main() -> ExitCode {
     serving::table(&mut report, "Listings and search", catalogues::LISTINGS).await;
     serving::table(&mut report, "The admin listener", catalogues::ADMIN).await;
     startup::table(&mut report).await;
+    stored_tenants::table(&mut report).await;
     reload::table(&mut report).await;
     connections::table(&mut report).await;
     neighbours::table(&mut report).await;

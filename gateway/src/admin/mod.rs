@@ -1,5 +1,5 @@
-//! The admin listener: metrics, and a console that shows everything and grants nothing. Its JSON API changes nothing,
-//! and has POST only for questions that hold a token.
+//! The admin listener: metrics, the way to `management`, and a console that shows everything. The console's own JSON
+//! API changes nothing, and has POST only for questions that hold a token.
 
 mod access;
 mod assets;

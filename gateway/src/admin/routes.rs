@@ -18,6 +18,7 @@ use super::query::Query;
 use super::{access, assets, servers, sign_in, tools};
 use crate::call::CallContext;
 use crate::config::Limits;
+use crate::management::{Follower, Management, admit_operator};
 use crate::mcp::RpcError;
 use crate::state::{Entry, Gateway, Snapshot};
 use crate::transport::http::{Endpoint, Response, Service, answer_mcp, read_body, respond};
@@ -28,21 +29,31 @@ const CALLER_AUTHORIZATION: &str = "toolgate-caller-authorization";
 pub struct Admin {
     gateway: Arc<Gateway>,
     is_loopback: bool,
+    management: Management,
     metrics: Metrics,
     history: Arc<History>,
 }
 
 impl Admin {
-    pub fn new(gateway: Arc<Gateway>, address: SocketAddr) -> Self {
+    pub fn new(gateway: Arc<Gateway>, follower: Arc<Follower>, address: SocketAddr) -> Self {
+        let management = Management { gateway: gateway.clone(), follower };
         let is_loopback = address.ip().is_loopback();
-        Self { metrics: Metrics::new(gateway.clone()), history: History::start(&gateway), gateway, is_loopback }
+        Self {
+            metrics: Metrics::new(gateway.clone()),
+            history: History::start(&gateway),
+            gateway,
+            is_loopback,
+            management,
+        }
     }
 
-    async fn console(&self, request: Request<Incoming>) -> Result<Response, RpcError> {
+    async fn console(&self, request: Request<Incoming>, peer: IpAddr) -> Result<Response, RpcError> {
         let snapshot = self.gateway.snapshot.load_full();
         let is_api = request.uri().path().starts_with("/api/");
         match &snapshot.settings.console {
-            Some(guard) if is_api => access::check_token(request.headers(), guard, &self.gateway.tokens).await?,
+            Some(guard) if is_api => {
+                admit_operator(&self.gateway, &snapshot, guard, request.headers(), peer).await?;
+            }
             // The page itself holds no data, and is what asks for the token.
             Some(_) => {}
             None if self.is_loopback => access::check_local(&request)?,
@@ -126,11 +137,15 @@ impl Admin {
 }
 
 impl Service for Admin {
-    async fn respond(&self, request: Request<Incoming>, _: IpAddr) -> Response {
+    async fn respond(&self, request: Request<Incoming>, peer: IpAddr) -> Response {
         if request.uri().path() == "/metrics" {
             return respond(StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.scrape().await);
         }
-        let mut response = self.console(request).await.unwrap_or_else(Response::from);
+        let mut response = if Management::has_path(request.uri().path()) {
+            self.management.respond(request, peer).await.map(Into::into)
+        } else {
+            self.console(request, peer).await.unwrap_or_else(Response::from)
+        };
         let headers =
             [(X_CONTENT_TYPE_OPTIONS, "nosniff"), (REFERRER_POLICY, "no-referrer"), (CACHE_CONTROL, "no-store")];
         response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));

@@ -4,8 +4,8 @@ use http::HeaderValue;
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::identity::Guard;
 use crate::state::Settings;
-use crate::store::database::ServerRef;
 
 pub const PATH: &str = "/sign-in.json";
 
@@ -13,10 +13,14 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'; \
     connect-src 'self'";
 
-/// `login` is null where a token has to be pasted.
+/// A `login` is null where a token has to be pasted, and `management` where that API is off.
 pub fn describe(settings: &Settings) -> Value {
-    let login = issuer(settings).map(|url| json!({"issuer": url, "resource": format!("{url}{}", ServerRef::CONSOLE)}));
-    json!({"login": login})
+    let url = &settings.public_url;
+    let login = |guard: &Guard| {
+        guard.login().map(|_| json!({"issuer": url, "resource": format!("{url}{}", guard.server().id)}))
+    };
+    let management = settings.management.as_ref().map(|guard| json!({"login": login(guard)}));
+    json!({"login": settings.console.as_ref().and_then(login), "management": management})
 }
 
 /// The content security policy. With sign-in, the page may also reach the three endpoints that a client posts to.
@@ -32,6 +36,6 @@ pub fn policy(settings: &Settings) -> HeaderValue {
 }
 
 fn issuer(settings: &Settings) -> Option<&str> {
-    settings.console.as_ref()?.login()?;
+    settings.console.iter().chain(&settings.management).find_map(Guard::login)?;
     Some(&settings.public_url)
 }

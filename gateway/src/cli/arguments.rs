@@ -86,6 +86,9 @@ pub enum Command {
         /// The McpServer CustomResourceDefinition instead, as YAML.
         #[arg(long, conflicts_with = "server")]
         crd: bool,
+        /// The management API's OpenAPI document instead.
+        #[arg(long, conflicts_with_all = ["server", "crd"])]
+        management: bool,
     },
 }
 

@@ -72,6 +72,18 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
             _ => {}
         }
     }
+    let mut stored_count = 0;
+    for (id, entry) in snapshot.servers.iter().filter(|(id, _)| snapshot.servers.is_lazy(id)) {
+        if let Origin::Stored(_) = entry.origin.home() {
+            stored_count += 1;
+            let is_new = |problem: &&str| !errors.first().is_some_and(|error| error.ends_with(problem));
+            errors.extend(entry.problem.as_deref().filter(is_new).map(|problem| format!("server {id}: {problem}")));
+        }
+    }
+    if stored_count > 0 {
+        report.text +=
+            &format!("{} in the database, of templates that share their tools\n", counted(stored_count, "tenant"));
+    }
     report.add_main_file(&input, &snapshot);
     for warning in feature_globs::unmatched_at_top_level(&snapshot).await {
         report.add_main_warning(&input, &warning);

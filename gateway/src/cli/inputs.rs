@@ -12,6 +12,7 @@ use toolgate_core::settings::{HttpUrl, did_you_mean};
 
 use super::printable;
 use super::serve::off_thread;
+use super::stored_tenants::add_stored_tenants;
 use crate::config::Config;
 use crate::load::kubernetes::manifests;
 use crate::load::{Constants, DatabaseUse, Input, LoadError, LockUse, Modules, Secrets, Supervisor};
@@ -84,7 +85,8 @@ impl Inputs {
             database: self.database,
             ..Constants::new(&input.config, secrets)
         };
-        let mut supervisor = Supervisor::new(&input, constants, only)?;
+        let mut supervisor = Supervisor::new(&input, constants, only.clone())?;
+        add_stored_tenants(&mut supervisor, &input, only.as_deref()).await;
         let supervisor = off_thread(move || {
             supervisor.load_all(resources)?;
             Ok(supervisor)

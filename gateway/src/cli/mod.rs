@@ -15,6 +15,7 @@ mod run;
 mod serve;
 mod stdio;
 mod stored;
+mod stored_tenants;
 mod test;
 
 use crate::state::{long_names, sign_in_warnings};

@@ -14,6 +14,7 @@ use super::serve::{Serving, runtime};
 use super::{call, check, demo, explain, lock, stdio, stored, test};
 use crate::config::{Config, ServerConfig};
 use crate::load::{kubernetes, stop_children};
+use crate::management;
 use crate::telemetry::log;
 
 /// How long a finished command waits for its blocking tasks. A read of standard input may never end.
@@ -69,6 +70,7 @@ fn run(command: Command) -> CommandResult {
         Command::Unblock(arguments) => block_on(stored::unblock(arguments)),
         Command::Blocks(config) => block_on(stored::list_blocks(config)),
         Command::Schema { crd: true, .. } => print_crd(),
+        Command::Schema { management: true, .. } => print_management_api(),
         Command::Schema { server: true, .. } => print_schema::<ServerConfig>(),
         Command::Schema { .. } => print_schema::<Config>(),
     }
@@ -120,6 +122,11 @@ fn serve_until_stopped(runtime: Runtime, start: impl Future<Output = CommandResu
 
 fn print_crd() -> CommandResult {
     say!("{}", kubernetes::definition()?.trim_end());
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_management_api() -> CommandResult {
+    say!("{:#}", management::document());
     Ok(ExitCode::SUCCESS)
 }
 

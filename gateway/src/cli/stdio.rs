@@ -5,9 +5,11 @@ use std::process::ExitCode;
 use super::caller::Identity;
 use super::inputs::ServerChoice;
 use super::serve::{Stdout, gateway, start_loading};
+use super::stored_tenants::add_stored_tenants;
 use super::{CommandResult, stored};
 use crate::config::Config;
 use crate::load::{Constants, Event, Secrets, Sessions, Supervisor};
+use crate::management::Follower;
 use crate::state::Gateway;
 
 pub async fn run(choice: ServerChoice, identity: Identity) -> CommandResult {
@@ -19,8 +21,10 @@ pub async fn run(choice: ServerChoice, identity: Identity) -> CommandResult {
     };
     let constants =
         Constants { modules, sessions: Sessions::Always, ..Constants::new(&input.config, Secrets::Required) };
-    let supervisor = Supervisor::new(&input, constants, Some(id.clone()))?;
+    let mut supervisor = Supervisor::new(&input, constants, Some(id.clone()))?;
+    add_stored_tenants(&mut supervisor, &input, Some(&id)).await;
     let gateway = gateway(&input, &supervisor, Stdout::Reserved, &std::env::temp_dir()).await?;
+    Follower::start(&gateway, supervisor.stored_tenants(), Some(id.clone()));
     let events = start_loading(supervisor, &gateway).await?;
     wait_for_first_attempt(&gateway, &id).await;
     if credentials.kind().is_some() {

@@ -31,10 +31,12 @@ pub struct Config {
     pub public_url: Option<HttpUrl>,
     /// Serves `listen` over TLS. The files are read again when they change.
     pub tls: Option<ListenerTls>,
-    /// The address for `/metrics` and the console. Off by default.
+    /// The address for `/metrics`, the console and the management API. Off by default.
     pub admin_listen: Option<SocketAddr>,
     /// Who may use the console. Without it, the console is served on loopback only.
     pub console: Option<ConsoleConfig>,
+    /// Who may use the management API, which is off without this.
+    pub management: Option<ManagementConfig>,
     /// A file that `toolgate lock` wrote. Tools from a spec URL or an MCP server that differ from it are held back.
     pub lock: Option<PathBuf>,
     /// Threads that serve requests. The default is the number of CPUs available.
@@ -47,7 +49,7 @@ pub struct Config {
     pub signing_keys: Vec<Secret>,
     /// What replicas share.
     pub store: Option<StoreConfig>,
-    /// Holds sign-ins, API keys and blocks. The default is `toolgate.db`, which is opened only if something needs it.
+    /// Holds sign-ins, API keys, blocks and tenants. The default is `toolgate.db`, which is opened only if something needs it.
     pub database: Option<DatabaseConfig>,
     /// The name and the logo on the pages that people see.
     pub branding: BrandingConfig,
@@ -80,6 +82,7 @@ impl Default for Config {
             tls: None,
             admin_listen: None,
             console: None,
+            management: None,
             lock: None,
             workers: None,
             audit: None,
@@ -113,6 +116,7 @@ impl Config {
     /// Whether this file names the database, or uses something that needs it.
     pub fn opens_database(&self) -> bool {
         self.database.is_some()
+            || self.management.is_some()
             || self.issuers.values().any(|issuer| issuer.login.is_some())
             || self.templates.values().any(|template| template.example().is_ok_and(|server| server.needs_database()))
             || self.servers.values().any(|server| server.needs_database())
@@ -140,6 +144,13 @@ impl Config {
 #[serde(deny_unknown_fields)]
 pub struct ConsoleConfig {
     /// `claims` is required. The default audience is `<public_url>/console`.
+    pub auth: AuthConfig,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ManagementConfig {
+    /// `claims` is required. The default audience is `<public_url>/management`.
     pub auth: AuthConfig,
 }
 

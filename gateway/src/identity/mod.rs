@@ -31,7 +31,7 @@ mod turns;
 mod waiting;
 
 pub use access_token::{ACCESS_TOKEN_SECONDS, AccessToken, ProviderToken};
-pub use api_key::{API_KEY_ISSUER, NewApiKey, api_key_id};
+pub use api_key::{API_KEY_ISSUER, NewApiKey, NewApiKeyError, api_key_id};
 pub use approver_tokens::{APPROVALS_PATH, ApproverTokens};
 pub use audience::is_same_audience;
 pub use bearer::bearer_token;
@@ -39,7 +39,7 @@ pub use cache::VerifiedTokens;
 pub use claims::{ClaimTests, WithheldClaim};
 pub use credential_kind::CredentialKind;
 pub use credentials::{AdmitError, Credentials};
-pub use directory::Directory;
+pub use directory::{Directory, TenantChanges, TenantContent};
 pub use guard::{Guard, MAX_TOKEN_BYTES, METADATA_PATH};
 pub use issuer::{Issuer, Issuers, SignedToken};
 pub use near_miss::note_near_miss;

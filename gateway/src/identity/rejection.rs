@@ -39,7 +39,7 @@ pub struct Rejection {
 }
 
 impl Rejection {
-    pub(super) fn of(self, holder: &Arc<Caller>) -> Self {
+    pub fn of(self, holder: &Arc<Caller>) -> Self {
         Self { holder: Some(holder.clone()), ..self }
     }
 }

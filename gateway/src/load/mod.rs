@@ -34,9 +34,7 @@ pub use events::{Event, Events};
 pub use providers::Input;
 pub use resource::{Attachments, READABLE_LABEL, Resource};
 pub use sources::stop_children;
-#[expect(unused_imports)]
 pub use stored_tenants::StoredTenants;
 pub use supervisor::Supervisor;
-#[expect(unused_imports)]
 pub use tenant_change::{StoredTenant, TenantValues};
 pub use validate::{database, servers_dir_needs_database};

@@ -13,7 +13,6 @@ use super::tenant_change::{Candidate, StoredTenant, TenantChange, TenantValues};
 #[derive(Clone)]
 pub struct StoredTenants(pub(super) Events);
 
-#[expect(dead_code)]
 impl StoredTenants {
     /// Secrets are among `values`, as text. The error names the fault, and holds no secret.
     pub async fn check(

@@ -1,4 +1,4 @@
-//! What a sign-in is for: one server, or the console.
+//! What a sign-in is for: one server, the console or the management API.
 
 use std::sync::Arc;
 
@@ -29,10 +29,12 @@ impl<'a> Target<'a> {
 
     pub fn of_id(snapshot: &'a Snapshot, id: &str) -> Result<Self, OAuthError> {
         let no_sign_in = || ErrorCode::InvalidTarget.because(format!("No server `{}` has sign-in", excerpt(id, 128)));
-        let guard = if id == ServerRef::CONSOLE {
-            &snapshot.settings.console
-        } else {
-            &snapshot.servers.get(id).ok_or_else(no_sign_in)?.server.as_ref().ok_or_else(not_loaded)?.profile.guard
+        let guard = match id {
+            ServerRef::CONSOLE => &snapshot.settings.console,
+            ServerRef::MANAGEMENT => &snapshot.settings.management,
+            _ => {
+                &snapshot.servers.get(id).ok_or_else(no_sign_in)?.server.as_ref().ok_or_else(not_loaded)?.profile.guard
+            }
         };
         let guard = guard.as_ref().ok_or_else(no_sign_in)?;
         let (issuer, login) = guard.login().ok_or_else(no_sign_in)?;
@@ -42,7 +44,7 @@ impl<'a> Target<'a> {
     /// The target of a sign-in that has begun with `issuer`.
     pub fn of_sign_in(snapshot: &'a Snapshot, server: &ServerRef, issuer: &str) -> Result<Self, OAuthError> {
         // A server that is missing for a while loses nothing.
-        if &*server.id != ServerRef::CONSOLE
+        if ServerRef::name_of_admin_path(&server.id).is_none()
             && snapshot.servers.get(&server.id).is_none_or(|entry| entry.server.is_none())
         {
             return Err(not_loaded());
@@ -59,12 +61,12 @@ impl<'a> Target<'a> {
 
     /// What a person is told that it is.
     pub fn name(&self) -> &'a str {
-        if self.is_console() { "the console" } else { &self.server().id }
+        ServerRef::name_of_admin_path(&self.server().id).unwrap_or(&self.server().id)
     }
 
     pub fn url(&self) -> String {
         let id = &self.server().id;
-        if self.is_console() { format!("{}{id}", self.public_url) } else { server_url(self.public_url, id) }
+        if self.is_for_operators() { format!("{}{id}", self.public_url) } else { server_url(self.public_url, id) }
     }
 
     /// Refuses a `resource` that names anything else.
@@ -75,8 +77,8 @@ impl<'a> Target<'a> {
         Ok(())
     }
 
-    pub fn is_console(&self) -> bool {
-        &*self.server().id == ServerRef::CONSOLE
+    pub fn is_for_operators(&self) -> bool {
+        ServerRef::name_of_admin_path(&self.server().id).is_some()
     }
 }
 
@@ -90,7 +92,7 @@ pub(super) fn id_in<'r>(public_url: &str, resource: &'r str) -> Option<&'r str> 
     if !is_same_audience(public_url, base) {
         return None;
     }
-    if path == ServerRef::CONSOLE {
+    if ServerRef::name_of_admin_path(path).is_some() {
         return Some(path);
     }
     let rest = path.strip_prefix("/server/")?;

@@ -61,6 +61,10 @@ impl RpcError {
         self.0.status == StatusCode::TOO_MANY_REQUESTS
     }
 
+    pub fn into_details(self) -> Details {
+        *self.0
+    }
+
     fn with_data(mut self, data: Value) -> Self {
         self.0.data = Some(data);
         self

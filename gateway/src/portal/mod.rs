@@ -9,4 +9,5 @@ mod home;
 mod routes;
 mod visit;
 
+pub use approvals::{Decision, Review, ReviewError, decision_event, served};
 pub use routes::Route;

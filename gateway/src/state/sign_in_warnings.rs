@@ -62,6 +62,7 @@ fn of_login(issuer: &str, login: &LoginConfig, config: &Config, snapshot: &Snaps
     let knows_all_servers = config.kubernetes.is_none();
     let mut warnings = Vec::new();
     let may_be_used = names_issuer(&snapshot.settings.console)
+        || names_issuer(&snapshot.settings.management)
         || snapshot
             .servers
             .values()

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use toolgate_core::{Caller, json};
 use toolgate_upstream::credential::SigningKeys;
 
 use super::entry::Entry;
@@ -10,9 +11,10 @@ use super::origin::Origin;
 use super::servers::Servers;
 use crate::config::{Limits, Shutdown, Template, YamlFile};
 use crate::identity::seal::Sealer;
-use crate::identity::{ApproverTokens, Directory, Guard, Issuers};
+use crate::identity::{ApproverTokens, Directory, Guard, Issuers, is_same_audience};
 use crate::policy::{RuleName, RulePlace, TopLevelRules};
-use crate::state::{Branding, Server};
+use crate::state::{Branding, Server, server_url};
+use crate::store::database::ServerRef;
 
 #[derive(Clone)]
 pub struct Snapshot {
@@ -32,6 +34,24 @@ impl Snapshot {
     /// The servers that have something to serve. A template's example stands for its lazy tenants.
     pub fn loaded(&self) -> impl Iterator<Item = &Arc<Server>> {
         self.servers.built_at_load().chain(self.servers.examples()).filter_map(|(_, entry)| entry.server.as_ref())
+    }
+
+    /// Whether a token for `own_path` names a server's audience too. An agent may hold such a token, and must not be
+    /// able to approve or to manage with it.
+    pub fn names_a_server(&self, person: &Caller, own_path: &str) -> bool {
+        let settings = &self.settings;
+        let own = format!("{}{own_path}", settings.public_url);
+        let issuers = settings.issuers.values().filter(|issuer| issuer.url() == person.issuer);
+        let named = issuers.flat_map(|issuer| json::strings(&person.claims[issuer.audience_claim()]));
+        let others: Vec<&str> = named.filter(|audience| !is_same_audience(&own, audience)).collect();
+        if others.is_empty() {
+            return false;
+        }
+        let server_prefix = server_url(&settings.public_url, "").to_ascii_lowercase();
+        let mut guards = self.loaded().filter_map(|server| server.profile.guard.as_ref());
+        // A server's URL counts even while that server is not loaded.
+        others.iter().any(|audience| audience.to_ascii_lowercase().starts_with(&server_prefix))
+            || guards.any(|guard| others.iter().any(|audience| guard.accepts_audience(audience)))
     }
 
     /// Whether there are issuers, and no caller could be admitted for want of their keys. One issuer's outage does not
@@ -74,6 +94,8 @@ pub struct Settings {
     pub issuers: Issuers,
     /// Who may use the console.
     pub console: Option<Guard>,
+    /// Who may use the management API.
+    pub management: Option<Guard>,
     pub approver_tokens: ApproverTokens,
     pub top_level_rules: Arc<TopLevelRules>,
     pub templates: IndexMap<String, Arc<Template>>,
@@ -82,6 +104,13 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Whether `guard` accepts an audience that is kept for the management API.
+    pub fn has_management_audience(&self, guard: &Guard) -> bool {
+        let mut stated = self.management.iter().flat_map(Guard::accepts);
+        guard.accepts_audience(&format!("{}{}", self.public_url, ServerRef::MANAGEMENT))
+            || stated.any(|(_, audience)| guard.accepts_audience(audience))
+    }
+
     /// Where a rule of the server `id` is written. The first use reads the whole file again.
     pub fn locate_rule(&self, rule: RuleName, id: &str, origin: &Origin) -> String {
         match (rule.place, &self.main_file) {

@@ -27,6 +27,9 @@ pub enum Action {
     KeyRevoked,
     Blocked,
     Unblocked,
+    TenantCreated,
+    TenantChanged,
+    TenantDeleted,
     /// Lines about strangers are being left out.
     Flood,
 }
@@ -49,6 +52,9 @@ impl Action {
             Self::KeyRevoked => "key_revoked",
             Self::Blocked => "blocked",
             Self::Unblocked => "unblocked",
+            Self::TenantCreated => "tenant_created",
+            Self::TenantChanged => "tenant_changed",
+            Self::TenantDeleted => "tenant_deleted",
             Self::Flood => "flood",
         }
     }

@@ -35,7 +35,11 @@ async fn the_registered_client_outlasts_a_rotation_of_the_keys() {
     let source = json!({"mcp": upstream.url(), "credential": {"user_oauth": {}}});
     let servers = json!({"a": people.server(json!({"sources": [source]}))});
     let keys = json!({"state_keys": [{"file": "new.key"}, {"file": "state.key"}]});
-    people.gateway_with(servers.clone(), keys).await.log_with("every connection is sealed with the first").await;
+    people
+        .gateway_with(servers.clone(), keys)
+        .await
+        .log_with("every connection and tenant is sealed with the first")
+        .await;
 
     let gateway = people.gateway_with(servers, json!({"state_keys": [{"file": "new.key"}]})).await;
     upstream.expire_tokens();

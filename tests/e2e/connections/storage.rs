@@ -5,7 +5,7 @@ use toolgate_tests::{PostgresServer, assert_has, eventually, metric_becomes, wit
 
 use super::support::Accounts;
 
-const RESEALED: &str = "every connection is sealed with the first";
+const RESEALED: &str = "every connection and tenant is sealed with the first";
 
 fn with_keys(files: &[&str]) -> Value {
     json!({"state_keys": Vec::from_iter(files.iter().map(|file| json!({"file": file})))})

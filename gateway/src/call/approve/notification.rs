@@ -7,20 +7,21 @@ use serde::Serialize;
 use toolgate_core::Arguments;
 
 use super::record::Approval;
-use super::summary::{Summary, timestamp};
+use super::summary::Summary;
 use crate::call::context::CallContext;
 use crate::call::filter::redacted_arguments;
 use crate::notify::Notification;
 use crate::policy::ApprovalRule;
+use crate::store::database::timestamp;
 
 /// Larger ones are left out, which bounds the memory of the queue.
 const MAX_ARGUMENT_BYTES: usize = 16 << 10;
 
 #[derive(Serialize)]
-struct Payload<'a> {
+struct Payload {
     r#type: &'static str,
     timestamp: String,
-    data: Summary<'a>,
+    data: Summary,
 }
 
 /// Makes one notification for each webhook, to be sent if the request turns out to be new.

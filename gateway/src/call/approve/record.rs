@@ -134,6 +134,11 @@ impl Approval {
         Ok(opened.and_then(|opened| Arguments::parse(&Bytes::from(opened.content), usize::MAX).ok()))
     }
 
+    /// Returns `false` if it is no longer pending. A rejection cannot be withdrawn, since it is to stand until it expires.
+    pub async fn withdraw(&self, directory: &Directory) -> Result<bool, DatabaseError> {
+        Ok(self.row.state == ApprovalState::Pending && directory.database().withdraw_approval(&self.row).await?)
+    }
+
     /// For an approver who has passed [`super::check_approver`]. Returns `false` if it is no longer pending.
     pub async fn decide(
         &self,

@@ -19,6 +19,7 @@ use crate::config::Shutdown;
 use crate::load::{
     Constants, Event, Events, Input, LoadError, Modules, Secrets, Supervisor, kubernetes, stop_children,
 };
+use crate::management::Follower;
 use crate::state::{Gateway, Snapshot};
 use crate::transport::http::{Listener, Router, acceptor};
 
@@ -52,15 +53,16 @@ impl Serving {
         let address = port.address;
         let admin_address = admin_port.as_ref().map(|port| port.address);
         let constants = Constants { address, modules, ..Constants::new(config, Secrets::Required) };
-        let supervisor = Supervisor::new(&input, constants, None)?;
+        let mut supervisor = Supervisor::new(&input, constants, None)?;
         let gateway = gateway(&input, &supervisor, Stdout::AuditLog, temp_folder).await?;
+        let follower = Follower::start(&gateway, supervisor.stored_tenants(), None);
 
         // The listeners start first, so that probes are answered while the servers load.
         let service = Router::new(gateway.clone());
         let listener = Listener { service, tls, closing: gateway.closing.clone(), tasks: gateway.tasks.clone() };
         gateway.tasks.spawn(listener.run(port.socket));
         if let Some(port) = admin_port {
-            serve_admin(port, &gateway);
+            serve_admin(port, &gateway, follower);
         }
         if let Some(cluster) = &config.kubernetes {
             kubernetes::start(cluster, &gateway, supervisor.events()).await.at("kubernetes").map_err(describe)?;
@@ -68,7 +70,7 @@ impl Serving {
         let events = start_loading(supervisor, &gateway).await?;
 
         let snapshot = gateway.snapshot.load();
-        snapshot.settings.directory.keep_connections_resealed();
+        snapshot.settings.directory.keep_resealed();
         if config.state_keys.is_empty() {
             log_spare_state_key(&snapshot);
         }
@@ -112,8 +114,8 @@ async fn drain(gateway: &Gateway, shutdown: Shutdown) -> bool {
 }
 
 /// The admin listener stays up through a drain, which is when its numbers are wanted.
-fn serve_admin(port: Port, gateway: &Arc<Gateway>) {
-    let service = Admin::new(gateway.clone(), port.address);
+fn serve_admin(port: Port, gateway: &Arc<Gateway>, follower: Arc<Follower>) {
+    let service = Admin::new(gateway.clone(), follower, port.address);
     let listener = Listener { service, tls: None, closing: CancellationToken::new(), tasks: TaskTracker::new() };
     tokio::spawn(listener.run(port.socket));
 }

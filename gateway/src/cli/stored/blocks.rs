@@ -3,16 +3,14 @@
 use std::process::ExitCode;
 
 use clap::Args;
-use serde_json::json;
-use toolgate_core::settings::did_you_mean;
 
 use super::audit::record;
 use super::database::ConfigFile;
 use crate::cli::{CommandResult, printable, say};
 use crate::config::Config;
-use crate::identity::API_KEY_ISSUER;
+use crate::management::blocks::{IssuerNames, NamedCaller, event};
 use crate::store::database::Block;
-use crate::telemetry::{Action, Event};
+use crate::telemetry::Action;
 
 #[derive(Args)]
 pub struct BlockArguments {
@@ -26,14 +24,15 @@ pub struct BlockArguments {
     subject: String,
 }
 
+impl BlockArguments {
+    fn caller(&self) -> NamedCaller {
+        NamedCaller { issuer: self.issuer.clone(), subject: self.subject.clone() }
+    }
+}
+
 pub async fn block(arguments: BlockArguments) -> CommandResult {
     let input = arguments.config.read()?;
-    let config = &input.config;
-    let Some(issuer) = issuer_url(config, &arguments.issuer) else {
-        let hint = did_you_mean(&arguments.issuer, config.issuers.keys().map(String::as_str).chain([API_KEY_ISSUER]));
-        return Err(format!("no issuer is named `{}`.{hint}", arguments.issuer).into());
-    };
-    let block = Block { issuer: issuer.to_owned(), subject: arguments.subject };
+    let block = arguments.caller().to_block(&issuers(&input.config))?;
     let is_new = arguments.config.open().await?.block(&block).await?;
     if is_new {
         record(&input, event(Action::Blocked, &block));
@@ -44,10 +43,7 @@ pub async fn block(arguments: BlockArguments) -> CommandResult {
 
 pub async fn unblock(arguments: BlockArguments) -> CommandResult {
     let input = arguments.config.read()?;
-    let config = &input.config;
-    // The issuer of a block may be gone from the configuration.
-    let issuer = issuer_url(config, &arguments.issuer).unwrap_or(&arguments.issuer);
-    let block = Block { issuer: issuer.to_owned(), subject: arguments.subject };
+    let block = arguments.caller().to_unblock(&issuers(&input.config));
     if !arguments.config.open().await?.unblock(&block).await? {
         return Err(format!("{} is not blocked; `toolgate blocks` lists who is", describe(&block)).into());
     }
@@ -63,16 +59,8 @@ pub async fn list(config: ConfigFile) -> CommandResult {
     Ok(ExitCode::SUCCESS)
 }
 
-fn issuer_url<'a>(config: &'a Config, name: &str) -> Option<&'a str> {
-    if name == API_KEY_ISSUER {
-        return Some(API_KEY_ISSUER);
-    }
-    let issuer = config.issuers.get(name).or_else(|| config.issuers.values().find(|issuer| issuer.url == name))?;
-    Some(&issuer.url)
-}
-
-fn event(action: Action, block: &Block) -> Event<'static> {
-    Event::new(action).with("caller", json!({"issuer": block.issuer, "subject": block.subject}))
+fn issuers(config: &Config) -> IssuerNames<'_> {
+    config.issuers.iter().map(|(name, issuer)| (name.as_str(), issuer.url.as_str())).collect()
 }
 
 fn describe(block: &Block) -> String {

@@ -10,10 +10,11 @@ use super::audit::record;
 use super::database::ConfigFile;
 use crate::cli::caller::text_or_file;
 use crate::cli::{CommandResult, printable, say};
-use crate::identity::{API_KEY_ISSUER, NewApiKey, api_key_id};
+use crate::identity::api_key_id;
 use crate::load::{Modules, Secrets};
-use crate::store::database::{ApiKeyRow, ServerRef};
-use crate::telemetry::{Action, Event};
+use crate::management::keys::{Key, KeyError, KeyRequest, event, revoke};
+use crate::store::database::{ApiKeyRow, ServerRef, timestamp};
+use crate::telemetry::Action;
 
 #[derive(Subcommand)]
 pub enum KeysCommand {
@@ -76,14 +77,12 @@ pub async fn run(command: KeysCommand) -> CommandResult {
             let mut keys = config.open().await?.api_keys().await?;
             keys.retain(|key| server.as_ref().is_none_or(|id| *key.server.id == *id));
             keys.sort_by_key(|key| (key.server.id.clone(), key.created_at));
-            if json { say!("{:#}", keys.iter().map(describe).collect::<Value>()) } else { print_lines(&keys)? }
+            if json { say!("{:#}", json!(Vec::from_iter(keys.iter().map(Key::of)))) } else { print_lines(&keys)? }
         }
         KeysCommand::Revoke { config, id } => {
             let id = api_key_id(&id).unwrap_or(&id);
             let (input, database) = (config.read()?, config.open().await?);
-            let key = database.api_key(id).await?;
-            let was_there = database.delete_api_key(id).await?;
-            let key = key.filter(|_| was_there).ok_or("no key has this id; `toolgate keys list` shows the ids")?;
+            let key = revoke(&database, id).await?.ok_or("no key has this id; `toolgate keys list` shows the ids")?;
             record(&input, event(Action::KeyRevoked, &key));
             say!("The key {id} is revoked");
         }
@@ -92,29 +91,19 @@ pub async fn run(command: KeysCommand) -> CommandResult {
 }
 
 async fn create(arguments: CreateArguments) -> CommandResult<()> {
-    let CreateArguments { config, server: id, namespace, subject, mut claims, expires, created_by, modules } =
-        arguments;
-    if expires.is_some_and(|period| period.0.as_secs() == 0) {
-        return Err("--expires is at least 1s".into());
-    }
-    let new_key = |server, claims| NewApiKey::new(server, &subject, claims, expires.map(|period| period.0));
+    let CreateArguments { config, server: id, namespace, subject, claims, expires, created_by, modules } = arguments;
+    let request = KeyRequest { server: id.clone(), subject, claims, expires };
     let new = match namespace {
-        Some(namespace) => new_key(ServerRef::in_namespace(id.into(), &namespace), claims)?,
+        Some(namespace) => request.unchecked_key(ServerRef::in_namespace(id.into(), &namespace)),
         None => {
             let loaded = config.inputs(modules).load(Some(id.clone()), Secrets::Optional).await?;
-            let (server, _) = loaded.server(Some(&id))?;
-            let Some(guard) = server.profile.guard.as_ref().filter(|guard| guard.accepts_api_keys()) else {
-                return Err(format!("the server `{id}` takes no keys; add `api_keys: true` under its `auth`").into());
-            };
-            let new = new_key(guard.server().clone(), claims.clone())?;
-            claims
-                .extend([("iss", API_KEY_ISSUER), ("sub", &subject)].map(|(name, value)| (name.into(), value.into())));
-            if let Err(rejection) = guard.admit_claims(claims.into()) {
-                return Err(format!("the server would refuse this key: {}; give --claims", rejection.detail).into());
-            }
-            new
+            request.key_for(&loaded.server(Some(&id))?.0.profile)
         }
     };
+    let new = new.map_err(|error| match error {
+        KeyError::Refused(_) => format!("{error}; give --claims"),
+        _ => error.to_string(),
+    })?;
     let input = config.read()?;
     let row = ApiKeyRow { created_by, ..new.row };
     config.open().await?.insert_api_key(&row).await?;
@@ -123,32 +112,10 @@ async fn create(arguments: CreateArguments) -> CommandResult<()> {
     Ok(())
 }
 
-fn event(action: Action, key: &ApiKeyRow) -> Event<'_> {
-    Event::new(action).on(&key.server.id).with("key", describe(key))
-}
-
-fn describe(key: &ApiKeyRow) -> Value {
-    json!({
-        "id": key.id,
-        "server": key.server.id,
-        "owner": key.server.owner,
-        "subject": key.subject,
-        "claims": serde_json::from_str::<Value>(&key.claims).unwrap_or_default(),
-        "created_by": key.created_by,
-        "created_at": timestamp(key.created_at),
-        "expires_at": key.expires_at.map(timestamp),
-    })
-}
-
 fn print_lines(keys: &[ApiKeyRow]) -> CommandResult<()> {
     for key in keys {
         let expiry = key.expires_at.map_or_else(|| "no expiry".to_owned(), |at| format!("until {}", timestamp(at)));
         say!("{}", printable(&format!("{}  {}  {}  {expiry}  {}", key.id, key.server.id, key.subject, key.claims)));
     }
     Ok(())
-}
-
-fn timestamp(seconds: u64) -> String {
-    let time = i64::try_from(seconds).ok().and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
-    time.unwrap_or(jiff::Timestamp::MAX).to_string()
 }

@@ -103,7 +103,11 @@ impl ServerConfig {
     }
 
     pub fn needs_database(&self) -> bool {
-        matches!(&self.auth, Some(WordOr::Other(auth)) if auth.api_keys) || !self.approve.is_empty()
+        self.takes_api_keys() || !self.approve.is_empty()
+    }
+
+    pub fn takes_api_keys(&self) -> bool {
+        matches!(&self.auth, Some(WordOr::Other(auth)) if auth.api_keys)
     }
 }
 

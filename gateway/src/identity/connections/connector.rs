@@ -51,7 +51,8 @@ pub enum Method {
 }
 
 /// What became of a removed connection at the third party.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Revocation {
     Revoked,
     /// Only the person can revoke it there.
@@ -227,22 +228,12 @@ impl Connector {
 
     /// `None` if the person had no connection.
     pub async fn remove(&self, person: &Caller) -> Result<Option<Revocation>, DatabaseError> {
-        let (key, database) = (self.key(person), self.directory.database());
-        // If a refresh comes between, its tokens are the ones to revoke.
-        let row = loop {
-            let Some(row) = database.connection(&key).await? else { return Ok(None) };
-            if database.remove_connection(&key, row.version).await? {
-                break row;
-            }
-        };
-        tracing::info!(
-            server = &*self.server.id,
-            source = &*self.source,
-            subject = person.subject,
-            "a person disconnected"
-        );
-        // If this fails, the announcement still comes.
-        let _ = self.directory.follow_connection(&key).await;
+        self.remove_by_key(&self.key(person)).await
+    }
+
+    /// `key` is of this source.
+    pub async fn remove_by_key(&self, key: &ConnectionKey) -> Result<Option<Revocation>, DatabaseError> {
+        let Some(row) = self.directory.remove_connection(key).await? else { return Ok(None) };
         let connection = Connection::open(&row, &self.directory.sealer()).filter(|connection| self.fits(connection));
         let outcome = match (self.flow(&[]).await, connection) {
             (Ok(Some(flow)), Some(connection)) => revoke(&flow, &connection).await,

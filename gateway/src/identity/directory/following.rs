@@ -16,11 +16,12 @@ use super::connection::Connection;
 use super::connection_cache::{ConnectionCache, Entry};
 use super::key_file;
 use super::records::Records;
-use super::resealing::reseal_connections;
+use super::resealing::reseal_all;
+use super::tenant_inbox::TenantInbox;
 use crate::identity::api_key::ApiKey;
 use crate::identity::rejection::{Check, Rejection};
 use crate::identity::seal::Sealer;
-use crate::store::database::{Changes, ConnectionKey, Database, DatabaseError, Leases, Topic};
+use crate::store::database::{Change, Changes, ConnectionKey, ConnectionRow, Database, DatabaseError, Leases, Topic};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
 /// Made-up keys cause at most one read in this time.
@@ -34,6 +35,7 @@ pub struct Directory {
     leases: Leases,
     records: Records,
     connections: ConnectionCache,
+    tenant_inbox: TenantInbox,
     /// The refreshes of connections, which outlive the calls that began them.
     refreshes: TaskTracker,
     keys: Mutex<SealingKeys>,
@@ -73,6 +75,7 @@ impl Directory {
             database,
             records: Records::default(),
             connections: ConnectionCache::default(),
+            tenant_inbox: TenantInbox::default(),
             refreshes: TaskTracker::new(),
             keys: Mutex::default(),
             sealer: ArcSwap::default(),
@@ -97,6 +100,10 @@ impl Directory {
         }
     }
 
+    pub fn tenant_inbox(&self) -> &TenantInbox {
+        &self.tenant_inbox
+    }
+
     pub fn leases(&self) -> &Leases {
         &self.leases
     }
@@ -115,7 +122,11 @@ impl Directory {
         let mut keys = self.keys.lock();
         change(&mut keys);
         let [first, second] = [&keys.configured, &keys.beside_file].map(|sealer| sealer.clone().unwrap_or_default());
-        self.sealer.store(first.followed_by(&second).into());
+        let before = self.sealer.swap(first.followed_by(&second).into());
+        // Other tenants may open now.
+        if self.has_been_read() && !before.key_ids().eq(self.sealer().key_ids()) {
+            self.tenant_inbox.doubt_all();
+        }
     }
 
     /// Refuses every caller until the database has been read.
@@ -141,7 +152,7 @@ impl Directory {
     }
 
     /// Only for `serve`: another command may be trying out keys that the replicas do not have yet.
-    pub fn keep_connections_resealed(self: &Arc<Self>) {
+    pub fn keep_resealed(self: &Arc<Self>) {
         tokio::spawn(reseal(Arc::downgrade(self)));
     }
 
@@ -199,21 +210,39 @@ impl Directory {
         match changes {
             Changes::Unknown => {
                 self.connections.doubt_all();
+                self.tenant_inbox.doubt_all();
                 self.records.read_all(&self.database).await?;
                 self.stops.send_replace(());
             }
             Changes::These(changes) => {
                 for change in changes {
-                    if change.topic == Topic::Connection {
-                        let Some(key) = ConnectionKey::named_by(&change) else { continue };
-                        self.follow_connection(&key).await?;
-                    } else if self.records.apply(change, &self.database).await? {
-                        self.stops.send_replace(());
-                    }
+                    self.apply(change).await?;
                 }
             }
         }
         Ok(revision)
+    }
+
+    async fn apply(&self, change: Change) -> Result<(), DatabaseError> {
+        match change.topic {
+            Topic::Connection => {
+                if let Some(key) = ConnectionKey::named_by(&change) {
+                    self.follow_connection(&key).await?;
+                }
+            }
+            Topic::Tenant => self.tenant_inbox.note_change(&change.id),
+            Topic::DeletedTenant => {
+                if let Ok(tenant) = serde_json::from_str(&change.id) {
+                    self.tenant_inbox.note_deletion(tenant);
+                }
+            }
+            Topic::ApiKey | Topic::Block | Topic::EndedSignIn => {
+                if self.records.apply(change, &self.database).await? {
+                    self.stops.send_replace(());
+                }
+            }
+        }
+        Ok(())
     }
 
     fn read_key_file(&self, is_first_read: bool) -> Result<(), DatabaseError> {
@@ -285,6 +314,31 @@ impl Directory {
         self.connections.follow(key, &self.database, &self.sealer.load_full()).await
     }
 
+    /// `None` if none of the keys opens it.
+    pub fn connected_at(&self, row: &ConnectionRow) -> Option<u64> {
+        Some(Connection::open(row, &self.sealer())?.created_at)
+    }
+
+    /// Returns what it removed.
+    pub async fn remove_connection(&self, key: &ConnectionKey) -> Result<Option<ConnectionRow>, DatabaseError> {
+        // If a refresh comes between, its tokens are the ones to revoke.
+        let row = loop {
+            let Some(row) = self.database.connection(key).await? else { return Ok(None) };
+            if self.database.remove_connection(key, row.version).await? {
+                break row;
+            }
+        };
+        tracing::info!(
+            server = &*key.server.id,
+            source = &*key.source,
+            subject = &*key.subject,
+            "a person disconnected"
+        );
+        // If this fails, the announcement still comes.
+        let _ = self.follow_connection(key).await;
+        Ok(Some(row))
+    }
+
     pub(in crate::identity) fn refreshes(&self) -> &TaskTracker {
         &self.refreshes
     }
@@ -328,16 +382,16 @@ async fn sweep(directory: Weak<Directory>) {
     }
 }
 
-/// Reseals the connections at start, and whenever the keys have changed.
+/// Reseals the connections and the tenants at start, and whenever the keys have changed.
 async fn reseal(directory: Weak<Directory>) {
     let mut done_for: Vec<String> = Vec::new();
     while let Some(directory) = directory.upgrade() {
         let (sealer, database, is_up) = (directory.sealer.load_full(), directory.database.clone(), directory.is_up());
         drop(directory);
         if is_up == Some(true) && !sealer.key_ids().eq(&done_for) {
-            match reseal_connections(&database, &sealer).await {
+            match reseal_all(&database, &sealer).await {
                 Ok(()) => done_for = sealer.key_ids().map(str::to_owned).collect(),
-                Err(error) => tracing::debug!("connections were not resealed: {error}"),
+                Err(error) => tracing::debug!("connections and tenants were not resealed: {error}"),
             }
         }
         tokio::time::sleep(KEY_CHECK_INTERVAL).await;

@@ -77,7 +77,7 @@ impl Records {
                 }
                 self.0.write().blocks.remove(&caller_id(&block));
             }
-            Topic::Connection => {}
+            Topic::Connection | Topic::Tenant | Topic::DeletedTenant => {}
             Topic::EndedSignIn => {
                 self.end_sign_in(change.id);
                 return Ok(true);

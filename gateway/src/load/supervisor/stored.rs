@@ -9,7 +9,7 @@ use toolgate_core::settings::ConfigError;
 use super::state::Supervisor;
 use crate::config::{Author, Template};
 use crate::load::definition::{Definition, Filling, check_id};
-use crate::load::providers::StoredRecord;
+use crate::load::providers::{Stored, StoredRecord};
 use crate::load::stored_tenants::StoredTenants;
 use crate::load::templates::{fill, misfit, tenant_origin};
 use crate::load::tenant_change::{Candidate, StoredTenant, TenantChange, TenantValues};
@@ -25,17 +25,31 @@ pub(super) enum Progress {
 }
 
 impl Supervisor {
-    /// From now on, the gateway is not ready until it has been given all of them once.
-    #[expect(dead_code)]
+    /// If there may be any, the gateway is from now on not ready until it has been given all of them once.
     pub fn stored_tenants(&mut self) -> StoredTenants {
-        self.awaits_stored = true;
+        let settings = &self.globals.settings;
+        self.awaits_stored = settings.has_database && !settings.templates.is_empty();
         StoredTenants(self.events())
     }
 
     pub fn set_stored_tenants(&mut self, tenants: Vec<StoredTenant>) {
-        self.stored = tenants.into_iter().map(StoredRecord::of).collect();
+        self.replace_stored(tenants);
+    }
+
+    fn replace_stored(&mut self, tenants: Vec<StoredTenant>) -> Progress {
+        let stored: Stored = tenants.into_iter().map(StoredRecord::of).collect();
         self.awaits_stored = false;
+        if stored == self.stored {
+            return self.progress_of_no_change();
+        }
+        self.stored = stored;
         self.tenants.invalidate();
+        Progress::Recorded
+    }
+
+    /// The same change may have come a moment ago, and await its plan.
+    fn progress_of_no_change(&self) -> Progress {
+        if self.awaited.is_empty() { Progress::Served } else { Progress::Recorded }
     }
 
     pub(super) fn check_tenant(&self, candidate: Candidate) -> Result<TenantValues, ConfigError> {
@@ -66,11 +80,11 @@ impl Supervisor {
                 (id, Some(record))
             }
             TenantChange::Remove(id) => (id, None),
-            TenantChange::ReplaceAll(tenants) => {
-                self.set_stored_tenants(tenants);
-                return Progress::Recorded;
-            }
+            TenantChange::ReplaceAll(tenants) => return self.replace_stored(tenants),
         };
+        if self.stored.get(&id) == record.as_ref() {
+            return self.progress_of_no_change();
+        }
         let main = &self.globals.input.config;
         let is_built_at_load = record.as_ref().is_some_and(|record| record.is_built_at_load(main));
         let before = match record {

@@ -204,5 +204,12 @@ fn fingerprint(settings: &Settings) -> [u8; 32] {
     let limits =
         format!("{:?} {:?} {:?} {:?}", limits.memory, limits.upstream_reply, limits.upstream_time, limits.spec_size);
     let features = [settings.has_lock.into(), settings.has_database.into()];
-    digest(&[settings.public_url.as_bytes(), signing_keys.as_bytes(), limits.as_bytes(), &features])
+    let reserved = format!("{:?}", Vec::from_iter(settings.management.iter().flat_map(|guard| guard.accepts())));
+    digest(&[
+        settings.public_url.as_bytes(),
+        signing_keys.as_bytes(),
+        limits.as_bytes(),
+        reserved.as_bytes(),
+        &features,
+    ])
 }

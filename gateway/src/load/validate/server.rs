@@ -190,6 +190,10 @@ pub fn profile(
                 let message = "no server can have the audience of approvers' tokens, or its callers could approve";
                 return Err(ConfigError::new(message).at("audiences").at("auth"));
             }
+            if globals.settings.has_management_audience(&guard) {
+                let message = "no server can have an audience of the management API, or its callers could manage";
+                return Err(ConfigError::new(message).at("audiences").at("auth"));
+            }
             if config.sources.iter().filter_map(|source| source.credential.as_deref()).any(exchanges_tokens) {
                 guard.require_provider_token();
             }

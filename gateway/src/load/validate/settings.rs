@@ -5,7 +5,7 @@ use std::sync::Arc;
 use toolgate_core::settings::{At, ConfigError, HttpUrl, Secret, Size};
 use toolgate_upstream::credential::SigningKeys;
 
-use crate::config::{Config, Limits};
+use crate::config::{AuthConfig, Config, Limits};
 use crate::identity::seal::Sealer;
 use crate::identity::{APPROVALS_PATH, ApproverTokens, Directory, Guard, Issuers};
 use crate::load::constants::Constants;
@@ -54,7 +54,11 @@ pub fn settings(
     } else {
         None
     };
-    Ok(Settings {
+    let guard = |auth, path| admin_guard(auth, path, config, issuers, &directory, public_url.trimmed());
+    let console = config.console.as_ref().map(|it| guard(&it.auth, ServerRef::CONSOLE)).transpose().at("console")?;
+    let management =
+        config.management.as_ref().map(|it| guard(&it.auth, ServerRef::MANAGEMENT)).transpose().at("management")?;
+    let settings = Settings {
         origins,
         only_host,
         limits: config.limits,
@@ -66,7 +70,8 @@ pub fn settings(
         sealer: Sealer::new(&state_keys).at("state_keys")?,
         signing_keys: signing_keys.map(Arc::new),
         issuers: issuers.clone(),
-        console: console_guard(config, issuers, &directory, public_url.trimmed()).at("console")?,
+        console,
+        management,
         approver_tokens: ApproverTokens::new(
             issuers,
             &directory,
@@ -76,7 +81,17 @@ pub fn settings(
         has_database: config.opens_database(),
         branding: Branding::new(&config.branding, environment).at("branding")?,
         public_url: public_url.trimmed().to_owned(),
-    })
+    };
+    let takes_console_tokens =
+        |guard: &Guard| guard.accepts_audience(&format!("{}{}", settings.public_url, ServerRef::CONSOLE));
+    if settings.console.as_ref().is_some_and(|console| settings.has_management_audience(console))
+        || settings.management.as_ref().is_some_and(takes_console_tokens)
+    {
+        let message =
+            "the console and the management API cannot share an audience, or a token to look could change things";
+        return Err(ConfigError::new(message).at(if settings.management.is_some() { "management" } else { "console" }));
+    }
+    Ok(settings)
 }
 
 fn scheme(constants: &Constants) -> &'static str {
@@ -167,32 +182,37 @@ fn signing_keys(
     SigningKeys::new(public_url, &pems).at("signing_keys")
 }
 
-fn console_guard(
+/// `path` is that of the console or of the management API.
+fn admin_guard(
+    auth: &AuthConfig,
+    path: &str,
     config: &Config,
     issuers: &Issuers,
     directory: &Arc<Directory>,
     public_url: &str,
-) -> Result<Option<Guard>, ConfigError> {
-    let Some(console) = &config.console else { return Ok(None) };
+) -> Result<Guard, ConfigError> {
+    let name = ServerRef::name_of_admin_path(path).unwrap_or_default();
     if config.admin_listen.is_none() {
-        return Err(ConfigError::new("the console is served at `admin_listen`, which is not set"));
+        return Err(ConfigError::new(format!("{name} is served at `admin_listen`, which is not set")));
     }
-    let auth = &console.auth;
     if auth.advertised_scopes.is_some() {
-        let error = ConfigError::new("this has no effect, because the console tells no client what to ask for");
+        let error = ConfigError::new(format!("this has no effect, because {name} tells no client what to ask for"));
         return Err(error.at("advertised_scopes").at("auth"));
     }
     if auth.api_keys {
-        return Err(ConfigError::new("a key is for one server, and never for the console").at("api_keys").at("auth"));
+        return Err(ConfigError::new(format!("a key is for one server, and never for {name}"))
+            .at("api_keys")
+            .at("auth"));
     }
-    let console = ServerRef::in_files(ServerRef::CONSOLE.into());
-    let resource = format!("{public_url}{}", ServerRef::CONSOLE);
-    let guard = Guard::new(auth, issuers, directory.clone(), console, &resource, Vec::new()).at("auth")?;
+    let (target, resource) = (ServerRef::in_files(path.into()), format!("{public_url}{path}"));
+    let guard = Guard::new(auth, issuers, directory.clone(), target, &resource, Vec::new()).at("auth")?;
     // Another audience may be that of the tenants' own tokens, and anyone can sign in.
     let is_reachable = auth.audiences.is_some() || guard.login().is_some();
     let is_open_to_tenants = is_reachable && auth.claims.as_ref().is_some_and(|claims| claims.is_empty());
     if !guard.states_claims() || is_open_to_tenants {
-        return Err(ConfigError::new("the console shows every tenant, so say with `claims` who may use it").at("auth"));
+        return Err(
+            ConfigError::new(format!("{name} shows every tenant, so say with `claims` who may use it")).at("auth")
+        );
     }
-    Ok(Some(guard))
+    Ok(guard)
 }

@@ -56,8 +56,9 @@ async fn exchange<'a>(
     }
 
     // Leave to use a company's servers is no leave to administer them.
-    if resources.is_null() && target.is_console() {
-        return Err(ErrorCode::InvalidTarget.because("An assertion for the console must name it as its `resource`"));
+    if resources.is_null() && target.is_for_operators() {
+        return Err(ErrorCode::InvalidTarget
+            .because(format!("An assertion for {} must name it as its `resource`", target.name())));
     }
 
     let scope = &token.claims["scope"];

@@ -11,3 +11,4 @@ pub(super) use api::{is_for_api, respond};
 pub(super) use list_page::{Requests, show_list};
 pub(super) use request_page::show_request;
 pub(super) use review::id_in;
+pub use review::{Decision, Review, ReviewError, decision_event, served};

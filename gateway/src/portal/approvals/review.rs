@@ -100,10 +100,6 @@ impl<'a> Review<'a> {
         Ok(Self { approval, role, server, snapshot, person })
     }
 
-    pub fn is_pending(&self) -> bool {
-        self.approval.row.state == ApprovalState::Pending
-    }
-
     /// As they will be sent.
     pub async fn arguments(&self) -> Result<Arguments, ReviewError> {
         self.approval.arguments(&self.snapshot.settings.directory).await?.ok_or(ReviewError::NotFound)
@@ -127,7 +123,7 @@ impl<'a> Review<'a> {
             (Role::Approver, Decision::Allow) => rule(Verdict::Approve).await?,
             (Role::Approver, Decision::Deny) => rule(Verdict::Reject).await?,
             (Role::Approver, Decision::Withdraw) => return Err(ReviewError::NotTheirs),
-            (Role::Caller, Decision::Withdraw) => self.withdraw().await?,
+            (Role::Caller, Decision::Withdraw) => self.approval.withdraw(directory).await?,
             (Role::Caller, _) => {
                 gateway.telemetry.audit_event(self.event(decision, reason).during(request).outcome(Outcome::Forbidden));
                 return Err(ReviewError::Forbidden(NotAnApprover::IsCaller));
@@ -140,23 +136,21 @@ impl<'a> Review<'a> {
         Ok(())
     }
 
-    /// A rejection cannot be withdrawn, since it is to stand until it expires.
-    async fn withdraw(&self) -> Result<bool, DatabaseError> {
-        let database = self.snapshot.settings.directory.database();
-        Ok(self.is_pending() && database.withdraw_approval(&self.approval.row).await?)
-    }
-
     fn event(&self, decision: Decision, reason: Option<&str>) -> Event<'_> {
-        let action = match decision {
-            Decision::Allow => Action::ApprovalGranted,
-            Decision::Deny => Action::ApprovalRejected,
-            Decision::Withdraw => Action::ApprovalWithdrawn,
-        };
-        let Approval { row, request, .. } = &self.approval;
-        let event = Event::new(action).on(&row.server.id).by(self.person).with("approval", &*row.id);
-        let requested_by = serde_json::json!({"issuer": row.issuer, "subject": row.subject});
-        event.with("tool", &*request.tool).with("requested_by", requested_by).with("reason", reason)
+        decision_event(&self.approval, decision, reason).by(self.person)
     }
+}
+
+pub fn decision_event<'a>(approval: &'a Approval, decision: Decision, reason: Option<&str>) -> Event<'a> {
+    let action = match decision {
+        Decision::Allow => Action::ApprovalGranted,
+        Decision::Deny => Action::ApprovalRejected,
+        Decision::Withdraw => Action::ApprovalWithdrawn,
+    };
+    let Approval { row, request, .. } = approval;
+    let event = Event::new(action).on(&row.server.id).with("approval", &*row.id);
+    let requested_by = serde_json::json!({"issuer": row.issuer, "subject": row.subject});
+    event.with("tool", &*request.tool).with("requested_by", requested_by).with("reason", reason)
 }
 
 impl From<ReviewError> for Message {

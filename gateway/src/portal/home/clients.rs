@@ -61,8 +61,8 @@ impl Clients {
 }
 
 fn server_name(visit: &Visit<'_>, server: &ServerRef, person: &Caller) -> String {
-    if &*server.id == ServerRef::CONSOLE {
-        return "the console".to_owned();
+    if let Some(name) = ServerRef::name_of_admin_path(&server.id) {
+        return name.to_owned();
     }
     match visit.snapshot.servers.get(&server.id).and_then(|entry| entry.server.as_ref()) {
         Some(served) if served.profile.server_ref() == *server && served.profile.is_open_to(person) => {

@@ -6,9 +6,10 @@ use sqlx::{Row, query};
 use super::changes::Topic;
 use super::error::DatabaseError;
 use super::handle::{Database, time, unsigned};
+use super::paging::Page;
 use super::server_ref::ServerRef;
 
-const PAGE_SIZE: i64 = 5000;
+const PAGE_SIZE: u32 = 5000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ApiKeyRow {
@@ -70,19 +71,26 @@ impl Database {
         Ok(row.as_ref().map(ApiKeyRow::read).transpose()?)
     }
 
+    pub async fn api_keys_where(
+        &self,
+        server: Option<&str>,
+        subject: Option<&str>,
+        page: Page<'_>,
+    ) -> Result<Vec<ApiKeyRow>, DatabaseError> {
+        let filters = [("server", server), ("subject", subject)];
+        self.fetch_page("SELECT * FROM api_keys WHERE", &filters, page, ApiKeyRow::read).await
+    }
+
     /// All of them, by id. They are read in pages, so that no one statement takes too long.
     pub async fn api_keys(&self) -> Result<Vec<ApiKeyRow>, DatabaseError> {
         let mut keys: Vec<ApiKeyRow> = Vec::new();
         loop {
             let after = keys.last().map_or("", |key| &key.id);
-            let select = query("SELECT * FROM api_keys WHERE id > $1 ORDER BY id LIMIT $2");
-            let page = self.fetch_all(select.bind(after).bind(PAGE_SIZE)).await?;
+            let page = self.api_keys_where(None, None, Page { after, limit: PAGE_SIZE }).await?;
             if page.is_empty() {
                 return Ok(keys);
             }
-            for row in &page {
-                keys.push(ApiKeyRow::read(row)?);
-            }
+            keys.extend(page);
         }
     }
 }

@@ -1,12 +1,15 @@
 //! The table of calls that wait for a second person's approval, or have had their decision. No query finds a row that
 //! has expired.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, Row, query};
 use toolgate_core::caller::now;
 
 use super::error::DatabaseError;
 use super::handle::{Database, Query, time, unsigned};
+use super::paging::Page;
 use super::server_ref::ServerRef;
 
 /// At one server. Decided rows are not counted: each took a second person's act.
@@ -16,12 +19,13 @@ const MAX_PENDING_BYTES_OF_SERVER: u64 = 64 << 20;
 /// All but the arguments, which may be large.
 const COLUMNS: &str = "id, server, owner, issuer, subject, state, request, decision, created_at, expires_at";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum ApprovalState {
     Pending,
     Approved,
     Rejected,
-    /// It was approved, and its call has been let through.
+    // It was approved, and its call has been let through.
     Spent,
 }
 
@@ -138,6 +142,17 @@ impl Database {
         let select = format!("SELECT {COLUMNS} FROM approvals WHERE {column} = $1 AND expires_at > $2");
         let row = self.fetch_optional(query(AssertSqlSafe(select)).bind(value).bind(time(now()))).await?;
         Ok(row.as_ref().map(ApprovalRow::read).transpose()?)
+    }
+
+    pub async fn approvals_where(
+        &self,
+        server: Option<&str>,
+        state: Option<ApprovalState>,
+        page: Page<'_>,
+    ) -> Result<Vec<ApprovalRow>, DatabaseError> {
+        let select = format!("SELECT {COLUMNS} FROM approvals WHERE expires_at > $3 AND");
+        let filters = [("server", server), ("state", state.map(ApprovalState::as_str))];
+        self.fetch_page(&select, &filters, page, ApprovalRow::read).await
     }
 
     /// They are sealed.

@@ -6,7 +6,7 @@ use toolgate_core::caller::now;
 
 use super::changes::{Change, Topic};
 use super::error::DatabaseError;
-use super::handle::{Database, Query, time};
+use super::handle::{Database, Query, time, unsigned};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Block {
@@ -46,6 +46,17 @@ impl Database {
     pub async fn has_block(&self, block: &Block) -> Result<bool, DatabaseError> {
         let select = query("SELECT created_at FROM blocks WHERE issuer = $1 AND subject = $2");
         Ok(self.fetch_optional(block.bound_to(select)).await?.is_some())
+    }
+
+    /// Each with the time at which it was made.
+    pub async fn blocks_after(&self, after: &Block, limit: u32) -> Result<Vec<(Block, u64)>, DatabaseError> {
+        let select = query("SELECT * FROM blocks WHERE (issuer, subject) > ($1, $2) ORDER BY issuer, subject LIMIT $3");
+        let mut blocks = Vec::new();
+        for row in self.fetch_all(after.bound_to(select).bind(i64::from(limit))).await? {
+            let block = Block { issuer: row.try_get("issuer")?, subject: row.try_get("subject")? };
+            blocks.push((block, unsigned(row.try_get("created_at")?)));
+        }
+        Ok(blocks)
     }
 
     pub async fn blocks(&self) -> Result<Vec<Block>, DatabaseError> {

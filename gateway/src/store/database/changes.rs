@@ -19,6 +19,8 @@ pub enum Topic {
     Block,
     Connection,
     EndedSignIn,
+    Tenant,
+    DeletedTenant,
 }
 
 /// Says which row to read again.
@@ -38,11 +40,16 @@ pub enum Changes {
 impl Transaction {
     /// Other announcements wait until this transaction ends, so this should be its last step.
     pub(super) async fn announce(&mut self, topic: Topic, id: &str) -> Result<(), DatabaseError> {
-        self.execute(query("UPDATE revision SET value = value + 1")).await?;
+        self.announce_anything().await?;
         let topic = serde_json::json!(topic);
         let insert =
             query("INSERT INTO changes (revision, topic, id, expires_at) SELECT value, $1, $2, $3 FROM revision");
         self.execute(insert.bind(topic.as_str()).bind(id).bind(time(now() + KEPT_SECONDS))).await.map(drop)
+    }
+
+    /// A revision that names no change has every process read everything again.
+    pub(super) async fn announce_anything(&mut self) -> Result<(), DatabaseError> {
+        self.execute(query("UPDATE revision SET value = value + 1")).await.map(drop)
     }
 }
 

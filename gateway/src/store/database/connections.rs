@@ -10,6 +10,7 @@ use toolgate_core::crypto::{digest, hex};
 use super::changes::{Change, Topic};
 use super::error::DatabaseError;
 use super::handle::{Database, Query};
+use super::paging::Page;
 use super::server_ref::ServerRef;
 
 /// Whose a connection is: one person's, for one source of one server.
@@ -71,7 +72,22 @@ impl ConnectionRow {
 
 impl Database {
     pub async fn connection(&self, key: &ConnectionKey) -> Result<Option<ConnectionRow>, DatabaseError> {
-        Ok(self.connections(query("SELECT * FROM connections WHERE id = $1").bind(key.id())).await?.pop())
+        self.connection_with_id(&key.id()).await
+    }
+
+    pub async fn connection_with_id(&self, id: &str) -> Result<Option<ConnectionRow>, DatabaseError> {
+        Ok(self.connections(query("SELECT * FROM connections WHERE id = $1").bind(id)).await?.pop())
+    }
+
+    pub async fn connections_where(
+        &self,
+        server: Option<&str>,
+        issuer: Option<&str>,
+        subject: Option<&str>,
+        page: Page<'_>,
+    ) -> Result<Vec<ConnectionRow>, DatabaseError> {
+        let filters = [("server", server), ("issuer", issuer), ("subject", subject)];
+        self.fetch_page("SELECT * FROM connections WHERE", &filters, page, ConnectionRow::read).await
     }
 
     pub async fn connections_of(&self, issuer: &str, subject: &str) -> Result<Vec<ConnectionRow>, DatabaseError> {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use sqlx::{AssertSqlSafe, query};
+use sqlx::{AssertSqlSafe, Row, query};
 use toolgate_core::caller::now;
 
 use super::*;
@@ -26,6 +26,8 @@ async fn check_contract(location: impl Fn() -> Location) {
     pending_approvals_are_bounded(one, other).await;
     what_has_expired_is_removed(one, other).await;
     a_connection_takes_one_update_of_each_version_whichever_key_seals_it(one, other).await;
+    a_tenant_has_its_id_in_every_case_and_takes_one_change_of_each_version(one, other).await;
+    a_deleted_tenant_leaves_no_row_in_any_table(one, other).await;
 
     one.execute(query("UPDATE _sqlx_migrations SET version = version + 1000")).await.unwrap();
     let refusal = Database::new(location()).open().await;
@@ -265,6 +267,97 @@ async fn what_has_expired_is_removed(one: &Database, other: &Database) {
     assert_eq!(other.api_keys().await.unwrap(), [api_key("a", None)]);
 }
 
+fn tenant(server: &ServerRef, sealed: &str, version: i64) -> TenantRow {
+    let (template, sealed, key_id) = ("t".into(), sealed.into(), "old".into());
+    TenantRow { server: server.clone(), template, sealed, key_id, version, created_at: 1, updated_at: 1 }
+}
+
+async fn a_tenant_has_its_id_in_every_case_and_takes_one_change_of_each_version(one: &Database, other: &Database) {
+    let (known, _) = other.changes_since(None).await.unwrap();
+    let [acme, rival, zenith] = ["Acme", "ACME", "Zenith"].map(ServerRef::of_new_tenant);
+    for (server, is_stored) in [(&acme, true), (&rival, false), (&zenith, true)] {
+        assert_eq!(one.insert_tenant(&tenant(server, "first", 1)).await, Ok(is_stored));
+    }
+    assert_eq!(
+        (other.tenant("acme").await, other.tenant_like("acme").await),
+        (Ok(None), Ok(Some(tenant(&acme, "first", 1))))
+    );
+    assert_eq!(other.tenants(Some("t"), Page { after: "Acme", limit: 9 }).await, Ok(vec![tenant(&zenith, "first", 1)]));
+
+    assert_eq!(one.update_tenant(&tenant(&acme, "second", 2), None).await, Ok(true));
+    assert_eq!(one.update_tenant(&tenant(&acme, "third", 3), Some(2)).await, Ok(true));
+    assert_eq!(other.update_tenant(&tenant(&acme, "late", 4), Some(2)).await, Ok(false));
+    assert_eq!(other.update_tenant(&tenant(&ServerRef::of_new_tenant("Acme"), "of another", 4), None).await, Ok(false));
+    let resealed = [&acme, &zenith].map(|server| TenantRow { key_id: "new".into(), ..tenant(server, "resealed", 1) });
+    other.reseal_tenants(&resealed).await.unwrap();
+    assert_eq!(
+        one.tenants_under_other_keys("new", Page { after: "", limit: 9 }).await,
+        Ok(vec![tenant(&acme, "third", 3)])
+    );
+    assert_eq!(
+        (one.delete_tenant(&acme, Some(2)).await, other.delete_tenant(&acme, Some(3)).await),
+        (Ok(false), Ok(true))
+    );
+
+    let Ok((_, Changes::These(changes))) = other.changes_since(Some(known)).await else { panic!("no changes") };
+    let topics = Vec::from_iter(changes.iter().map(|change| change.topic));
+    assert_eq!(topics, [[Topic::Tenant; 4].as_slice(), &[Topic::DeletedTenant]].concat());
+}
+
+/// The tables that hold nothing of any one server, or only digests that expire.
+const SHARED_TABLES: &[&str] =
+    &["_sqlx_migrations", "blocks", "changes", "ended_sign_ins", "leases", "revision", "spent", "tenants", "tickets"];
+
+/// Each table, column and type.
+async fn columns(database: &Database) -> Vec<[String; 3]> {
+    let select = if database.file().is_some() {
+        "SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+    } else {
+        "SELECT CAST(table_name AS TEXT), CAST(column_name AS TEXT), upper(data_type) FROM information_schema.columns
+         WHERE table_schema = 'public'"
+    };
+    database.fetch_all(query(select)).await.unwrap().iter().map(|row| [0, 1, 2].map(|at| row.get(at))).collect()
+}
+
+/// It finds the tables in the schema, so a new one fails here until it is deleted from or declared to be shared.
+async fn a_deleted_tenant_leaves_no_row_in_any_table(one: &Database, other: &Database) {
+    let columns = columns(one).await;
+    let mut tables = Vec::from_iter(columns.iter().map(|[table, ..]| table.as_str()));
+    tables.retain(|table| !SHARED_TABLES.contains(table));
+    tables.sort_unstable();
+    tables.dedup();
+    let fill = async |server: &ServerRef| {
+        for table in &tables {
+            let own = || columns.iter().filter(|[of, ..]| of == table);
+            let value = |[_, name, kind]: &[String; 3]| match (name.as_str(), kind.as_str()) {
+                ("server", _) => format!("'{}'", server.id),
+                (_, "TEXT") => format!("'{}'", server.owner),
+                _ => "1".to_owned(),
+            };
+            let names = Vec::from_iter(own().map(|[_, name, _]| name.as_str())).join(", ");
+            let insert =
+                format!("INSERT INTO {table} ({names}) VALUES ({})", Vec::from_iter(own().map(value)).join(", "));
+            one.execute(query(AssertSqlSafe(insert))).await.unwrap();
+        }
+    };
+    let counts = async || join_all(tables.iter().map(|table| count(other, table))).await;
+
+    let gone = ServerRef::of_new_tenant("gone");
+    fill(&ServerRef::in_files(gone.id.clone())).await;
+    let before = counts().await;
+    one.insert_tenant(&tenant(&gone, "", 1)).await.unwrap();
+    fill(&gone).await;
+    let (known, _) = other.changes_since(None).await.unwrap();
+    assert_eq!(one.delete_tenant(&gone, None).await, Ok(true));
+    assert_eq!(counts().await, before, "one of {tables:?} is not in OWNED_TABLES");
+    let Ok((_, Changes::These(changes))) = other.changes_since(Some(known)).await else { panic!("no changes") };
+    assert_eq!(changes[0], Change { topic: Topic::ApiKey, id: gone.owner.to_string() });
+
+    fill(&gone).await;
+    other.delete_remains(&gone).await.unwrap();
+    assert_eq!(counts().await, before);
+}
+
 #[tokio::test]
 async fn sqlite_keeps_the_contract() {
     let folder = tempfile::tempdir().unwrap();
@@ -290,7 +383,6 @@ mod postgres {
     use std::os::unix::process::CommandExt;
     use std::process::{Child, Command, Stdio};
 
-    use sqlx::Row;
     use toolgate_core::settings::SecretValue;
 
     use super::*;

@@ -101,6 +101,10 @@ impl Transaction {
         in_time(async { Ok(query.execute(&mut *self.0).await?.rows_affected()) }).await
     }
 
+    pub async fn fetch_all(&mut self, query: Query<'_>) -> Result<Vec<AnyRow>, DatabaseError> {
+        in_time(async { Ok(query.fetch_all(&mut *self.0).await?) }).await
+    }
+
     pub async fn commit(self) -> Result<(), DatabaseError> {
         in_time(async { Ok(self.0.commit().await?) }).await
     }
@@ -118,4 +122,9 @@ pub(super) fn time(seconds: u64) -> i64 {
 /// A column's time or count, which is never negative.
 pub(super) fn unsigned(value: i64) -> u64 {
     u64::try_from(value).unwrap_or_default()
+}
+
+/// A column's time as RFC 3339 writes it.
+pub fn timestamp(seconds: u64) -> String {
+    jiff::Timestamp::from_second(time(seconds)).unwrap_or(jiff::Timestamp::MAX).to_string()
 }

@@ -7,6 +7,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("sign in", include_str!("migrations/1_sign_in.sql")),
     ("connections", include_str!("migrations/2_connections.sql")),
     ("approvals", include_str!("migrations/3_approvals.sql")),
+    ("tenants", include_str!("migrations/4_tenants.sql")),
 ];
 
 pub(super) fn migrator() -> Migrator {

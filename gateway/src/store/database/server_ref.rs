@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use toolgate_core::crypto::{hex, random};
 
 /// A server's id with its owner. Another owner of that id inherits nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -14,6 +15,8 @@ pub struct ServerRef {
 impl ServerRef {
     /// The id of the console, which no server can have.
     pub const CONSOLE: &str = "/console";
+    /// The id of the management API.
+    pub const MANAGEMENT: &str = "/management";
     /// What the sessions of the gateway's own pages are stored under.
     pub const PAGES: &str = "/pages";
 
@@ -23,6 +26,19 @@ impl ServerRef {
 
     pub fn in_namespace(id: Arc<str>, namespace: &str) -> Self {
         Self { id, owner: format!("namespace/{namespace}").into() }
+    }
+
+    pub fn of_new_tenant(id: &str) -> Self {
+        Self { id: id.into(), owner: format!("tenant/{}", hex(&random::<12>())).into() }
+    }
+
+    /// What people are told that `id` is, if it is the console's or the management API's.
+    pub fn name_of_admin_path(id: &str) -> Option<&'static str> {
+        match id {
+            Self::CONSOLE => Some("the console"),
+            Self::MANAGEMENT => Some("the management API"),
+            _ => None,
+        }
     }
 
     pub(super) fn of_row(row: &sqlx::any::AnyRow) -> Result<Self, sqlx::Error> {
