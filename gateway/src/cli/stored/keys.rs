@@ -102,6 +102,7 @@ async fn create(arguments: CreateArguments) -> CommandResult<()> {
     };
     let new = new.map_err(|error| match error {
         KeyError::Refused(_) => format!("{error}; give --claims"),
+        KeyError::Expired => "--expires is at least 1s".to_owned(),
         _ => error.to_string(),
     })?;
     let input = config.read()?;
