@@ -91,7 +91,7 @@ impl CallContext {
     pub fn record<'a>(&'a self, tool: Option<&'a str>) -> CallRecord<'a> {
         let profile = &self.server.profile;
         let attempt = Attempt { server: &profile.id, tool, caller: self.caller(), address: self.address };
-        CallRecord::begin(&self.gateway.telemetry, &profile.stats, attempt, self.started)
+        CallRecord::begin(&self.gateway.telemetry, &profile.stats, &profile.owner, attempt, self.started)
     }
 
     /// An event on this server, by this caller.

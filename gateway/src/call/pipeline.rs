@@ -47,12 +47,14 @@ pub async fn call_tool(
             Ok(resolved) => {
                 tool = resolved.tool.shared();
                 picked = asked_for;
+                record.has_found_tool = true;
                 let pending = Pending { context, client, resolved, record: &mut record };
                 pending.complete(via, &mut call.arguments, &mut picked).await
             }
             Err(error) => Box::pin(connect_tool::answer_late(context, error)).await,
         },
         Ok(Route::Gateway(own_tool)) => {
+            record.has_found_tool = true;
             note_arguments(context, &mut record, &mut call.arguments).await;
             Box::pin(own_tool.answer(context, &call.arguments, client.output_form())).await.map(Reply::Complete)
         }

@@ -94,7 +94,7 @@ pub async fn call(CallCommand { call: mut options, json: as_json, yes: agrees }:
         outcome = call_with(call::consent(state.clone())).await;
     }
     context.settings.directory.finish_refreshes().await;
-    context.gateway.telemetry.send_traces().await;
+    context.gateway.telemetry.send_remaining().await;
     context.gateway.telemetry.flush();
 
     let output = match outcome {

@@ -34,7 +34,7 @@ pub async fn run(choice: ServerChoice, identity: Identity) -> CommandResult {
     let served = crate::transport::stdio::serve(gateway.clone(), id, credentials, stop_signal()).await;
     events.send(Event::Stop);
     gateway.snapshot.load_full().settings.directory.finish_refreshes().await;
-    gateway.telemetry.send_traces().await;
+    gateway.telemetry.send_remaining().await;
     gateway.telemetry.flush();
     served?;
     Ok(ExitCode::SUCCESS)

@@ -18,7 +18,7 @@ use super::limits::{Limits, Shutdown};
 use super::login::BrandingConfig;
 use super::origin::BrowserOrigin;
 use super::server::{AuthConfig, RuleConfig, ServerConfig};
-use super::telemetry::{AuditConfig, AuditWord, TracingConfig};
+use super::telemetry::{AuditConfig, AuditWord, TracingConfig, UsageConfig};
 use super::template::{Template, TemplateConfig};
 
 /// The configuration of a toolgate gateway. Relative paths start at the file that holds them.
@@ -61,6 +61,8 @@ pub struct Config {
     pub kubernetes: Option<KubernetesConfig>,
     /// Exports a trace of each call.
     pub tracing: Option<TracingConfig>,
+    /// The counts of calls, which are kept whenever the database is open.
+    pub usage: UsageConfig,
     pub limits: Limits,
     pub shutdown: Shutdown,
     /// Who issues tokens, by a name that servers refer to.
@@ -95,6 +97,7 @@ impl Default for Config {
             servers_dir: None,
             kubernetes: None,
             tracing: None,
+            usage: UsageConfig::default(),
             limits: Limits::default(),
             shutdown: Shutdown::default(),
             issuers: IndexMap::new(),
@@ -134,6 +137,7 @@ impl Config {
             ("store", self.store != other.store),
             ("database", self.database.clone().unwrap_or_default() != other.database.clone().unwrap_or_default()),
             ("tracing", self.tracing != other.tracing),
+            ("usage", self.usage != other.usage),
             ("kubernetes.namespaces", watched(self) != watched(other)),
         ];
         keys.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key).collect()

@@ -1,11 +1,11 @@
-//! The configuration of the audit log and of traces.
+//! The configuration of the audit log, of traces and of usage.
 
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_core::settings::HttpUrl;
+use toolgate_core::settings::{HttpUrl, Period};
 use toolgate_upstream::{HeaderSetting, Tls};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,4 +45,17 @@ pub struct TracingConfig {
     pub headers: IndexMap<String, HeaderSetting>,
     #[serde(default)]
     pub tls: Tls,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct UsageConfig {
+    /// For how long counts are kept. With `0s`, nothing is counted.
+    pub retention: Period,
+}
+
+impl Default for UsageConfig {
+    fn default() -> Self {
+        Self { retention: Period::seconds(90 * 24 * 3600) }
+    }
 }

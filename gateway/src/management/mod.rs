@@ -1,4 +1,4 @@
-//! The management API: tenants, keys, blocks, connections and approvals. The commands that change these share its logic.
+//! The management API: tenants, keys, blocks, connections, approvals and usage. Commands share its logic.
 //!
 //! An operation is an async function with a line in its file's `operations`. Its types make the OpenAPI document.
 
@@ -17,6 +17,7 @@ mod routes;
 mod templates;
 mod tenant_rows;
 mod tenants;
+mod usage;
 
 pub use access::admit_operator;
 pub use follower::Follower;

@@ -37,7 +37,7 @@ pub fn describe(operations: &[Operation]) -> Value {
         "info": {
             "title": "toolgate management API",
             "version": "1",
-            "description": "Tenants, keys, blocks, connections and approvals of a toolgate gateway, on its `admin_listen`.",
+            "description": "Tenants, keys, blocks, connections, approvals and usage of a gateway, on its `admin_listen`.",
         },
         "servers": [{"url": "/"}],
         "security": [{"token": []}],

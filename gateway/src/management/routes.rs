@@ -15,7 +15,7 @@ use super::context::Context;
 use super::follower::Follower;
 use super::operation::{Operation, collection_of};
 use super::problem::Problem;
-use super::{approvals, blocks, connections, keys, openapi, templates, tenants};
+use super::{approvals, blocks, connections, keys, openapi, templates, tenants, usage};
 use crate::config::Limits;
 use crate::pages::{Reply, json_reply};
 use crate::state::Gateway;
@@ -34,6 +34,7 @@ static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         blocks::operations(),
         connections::operations(),
         approvals::operations(),
+        usage::operations(),
     ];
     collections.into_iter().flatten().collect()
 });

@@ -21,6 +21,7 @@ mod spans;
 mod stats;
 mod strangers;
 pub mod trace;
+mod usage;
 mod variables;
 
 pub use audit::{Approver, Attempt, Audit, arguments_for_audit};
@@ -33,3 +34,4 @@ pub use outputs::Telemetry;
 pub use recent::Recent;
 pub use record::CallRecord;
 pub use stats::Stats;
+pub use usage::Usage;

@@ -1,5 +1,9 @@
 //! Everything that a gateway reports to, held together.
 
+use std::sync::Arc;
+
+use futures_util::future::OptionFuture;
+
 use super::attempts::Attempts;
 use super::audit::Audit;
 use super::event::Event;
@@ -7,6 +11,7 @@ use super::export::Tracing;
 use super::latencies::Latencies;
 use super::recent::Recent;
 use super::stats::Reloads;
+use super::usage::Usage;
 
 #[derive(Default)]
 pub struct Telemetry {
@@ -16,6 +21,7 @@ pub struct Telemetry {
     /// Recent calls are kept only when there is an admin listener to read them.
     pub recent: Option<Recent>,
     pub tracing: Option<Tracing>,
+    pub usage: Option<Arc<Usage>>,
     pub reloads: Reloads,
     pub sign_ins: Attempts,
     pub refreshes: Attempts,
@@ -28,11 +34,15 @@ impl Telemetry {
         }
     }
 
-    /// Exports the spans that are still waiting. The runtime must still be running for that.
-    pub async fn send_traces(&self) {
-        if let Some(tracing) = &self.tracing {
-            tracing.flush().await;
-        }
+    /// `None` while usage is not counted.
+    pub fn usage(&self) -> Option<&Usage> {
+        self.usage.as_deref().filter(|usage| usage.is_on())
+    }
+
+    /// Sends the spans and the usage that are still waiting. The runtime must still be running for that.
+    pub async fn send_remaining(&self) {
+        let spans = OptionFuture::from(self.tracing.as_ref().map(Tracing::flush));
+        tokio::join!(spans, OptionFuture::from(self.usage().map(Usage::finish)));
     }
 
     /// Blocks until every audit record so far is written.

@@ -10,18 +10,23 @@ use super::outputs::Telemetry;
 use super::sink::Late;
 use super::stats::Stats;
 use super::trace::Trace;
+use super::usage::CountedCall;
 use crate::policy::RuleName;
 
 /// Reported when it is dropped, so that a call is recorded however it ends.
 pub struct CallRecord<'a> {
     telemetry: &'a Telemetry,
     stats: &'a Stats,
+    /// That of the server.
+    owner: &'a str,
     started: Instant,
     attempt: Attempt<'a>,
     /// `None` until the `started` line is queued.
     line: Option<CallLine>,
     /// The server did not let the caller in, so the line counts against the bound on strangers.
     pub is_by_stranger: bool,
+    /// The name is that of a tool, and not merely what the caller sent.
+    pub has_found_tool: bool,
     pub approved_by: Option<Box<Approver>>,
     /// As JSON, where the audit log records them.
     pub arguments: Option<Bytes>,
@@ -37,14 +42,22 @@ pub struct CallRecord<'a> {
 }
 
 impl<'a> CallRecord<'a> {
-    pub fn begin(telemetry: &'a Telemetry, stats: &'a Stats, attempt: Attempt<'a>, started: Instant) -> Self {
+    pub fn begin(
+        telemetry: &'a Telemetry,
+        stats: &'a Stats,
+        owner: &'a str,
+        attempt: Attempt<'a>,
+        started: Instant,
+    ) -> Self {
         Self {
             telemetry,
             stats,
+            owner,
             started,
             attempt,
             line: None,
             is_by_stranger: false,
+            has_found_tool: false,
             approved_by: None,
             arguments: None,
             upstream_began: None,
@@ -74,6 +87,11 @@ impl<'a> CallRecord<'a> {
         let written = audit.write_started(self.attempt.server, &mut line, &self.particulars());
         self.line = Some(line);
         written.await
+    }
+
+    /// A call that takes several requests counts with its last, and one by somebody who was not let in never does.
+    fn is_usage(&self) -> bool {
+        !self.is_by_stranger && self.outcome != Outcome::Unauthenticated && !self.outcome.is_waiting()
     }
 
     fn particulars(&self) -> Particulars<'_> {
@@ -124,6 +142,18 @@ impl Drop for CallRecord<'_> {
         };
         let upstream_time = call.upstream_time.unwrap_or_default();
         self.stats.count(call.outcome, call.duration, upstream_time);
+        if let Some(usage) = self.telemetry.usage()
+            && self.is_usage()
+        {
+            let tool = tool.filter(|_| self.has_found_tool);
+            usage.count(&CountedCall {
+                server,
+                owner: self.owner,
+                tool,
+                caller,
+                has_failed: call.outcome != Outcome::Ok,
+            });
+        }
         if let Some(recent) = &self.telemetry.recent {
             recent.add(&call);
         }

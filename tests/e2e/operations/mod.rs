@@ -15,6 +15,7 @@ mod reload_files;
 mod restrictions;
 mod shares;
 mod soak;
+mod spec_copies;
 mod spec_urls;
 mod support;
 mod traces;

@@ -5,3 +5,4 @@ mod clients;
 mod servers;
 mod sessions;
 pub mod steps;
+mod usage;

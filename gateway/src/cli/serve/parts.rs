@@ -10,7 +10,7 @@ use crate::load::{Input, LoadError, LocalEnvironment, Secrets, Supervisor};
 use crate::state::Gateway;
 use crate::store::database::Database;
 use crate::store::{Redis, Store};
-use crate::telemetry::{Audit, Destination, Latencies, Recent, Telemetry, Tracing};
+use crate::telemetry::{Audit, Destination, Latencies, Recent, Telemetry, Tracing, Usage};
 
 /// The URL of Redis, and the PEM authorities to trust for it.
 type RedisSettings = (SecretValue, Option<Vec<u8>>);
@@ -36,10 +36,11 @@ pub async fn gateway(
         Stdout::Reserved => Destination::Stderr,
     };
     let audit = audit(input, stdout).map_err(describe)?;
-    let database = supervisor.snapshot().settings.directory.database().clone();
-    let store = store(input, database, temp_folder).await.map_err(describe)?;
+    let directory = supervisor.snapshot().settings.directory.clone();
+    let store = store(input, directory.database().clone(), temp_folder).await.map_err(describe)?;
     let tracing = tracing(input, Secrets::Required).map_err(describe)?;
-    let mut telemetry = Telemetry { audit, tracing, ..Telemetry::default() };
+    let usage = Some(Usage::start(directory, input.config.usage.retention.0));
+    let mut telemetry = Telemetry { audit, tracing, usage, ..Telemetry::default() };
     if input.config.admin_listen.is_some() {
         telemetry.latencies = Some(Latencies::default());
         telemetry.recent = Some(Recent::default());

@@ -97,7 +97,7 @@ impl Serving {
             tracing::warn!("stopping with requests still in flight");
         }
         self.events.send(Event::Stop);
-        tokio::join!(gateway.telemetry.send_traces(), stop_children());
+        tokio::join!(gateway.telemetry.send_remaining(), stop_children());
     }
 }
 

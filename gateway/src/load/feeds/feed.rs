@@ -40,6 +40,10 @@ pub struct Feed {
 struct Status {
     /// Zero until the first attempt has ended. It grows with each change of the tools or of the error.
     version: u64,
+    /// The version that brought the present tools.
+    tools_version: u64,
+    /// The latest version whose tools some server has accepted.
+    served_version: u64,
     /// Why the latest attempt failed.
     error: Option<ConfigError>,
     /// The local files that the latest attempt read, or could not.
@@ -72,6 +76,13 @@ impl Feed {
 
     pub fn version(&self) -> u64 {
         self.status.borrow().version
+    }
+
+    /// Says that a server has accepted the tools that the feed had at `version`.
+    pub fn note_served(&self, version: u64) {
+        if self.status.borrow().served_version < version {
+            self.status.send_modify(|status| status.served_version = status.served_version.max(version));
+        }
     }
 
     pub fn spec_size(&self) -> SpecSize {
@@ -161,6 +172,8 @@ pub enum Attempt {
     SameTools,
     /// Any tools from before stay in use.
     Failed(ConfigError),
+    /// It failed, and tools from elsewhere stand in.
+    Replaced(ConfigError),
 }
 
 /// The follower's side of a [`Feed`].
@@ -173,9 +186,9 @@ pub struct Reporter {
 impl Reporter {
     /// Tells the supervisor, unless there is nothing new.
     pub fn report(&self, attempt: Attempt) {
-        let has_new_tools = matches!(attempt, Attempt::NewTools);
+        let has_new_tools = matches!(attempt, Attempt::NewTools | Attempt::Replaced(_));
         let error = match attempt {
-            Attempt::Failed(error) => Some(error),
+            Attempt::Failed(error) | Attempt::Replaced(error) => Some(error),
             Attempt::NewTools | Attempt::SameTools => None,
         };
         if !has_new_tools && self.has_tried() && self.status.borrow().error == error {
@@ -184,6 +197,9 @@ impl Reporter {
         self.status.send_modify(|status| {
             status.version += 1;
             status.error = error;
+            if has_new_tools {
+                status.tools_version = status.version;
+            }
         });
         if let Some(events) = &self.events {
             events.send(Event::FeedChanged);
@@ -206,5 +222,32 @@ impl Reporter {
 
     pub fn has_tried(&self) -> bool {
         self.status.borrow().version > 0
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.status.borrow().error.is_some()
+    }
+
+    pub fn tools_version(&self) -> u64 {
+        self.status.borrow().tools_version
+    }
+
+    /// Whether the tools of `version` are the present ones, and some server has accepted them.
+    pub fn is_served(&self, version: u64) -> bool {
+        let status = self.status.borrow();
+        status.tools_version == version && status.served_version >= version
+    }
+
+    pub fn changes(&self) -> Changes {
+        Changes(self.status.subscribe())
+    }
+}
+
+/// Tells when an answer of a [`Reporter`] may have changed.
+pub struct Changes(watch::Receiver<Status>);
+
+impl Changes {
+    pub async fn next(&mut self) {
+        let _ = self.0.changed().await;
     }
 }

@@ -3,11 +3,14 @@
 mod feed;
 mod spec;
 mod spec_cache;
+mod spec_copy;
+mod spec_loader;
 mod spec_urls;
 mod tool_listing;
 
 pub use feed::{Feed, FeedStarter, SpecSize};
-pub use spec::SpecLocation;
 pub use spec_cache::{SharedSpec, SpecCache};
+pub use spec_copy::SpecCopy;
+pub use spec_loader::SpecLocation;
 pub use spec_urls::{SpecFetcher, is_http};
 pub use tool_listing::ListingFollower;

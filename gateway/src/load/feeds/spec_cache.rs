@@ -7,7 +7,8 @@ use toolgate_core::interner::Interner;
 use toolgate_openapi::{Spec, SpecOptions};
 
 use super::feed::Feed;
-use super::spec::{SpecFollower, SpecLocation};
+use super::spec::SpecFollower;
+use super::spec_loader::SpecLocation;
 
 /// Lowering takes memory as well as time, so only this many specs are lowered at once, however many cores there are.
 const MAX_PARALLEL_LOWERINGS: usize = 4;
@@ -23,6 +24,7 @@ pub struct SpecCache {
 struct SpecKey {
     lowering: SpecOptions,
     fetcher: Option<[u8; 32]>,
+    copy: Option<[u8; 32]>,
 }
 
 /// One spec. Its feed stops when the last server that uses it is gone.
@@ -48,6 +50,7 @@ impl SpecCache {
         let key = SpecKey {
             lowering: location.lowering.clone(),
             fetcher: location.fetcher.as_ref().map(|fetcher| fetcher.identity),
+            copy: location.copy.as_ref().map(|copy| copy.id),
         };
         self.specs.get_or_make(key, || {
             let follower = Arc::new(SpecFollower::new(location, self.cores.clone()));

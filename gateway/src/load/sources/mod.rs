@@ -8,6 +8,7 @@ mod mcp;
 mod module;
 mod openapi;
 mod plan;
+mod spec_copy;
 
 pub use context::SourceContext;
 pub use mcp::stop_children;

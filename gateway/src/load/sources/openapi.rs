@@ -12,6 +12,7 @@ use url::Url;
 
 use super::backend::{Backend, CurrentHandler, Document};
 use super::context::SourceContext;
+use super::spec_copy::spec_copy;
 use crate::config::{CommonSettings, Listing, OpenApiSettings};
 use crate::load::constants::LockUse;
 use crate::load::feeds::{Feed, SharedSpec, SpecFetcher, SpecLocation, is_http};
@@ -124,9 +125,11 @@ fn locate_spec(
     // Only tools from a URL are held back, but the commands that write a lock record all.
     let has_digests = context.constants.lock == LockUse::Ignored || (context.settings.has_lock && fetcher.is_some());
     let limit = context.settings.limits.spec_size;
+    let copy = if fetcher.is_some() { spec_copy(&url, &overlays, settings, context) } else { None };
     Ok(SpecLocation {
         lowering: SpecOptions { url, overlays, folder, outputs, keeps_text, has_digests, limit },
         fetcher,
+        copy,
         attached: attached.map_or_else(HashMap::default, |spec| spec.documents),
         turns: context.definition.origin.namespace().map(|name| context.constants.caches.specs.turns_of(name)),
     })

@@ -271,8 +271,10 @@ impl Tracked {
         }
         self.assembled_from = Some(versions);
         self.problem = None;
+        let feeds: Vec<_> = plan.feeds().map(|feed| (feed, feed.version())).collect();
         match self.with_latest_tools(&plan, &config, lock) {
             Ok(Some(assembled)) => {
+                feeds.into_iter().for_each(|(feed, version)| feed.note_served(version));
                 self.known_tools = KnownTools::of(config.clone(), &assembled, plan.feeds()).into();
                 self.refused_specs.clear();
                 self.serve(Served::new(assembled.server.into(), config, plan.secret_files.clone()), Standing::Whole);

@@ -60,7 +60,7 @@ impl Clients {
     }
 }
 
-fn server_name(visit: &Visit<'_>, server: &ServerRef, person: &Caller) -> String {
+pub(super) fn server_name(visit: &Visit<'_>, server: &ServerRef, person: &Caller) -> String {
     if let Some(name) = ServerRef::name_of_admin_path(&server.id) {
         return name.to_owned();
     }

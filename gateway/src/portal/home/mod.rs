@@ -6,6 +6,7 @@ mod links;
 mod overview;
 mod servers;
 mod snippets;
+mod usage;
 
 pub(super) use clients::{END_SIGN_IN_PATH, end_sign_in};
 pub(super) use overview::show;

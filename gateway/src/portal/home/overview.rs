@@ -5,6 +5,7 @@ use askama::Template;
 use super::clients::Clients;
 use super::connections::Connections;
 use super::servers::Servers;
+use super::usage::OwnUsage;
 use crate::portal::account::{self, Account};
 use crate::portal::approvals::Requests;
 use crate::portal::visit::{Shown, Visit};
@@ -17,6 +18,7 @@ struct Overview<'a> {
     servers: Servers<'a>,
     connections: Connections<'a>,
     clients: Clients,
+    usage: OwnUsage,
 }
 
 pub(in crate::portal) async fn show(visit: &Visit<'_>) -> Shown {
@@ -28,6 +30,7 @@ pub(in crate::portal) async fn show(visit: &Visit<'_>) -> Shown {
         connections: Connections::of(visit, &person, servers.ids()).await?,
         servers,
         clients: Clients::of(visit, &person).await?,
+        usage: OwnUsage::of(visit, &person).await?,
     };
     Ok(visit.page("Your access", &overview))
 }

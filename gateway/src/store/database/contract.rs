@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use sqlx::{AssertSqlSafe, Row, query};
-use toolgate_core::caller::now;
+use toolgate_core::Caller;
+use toolgate_core::caller::{Proof, now};
 
 use super::*;
 
@@ -26,6 +27,8 @@ async fn check_contract(location: impl Fn() -> Location) {
     pending_approvals_are_bounded(one, other).await;
     what_has_expired_is_removed(one, other).await;
     a_connection_takes_one_update_of_each_version_whichever_key_seals_it(one, other).await;
+    each_batch_of_usage_is_added_once(one, other).await;
+    the_latest_copy_of_a_spec_is_kept_within_its_owners_bound(one, other).await;
     a_tenant_has_its_id_in_every_case_and_takes_one_change_of_each_version(one, other).await;
     a_deleted_tenant_leaves_no_row_in_any_table(one, other).await;
 
@@ -65,6 +68,68 @@ fn sign_in(id: &str, subject: &str, expires_at: u64) -> SignInRow {
 
 async fn count(database: &Database, table: &str) -> usize {
     database.fetch_all(query(AssertSqlSafe(format!("SELECT * FROM {table}")))).await.unwrap().len()
+}
+
+async fn each_batch_of_usage_is_added_once(one: &Database, other: &Database) {
+    let (own, foreign) = (ServerRef::in_files("a".into()), ServerRef::in_namespace("a".into(), "team"));
+    let counts = |calls| Counts { calls, errors: calls / 2 };
+    let row = |server: &ServerRef, hour, key| UsageRow { server: server.clone(), hour, key, counts: counts(2) };
+    let tool = |name: &str| UsageKey::Tool(name.into());
+    let mut rows = vec![
+        row(&own, DAY, tool("get")),
+        row(&own, DAY + HOUR, tool("get")),
+        row(&own, 2 * DAY, tool("zoë'; --")),
+        row(&own, DAY, UsageKey::Caller { issuer: "corp".into(), subject: "ann".into() }),
+    ];
+    rows.extend((rows.len()..MAX_BATCH_ROWS).map(|number| row(&foreign, DAY, tool(&number.to_string()))));
+    let reversed: Vec<UsageRow> = rows.iter().rev().cloned().collect();
+    for batch in [0, 0, 1, 0] {
+        let both = tokio::join!(one.add_usage("one", batch, &rows), other.add_usage("other", batch, &reversed));
+        assert_eq!(both, (Ok(()), Ok(())));
+    }
+
+    let usage =
+        async |server, by, time| other.usage(&UsageQuery { server, by, time, skipped: 0, limit: 2 }).await.unwrap();
+    let by_tool = [(Group::Tool("get".into()), counts(16)), (Group::Tool("zoë'; --".into()), counts(8))];
+    assert_eq!(usage(Some(&own), Grouping::Tool, 0..u64::MAX).await, by_tool);
+    let ann = Group::Caller { issuer: "corp".into(), subject: "ann".into() };
+    assert_eq!(usage(Some(&own), Grouping::Caller, 0..u64::MAX).await, [(ann, counts(8))]);
+    assert_eq!(usage(Some(&own), Grouping::Hour, DAY + 1..2 * DAY).await, [(Group::Period(DAY + HOUR), counts(8))]);
+    let by_day = [(Group::Period(DAY), counts(16)), (Group::Period(2 * DAY), counts(8))];
+    assert_eq!(usage(Some(&own), Grouping::Day, 0..u64::MAX).await, by_day);
+    let by_server = [(Group::Server(foreign), counts(196 * 8)), (Group::Server(own.clone()), counts(24))];
+    assert_eq!(usage(None, Grouping::Server, 0..u64::MAX).await, by_server);
+    let ann = Caller::new(serde_json::json!({"iss": "corp", "sub": "ann"}), Proof::Asserted);
+    assert_eq!(other.usage_of(&ann, DAY, 5).await, Ok(vec![(own, counts(8))]));
+
+    one.add_usage("one", 2, &[row(&ServerRef::of_new_tenant("deleted"), 2 * DAY, tool("get"))]).await.unwrap();
+    one.remove_usage_before(2 * DAY).await.unwrap();
+    assert_eq!(count(other, "usage").await, 1);
+}
+
+async fn the_latest_copy_of_a_spec_is_kept_within_its_owners_bound(one: &Database, other: &Database) {
+    let (files, team) = (ServerRef::in_files("".into()), ServerRef::in_namespace("".into(), "team"));
+    let version = |id: &str, digest: &str, fetched_at| SpecVersion {
+        id: id.into(),
+        digest: digest.into(),
+        key_id: "key".into(),
+        fetched_at,
+    };
+    assert_eq!(one.renew_spec(&version("a", "new", 2)).await, Ok(false));
+    one.put_spec(&files, &version("a", "new", 2), "newer").await.unwrap();
+    other.put_spec(&files, &version("a", "old", 1), "older").await.unwrap();
+    for (digest, fetched_at, is_stored) in [("new", 4, true), ("new", 3, true), ("old", 5, false)] {
+        assert_eq!(other.renew_spec(&version("a", digest, fetched_at)).await, Ok(is_stored));
+    }
+    assert_eq!(one.spec("a").await, Ok(Some(("newer".into(), 4))));
+
+    one.put_spec(&team, &version("b", "", 1), "large").await.unwrap();
+    one.execute(query("UPDATE specs SET size = 268435456")).await.unwrap();
+    one.put_spec(&team, &version("c", "", 1), "small").await.unwrap();
+    assert_eq!((other.spec("b").await, count(other, "specs").await), (Ok(None), 2));
+    one.execute(query("UPDATE specs SET expires_at = 1 WHERE id = 'c'")).await.unwrap();
+    one.remove_expired(2).await.unwrap();
+    assert_eq!((other.spec("c").await, count(other, "specs").await), (Ok(None), 1));
 }
 
 async fn keys_and_blocks_are_kept_and_announced_in_order(one: &Database, other: &Database) {
@@ -305,8 +370,18 @@ async fn a_tenant_has_its_id_in_every_case_and_takes_one_change_of_each_version(
 }
 
 /// The tables that hold nothing of any one server, or only digests that expire.
-const SHARED_TABLES: &[&str] =
-    &["_sqlx_migrations", "blocks", "changes", "ended_sign_ins", "leases", "revision", "spent", "tenants", "tickets"];
+const SHARED_TABLES: &[&str] = &[
+    "_sqlx_migrations",
+    "blocks",
+    "changes",
+    "ended_sign_ins",
+    "leases",
+    "revision",
+    "spent",
+    "tenants",
+    "tickets",
+    "usage_writers",
+];
 
 /// Each table, column and type.
 async fn columns(database: &Database) -> Vec<[String; 3]> {

@@ -15,6 +15,8 @@ const TABLES: &[(&str, &str)] = &[
     ("leases", "id"),
     ("tickets", "id"),
     ("approvals", "id"),
+    ("usage_writers", "id"),
+    ("specs", "id"),
 ];
 /// Small, so that other writers get their turn.
 const BATCH: u64 = 1000;

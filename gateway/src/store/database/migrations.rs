@@ -8,6 +8,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("connections", include_str!("migrations/2_connections.sql")),
     ("approvals", include_str!("migrations/3_approvals.sql")),
     ("tenants", include_str!("migrations/4_tenants.sql")),
+    ("usage and specs", include_str!("migrations/5_usage_and_specs.sql")),
 ];
 
 pub(super) fn migrator() -> Migrator {

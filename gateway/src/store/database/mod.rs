@@ -21,9 +21,11 @@ mod registrations;
 mod retry;
 mod server_ref;
 mod sign_ins;
+mod specs;
 mod spent;
 mod tenants;
 mod tickets;
+mod usage;
 
 pub use api_keys::ApiKeyRow;
 pub use approvals::{ApprovalRow, ApprovalState, Insertion, MAX_PENDING_OF_CALLER};
@@ -39,4 +41,6 @@ pub use registrations::RegistrationRow;
 pub use retry::until_stored;
 pub use server_ref::ServerRef;
 pub use sign_ins::SignInRow;
+pub use specs::SpecVersion;
 pub use tenants::TenantRow;
+pub use usage::{Counts, DAY, Group, Grouping, HOUR, MAX_BATCH_ROWS, UsageKey, UsageQuery, UsageRow};

@@ -32,6 +32,10 @@ impl ServerRef {
         Self { id: id.into(), owner: format!("tenant/{}", hex(&random::<12>())).into() }
     }
 
+    pub(super) fn is_tenant(&self) -> bool {
+        self.owner.starts_with("tenant/")
+    }
+
     /// What people are told that `id` is, if it is the console's or the management API's.
     pub fn name_of_admin_path(id: &str) -> Option<&'static str> {
         match id {

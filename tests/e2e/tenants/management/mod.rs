@@ -9,3 +9,4 @@ mod replicas;
 mod storage;
 mod support;
 mod tenants;
+mod usage;
