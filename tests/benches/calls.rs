@@ -11,6 +11,7 @@ use crate::specs::{arguments, item};
 
 pub const CALLS: &[Workload] = &[
     (PLAIN, Plan::read),
+    ("Read by a GraphQL query", graphql),
     ("Read, 2025-11-25", |world| Plan::read(world).setting(Setting::Legacy)),
     ("Read, 2025-11-25 in a session", |world| Plan::read(world).setting(Setting::Session)),
     ("Read, TLS on both sides", |world| Plan::read(world).setting(Setting::Tls)),
@@ -84,6 +85,18 @@ pub const CREDENTIALS: &[Workload] = &[
 ];
 
 const EVERY_LINE: &str = "args.body.lines.all(line, line.sku.startsWith('EU-'))";
+
+fn graphql(world: &World) -> Plan {
+    let schema = "scalar Item enum View { full } type Query { item(tenant: String!, id: Int!, view: View): Item }";
+    let operations =
+        "query getItem($tenant: String!, $id: Int!, $view: View) { item(tenant: $tenant, id: $id, view: $view) }";
+    let source = json!({"graphql": world.api.url, "operations": {"inline": operations}, "schema": {"inline": schema}});
+    let data = json!({"item": item(KIB)});
+    Plan::read(world)
+        .server(json!({"sources": [source]}))
+        .answered(json!({"data": data}), data)
+        .api_gets("query getItem")
+}
 
 fn rate_limited(world: &World) -> Plan {
     Plan::read(world).server(json!({"rate_limits": [{"per": "caller", "requests": 1_000_000_000, "window": "1m"}]}))

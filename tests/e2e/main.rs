@@ -6,6 +6,7 @@ mod connections;
 mod console;
 mod federation;
 mod governance;
+mod graphql;
 mod kubernetes;
 mod manual;
 mod openapi;

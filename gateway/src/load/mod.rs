@@ -8,6 +8,7 @@
 //! A change of the main file is adopted or refused whole. Anything else that goes wrong affects one server, which keeps
 //! its last good state. Either way, new restrictions still apply.
 
+mod attached_spec;
 mod constants;
 mod cut_off;
 mod definition;

@@ -5,18 +5,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
-use foldhash::HashMap;
 use serde_json::Value;
-use toolgate_core::crypto::{digest, hex};
 use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, KeyReference, Secret, SecretValue, WordOr};
 use toolgate_upstream::credential::{CredentialSettings, UserToken};
-use url::Url;
 use wildmatch::WildMatch;
 
+use super::attached_spec::AttachedSpec;
 use super::resource::{Attachments, READABLE_LABEL, Resource};
 use crate::config::{
-    AuthConfig, Config, Grant, RateLimitConfig, ServerConfig, SessionsConfig, Setting, SourceConfig, SpecReference,
-    Values, host_forms,
+    AuthConfig, Config, Grant, RateLimitConfig, ServerConfig, SessionsConfig, Setting, SourceConfig, Values, host_forms,
 };
 use crate::state::Profile;
 
@@ -39,13 +36,6 @@ pub struct Tenancy {
     pub namespace: String,
     secrets: Attachments,
     config_maps: Attachments,
-}
-
-/// A spec that a resource brings along. The URLs depend only on the content, so tenants with the same spec share it.
-pub struct AttachedSpec {
-    pub url: Url,
-    /// The spec, and each document that it may refer to.
-    pub documents: HashMap<Url, Bytes>,
 }
 
 impl Tenancy {
@@ -168,6 +158,9 @@ impl Tenancy {
         // Every key is spelt out, so that a new one cannot be added without deciding whether it needs a guard.
         let SourceConfig {
             openapi,
+            graphql,
+            operations,
+            schema,
             mcp,
             command,
             module,
@@ -200,11 +193,14 @@ impl Tenancy {
         } = source;
         if command.is_some() || module.is_some() {
             return Err(ConfigError::new(
-                "a resource cannot run code in the gateway; its sources are `openapi` and `mcp`",
+                "a resource cannot run code in the gateway; its sources are `openapi`, `graphql` and `mcp`",
             ));
         }
         let upstream = if let Some(url) = mcp {
             self.check_host(url).at("mcp")?;
+            url
+        } else if let Some(url) = graphql {
+            self.check_host(url).at("graphql")?;
             url
         } else if let Some(url) = base_url {
             self.check_host(url).at("base_url")?;
@@ -217,6 +213,11 @@ impl Tenancy {
         }
         if let Some(WordOr::Word(spec)) = openapi {
             self.check_document(spec).at("openapi")?;
+        }
+        for (key, documents) in [("operations", operations), ("schema", schema)] {
+            for location in documents.iter().flat_map(|documents| documents.locations()) {
+                self.check_document(location).at(key)?;
+            }
         }
         if let Some(proxy) = proxy {
             self.check_host(&proxy.url).at("proxy")?;
@@ -284,18 +285,11 @@ impl Tenancy {
         Err(ConfigError::new(format!("`{value}` is not among the `{key}` that this namespace is granted: {globs:?}")))
     }
 
-    pub fn attached_spec(&self, reference: &SpecReference) -> Result<AttachedSpec, ConfigError> {
-        match reference {
-            SpecReference::Inline(text) => {
-                let data = Data::from([("inline".to_owned(), Bytes::from(text.clone()))]);
-                AttachedSpec::new(&data, "inline")
-            }
-            SpecReference::ConfigMap(reference) => {
-                let data = self.data("ConfigMap", &self.config_maps, reference)?;
-                value_in("ConfigMap", data, reference)?;
-                AttachedSpec::new(data, &reference.key)
-            }
-        }
+    /// The document in a ConfigMap, with the others there.
+    pub fn attached_spec(&self, reference: &KeyReference) -> Result<AttachedSpec, ConfigError> {
+        let data = self.data("ConfigMap", &self.config_maps, reference)?;
+        value_in("ConfigMap", data, reference)?;
+        AttachedSpec::new(data, &reference.key)
     }
 
     fn data<'a>(&self, kind: &str, all: &'a Attachments, wanted: &KeyReference) -> Result<&'a Data, ConfigError> {
@@ -322,18 +316,6 @@ impl Environment for Tenancy {
 
     fn file(&self, _: &Path) -> Result<Vec<u8>, ConfigError> {
         Err(ConfigError::new("a resource cannot name the gateway's files; give `ca`, `cert` and `key` as secrets"))
-    }
-}
-
-impl AttachedSpec {
-    fn new(data: &Data, spec_key: &str) -> Result<Self, ConfigError> {
-        let parts: Vec<&[u8]> = data.iter().flat_map(|(key, content)| [key.as_bytes(), content]).collect();
-        let version = hex(&digest(&parts)[..16]);
-        let url_of = |key: &str| Url::parse(&format!("resource://{version}/{key}"));
-        Ok(Self {
-            url: url_of(spec_key).map_err(|error| ConfigError::new(error.to_string()))?,
-            documents: data.iter().filter_map(|(key, content)| Some((url_of(key).ok()?, content.clone()))).collect(),
-        })
     }
 }
 

@@ -40,7 +40,7 @@ pub enum Content {
     },
     /// A whole content block, as another MCP server wrote it.
     Block(JsonText),
-    /// Text of the gateway's own, which holds nothing of the upstream's content.
+    /// Text of the gateway's own, which holds nothing of the upstream's content but the message of an error.
     Note(String),
     /// One text block about an upstream's error: a line of the gateway's own, such as the status, and what it sent.
     UpstreamError {

@@ -8,10 +8,10 @@ use toolgate_core::memory::Reservation;
 use toolgate_core::schema::OutlineQuery;
 use toolgate_core::settings::{ConfigError, HttpUrl};
 use toolgate_core::{Arguments, BoxFuture, Call, Handler, Interruption, Tool, ToolResult, ToolSet};
+use toolgate_upstream::reply_headers::WantedHeaders;
 use toolgate_upstream::{Outgoing, Upstream};
 
 use crate::redirect::Redirect;
-use crate::reply_headers::WantedHeaders;
 use crate::request::BuildError;
 use crate::spec::Spec;
 use crate::{findings, output, reply, request};

@@ -17,12 +17,11 @@ mod output;
 mod percent;
 mod redirect;
 mod reply;
-mod reply_headers;
 mod request;
 mod routes;
 mod schema;
 mod spec;
 
-pub use document::{Fetch, display_name};
+pub use document::{ATTACHED_SCHEME, Fetch, display_name};
 pub use handler::OpenApiHandler;
 pub use spec::{OutputSchemas, Spec, SpecOptions};

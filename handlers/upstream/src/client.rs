@@ -71,7 +71,7 @@ impl Client {
             // After a failure, the other pooled connections to the service are likely to fail in the same way.
             let reuse = if has_retried { Reuse::Never } else { Reuse::IfIdle };
             let outcome = self.attempt(request, reuse, limit, arrived).await;
-            if request.effect() == Effect::Write {
+            if request.effect == Effect::Write {
                 return outcome;
             }
             match outcome {

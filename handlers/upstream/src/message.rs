@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use serde_json::{Map, Value};
 use toolgate_core::settings::{HttpUrl, Period};
 
 use crate::failure::Effect;
@@ -12,6 +13,8 @@ const DEFAULT_USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("toolga
 #[derive(Clone, Debug)]
 pub struct Outgoing {
     pub method: Method,
+    /// It follows from the method, unless the sender knows better. Only a read is ever sent again.
+    pub effect: Effect,
     /// The URL is fully percent-encoded.
     pub url: String,
     pub headers: HeaderMap,
@@ -31,7 +34,8 @@ pub struct Reply {
 
 impl Outgoing {
     pub fn new(method: Method, url: impl Into<String>) -> Self {
-        Self { method, url: url.into(), headers: HeaderMap::new(), body: Bytes::new(), query_key: None }
+        let effect = if is_read(&method) { Effect::Read } else { Effect::Write };
+        Self { method, effect, url: url.into(), headers: HeaderMap::new(), body: Bytes::new(), query_key: None }
     }
 
     /// A POST of a form, which asks for JSON in return.
@@ -41,10 +45,6 @@ impl Outgoing {
         request.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
         request.body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish().into();
         request
-    }
-
-    pub(crate) fn effect(&self) -> Effect {
-        if is_read(&self.method) { Effect::Read } else { Effect::Write }
     }
 
     /// Appends a credential to the query. `pair` is an encoded `name=value`.
@@ -80,4 +80,16 @@ impl Outgoing {
 
 pub fn is_read(method: &Method) -> bool {
     matches!(method.as_str(), "GET" | "HEAD" | "OPTIONS" | "QUERY")
+}
+
+/// The hints of a tool whose request has this method.
+pub fn annotations_of(method: &Method) -> Map<String, Value> {
+    let is_read_only = is_read(method);
+    let is_idempotent = is_read_only || matches!(*method, Method::PUT | Method::DELETE);
+    let mut hints = Map::new();
+    hints.insert("readOnlyHint".into(), is_read_only.into());
+    // Every write counts as destructive: a POST can destroy things too, and its method does not say.
+    hints.insert("destructiveHint".into(), (!is_read_only).into());
+    hints.insert("idempotentHint".into(), is_idempotent.into());
+    hints
 }

@@ -71,7 +71,7 @@ impl Upstream {
     pub async fn send(&self, mut request: Outgoing, base_url: &str, call: Call<'_>) -> Result<Reply, SendError> {
         self.breaker.admit(&Attempt::new(call, base_url)).map_err(NotSent::CircuitOpen)?;
         let identity = Identity::from(call);
-        let effect = request.effect();
+        let effect = request.effect;
         let mut secrets = self.prepare(&mut request, identity, call.trace).await?;
         let mut outcome = self.exchange(&mut request, identity).await;
         // The rare futures are boxed, so that a plain call's stays small.
@@ -137,14 +137,24 @@ impl Upstream {
     }
 
     /// Sends a request of the gateway's own, such as for a spec or for keys. It bypasses the circuit breaker.
-    pub async fn fetch(&self, mut request: Outgoing) -> Result<Reply, RequestError> {
+    pub async fn fetch(&self, request: Outgoing) -> Result<Reply, RequestError> {
+        self.fetch_with_secrets(request).await.map(|(reply, _)| reply)
+    }
+
+    /// Like [`Upstream::fetch`], for a body that may be quoted in a message.
+    pub async fn fetch_masked(&self, request: Outgoing) -> Result<Reply, RequestError> {
+        let (reply, secrets) = self.fetch_with_secrets(request).await?;
+        Ok(Reply { body: mask(reply.body, &secrets), ..reply })
+    }
+
+    async fn fetch_with_secrets(&self, mut request: Outgoing) -> Result<(Reply, Vec<Arc<str>>), RequestError> {
         let secrets = self.authorize(&mut request, Identity::default()).await?;
         let outcome = self.client.exchange(request, Holder::Gateway, self.limits.reply, self.limits.timeout).await;
         let reply = outcome.map_err(RequestError::Failed)?;
         if reply.status == StatusCode::UNAUTHORIZED {
             self.drop_refused_token(Identity::default(), &secrets);
         }
-        Ok(reply)
+        Ok((reply, secrets))
     }
 
     /// Shows the request as it would be sent, with its secrets masked.

@@ -86,3 +86,21 @@ async fn an_mcp_server_gets_each_persons_own_token() {
     link_in(&calls[0].1.clone().await);
     world.api.take_one();
 }
+
+#[tokio::test]
+async fn a_graphql_service_gets_each_persons_own_token() {
+    let world = Accounts::new().await;
+    world.api.answer(Answer::json(json!({"data": {"me": "ann"}})));
+    let source = json!({
+        "graphql": world.api.url,
+        "operations": {"inline": "query Me { me }"},
+        "schema": {"inline": "type Query { me: String }"},
+        "credential": {"user_token": {}},
+    });
+    let gateway = world.gateway(world.servers(&[source])).await;
+    let call = |person| gateway.call("a", "Me", json!({})).token(&world.token_of(person));
+    world.paste(&gateway, "ann", &link_in(&call("ann").await), "anns-own-token").await;
+    link_in(&call("bob").await);
+    call("ann").await.success();
+    assert_eq!(world.api.take_one().header("authorization"), Some("Bearer anns-own-token"));
+}

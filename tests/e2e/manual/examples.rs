@@ -127,6 +127,8 @@ fn replace_placeholders(value: &mut Value, mcp: &MockApi) {
             for (key, value) in members {
                 match key.as_str() {
                     "openapi" => *value = json!("orders.yaml"),
+                    "operations" => *value = json!({"inline": "query Count { count }"}),
+                    "schema" => *value = json!({"inline": "type Query { count: Int }"}),
                     "ca_file" => *value = json!("ca.pem"),
                     "bearer" | "api_token" if value["secret"].is_object() => *value = json!({"env": "TOKEN"}),
                     "mcp" => *value = json!(mcp.url),

@@ -12,6 +12,7 @@ mod expected;
 mod faults;
 mod gitea;
 mod gitea_tokens;
+mod inline;
 mod leniency;
 mod mirrors;
 mod naming;

@@ -72,7 +72,19 @@ spec:
                   properties:
                     openapi:
                       x-kubernetes-preserve-unknown-fields: true
-                      description: The path or URL of an OpenAPI or Swagger document.
+                      description: "An OpenAPI or Swagger document: its path or URL, or `inline`."
+                      nullable: true
+                    graphql:
+                      type: string
+                      description: The URL of a GraphQL service.
+                      nullable: true
+                    operations:
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: "With `graphql`: one document or several, in which each named query or mutation is a tool."
+                      nullable: true
+                    schema:
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: "With `graphql`: one document or several, as SDL or as the JSON of an introspection. By default the service is asked."
                       nullable: true
                     mcp:
                       type: string
@@ -1271,11 +1283,13 @@ spec:
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
-                      description: Sent when fetching from the spec's origin.
+                      description: Sent when fetching from the spec's origin, or for introspection.
                       nullable: true
                     refresh:
                       type: string
-                      description: How often a spec URL or an MCP server is checked for changes. The default is 1m.
+                      description: >-
+                        How often a spec URL, a GraphQL schema or an MCP server is checked for changes.
+                        The default is 1m.
                       nullable: true
                     tls:
                       type: object

@@ -34,6 +34,9 @@ impl LockedTool {
             Some(endpoint) => json!({"endpoint": endpoint.to_string(), "parameters": wire_parameters(tool)}),
             None => json!({"upstream_name": tool.id}),
         };
+        if let Some(text) = &tool.operation_text {
+            facts["operation"] = json!(text);
+        }
         if !tool.tags.is_empty() {
             facts["tags"] = json!(tool.tags);
         }

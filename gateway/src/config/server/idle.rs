@@ -4,6 +4,7 @@ use toolgate_core::settings::{ConfigError, HttpUrl, WordOr};
 use toolgate_upstream::Tls;
 use toolgate_upstream::credential::{CredentialSettings, KeyLocation, UserToken};
 
+use super::documents::DocumentList;
 use super::source::SourceConfig;
 use super::source_kind::MIN_REFRESH;
 use crate::config::Selector;
@@ -17,7 +18,11 @@ impl SourceConfig {
         if self.tls.as_ref().is_some_and(|tls| **tls != Tls::default()) && !self.may_use_tls() {
             warnings.push(ConfigError::new(NO_HTTPS).at("tls"));
         }
-        if !self.spec_headers.is_empty() && !self.spec_location().is_some_and(|location| location.contains("://")) {
+        // A GraphQL source refuses them where they would be idle.
+        if !self.spec_headers.is_empty()
+            && self.graphql.is_none()
+            && !self.spec_location().is_some_and(|location| location.contains("://"))
+        {
             let message = "these have no effect, because they go only to the spec's origin, and the spec has no URL";
             warnings.push(ConfigError::new(message).at("spec_headers"));
         }
@@ -50,10 +55,12 @@ impl SourceConfig {
     }
 
     fn may_use_tls(&self) -> bool {
-        // Without either, the spec says where the API is.
-        let Some(upstream) = self.base_url.as_ref().or(self.mcp.as_ref()) else { return true };
+        // Without one, the spec says where the API is.
+        let Some(upstream) = self.upstream_url() else { return true };
         // A document from any URL may refer to others.
-        let mut documents = self.spec_location().into_iter().chain(self.overlays.iter().map(String::as_str));
+        let of_graphql = self.operations.iter().chain(&self.schema).flat_map(DocumentList::locations);
+        let mut documents =
+            self.spec_location().into_iter().chain(self.overlays.iter().map(String::as_str)).chain(of_graphql);
         is_https(upstream)
             || self.proxy.as_ref().is_some_and(|proxy| is_https(&proxy.url))
             || documents.any(|location| location.contains("://"))

@@ -1,6 +1,7 @@
 //! The configuration of one server. A file in `servers_dir` and an `McpServer` resource hold the same.
 
 mod approve;
+mod documents;
 mod idle;
 mod redact;
 mod source;
@@ -9,13 +10,16 @@ mod source_kind;
 use std::num::NonZeroU32;
 
 pub use approve::*;
+pub use documents::{DocumentList, DocumentSetting, SpecReference};
 use indexmap::IndexMap;
 pub use redact::{Exemption, Pattern, RedactConfig};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
-pub use source::{SourceConfig, SpecReference};
-pub use source_kind::{CommonSettings, HttpSettings, McpAddress, McpSettings, OpenApiSettings, SourceKind};
+pub use source::SourceConfig;
+pub use source_kind::{
+    CommonSettings, FetchSettings, GraphQlSettings, HttpSettings, McpAddress, McpSettings, OpenApiSettings, SourceKind,
+};
 use toolgate_core::settings::{Period, WordOr, not_null};
 
 use crate::config::Selector;

@@ -2,20 +2,27 @@
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use toolgate_core::Revision;
-use toolgate_core::settings::{HttpUrl, KeyReference, Period, Secret, Size, WordOr, not_null};
+use toolgate_core::settings::{HttpUrl, Period, Secret, Size, WordOr, not_null};
 use toolgate_upstream::credential::CredentialSettings;
 use toolgate_upstream::{HeaderSetting, Proxy, Tls};
 
+use super::documents::{DocumentList, DocumentSetting};
 use crate::config::{Binding, Naming, Overrides, Selector};
 
 /// A source of tools.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct SourceConfig {
-    /// The path or URL of an OpenAPI or Swagger document.
-    pub openapi: Option<WordOr<String, SpecReference>>,
+    /// An OpenAPI or Swagger document: its path or URL, or `inline`.
+    pub openapi: Option<DocumentSetting>,
+    /// The URL of a GraphQL service.
+    pub graphql: Option<HttpUrl>,
+    /// With `graphql`: one document or several, in which each named query or mutation is a tool.
+    pub operations: Option<DocumentList>,
+    /// With `graphql`: one document or several, as SDL or as the JSON of an introspection. By default the service is asked.
+    pub schema: Option<DocumentList>,
     /// The URL of an MCP server that speaks Streamable HTTP or HTTP+SSE.
     pub mcp: Option<HttpUrl>,
     /// A program and its arguments: an MCP server to run as a child process.
@@ -53,9 +60,9 @@ pub struct SourceConfig {
     pub credential: Option<Box<CredentialSettings>>,
     /// Sent with every call: text, a secret, or a claim of the caller's token.
     pub headers: IndexMap<String, WordOr<String, HeaderOrigin>>,
-    /// Sent when fetching from the spec's origin.
+    /// Sent when fetching from the spec's origin, or for introspection.
     pub spec_headers: IndexMap<String, HeaderSetting>,
-    /// How often a spec URL or an MCP server is checked for changes. The default is 1m.
+    /// How often a spec URL, a GraphQL schema or an MCP server is checked for changes. The default is 1m.
     pub refresh: Option<Period>,
     pub tls: Option<Box<Tls>>,
     pub proxy: Option<Box<Proxy>>,
@@ -83,14 +90,4 @@ pub struct SourceConfig {
 pub enum HeaderOrigin {
     Claim(Binding),
     Secret(Secret),
-}
-
-/// A spec that an `McpServer` resource brings along.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum SpecReference {
-    /// The document, as JSON or YAML text.
-    Inline(String),
-    /// A ConfigMap in the resource's namespace. The spec may refer to its other keys as files.
-    ConfigMap(KeyReference),
 }

@@ -8,7 +8,8 @@ use toolgate_core::settings::{ConfigError, HttpUrl, Period, Size, WordOr};
 use toolgate_upstream::credential::CredentialSettings;
 use toolgate_upstream::{HeaderSetting, Proxy, Tls};
 
-use super::source::{HeaderOrigin, SourceConfig, SpecReference};
+use super::documents::{DocumentList, DocumentSetting};
+use super::source::{HeaderOrigin, SourceConfig};
 use crate::config::{Binding, Naming, Overrides, Selector};
 
 const DEFAULT_REFRESH: Duration = Duration::from_secs(60);
@@ -16,15 +17,33 @@ pub(super) const MIN_REFRESH: Duration = Duration::from_millis(100);
 
 pub enum SourceKind<'a> {
     OpenApi(OpenApiSettings<'a>),
+    GraphQl(GraphQlSettings<'a>),
     Mcp(McpSettings<'a>),
     /// The name under which it is registered.
     Module(&'a str),
 }
 
 pub struct OpenApiSettings<'a> {
-    pub document: &'a WordOr<String, SpecReference>,
+    pub document: &'a DocumentSetting,
     pub spec: SpecSettings<'a>,
     pub http: HttpSettings<'a>,
+    pub fetch: FetchSettings<'a>,
+}
+
+pub struct GraphQlSettings<'a> {
+    pub url: &'a HttpUrl,
+    pub operations: &'a DocumentList,
+    /// `None` if it comes by introspection.
+    pub schema: Option<&'a DocumentList>,
+    pub http: HttpSettings<'a>,
+    pub fetch: FetchSettings<'a>,
+}
+
+/// The keys for documents that come from a URL.
+#[derive(Clone, Copy)]
+pub struct FetchSettings<'a> {
+    /// These are the `spec_headers`.
+    pub headers: &'a IndexMap<String, HeaderSetting>,
     pub refresh: Refresh,
 }
 
@@ -59,8 +78,6 @@ pub struct CommonSettings<'a> {
 pub struct SpecSettings<'a> {
     pub base_url: Option<&'a HttpUrl>,
     pub overlays: &'a [String],
-    /// These are the `spec_headers`.
-    pub headers: &'a IndexMap<String, HeaderSetting>,
     pub output_schema: bool,
 }
 
@@ -119,6 +136,8 @@ impl SourceConfig {
     /// any other group is an error.
     pub fn kind(&self) -> Result<SourceKind<'_>, ConfigError> {
         let mut spec = self.spec_keys();
+        let mut spec_headers = self.spec_headers_key();
+        let mut graphql = self.graphql_keys();
         let mut http = self.http_keys();
         let mut refresh = self.refresh_key();
         let mut env = self.env_key();
@@ -127,8 +146,17 @@ impl SourceConfig {
 
         let mut kinds = Vec::new();
         if let Some(document) = &self.openapi {
-            let settings = OpenApiSettings { document, spec: spec.take(), http: http.take(), refresh: refresh.take() };
-            kinds.push(SourceKind::OpenApi(settings));
+            let fetch = FetchSettings { headers: spec_headers.take(), refresh: refresh.take() };
+            kinds.push(SourceKind::OpenApi(OpenApiSettings { document, spec: spec.take(), http: http.take(), fetch }));
+        }
+        if let Some(url) = &self.graphql {
+            let (Some(operations), schema) = graphql.take() else {
+                return Err(
+                    ConfigError::new("this needs `operations`: the queries and mutations to serve").at("graphql")
+                );
+            };
+            let fetch = FetchSettings { headers: spec_headers.take(), refresh: refresh.take() };
+            kinds.push(SourceKind::GraphQl(GraphQlSettings { url, operations, schema, http: http.take(), fetch }));
         }
         if let Some(url) = &self.mcp {
             let address = McpAddress::Url { url, http: http.take() };
@@ -152,17 +180,23 @@ impl SourceConfig {
             kinds.push(SourceKind::Module(name));
         }
         let Ok([kind]) = <[SourceKind<'_>; 1]>::try_from(kinds) else {
-            return Err(ConfigError::new("a source has exactly one of `openapi`, `mcp`, `command` and `module`"));
+            return Err(ConfigError::new(
+                "a source has exactly one of `openapi`, `graphql`, `mcp`, `command` and `module`",
+            ));
         };
 
         spec.refuse_unless_taken()?;
+        spec_headers.refuse_unless_taken()?;
+        graphql.refuse_unless_taken()?;
         http.refuse_unless_taken()?;
         refresh.refuse_unless_taken()?;
         env.refuse_unless_taken()?;
         revision.refuse_unless_taken()?;
         verbatim.refuse_unless_taken()?;
-        if self.instructions.is_some() && self.module.is_some() {
-            return Err(ConfigError::new("a module has no instructions; give the server its own").at("instructions"));
+        if self.instructions.is_some() && matches!(kind, SourceKind::Module(_) | SourceKind::GraphQl(_)) {
+            let source = if self.module.is_some() { "a module" } else { "a GraphQL service" };
+            let message = format!("{source} has no instructions; give the server its own");
+            return Err(ConfigError::new(message).at("instructions"));
         }
         if self.unbound.is_some() && self.bind.is_empty() {
             return Err(ConfigError::new("this is only for a source with `bind`").at("unbound"));
@@ -198,6 +232,9 @@ impl SourceConfig {
     pub fn has_tools_of(&self, other: &Self) -> bool {
         self.openapi == other.openapi
             && self.overlays == other.overlays
+            && self.graphql == other.graphql
+            && self.operations == other.operations
+            && self.schema == other.schema
             && self.mcp == other.mcp
             && self.command == other.command
             && self.module == other.module
@@ -206,7 +243,18 @@ impl SourceConfig {
     /// Whether both call the same API, so that the tools of one can stand in for those of the other.
     pub fn has_api_of(&self, other: &Self) -> bool {
         let has_same_url = self.base_url.is_some() && self.base_url == other.base_url;
-        self.has_tools_of(other) || (has_same_url && self.overlays == other.overlays)
+        let has_same_service = self.graphql.is_some() && self.graphql == other.graphql;
+        self.has_tools_of(other) || has_same_service || (has_same_url && self.overlays == other.overlays)
+    }
+
+    /// Where the configuration says that calls go.
+    pub fn upstream_url(&self) -> Option<&HttpUrl> {
+        self.mcp.as_ref().or(self.graphql.as_ref()).or(self.base_url.as_ref())
+    }
+
+    /// Whether its tools are the same wherever its calls go.
+    pub fn has_tools_apart_from_upstream(&self) -> bool {
+        self.openapi.is_some() || self.schema.is_some() || self.module.is_some()
     }
 
     /// See [`HttpSettings::claim_headers`].
@@ -229,18 +277,32 @@ impl SourceConfig {
             settings: SpecSettings {
                 base_url: self.base_url.as_ref(),
                 overlays: &self.overlays,
-                headers: &self.spec_headers,
                 output_schema: self.output_schema,
             },
             unused_key: first_set([
                 ("base_url", self.base_url.is_some()),
                 ("naming", self.naming != Naming::OperationId),
                 ("overlays", !self.overlays.is_empty()),
-                ("spec_headers", !self.spec_headers.is_empty()),
                 ("output_schema", self.output_schema),
                 ("scopes_from_spec", self.scopes_from_spec),
             ]),
             only_for: "`openapi`",
+        }
+    }
+
+    fn spec_headers_key(&self) -> KeyGroup<&IndexMap<String, HeaderSetting>> {
+        KeyGroup {
+            settings: &self.spec_headers,
+            unused_key: first_set([("spec_headers", !self.spec_headers.is_empty())]),
+            only_for: "`openapi` or `graphql`",
+        }
+    }
+
+    fn graphql_keys(&self) -> KeyGroup<(Option<&DocumentList>, Option<&DocumentList>)> {
+        KeyGroup {
+            settings: (self.operations.as_ref(), self.schema.as_ref()),
+            unused_key: first_set([("operations", self.operations.is_some()), ("schema", self.schema.is_some())]),
+            only_for: "`graphql`",
         }
     }
 
@@ -258,7 +320,7 @@ impl SourceConfig {
                 ("tls", self.tls.is_some()),
                 ("proxy", self.proxy.is_some()),
             ]),
-            only_for: "`openapi` or `mcp`",
+            only_for: "`openapi` or `mcp` or `graphql`",
         }
     }
 
@@ -266,7 +328,7 @@ impl SourceConfig {
         KeyGroup {
             settings: Refresh(self.refresh),
             unused_key: first_set([("refresh", self.refresh.is_some())]),
-            only_for: "`openapi` or `mcp` or `command`",
+            only_for: "`openapi` or `mcp` or `command` or `graphql`",
         }
     }
 

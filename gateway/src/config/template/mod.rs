@@ -56,8 +56,7 @@ impl From<TemplateConfig> for Template {
         let mut template = Self { values, server, places, example: unchecked, shares_tools: false };
         template.example = fault.map_or_else(|| template.make_example().map(Arc::new), |fault| Err(fault.at("server")));
         template.shares_tools = template.example.as_ref().is_ok_and(|example| {
-            let has_shared_sources =
-                example.sources.iter().all(|source| source.openapi.is_some() || source.module.is_some());
+            let has_shared_sources = example.sources.iter().all(|source| source.has_tools_apart_from_upstream());
             let has_shared_places = template.places.iter().all(|place| place.sharing == Sharing::Shared);
             has_shared_sources && has_shared_places && example.registry.is_none()
         });

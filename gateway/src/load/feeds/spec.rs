@@ -1,5 +1,6 @@
 //! Loading a spec, and loading it again when one of its files or URLs changes.
 
+use std::any::Any;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,10 +11,11 @@ use toolgate_core::BoxFuture;
 use toolgate_core::backoff::{Backoff, with_jitter};
 use toolgate_core::caller::now;
 use toolgate_core::files;
-use toolgate_core::settings::ConfigError;
-use toolgate_openapi::{Spec, display_name};
+use toolgate_core::settings::{At, ConfigError};
+use toolgate_openapi::display_name;
 
 use super::feed::{Attempt, Follower, Reporter};
+use super::lowering::{Lowered, Lowering};
 use super::spec_loader::{Load, Network, SpecLoader, SpecLocation};
 use super::spec_urls::{Document, Polled, Prefetched, UsedUrls, is_http};
 
@@ -24,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct SpecFollower {
     loader: Arc<SpecLoader>,
-    latest: Mutex<Option<Arc<Spec>>>,
+    latest: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
     fallback: Mutex<Fallback>,
 }
 
@@ -64,7 +66,7 @@ impl Follower for SpecFollower {
         Box::pin(async move {
             let keep_copy = async {
                 if let Some(copy) = &self.loader.location.copy {
-                    copy.keep(&display_name(&self.loader.location.lowering.url), &reporter).await;
+                    copy.keep(&display_name(self.lowering().url()), &reporter).await;
                 }
             };
             tokio::join!(self.keep_loaded(&reporter, hangups), keep_copy);
@@ -77,8 +79,12 @@ impl SpecFollower {
         Self { loader: SpecLoader::new(location, cores).into(), latest: Mutex::default(), fallback: Mutex::default() }
     }
 
-    pub fn latest(&self) -> Option<Arc<Spec>> {
+    pub fn latest(&self) -> Option<Arc<dyn Any + Send + Sync>> {
         self.latest.lock().clone()
+    }
+
+    fn lowering(&self) -> &Lowering {
+        &self.loader.location.lowering
     }
 
     async fn keep_loaded(&self, reporter: &Reporter, mut hangups: watch::Receiver<()>) {
@@ -118,7 +124,7 @@ impl SpecFollower {
                 () = tokio::time::sleep(with_jitter(pause)) => {}
                 Ok(()) = hangups.changed() => {}
             }
-            match fetcher.poll(&mut last_load.urls).await {
+            match fetcher.poll(&mut last_load.urls).await.at(self.lowering().key()) {
                 Ok(Polled::Changed(prefetched)) => return prefetched,
                 Ok(Polled::Unchanged) => {
                     has_failed = lacks_document;
@@ -141,7 +147,8 @@ impl SpecFollower {
         }
         let Load { mut spec, bytes, files, urls, documents } = self.load(prefetched, reporter).await;
         // A spec loads without a document that it refers to, but the copy has that too.
-        let outage = urls.failed.values().find(|error| error.is_transient).map(|error| error.clone().at("openapi"));
+        let outage =
+            urls.failed.values().find(|error| error.is_transient).map(|error| error.clone().at(self.lowering().key()));
         if let (Ok(_), Some(error)) = (&spec, &outage)
             && self.fall_back(error, reporter).await.is_some()
         {
@@ -162,9 +169,9 @@ impl SpecFollower {
         LastLoad { error, urls }
     }
 
-    fn adopt(&self, spec: Spec, bytes: usize, attempt: Attempt, reporter: &Reporter) {
+    fn adopt(&self, spec: Lowered, bytes: usize, attempt: Attempt, reporter: &Reporter) {
         self.log_diagnostics(&spec);
-        *self.latest.lock() = Some(Arc::new(spec));
+        *self.latest.lock() = Some(spec.document);
         reporter.set_spec_size(bytes);
         reporter.report(attempt);
     }
@@ -198,15 +205,15 @@ impl SpecFollower {
             }
             Err(error) => {
                 *self.fallback.lock() = Fallback::Unusable;
-                let spec = display_name(&self.loader.location.lowering.url);
+                let spec = display_name(self.lowering().url());
                 tracing::warn!(target: "toolgate::spec", spec, "the copy in the database does not load: {error}");
                 None
             }
         }
     }
 
-    fn log_diagnostics(&self, loaded: &Spec) {
-        let spec = display_name(&self.loader.location.lowering.url);
+    fn log_diagnostics(&self, loaded: &Lowered) {
+        let spec = display_name(self.lowering().url());
         for skipped in &loaded.diagnostics.skipped {
             tracing::warn!(target: "toolgate::spec", spec, "skipped {skipped}");
         }
@@ -216,7 +223,7 @@ impl SpecFollower {
     }
 
     async fn load(&self, mut prefetched: Prefetched, reporter: &Reporter) -> Load {
-        let url = &self.loader.location.lowering.url;
+        let url = self.lowering().url();
         let mut _turn = None;
         if let Some(turns) = &self.loader.location.turns
             && is_http(url)
@@ -224,7 +231,10 @@ impl SpecFollower {
             match tokio::time::timeout(TURN_TIMEOUT, turns.acquire()).await {
                 Ok(turn) => _turn = turn.ok(),
                 Err(_) => {
-                    return Load::failed(url, ConfigError::transient("the namespace's other specs are still loading"));
+                    return Load::failed(
+                        self.lowering(),
+                        ConfigError::transient("the namespace's other specs are still loading"),
+                    );
                 }
             }
         }
@@ -232,19 +242,20 @@ impl SpecFollower {
         if is_http(url) && !prefetched.contains_key(url) {
             match self.get_spec(reporter).await {
                 Ok(document) => prefetched.insert(url.clone(), document),
-                Err(error) => return Load::failed(url, error),
+                Err(error) => return Load::failed(self.lowering(), error),
             };
         }
         self.loader.lower_off_thread(prefetched, Network::Used).await
     }
 
     async fn get_spec(&self, reporter: &Reporter) -> Result<Document, ConfigError> {
-        let url = &self.loader.location.lowering.url;
+        let url = self.lowering().url();
         let mut fetch = pin!(self.loader.get(url));
         if let Ok(fetched) = tokio::time::timeout(PATIENCE, &mut fetch).await {
             return fetched;
         }
-        let cause = ConfigError::transient(format!("{} has not answered yet", display_name(url))).at("openapi");
+        let cause =
+            ConfigError::transient(format!("{} has not answered yet", display_name(url))).at(self.lowering().key());
         tokio::join!(fetch, self.fall_back(&cause, reporter)).0
     }
 }

@@ -1,12 +1,13 @@
 //! Sharing each spec between the servers that use it.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 use toolgate_core::interner::Interner;
-use toolgate_openapi::{Spec, SpecOptions};
 
 use super::feed::Feed;
+use super::lowering::Lowering;
 use super::spec::SpecFollower;
 use super::spec_loader::SpecLocation;
 
@@ -22,7 +23,7 @@ pub struct SpecCache {
 
 #[derive(PartialEq, Eq, Hash)]
 struct SpecKey {
-    lowering: SpecOptions,
+    lowering: Lowering,
     fetcher: Option<[u8; 32]>,
     copy: Option<[u8; 32]>,
 }
@@ -61,7 +62,7 @@ impl SpecCache {
 
 impl SharedSpec {
     /// The last one that loaded.
-    pub fn latest(&self) -> Option<Arc<Spec>> {
+    pub fn latest(&self) -> Option<Arc<dyn Any + Send + Sync>> {
         self.follower.latest()
     }
 }

@@ -9,21 +9,22 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use toolgate_core::files::{self, Stamp};
 use toolgate_core::settings::{ConfigError, Size};
-use toolgate_openapi::{Fetch, Spec, SpecOptions, display_name};
+use toolgate_openapi::{Fetch, display_name};
 use url::Url;
 
+use super::lowering::{Lowered, Lowering};
 use super::spec_copy::{Documents, SpecCopy};
 use super::spec_urls::{Document, Prefetched, SpecFetcher, UsedUrls, is_http};
 use crate::load::cut_off::{CUT_OFF, Cut, Reading};
 
 /// Where a spec's documents are, and how to get them.
 pub struct SpecLocation {
-    pub lowering: SpecOptions,
-    /// `None` if neither the spec nor an overlay comes from a URL.
+    pub lowering: Lowering,
+    /// `None` if no document comes from a URL.
     pub fetcher: Option<SpecFetcher>,
     /// `None` without a fetcher, or without a database.
     pub copy: Option<SpecCopy>,
-    /// The documents that a resource brings along, by the URLs that stand for them.
+    /// The documents that come with the configuration, by the URLs that stand for them.
     pub attached: HashMap<Url, Bytes>,
     /// Limits how many specs a namespace loads at once, as their sizes count only afterwards.
     pub turns: Option<Arc<Semaphore>>,
@@ -57,7 +58,7 @@ impl Overlay {
 
 /// One load of the spec, with what it read.
 pub struct Load {
-    pub spec: Result<Spec, ConfigError>,
+    pub spec: Result<Lowered, ConfigError>,
     pub bytes: usize,
     pub files: Vec<Stamp>,
     pub urls: UsedUrls,
@@ -75,7 +76,7 @@ impl SpecLoader {
         let loader = self.clone();
         let lowered = tokio::task::spawn_blocking(move || loader.lower(prefetched, network, core)).await;
         lowered.unwrap_or_else(|error| {
-            Load::failed(&self.location.lowering.url, ConfigError::new(format!("loading the spec failed: {error}")))
+            Load::failed(&self.location.lowering, ConfigError::new(format!("loading the spec failed: {error}")))
         })
     }
 
@@ -92,7 +93,7 @@ impl SpecLoader {
             urls: UsedUrls::default(),
             overlays: HashMap::default(),
         };
-        let spec = Spec::load(&self.location.lowering, &mut reader);
+        let spec = self.location.lowering.run(&mut reader);
         if spec.is_ok() {
             *self.whole_overlays.lock() = reader.overlays;
         }
@@ -112,8 +113,9 @@ impl SpecLoader {
 }
 
 impl Load {
-    /// A load that got nothing from the spec at `url`, and so depends on that alone.
-    pub fn failed(url: &Url, error: ConfigError) -> Self {
+    /// A load that got nothing from its main document, and so depends on that alone.
+    pub fn failed(lowering: &Lowering, error: ConfigError) -> Self {
+        let url = lowering.url();
         let mut files = Vec::new();
         if url.scheme() == "file"
             && let Ok(path) = url.to_file_path()
@@ -122,7 +124,7 @@ impl Load {
         }
         let mut urls = UsedUrls::default();
         urls.failed.insert(url.clone(), error.clone());
-        Self { spec: Err(error.at("openapi")), bytes: 0, files, urls, documents: Documents::new() }
+        Self { spec: Err(error.at(lowering.key())), bytes: 0, files, urls, documents: Documents::new() }
     }
 }
 
@@ -148,7 +150,7 @@ impl Fetch for DocumentReader<'_> {
         } else if is_http(url) {
             self.read_url(url, limit)
         } else {
-            Err(ConfigError::new("the resource brings no such document"))
+            Err(ConfigError::new("no such document comes with the spec"))
         }?;
         self.bytes += document.len();
         Ok(document)
@@ -161,7 +163,7 @@ impl DocumentReader<'_> {
         let stamp = Stamp::of(&path);
         self.files.push(stamp.clone());
         let bytes = files::read(&path, limit.0)?;
-        if self.loader.location.lowering.overlays.contains(url) {
+        if self.loader.location.lowering.is_overlay(url) {
             self.add_overlay(url, Overlay { stamp, text: String::from_utf8_lossy(&bytes).into_owned() })?;
         }
         Ok(bytes.into())

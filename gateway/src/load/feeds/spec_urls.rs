@@ -7,7 +7,8 @@ use foldhash::HashMap;
 use http::header::{ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, LOCATION};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use toolgate_core::crypto::digest;
-use toolgate_core::settings::{At, ConfigError};
+use toolgate_core::settings::ConfigError;
+use toolgate_graphql::introspection;
 use toolgate_openapi::display_name;
 use toolgate_upstream::{Outgoing, Upstream};
 use url::Url;
@@ -18,6 +19,8 @@ pub struct SpecFetcher {
     /// Sends the source's `spec_headers`, which are for the spec's own origin only.
     pub at_origin: Upstream,
     pub elsewhere: Upstream,
+    /// With this, `spec_url` is a GraphQL service, and its document is the schema that it gives when asked.
+    pub introspection: Option<Upstream>,
     pub refresh: Duration,
     /// Equal only for sources that would get the same answers.
     pub identity: [u8; 32],
@@ -51,6 +54,16 @@ pub enum Polled {
     Changed(Prefetched),
 }
 
+impl Document {
+    async fn new(body: Bytes, conditions: HeaderMap) -> Result<Self, ConfigError> {
+        // A spec may have a hundred megabytes, and hashing that would hold up requests.
+        let bytes = body.clone();
+        let hashed = tokio::task::spawn_blocking(move || digest(&[&bytes])).await;
+        let digest = hashed.map_err(|error| ConfigError::new(error.to_string()))?;
+        Ok(Self { version: DocumentVersion { conditions, digest }, body })
+    }
+}
+
 impl SpecFetcher {
     /// Asks again for each of `urls`.
     pub async fn poll(&self, urls: &mut UsedUrls) -> Result<Polled, ConfigError> {
@@ -65,7 +78,7 @@ impl SpecFetcher {
             }
         }
         for (url, version) in &mut urls.fetched {
-            let Some(document) = self.get_if_modified(url, &version.conditions).await.at("openapi")? else { continue };
+            let Some(document) = self.get_if_modified(url, &version.conditions).await? else { continue };
             if document.version.digest == version.digest {
                 *version = document.version;
             } else {
@@ -82,6 +95,13 @@ impl SpecFetcher {
 
     /// `None` if the server says that nothing has changed.
     async fn get_if_modified(&self, url: &Url, conditions: &HeaderMap) -> Result<Option<Document>, ConfigError> {
+        if let Some(upstream) = self.introspection.as_ref().filter(|_| *url == self.spec_url) {
+            let schema = introspection::fetch(upstream, url.as_str()).await.map_err(|error| ConfigError {
+                message: format!("cannot introspect {}: {}", display_name(url), error.message),
+                ..error
+            })?;
+            return Document::new(schema, HeaderMap::new()).await.map(Some);
+        }
         let mut request = Outgoing::new(Method::GET, url.as_str());
         request.headers = conditions.clone();
         let reply = match self.upstream_for(url).fetch(request).await {
@@ -94,12 +114,7 @@ impl SpecFetcher {
         if !reply.status.is_success() {
             return Err(status_error(url, reply.status, &reply.headers));
         }
-        // A spec may have a hundred megabytes, and hashing that would hold up requests.
-        let body = reply.body.clone();
-        let hashed = tokio::task::spawn_blocking(move || digest(&[&body])).await;
-        let digest = hashed.map_err(|error| ConfigError::new(error.to_string()))?;
-        let version = DocumentVersion { conditions: conditions_from(&reply.headers), digest };
-        Ok(Some(Document { version, body: reply.body }))
+        Document::new(reply.body, conditions_from(&reply.headers)).await.map(Some)
     }
 
     fn upstream_for(&self, url: &Url) -> &Upstream {

@@ -16,9 +16,7 @@ pub(super) fn connector(
     context: &SourceContext<'_>,
 ) -> Result<Option<Arc<Connector>>, ConfigError> {
     // The source is refused later if it has no URL.
-    let (Some(credential), Some(api)) =
-        (config.credential.as_deref(), config.mcp.as_ref().or(config.base_url.as_ref()))
-    else {
+    let (Some(credential), Some(api)) = (config.credential.as_deref(), config.upstream_url()) else {
         return Ok(None);
     };
     // A position would give a source the connections of another once they are reordered.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toolgate_core::reserved::same_name;
 use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, WordOr};
 use toolgate_core::tool::Location;
-use toolgate_upstream::credential::{Credential, CredentialContext, UserTokens};
+use toolgate_upstream::credential::{Credential, CredentialContext, CredentialSettings, UserTokens};
 use toolgate_upstream::{ClaimHeader, Client, Tls, Upstream, UpstreamLimits, resolve_headers};
 
 use crate::config::{CommonSettings, HttpSettings, ServerConfig};
@@ -59,6 +59,20 @@ impl SourceContext<'_> {
             let message = "this needs a `base_url`; without one, the spec would choose where the secret goes";
             return Err(ConfigError::new(message).at(key));
         }
+        let credential = self.credential(url, http.credential)?;
+        let client = self.client(http.tls.unwrap_or(&Tls::default()), http)?;
+        let headers = resolve_headers(&http.static_headers(), self.environment).at("headers")?;
+        let upstream = Upstream::new(client, headers, credential, self.limits(common)?);
+        let claim_headers = claim_headers(&http.claim_headers(), upstream.preset_parameters())?;
+        Ok(upstream.with_claim_headers(claim_headers))
+    }
+
+    /// `url` is that of the service to which it is sent.
+    pub(super) fn credential(
+        &self,
+        url: Option<&HttpUrl>,
+        settings: Option<&CredentialSettings>,
+    ) -> Result<Option<Credential>, ConfigError> {
         let context = CredentialContext {
             environment: self.environment,
             clients: &self.constants.caches.clients,
@@ -67,15 +81,7 @@ impl SourceContext<'_> {
             audience: url.map_or("", HttpUrl::trimmed),
             user_tokens: self.connector.clone().map(|connector| connector as Arc<dyn UserTokens>),
         };
-        let credential = match http.credential {
-            Some(settings) => Some(Credential::new(settings, &context).at("credential")?),
-            None => None,
-        };
-        let client = self.client(http.tls.unwrap_or(&Tls::default()), http)?;
-        let headers = resolve_headers(&http.static_headers(), self.environment).at("headers")?;
-        let upstream = Upstream::new(client, headers, credential, self.limits(common)?);
-        let claim_headers = claim_headers(&http.claim_headers(), upstream.preset_parameters())?;
-        Ok(upstream.with_claim_headers(claim_headers))
+        settings.map(|settings| Credential::new(settings, &context)).transpose().at("credential")
     }
 }
 

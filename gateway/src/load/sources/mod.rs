@@ -4,6 +4,8 @@ mod backend;
 mod connector;
 mod context;
 mod discovery;
+mod documents;
+mod graphql;
 mod mcp;
 mod module;
 mod openapi;

@@ -3,23 +3,19 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use toolgate_core::crypto::digest;
-use toolgate_core::settings::{At, ConfigError, HttpUrl, Period, SecretValue, WordOr};
+use toolgate_core::settings::{At, ConfigError, HttpUrl};
 use toolgate_core::tool::Location;
 use toolgate_openapi::{OpenApiHandler, OutputSchemas, Spec, SpecOptions};
-use toolgate_upstream::{Tls, Upstream, UpstreamLimits, resolve_headers};
-use url::Url;
+use toolgate_upstream::Upstream;
 
 use super::backend::{Backend, CurrentHandler, Document};
 use super::context::SourceContext;
+use super::documents::{document_url, fetcher, locate, refuse_keys_for_urls, turns};
 use super::spec_copy::spec_copy;
 use crate::config::{CommonSettings, Listing, OpenApiSettings};
 use crate::load::constants::LockUse;
-use crate::load::feeds::{Feed, SharedSpec, SpecFetcher, SpecLocation, is_http};
-use crate::load::tenancy::AttachedSpec;
+use crate::load::feeds::{Feed, Lowering, SharedSpec, SpecLocation, is_http};
 use crate::state::Origin;
-
-const SPEC_TIMEOUT: Period = Period::seconds(30);
 
 pub struct OpenApiBackend {
     spec: Arc<SharedSpec>,
@@ -73,7 +69,7 @@ impl OpenApiBackend {
 
 impl Backend for OpenApiBackend {
     fn current(&self) -> Result<Option<CurrentHandler>, ConfigError> {
-        let Some(spec) = self.spec.latest() else { return Ok(None) };
+        let Some(spec) = self.spec.latest().and_then(|spec| spec.downcast().ok()) else { return Ok(None) };
         self.handler(spec).map(Some)
     }
 
@@ -96,27 +92,15 @@ fn locate_spec(
     common: &CommonSettings<'_>,
     context: &SourceContext<'_>,
 ) -> Result<SpecLocation, ConfigError> {
-    let mut attached = None;
-    let url = match settings.document {
-        WordOr::Word(text) => document_url(text, None, context).at("openapi")?,
-        WordOr::Other(reference) => {
-            let Some(tenancy) = &context.definition.tenancy else {
-                return Err(ConfigError::new("outside an McpServer, give a path or a URL").at("openapi"));
-            };
-            let spec = tenancy.attached_spec(reference).at("openapi")?;
-            let url = spec.url.clone();
-            attached = Some(spec);
-            url
-        }
-    };
+    let (url, attached) = locate(settings.document, context).at("openapi")?;
     let mut overlays = Vec::with_capacity(settings.spec.overlays.len());
     for (position, text) in settings.spec.overlays.iter().enumerate() {
         overlays.push(document_url(text, attached.as_ref(), context).at(position).at("overlays")?);
     }
     let fetcher = if is_http(&url) || overlays.iter().any(is_http) {
-        Some(fetcher(&url, settings, context)?)
+        Some(fetcher(&url, &settings.fetch, &settings.http, context)?)
     } else {
-        refuse_keys_for_urls(settings)?;
+        refuse_keys_for_urls(&settings.fetch)?;
         None
     };
     let folder = if url.scheme() == "file" { Some(context.main_folder.to_owned()) } else { None };
@@ -125,46 +109,18 @@ fn locate_spec(
     // Only tools from a URL are held back, but the commands that write a lock record all.
     let has_digests = context.constants.lock == LockUse::Ignored || (context.settings.has_lock && fetcher.is_some());
     let limit = context.settings.limits.spec_size;
-    let copy = if fetcher.is_some() { spec_copy(&url, &overlays, settings, context) } else { None };
+    let copy = if fetcher.is_some() {
+        spec_copy([&url].into_iter().chain(&overlays), &settings.fetch, &settings.http, context)
+    } else {
+        None
+    };
     Ok(SpecLocation {
-        lowering: SpecOptions { url, overlays, folder, outputs, keeps_text, has_digests, limit },
+        lowering: Lowering::OpenApi(SpecOptions { url, overlays, folder, outputs, keeps_text, has_digests, limit }),
         fetcher,
         copy,
         attached: attached.map_or_else(HashMap::default, |spec| spec.documents),
-        turns: context.definition.origin.namespace().map(|name| context.constants.caches.specs.turns_of(name)),
+        turns: turns(context),
     })
-}
-
-/// `text` is a URL or a path. In a resource, a path can only name a document beside the `attached` spec.
-fn document_url(text: &str, attached: Option<&AttachedSpec>, context: &SourceContext<'_>) -> Result<Url, ConfigError> {
-    if text.contains("://") {
-        return Ok(HttpUrl::try_from(text.to_owned())?.0);
-    }
-    if context.definition.tenancy.is_some() {
-        if let Some(spec) = attached
-            && let Ok(url) = spec.url.join(text)
-            && spec.documents.contains_key(&url)
-        {
-            return Ok(url);
-        }
-        return Err(ConfigError::new(
-            "a resource cannot name the gateway's files; give a URL, `inline` or `config_map`",
-        ));
-    }
-    // Parsing the URL again folds `..`, so that one file has one name.
-    let url = Url::from_file_path(context.folder.join(text)).ok().and_then(|url| Url::parse(url.as_str()).ok());
-    url.ok_or_else(|| ConfigError::new("this is not a path"))
-}
-
-fn refuse_keys_for_urls(settings: &OpenApiSettings<'_>) -> Result<(), ConfigError> {
-    let refusal = |key| ConfigError::new("this is only for a spec that comes from a URL").at(key);
-    if !settings.spec.headers.is_empty() {
-        return Err(refusal("spec_headers"));
-    }
-    if settings.refresh.is_set() {
-        return Err(refusal("refresh"));
-    }
-    Ok(())
 }
 
 fn outputs(settings: &OpenApiSettings<'_>, common: &CommonSettings<'_>) -> OutputSchemas {
@@ -173,34 +129,4 @@ fn outputs(settings: &OpenApiSettings<'_>, common: &CommonSettings<'_>) -> Outpu
     }
     let wanted = common.overrides.entries().filter(|entry| entry.changes.output_schema == Some(true));
     OutputSchemas::Only(wanted.filter_map(|entry| entry.key.map(str::to_owned)).collect())
-}
-
-fn fetcher(
-    spec_url: &Url,
-    settings: &OpenApiSettings<'_>,
-    context: &SourceContext<'_>,
-) -> Result<SpecFetcher, ConfigError> {
-    // A spec may be published on a public host while its API has a private authority.
-    let tls = Tls { keeps_system_authorities: true, ..settings.http.tls.cloned().unwrap_or_default() };
-    let client = context.client(&tls, &settings.http)?;
-    let headers = resolve_headers(settings.spec.headers, context.environment).at("spec_headers")?;
-    let refresh = settings.refresh.interval();
-    let values: Vec<_> = headers.iter().map(|(name, value)| (name, header_text(value))).collect();
-    let identity = format!("{:p} {refresh:?} {values:?} {:?}", Arc::as_ptr(&client), settings.spec.headers);
-    let limits = UpstreamLimits { timeout: SPEC_TIMEOUT, reply: context.settings.limits.spec_size };
-    Ok(SpecFetcher {
-        spec_url: spec_url.clone(),
-        at_origin: Upstream::new(client.clone(), headers, None, limits),
-        elsewhere: Upstream::new(client, Vec::new(), None, limits),
-        refresh,
-        identity: digest(&[identity.as_bytes()]),
-    })
-}
-
-/// Shows a secret too, so it is only for hashing.
-fn header_text(value: &WordOr<impl std::fmt::Debug, SecretValue>) -> String {
-    match value {
-        WordOr::Word(text) => format!("{text:?}"),
-        WordOr::Other(secret) => secret.expose().to_string(),
-    }
 }

@@ -9,6 +9,7 @@ use toolgate_core::settings::{At, ConfigError, WordOr};
 use super::backend::{Backend, CurrentHandler, Document};
 use super::connector::connector;
 use super::context::{SourceContext, claim_headers};
+use super::graphql::GraphQlBackend;
 use super::mcp::McpBackend;
 use super::module::ModuleBackend;
 use super::openapi::OpenApiBackend;
@@ -57,6 +58,7 @@ fn backend(
 ) -> Result<Box<dyn Backend>, ConfigError> {
     Ok(match kind {
         SourceKind::OpenApi(settings) => Box::new(OpenApiBackend::new(settings, common, context)?),
+        SourceKind::GraphQl(settings) => Box::new(GraphQlBackend::new(settings, common, context)?),
         SourceKind::Mcp(settings) => Box::new(McpBackend::new(settings, common, context)?),
         SourceKind::Module(name) => Box::new(ModuleBackend::new(name, common, context)?),
     })

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::hash::BuildHasher;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use http::Method;
@@ -34,6 +34,8 @@ pub struct Tool {
     /// Further members of the definition, such as `title`.
     pub extra: Map<String, Value>,
     pub endpoint: Option<HttpEndpoint>,
+    /// The stored text that each call sends, such as a GraphQL query. A lock covers it.
+    pub operation_text: Option<Arc<str>>,
     pub tags: Vec<String>,
     /// The scopes that the source asks for: a caller needs all of any one entry. It is empty if none are stated.
     pub security: Vec<Vec<String>>,
@@ -124,6 +126,7 @@ impl Tool {
             stated_annotations: None,
             extra: Map::new(),
             endpoint: None,
+            operation_text: None,
             tags: Vec::new(),
             security: Vec::new(),
             parameters,

@@ -8,6 +8,9 @@ use url::Url;
 
 use super::error::SpecError;
 
+/// That of the URLs which stand for documents in the configuration. Their host is a digest, and their path a name.
+pub const ATTACHED_SCHEME: &str = "resource";
+
 /// Gets the bytes of a `file:`, `http:` or `https:` URL. It may block.
 pub trait Fetch {
     fn fetch(&mut self, url: &Url, limit: Size) -> Result<Bytes, ConfigError>;
@@ -17,6 +20,7 @@ pub trait Fetch {
 pub fn display_name(url: &Url) -> String {
     match url.to_file_path() {
         Ok(path) if url.scheme() == "file" => path.display().to_string(),
+        _ if url.scheme() == ATTACHED_SCHEME => url.path().trim_start_matches('/').to_owned(),
         _ => url[..url::Position::AfterPath].to_owned(),
     }
 }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use http::Method;
 use serde_json::{Map, Value, json};
 use toolgate_core::mirror::Mirrored;
 use toolgate_core::schema::Schema;
 use toolgate_core::tool::{HttpEndpoint, Location, Parameter, is_name_character, replace_runs};
 use toolgate_core::{Tool, json};
-use toolgate_upstream::is_read;
+use toolgate_upstream::annotations_of;
 
 use super::bodies::{self, LoweredBody};
 use super::options::OutputSchemas;
@@ -229,7 +228,7 @@ fn new_tool(
         tool.name = replace_runs(&words, is_name_character).trim_end_matches('_').to_owned();
     }
     tool.mirrored = Mirrored::all_in(input_schema).unwrap_or_default();
-    tool.annotations = annotations(&endpoint.method);
+    tool.annotations = annotations_of(&endpoint.method);
     tool.endpoint = Some(endpoint);
     tool.operation_summary = text_of(&operation["summary"]).map(String::into_boxed_str);
     tool.tags = json::items(&operation["tags"]).iter().filter_map(text_of).collect();
@@ -246,15 +245,4 @@ fn description(operation: &Value, endpoint: &HttpEndpoint) -> String {
         (summary, details) => format!("{summary}\n\n{details}"),
     };
     if is_true(&operation["deprecated"]) { format!("(Deprecated) {text}") } else { text }
-}
-
-fn annotations(method: &Method) -> Map<String, Value> {
-    let is_read_only = is_read(method);
-    let is_idempotent = is_read_only || matches!(*method, Method::PUT | Method::DELETE);
-    let mut hints = Map::new();
-    hints.insert("readOnlyHint".into(), is_read_only.into());
-    // Every write counts as destructive: a POST can destroy things too, and its method does not say.
-    hints.insert("destructiveHint".into(), (!is_read_only).into());
-    hints.insert("idempotentHint".into(), is_idempotent.into());
-    hints
 }

@@ -5,6 +5,7 @@ use http::{HeaderName, HeaderValue, Method};
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 use toolgate_upstream::media::MediaKind;
+use toolgate_upstream::reply_headers::is_shown_if_declared;
 use toolgate_upstream::{is_read, media};
 
 use super::media_types::{is_range, may_be_json};
@@ -12,7 +13,6 @@ use super::state::LoweringState;
 use super::swagger;
 use crate::document::{Dialect, Located, SpecError};
 use crate::operation::{DeclaredRedirects, DeclaredReplies};
-use crate::reply_headers::is_shown_if_declared;
 use crate::schema::make_argument;
 
 const NO_CONTENT: &str = "204";

@@ -67,11 +67,19 @@ impl Scene {
         };
         let signed = |settings, changes| merged(json!({"credential": {"signed_identity": settings}}), changes);
         let without_spec = |changes| merged(json!({"openapi": null, "base_url": null}), changes);
+        let graphql = |changes| {
+            let source = json!({"graphql": self.shared.url, "operations": {"inline": "query A { a }"}});
+            without_spec(merged(source, changes))
+        };
         let (files, hosts) = ("cannot name the gateway's files", "is not among the `hosts`");
         vec![
             (json!({"openapi": file}), files),
             (json!({"openapi": format!("file://{}", file.display())}), "not a whole URL"),
             (json!({"overlays": [file]}), files),
+            (graphql(json!({"operations": [file]})), files),
+            (graphql(json!({"schema": file})), files),
+            (graphql(json!({"schema": self.forbidden.url})), hosts),
+            (graphql(json!({"graphql": self.forbidden.url})), hosts),
             (json!({"tls": {"ca_file": file}}), files),
             (json!({"tls": {"cert": {"file": file}, "key": from_secret("own")}}), files),
             (json!({"headers": {"X-Key": {"env": "OPERATOR_SECRET"}}}), files),

@@ -2,7 +2,8 @@
 
 use http::{HeaderName, StatusCode};
 use toolgate_core::paging::is_paging_header;
-use toolgate_upstream::Reply;
+
+use crate::message::Reply;
 
 /// A header with one of these anywhere in its name is never shown.
 const CREDENTIAL_MARKS: [&str; 11] =
@@ -12,7 +13,7 @@ const CREDENTIAL_ENDINGS: [&str; 8] = ["token", "tokens", "key", "keys", "ticket
 
 /// Response headers that matter only to some calls.
 #[derive(Clone, Copy)]
-pub(crate) struct WantedHeaders<'a> {
+pub struct WantedHeaders<'a> {
     pub etag: bool,
     /// The headers that describe the content, which are all that a HEAD request gets.
     pub content_metadata: bool,
@@ -20,7 +21,7 @@ pub(crate) struct WantedHeaders<'a> {
     pub declared: &'a [HeaderName],
 }
 
-pub(crate) fn shown(reply: &Reply, wanted: WantedHeaders<'_>) -> Vec<(String, String)> {
+pub fn shown(reply: &Reply, wanted: WantedHeaders<'_>) -> Vec<(String, String)> {
     let headers_are_the_answer = reply.body.is_empty() || reply.status == StatusCode::ACCEPTED;
     let mut headers = Vec::new();
     for (name, value) in &reply.headers {
@@ -32,7 +33,7 @@ pub(crate) fn shown(reply: &Reply, wanted: WantedHeaders<'_>) -> Vec<(String, St
 }
 
 /// Whether a spec's declaring the header is a reason to show it.
-pub(crate) fn is_shown_if_declared(name: &HeaderName) -> bool {
+pub fn is_shown_if_declared(name: &HeaderName) -> bool {
     let name = name.as_str();
     let is_plumbing = name.starts_with("access-control-")
         || matches!(
