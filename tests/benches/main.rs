@@ -25,6 +25,7 @@ mod specs;
 mod startup;
 mod stdio;
 mod stored_tenants;
+mod tasks;
 mod tenants;
 mod wrk;
 
@@ -55,6 +56,7 @@ async fn main() -> ExitCode {
     stored_tenants::table(&mut report).await;
     reload::table(&mut report).await;
     connections::table(&mut report).await;
+    tasks::table(&mut report).await;
     neighbours::table(&mut report).await;
     commands::table(&mut report).await;
     report.finish()

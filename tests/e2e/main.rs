@@ -18,5 +18,6 @@ mod results;
 mod serving;
 mod sign_in;
 mod structure;
+mod tasks;
 mod tenants;
 mod transports;

@@ -14,7 +14,7 @@ use crate::catalogue::{ArgumentError, ClaimError};
 use crate::limits::PoolError;
 use crate::policy::{Effect, Refusal, RuleName};
 use crate::state::SEARCH_TOOLS;
-use crate::store::database::{DatabaseError, MAX_PENDING_OF_CALLER};
+use crate::store::database::{DatabaseError, MAX_PENDING_OF_CALLER, timestamp};
 use crate::telemetry::Outcome;
 
 /// The messages are for the caller, and give away nothing that the rules keep from them.
@@ -109,7 +109,7 @@ pub enum Unapproved {
          the user, and once it is approved, repeat the call with exactly the same arguments.",
         timestamp(*.expires_at)
     )]
-    Pending { link: Box<str>, expires_at: u64 },
+    Pending { id: Box<str>, link: Box<str>, expires_at: u64 },
     #[error(
         "An approver rejected this call. Nothing was sent, and repeating it changes nothing before {}.{}",
         timestamp(*.expires_at),
@@ -136,11 +136,6 @@ impl From<DatabaseError> for Unapproved {
         tracing::debug!("an approval could not be checked: {error}");
         Self::Unavailable
     }
-}
-
-fn timestamp(seconds: u64) -> jiff::Timestamp {
-    let time = i64::try_from(seconds).ok().and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
-    time.unwrap_or(jiff::Timestamp::MAX)
 }
 
 /// How a tool was asked for.

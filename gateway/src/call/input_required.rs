@@ -220,7 +220,11 @@ pub async fn ask_on_connection(
     Ok(Answers { responses: responses.into(), state: questions.state.into() })
 }
 
-fn channel_to(context: &CallContext, client: &impl Client, disclosure: Disclosure) -> Option<FilteredChannel> {
+pub(super) fn channel_to(
+    context: &CallContext,
+    client: &impl Client,
+    disclosure: Disclosure,
+) -> Option<FilteredChannel> {
     Some(FilteredChannel { connection: client.connection()?, context: context.clone(), disclosure })
 }
 

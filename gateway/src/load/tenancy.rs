@@ -122,6 +122,10 @@ impl Tenancy {
         if let Some(sessions) = config.sessions {
             check_sessions(sessions).at("sessions")?;
         }
+        // Each task is written to the database that all share.
+        if config.task_after.is_some_and(|period| period.0 < Duration::from_secs(1)) {
+            return Err(ConfigError::new("in a resource, this is at least 1s").at("task_after"));
+        }
         check_rate_limits(&config.rate_limits).at("rate_limits")?;
         if let Some(WordOr::Other(auth)) = &config.auth {
             self.check_auth(auth, own_url).at("auth")?;

@@ -7,7 +7,7 @@ use toolgate_core::requester::{Progress, log_rank};
 use toolgate_core::tool::OutputForm;
 use toolgate_core::{Arguments, Requester, Revision, Tool, json};
 
-use super::client_channel::StreamConnection;
+use super::client_channel::{DetachableConnection, StreamConnection};
 use super::empty_lists::mend_capabilities;
 use super::envelope::{LogLevel, Method, Request};
 use super::exchange::Exchange;
@@ -26,11 +26,21 @@ pub(super) struct McpClient<'a> {
     revision: Revision,
     /// Shared by the rounds of the request.
     progress: OnceLock<Arc<Progress>>,
+    /// In place of the outlet, for a call that may outlive its request.
+    detachable: Option<DetachableConnection>,
 }
 
 impl<'a> McpClient<'a> {
     pub fn new(exchange: &'a Exchange, request: &'a Request, revision: Revision) -> Self {
-        Self { exchange, request, revision, progress: OnceLock::new() }
+        Self { exchange, request, revision, progress: OnceLock::new(), detachable: None }
+    }
+
+    pub fn reached_by(self, connection: DetachableConnection) -> Self {
+        Self { detachable: Some(connection), ..self }
+    }
+
+    pub fn wants_progress(&self) -> bool {
+        self.request.meta.has_progress_token
     }
 
     /// A modern request stands alone, also on a connection that has a session.
@@ -105,6 +115,10 @@ impl Client for McpClient<'_> {
     }
 
     fn connection(&self) -> Option<Arc<dyn Connection>> {
+        if let Some(connection) = &self.detachable {
+            connection.outlet()?;
+            return Some(Arc::new(connection.clone()));
+        }
         Some(Arc::new(StreamConnection {
             outlet: self.exchange.outlet.clone()?,
             session: self.session().cloned(),

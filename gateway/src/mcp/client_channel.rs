@@ -1,8 +1,10 @@
 //! The way back to a client while its request is being answered.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -156,5 +158,43 @@ impl StreamConnection {
             }
             None => Err(answer["error"].clone()),
         }
+    }
+}
+
+/// The way to a modern client, until its call becomes a task. Its stream then ends, and nothing more is sent.
+#[derive(Clone)]
+pub(super) struct DetachableConnection(Option<Arc<Mutex<Option<Outlet>>>>);
+
+impl DetachableConnection {
+    pub fn to(outlet: Option<Outlet>) -> Self {
+        Self(outlet.map(|outlet| Arc::new(Mutex::new(Some(outlet)))))
+    }
+
+    pub fn outlet(&self) -> Option<Outlet> {
+        self.0.as_ref()?.lock().clone()
+    }
+
+    pub fn detach(&self) {
+        if let Some(outlet) = &self.0 {
+            outlet.lock().take();
+        }
+    }
+}
+
+impl Connection for DetachableConnection {
+    fn notify(&self, notification: Filtered<Message>) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            if let Some(outlet) = self.outlet() {
+                let _ = outlet.send_notification(notification).await;
+            }
+        })
+    }
+
+    fn can_be_asked(&self) -> bool {
+        false
+    }
+
+    fn ask(&self, _request: Filtered<Message>) -> BoxFuture<'_, Result<Value, Value>> {
+        Box::pin(async { Err(refusal("A modern client is sent no requests")) })
     }
 }

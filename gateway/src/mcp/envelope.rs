@@ -72,7 +72,7 @@ impl Method {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Request {
     /// As JSON text, to be echoed unchanged.
     pub id: Option<Bytes>,
@@ -83,16 +83,19 @@ pub struct Request {
     pub meta: Meta,
     /// How many values and keys it has outside the arguments of a tool.
     pub envelope_nodes: usize,
+    /// The whole message as it came, if it is a call.
+    pub text: Bytes,
     /// The other members of `params`, as JSON text.
     others: Vec<(String, Bytes)>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Meta {
     pub version: Option<StatedVersion>,
     /// An object, as JSON text.
     pub capabilities: Option<Bytes>,
     pub log_level: LogLevel,
+    pub has_progress_token: bool,
     pub traceparent: Option<String>,
     pub tracestate: Option<String>,
     text: Bytes,
@@ -143,6 +146,15 @@ impl Request {
 
     pub fn params(&self) -> serde_json::Map<String, Value> {
         self.others.iter().map(|(key, text)| (key.clone(), parse_param(key, text))).collect()
+    }
+
+    pub fn set_param(&mut self, key: &str, value: &Value) {
+        self.others.retain(|(own, _)| own != key);
+        self.others.push((key.to_owned(), value.to_string().into()));
+    }
+
+    pub fn is_call_with_progress(&self) -> bool {
+        self.method == Method::CallTool && self.meta.has_progress_token
     }
 
     pub fn is_listen(&self) -> bool {
@@ -228,6 +240,7 @@ fn read_message(reader: &mut Reader<'_>, input: &Bytes, argument_nodes: &mut usi
     if request.method == Method::CallTool {
         request.envelope_nodes -= shape.argument_nodes;
         *argument_nodes += shape.argument_nodes;
+        request.text = input.slice(span.clone());
     }
     let problem = match shape {
         Shape { problem: Some(problem), .. } => problem,
@@ -332,6 +345,7 @@ fn read_meta(reader: &mut Reader<'_>, input: &Bytes, meta: &mut Meta) -> Result<
                 let rank = reader.string()?.as_deref().and_then(log_rank);
                 meta.log_level = rank.map_or(LogLevel::Unknown, LogLevel::Rank);
             }
+            "progressToken" => meta.has_progress_token = reader.raw()? != "null",
             "traceparent" => meta.traceparent = reader.string()?.map(Cow::into_owned),
             "tracestate" => meta.tracestate = reader.string()?.map(Cow::into_owned),
             _ => reader.skip()?,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::{Value, json};
@@ -10,11 +11,13 @@ use toolgate_core::json::{JsonError, excerpt};
 use toolgate_core::memory::NoRoom;
 use toolgate_core::{Revision, rpc_code};
 
+use super::payload::Payload;
 use super::session::SessionError;
 use crate::call::{CallContext, CallError, HeaderMismatch};
 use crate::identity::{METADATA_PATH, Rejection, step_up_scopes};
 use crate::limits::PoolError;
 use crate::state::server_url;
+use crate::store::database::DatabaseError;
 
 /// Boxed, so that a result which may hold one stays small.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -63,6 +66,21 @@ impl RpcError {
 
     pub fn into_details(self) -> Details {
         *self.0
+    }
+
+    /// Appends the error object.
+    pub(super) fn write(&self, payload: &mut Payload) {
+        payload.raw(r#"{"code":"#).raw(self.0.code.to_string()).raw(r#","message":"#).string(&self.0.message);
+        if let Some(data) = &self.0.data {
+            payload.raw(r#","data":"#).value(data);
+        }
+        payload.raw("}");
+    }
+
+    pub(super) fn to_json(&self) -> Bytes {
+        let mut payload = Payload::default();
+        self.write(&mut payload);
+        payload.into_bytes()
     }
 
     fn with_data(mut self, data: Value) -> Self {
@@ -133,6 +151,11 @@ impl RpcError {
             .with_data(data)
     }
 
+    pub fn missing_capability(message: &str, required: Value) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, rpc_code::MISSING_CAPABILITY, message)
+            .with_data(json!({"requiredCapabilities": required}))
+    }
+
     pub fn resource_not_found(uri: &str, revision: Revision) -> Self {
         Self::of_source(rpc_code::RESOURCE_NOT_FOUND, "Resource not found".into(), revision)
             .with_data(json!({"uri": uri}))
@@ -157,8 +180,7 @@ impl RpcError {
             CallError::HeaderMismatch(mismatch) => mismatch.into(),
             CallError::CannotConfirm => {
                 let message = "This call needs the client's `elicitation` capability";
-                Self::new(StatusCode::BAD_REQUEST, rpc_code::MISSING_CAPABILITY, message)
-                    .with_data(json!({"requiredCapabilities": {"elicitation": {}}}))
+                Self::missing_capability(message, json!({"elicitation": {}}))
             }
             CallError::UrlElicitationRequired(params) => {
                 Self::new(StatusCode::OK, rpc_code::URL_ELICITATION_REQUIRED, message)
@@ -180,6 +202,15 @@ impl RpcError {
             rpc_code::MISSING_CAPABILITY if revision.is_modern() => Self::new(StatusCode::BAD_REQUEST, code, message),
             _ => Self::new(StatusCode::OK, code, message),
         }
+    }
+}
+
+/// The cause is for the operator.
+impl From<DatabaseError> for RpcError {
+    fn from(error: DatabaseError) -> Self {
+        tracing::debug!("a request could not be answered: {error}");
+        Self::http(StatusCode::SERVICE_UNAVAILABLE, "The gateway's database is unavailable just now")
+            .retry_after(Duration::from_secs(1))
     }
 }
 

@@ -18,7 +18,7 @@ use super::relay::{self, Offered};
 use super::render::{Answer, CacheScope, ResultWriter};
 use super::reserve::{Asked, within_reservation};
 use super::session::{Session, Topic};
-use super::{listing, mirror, notices, tools};
+use super::{listing, mirror, notices, tasks, tools};
 use crate::call::{Filtered, Instructions, filter, reserve_tree};
 use crate::policy::Feature;
 use crate::telemetry::Outcome;
@@ -96,6 +96,9 @@ async fn answer_unless_cancelled(exchange: &Exchange, request: &mut Request, ses
 async fn answer_request(exchange: &Exchange, request: &mut Request) -> Answer {
     let is_call = request.method == Method::CallTool;
     let answer = match mirror::revision_of(request, exchange.legacy, exchange.headers.as_ref()) {
+        Ok(revision) if is_call && revision.is_modern() && tasks::is_declared_by(request) => {
+            Box::pin(tasks::call_tool(exchange, request)).await
+        }
         Ok(revision) if is_call => tools::call_tool(exchange, request, revision).await,
         Ok(revision) => Box::pin(answer_other_unless_stopped(exchange, request, revision)).await,
         Err(error) if is_call => Err(tools::refuse_call(exchange, request, error)),
@@ -155,6 +158,7 @@ async fn answer_other(exchange: &Exchange, request: &Request, revision: Revision
         "tools/list" => listing::list_tools(exchange, request, revision).await,
         "server/discover" if is_modern => Ok(Box::pin(discover(exchange, request, revision)).await),
         "subscriptions/listen" if is_modern => Box::pin(notices::listen(exchange, request, revision)).await,
+        "tasks/get" | "tasks/update" | "tasks/cancel" if is_modern => Box::pin(tasks::answer(exchange, request)).await,
         "initialize" if !is_modern => Box::pin(initialize(exchange, request, revision)).await,
         "ping" if !is_modern => Ok(empty()),
         "logging/setLevel" if !is_modern => Box::pin(set_log_level(exchange, request)).await.map(|()| empty()),
@@ -219,6 +223,9 @@ fn describe_server(
     }
     if server.may_stream() {
         capabilities.insert("logging".into(), json!({}));
+    }
+    if revision.is_modern() {
+        capabilities.insert("extensions".into(), json!({tasks::EXTENSION: {}}));
     }
     let result = result.with("capabilities", &capabilities.into());
     match instructions.into_inner().text {

@@ -76,6 +76,9 @@ fn check_method_and_name(request: &Request, headers: &HeaderMap) -> Result<(), H
     let name = match request.method.as_str() {
         "tools/call" | "prompts/get" => request.name.as_deref().map(Cow::from),
         "resources/read" => request.param("uri").as_str().map(|uri| uri.to_owned().into()),
+        "tasks/get" | "tasks/update" | "tasks/cancel" => {
+            request.param("taskId").as_str().map(|id| id.to_owned().into())
+        }
         _ => None,
     };
     match name {

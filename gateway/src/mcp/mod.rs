@@ -19,10 +19,11 @@ mod render;
 mod reserve;
 pub mod session;
 mod structured;
+mod tasks;
 mod tools;
 
 pub use client_channel::{Outlet, outlet};
-pub use envelope::{Incoming, Message, Method, Request, parse};
+pub use envelope::{Incoming, Message, Method, parse};
 pub use error::{RpcError, challenge};
 pub use exchange::Exchange;
 pub use methods::respond;

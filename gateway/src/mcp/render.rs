@@ -35,14 +35,10 @@ pub struct Answer {
 
 impl Answer {
     pub fn error(id: Option<&Bytes>, error: RpcError) -> Self {
-        let error = *error.0;
         let mut payload = begin_response(id, SMALL_CAPACITY);
-        payload.raw(r#""error":{"code":"#).raw(error.code.to_string()).raw(r#","message":"#).string(&error.message);
-        if let Some(data) = &error.data {
-            payload.raw(r#","data":"#).value(data);
-        }
-        payload.raw("}}");
-        Self { status: error.status, header: error.header, payload }
+        error.write(payload.raw(r#""error":"#));
+        payload.raw("}");
+        Self { status: error.0.status, header: error.0.header, payload }
     }
 }
 
@@ -134,7 +130,7 @@ impl ResultWriter {
         self.into_answer(r#""complete""#)
     }
 
-    fn into_answer(mut self, result_type: &str) -> Answer {
+    pub(super) fn into_answer(mut self, result_type: &str) -> Answer {
         self.write_last_members(result_type);
         self.payload.raw("}}");
         Answer { status: StatusCode::OK, header: None, payload: self.payload }

@@ -25,6 +25,10 @@ impl Asked {
 
 /// An answer for which there is no room is dropped at once. To wait with it would hold the memory anyway.
 pub(super) fn within_reservation(mut answer: Answer, asked: &Asked, reservation: &Reservation) -> Answer {
+    // It is that of a call which goes on as a task.
+    if answer.payload.has_reservation() {
+        return answer;
+    }
     // A small part of a large reply would keep all of it in memory, while only the part is counted.
     if reservation.used() / COPIES_OF_A_REPLY > answer.payload.len() {
         answer.payload.unshare();

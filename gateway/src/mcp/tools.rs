@@ -7,15 +7,24 @@ use super::envelope::{Method, Request};
 use super::error::RpcError;
 use super::exchange::Exchange;
 use super::render::{self, Answer};
-use crate::call::{self, CallError, Filtered, Reply, ToolCall, ToolOutput};
+use crate::call::{self, CallContext, CallError, Reply, ToolCall, ToolOutput};
 use crate::identity::Rejection;
 use crate::telemetry::Outcome;
+
+/// It has passed the filter.
+pub(super) type CallOutcome = Result<Reply<ToolOutput>, CallError>;
 
 pub(super) async fn call_tool(
     exchange: &Exchange,
     request: &mut Request,
     revision: Revision,
 ) -> Result<Answer, RpcError> {
+    let call = take_call(exchange, request)?;
+    let client = McpClient::new(exchange, request, revision);
+    answer(exchange, request, revision, run(&exchange.context, call, &client).await)
+}
+
+pub(super) fn take_call(exchange: &Exchange, request: &mut Request) -> Result<ToolCall, RpcError> {
     if request.name.is_none() {
         return Err(refuse_call(exchange, request, RpcError::invalid_params("`name` must be a string")));
     }
@@ -32,20 +41,25 @@ pub(super) async fn call_tool(
         exchange.context.record(Some(&call.name)).outcome = Outcome::Unauthenticated;
         return Err(RpcError::stopped(&rejection));
     }
-    let client = McpClient::new(exchange, request, revision);
+    Ok(call)
+}
+
+pub(super) async fn run(context: &CallContext, call: ToolCall, client: &McpClient<'_>) -> CallOutcome {
+    // Boxed, so that a plain call's future stays small.
+    let progress = async { Box::pin(call::keep_reporting_progress(context, client)).await };
     tokio::select! {
         biased;
-        outcome = call::call_tool(&exchange.context, call, &client) => answer(exchange, request, revision, outcome),
-        rejection = exchange.context.stopped() => Ok(answer_cut_off(request, revision, &rejection)),
+        outcome = call::call_tool(context, call, client) => outcome.into_inner(),
+        rejection = context.stopped() => Ok(cut_off(&rejection)),
+        never = progress, if client.wants_progress() => match never {},
     }
 }
 
 /// This is a result, because after a 401 or a 403 a client would sign in again and repeat the call.
-fn answer_cut_off(request: &Request, revision: Revision, rejection: &Rejection) -> Answer {
+pub(super) fn cut_off(rejection: &Rejection) -> Reply<ToolOutput> {
     let cause = rejection.check.caller_message();
-    let refusal =
-        ToolOutput::of_refusal(format!("{cause}, so this call was cut off. It may have run; do not repeat it."));
-    render::tool_result(request.id.as_ref(), revision, &refusal)
+    let text = format!("{cause}, so this call was cut off. It may have run; do not repeat it.");
+    Reply::Complete(ToolOutput::of_refusal(text))
 }
 
 /// Records a request that is too malformed to become a call.
@@ -70,14 +84,14 @@ pub(super) fn answer_error(exchange: &Exchange, request: &Request, error: RpcErr
     Answer::error(request.id.as_ref(), error)
 }
 
-fn answer(
+pub(super) fn answer(
     exchange: &Exchange,
     request: &Request,
     revision: Revision,
-    outcome: Filtered<Result<Reply<ToolOutput>, CallError>>,
+    outcome: CallOutcome,
 ) -> Result<Answer, RpcError> {
     let id = request.id.as_ref();
-    match outcome.into_inner() {
+    match outcome {
         Ok(Reply::Complete(output)) => Ok(render::tool_result(id, revision, &output)),
         Ok(Reply::InputRequired(questions)) => Ok(render::input_required(id, revision, questions)),
         Err(error) if is_error_result(&error, revision) => {
@@ -87,7 +101,7 @@ fn answer(
     }
 }
 
-fn is_error_result(error: &CallError, revision: Revision) -> bool {
+pub(super) fn is_error_result(error: &CallError, revision: Revision) -> bool {
     match error {
         // Since 2026-07-28, the protocol has an error for a missing capability.
         CallError::CannotConfirm => !revision.is_modern(),

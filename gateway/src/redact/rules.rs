@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use toolgate_core::Caller;
+use toolgate_core::crypto::{digest, hex};
 use toolgate_core::interner::Interner;
 use toolgate_core::settings::{At, ConfigError, WordOr};
 
@@ -67,6 +68,15 @@ impl Redaction {
 
     pub fn applies_to(&self, caller: Option<&Caller>) -> bool {
         self.rules.iter().any(|rule| rule.applies_to(caller))
+    }
+
+    /// Names each rule that applies to `caller`, in the same way on every replica.
+    pub fn keys_for(&self, caller: Option<&Caller>) -> Vec<String> {
+        let key = |config: &RedactConfig| {
+            let hidden = serde_json::json!([config.fields, config.patterns, config.regex]);
+            hex(&digest(&[hidden.to_string().as_bytes()])[..8])
+        };
+        self.rules.iter().filter(|rule| rule.applies_to(caller)).map(|rule| key(&rule.config)).collect()
     }
 
     /// Whether text that is not JSON is kept from `caller`.

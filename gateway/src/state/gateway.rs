@@ -15,6 +15,7 @@ use crate::identity::VerifiedTokens;
 use crate::limits::{Pool, capacity};
 use crate::notify::Outbox;
 use crate::store::Store;
+use crate::store::database::RunningTasks;
 use crate::telemetry::Telemetry;
 
 pub struct Gateway {
@@ -29,6 +30,8 @@ pub struct Gateway {
     pub store: Arc<Store>,
     pub telemetry: Telemetry,
     pub outbox: Arc<Outbox>,
+    /// The calls that have become tasks of MCP.
+    pub running_tasks: Arc<RunningTasks>,
     /// Every source has been tried.
     pub has_loaded: AtomicBool,
     pub is_draining: AtomicBool,
@@ -48,6 +51,7 @@ impl Gateway {
         let pool = Pool::new(capacity(&snapshot.settings.limits).bytes);
         let (closing, tasks) = (CancellationToken::new(), TaskTracker::new());
         Arc::new(Self {
+            running_tasks: RunningTasks::new(snapshot.settings.directory.database().clone()),
             snapshot: ArcSwap::from_pointee(snapshot),
             published: watch::Sender::new(()),
             tokens: VerifiedTokens::default(),

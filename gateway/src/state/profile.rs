@@ -1,6 +1,7 @@
 //! The part of a server that does not depend on its sources' tools.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use toolgate_core::Caller;
 
@@ -29,6 +30,7 @@ pub struct Profile {
     pub redaction: Redaction,
     pub rate_limits: Box<[RateLimit]>,
     pub page_size: Option<usize>,
+    pub task_after: Duration,
     /// Set with `listing: search`.
     pub search: Option<SearchSettings>,
     pub sessions: Option<SessionsConfig>,

@@ -1,6 +1,7 @@
 //! The client that is waiting for a call, and the ways to reach it meanwhile.
 
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
 
@@ -38,7 +39,24 @@ pub struct Requester {
 
 /// The latest progress that was reported.
 #[derive(Default)]
-pub struct Progress(tokio::sync::Mutex<Option<f64>>);
+pub struct Progress(tokio::sync::Mutex<Reported>);
+
+#[derive(Default)]
+struct Reported {
+    by_handler: Option<f64>,
+    /// It is a little more than the handler's after a silence.
+    sent: Option<f64>,
+    total: Option<Value>,
+    sent_at: Option<Instant>,
+}
+
+impl Reported {
+    /// Progress must increase. The step is tiny, so that it overtakes none of the handler's later reports.
+    fn next(&self) -> f64 {
+        const STEPS_PER_UNIT: f64 = 1e6;
+        self.sent.map_or(0.0, |sent| (((sent * STEPS_PER_UNIT).round() + 1.0) / STEPS_PER_UNIT).max(sent.next_up()))
+    }
+}
 
 /// The position of one of MCP's log levels, from `debug` up.
 pub fn log_rank(level: &str) -> Option<usize> {
@@ -60,15 +78,40 @@ impl Requester {
 
     /// Sends `notifications/progress` with these parameters, if the client asked for progress and it has grown.
     pub async fn progress(&self, mut params: Map<String, Value>) {
-        let (Some(channel), Some(token)) = (&self.peer, &self.progress_token) else { return };
         let done = params.get("progress").and_then(Value::as_f64);
         // Held while sending, so that reports from several tasks leave in order.
         let mut last = self.progress.0.lock().await;
-        if done > *last {
-            *last = done;
-            params.insert("progressToken".into(), token.clone());
-            channel.notify("notifications/progress", params.into()).await;
+        if done > last.by_handler {
+            last.by_handler = done;
+            last.total = params.get("total").cloned();
+            if done <= last.sent {
+                params.insert("progress".into(), last.next().into());
+            }
+            self.send_progress(params, &mut last).await;
         }
+    }
+
+    /// Says that the call is still running, unless a report was sent within `silence`. Returns when to do so again.
+    pub async fn progress_after_silence(&self, silence: Duration) -> Duration {
+        let mut last = self.progress.0.lock().await;
+        if let Some(wait) = last.sent_at.and_then(|sent_at| silence.checked_sub(sent_at.elapsed())) {
+            return wait;
+        }
+        let done = last.next();
+        let mut params = Map::from_iter([("progress".to_owned(), done.into())]);
+        if let Some(total) = last.total.as_ref().filter(|total| total.as_f64() >= Some(done)) {
+            params.insert("total".into(), total.clone());
+        }
+        self.send_progress(params, &mut last).await;
+        silence
+    }
+
+    async fn send_progress(&self, mut params: Map<String, Value>, last: &mut Reported) {
+        let (Some(channel), Some(token)) = (&self.peer, &self.progress_token) else { return };
+        last.sent = params.get("progress").and_then(Value::as_f64);
+        last.sent_at = Some(Instant::now());
+        params.insert("progressToken".into(), token.clone());
+        channel.notify("notifications/progress", params.into()).await;
     }
 
     /// Sends `notifications/message` with these parameters, if the client wants their level.
@@ -91,4 +134,43 @@ impl Requester {
 /// The JSON-RPC error for a request that the client is not sent.
 pub fn refusal(message: &str) -> Value {
     json!({"code": crate::rpc_code::METHOD_NOT_FOUND, "message": message})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Default)]
+    struct Notified(parking_lot::Mutex<Vec<Value>>);
+
+    impl ClientChannel for Notified {
+        fn notify<'a>(&'a self, _method: &'a str, params: Value) -> BoxFuture<'a, ()> {
+            self.0.lock().push(json!([params["progress"], params["total"]]));
+            Box::pin(async {})
+        }
+
+        fn can_be_asked(&self) -> bool {
+            false
+        }
+
+        fn ask<'a>(&'a self, _method: &'a str, _params: Value) -> BoxFuture<'a, Result<Value, Value>> {
+            Box::pin(async { Err(Value::Null) })
+        }
+    }
+
+    #[tokio::test]
+    async fn progress_after_a_silence_increases_and_displaces_none_of_the_handlers() {
+        let notified = Arc::new(Notified::default());
+        let requester =
+            Requester { peer: Some(notified.clone()), progress_token: Some(1.into()), ..Default::default() };
+        for done in [0, 1, 1, 2] {
+            requester.progress_after_silence(Duration::ZERO).await;
+            requester.progress(Map::from_iter([("progress".into(), done.into()), ("total".into(), 2.into())])).await;
+        }
+        requester.progress_after_silence(Duration::MAX).await;
+        requester.progress_after_silence(Duration::ZERO).await;
+        let expected =
+            json!([[0.0, null], [1e-6, 2], [2e-6, 2], [1, 2], [1.000001, 2], [1.000002, 2], [2, 2], [2.000001, null]]);
+        assert_eq!(json!(*notified.0.lock()), expected);
+    }
 }

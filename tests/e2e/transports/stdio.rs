@@ -41,6 +41,26 @@ async fn requests_interleave_and_a_cancelled_one_gets_no_answer() {
 }
 
 #[tokio::test]
+async fn a_slow_call_becomes_a_task_that_the_next_process_reports() {
+    let world = world().await;
+    let config = world.config(servers(&world, json!({"task_after": "100ms"})), json!({}));
+    let mut command = stdio_command(&binary(), &world, &config, &[]);
+    command.env("TOOLGATE_TOKEN", world.token("a", json!({})));
+    let with_tasks = |request| {
+        let mut request = modern(request);
+        let capabilities = &mut request["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"];
+        capabilities["extensions"] = json!({"io.modelcontextprotocol/tasks": {}});
+        request
+    };
+    let mut client = Piped::of(&mut command);
+    let task = client.ask(with_tasks(call(STUCK, "getOrder"))).await;
+    let get = with_tasks(request(1, "tasks/get", json!({"taskId": task["result"]["taskId"]})));
+    assert_eq!(client.ask(get.clone()).await["result"]["status"], "working");
+    assert!(client.finish().await.is_empty());
+    assert_eq!(Piped::of(&mut command).ask(get).await["result"]["status"], "failed");
+}
+
+#[tokio::test]
 async fn a_client_of_either_era_is_asked_to_confirm() {
     let world = world().await;
     let mut client = Piped::start(&world, json!({}));

@@ -2073,6 +2073,12 @@ spec:
                 minimum: 1
                 description: How many tools a page of the listing has. By default there is one page.
                 nullable: true
+              task_after:
+                type: string
+                description: >-
+                  A call that is still running after this long becomes a task, for a client that
+                  takes tasks. The default is 10s.
+                nullable: true
               sessions:
                 type: object
                 properties:

@@ -166,7 +166,7 @@ impl Needs<'_> {
 
     fn pending(&self, row: &ApprovalRow) -> Unapproved {
         let link = approval_link(&self.context.settings.public_url, &row.id).into();
-        Unapproved::Pending { link, expires_at: row.expires_at }
+        Unapproved::Pending { id: row.id.as_str().into(), link, expires_at: row.expires_at }
     }
 }
 

@@ -96,6 +96,7 @@ impl Serving {
         if !has_finished && gateway.snapshot.load().servers.stats().any(|(_, stats)| stats.in_flight() > 0) {
             tracing::warn!("stopping with requests still in flight");
         }
+        gateway.running_tasks.cut_off().await;
         self.events.send(Event::Stop);
         tokio::join!(gateway.telemetry.send_remaining(), stop_children());
     }

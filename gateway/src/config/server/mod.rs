@@ -75,6 +75,9 @@ pub struct ServerConfig {
     /// How many tools a page of the listing has. By default there is one page.
     #[serde(default)]
     pub page_size: Option<NonZeroU32>,
+    /// A call that is still running after this long becomes a task, for a client that takes tasks. The default is 10s.
+    #[serde(default)]
+    pub task_after: Option<Period>,
     /// Gives clients of revisions before 2026-07-28 a session. `{}` turns it on with the defaults.
     #[serde(default, deserialize_with = "not_null")]
     pub sessions: Option<SessionsConfig>,
@@ -102,6 +105,8 @@ impl<'de> Deserialize<'de> for ServerConfig {
 }
 
 impl ServerConfig {
+    pub const DEFAULT_TASK_AFTER: Period = Period::seconds(10);
+
     pub fn of_tenant(template: String, values: Values) -> Self {
         Self { template: Some(template), values, ..Self::default() }
     }

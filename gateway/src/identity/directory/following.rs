@@ -151,6 +151,15 @@ impl Directory {
         });
     }
 
+    /// For a feature that opens the database only when it first needs it. If that fails, it is not followed.
+    pub async fn begin_use(self: &Arc<Self>) -> Result<(), DatabaseError> {
+        if self.is_up() != Some(true) {
+            self.catch_up().await?;
+            self.follow();
+        }
+        Ok(())
+    }
+
     /// Only for `serve`: another command may be trying out keys that the replicas do not have yet.
     pub fn keep_resealed(self: &Arc<Self>) {
         tokio::spawn(reseal(Arc::downgrade(self)));

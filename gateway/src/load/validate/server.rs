@@ -216,6 +216,7 @@ pub fn profile(
         redaction: Redaction::new(config).at("redact")?,
         rate_limits: rate_limits.into(),
         page_size: config.page_size.map(|size| size.get() as usize),
+        task_after: config.task_after.unwrap_or(ServerConfig::DEFAULT_TASK_AFTER).0,
         search,
         sessions: config.sessions,
         has_legacy_sse: config.legacy_sse,

@@ -25,6 +25,8 @@ async fn check_contract(location: impl Fn() -> Location) {
     a_dropped_transaction_leaves_nothing(one, other).await;
     an_approval_is_requested_decided_and_spent_once(one, other).await;
     pending_approvals_are_bounded(one, other).await;
+    a_task_takes_one_update_of_each_version(one, other).await;
+    the_oldest_tasks_that_do_not_run_make_room(one, other).await;
     what_has_expired_is_removed(one, other).await;
     a_connection_takes_one_update_of_each_version_whichever_key_seals_it(one, other).await;
     each_batch_of_usage_is_added_once(one, other).await;
@@ -305,6 +307,70 @@ async fn an_approval_is_requested_decided_and_spent_once(one: &Database, other: 
     let spent = ApprovalRow { state: ApprovalState::Spent, decision: Some("yes".into()), ..row.clone() };
     assert_eq!((other.approval(&row.id).await, other.approval_of_call("call").await), (Ok(Some(spent)), Ok(None)));
     assert_eq!(one.insert_approval(&approval("again", "a", "ada"), "call", "").await, Ok(Insertion::Inserted));
+}
+
+fn task(id: &str, subject: &str, state: TaskState, updated_at: u64) -> TaskRow {
+    TaskRow {
+        id: id.into(),
+        server: ServerRef::in_files("a".into()),
+        issuer: "corp".into(),
+        subject: subject.into(),
+        state,
+        replica: String::new(),
+        version: 0,
+        summary: "sum".into(),
+        content_size: 7,
+        created_at: 1,
+        updated_at,
+        expires_at: now() + 60,
+    }
+}
+
+async fn a_task_takes_one_update_of_each_version(one: &Database, other: &Database) {
+    let waiting = task("t", "ann", TaskState::Waiting, 1);
+    one.insert_task(&waiting, "request").await.unwrap();
+    assert_eq!(other.task("t").await, Ok(Some(waiting.clone())));
+    let claim = |version| TaskRow { state: TaskState::Running, replica: "one".into(), version, ..waiting.clone() };
+    let claims: Vec<TaskRow> = (1..9).map(claim).collect();
+    let attempts = claims.iter().zip([one, other].into_iter().cycle());
+    let outcomes = join_all(attempts.map(|(claim, database)| database.update_task(claim, 0, None))).await;
+    assert_eq!(outcomes.iter().filter(|outcome| **outcome == Ok(true)).count(), 1, "{outcomes:?}");
+    let claimed = one.task("t").await.unwrap().unwrap();
+    assert_eq!(other.update_task(&claimed, 0, None).await, Ok(true));
+    assert_eq!(other.task_content(&claimed).await, Ok(Some("request".into())));
+    assert_eq!(other.task_content(&waiting).await, Ok(None));
+
+    let cancelled = TaskRow { state: TaskState::Cancelled, version: -1, ..claimed.clone() };
+    assert_eq!(one.update_task(&cancelled, claimed.version, Some("")).await, Ok(true));
+    assert_eq!(other.cancelled_tasks(&claimed.replica).await, Ok(vec!["t".into()]));
+    other.forget_cancelled_task("t").await.unwrap();
+    assert_eq!(one.cancelled_tasks(&claimed.replica).await, Ok(vec![]));
+
+    one.update_task(&TaskRow { expires_at: 1, ..cancelled }, -1, None).await.unwrap();
+    assert_eq!(other.task("t").await, Ok(None));
+    other.remove_expired(2).await.unwrap();
+    assert_eq!(count(one, "tasks").await, 0);
+}
+
+async fn the_oldest_tasks_that_do_not_run_make_room(one: &Database, other: &Database) {
+    let rows = [
+        task("running", "ann", TaskState::Running, 1),
+        task("bobs", "bob", TaskState::Completed, 2),
+        task("old", "ann", TaskState::Waiting, 3),
+        task("later", "ann", TaskState::Failed, 4),
+        task("latest", "ann", TaskState::Completed, 5),
+    ];
+    for row in &rows {
+        one.insert_task(row, "content").await.unwrap();
+    }
+    let left_by = async |count, bytes, caller| {
+        other.trim_tasks_to(tasks::Bound { count, bytes }, &rows[4], caller).await.unwrap();
+        let found = join_all(rows.iter().map(|row| one.task(&row.id))).await;
+        found.into_iter().filter_map(|row| Some(row.unwrap()?.id)).collect::<Vec<_>>()
+    };
+    assert_eq!(left_by(4, 40, None).await.len(), 5);
+    assert_eq!(left_by(2, 1000, Some(("corp", "ann"))).await, ["running", "bobs", "later", "latest"]);
+    assert_eq!(left_by(1000, 25, None).await, ["running", "later", "latest"]);
 }
 
 async fn pending_approvals_are_bounded(one: &Database, other: &Database) {

@@ -14,6 +14,7 @@ const TABLES: &[(&str, &str)] = &[
     ("spent", "id"),
     ("leases", "id"),
     ("tickets", "id"),
+    ("tasks", "id"),
     ("approvals", "id"),
     ("usage_writers", "id"),
     ("specs", "id"),

@@ -9,6 +9,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("approvals", include_str!("migrations/3_approvals.sql")),
     ("tenants", include_str!("migrations/4_tenants.sql")),
     ("usage and specs", include_str!("migrations/5_usage_and_specs.sql")),
+    ("tasks", include_str!("migrations/6_tasks.sql")),
 ];
 
 pub(super) fn migrator() -> Migrator {

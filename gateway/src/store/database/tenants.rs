@@ -11,7 +11,8 @@ use super::server_ref::ServerRef;
 
 /// Each table whose rows belong to a server, by the columns `server` and `owner`. The contract test finds one that is
 /// missing here.
-const OWNED_TABLES: &[&str] = &["api_keys", "approvals", "connections", "registrations", "sign_ins", "specs", "usage"];
+const OWNED_TABLES: &[&str] =
+    &["api_keys", "approvals", "connections", "registrations", "sign_ins", "specs", "tasks", "usage"];
 /// Announcing more keys than this would hold up every other change for too long.
 const MAX_ANNOUNCED_KEYS: usize = 500;
 

@@ -10,11 +10,11 @@ use tokio_util::task::TaskTracker;
 
 use super::body::{Response, events};
 use super::head::accepts;
-use crate::mcp::{self, Answer, Exchange, Incoming, Message, Request, mirror, outlet};
+use crate::mcp::{self, Answer, Exchange, Incoming, Message, mirror, outlet};
 
 pub(super) async fn respond(exchange: Exchange, incoming: Incoming) -> Response {
     let may_have_messages = exchange.session.is_some()
-        || incoming.request().is_some_and(Request::is_listen)
+        || incoming.request().is_some_and(|request| request.is_listen() || request.is_call_with_progress())
         || exchange.context.server.may_stream();
     if may_have_messages && exchange.headers.as_ref().is_some_and(|headers| accepts(headers, "text/event-stream")) {
         // Boxed, so that a plain call's future stays small.

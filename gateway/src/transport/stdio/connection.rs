@@ -52,14 +52,21 @@ pub async fn serve(
         drop(connection);
         tokio::time::sleep(DRAIN_TIMEOUT).await;
     };
+    let write = async {
+        // It ends when the last call has dropped its outlet, or when nobody reads any more.
+        let _ = tokio::spawn(write_to_stdout(messages)).await;
+        if gateway.closing.is_cancelled() {
+            gateway.running_tasks.finished().await;
+        }
+    };
     tokio::select! {
         () = read => {}
-        // It ends when the last call has dropped its outlet, or when nobody reads any more.
-        _ = tokio::spawn(write_to_stdout(messages)) => {}
+        () = write => {}
         () = stop => {}
     }
     // A call leaves its audit record when it is dropped, which must be before the log is flushed.
     running.shutdown().await;
+    gateway.running_tasks.cut_off().await;
     Ok(())
 }
 

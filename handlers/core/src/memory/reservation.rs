@@ -168,6 +168,12 @@ impl Reservation {
         self.0.give_back_spare(&mut state);
     }
 
+    /// Keeps only the bytes, for work that goes on without its client's connection.
+    pub fn give_back_place(&self) {
+        let requests = std::mem::take(&mut self.0.state.lock().held.requests);
+        self.0.share.pool.give_back(self.0.holder(), Amount { bytes: 0, requests });
+    }
+
     pub(super) fn server(&self) -> &ServerUsage {
         &self.0.share.server
     }
