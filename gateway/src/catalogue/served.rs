@@ -375,12 +375,9 @@ impl Catalogue {
     }
 
     /// The length of the definitions of all served tools.
-    pub fn definitions_size(&self, form: OutputForm) -> usize {
-        self.definition_pieces(self.served.ones(), form).map(str::len).sum()
-    }
-
-    pub fn listing_size(&self) -> usize {
-        *self.definitions_size.get_or_init(|| self.definitions_size(OutputForm::Any))
+    pub fn definitions_size(&self) -> usize {
+        let measure = || self.definition_pieces(self.served.ones(), OutputForm::Any).map(str::len).sum();
+        *self.definitions_size.get_or_init(measure)
     }
 
     pub fn name_length(&self, position: usize) -> usize {

@@ -3,28 +3,22 @@
 use std::sync::Arc;
 
 use clap::Args;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use toolgate_core::settings::{At, ConfigError, Size, WordOr};
-use toolgate_core::tool::OutputForm;
 
 use super::inputs::{Inputs, Loaded};
 use super::output::{CommandResult, counted, exit_code, printable, say};
 use super::serve::{off_thread, redis_settings, tracing};
-use super::{feature_globs, long_names, sign_in_warnings, stored};
+use super::{feature_globs, stored};
 use crate::config::AuditConfig;
 use crate::identity::connections::{Method, redirect_uri};
 use crate::limits::memory_warning;
 use crate::load::{Input, Secrets, kubernetes};
 use crate::login::callback_url;
 use crate::policy::View;
-use crate::state::{Origin, Server, Snapshot};
+use crate::state::{Fault, Health, Origin, Server, Snapshot, Warning, definitions_size, sign_in_warnings};
 use crate::store::Redis;
 use crate::transport::http::acceptor;
-
-/// Models choose worse well before this many tools, and some model APIs take no more.
-const MAX_LISTED_TOOLS: usize = 128;
-/// This is about 25,000 tokens.
-const MAX_LISTING_BYTES: usize = 100 * 1024;
 
 #[derive(Args)]
 pub struct CheckArguments {
@@ -44,16 +38,25 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
     let mut errors: Vec<String> = loaded.turned_away().collect();
     let Loaded { input, supervisor, snapshot } = loaded;
 
+    // Health depends on the issuers' keys, so they are waited for first.
+    let (supervisor, issuer_problems) = off_thread(move || {
+        let problems = if secrets == Secrets::Required { supervisor.issuer_problems() } else { Vec::new() };
+        Ok((supervisor, problems))
+    })
+    .await?;
+
     let mut report = Report::default();
     for id in supervisor.ids() {
         let Some(entry) = snapshot.servers.get(id).or_else(|| snapshot.servers.example(id)) else { continue };
-        if let Some(server) = &entry.server {
+        let health = Health::of(entry, &snapshot);
+        if let Some(server) = &health.server {
             report.add_server(server, &entry.origin);
+            report.add_faults(&health.faults);
             for warning in feature_globs::unmatched(server).await {
                 report.add_warning(&format!("warning: {}", entry.origin.describe(id, warning)));
             }
         }
-        if let Some(problem) = &entry.problem {
+        if let Some(problem) = health.load_problem() {
             errors.push(format!("server {id}: {problem}"));
         }
     }
@@ -96,7 +99,7 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
     }
     // The rest depends on the machine that will serve, which is the one that has the secrets.
     if secrets == Secrets::Required {
-        errors.extend(off_thread(move || Ok(supervisor.issuer_problems())).await?);
+        errors.extend(issuer_problems);
         match stored::check_database(&input, &snapshot.settings.directory).await {
             Ok(None) => {}
             Ok(Some(warning)) => report.add_main_warning(&input, &warning),
@@ -117,11 +120,6 @@ pub async fn run(arguments: CheckArguments) -> CommandResult {
     }
     let has_failed = !errors.is_empty() || (arguments.strict && report.has_warnings);
     Ok(exit_code(!has_failed))
-}
-
-/// Names such as `@odata.id` are keys.
-fn is_like_a_path(name: &str) -> bool {
-    name.contains('.') && !name.contains(['@', ':', '/'])
 }
 
 /// Looks only for the audit file's folder, because checking must not create the file.
@@ -156,15 +154,15 @@ fn check_tls(input: &Input) -> Result<(), ConfigError> {
     Ok(())
 }
 
-/// A paragraph for each server. A spec or catalogue that several servers share is measured and described only once.
+/// A paragraph for each server. A spec or catalogue that several servers share is described only once.
 #[derive(Default)]
 struct Report {
     text: String,
     has_warnings: bool,
-    /// The size of each catalogue's definitions, by the catalogue's id.
-    catalogue_sizes: HashMap<u64, usize>,
     /// The addresses of the diagnostics that have been printed.
     described_specs: HashSet<usize>,
+    /// The addresses of the sources' warnings that have been printed.
+    described_warnings: HashSet<usize>,
     described_catalogues: HashSet<u64>,
 }
 
@@ -173,9 +171,8 @@ impl Report {
         let id = &server.profile.id;
         let tools = server.tool_count();
         let skipped = server.skipped().count();
-        let bytes = self.definitions_size(server);
-        let is_behind_search = server.profile.search.is_some();
-        let listing = if is_behind_search {
+        let bytes = definitions_size(server);
+        let listing = if server.profile.search.is_some() {
             format!("{} of definitions behind search", Size(bytes))
         } else {
             format!("a listing of {}", Size(bytes))
@@ -184,18 +181,20 @@ impl Report {
 
         self.add_sources(server);
         self.add_redaction(server);
-        for warning in server.warnings.iter().chain(&sign_in_warnings::of_server(server)) {
-            self.add_warning(&format!("warning: {}", origin.describe(id, warning.clone())));
+        for warning in Warning::all_of(server) {
+            let label = match warning {
+                Warning::Source { text, .. } if !self.described_warnings.insert(text.as_ptr().addr()) => continue,
+                Warning::Source { .. } => "warning",
+                _ => "warning:",
+            };
+            self.add_warning(&format!("{label} {}", warning.describe(server, origin)));
         }
-        if let Some(warning) = long_names::warning(server) {
-            self.add_warning(&format!("warning: {warning}"));
-        }
-        if !is_behind_search && (tools > MAX_LISTED_TOOLS || bytes > MAX_LISTING_BYTES) {
-            self.add_warning(&format!(
-                "warning: this is too big for a model to choose from well (over {MAX_LISTED_TOOLS} tools or {}); \
-                 narrow it with `include` or with rules, or set `listing: search`",
-                Size(MAX_LISTING_BYTES)
-            ));
+    }
+
+    /// A problem of loading is reported as an error instead. The others have a warning or an error of their own.
+    fn add_faults(&mut self, faults: &[Fault<'_>]) {
+        for fault in faults.iter().filter(|fault| fault.load_problem().is_none()) {
+            self.add_note(&format!("{}: {fault}", fault.status().as_str()));
         }
     }
 
@@ -220,16 +219,6 @@ impl Report {
         self.text += &format!("warning: {}\n", input.describe(warning));
     }
 
-    fn definitions_size(&mut self, server: &Server) -> usize {
-        let mut bytes = 0;
-        for source in &server.sources {
-            let catalogue = &source.view.catalogue;
-            let size = self.catalogue_sizes.entry(catalogue.id());
-            bytes += *size.or_insert_with(|| catalogue.definitions_size(OutputForm::Any));
-        }
-        bytes
-    }
-
     fn add_sources(&mut self, server: &Server) {
         for source in &server.sources {
             let catalogue = &source.view.catalogue;
@@ -241,14 +230,13 @@ impl Report {
                 let uri = redirect_uri(&server.profile.public_url, &flow.token.url);
                 self.add_note(&format!("connections to {name}: register the redirect URI {uri}"));
             }
-            if let Some(diagnostics) = source.handler.diagnostics()
+            if let Some(diagnostics) = source.diagnostics()
                 && self.described_specs.insert(Arc::as_ptr(diagnostics).addr())
             {
                 for reason in &diagnostics.skipped {
-                    self.add_warning(&format!("skipped in {name}: {reason}"));
-                }
-                for warning in &diagnostics.warnings {
-                    self.add_warning(&format!("warning in {name}: {warning}"));
+                    self.add_note(&format!("skipped in {name}: {reason}"));
+                    // What an MCP upstream lists is not the configuration's to mend.
+                    self.has_warnings |= source.handler.diagnostics().is_some();
                 }
             }
             if self.described_catalogues.insert(catalogue.id()) {
@@ -268,9 +256,6 @@ impl Report {
             self.add_note(&format!("redact[{position}] masks {rule}, in all that comes from {}", sources.join(", ")));
             if !rule.fields.is_empty() {
                 self.add_note("  what is not JSON is withheld, as are prompts' text and a source's questions");
-            }
-            for name in rule.fields.iter().filter(|name| name.contains('*') || is_like_a_path(name)) {
-                self.add_warning(&format!("warning: redact[{position}]: `{name}` is taken as one key, not as a path"));
             }
         }
     }

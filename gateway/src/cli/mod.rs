@@ -18,6 +18,5 @@ mod stored;
 mod stored_tenants;
 mod test;
 
-use crate::state::{long_names, sign_in_warnings};
 pub use builder::{Toolgate, main};
 use output::{CommandResult, counted, exit_code, printable, say};

@@ -156,7 +156,11 @@ fn catalogue_fault(server: &Server) -> Option<Fault<'static>> {
     if lists_per_caller || server.tool_count() > 0 {
         return None;
     }
-    Some(if server.held_count() > 0 { Fault::AllHeldBack } else { Fault::NoTools })
+    if server.held_count() > 0 {
+        return Some(Fault::AllHeldBack);
+    }
+    let offers_more = server.prompts_and_resources().any(|(_, source)| source.are_offered());
+    (!offers_more).then_some(Fault::NoTools)
 }
 
 impl<'a> Fault<'a> {

@@ -45,7 +45,3 @@ pub(super) fn describe(server: &Server) -> String {
          which some model APIs refuse; the longest is `{longest}`; {advice}"
     )
 }
-
-pub fn warning(server: &Server) -> Option<String> {
-    has_any(server).then(|| describe(server))
-}

@@ -88,5 +88,5 @@ fn is_too_big(server: &Server) -> bool {
 
 /// The length of the definitions of all of the server's tools.
 pub fn definitions_size(server: &Server) -> usize {
-    server.sources.iter().map(|source| source.view.catalogue.listing_size()).sum()
+    server.sources.iter().map(|source| source.view.catalogue.definitions_size()).sum()
 }

@@ -71,6 +71,13 @@ impl Recent {
         self.calls.lock().add(call.server, recent);
     }
 
+    pub fn forget(&self, server: &str) {
+        let mut calls = self.calls.lock();
+        if let Some(own) = calls.by_server.swap_remove(server) {
+            calls.count -= own.calls.len();
+        }
+    }
+
     /// Lists the latest calls of one server or of all, newest first. `before` is the id of a call.
     pub fn list(&self, server: Option<&str>, before: Option<u64>, limit: usize) -> Value {
         // Every call waits for this lock, so the JSON is built without it.

@@ -102,6 +102,9 @@ pub trait PromptsAndResources: Send + Sync {
     /// `None` if the source cannot be reached.
     fn capabilities<'a>(&'a self, caller: Option<&'a Arc<Caller>>) -> BoxFuture<'a, Option<Capabilities>>;
 
+    /// Whether the source has said that it has any. This does not ask it.
+    fn are_offered(&self) -> bool;
+
     /// A list that is fresh by the source's own hints, or no older than `max_age`.
     fn list<'a>(
         &'a self,

@@ -52,12 +52,11 @@ impl McpClient {
             Ok(handshake) => handshake,
             Err(error) => return self.capabilities_after(&error),
         };
-        let declares = |pointer| handshake.capabilities.pointer(pointer).is_some_and(|value| *value != false);
         Some(Capabilities {
-            prompts: declares("/prompts"),
-            resources: declares("/resources"),
-            subscriptions: declares("/resources/subscribe"),
-            completions: declares("/completions"),
+            prompts: handshake.declares("/prompts"),
+            resources: handshake.declares("/resources"),
+            subscriptions: handshake.declares("/resources/subscribe"),
+            completions: handshake.declares("/completions"),
         })
     }
 

@@ -336,6 +336,11 @@ impl PromptsAndResources for McpHandler {
         })
     }
 
+    fn are_offered(&self) -> bool {
+        let handshake = self.shared_client.connection.handshake.load();
+        handshake.as_ref().is_some_and(|handshake| handshake.declares("/prompts") || handshake.declares("/resources"))
+    }
+
     fn list<'a>(
         &'a self,
         kind: ListKind,

@@ -80,6 +80,11 @@ impl NextProbe {
 }
 
 impl Handshake {
+    /// `pointer` is a JSON Pointer into the capabilities.
+    pub fn declares(&self, pointer: &str) -> bool {
+        self.capabilities.pointer(pointer).is_some_and(|value| *value != false)
+    }
+
     /// Whether requests are written in the same way after both handshakes.
     pub fn has_same_protocol_as(&self, other: &Self) -> bool {
         let protocol = |session: &SessionState| (session.revision, session.has_id(), session.sse.is_some());

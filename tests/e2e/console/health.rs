@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use toolgate_tests::{
-    Answer, MockApi, PostgresServer, World, assert_has, consented, eventually, mcp_tool, merged, metric_becomes,
-    run_peer, serve_mcp,
+    Answer, MODERN, MockApi, PostgresServer, World, assert_has, consented, eventually, mcp_tool, merged,
+    metric_becomes, run_peer, serve_mcp,
 };
 
 use super::support::{Console, column, for_platform_team};
@@ -75,13 +75,37 @@ async fn the_console_the_metrics_and_check_agree_on_faults_and_warnings() {
     }
     metric_becomes(&console.gateway, r#"server_healthy{server="well"}"#, 1.0).await;
     metric_becomes(&console.gateway, r#"skipped_operations{server="relay"}"#, 1.0).await;
-    for line in ["this source serves no tools", "relay: 1 tool, 1 skipped"] {
+    for line in ["degraded: it serves no tools", "down: no token can be checked", "relay: 1 tool, 1 skipped"] {
         assert_has(&checked, line);
     }
     let warnings = console.get("/api/servers/big").await.message()["warnings"].take();
     assert_has(warnings[0].as_str().unwrap(), "too big");
     assert_has(&checked, warnings[0].as_str().unwrap());
     assert_eq!(console.get("/api/servers?filter=nothing").await.status, 400);
+}
+
+#[tokio::test]
+async fn a_server_of_prompts_alone_is_healthy_and_one_of_nothing_is_not() {
+    let (world, prompts, empty) = (World::new().await, MockApi::start().await, MockApi::start().await);
+    serve_mcp(&empty, json!([]), json!({}));
+    prompts.answer_with(|seen| {
+        let result =
+            json!({"supportedVersions": [MODERN], "capabilities": {"prompts": {}}, "tools": [], "prompts": []});
+        Answer::json(json!({"jsonrpc": "2.0", "id": seen.json()["id"], "result": result}))
+    });
+    let relay = |host: &MockApi| json!({"auth": "anonymous", "sources": [{"mcp": host.url}]});
+    let servers = json!({"prompts": relay(&prompts), "empty": relay(&empty)});
+    let console = Console::start_with(world, json!({"servers": servers, "lock": null})).await;
+    metric_becomes(&console.gateway, r#"server_healthy{server="prompts"}"#, 1.0).await;
+    metric_becomes(&console.gateway, r#"server_fault{server="empty",fault="no_tools"}"#, 1.0).await;
+}
+
+#[tokio::test]
+async fn a_tool_that_an_upstream_lists_wrongly_does_not_fail_a_strict_check() {
+    let (world, upstream) = (World::new().await, MockApi::start().await);
+    serve_mcp(&upstream, json!([mcp_tool("fine", "A tool."), {"name": "odd", "inputSchema": 7}]), json!({}));
+    let servers = json!({"relay": {"auth": "anonymous", "sources": [{"mcp": upstream.url}]}});
+    assert_has(&world.run(&json!({"servers": servers}), "check", &["--strict"]).await.success(), "skipped in");
 }
 
 #[tokio::test]

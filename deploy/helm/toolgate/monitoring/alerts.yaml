@@ -63,6 +63,17 @@ groups:
         annotations:
           summary: The server {{ $labels.server }} is running on its last good state.
           description: A new replica will not have that state. Its resource's status, or the log, says what is wrong.
+      - alert: ToolgateServerUnhealthy
+        # The two alerts above tell of a server that is not served or is stale.
+        expr: |
+          min by (namespace, job, server) (toolgate_server_healthy) == 0
+          unless min by (namespace, job, server) (toolgate_server_up) == 0
+          unless max by (namespace, job, server) (toolgate_server_stale) == 1
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: The server {{ $labels.server }} is not healthy on at least one replica.
+          description: The console, or the `fault` label of its fault metric, says why.
       - alert: ToolgateServerFailing
         expr: |
           sum by (namespace, job, server) (rate(toolgate_calls_total{outcome="error"}[10m])) > 0.05

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde_json::{Map, Value};
+use toolgate_core::json;
 use toolgate_core::settings::ConfigError;
 
 use super::state::Supervisor;
@@ -13,8 +15,8 @@ use crate::load::providers::{Stored, StoredRecord};
 use crate::load::stored_tenants::StoredTenants;
 use crate::load::templates::{fill, misfit, tenant_origin};
 use crate::load::tenant_change::{Candidate, StoredTenant, TenantChange, TenantValues};
-use crate::load::validate::Plan;
-use crate::state::{Gateway, Origin, Snapshot};
+use crate::load::validate::{Audiences, Plan};
+use crate::state::{Gateway, Origin, Profile, Snapshot};
 
 /// How far a change has come.
 #[derive(PartialEq)]
@@ -61,19 +63,59 @@ impl Supervisor {
         let config = Arc::new(fill(&id, &filling, Author::Customer)?);
         let origin = tenant_origin(&self.globals.input, &name, Origin::Stored(Arc::default()));
         let recipe = self.tenants.recipe(&name).and_then(|recipe| Some((recipe, recipe.basis.as_ref()?)));
-        let outcome = match recipe.filter(|(_, basis)| basis.template == *template) {
-            Some((recipe, basis)) => recipe.build(&id, &filling.given, &origin, basis, Arc::default()).map(drop),
+        let profile = match recipe.filter(|(_, basis)| basis.template == *template) {
+            Some((recipe, basis)) => {
+                let server = recipe.build(&id, &filling.given, &origin, basis, Arc::default()).map_err(misfit)?;
+                server.map(|server| server.profile.clone())
+            }
             None => {
                 let definition = Definition { filling: Some(filling), ..Definition::new(id, config.clone(), origin) };
-                Plan::validate(&definition, &config, Arc::default(), &self.globals, &self.constants, &mut Vec::new())
-                    .and_then(|plan| plan.check_with_tools_at_hand())
+                let plan = Plan::validate(
+                    &definition,
+                    &config,
+                    Arc::default(),
+                    &self.globals,
+                    &self.constants,
+                    &mut Vec::new(),
+                );
+                let plan = plan.map_err(misfit)?;
+                plan.check_with_tools_at_hand().map_err(misfit)?;
+                Some(plan.profile)
             }
         };
-        outcome.map_err(misfit)?;
+        if let Some(profile) = profile {
+            self.check_audiences(&profile, &values)?;
+        }
         Ok(values)
     }
 
+    /// A lazy tenant is served without a new plan, and a plan finds a conflict only once the tenant is stored.
+    fn check_audiences(&self, profile: &Profile, tenant: &TenantValues) -> Result<(), ConfigError> {
+        let Some(guard) = &profile.guard else { return Ok(()) };
+        let (gateways, own) = (format!("{}/", profile.public_url.to_ascii_lowercase()), profile.url());
+        for (name, value) in &tenant.values {
+            let is_anothers = |audience: &str| {
+                let is_own = audience.strip_prefix(&own).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+                guard.accepts_audience(audience) && audience.to_ascii_lowercase().starts_with(&gateways) && !is_own
+            };
+            if json::strings(value).any(is_anothers) {
+                let message = "of the gateway's URLs, only the tenant's own can be its audience";
+                return Err(ConfigError::new(message).at(name).at("values"));
+            }
+        }
+        let mut audiences = Audiences::default();
+        for tracked in self.servers.values().filter(|tracked| tracked.has_own_audiences()) {
+            if tracked.definition.id != profile.id
+                && let Some(other) = tracked.server().and_then(|server| server.profile.guard.as_ref())
+            {
+                audiences.claim(&tracked.definition.id, other)?;
+            }
+        }
+        audiences.claim(&profile.id, guard)
+    }
+
     pub(super) fn change_tenants(&mut self, change: TenantChange, gateway: &Gateway) -> Progress {
+        self.forget_calls_of_deleted(&change, gateway);
         let (id, record) = match change {
             TenantChange::Put(tenant) => {
                 let (id, record) = StoredRecord::of(tenant);
@@ -111,6 +153,28 @@ impl Supervisor {
             gateway.published.send_replace(());
         }
         Progress::Served
+    }
+
+    /// A replica may hear of a deleted tenant only once a later one has its id.
+    fn forget_calls_of_deleted(&self, change: &TenantChange, gateway: &Gateway) {
+        let Some(recent) = &gateway.telemetry.recent else { return };
+        let snapshot = gateway.snapshot.load();
+        let forget_unless_kept = |id: &str, next_owner: Option<&str>| {
+            let home = snapshot.servers.summary(id).map(|entry| entry.origin.home());
+            if matches!(home, Some(Origin::Stored(owner)) if Some(&**owner) != next_owner) {
+                recent.forget(id);
+            }
+        };
+        match change {
+            TenantChange::Put(tenant) => forget_unless_kept(&tenant.id, Some(&tenant.owner)),
+            TenantChange::Remove(id) => forget_unless_kept(id, None),
+            TenantChange::ReplaceAll(tenants) => {
+                let owners: HashMap<&str, &str> = tenants.iter().map(|tenant| (&*tenant.id, &*tenant.owner)).collect();
+                for id in self.stored.keys() {
+                    forget_unless_kept(id, owners.get(&**id).copied());
+                }
+            }
+        }
     }
 
     pub(super) fn publish_lazy_tenants(&self, gateway: &Gateway) {

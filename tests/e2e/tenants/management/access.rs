@@ -81,3 +81,30 @@ async fn an_operator_signs_in_through_the_gateway_and_is_stopped_by_a_block() {
     replica.expect(201, "POST blocks", json!({"issuer": "corp", "subject": "pat"})).await;
     assert_eq!(send(put()).await.status, 403);
 }
+
+#[tokio::test]
+async fn a_tenant_cannot_take_an_audience_that_is_another_s() {
+    let saas = Saas::new().await;
+    let template = |auth| saas.server(json!({"auth": auth}));
+    let named = template(json!({"issuers": ["corp"], "audiences": [{"value": "audience"}]}));
+    let templates = json!({
+        "named": {"values": {"audience": {}}, "server": named},
+        "plain": {"server": template(json!({"issuers": ["corp"]}))},
+    });
+    let filed = template(json!({"issuers": ["corp"], "audiences": [format!("{PUBLIC_URL}/server/later")]}));
+    let without_login = json!({"corp": {"url": saas.issuer.url}});
+    let changes = json!({"templates": templates, "issuers": without_login});
+    let replica = saas.replica_with(json!({"filed": filed}), changes).await;
+    let with = |audience: &str| json!({"template": "named", "values": {"audience": audience}});
+    replica.expect(201, "PUT tenants/plain", json!({"template": "plain"})).await;
+    replica.expect(201, "PUT tenants/first", with("urn:first")).await;
+    replica.expect(200, "PUT tenants/first", with("urn:first")).await;
+
+    for path in ["server/plain", "server/second2", "console", "management", "approvals"] {
+        replica.expect(422, "PUT tenants/second", with(&format!("{PUBLIC_URL}/{path}"))).await;
+    }
+    for (id, body) in [("second", with("urn:first")), ("later", json!({"template": "plain"}))] {
+        assert_has(&replica.expect(422, &format!("PUT tenants/{id}"), body).await.to_string(), "would open both");
+    }
+    replica.expect(201, "PUT tenants/second", with(&format!("{PUBLIC_URL}/server/second"))).await;
+}

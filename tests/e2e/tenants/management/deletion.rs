@@ -1,9 +1,9 @@
 //! A deleted tenant leaves nothing.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use toolgate_tests::{PostgresServer, get_order};
 
-use super::support::{Saas, connect_ann, link_in, with_connections_and_approvals};
+use super::support::{Saas, connect_ann, link_in, send, with_connections_and_approvals};
 
 /// The tables that have `text` in any column. The log of changes names what was deleted, for an hour.
 async fn tables_with(postgres: &PostgresServer, text: &str) -> Vec<String> {
@@ -43,4 +43,21 @@ async fn no_table_names_a_deleted_tenant_and_its_neighbour_keeps_everything() {
     }
     let ann = saas.token("acme-inc", json!({"sub": "ann", "tenant": "acme-inc"}));
     link_in(&get_order(&replica, "acme-inc").token(&ann).await);
+}
+
+#[tokio::test]
+async fn a_later_tenant_of_the_id_has_its_own_recent_calls() {
+    let saas = Saas::new().await;
+    let replica = saas.replica().await;
+    let recent_calls = async || send(replica.request("GET calls?server=a", &Value::Null)).await.message();
+    replica.expect(201, "PUT tenants/a", saas.tenant("hush")).await;
+    saas.read(&replica, "a").await.success();
+
+    replica.expect(200, "PUT tenants/a", saas.tenant("changed")).await;
+    assert_ne!(recent_calls().await, json!([]));
+
+    replica.delete("tenants/a").await;
+    replica.expect(201, "PUT tenants/a", saas.tenant("hush")).await;
+    assert_eq!(recent_calls().await, json!([]));
+    saas.read(&replica, "a").await.success();
 }
