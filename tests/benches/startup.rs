@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use serde_json::json;
 use toolgate_tests::World;
 
 use crate::plan::{KIB, answer};

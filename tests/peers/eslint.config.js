@@ -5,5 +5,5 @@ export default [
   js.configs.recommended,
   ...typescript.configs.recommended,
   // The type checker knows a browser's globals.
-  { files: ["gateway/src/admin/console/*.js"], rules: { "no-undef": "off" } },
+  { files: ["gateway/src/admin/console/**/*.js"], rules: { "no-undef": "off" } },
 ];

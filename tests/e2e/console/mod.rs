@@ -5,4 +5,5 @@ mod api;
 mod browser;
 mod calls;
 mod health;
+mod manage;
 mod support;

@@ -203,14 +203,17 @@ async fn with_console_auth_its_users_sign_in_to_the_console_and_stay_signed_in()
     let config = demo.words().find(|word| word.ends_with("toolgate.yaml")).unwrap();
     let text = std::fs::read_to_string(config).unwrap();
     let next = format!("{config}.next");
-    std::fs::write(&next, text + "console: {auth: {issuers: [demo], claims: {role: writer}}}\n").unwrap();
+    let writers = "{auth: {issuers: [demo], claims: {role: writer}}}";
+    std::fs::write(&next, format!("{text}console: {writers}\nmanagement: {writers}\n")).unwrap();
     std::fs::rename(next, config).unwrap();
     let servers = format!("{url}api/servers");
     toolgate_tests::eventually("the console wants a token", async || demo.get(&servers, "").await.status == 401).await;
 
     let provider_page = demo.begin_sign_in().await.provider_page;
     let provider = provider_page.split_once("/authorize").unwrap().0;
-    run_peer("console/sign-in.ts", &json!({"url": url.trim_end_matches('/'), "sites": [demo.base(), provider]})).await;
+    let job = json!({"url": url.trim_end_matches('/'), "sites": [demo.base(), provider]});
+    run_peer("console/sign-in.ts", &job).await;
+    run_peer("console/manage/sign-in.ts", &job).await;
 }
 
 #[tokio::test]

@@ -2,15 +2,30 @@
 
 /** @import { Call, Caller, Definition, Explanation, History, Server, Servers, Tools } from "./types.js" */
 /** @import { Login } from "./oauth.js" */
+/** @import { Session } from "./session.js" */
 import { parseExact } from "./json.js";
-import { currentTokens, renew } from "./session.js";
+import { consoleSession } from "./session.js";
 
 /** A request that hangs is given up, so that the next one can be tried. */
 const ACCESS_TIMEOUT_MS = 10_000;
 const READ_TIMEOUT_MS = 60_000;
 
-/** The gateway wants a token for the console, or a better one. */
-export class SignInNeeded extends Error {}
+/** The gateway wants a token for `session`, or a better one. */
+export class SignInNeeded extends Error {
+  /**
+   * @param {Session} session
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(session, status, message) {
+    super(message);
+    this.session = session;
+    this.status = status;
+  }
+}
+
+/** The request may or may not have arrived. */
+export class NoAnswer extends Error {}
 
 /**
  * @param {string} url
@@ -18,7 +33,7 @@ export class SignInNeeded extends Error {}
  */
 async function fetchJson(url, options) {
   const response = await fetch(url, options).catch(() => {
-    throw new Error("The gateway does not answer.");
+    throw new NoAnswer("The gateway does not answer.");
   });
   // A proxy on the way may answer with something else.
   const withoutJson = () => ({ error: { message: `HTTP ${response.status}, without JSON` } });
@@ -26,36 +41,44 @@ async function fetchJson(url, options) {
   return { response, answer };
 }
 
-/** @param {Response} response */
-const refusesConsole = (response) => response.headers.get("www-authenticate")?.includes('realm="toolgate console"');
+/**
+ * @param {Session} session
+ * @param {string} path
+ * @param {{method: string, body?: string, headers?: Record<string, string>, signal?: AbortSignal}} request
+ */
+export async function sendAs(session, path, request) {
+  const attempt = () => {
+    const [headers, { tokens }] = [new Headers({ accept: "application/json", ...request.headers }), session];
+    if (request.body) headers.set("content-type", "application/json");
+    if (tokens) headers.set("authorization", `Bearer ${tokens.accessToken}`);
+    return fetchJson(`api/${path}`, { ...request, headers });
+  };
+  const sent = session.tokens;
+  let reply = await attempt();
+  const isRefused = () => reply.response.headers.get("www-authenticate")?.includes(`realm="${session.realm}"`);
+  // The token is checked before anything is done, so even a call or a change is safe to send again.
+  if (reply.response.status === 401 && isRefused() && sent && (await session.renew(sent))) reply = await attempt();
+  if (isRefused()) throw new SignInNeeded(session, reply.response.status, (reply.answer.error ?? reply.answer).message);
+  return reply;
+}
 
 /**
  * @param {string} path
  * @param {string} [body] Makes it a POST.
- * @param {Record<string, string>} [extraHeaders]
+ * @param {Record<string, string>} [headers]
  * @param {AbortSignal} [signal]
  */
-export async function send(path, body, extraHeaders, signal) {
-  const attempt = () => {
-    const [headers, tokens] = [new Headers({ accept: "application/json", ...extraHeaders }), currentTokens()];
-    if (body) headers.set("content-type", "application/json");
-    if (tokens) headers.set("authorization", `Bearer ${tokens.accessToken}`);
-    return fetchJson(`api/${path}`, { method: body ? "POST" : "GET", headers, body, signal });
-  };
-  const sent = currentTokens();
-  let reply = await attempt();
-  // The console's token is checked before anything is done, so even a call is safe to send again.
-  const mayHaveExpired = reply.response.status === 401 && refusesConsole(reply.response);
-  if (mayHaveExpired && sent && (await renew(sent))) reply = await attempt();
-  if (refusesConsole(reply.response)) throw new SignInNeeded(reply.answer.error.message);
-  return reply;
-}
+export const send = (path, body, headers, signal) =>
+  sendAs(consoleSession, path, { method: body ? "POST" : "GET", body, headers, signal });
 
-/** @returns {Promise<Login | null>} Null where a token has to be pasted. */
-export async function login() {
-  const { answer } = await fetchJson("sign-in.json");
+/**
+ * A `login` is null where a token has to be pasted, and `management` where that API is off.
+ * @returns {Promise<{login: Login | null, management: {login: Login | null} | null}>}
+ */
+export async function waysToSignIn() {
+  const { answer } = await fetchJson("sign-in.json", { signal: AbortSignal.timeout(ACCESS_TIMEOUT_MS) });
   if (answer.error) throw new Error(answer.error.message);
-  return answer.login;
+  return answer;
 }
 
 /**

@@ -3,6 +3,7 @@
 import * as api from "./api.js";
 import { activityPage } from "./calls.js";
 import { html, swap } from "./dom.js";
+import { managePage } from "./manage/page.js";
 import { keepPlaces, restorePlace } from "./place.js";
 import { current, link, redraw } from "./route.js";
 import { serverPage } from "./server.js";
@@ -16,11 +17,15 @@ const RETRY_MS = 5000;
 const view = /** @type {HTMLElement} */ (document.getElementById("view"));
 const sections = /** @type {HTMLElement} */ (document.getElementById("sections"));
 let [latest, shownPath] = [0, ""];
+let hasManagement = false;
 
 /** @param {string[]} path */
-async function page([section, id, tab]) {
+async function page(path) {
+  const [section, id, tab] = path;
   // One request finds out whether a sign-in is needed, before a page makes several.
-  await api.checkAccess();
+  const [ways] = await Promise.all([api.waysToSignIn(), api.checkAccess()]);
+  hasManagement = Boolean(ways.management);
+  if (section === "manage" && hasManagement) return managePage(path.slice(1));
   if (section === "activity") return activityPage();
   if (section === "servers" && id) return serverPage(id, tab);
   if (!section || section === "servers") return serversPage();
@@ -31,7 +36,7 @@ async function page([section, id, tab]) {
 async function pageOrFailure(path) {
   try {
     return await page(path).catch((error) => {
-      if (error instanceof api.SignInNeeded) return signInPage(error.message);
+      if (error instanceof api.SignInNeeded) return signInPage(error);
       throw error;
     });
   } catch (error) {
@@ -45,15 +50,18 @@ async function pageOrFailure(path) {
 
 /** @param {string[]} path */
 function drawSections([section]) {
-  const isActivity = section === "activity";
+  const open = section === "activity" || section === "manage" ? section : undefined;
+  /** @type {(text: string, name?: string) => HTMLElement} */
+  const entry = (text, name) => html("a", { href: link(name ? [name] : []), "aria-current": name === open && "page" }, text);
   const leave = async () => {
     await signOut();
     redraw();
   };
   swap(
     sections,
-    html("a", { href: link([]), "aria-current": !isActivity && "page" }, "Servers"),
-    html("a", { href: link(["activity"]), "aria-current": isActivity && "page" }, "Activity"),
+    entry("Servers"),
+    entry("Activity", "activity"),
+    hasManagement && entry("Manage", "manage"),
     isSignedIn() && button("Sign out", leave, { class: "small" }),
   );
 }

@@ -3,7 +3,7 @@
 /** @typedef {{issuer: string, resource: string}} Login Where the console signs in, and for what. */
 /** @typedef {Login & {clientId: string}} Client */
 /** @typedef {{accessToken: string, refreshToken?: string, client?: Client}} Tokens A pasted one has no client. */
-/** @typedef {{client: Client, state: string, verifier: string, hash: string}} Flow */
+/** @typedef {{client: Client, state: string, verifier: string, hash: string, session: string}} Flow */
 
 const FLOW_KEY = "toolgate-flow";
 
@@ -72,11 +72,13 @@ async function register(login) {
 /**
  * Leaves the page, for the gateway's consent page.
  * @param {Login} login
+ * @param {string} session The key of the session that the tokens are for.
  */
-export async function beginFlow(login) {
+export async function beginFlow(login, session) {
   if (!isSecureContext) throw new Error("Signing in needs HTTPS, or the console on localhost, as by a port-forward.");
+  const client = await register(login);
   /** @type {Flow} */
-  const flow = { client: await register(login), state: randomText(), verifier: randomText(), hash: location.hash };
+  const flow = { client, state: randomText(), verifier: randomText(), hash: location.hash, session };
   const challenge = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(flow.verifier));
   sessionStorage.setItem(FLOW_KEY, JSON.stringify(flow));
   const query = new URLSearchParams({
@@ -91,12 +93,14 @@ export async function beginFlow(login) {
   location.assign(`${login.issuer}/authorize?${query}`);
 }
 
+/** @returns {Flow | null} */
+export const pendingFlow = () => JSON.parse(sessionStorage.getItem(FLOW_KEY) ?? "null");
+
 /** If the URL holds the answer to a flow, takes it out, goes back to the page that was asked for, and redeems it. */
 export async function finishFlow() {
   const answer = new URLSearchParams(location.search);
   if (!answer.has("code") && !answer.has("error")) return undefined;
-  /** @type {Flow | null} */
-  const flow = JSON.parse(sessionStorage.getItem(FLOW_KEY) ?? "null");
+  const flow = pendingFlow();
   sessionStorage.removeItem(FLOW_KEY);
   history.replaceState(null, "", redirectUri() + (flow?.hash ?? ""));
 

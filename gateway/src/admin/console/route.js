@@ -22,14 +22,20 @@ export function current() {
   };
 }
 
+/** @param {Parameters} parameters */
+export function queryOf(parameters) {
+  const stated = Object.entries(parameters).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
+  return stated.length > 0 ? `?${new URLSearchParams(stated)}` : "";
+}
+
 /**
  * @param {string[]} path
  * @param {Parameters} parameters
  */
-export function link(path, parameters = {}) {
-  const stated = Object.entries(parameters).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
-  return `#/${path.map(encodeURIComponent).join("/")}${stated.length > 0 ? "?" : ""}${new URLSearchParams(stated)}`;
-}
+export const link = (path, parameters = {}) => `#/${path.map(encodeURIComponent).join("/")}${queryOf(parameters)}`;
+
+/** @param {string} name */
+export const parameter = (name) => current().parameters.get(name) || undefined;
 
 /**
  * A link to this page with other parameters.

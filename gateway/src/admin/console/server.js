@@ -10,24 +10,7 @@ import { faultNotice, healthBadge, toReview } from "./health.js";
 import { live } from "./live.js";
 import { link, redraw } from "./route.js";
 import { status } from "./status.js";
-import { badge, button, empty, pageHeading, region } from "./widgets.js";
-
-/** @param {string} url */
-function address(url) {
-  const copy = button(
-    "Copy",
-    async () => {
-      copy.textContent = await navigator.clipboard.writeText(url).then(
-        () => "Copied",
-        () => "Not allowed",
-      );
-      setTimeout(() => (copy.textContent = "Copy"), 1500);
-    },
-    { id: "copy", class: "small", "aria-live": "polite" },
-  );
-  // Browsers have no clipboard for a page that came by plain HTTP from another machine.
-  return html("p", { class: "address" }, html("code", {}, url), isSecureContext && copy);
-}
+import { badge, copyable, empty, pageHeading, region } from "./widgets.js";
 
 /**
  * @param {Server} server
@@ -60,7 +43,7 @@ function identity(server) {
     "div",
     { class: "identity" },
     heading,
-    server.sources && server.url && address(server.url),
+    server.sources && server.url && copyable(server.url),
     server.instructions && html("p", { class: "prose muted instructions" }, server.instructions),
   );
 }

@@ -51,6 +51,23 @@ export function button(text, act, attributes) {
   return element;
 }
 
+/** @param {string} text */
+export function copyable(text) {
+  const copy = button(
+    "Copy",
+    async () => {
+      copy.textContent = await navigator.clipboard.writeText(text).then(
+        () => "Copied",
+        () => "Not allowed",
+      );
+      setTimeout(() => (copy.textContent = "Copy"), 1500);
+    },
+    { id: "copy", class: "small", "aria-live": "polite" },
+  );
+  // Browsers have no clipboard for a page that came by plain HTTP from another machine.
+  return html("p", { class: "address" }, html("code", {}, text), isSecureContext && copy);
+}
+
 /**
  * What to show in place of something that could not be fetched. A refused sign-in replaces the whole page instead.
  * @param {string} title
