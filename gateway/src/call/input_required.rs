@@ -161,12 +161,12 @@ impl RequestState<'_> {
 
     /// The digest of all that a state is bound to.
     async fn bound_to(&mut self) -> Result<[u8; 32], PoolError> {
-        let (server, caller) = (self.context.server.profile.id.clone(), self.context.caller.clone());
+        let (server, caller) = (self.context.server.profile.server_ref(), self.context.caller.clone());
         let (method, target) = (self.method.to_owned(), self.target.to_owned());
         let work = move |arguments: &Arguments| {
             digest(&[
                 b"request state",
-                server.as_bytes(),
+                server.state_name().as_bytes(),
                 caller.as_deref().map_or(b"", |caller| caller.issuer.as_bytes()),
                 caller.as_deref().map_or(b"", |caller| caller.subject.as_bytes()),
                 method.as_bytes(),

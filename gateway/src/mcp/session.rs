@@ -105,7 +105,8 @@ impl Session {
     }
 
     fn with_id(context: &CallContext, id: &[u8], config: &SessionsConfig) -> Self {
-        let server = context.server.profile.id.as_bytes();
+        let server = context.server.profile.server_ref();
+        let server = server.state_name().as_bytes();
         let issuer = context.caller().map_or("", |caller| &caller.issuer);
         let subject = context.caller().map_or("", |caller| &caller.subject);
         let lease = Lease {

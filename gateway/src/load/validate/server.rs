@@ -178,7 +178,7 @@ pub fn profile(
     let id = &server.id;
     check_max_name_length(config.max_name_length)?;
     let mut policy = Policy::new(config, names)?;
-    let rate_limits = rate_limits(id, config, &mut policy, names).at("rate_limits")?;
+    let rate_limits = rate_limits(&server, config, &mut policy, names).at("rate_limits")?;
     let search = search(config, &mut policy, names).at("search")?;
     let guard = match auth(config)? {
         WordOr::Word(_) => None,
@@ -304,7 +304,7 @@ fn search(config: &ServerConfig, policy: &mut Policy, names: &[&str]) -> Result<
 }
 
 fn rate_limits(
-    id: &str,
+    server: &ServerRef,
     config: &ServerConfig,
     policy: &mut Policy,
     names: &[&str],
@@ -319,13 +319,13 @@ fn rate_limits(
             let message = "an anonymous server cannot tell its callers apart; use `per: server`";
             return Err(ConfigError::new(message).at("per").at(position));
         }
-        limits.push(rate_limit(id, limit, policy, names).at(position)?);
+        limits.push(rate_limit(server, limit, policy, names).at(position)?);
     }
     Ok(limits)
 }
 
 fn rate_limit(
-    id: &str,
+    server: &ServerRef,
     config: &RateLimitConfig,
     policy: &mut Policy,
     names: &[&str],
@@ -337,7 +337,7 @@ fn rate_limit(
         Some(selector) => Some(policy.add_selector(selector, names).at("tools")?),
         None => None,
     };
-    let key = store::key(&[b"limit", id.as_bytes(), serde_json::json!(config).to_string().as_bytes()]);
-    let quota = Quota { key, tenant: Tenant::named(id), uses: config.requests.get(), window: config.window.0 };
+    let key = store::key(&[b"limit", server.state_name().as_bytes(), serde_json::json!(config).to_string().as_bytes()]);
+    let quota = Quota { key, tenant: Tenant::named(&server.id), uses: config.requests.get(), window: config.window.0 };
     Ok(RateLimit { per: config.per, tools, quota })
 }

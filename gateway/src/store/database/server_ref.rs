@@ -5,6 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use toolgate_core::crypto::{hex, random};
 
+const TENANT_PREFIX: &str = "tenant/";
+
 /// A server's id with its owner. Another owner of that id inherits nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ServerRef {
@@ -29,11 +31,16 @@ impl ServerRef {
     }
 
     pub fn of_new_tenant(id: &str) -> Self {
-        Self { id: id.into(), owner: format!("tenant/{}", hex(&random::<12>())).into() }
+        Self { id: id.into(), owner: format!("{TENANT_PREFIX}{}", hex(&random::<12>())).into() }
     }
 
     pub(super) fn is_tenant(&self) -> bool {
-        self.owner.starts_with("tenant/")
+        self.owner.starts_with(TENANT_PREFIX)
+    }
+
+    /// What its rate limits, sessions and request states are kept under. A tenant's owner is its alone.
+    pub fn state_name(&self) -> &Arc<str> {
+        if self.is_tenant() { &self.owner } else { &self.id }
     }
 
     /// What people are told that `id` is, if it is the console's or the management API's.

@@ -1,9 +1,10 @@
 //! A deleted tenant leaves nothing.
 
 use serde_json::{Value, json};
-use toolgate_tests::{PostgresServer, get_order};
+use toolgate_tests::{PostgresServer, Session, eventually, get_order};
 
 use super::support::{Saas, connect_ann, link_in, send, with_connections_and_approvals};
+use crate::tenants::support::member;
 
 /// The tables that have `text` in any column. The log of changes names what was deleted, for an hour.
 async fn tables_with(postgres: &PostgresServer, text: &str) -> Vec<String> {
@@ -31,8 +32,8 @@ async fn no_table_names_a_deleted_tenant_and_its_neighbour_keeps_everything() {
         link_in(&saas.refund(&replica, id, 1).await);
         tokens = vec![replica.new_key(id).await.1, saas.sign_in(&replica, "ann", id).await.1.access];
     }
-    let used = ["api_keys", "approvals", "connections", "sign_ins", "tenants"];
-    assert_eq!(tables_with(&postgres, "acme-inc").await, used);
+    let used = ["api_keys", "approvals", "connections", "sign_ins", "tenants", "usage"];
+    eventually("usage has been written", async || tables_with(&postgres, "acme-inc").await == used).await;
     replica.delete("tenants/acme-inc").await;
     assert_eq!(tables_with(&postgres, "acme-inc").await, [""; 0]);
     assert_eq!(tables_with(&postgres, "zenith").await, used);
@@ -46,18 +47,25 @@ async fn no_table_names_a_deleted_tenant_and_its_neighbour_keeps_everything() {
 }
 
 #[tokio::test]
-async fn a_later_tenant_of_the_id_has_its_own_recent_calls() {
-    let saas = Saas::new().await;
+async fn a_later_tenant_of_the_id_has_its_own_limits_sessions_and_recent_calls() {
+    let mut saas = Saas::new().await;
+    saas.template["rate_limits"] = json!([{"per": "server", "requests": 1, "window": "1h"}]);
+    saas.template["sessions"] = json!({});
     let replica = saas.replica().await;
     let recent_calls = async || send(replica.request("GET calls?server=a", &Value::Null)).await.message();
+    let ping = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"});
     replica.expect(201, "PUT tenants/a", saas.tenant("hush")).await;
+    let session = Session::open(&replica, &member(&saas, "a")).await;
     saas.read(&replica, "a").await.success();
 
     replica.expect(200, "PUT tenants/a", saas.tenant("changed")).await;
+    assert_eq!(saas.read(&replica, "a").await.status, 429);
+    assert_eq!(session.post(&replica, ping.clone()).await.status, 200);
     assert_ne!(recent_calls().await, json!([]));
 
     replica.delete("tenants/a").await;
     replica.expect(201, "PUT tenants/a", saas.tenant("hush")).await;
     assert_eq!(recent_calls().await, json!([]));
+    assert_eq!(session.post(&replica, ping).await.status, 404);
     saas.read(&replica, "a").await.success();
 }

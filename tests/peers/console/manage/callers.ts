@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
 import { fits, hasFocus, shows } from "../browser.ts";
-import { button, callWith, changesDuring, faultOf, field, holdEnter, job, link, loseReply } from "./support.ts";
+import { button, callWith, changesDuring, faultOf, field, holdEnter, link, loseReply } from "./support.ts";
 
 const CLAIMS = '{"tenant": "acme"}';
 
