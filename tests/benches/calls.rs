@@ -80,6 +80,7 @@ pub const CREDENTIALS: &[Workload] = &[
     ("`on_behalf_of`, cached", |world| fetched_token(world, "on_behalf_of")),
     ("`token_exchange`, cached", |world| fetched_token(world, "token_exchange")),
     ("`token_exchange`, a fresh token each", |world| fetched_token(world, "token_exchange").with_fresh_tokens()),
+    ("`aws_sigv4`", aws_sigv4),
     ("`signed_identity`, cached", signed_identity),
     ("`signed_identity`, a fresh token each", |world| signed_identity(world).with_fresh_tokens()),
 ];
@@ -145,6 +146,13 @@ fn fetched_token(world: &World, grant: &str) -> Plan {
     let token_url = format!("{}/token", world.api.url);
     let request = json!({"token_url": token_url, "client_id": "c", "client_secret": secret(world), "scopes": ["api"]});
     credential(world, json!({grant: request}), "Bearer fetched-token")
+}
+
+fn aws_sigv4(world: &World) -> Plan {
+    let key = secret(world);
+    let settings =
+        json!({"region": "eu-west-1", "service": "execute-api", "access_key_id": key, "secret_access_key": key});
+    credential(world, json!({"aws_sigv4": settings}), "AWS4-HMAC-SHA256")
 }
 
 fn signed_identity(world: &World) -> Plan {

@@ -1,15 +1,19 @@
 //! The stage that hands a call to its source.
 
-use toolgate_core::handler::Encoded;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use toolgate_core::handler::{Encoded, JobCondition, Poll};
 use toolgate_core::memory::Reservation;
-use toolgate_core::{Arguments, Call, Interruption, Requester, Tool, ToolResult, TraceContext};
+use toolgate_core::{Arguments, BoxFuture, Call, Interruption, Requester, Tool, ToolResult, TraceContext};
 
 use super::check_result::check_result;
 use super::context::CallContext;
 use super::error::CallError;
 use super::offload::{MAX_SMALL_BYTES, are_small, in_pool};
 use super::resolve::Resolved;
-use crate::limits::PoolError;
+use crate::catalogue::{Polling, Until};
+use crate::limits::{POOL_STEPS, PoolError};
 use crate::telemetry::CallRecord;
 use crate::telemetry::trace::Trace;
 
@@ -78,12 +82,10 @@ pub async fn run(
     record.begin_upstream();
     let trace = record.trace.as_ref().map(Trace::context);
     let call = handler_call(context, resolved, arguments, requester, trace);
-    let outcome = if let Some(encoded) = encoded
-        && let Some(encoder) = resolved.source.handler.encoder()
-    {
-        Ok(encoder.send(call, encoded).await)
-    } else {
-        resolved.source.handler.call(call).await
+    let outcome = match resolved.source.curation.polling_of(resolved.tool.tool) {
+        // Boxed, so that a plain call's future stays small.
+        Some(polling) => Box::pin(send_and_poll(context, resolved, call, encoded, polling)).await,
+        None => send(resolved, call, encoded).await,
     };
     record.end_upstream();
     if resolved.tool.tool.output.is_some()
@@ -96,6 +98,49 @@ pub async fn run(
         return Ok(checking.await);
     }
     outcome
+}
+
+fn send<'a>(
+    resolved: Resolved<'a>,
+    call: Call<'a>,
+    encoded: Option<Encoded>,
+) -> BoxFuture<'a, Result<ToolResult, Interruption>> {
+    if let Some(encoded) = encoded
+        && let Some(encoder) = resolved.source.handler.encoder()
+    {
+        let sending = encoder.send(call, encoded);
+        return Box::pin(async { Ok(sending.await) });
+    }
+    resolved.source.handler.call(call)
+}
+
+async fn send_and_poll(
+    context: &CallContext,
+    resolved: Resolved<'_>,
+    call: Call<'_>,
+    encoded: Option<Encoded>,
+    polling: &Polling,
+) -> Result<ToolResult, Interruption> {
+    let until = polling.until.as_ref().map(|until| UntilInPool { context, until });
+    let poll = Poll { every: polling.every, until: until.as_ref().map(|until| until as &dyn JobCondition) };
+    send(resolved, Call { poll: Some(&poll), ..call }, encoded).await
+}
+
+/// Evaluates `until` in the turn of this server and caller, since a reply may be large.
+struct UntilInPool<'a> {
+    context: &'a CallContext,
+    until: &'a Arc<dyn Until>,
+}
+
+impl JobCondition for UntilInPool<'_> {
+    fn holds(&self, body: Bytes) -> BoxFuture<'_, Result<bool, String>> {
+        let (context, until) = (self.context, self.until.clone());
+        Box::pin(async move {
+            let job = move || until.holds(&body);
+            let outcome = context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, job).await;
+            outcome.map_err(|error| error.to_string())?
+        })
+    }
 }
 
 /// What [`run`] would send, with secrets masked, or why the handler would refuse. Nothing is sent.
@@ -120,5 +165,7 @@ fn handler_call<'a>(
         trace,
         reserved: resolved.source.curation.reserved(),
         requester,
+        timeout: resolved.source.curation.timeout_of(resolved.tool.tool),
+        poll: None,
     }
 }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use toolgate_core::reserved::Reserved;
 use toolgate_core::schema::Step;
-use toolgate_core::settings::{At, ConfigError, Size, did_you_mean};
+use toolgate_core::settings::{At, ConfigError, Period, Size, did_you_mean};
 use toolgate_core::tool::Location;
 use toolgate_core::{Tool, ToolSet};
 use toolgate_upstream::ClaimHeader;
@@ -16,6 +16,7 @@ use super::curated::CuratedTools;
 use super::draft::{ToolDraft, locate, suggest_argument};
 use super::fill::FillValue;
 use super::names::Prefix;
+use super::polling::Polling;
 use super::targets::Targets;
 use super::tool::CuratedTool;
 use crate::config::{Binding, Naming, OverrideEntry, Overrides, has_placeholder};
@@ -44,6 +45,8 @@ pub struct Curation {
     pub connector: Option<Arc<Connector>>,
     /// Whether the tools have output schemas only because an override asks for those of some.
     pub drops_unwanted_outputs: bool,
+    /// One for each override that has `poll`, in their order.
+    pub polls: Vec<Polling>,
 }
 
 impl Curation {
@@ -65,6 +68,14 @@ impl Curation {
 
     pub fn reserved(&self) -> &Reserved {
         &self.reserved
+    }
+
+    pub fn timeout_of(&self, tool: &CuratedTool) -> Option<Period> {
+        tool.overrides.iter().rev().find_map(|&position| self.overrides.get(position)?.changes.timeout)
+    }
+
+    pub fn polling_of(&self, tool: &CuratedTool) -> Option<&Polling> {
+        self.polls.iter().rfind(|polling| tool.overrides.contains(&polling.of_override))
     }
 
     pub fn has_bindings(&self) -> bool {

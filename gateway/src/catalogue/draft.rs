@@ -102,9 +102,17 @@ impl<'a> ToolDraft<'a> {
                 self.hide(key).at(position).at("hidden").map_err(|error| locate(entry, served_name, error))?;
             }
         }
+        // The spec describes the reply that starts a job, and not the job's result.
+        let is_polled = entries.iter().any(|entry| entry.changes.poll.is_some());
+        if is_polled {
+            self.edit().output = None;
+        }
         let Some(&entry) = entries.iter().rfind(|entry| entry.changes.output_schema.is_some()) else { return Ok(()) };
         if entry.changes.output_schema == Some(false) {
             self.edit().output = None;
+        } else if is_polled {
+            let error = ConfigError::new("with `poll`, a result would not fit the schema").at("output_schema");
+            return Err(locate(entry, served_name, error));
         } else if self.trimming.is_some() {
             let error = ConfigError::new("a trimmed result would not fit the schema").at("output_schema");
             return Err(locate(entry, served_name, error));

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolgate_core::settings::{Size, not_null};
+use toolgate_core::settings::{Period, Size, not_null};
 
 /// A tool matches when it matches every key given, and any one value within a key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -51,6 +51,26 @@ pub struct Override {
     pub remove_fields: Vec<String>,
     /// Takes the place of the source's `max_result_size` for this tool.
     pub max_result_size: Option<Size>,
+    /// Takes the place of the source's `timeout` for this tool. With `poll`, it bounds the whole job.
+    pub timeout: Option<Period>,
+    /// Follows a job that the API accepts to its end. Only for an `openapi` source.
+    #[serde(deserialize_with = "not_null")]
+    pub poll: Option<PollConfig>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct PollConfig {
+    /// A CEL condition over `result`, the body of a poll's reply. Without it, any answer but a 202 ends the job.
+    pub until: Option<String>,
+    /// The time between two polls, unless the API sends `Retry-After`.
+    pub every: Period,
+}
+
+impl Default for PollConfig {
+    fn default() -> Self {
+        Self { until: None, every: Period::seconds(1) }
+    }
 }
 
 impl Override {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use toolgate_core::settings::Size;
+use toolgate_core::settings::{Period, Size};
 use wildmatch::WildMatch;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +26,10 @@ pub struct Grant {
     pub hosts: Vec<String>,
     /// The hosts for which it may use `signed_identity`.
     pub signs_for: Vec<String>,
+    /// The gateway's token files with which it may assume AWS roles. These are whole paths, and no globs.
+    pub web_identity_files: Vec<String>,
+    /// The longest `timeout` of a source or a tool. By default there is no bound.
+    pub max_timeout: Option<Period>,
     /// The issuers that it may name.
     pub issuers: Vec<String>,
     /// The audiences that it may accept, besides each server's own URL.
@@ -49,6 +53,8 @@ impl Default for Grant {
             servers: vec!["{namespace}".into(), "{namespace}.*".into()],
             hosts: Vec::new(),
             signs_for: Vec::new(),
+            web_identity_files: Vec::new(),
+            max_timeout: None,
             issuers: vec!["*".into()],
             audiences: Vec::new(),
             templates: Vec::new(),

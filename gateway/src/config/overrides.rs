@@ -1,6 +1,7 @@
 //! The two forms of a source's `overrides`.
 
 use std::fmt;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -10,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use toolgate_core::settings::ConfigError;
 
 use super::curation::{Override, Selector};
+
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 // `Deserialize` is written out, because serde's untagged enums would hide why an entry is wrong, and where.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -69,7 +72,7 @@ impl Overrides {
         self.selectors().any(|(entry, _)| entry.changes.output_schema == Some(true))
     }
 
-    /// Refuses an entry that does not say in exactly one way which tools it is about.
+    /// Refuses an entry that does not say in exactly one way which tools it is about, or whose times cannot work.
     pub(super) fn check(&self) -> Result<(), ConfigError> {
         for entry in self.entries() {
             let error = match (entry.key, &entry.changes.tools) {
@@ -77,6 +80,12 @@ impl Overrides {
                 (None, None) => ConfigError::new("say which tools this changes, as in `tools: {names: [listOrders]}`"),
                 (None, Some(selector)) if selector.sources.is_some() => {
                     ConfigError::new("an override reaches only the tools of its own source").at("sources").at("tools")
+                }
+                _ if entry.changes.timeout.is_some_and(|timeout| timeout.0.is_zero()) => {
+                    ConfigError::new("no call could finish in no time").at("timeout")
+                }
+                _ if entry.changes.poll.as_ref().is_some_and(|poll| poll.every.0 < MIN_POLL_INTERVAL) => {
+                    ConfigError::new("give at least 100ms").at("every").at("poll")
                 }
                 _ => continue,
             };

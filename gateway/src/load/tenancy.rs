@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde_json::Value;
-use toolgate_core::settings::{At, ConfigError, Environment, HttpUrl, KeyReference, Secret, SecretValue, WordOr};
+use toolgate_core::settings::{
+    At, ConfigError, Environment, HttpUrl, KeyReference, Period, Secret, SecretValue, WordOr,
+};
 use toolgate_upstream::credential::{CredentialSettings, UserToken};
 use wildmatch::WildMatch;
 
@@ -182,12 +184,12 @@ impl Tenancy {
             prefix: _,
             include: _,
             exclude: _,
-            overrides: _,
+            overrides,
             hidden: _,
             naming: _,
             bind: _,
             unbound: _,
-            timeout: _,
+            timeout,
             output_schema: _,
             verbatim_schemas: _,
             instructions: _,
@@ -238,6 +240,18 @@ impl Tenancy {
                 self.check_host(url).at("credential")?;
             }
         }
+        if let Some(CredentialSettings::AwsSigV4(aws)) = credential.as_deref()
+            && let Some(identity) = &aws.web_identity
+        {
+            for url in identity.sts_url.iter().chain(identity.proxy.as_ref().map(|proxy| &proxy.url)) {
+                self.check_host(url).at("credential")?;
+            }
+            self.check_identity_file(&identity.token_file).at("credential")?;
+        }
+        self.check_timeout(*timeout)?;
+        for entry in overrides.entries() {
+            self.check_timeout(entry.changes.timeout).map_err(|error| entry.locate(error))?;
+        }
         if let Some(CredentialSettings::UserToken(UserToken { header: Some(name), .. })) = credential.as_deref() {
             check_header_name(name)?;
         }
@@ -268,6 +282,25 @@ impl Tenancy {
             return Ok(());
         }
         self.check_host(&HttpUrl::try_from(location.to_owned())?)
+    }
+
+    fn check_timeout(&self, timeout: Option<Period>) -> Result<(), ConfigError> {
+        match (timeout, self.grant.max_timeout) {
+            (Some(timeout), Some(max)) if timeout.0 > max.0 => {
+                Err(ConfigError::new(format!("this namespace is granted a `max_timeout` of {max}")).at("timeout"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Paths are compared whole, since a glob would also match one with `..` in it.
+    fn check_identity_file(&self, path: &Path) -> Result<(), ConfigError> {
+        let is_granted = |file: &String| Path::new(&file.replace("{namespace}", &self.namespace)) == path;
+        if self.grant.web_identity_files.iter().any(is_granted) {
+            return Ok(());
+        }
+        let path = path.display();
+        Err(ConfigError::new(format!("`{path}` is not among the `web_identity_files` that this namespace is granted")))
     }
 
     pub fn check_host(&self, url: &HttpUrl) -> Result<(), ConfigError> {
@@ -318,6 +351,11 @@ impl Environment for Tenancy {
         SecretValue::fixed(&String::from_utf8_lossy(value), &format!("the key `{}` of the Secret", reference.key))
     }
 
+    fn identity_token(&self, path: &Path) -> Result<SecretValue, ConfigError> {
+        self.check_identity_file(path)?;
+        SecretValue::from_file(path)
+    }
+
     fn file(&self, _: &Path) -> Result<Vec<u8>, ConfigError> {
         Err(ConfigError::new("a resource cannot name the gateway's files; give `ca`, `cert` and `key` as secrets"))
     }
@@ -349,4 +387,35 @@ fn check_header_name(name: &str) -> Result<(), ConfigError> {
         return Err(ConfigError::new(format!("a resource cannot set `{name}`, which could lead to another host")));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn token_files_and_timeouts_stay_within_the_grant() {
+        let grant = json!({"hosts": ["api"], "web_identity_files": ["/run/{namespace}/token"], "max_timeout": "1m"});
+        let tenancy = Tenancy {
+            grant: serde_json::from_value(grant).unwrap(),
+            namespace: "team".into(),
+            secrets: Attachments::new(),
+            config_maps: Attachments::new(),
+        };
+        let is_allowed = |file: &str, sts_url: &str, timeout: &str| {
+            let identity = json!({"role_arn": "arn:a", "token_file": file, "sts_url": sts_url});
+            let source = json!({
+                "mcp": "https://api",
+                "credential": {"aws_sigv4": {"region": "r", "service": "s", "web_identity": identity}},
+                "overrides": {"slow": {"timeout": timeout}},
+            });
+            tenancy.check_source(&serde_json::from_value(source).unwrap()).is_ok()
+        };
+        assert!(is_allowed("/run/team/token", "https://api", "1m"));
+        assert!(!is_allowed("/run/team/../other/token", "https://api", "1m"));
+        assert!(!is_allowed("/run/team/token", "https://other", "1m"));
+        assert!(!is_allowed("/run/team/token", "https://api", "61s"));
+    }
 }

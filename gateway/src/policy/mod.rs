@@ -19,6 +19,7 @@ mod top_level;
 mod view;
 
 pub use approval::ApprovalRule;
+pub use condition::compile_polls;
 pub use decision::{Hidden, Permit, Refusal};
 pub use features::Feature;
 pub use rule_name::{Effect, RuleName, RulePlace};

@@ -4,11 +4,13 @@ use std::any::Any;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
 use crate::lists::{ListError, PromptsAndResources, Subscription};
 use crate::reserved::Reserved;
 use crate::schema::OutlineQuery;
+use crate::settings::Period;
 pub use crate::tool::Diagnostics;
 use crate::{Arguments, Caller, Interruption, Requester, Tool, ToolResult, ToolSet, TraceContext};
 
@@ -175,6 +177,22 @@ pub struct Call<'a> {
     /// Names that only the gateway may put on the wire.
     pub reserved: &'a Reserved,
     pub requester: &'a Requester,
+    /// The tool's own, which takes the place of its source's.
+    pub timeout: Option<Period>,
+    /// Present if a job that the call starts is to be followed to its end.
+    pub poll: Option<&'a Poll<'a>>,
+}
+
+/// How to follow a job.
+pub struct Poll<'a> {
+    /// The time between two polls, unless the API names one.
+    pub every: Duration,
+    pub until: Option<&'a dyn JobCondition>,
+}
+
+pub trait JobCondition: Send + Sync {
+    /// Whether the job has ended, by the body of a poll's reply. An error says why that cannot be told.
+    fn holds(&self, body: Bytes) -> BoxFuture<'_, Result<bool, String>>;
 }
 
 impl<'a> Call<'a> {
@@ -190,6 +208,8 @@ impl<'a> Call<'a> {
             trace: None,
             reserved: &NONE,
             requester: Requester::nobody(),
+            timeout: None,
+            poll: None,
         }
     }
 }

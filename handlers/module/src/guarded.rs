@@ -32,8 +32,9 @@ impl Handler for Guarded {
         Box::pin(async move {
             // The handler is called inside the block, so that a panic before it returns its future is caught too.
             let running = AssertUnwindSafe(async { self.handler.call(call).await }).catch_unwind();
-            let Ok(finished) = tokio::time::timeout(self.timeout.0, running).await else {
-                return Ok(report(call, HandlerFailure::TimedOut(self.timeout)));
+            let timeout = call.timeout.unwrap_or(self.timeout);
+            let Ok(finished) = tokio::time::timeout(timeout.0, running).await else {
+                return Ok(report(call, HandlerFailure::TimedOut(timeout)));
             };
             match finished {
                 Ok(answer) => answer,

@@ -9,12 +9,12 @@ use toolgate_core::schema::OutlineQuery;
 use toolgate_core::settings::{ConfigError, HttpUrl};
 use toolgate_core::{Arguments, BoxFuture, Call, Handler, Interruption, Tool, ToolResult, ToolSet};
 use toolgate_upstream::reply_headers::WantedHeaders;
-use toolgate_upstream::{Outgoing, Upstream};
+use toolgate_upstream::{JobEnd, Outgoing, Upstream};
 
 use crate::redirect::Redirect;
 use crate::request::BuildError;
 use crate::spec::Spec;
-use crate::{findings, output, reply, request};
+use crate::{findings, job, output, reply, request};
 
 /// This much fits in what every request reserves.
 const UNCOUNTED_GROWTH_BYTES: usize = 8 << 10;
@@ -82,8 +82,13 @@ impl OpenApiHandler {
             return ToolResult::error(BuildError::UnknownTool.to_string());
         };
         let base_url = self.base_url(call.tool);
-        let reply = match self.upstream.send(request, base_url, call).await {
-            Ok(reply) => reply,
+        let outcome = match call.poll {
+            // Boxed, so that a plain call's future stays small.
+            Some(poll) => Box::pin(self.upstream.send_and_poll(request, base_url, call, poll)).await,
+            None => self.upstream.send(request, base_url, call).await.map(|reply| (reply, JobEnd::Done)),
+        };
+        let (reply, end) = match outcome {
+            Ok(answered) => answered,
             Err(error) => return ToolResult::error(error.to_string()),
         };
         let wanted = WantedHeaders {
@@ -91,7 +96,7 @@ impl OpenApiHandler {
             content_metadata: operation.method == Method::HEAD,
             declared: &operation.declared.headers,
         };
-        reply::to_result(&reply, Redirect::of(&reply, operation, base_url), wanted)
+        job::explain(reply::to_result(&reply, Redirect::of(&reply, operation, base_url), wanted), end)
     }
 }
 

@@ -11,6 +11,7 @@ mod document;
 mod file_name;
 mod findings;
 mod handler;
+mod job;
 mod media_parameters;
 mod operation;
 mod output;

@@ -68,6 +68,7 @@ impl Client {
         let mut has_retried = false;
         let mut redirects = 0;
         loop {
+            request.sign();
             // After a failure, the other pooled connections to the service are likely to fail in the same way.
             let reuse = if has_retried { Reuse::Never } else { Reuse::IfIdle };
             let outcome = self.attempt(request, reuse, limit, arrived).await;
@@ -112,6 +113,7 @@ impl Client {
         request.add_default_headers();
         let mut redirects = 0;
         loop {
+            request.sign();
             let mut response = self.0.send(request, Reuse::IfIdle).await?;
             let status = response.status();
             if matches!(status.as_u16(), 307 | 308)

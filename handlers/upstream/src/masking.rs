@@ -7,6 +7,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue};
 use memchr::memmem;
 
+use crate::message::Reply;
 use crate::percent::encode_component;
 
 pub(crate) const MASK: &str = "[secret]";
@@ -31,6 +32,15 @@ pub fn mask(mut bytes: Bytes, secrets: &[Arc<str>]) -> Bytes {
         }
     }
     bytes
+}
+
+pub(crate) fn masked(mut reply: Reply, secrets: &[Arc<str>]) -> Reply {
+    mask_headers(&mut reply.headers, secrets);
+    reply.body = mask(reply.body, secrets);
+    if reply.cut_after.is_some() {
+        reply.body = without_cut_secret(reply.body, secrets);
+    }
+    reply
 }
 
 /// Takes the start of a secret off the end of a body that was cut, where [`mask`] does not find it.

@@ -1,5 +1,8 @@
 //! A request to a service, and its reply.
 
+use std::fmt::Debug;
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -21,6 +24,14 @@ pub struct Outgoing {
     pub body: Bytes,
     /// The `name=value` in `url` that is a credential. Like a header, it goes along when a redirect is followed.
     pub query_key: Option<Box<str>>,
+    /// Signs the request each time that it is sent, since a signature covers the URL and the time.
+    pub signer: Option<Arc<dyn Sign>>,
+    /// Whether a 303 has been followed, so that the reply is about another resource.
+    pub has_seen_other: bool,
+}
+
+pub trait Sign: Debug + Send + Sync {
+    fn sign(&self, request: &mut Outgoing);
 }
 
 #[derive(Debug)]
@@ -35,7 +46,16 @@ pub struct Reply {
 impl Outgoing {
     pub fn new(method: Method, url: impl Into<String>) -> Self {
         let effect = if is_read(&method) { Effect::Read } else { Effect::Write };
-        Self { method, effect, url: url.into(), headers: HeaderMap::new(), body: Bytes::new(), query_key: None }
+        Self {
+            method,
+            effect,
+            url: url.into(),
+            headers: HeaderMap::new(),
+            body: Bytes::new(),
+            query_key: None,
+            signer: None,
+            has_seen_other: false,
+        }
     }
 
     /// A POST of a form, which asks for JSON in return.
@@ -61,6 +81,13 @@ impl Outgoing {
         if self.body.is_empty() && matches!(self.method, Method::POST | Method::PUT | Method::PATCH) {
             // Some servers answer 411 without it.
             self.headers.insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
+        }
+    }
+
+    /// Nothing about the request may change between this and sending it.
+    pub(crate) fn sign(&mut self) {
+        if let Some(signer) = self.signer.clone() {
+            signer.sign(self);
         }
     }
 

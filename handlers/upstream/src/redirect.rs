@@ -12,8 +12,12 @@ pub(crate) fn destination(request: &Outgoing, status: StatusCode, headers: &Head
     if !matches!(status.as_u16(), 301 | 302 | 303 | 307 | 308) {
         return None;
     }
-    let location = str::from_utf8(headers.get(LOCATION)?.as_bytes()).ok()?;
-    let current = Url::parse(&request.url).ok()?;
+    within_origin(&request.url, str::from_utf8(headers.get(LOCATION)?.as_bytes()).ok()?)
+}
+
+/// Where `location` leads from the URL `current`, unless that is another origin.
+pub(crate) fn within_origin(current: &str, location: &str) -> Option<Url> {
+    let current = Url::parse(current).ok()?;
     let mut destination = current.join(location).ok()?;
     if destination.origin() != current.origin() || !destination.username().is_empty() {
         return None;
@@ -22,13 +26,19 @@ pub(crate) fn destination(request: &Outgoing, status: StatusCode, headers: &Head
     Some(destination)
 }
 
-/// Points `request` at `destination`. `status` is that of the redirect.
-pub(crate) fn follow(request: &mut Outgoing, destination: Url, status: StatusCode) {
+/// Gives `request` another URL. A credential in its query goes along.
+pub(crate) fn point_at(request: &mut Outgoing, destination: Url) {
     let missing_key = request.query_key.take_if(|pair| !has_parameter(&destination, pair));
     request.url = destination.into();
     if let Some(pair) = missing_key {
         request.add_query_key(pair);
     }
+}
+
+/// Points `request` at `destination`. `status` is that of the redirect.
+pub(crate) fn follow(request: &mut Outgoing, destination: Url, status: StatusCode) {
+    point_at(request, destination);
+    request.has_seen_other |= status == StatusCode::SEE_OTHER;
     if status == StatusCode::SEE_OTHER && request.method != Method::HEAD {
         request.method = Method::GET;
         request.body = Bytes::new();

@@ -15,7 +15,7 @@ use crate::credential::{Credential, Identity};
 use crate::error::{NotSent, RequestError, SendError};
 use crate::failure::{Effect, Failure};
 use crate::headers::{self, StaticHeader};
-use crate::masking::{MASK, mask, mask_headers, without_cut_secret};
+use crate::masking::{mask, masked};
 use crate::message::{Outgoing, Reply};
 use crate::places::Holder;
 
@@ -54,7 +54,7 @@ impl Upstream {
         let mut parameters: Vec<_> =
             self.headers.iter().map(|(name, _)| (Location::Header, name.to_string())).collect();
         if let Some(credential) = &self.credential {
-            parameters.push(credential.parameter());
+            parameters.extend(credential.parameters());
         }
         parameters
     }
@@ -69,26 +69,33 @@ impl Upstream {
     ///
     /// The circuit breaker takes calls with the same `base_url` to be going to the same place.
     pub async fn send(&self, mut request: Outgoing, base_url: &str, call: Call<'_>) -> Result<Reply, SendError> {
+        let (reply, secrets) = self.send_unmasked(&mut request, base_url, call).await?;
+        Ok(masked(reply, &secrets))
+    }
+
+    /// Like [`Upstream::send`], and returns the secrets beside the reply. `request` is left as it was last sent.
+    pub(crate) async fn send_unmasked(
+        &self,
+        request: &mut Outgoing,
+        base_url: &str,
+        call: Call<'_>,
+    ) -> Result<(Reply, Vec<Arc<str>>), SendError> {
+        let timeout = self.timeout_of(call);
         self.breaker.admit(&Attempt::new(call, base_url)).map_err(NotSent::CircuitOpen)?;
         let identity = Identity::from(call);
         let effect = request.effect;
-        let mut secrets = self.prepare(&mut request, identity, call.trace).await?;
-        let mut outcome = self.exchange(&mut request, identity).await;
+        let mut secrets = self.prepare(request, identity, call.trace).await?;
+        let mut outcome = self.exchange(request, identity, timeout).await;
         // The rare futures are boxed, so that a plain call's stays small.
         if outcome.as_ref().is_ok_and(|reply| reply.status == StatusCode::UNAUTHORIZED)
-            && Box::pin(self.replace_refused_token(&mut request, effect, identity, &mut secrets)).await
+            && Box::pin(self.replace_refused_token(request, effect, identity, &mut secrets)).await
         {
-            outcome = Box::pin(self.exchange(&mut request, identity)).await;
+            outcome = Box::pin(self.exchange(request, identity, timeout)).await;
         }
         match outcome {
-            Ok(mut reply) => {
+            Ok(reply) => {
                 self.breaker.record(&Attempt::new(call, base_url), Health::of_status(reply.status));
-                mask_headers(&mut reply.headers, &secrets);
-                reply.body = mask(reply.body, &secrets);
-                if reply.cut_after.is_some() {
-                    reply.body = without_cut_secret(reply.body, &secrets);
-                }
-                Ok(reply)
+                Ok((reply, secrets))
             }
             Err(failure) => {
                 self.breaker.record(&Attempt::new(call, base_url), Health::of_failure(&failure));
@@ -98,8 +105,17 @@ impl Upstream {
         }
     }
 
-    async fn exchange(&self, request: &mut Outgoing, identity: Identity<'_>) -> Result<Reply, Failure> {
-        let UpstreamLimits { timeout, reply: limit } = self.limits;
+    pub(crate) fn timeout_of(&self, call: Call<'_>) -> Period {
+        call.timeout.unwrap_or(self.limits.timeout)
+    }
+
+    pub(crate) async fn exchange(
+        &self,
+        request: &mut Outgoing,
+        identity: Identity<'_>,
+        timeout: Period,
+    ) -> Result<Reply, Failure> {
+        let limit = self.limits.reply;
         let mut arrived = Arrived::default();
         match self.client.exchange_keeping(request, holder(identity), limit, timeout, &mut arrived).await {
             Err(Failure::TimedOut(_)) => Box::pin(arrived.into_cut_reply(limit, timeout)).await,
@@ -163,14 +179,14 @@ impl Upstream {
         headers::insert_masked(&self.headers, &mut request.headers);
         claim_headers::insert(&self.claim_headers, call.caller, &mut request.headers)?;
         if let Some(credential) = &self.credential {
-            credential.attach(&mut request, MASK)?;
+            credential.attach_mask(&mut request)?;
         }
         request.add_default_headers();
         Ok(request.render())
     }
 
     /// Makes a call's request ready to be sent, and returns the secrets in it.
-    async fn prepare(
+    pub(crate) async fn prepare(
         &self,
         request: &mut Outgoing,
         identity: Identity<'_>,
@@ -187,15 +203,13 @@ impl Upstream {
         if let Some(credential) = &self.credential {
             let secret = credential.secret(identity).await.map_err(NotSent::NoCredential)?;
             credential.attach(request, &secret)?;
-            if let Some(password) = credential.password() {
-                secrets.push(password);
-            }
+            credential.add_parts(&secret, &mut secrets);
             secrets.push(secret);
         }
         Ok(secrets)
     }
 
-    fn drop_refused_token(&self, identity: Identity<'_>, secrets: &[Arc<str>]) {
+    pub(crate) fn drop_refused_token(&self, identity: Identity<'_>, secrets: &[Arc<str>]) {
         if let (Some(credential), Some(refused)) = (&self.credential, secrets.last()) {
             credential.invalidate(identity, refused);
         }

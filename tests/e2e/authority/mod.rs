@@ -1,5 +1,6 @@
 //! A tool acts with its caller's authority: providers, rules, bindings, credentials and confirmation.
 
+mod aws_sigv4;
 mod bindings;
 mod challenges;
 mod conditions;

@@ -8,6 +8,7 @@ mod configuration;
 mod demo;
 mod dialects;
 mod failures;
+mod jobs;
 mod limits;
 mod revisions;
 mod routing;

@@ -1268,6 +1268,271 @@ spec:
                               nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
+                        aws_sigv4:
+                          type: object
+                          properties:
+                            region:
+                              type: string
+                              nullable: true
+                            service:
+                              type: string
+                              description: The service's signing name, such as `execute-api`, `s3` or `bedrock-agentcore`.
+                              nullable: true
+                            access_key_id:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                  nullable: true
+                                file:
+                                  type: string
+                                  nullable: true
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      nullable: true
+                                    key:
+                                      type: string
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Where a secret is kept.
+                              nullable: true
+                            secret_access_key:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                  nullable: true
+                                file:
+                                  type: string
+                                  nullable: true
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      nullable: true
+                                    key:
+                                      type: string
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: Where a secret is kept.
+                              nullable: true
+                            session_token:
+                              type: object
+                              properties:
+                                env:
+                                  type: string
+                                  nullable: true
+                                file:
+                                  type: string
+                                  nullable: true
+                                secret:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      nullable: true
+                                    key:
+                                      type: string
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - key
+                                  description: One key of a Kubernetes Secret or ConfigMap.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: For temporary keys.
+                              nullable: true
+                            web_identity:
+                              type: object
+                              properties:
+                                role_arn:
+                                  type: string
+                                  nullable: true
+                                token_file:
+                                  type: string
+                                  description: >-
+                                    The file with the token that STS takes for the role's keys. It is read again
+                                    when it changes.
+                                  nullable: true
+                                session_name:
+                                  type: string
+                                  description: The name that CloudTrail shows. The default is `toolgate`.
+                                  nullable: true
+                                sts_url:
+                                  type: string
+                                  description: The default is the region's own endpoint.
+                                  nullable: true
+                                tls:
+                                  type: object
+                                  properties:
+                                    ca_file:
+                                      type: string
+                                      description: Authorities to trust in place of the system's.
+                                      nullable: true
+                                    ca:
+                                      type: object
+                                      properties:
+                                        env:
+                                          type: string
+                                          nullable: true
+                                        file:
+                                          type: string
+                                          nullable: true
+                                        secret:
+                                          type: object
+                                          properties:
+                                            name:
+                                              type: string
+                                              nullable: true
+                                            key:
+                                              type: string
+                                              nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          required:
+                                          - name
+                                          - key
+                                          description: One key of a Kubernetes Secret or ConfigMap.
+                                          nullable: true
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      description: The same as `ca_file`, kept as a secret.
+                                      nullable: true
+                                    cert_file:
+                                      type: string
+                                      description: A client certificate chain.
+                                      nullable: true
+                                    key_file:
+                                      type: string
+                                      description: The client certificate's private key.
+                                      nullable: true
+                                    cert:
+                                      type: object
+                                      properties:
+                                        env:
+                                          type: string
+                                          nullable: true
+                                        file:
+                                          type: string
+                                          nullable: true
+                                        secret:
+                                          type: object
+                                          properties:
+                                            name:
+                                              type: string
+                                              nullable: true
+                                            key:
+                                              type: string
+                                              nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          required:
+                                          - name
+                                          - key
+                                          description: One key of a Kubernetes Secret or ConfigMap.
+                                          nullable: true
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      description: The same as `cert_file`, kept as a secret.
+                                      nullable: true
+                                    key:
+                                      type: object
+                                      properties:
+                                        env:
+                                          type: string
+                                          nullable: true
+                                        file:
+                                          type: string
+                                          nullable: true
+                                        secret:
+                                          type: object
+                                          properties:
+                                            name:
+                                              type: string
+                                              nullable: true
+                                            key:
+                                              type: string
+                                              nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          required:
+                                          - name
+                                          - key
+                                          description: One key of a Kubernetes Secret or ConfigMap.
+                                          nullable: true
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      description: The same as `key_file`, kept as a secret.
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Authorities to trust for `sts_url`, in place of the system's.
+                                  nullable: true
+                                proxy:
+                                  type: object
+                                  properties:
+                                    url:
+                                      type: string
+                                      description: An http or https URL.
+                                      nullable: true
+                                    username:
+                                      type: string
+                                      nullable: true
+                                    password:
+                                      type: object
+                                      properties:
+                                        env:
+                                          type: string
+                                          nullable: true
+                                        file:
+                                          type: string
+                                          nullable: true
+                                        secret:
+                                          type: object
+                                          properties:
+                                            name:
+                                              type: string
+                                              nullable: true
+                                            key:
+                                              type: string
+                                              nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          required:
+                                          - name
+                                          - key
+                                          description: One key of a Kubernetes Secret or ConfigMap.
+                                          nullable: true
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      description: Where a secret is kept.
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - url
+                                  description: >-
+                                    An HTTP proxy. Without one, connections are direct whatever the environment
+                                    says.
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - role_arn
+                              - token_file
+                              description: A role to assume, in place of keys.
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - region
+                          - service
+                          nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       description: What goes upstream in place of the caller's token.
                       nullable: true

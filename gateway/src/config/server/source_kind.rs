@@ -202,6 +202,11 @@ impl SourceConfig {
             return Err(ConfigError::new("this is only for a source with `bind`").at("unbound"));
         }
         self.overrides.check()?;
+        if self.openapi.is_none()
+            && let Some(entry) = self.overrides.entries().find(|entry| entry.changes.poll.is_some())
+        {
+            return Err(entry.locate(ConfigError::new("this is only for a source with `openapi`").at("poll")));
+        }
         if self.output_schema {
             self.refuse_trimming()?;
         }

@@ -17,7 +17,7 @@ use crate::catalogue::lock::Lock;
 use crate::catalogue::{Choice, Curation};
 use crate::config::{CommonSettings, SourceConfig, SourceKind};
 use crate::load::feeds::Feed;
-use crate::policy::SpecScopes;
+use crate::policy::{SpecScopes, compile_polls};
 use crate::state::{PassInstructions, Source};
 
 pub struct SourcePlan {
@@ -95,6 +95,7 @@ impl SourcePlan {
         curation.claim_headers = claim_headers(&config.claim_headers(), Vec::new())?;
         curation.drops_unwanted_outputs =
             config.openapi.is_some() && !config.output_schema && common.overrides.select_output_schemas();
+        curation.polls = compile_polls(common.overrides)?;
         curation.is_pickable = common.pick_fields;
         curation.max_result_size = common.max_result_size;
         let instructions = match config.instructions {

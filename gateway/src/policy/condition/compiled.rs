@@ -101,14 +101,7 @@ impl Condition {
 
 impl CompiledCondition {
     fn new(source: &str) -> Result<Self, ConfigError> {
-        if source.len() > MAX_SOURCE_LENGTH {
-            return Err(ConfigError::new(format!("a condition has at most {MAX_SOURCE_LENGTH} characters")));
-        }
-        let Some(compiled) = catch_panic(|| ENVIRONMENT.compile(source)) else {
-            return Err(ConfigError::new(ConditionError::LibraryPanic.to_string()));
-        };
-        let program = compiled.map_err(|errors| ConfigError::new(format!("not valid CEL: {errors}")))?;
-        check_references(&program)?;
+        let program = parse(source, &VARIABLES, "`args`, `claims` and `tool`")?;
         let reachable = ReachablePaths {
             arguments: paths_into(&program, "args"),
             claims: paths_into(&program, "claims"),
@@ -139,35 +132,60 @@ impl CompiledCondition {
         let claims = facts.caller.map_or(&no_claims, |caller| &caller.claims);
         let tool = if self.reachable.tool.is_empty() { Value::Null } else { facts.tool_value(tool_name) };
         let arguments = facts.arguments.parts(&self.reachable.arguments)?;
-        let charge_round = || budget::spend(self.metered.steps).is_err();
-        let mut context = Context::with_env(ENVIRONMENT.clone());
-        context.set_interrupt(&charge_round);
-        add_variable(&mut context, "args", &arguments, &self.reachable.arguments);
-        add_variable(&mut context, "claims", claims, &self.reachable.claims);
-        add_variable(&mut context, "tool", &tool, &self.reachable.tool);
-        add_variable(&mut context, "values", values, &self.reachable.values);
-        let Some(outcome) = catch_panic(|| context.resolve(&self.metered.expression)) else {
-            return Err(ConditionError::LibraryPanic);
-        };
-        // The variables may have been converted only in part.
-        budget::spend(0)?;
-        match outcome {
-            Ok(cel::Value::Bool(holds)) => Ok(holds),
-            Ok(_) => Err(ConditionError::NotBoolean),
-            Err(error) => {
-                let reason = excerpt(&error.to_string(), MAX_QUOTED_ERROR_BYTES).into_owned();
-                Err(ConditionError::Evaluation { reason })
-            }
+        let variables: [Variable<'_>; 4] = [
+            ("args", &arguments, &self.reachable.arguments),
+            ("claims", claims, &self.reachable.claims),
+            ("tool", &tool, &self.reachable.tool),
+            ("values", values, &self.reachable.values),
+        ];
+        run(&self.metered, &variables)
+    }
+}
+
+/// `hint` names the `variables` in an error.
+pub(super) fn parse(source: &str, variables: &[&str], hint: &str) -> Result<Program, ConfigError> {
+    if source.len() > MAX_SOURCE_LENGTH {
+        return Err(ConfigError::new(format!("a condition has at most {MAX_SOURCE_LENGTH} characters")));
+    }
+    let Some(compiled) = catch_panic(|| ENVIRONMENT.compile(source)) else {
+        return Err(ConfigError::new(ConditionError::LibraryPanic.to_string()));
+    };
+    let program = compiled.map_err(|errors| ConfigError::new(format!("not valid CEL: {errors}")))?;
+    check_references(&program, variables, hint)?;
+    Ok(program)
+}
+
+/// A variable's name, its value, and the parts of it that the condition can reach.
+type Variable<'a> = (&'a str, &'a Value, &'a [VariablePath]);
+
+pub(super) fn run(metered: &Metered, variables: &[Variable<'_>]) -> Result<bool, ConditionError> {
+    let charge_round = || budget::spend(metered.steps).is_err();
+    let mut context = Context::with_env(ENVIRONMENT.clone());
+    context.set_interrupt(&charge_round);
+    for (name, value, reachable) in variables {
+        add_variable(&mut context, name, value, reachable);
+    }
+    let Some(outcome) = catch_panic(|| context.resolve(&metered.expression)) else {
+        return Err(ConditionError::LibraryPanic);
+    };
+    // The variables may have been converted only in part.
+    budget::spend(0)?;
+    match outcome {
+        Ok(cel::Value::Bool(holds)) => Ok(holds),
+        Ok(_) => Err(ConditionError::NotBoolean),
+        Err(error) => {
+            let reason = excerpt(&error.to_string(), MAX_QUOTED_ERROR_BYTES).into_owned();
+            Err(ConditionError::Evaluation { reason })
         }
     }
 }
 
 /// Refuses unknown variables and functions, which CEL itself would report only in a call.
-fn check_references(program: &Program) -> Result<(), ConfigError> {
+fn check_references(program: &Program, variables: &[&str], hint: &str) -> Result<(), ConfigError> {
     let references = program.references();
     for name in references.variables() {
-        if !VARIABLES.contains(&name) && !TYPE_NAMES.contains(&name) {
-            let message = format!("`{name}` is not known; a condition can use `args`, `claims` and `tool`");
+        if !variables.contains(&name) && !TYPE_NAMES.contains(&name) {
+            let message = format!("`{name}` is not known; a condition can use {hint}");
             return Err(ConfigError::new(message));
         }
     }
@@ -195,7 +213,7 @@ fn check_values(paths: &[VariablePath], values: &Values) -> Result<(), ConfigErr
     Ok(())
 }
 
-fn paths_into(program: &Program, variable: &str) -> Vec<VariablePath> {
+pub(super) fn paths_into(program: &Program, variable: &str) -> Vec<VariablePath> {
     if program.references().has_variable(variable) {
         reachable_paths(program.expression(), variable)
     } else {

@@ -9,6 +9,11 @@ use super::secret::{Secret, SecretValue};
 pub trait Environment {
     fn secret(&self, secret: &Secret) -> Result<SecretValue, ConfigError>;
 
+    /// The token in a file by which the gateway proves who it is to a cloud.
+    fn identity_token(&self, path: &Path) -> Result<SecretValue, ConfigError> {
+        self.secret(&Secret::File(path.to_owned()))
+    }
+
     /// Reads a file that the configuration names. When the file changes, its reader is built again.
     fn file(&self, path: &Path) -> Result<Vec<u8>, ConfigError>;
 }

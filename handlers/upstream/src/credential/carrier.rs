@@ -1,14 +1,19 @@
 //! The part of a request that carries a credential.
 
+use std::sync::Arc;
+
 use http::HeaderName;
 use http::header::{AUTHORIZATION, COOKIE};
 use toolgate_core::settings::{At, ConfigError};
 use toolgate_core::tool::Location;
 
+use super::aws;
 use super::settings::{ApiKey, CredentialSettings, KeyLocation, UserToken};
 use crate::headers::{HeaderValueError, secret_header, settable_name};
+use crate::masking::MASK;
 use crate::message::Outgoing;
 use crate::percent::encode_component;
+use crate::sigv4::{self, AwsKeys, Scope, Signer};
 
 pub(super) enum Carrier {
     /// The `Authorization` header. The prefix is the scheme with a space after it.
@@ -18,6 +23,8 @@ pub(super) enum Carrier {
     Header(HeaderName),
     Query(String),
     Cookie(String),
+    /// The secret is not sent. It holds the keys that sign the request.
+    AwsSignature(Arc<Scope>),
 }
 
 impl Carrier {
@@ -31,6 +38,7 @@ impl Carrier {
             CredentialSettings::UserToken(UserToken { header: Some(name), .. }) => {
                 settable_name(name).map(Self::Header).at("header")
             }
+            CredentialSettings::AwsSigV4(settings) => Ok(Self::AwsSignature(Arc::new(aws::scope(settings)?))),
             _ => Ok(Self::BEARER),
         }
     }
@@ -45,14 +53,24 @@ impl Carrier {
         }
     }
 
-    /// The location and name of the parameter that the credential fills.
-    pub fn parameter(&self) -> (Location, String) {
-        match self {
+    /// The location and name of each parameter that the credential fills.
+    pub fn parameters(&self) -> Vec<(Location, String)> {
+        let only = match self {
+            Self::AwsSignature(_) => return sigv4::HEADERS.map(|name| (Location::Header, name.to_string())).into(),
             Self::Authorization { .. } => (Location::Header, AUTHORIZATION.to_string()),
             Self::Header(name) => (Location::Header, name.to_string()),
             Self::Query(name) => (Location::Query, name.clone()),
             Self::Cookie(name) => (Location::Cookie, name.clone()),
+        };
+        vec![only]
+    }
+
+    /// Shows where the credential would go.
+    pub fn attach_mask(&self, request: &mut Outgoing) -> Result<(), HeaderValueError> {
+        if let Self::AwsSignature(_) = self {
+            return Self::Header(AUTHORIZATION).attach(request, &format!("{} {MASK}", sigv4::ALGORITHM));
         }
+        self.attach(request, MASK)
     }
 
     pub fn attach(&self, request: &mut Outgoing, secret: &str) -> Result<(), HeaderValueError> {
@@ -65,6 +83,9 @@ impl Carrier {
             }
             Self::Query(name) => {
                 request.add_query_key(format!("{}={}", encode_component(name), encode_component(secret)).into());
+            }
+            Self::AwsSignature(scope) => {
+                request.signer = Some(Arc::new(Signer::new(scope.clone(), &AwsKeys::split(secret))?));
             }
             Self::Cookie(name) => {
                 let cookies = match request.headers.get(COOKIE) {

@@ -19,6 +19,8 @@ pub enum TokenError {
     Refused { status: StatusCode, code: String },
     #[error("the authorization server's reply holds no access token")]
     MissingToken,
+    #[error("the reply of AWS STS holds no keys")]
+    MissingKeys,
     #[error("the authorization server issued something other than a bearer token")]
     NotBearer,
     #[error("the authorization server issued something other than an access token")]
@@ -67,6 +69,7 @@ impl Classify for TokenError {
             Self::NoReply(_)
             | Self::Refused { .. }
             | Self::MissingToken
+            | Self::MissingKeys
             | Self::NotBearer
             | Self::NotDiscovered(_)
             | Self::NotAccessToken

@@ -11,6 +11,7 @@ use super::context::{CredentialContext, Identity};
 use super::error::TokenError;
 use super::identity_signer::IdentitySigner;
 use super::settings::{SignedIdentity, TokenRequest};
+use super::sts::Sts;
 use super::token_endpoint::{GrantType, TokenEndpoint};
 
 pub(super) struct IssuedTokens {
@@ -22,6 +23,7 @@ pub(super) struct IssuedTokens {
 enum TokenIssuer {
     AuthorizationServer(Box<TokenEndpoint>),
     Gateway(IdentitySigner),
+    Sts(Box<Sts>),
 }
 
 impl IssuedTokens {
@@ -41,6 +43,11 @@ impl IssuedTokens {
         Ok(Self::new(TokenIssuer::Gateway(signer), context))
     }
 
+    /// The temporary keys of an AWS role.
+    pub fn assumed(sts: Sts, context: &CredentialContext<'_>) -> Self {
+        Self::new(TokenIssuer::Sts(Box::new(sts)), context)
+    }
+
     fn new(issuer: TokenIssuer, context: &CredentialContext<'_>) -> Self {
         Self { issuer, credential_id: unique_id(), cache: context.cache.clone() }
     }
@@ -49,6 +56,7 @@ impl IssuedTokens {
         match &self.issuer {
             TokenIssuer::AuthorizationServer(endpoint) => endpoint.carries_caller(),
             TokenIssuer::Gateway(_) => true,
+            TokenIssuer::Sts(_) => false,
         }
     }
 
@@ -70,6 +78,7 @@ impl IssuedTokens {
         let outcome = match &self.issuer {
             TokenIssuer::AuthorizationServer(endpoint) => endpoint.request_token(identity.caller).await,
             TokenIssuer::Gateway(signer) => signer.sign(identity),
+            TokenIssuer::Sts(sts) => sts.assume_role().await,
         };
         match outcome {
             Ok(entry) => entry,
@@ -84,7 +93,7 @@ impl IssuedTokens {
     fn key(&self, identity: Identity<'_>) -> TokenKey {
         let caller = if self.carries_caller() { identity.caller.map(Caller::fingerprint) } else { None };
         let tool = match self.issuer {
-            TokenIssuer::AuthorizationServer(_) => None,
+            TokenIssuer::AuthorizationServer(_) | TokenIssuer::Sts(_) => None,
             TokenIssuer::Gateway(_) => Some(identity.tool.into()),
         };
         TokenKey { credential_id: self.credential_id, caller, tool }

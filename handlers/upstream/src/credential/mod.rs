@@ -1,5 +1,6 @@
 //! What a request carries upstream in place of the caller's token.
 
+mod aws;
 mod cache;
 mod carrier;
 mod code_flow;
@@ -11,6 +12,7 @@ mod oauth_client;
 mod resolved;
 mod settings;
 mod signing_keys;
+mod sts;
 mod token_endpoint;
 mod token_reply;
 mod user_tokens;
@@ -22,8 +24,8 @@ pub use error::{SigningError, TokenError};
 pub use oauth_client::OAuthClient;
 pub use resolved::Credential;
 pub use settings::{
-    ApiKey, Basic, ClientAuth, ClientRegistration, CredentialSettings, KeyLocation, SignedIdentity, TokenRequest,
-    UserOAuth, UserToken,
+    ApiKey, AwsSigV4, Basic, ClientAuth, ClientRegistration, CredentialSettings, KeyLocation, SignedIdentity,
+    TokenRequest, UserOAuth, UserToken, WebIdentity,
 };
 pub use signing_keys::SigningKeys;
 pub use token_reply::TokenReply;

@@ -29,18 +29,14 @@ pub struct OAuthClient {
 }
 
 impl OAuthClient {
-    /// Posts a form. Asking for a token, or about one, is safe to repeat, so a broken connection is retried once.
+    /// Posts a form that is safe to repeat.
     pub async fn post(&self, fields: &[(&str, &str)]) -> Result<Reply, Failure> {
         self.post_to(&self.url, fields).await
     }
 
     /// Like [`OAuthClient::post`], to another endpoint of the same server.
     pub(super) async fn post_to(&self, url: &HttpUrl, fields: &[(&str, &str)]) -> Result<Reply, Failure> {
-        let request = self.authenticated_form(url, fields)?;
-        match self.client.exchange(request.clone(), Holder::Gateway, MAX_REPLY, TIMEOUT).await {
-            Err(Failure::Broken(_)) => self.client.exchange(request, Holder::Gateway, MAX_REPLY, TIMEOUT).await,
-            outcome => outcome,
-        }
+        ask_for_token(&self.client, self.authenticated_form(url, fields)?).await
     }
 
     fn authenticated_form(&self, url: &HttpUrl, fields: &[(&str, &str)]) -> Result<Outgoing, Failure> {
@@ -62,5 +58,13 @@ impl OAuthClient {
                 Ok(request)
             }
         }
+    }
+}
+
+/// Asking for a token, or about one, is safe to repeat, so a broken connection is retried once.
+pub(super) async fn ask_for_token(client: &Client, request: Outgoing) -> Result<Reply, Failure> {
+    match client.exchange(request.clone(), Holder::Gateway, MAX_REPLY, TIMEOUT).await {
+        Err(Failure::Broken(_)) => client.exchange(request, Holder::Gateway, MAX_REPLY, TIMEOUT).await,
+        outcome => outcome,
     }
 }

@@ -7,15 +7,18 @@ use http::Method;
 use toolgate_core::settings::{At, ConfigError, SecretValue};
 use toolgate_core::tool::Location;
 
+use super::aws::StaticKeys;
 use super::carrier::Carrier;
 use super::context::{CredentialContext, Identity};
 use super::error::TokenError;
 use super::issued::IssuedTokens;
 use super::settings::{Basic, CredentialSettings, TokenRequest};
+use super::sts::Sts;
 use super::token_endpoint::GrantType;
 use super::user_tokens::UserTokens;
 use crate::headers::HeaderValueError;
 use crate::message::Outgoing;
+use crate::sigv4::AwsKeys;
 
 pub struct Credential {
     source: SecretSource,
@@ -25,6 +28,7 @@ pub struct Credential {
 enum SecretSource {
     Static(SecretValue),
     Basic { username: String, password: SecretValue },
+    AwsKeys(Box<StaticKeys>),
     Issued(IssuedTokens),
     User(Arc<dyn UserTokens>),
 }
@@ -47,6 +51,12 @@ impl SecretSource {
             CredentialSettings::TokenExchange(request) => Self::oauth(GrantType::TokenExchange, request, context),
             CredentialSettings::OnBehalfOf(request) => Self::oauth(GrantType::OnBehalfOf, request, context),
             CredentialSettings::SignedIdentity(settings) => IssuedTokens::signed(settings, context).map(Self::Issued),
+            CredentialSettings::AwsSigV4(aws) => Ok(match &aws.web_identity {
+                Some(identity) => {
+                    Self::Issued(IssuedTokens::assumed(Sts::new(aws, identity, context).at("web_identity")?, context))
+                }
+                None => Self::AwsKeys(Box::new(StaticKeys::new(aws, environment)?)),
+            }),
             CredentialSettings::UserOAuth(_) | CredentialSettings::UserToken(_) => {
                 context.user_tokens.clone().map(Self::User).ok_or_else(|| ConfigError::new("nobody can connect here"))
             }
@@ -64,8 +74,8 @@ impl SecretSource {
 
 impl Credential {
     pub fn new(settings: &CredentialSettings, context: &CredentialContext<'_>) -> Result<Self, ConfigError> {
-        let source = SecretSource::new(settings, context).at(settings.kind())?;
         let carrier = Carrier::new(settings).at(settings.kind())?;
+        let source = SecretSource::new(settings, context).at(settings.kind())?;
         if let SecretSource::Static(secret) = &source {
             // A secret that cannot be sent is reported now, and not on the first call.
             let mut trial = Outgoing::new(Method::GET, "");
@@ -82,20 +92,26 @@ impl Credential {
         match &self.source {
             SecretSource::Issued(tokens) => tokens.carries_caller(),
             SecretSource::User(_) => true,
-            SecretSource::Static(_) | SecretSource::Basic { .. } => false,
+            SecretSource::Static(_) | SecretSource::Basic { .. } | SecretSource::AwsKeys(_) => false,
         }
     }
 
-    /// The password of basic authentication. It is sent encoded, but an API could repeat it as it is.
-    pub(crate) fn password(&self) -> Option<Arc<str>> {
-        match &self.source {
-            SecretSource::Basic { password, .. } => Some(password.expose()),
-            SecretSource::Static(_) | SecretSource::Issued(_) | SecretSource::User(_) => None,
+    /// Adds the parts of `secret` that an API could repeat by themselves, such as the password of basic authentication.
+    pub(crate) fn add_parts(&self, secret: &str, secrets: &mut Vec<Arc<str>>) {
+        if let SecretSource::Basic { password, .. } = &self.source {
+            secrets.push(password.expose());
+        } else if let Carrier::AwsSignature(_) = self.carrier {
+            // AWS quotes the session token when it refuses a signature.
+            secrets.extend(AwsKeys::split(secret).session_token.map(Arc::from));
         }
     }
 
-    pub(crate) fn parameter(&self) -> (Location, String) {
-        self.carrier.parameter()
+    pub(crate) fn parameters(&self) -> Vec<(Location, String)> {
+        self.carrier.parameters()
+    }
+
+    pub(crate) fn attach_mask(&self, request: &mut Outgoing) -> Result<(), HeaderValueError> {
+        self.carrier.attach_mask(request)
     }
 
     /// The secret to send. An error refuses the call: there is no broader credential to fall back on.
@@ -105,6 +121,7 @@ impl Credential {
             SecretSource::Basic { username, password } => {
                 Ok(BASE64_STANDARD.encode(format!("{username}:{}", password.expose())).into())
             }
+            SecretSource::AwsKeys(keys) => Ok(keys.joined().into()),
             SecretSource::Issued(tokens) => match tokens.cached(identity) {
                 Some(token) => Ok(token),
                 // This future is boxed, or that of every call would have room for a token request.

@@ -1,5 +1,7 @@
 //! The `credential` of a source, as configuration states it.
 
+use std::path::PathBuf;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,6 +33,46 @@ pub enum CredentialSettings {
     UserOAuth(Box<UserOAuth>),
     /// Each person's own token, which they paste into a page of the gateway.
     UserToken(UserToken),
+    /// One AWS identity for every caller, with which each request is signed.
+    #[serde(rename = "aws_sigv4")]
+    AwsSigV4(Box<AwsSigV4>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AwsSigV4 {
+    pub region: String,
+    /// The service's signing name, such as `execute-api`, `s3` or `bedrock-agentcore`.
+    pub service: String,
+    #[serde(default)]
+    pub access_key_id: Option<Secret>,
+    #[serde(default)]
+    pub secret_access_key: Option<Secret>,
+    /// For temporary keys.
+    #[serde(default)]
+    pub session_token: Option<Secret>,
+    /// A role to assume, in place of keys.
+    #[serde(default)]
+    pub web_identity: Option<WebIdentity>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WebIdentity {
+    pub role_arn: String,
+    /// The file with the token that STS takes for the role's keys. It is read again when it changes.
+    pub token_file: PathBuf,
+    /// The name that CloudTrail shows. The default is `toolgate`.
+    #[serde(default)]
+    pub session_name: Option<String>,
+    /// The default is the region's own endpoint.
+    #[serde(default)]
+    pub sts_url: Option<HttpUrl>,
+    /// Authorities to trust for `sts_url`, in place of the system's.
+    #[serde(default)]
+    pub tls: Tls,
+    #[serde(default)]
+    pub proxy: Option<Proxy>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -162,6 +204,7 @@ impl CredentialSettings {
             Self::SignedIdentity(_) => "signed_identity",
             Self::UserOAuth(_) => "user_oauth",
             Self::UserToken(_) => "user_token",
+            Self::AwsSigV4(_) => "aws_sigv4",
         }
     }
 
