@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 use toolgate_core::json::{Node, excerpt};
 use toolgate_core::schema::OutlineQuery;
 use toolgate_core::tool::OutputForm;
-use toolgate_core::{Arguments, ToolResult, budget};
+use toolgate_core::{Arguments, Caller, ToolResult, apps, budget};
 
 use super::context::CallContext;
 use super::error::{Absence, CallError, Via};
+use super::filter::may_read_app;
 use super::search_tools::{DESCRIBE, way_to_call};
 use crate::catalogue::CuratedTool;
 use crate::catalogue::trim::{FieldPath, PICK_ARGUMENT};
@@ -38,11 +39,12 @@ pub(super) async fn describe_tool(
         form,
     };
     let server = context.server_for_tool(&question.name).await;
-    let found = server.find(&question.name);
+    let found = server.find(&question.name).filter(|(_, found)| found.tool.is_for_model());
     if found.is_none_or(|(_, tool)| server.check_visible(tool, context.caller()).is_err()) {
         return Err(question.no_such_tool());
     }
-    let job = move || question.answer(&server);
+    let caller = context.caller.clone();
+    let job = move || question.answer(&server, caller.as_deref());
     context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, job).await?
 }
 
@@ -51,7 +53,7 @@ impl Question {
         CallError::NoSuchTool { name: self.name.clone(), via: Via::SearchTool, cause: Absence::Unknown }
     }
 
-    fn answer(&self, server: &Server) -> Result<ToolResult, CallError> {
+    fn answer(&self, server: &Server, caller: Option<&Caller>) -> Result<ToolResult, CallError> {
         let (source, found) = server.find(&self.name).ok_or_else(|| self.no_such_tool())?;
         let tool = found.tool;
         if self.part.is_some() || self.result_field.is_some() {
@@ -59,6 +61,9 @@ impl Question {
         }
         let definition = found.view.catalogue.definitions([found.position].into_iter(), self.form);
         let mut described: Value = serde_json::from_str(&definition).map_err(|_| PoolError::Failed)?;
+        if !may_read_app(server, caller, tool) {
+            apps::remove_links(&mut described);
+        }
         described["call_with"] = way_to_call(tool).into();
         if let Some(schema) = tool.input.input_with_cuts_marked() {
             described["inputSchema"] = schema;

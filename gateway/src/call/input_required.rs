@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use toolgate_core::caller::now;
 use toolgate_core::crypto::digest;
 use toolgate_core::requester::ClientChannel;
-use toolgate_core::{Arguments, Interruption, Requester, json};
+use toolgate_core::{Arguments, Interruption, Requester, json, rpc_code};
 
 use super::client::Client;
 use super::context::CallContext;
@@ -113,6 +113,10 @@ impl RequestState<'_> {
             }
             Interruption::InputRequired { requests, state } => {
                 Ok(Questions { requests, state: Some(self.seal_with(stage, approval, state.as_deref()).await?) })
+            }
+            Interruption::Task(_) => {
+                let message = "The source answered with a task, which only a tool call can become".to_owned();
+                Err(CallError::Source(Box::new(SourceError { code: rpc_code::INTERNAL_ERROR, message, data: None })))
             }
             Interruption::Protocol { code, message, data } => {
                 Err(CallError::Source(Box::new(SourceError { code, message, data })))

@@ -2,6 +2,7 @@
 //! JSON-RPC or HTTP. `pipeline` has the stages in order.
 
 mod admit;
+mod app_calls;
 pub mod approve;
 mod check_result;
 mod client;
@@ -22,6 +23,7 @@ mod overview;
 mod pipeline;
 mod progress;
 mod questions;
+mod relayed_task;
 mod resolve;
 mod run;
 pub mod search_mode;
@@ -29,6 +31,7 @@ mod search_tools;
 mod shown;
 
 pub use admit::{admit, count_against_rate_limits, reserve, reserve_tree};
+pub use app_calls::served_name_for_app;
 pub use client::{Answering, Client, ToolCall};
 pub use confirm::consent;
 pub use context::{CallContext, ListsAs, UPSTREAM_LIST_TIMEOUT};
@@ -42,4 +45,5 @@ pub use offload::MAX_SMALL_BYTES;
 pub use pipeline::call_tool;
 pub use progress::keep_reporting_progress;
 pub use questions::{Answers, Questions, accepts_request};
+pub use relayed_task::{FilteredReport, RELAYED_TASK_LIFETIME, TaskAnswer, ask_after_task};
 pub use shown::show as show_arguments;

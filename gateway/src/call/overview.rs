@@ -11,7 +11,7 @@ const MIN_BYTES_PER_SOURCE: usize = 60;
 
 /// A sentence for each source of which the caller sees a tool. It has nothing that JSON would have to escape.
 pub(super) fn overview(server: &Server, caller: Option<&Caller>) -> String {
-    let shown = server.sources.iter().map(|source| (source, server.visible(&source.view, caller)));
+    let shown = server.sources.iter().map(|source| (source, server.visible_to_model(source, caller)));
     let shown: Vec<_> = shown.filter(|(_, tools)| !tools.is_clear()).collect();
     let share = (MAX_BYTES / shown.len().max(1)).clamp(MIN_BYTES_PER_SOURCE, MAX_BYTES_PER_SOURCE);
     let mut text = String::new();

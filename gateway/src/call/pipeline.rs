@@ -5,9 +5,10 @@ use std::time::Instant;
 use toolgate_core::failure::Classify;
 use toolgate_core::handler::Reading;
 use toolgate_core::memory::NoRoom;
-use toolgate_core::{Arguments, Content, Requester, ToolResult};
+use toolgate_core::{Arguments, Content, Interruption, Requester, ToolResult};
 
 use super::admit::{admit, count_against_rate_limits, reserve_tree};
+use super::app_calls::served_name_for_app;
 use super::approve::{Granted, find_or_request};
 use super::client::{Answering, Client, ToolCall};
 use super::confirm::{Confirmation, ask, confirm, extend_consent};
@@ -21,6 +22,7 @@ use super::filter::{self, Filtered, Reply, ToolOutput};
 use super::input_required::{MAX_ROUNDS, RequestState, Stage, ask_on_connection, requester_for};
 use super::offload::with_arguments;
 use super::questions::Answers;
+use super::relayed_task::seal_id;
 use super::resolve::{Resolved, resolve};
 use super::run::{encode, is_costly_to_encode, is_known_read, require_record, run};
 use super::search_mode::{self, Route};
@@ -35,6 +37,11 @@ pub async fn call_tool(
     client: &impl Client,
 ) -> Filtered<Result<Reply<ToolOutput>, CallError>> {
     let route = search_mode::route(context, &mut call).await;
+    if let Ok(Route::Source(Via::Name, _)) = route
+        && let Some(served) = served_name_for_app(context, &call.name).await
+    {
+        call.name = served;
+    }
     let mut record = context.record(Some(&call.name));
     record.set_trace(call.trace.take());
 
@@ -109,6 +116,10 @@ impl<C: Client> Pending<'_, '_, C> {
                 Reply::Complete(mut result) => {
                     result.content.extend(decided.note.map(Content::Note));
                     return Ok(Reply::Complete(result));
+                }
+                Reply::Task(mut task) => {
+                    task.id = seal_id(self.context, self.resolved, &task.id, picked.as_ref());
+                    return Ok(Reply::Task(task));
                 }
                 reply => return Ok(reply),
             };
@@ -199,6 +210,7 @@ impl<C: Client> Pending<'_, '_, C> {
                 }
                 return Ok(Reply::Complete(result));
             }
+            Err(Interruption::Task(task)) => return Ok(Reply::Task(task)),
             Err(interruption) => {
                 Disclosure::of(context, resolved.tool.tool).check(&interruption)?;
                 let stage = if needs_confirmation { Stage::HandlingConfirmed } else { Stage::Handling };
@@ -233,6 +245,7 @@ fn note_outcome(record: &mut CallRecord<'_>, outcome: &Result<Reply<ToolOutput>,
             record.outcome = if result.is_error { Outcome::Error } else { Outcome::Ok };
             record.upstream_status = result.upstream_status;
         }
+        Ok(Reply::Task(_)) => record.outcome = Outcome::Ok,
         Ok(Reply::InputRequired(_)) if record.outcome == Outcome::NotConnected => {}
         Ok(Reply::InputRequired(_)) => record.outcome = Outcome::AwaitingInput,
         Err(error) => {

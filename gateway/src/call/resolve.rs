@@ -33,7 +33,8 @@ pub async fn resolve<'a>(
         server = listed.insert(Box::pin(context.server_for_tool(name)).await);
         found = server.find(name).or_else(|| server.connect_tool_in_place_of(name));
     }
-    let Some((source, tool)) = found else {
+    // What comes through a search tool comes from the model.
+    let Some((source, tool)) = found.filter(|(_, found)| via == Via::Name || found.tool.is_for_model()) else {
         return Err(CallError::NoSuchTool { name: name.to_owned(), via, cause: Absence::Unknown });
     };
     check_shown(&context.server, context.caller(), tool, via)?;

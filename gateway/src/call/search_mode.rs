@@ -159,7 +159,7 @@ async fn search_tools(context: &CallContext, arguments: &Arguments) -> Result<To
         .node("limit")
         .and_then(|limit| limit.as_number()?.as_f64())
         .map_or(DEFAULT_LIMIT, |limit| limit as usize);
-    let shown = server.sources.iter().map(|source| server.visible(&source.view, context.caller())).collect();
+    let shown = server.sources.iter().map(|source| server.visible_to_model(source, context.caller())).collect();
     let found = search(context, &server, shown, query, limit).await?;
     let mut tools = Vec::new();
     for Found { catalogue, position, tool } in found {

@@ -99,6 +99,7 @@ pub async fn call(CallCommand { call: mut options, json: as_json, yes: agrees }:
 
     let output = match outcome {
         Ok(Reply::Complete(output)) => output,
+        Ok(Reply::Task(_)) => return Err("the source answered with a task, which was not asked for".to_owned().into()),
         Ok(Reply::InputRequired(questions)) => return Err(describe_questions(&questions).into()),
         Err(error) if error.is_for_model() => ToolOutput::of_error(&error),
         Err(error) => return Err(describe_error(&error, &context).await.into()),

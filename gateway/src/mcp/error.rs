@@ -260,3 +260,13 @@ pub fn challenge(context: &CallContext, error: Option<(&str, &str)>, scopes: &[S
     }
     format!("Bearer {}", parameters.join(", "))
 }
+
+pub(super) fn is_error_result(error: &CallError, revision: Revision) -> bool {
+    match error {
+        // Since 2026-07-28, the protocol has an error for a missing capability.
+        CallError::CannotConfirm => !revision.is_modern(),
+        // As in `answer_error`, but the message has the wait already.
+        CallError::RateLimited { .. } => !revision.is_modern(),
+        other => other.is_for_model(),
+    }
+}

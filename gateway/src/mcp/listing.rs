@@ -42,7 +42,11 @@ pub(super) async fn list_tools(exchange: &Exchange, request: &Request, revision:
     for part in parts.into_iter().filter(|part| !part.tools.is_clear()) {
         let listings = &context.gateway.listings;
         let form = filter::listed_form(&server, context.caller(), revision.output_form());
-        let joined = listings.joined(&part.view.catalogue, part.tools, form, &server.profile.id, context.caller());
+        let joined = match part.definitions_with_links_dropped(form) {
+            Some(text) if text.is_empty() => continue,
+            Some(text) => text.into(),
+            None => listings.joined(&part.view.catalogue, part.tools, form, &server.profile.id, context.caller()),
+        };
         definitions.raw(separator).shared(&joined);
         separator = ",";
     }
@@ -61,7 +65,11 @@ pub(super) fn fingerprint(server: &Server, caller: Option<&Caller>) -> u64 {
     let parts = filter::tools(server, caller).into_inner();
     let form = filter::listed_form(server, caller, OutputForm::Any);
     let of_search_tools = FixedState::default().hash_one((filter::search_tools(server, caller).into_inner(), form));
-    parts.map(|part| part.view.catalogue.fingerprint(part.tools.ones())).fold(of_search_tools, u64::wrapping_add)
+    let of_part = |part: ListedTools<'_>| {
+        let catalogue = &part.view.catalogue;
+        catalogue.fingerprint(part.tools.ones()) ^ catalogue.fingerprint(part.unlinked.ones()).rotate_left(1)
+    };
+    parts.map(of_part).fold(of_search_tools, u64::wrapping_add)
 }
 
 /// A cursor is the name of the last tool that was shown, so any replica can go on from it.

@@ -5,10 +5,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::StatusCode;
 use serde_json::{Map, json};
-use toolgate_core::Revision;
 use toolgate_core::lists::ListKind;
 use toolgate_core::memory::Reservation;
 use toolgate_core::requester::log_rank;
+use toolgate_core::{Revision, apps};
 
 use super::envelope::{Incoming, Message, Method, Request};
 use super::error::RpcError;
@@ -226,6 +226,9 @@ fn describe_server(
     }
     if revision.is_modern() {
         capabilities.insert("extensions".into(), json!({tasks::EXTENSION: {}}));
+    }
+    if offered.apps {
+        capabilities.entry("extensions").or_insert_with(|| json!({}))[apps::EXTENSION] = json!({});
     }
     let result = result.with("capabilities", &capabilities.into());
     match instructions.into_inner().text {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use toolgate_core::crypto::{hex, random};
 use toolgate_core::failure::{Blame, Classify, Retry};
 use toolgate_core::requester::log_rank;
-use toolgate_core::{Revision, json};
+use toolgate_core::{Revision, apps, json};
 
 use crate::call::CallContext;
 use crate::config::SessionsConfig;
@@ -142,7 +142,11 @@ impl Session {
     }
 
     pub async fn initialize(&self, revision: Revision, capabilities: &Value) -> Result<(), SessionError> {
-        self.changed(Change::Set { name: "capabilities", value: &askable(capabilities).to_string() }).await?;
+        let mut kept = askable(capabilities);
+        if apps::is_declared_in(capabilities) {
+            kept["extensions"] = apps::client_extensions();
+        }
+        self.changed(Change::Set { name: "capabilities", value: &kept.to_string() }).await?;
         self.changed_and_announced(Change::Set { name: "revision", value: revision.as_str() }).await?;
         Ok(())
     }

@@ -4,8 +4,9 @@ use toolgate_core::Revision;
 
 use super::client::McpClient;
 use super::envelope::{Method, Request};
-use super::error::RpcError;
+use super::error::{RpcError, is_error_result};
 use super::exchange::Exchange;
+use super::relay;
 use super::render::{self, Answer};
 use crate::call::{self, CallContext, CallError, Reply, ToolCall, ToolOutput};
 use crate::identity::Rejection;
@@ -94,19 +95,10 @@ pub(super) fn answer(
     match outcome {
         Ok(Reply::Complete(output)) => Ok(render::tool_result(id, revision, &output)),
         Ok(Reply::InputRequired(questions)) => Ok(render::input_required(id, revision, questions)),
+        Ok(Reply::Task(task)) => Ok(relay::tasks::created(id, &task)),
         Err(error) if is_error_result(&error, revision) => {
             Ok(render::tool_result(id, revision, &ToolOutput::of_error(&error)))
         }
         Err(error) => Err(RpcError::of_call(error, &exchange.context, revision)),
-    }
-}
-
-pub(super) fn is_error_result(error: &CallError, revision: Revision) -> bool {
-    match error {
-        // Since 2026-07-28, the protocol has an error for a missing capability.
-        CallError::CannotConfirm => !revision.is_modern(),
-        // As in `answer_error`, but the message has the wait already.
-        CallError::RateLimited { .. } => !revision.is_modern(),
-        other => other.is_for_model(),
     }
 }

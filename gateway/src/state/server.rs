@@ -174,6 +174,17 @@ impl Server {
         visible
     }
 
+    /// Like [`Server::visible`], without the tools that are only for apps.
+    pub fn visible_to_model(&self, source: &ServedSource, caller: Option<&Caller>) -> FixedBitSet {
+        let mut visible = self.visible(&source.view, caller);
+        if source.has_apps() {
+            for (position, _) in source.view.catalogue.served().filter(|(_, tool)| !tool.is_for_model()) {
+                visible.remove(position);
+            }
+        }
+        visible
+    }
+
     /// Says why `caller` does not see `tool`, which is one of this server's.
     pub fn check_visible(&self, tool: ResolvedTool<'_>, caller: Option<&Caller>) -> Result<(), Hidden> {
         if let Some(rules) = &self.top_level_rules {

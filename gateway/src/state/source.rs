@@ -44,6 +44,10 @@ impl Source {
         &self.choice.prefix
     }
 
+    pub fn has_apps(&self) -> bool {
+        self.tools.as_ref().is_some_and(|tools| tools.has_apps())
+    }
+
     pub fn passes_instructions(&self) -> bool {
         match self.instructions {
             PassInstructions::Always => true,

@@ -11,6 +11,7 @@ use crate::lists::{ListError, PromptsAndResources, Subscription};
 use crate::reserved::Reserved;
 use crate::schema::OutlineQuery;
 use crate::settings::Period;
+use crate::tasks::Tasks;
 pub use crate::tool::Diagnostics;
 use crate::{Arguments, Caller, Interruption, Requester, Tool, ToolResult, ToolSet, TraceContext};
 
@@ -95,6 +96,10 @@ pub trait Handler: Send + Sync + 'static {
     }
 
     fn encoder(&self) -> Option<&dyn Encoder> {
+        None
+    }
+
+    fn tasks(&self) -> Option<&dyn Tasks> {
         None
     }
 

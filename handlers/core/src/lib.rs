@@ -1,6 +1,7 @@
 //! What the gateway and every source of tools share: the [`Handler`] trait, tools and their schemas, callers, results,
 //! strict JSON, and the kinds of value that configuration is made of. Nothing here uses the network.
 
+pub mod apps;
 pub mod arguments;
 pub mod backoff;
 pub mod budget;
@@ -24,7 +25,9 @@ mod revision;
 pub mod rpc_code;
 pub mod schema;
 pub mod settings;
+mod source_task;
 pub mod subject;
+pub mod tasks;
 pub mod tool;
 mod trace_context;
 mod unique_id;

@@ -95,6 +95,7 @@ pub struct Capabilities {
     /// It tells of changes to single resources.
     pub subscriptions: bool,
     pub completions: bool,
+    pub apps: bool,
 }
 
 /// The part of a source that has prompts and resources.

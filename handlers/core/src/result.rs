@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use crate::json::JsonText;
+use crate::source_task::SourceTask;
 
 /// The member of structured content that repeats the notes, since some clients give a model no text beside it.
 pub const NOTES_KEY: &str = "_notes";
@@ -111,6 +112,8 @@ impl ToolResult {
 pub enum Interruption {
     /// The request is to be sent again with answers. The gateway seals `state` to the caller on its way out.
     InputRequired { requests: Value, state: Option<String> },
+    /// The call goes on at the source. This is only for a client that has declared tasks.
+    Task(Box<SourceTask>),
     /// A JSON-RPC error.
     Protocol { code: i64, message: String, data: Option<Value> },
 }

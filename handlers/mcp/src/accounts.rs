@@ -9,7 +9,7 @@ use toolgate_upstream::credential::{Account, TokenError, UserTokens};
 
 /// A client learns these once, and must be ready for whatever there is after connecting.
 pub(crate) const CAPABILITIES_UNTIL_CONNECTED: Capabilities =
-    Capabilities { prompts: true, resources: true, subscriptions: true, completions: true };
+    Capabilities { prompts: true, resources: true, subscriptions: true, completions: true, apps: true };
 
 #[derive(Clone)]
 pub struct Accounts {

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use tokio::time::Instant;
 use toolgate_core::lists::{Capabilities, ListKind};
 use toolgate_core::mirror::{self, Mirrored};
-use toolgate_core::{Call, Caller, Requester, Tool, TraceContext, json, rpc_code};
+use toolgate_core::{Call, Caller, Interruption, Requester, Tool, TraceContext, apps, json, rpc_code};
 
 use crate::accounts::CAPABILITIES_UNTIL_CONNECTED;
 use crate::connection::{McpConnection, McpSource};
@@ -25,6 +25,7 @@ use crate::resend::{handshake_for_resend, send_under};
 use crate::result::RelayedResult;
 use crate::room;
 use crate::session::Handshake;
+use crate::tasks::{UNUSABLE_TASK, takes_tasks};
 use crate::watch::ChangeListener;
 
 pub(crate) struct McpClient {
@@ -57,6 +58,7 @@ impl McpClient {
             resources: handshake.declares("/resources"),
             subscriptions: handshake.declares("/resources/subscribe"),
             completions: handshake.declares("/completions"),
+            apps: apps::is_declared_in(&handshake.capabilities),
         })
     }
 
@@ -84,7 +86,10 @@ impl McpClient {
             let result = RelayedResult::parse(result)?;
             Ok((result.room_for_trees(), result))
         };
-        read_result(outcome, parse).await
+        match read_result(outcome, parse).await? {
+            RelayedResult::Interrupted(Interruption::Task(_)) if !takes_tasks(call.requester) => Err(UNUSABLE_TASK),
+            result => Ok(result),
+        }
     }
 
     /// `definition` says which arguments are mirrored in headers.
@@ -102,7 +107,7 @@ impl McpClient {
         self.request(&request).await
     }
 
-    /// Relays a request about a prompt or a resource.
+    /// Relays a request about a prompt, a resource or a task.
     pub async fn relay(
         &self,
         method: &str,
@@ -112,14 +117,17 @@ impl McpClient {
     ) -> Result<RelayedResult, McpError> {
         let mut members = Vec::new();
         push_members(&mut members, params);
-        let name = params.get("name").or(params.get("uri")).and_then(Value::as_str);
+        let name = ["name", "uri", "taskId"].into_iter().find_map(|key| params.get(key)).and_then(Value::as_str);
         let request = RpcRequest { name, requester, trace, ..RpcRequest::new(method, &members) };
         let outcome = self.request(&request).await;
         let parse = |result: &Bytes| {
             nodes::check(result, MAX_RESULT_NODES)?;
             Ok((room::to_parse(result), RelayedResult::parse(result)?))
         };
-        read_result(outcome, parse).await
+        match read_result(outcome, parse).await? {
+            RelayedResult::Interrupted(Interruption::Task(_)) => Err(UNUSABLE_TASK),
+            result => Ok(result),
+        }
     }
 
     /// Sends a request and returns its result as JSON. It is sent again only if it is known not to have run.

@@ -9,6 +9,7 @@ use toolgate_core::arguments::TooManyNodes;
 use toolgate_core::handler::{Reading, ToolListing};
 use toolgate_core::interner::Interner;
 use toolgate_core::lists::{Capabilities, ItemList, ListError, ListKind, PromptsAndResources, Subscription};
+use toolgate_core::tasks::{TaskReport, TaskRequest, Tasks};
 use toolgate_core::{
     BoxFuture, Call, Caller, Handler, Interruption, Requester, Revision, ToolResult, ToolSet, TraceContext, rpc_code,
 };
@@ -24,11 +25,13 @@ use crate::error::{McpError, SERVICE};
 use crate::handshake::ensure_handshake;
 use crate::legacy_link::{self, ModernTools};
 use crate::links::Links;
+use crate::members::ResultMembers;
 use crate::opening::Opening;
 use crate::request::with_wire_names;
 use crate::result::{RelayedResult, parse_members, tool_result};
 use crate::room::Shares;
 use crate::schemas::SchemaSettings;
+use crate::task_report::read_report;
 use crate::transport::{Address, Transport};
 use crate::watch::ChangeListener;
 
@@ -187,6 +190,43 @@ impl McpHandler {
         usual.relay(method, params, requester, trace).await
     }
 
+    /// Relays a request that is not a call, unless the circuit is open.
+    async fn relay_unless_failing(
+        &self,
+        method: &str,
+        params: &Map<String, Value>,
+        requester: &Requester,
+        trace: Option<&TraceContext>,
+    ) -> Result<ResultMembers, Interruption> {
+        let attempt = Attempt {
+            server: &self.source.server,
+            address: "",
+            tool: params.get("name").or(params.get("uri")).and_then(Value::as_str).unwrap_or(method),
+            caller: requester.caller.as_deref(),
+            input: Input::Params(params),
+        };
+        if let Err(refusal) = self.admit(&attempt) {
+            let message = refusal.explain(SERVICE);
+            return Err(Interruption::Protocol { code: rpc_code::INTERNAL_ERROR, message, data: None });
+        }
+        // The link depends on the account. If there is none, the request itself says so.
+        let _ = self.has_credential(requester.caller.as_ref()).await;
+        let outcome = self.relay(method, params, requester, trace).await;
+        self.record(&attempt, &outcome);
+        match outcome {
+            Ok(RelayedResult::Complete(members)) => Ok(members),
+            Ok(RelayedResult::Interrupted(interruption)) => Err(interruption),
+            Err(error) => Err(self.to_interruption(&error, method)),
+        }
+    }
+
+    fn to_interruption(&self, error: &McpError, method: &str) -> Interruption {
+        error.to_protocol_error().unwrap_or_else(|| {
+            let message = self.report(error, method, Effect::Read);
+            Interruption::Protocol { code: rpc_code::INTERNAL_ERROR, message, data: None }
+        })
+    }
+
     fn admit(&self, attempt: &Attempt<'_>) -> Result<(), NotSent> {
         self.breaker.admit(attempt).map_err(NotSent::CircuitOpen)
     }
@@ -301,6 +341,10 @@ impl Handler for McpHandler {
         })
     }
 
+    fn tasks(&self) -> Option<&dyn Tasks> {
+        Some(self)
+    }
+
     fn prompts_and_resources(&self) -> Option<&dyn PromptsAndResources> {
         Some(self)
     }
@@ -363,33 +407,33 @@ impl PromptsAndResources for McpHandler {
         requester: &'a Requester,
         trace: Option<&'a TraceContext>,
     ) -> BoxFuture<'a, Result<Map<String, Value>, Interruption>> {
+        Box::pin(async move { self.relay_unless_failing(method, params, requester, trace).await.map(parse_members) })
+    }
+}
+
+impl Tasks for McpHandler {
+    fn ask<'a>(
+        &'a self,
+        id: &'a str,
+        request: TaskRequest,
+        requester: &'a Requester,
+        trace: Option<&'a TraceContext>,
+    ) -> BoxFuture<'a, Result<Option<TaskReport>, Interruption>> {
         Box::pin(async move {
-            let attempt = Attempt {
-                server: &self.source.server,
-                address: "",
-                tool: params.get("name").or(params.get("uri")).and_then(Value::as_str).unwrap_or(method),
-                caller: requester.caller.as_deref(),
-                input: Input::Params(params),
+            let mut params = Map::from_iter([("taskId".to_owned(), id.into())]);
+            let method = match request {
+                TaskRequest::Get => "tasks/get",
+                TaskRequest::Cancel => "tasks/cancel",
+                TaskRequest::Update(responses) => {
+                    params.insert("inputResponses".into(), responses.into());
+                    "tasks/update"
+                }
             };
-            if let Err(refusal) = self.admit(&attempt) {
-                let message = refusal.explain(SERVICE);
-                return Err(Interruption::Protocol { code: rpc_code::INTERNAL_ERROR, message, data: None });
+            let members = self.relay_unless_failing(method, &params, requester, trace).await?;
+            if method != "tasks/get" {
+                return Ok(None);
             }
-            // The link depends on the account. If there is none, the request itself says so.
-            let _ = self.has_credential(requester.caller.as_ref()).await;
-            let outcome = self.relay(method, params, requester, trace).await;
-            self.record(&attempt, &outcome);
-            match outcome {
-                Ok(RelayedResult::Complete(members)) => Ok(parse_members(members)),
-                Ok(RelayedResult::Interrupted(interruption)) => Err(interruption),
-                Err(error) => match error.to_protocol_error() {
-                    Some(protocol_error) => Err(protocol_error),
-                    None => {
-                        let message = self.report(&error, method, Effect::Read);
-                        Err(Interruption::Protocol { code: rpc_code::INTERNAL_ERROR, message, data: None })
-                    }
-                },
-            }
+            read_report(members).await.map(Some).map_err(|error| self.to_interruption(&error, method))
         })
     }
 }

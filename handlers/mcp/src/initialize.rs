@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use http::StatusCode;
 use serde_json::{Value, json};
-use toolgate_core::{Revision, rpc_code};
+use toolgate_core::{Revision, apps, rpc_code};
 
 use crate::connection::McpConnection;
 use crate::error::McpError;
@@ -34,7 +34,9 @@ pub(crate) async fn initialize_by_any_transport(connection: &Arc<McpConnection>)
 pub(crate) async fn initialize(connection: &Arc<McpConnection>, channel: &SessionState) -> Result<Handshake, McpError> {
     let source = &connection.source;
     let offered = source.revision.unwrap_or(Revision::NEWEST_LEGACY).as_str();
-    let capabilities = offered_capabilities(connection).to_value();
+    let mut capabilities = offered_capabilities(connection).to_value();
+    // The session and its listing serve clients of any kind.
+    capabilities["extensions"] = apps::client_extensions();
     let params = format!(r#""protocolVersion":"{offered}","capabilities":{capabilities},"clientInfo":{CLIENT_INFO},"#);
     let request = RpcRequest::new("initialize", params.as_bytes());
     let response = exchange(connection, &request, channel, source.timeout).await.inspect_err(|error| {

@@ -7,12 +7,13 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use toolgate_core::json::Rewriter;
-use toolgate_core::{Arguments, Call, Requester, Revision, TraceContext, json, mirror};
+use toolgate_core::{Arguments, Call, Requester, Revision, TraceContext, apps, json, mirror, tasks};
 
 use crate::demux::CallerId;
 use crate::session::SessionState;
+use crate::tasks::takes_tasks;
 
 pub(crate) const CLIENT_INFO: &str = concat!(r#"{"name":"toolgate","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 /// The client capabilities whose requests the gateway can pass between a server and a client.
@@ -154,14 +155,30 @@ fn push_header_member(out: &mut Vec<u8>, key: &str, value: &HeaderValue) {
 
 /// A modern server is told in each request what a legacy one is told once for its session.
 fn push_modern_meta(out: &mut Vec<u8>, requester: &Requester) {
-    let capabilities: Value = json::members(&requester.capabilities)
-        .filter(|(name, _)| RELAYED_CAPABILITIES.contains(&name.as_str()))
-        .map(|(name, declared)| (name, declared.clone()))
-        .collect();
+    let capabilities = relayed_capabilities(requester);
     push_raw_member(out, "io.modelcontextprotocol/protocolVersion", &format!("\"{}\"", Revision::MODERN.as_str()));
     push_raw_member(out, "io.modelcontextprotocol/clientCapabilities", &capabilities.to_string());
     push_raw_member(out, "io.modelcontextprotocol/clientInfo", CLIENT_INFO);
     if let Some(level) = requester.log_level() {
         push_raw_member(out, "io.modelcontextprotocol/logLevel", &format!("\"{level}\""));
     }
+}
+
+fn relayed_capabilities(requester: &Requester) -> Value {
+    let declared = &requester.capabilities;
+    // A listing serves clients of any kind, and an older client without a session may be one that shows apps.
+    if declared.is_null() {
+        return json!({"extensions": apps::client_extensions()});
+    }
+    let mut relayed: Value = json::members(declared)
+        .filter(|(name, _)| RELAYED_CAPABILITIES.contains(&name.as_str()))
+        .map(|(name, declared)| (name, declared.clone()))
+        .collect();
+    if apps::is_declared_in(declared) {
+        relayed["extensions"][apps::EXTENSION] = declared["extensions"][apps::EXTENSION].clone();
+    }
+    if takes_tasks(requester) {
+        relayed["extensions"][tasks::EXTENSION] = json!({});
+    }
+    relayed
 }

@@ -1,22 +1,20 @@
 //! Reading the result of a request that is relayed for a client.
 
 use bytes::Bytes;
-use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use toolgate_core::json::JsonText;
 use toolgate_core::{Content, Interruption, ToolResult};
 
 use crate::error::McpError;
+use crate::members::{ResultMembers, take};
 use crate::nodes::{self, MAX_MESSAGE_NODES, MAX_RESULT_NODES};
 use crate::room;
-
-/// A result's members, which stay as text so that a large one is not parsed.
-pub(crate) type ResultMembers = IndexMap<String, JsonText>;
+use crate::tasks::read_task;
 
 pub(crate) enum RelayedResult {
     /// The members that the gateway writes itself have been removed.
     Complete(ResultMembers),
-    /// The server needs input from the client first.
+    /// The server needs input from the client first, or has made the call a task.
     Interrupted(Interruption),
 }
 
@@ -31,6 +29,7 @@ impl RelayedResult {
             match result_type.as_str() {
                 Some("complete") => {}
                 Some("input_required") => return Ok(Self::Interrupted(input_required(&mut members)?)),
+                Some("task") => return Ok(Self::Interrupted(Interruption::Task(read_task(&mut members)?.into()))),
                 _ => return Err(McpError::Malformed("a kind of result that cannot be relayed")),
             }
         }
@@ -42,6 +41,10 @@ impl RelayedResult {
         }
         // Blocks are taken apart, and rewritten for older clients. Structured content stays text, whatever its size.
         if let Some(content) = members.get("content") {
+            // Servers in Go write null for an empty list.
+            if !content.as_str().starts_with('[') && content.as_str() != "null" {
+                return Err(McpError::Malformed("a result whose `content` is not an array"));
+            }
             nodes::check(content.bytes(), MAX_RESULT_NODES)?;
         }
         Ok(Self::Complete(members))
@@ -55,7 +58,7 @@ impl RelayedResult {
                 blocks + members.len() * size_of::<(String, JsonText)>()
             }
             Self::Interrupted(Interruption::InputRequired { requests, .. }) => room::of_tree(requests),
-            Self::Interrupted(Interruption::Protocol { .. }) => 0,
+            Self::Interrupted(Interruption::Task(_) | Interruption::Protocol { .. }) => 0,
         }
     }
 }
@@ -66,13 +69,6 @@ fn input_required(members: &mut ResultMembers) -> Result<Interruption, McpError>
         _ => None,
     };
     Ok(Interruption::InputRequired { requests: take(members, "inputRequests")?.unwrap_or_default(), state })
-}
-
-/// Removes a member, and parses it.
-fn take(members: &mut ResultMembers, key: &str) -> Result<Option<Value>, McpError> {
-    let Some(text) = members.shift_remove(key) else { return Ok(None) };
-    nodes::check(text.bytes(), MAX_MESSAGE_NODES)?;
-    Ok(serde_json::from_slice(text.bytes()).ok())
 }
 
 /// The result for a prompt, a resource or a completion. All of it becomes a tree, which the gateway filters.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use toolgate_core::backoff::Backoff;
 use toolgate_core::tool::About;
-use toolgate_core::{Revision, rpc_code};
+use toolgate_core::{Revision, apps, rpc_code};
 
 use crate::channel::SseChannel;
 use crate::error::McpError;
@@ -142,6 +142,9 @@ pub(crate) fn known_capabilities(result: &Value) -> Value {
             Some(Value::Bool(false)) => false.into(),
             Some(declared) => json!({"subscribe": declared.get("subscribe").is_some_and(|value| *value != false)}),
         };
+    }
+    if apps::is_declared_in(&result["capabilities"]) {
+        known["extensions"] = json!({apps::EXTENSION: {}});
     }
     known
 }

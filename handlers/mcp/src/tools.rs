@@ -127,7 +127,7 @@ impl ToolReader<'_> {
         let annotations = take(&mut members, "annotations");
         let execution = take(&mut members, "execution");
 
-        // Tasks are not relayed.
+        // The experimental tasks of 2025-11-25 are not relayed.
         if execution["taskSupport"] == "required" {
             return Err(UnusableTool::TaskOnly);
         }

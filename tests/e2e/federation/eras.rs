@@ -27,7 +27,9 @@ async fn only_an_older_client_with_a_session_is_given_a_session_with_its_own_cap
             let session = Session::anonymous(&gateway, capabilities.clone()).await;
             assert!(!goes_modern(session.call(&gateway, "echo"), &upstream).await);
         }
-        assert_eq!(params(&upstream.take_one("initialize"))["capabilities"], capabilities);
+        let mut offered = params(&upstream.take_one("initialize"))["capabilities"].take();
+        offered.as_object_mut().unwrap().remove("extensions");
+        assert_eq!(offered, capabilities);
     }
 }
 

@@ -29,7 +29,7 @@ async fn a_dead_or_hanging_upstream_leaves_the_others_working_and_joins_when_it_
 #[tokio::test]
 async fn a_call_that_may_have_run_is_never_sent_again() {
     type Failure = fn(&Seen) -> Answer;
-    let failures: [(Failure, &str); 10] = [
+    let failures: [(Failure, &str); 11] = [
         (|_| Answer::hang_up(), "outcome is unknown"),
         (|_| stream(&[]), "outcome is unknown"),
         (|_| Answer::empty(200).after(FOREVER), "did not answer within 1s"),
@@ -37,6 +37,7 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
         (|_| Answer::empty(302).header("location", "/elsewhere"), "HTTP 302"),
         (|_| Answer::bytes("text/html", "<p>"), "outcome is unknown"),
         (|seen| result(seen, json!({"resultType": "task"})), "cannot be relayed"),
+        (|seen| result(seen, json!({"content": "done"})), "is not an array"),
         (|seen| result(seen, json!({"padding": "x".repeat(9000)})), "over the limit of 8"),
         (|seen| error(seen, -32020, "Refused"), "error"),
         (|seen| error(seen, 4711, "Half of it was done").status(400), "Half of it was done"),

@@ -1,5 +1,6 @@
 //! Other MCP servers as sources, and the official conformance suite through the gateway.
 
+mod apps;
 mod asking;
 #[cfg(target_os = "linux")]
 mod children;
@@ -27,4 +28,5 @@ mod sse_streams;
 #[cfg(target_os = "linux")]
 mod stuck_children;
 mod support;
+mod tasks;
 mod transports;

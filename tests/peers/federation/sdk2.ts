@@ -1,12 +1,10 @@
 // An upstream on the official TypeScript SDK, 2.x.
 
-import { text } from "node:stream/consumers";
-
 import { McpServer, createMcpHandler, inputRequired } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { z } from "zod";
 
-import { isChild, serve } from "./serve.ts";
+import { isChild, serveFetch } from "./serve.ts";
 import { QUESTION, said, stall } from "./tools.ts";
 
 function build(): McpServer {
@@ -24,13 +22,5 @@ function build(): McpServer {
 if (isChild) {
   serveStdio(build);
 } else {
-  const handler = createMcpHandler(build);
-  serve(async (request, response) => {
-    const { method, headers } = request;
-    const init = { method, headers: headers as Record<string, string>, body: (await text(request)) || undefined };
-    const reply = await handler.fetch(new Request(`http://${headers.host}${request.url}`, init));
-    response.writeHead(reply.status, Object.fromEntries(reply.headers));
-    for await (const chunk of reply.body ?? []) response.write(chunk);
-    response.end();
-  });
+  serveFetch(createMcpHandler(build));
 }

@@ -1,15 +1,18 @@
 //! The one place where what a server has for a client is redacted, trimmed or withheld: tools, instructions, results,
 //! errors, notifications, questions, prompts and resources.
 
+mod listed;
 mod redaction;
 
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
+pub use listed::{ListedTools, may_read_app};
 pub use redaction::{redacted_arguments, redacted_uri};
 use serde_json::{Map, Value};
 use toolgate_core::lists::{Item, ListKind};
 use toolgate_core::requester::{ClientChannel, refusal};
+use toolgate_core::tasks::SourceTask;
 use toolgate_core::tool::OutputForm;
 use toolgate_core::{BoxFuture, Caller, ToolResult};
 
@@ -23,7 +26,7 @@ use crate::call::search_tools;
 use crate::catalogue::CuratedTool;
 use crate::catalogue::trim::Picked;
 use crate::limits::{INLINE_STEPS, POOL_STEPS};
-use crate::policy::{Feature, View};
+use crate::policy::Feature;
 use crate::redact::Redactor;
 use crate::state::Server;
 
@@ -45,6 +48,8 @@ pub enum Reply<T> {
     Complete(T),
     /// The client is to send its request again, with answers.
     InputRequired(Questions),
+    /// The call goes on at its source.
+    Task(Box<SourceTask>),
 }
 
 /// A notification, or a request that the client is to answer.
@@ -91,12 +96,6 @@ impl ToolOutput {
     }
 }
 
-/// The tools of one source that are to be listed.
-pub struct ListedTools<'a> {
-    pub view: &'a View,
-    pub tools: FixedBitSet,
-}
-
 /// The tools that are listed to `caller`, source by source. Their definitions were curated at load.
 pub fn tools<'a>(server: &'a Server, caller: Option<&Caller>) -> Filtered<impl Iterator<Item = ListedTools<'a>>> {
     Filtered(server.sources.iter().map(move |source| {
@@ -106,7 +105,7 @@ pub fn tools<'a>(server: &'a Server, caller: Option<&Caller>) -> Filtered<impl I
             Some(search) if search.pinned.is_some() => &server.visible(view, caller) & view.selected(search.pinned),
             Some(_) => FixedBitSet::new(),
         };
-        ListedTools { view, tools }
+        ListedTools { view, unlinked: listed::unlinked(server, caller, source, &tools), tools }
     }))
 }
 
@@ -132,6 +131,12 @@ pub(super) async fn tool_call(
     tool: Option<&Arc<CuratedTool>>,
     picked: Option<Picked>,
 ) -> Filtered<Result<Reply<ToolOutput>, CallError>> {
+    // A status message is prose, which could quote a hidden field.
+    if let Ok(Reply::Task(task)) = &mut outcome
+        && tool.is_some_and(|tool| tool.hides_fields())
+    {
+        task.message = None;
+    }
     let redactor = redaction::redactor(context);
     let is_redacted = redactor.is_some();
     // The gateway's own tools give definitions, which are listed as they are too.
@@ -151,6 +156,7 @@ pub(super) async fn tool_call(
     Filtered(outcome.map(|reply| match reply {
         Reply::Complete(result) => Reply::Complete(ToolOutput { result, schema }),
         Reply::InputRequired(questions) => Reply::InputRequired(questions),
+        Reply::Task(task) => Reply::Task(task),
     }))
 }
 
@@ -163,6 +169,12 @@ async fn redact<T: redaction::Complete>(
         Ok(Reply::Complete(result)) => redaction::complete(context, redactor, result).await.map(Reply::Complete),
         Ok(Reply::InputRequired(asked)) => {
             redaction::questions(context, redactor, asked).await.map(Reply::InputRequired)
+        }
+        Ok(Reply::Task(mut task)) => {
+            if let Some(message) = task.message.take() {
+                task.message = redaction::status_message(context, redactor, message).await;
+            }
+            Ok(Reply::Task(task))
         }
         Err(error) => Err(redaction::error(context, redactor, error).await),
     }

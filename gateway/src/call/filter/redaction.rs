@@ -108,6 +108,11 @@ pub(super) async fn message(context: &CallContext, redactor: Redactor, method: &
     redacted(context, redactor, params, size, move |redactor, params| redactor.message(&method, params)).await.ok()
 }
 
+pub(super) async fn status_message(context: &CallContext, redactor: Redactor, message: String) -> Option<String> {
+    let size = message.len();
+    redacted(context, redactor, message, size, Redactor::document_or_note).await.ok()
+}
+
 pub(super) async fn items(context: &CallContext, redactor: Redactor, items: Vec<Item>) -> Vec<Item> {
     let size = items.iter().map(|item| item.definition.bytes().len()).sum();
     let redact = |redactor: &Redactor, items: &mut Vec<Item>| {

@@ -14,7 +14,11 @@ pub fn pick_schema() -> Value {
 }
 
 /// The fields that the model picked.
-pub struct Picked(Vec<FieldPath>);
+pub struct Picked {
+    paths: Vec<FieldPath>,
+    /// What they were read from.
+    pub argument: Value,
+}
 
 impl Picked {
     /// Reads the value of [`PICK_ARGUMENT`]. An empty list gives `None`, as if the argument had been left out.
@@ -26,10 +30,10 @@ impl Picked {
                 return Err(InvalidFieldPath::TooMany);
             }
         }
-        if paths.is_empty() { Ok(None) } else { Ok(Some(Self(paths))) }
+        if paths.is_empty() { Ok(None) } else { Ok(Some(Self { paths, argument: argument.clone() })) }
     }
 
     pub(super) fn paths(&self) -> &[FieldPath] {
-        &self.0
+        &self.paths
     }
 }

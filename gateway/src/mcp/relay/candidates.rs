@@ -43,10 +43,30 @@ pub async fn candidates<'a>(context: &'a CallContext, feature: Feature, target: 
     if feature == Feature::Resources && possible.len() == 1 {
         return possible;
     }
+    if feature == Feature::Resources && target.starts_with("ui://") {
+        let linking = sources_linking_to(context, target).await;
+        if !linking.is_empty() {
+            possible.retain(|candidate| linking.contains(&candidate.position));
+            return possible;
+        }
+    }
     let asked: Vec<_> = possible.iter().map(|candidate| candidate.evidence(context, feature)).collect();
     let evidence = join_all(asked).await;
     let best = evidence.iter().copied().fold(Evidence::Possible, Ord::max);
     possible.into_iter().zip(evidence).filter(|(_, own)| *own == best).map(|(candidate, _)| candidate).collect()
+}
+
+/// The positions of the sources that have a tool with this app, which they need not list as a resource.
+async fn sources_linking_to(context: &CallContext, uri: &str) -> Vec<usize> {
+    let server = context.server_listed_once().await;
+    let mut positions = Vec::new();
+    let sources = server.sources.iter().filter(|source| source.handler.prompts_and_resources().is_some());
+    for (position, source) in sources.enumerate().filter(|(_, source)| source.has_apps()) {
+        if source.view.catalogue.served().any(|(_, tool)| tool.app_links().any(|link| link == uri)) {
+            positions.push(position);
+        }
+    }
+    positions
 }
 
 impl Candidate<'_> {

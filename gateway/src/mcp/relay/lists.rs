@@ -25,6 +25,7 @@ pub struct Offered {
     pub resources: bool,
     pub subscriptions: bool,
     pub completions: bool,
+    pub apps: bool,
     /// A source did not answer, and may have more.
     pub is_uncertain: bool,
 }
@@ -57,6 +58,7 @@ pub async fn offered_within(context: &CallContext, wait: Duration) -> Offered {
         offered.resources |= grants_resources && capabilities.resources;
         offered.subscriptions |= grants_resources && capabilities.subscriptions;
         offered.completions |= capabilities.completions;
+        offered.apps |= grants_resources && capabilities.apps;
     }
     // Before 2025-03-26 there was no capability for completions, and some servers still leave it out.
     offered.completions |= offered.prompts;

@@ -92,7 +92,7 @@ impl Relay<'_> {
             return (if is_granted { Outcome::Invalid } else { Outcome::Forbidden }, Err(self.not_found(revision)));
         };
         let outcome = match &reply {
-            Ok(Reply::Complete(_)) => Outcome::Ok,
+            Ok(Reply::Complete(_) | Reply::Task(_)) => Outcome::Ok,
             Ok(Reply::InputRequired(_)) => Outcome::AwaitingInput,
             Err(error) => error.outcome(),
         };
@@ -196,6 +196,7 @@ impl Relay<'_> {
             Ok(Reply::InputRequired(questions)) => {
                 Ok(render::input_required(self.request.id.as_ref(), revision, questions))
             }
+            Ok(Reply::Task(_)) => Err(RpcError::internal("Only a tool call can become a task")),
             Err(CallError::Source(error)) if self.action == Action::ReadResource && means_not_found(error.code) => {
                 Err(self.not_found(revision))
             }

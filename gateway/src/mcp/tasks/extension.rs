@@ -2,10 +2,9 @@
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+pub use toolgate_core::tasks::EXTENSION;
 
 use crate::mcp::envelope::Request;
-
-pub const EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 #[derive(Deserialize)]
 struct Capabilities {

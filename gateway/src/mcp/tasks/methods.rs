@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use serde_json::{Map, Value, json};
 use toolgate_core::Revision;
+use toolgate_core::tasks::TaskRequest;
 
 use super::extension::{EXTENSION, is_declared_by};
 use super::record::{Change, Task, Wait, is_own_id};
@@ -13,6 +14,7 @@ use crate::call::{CallContext, ToolOutput};
 use crate::mcp::envelope::Request;
 use crate::mcp::error::RpcError;
 use crate::mcp::exchange::Exchange;
+use crate::mcp::relay;
 use crate::mcp::render::{Answer, ResultWriter, tool_result_text};
 use crate::store::database::TaskState;
 
@@ -27,11 +29,25 @@ pub async fn answer(exchange: &Exchange, request: &Request) -> Result<Answer, Rp
         let required = json!({"extensions": {EXTENSION: {}}});
         return Err(RpcError::missing_capability("This request needs the client's tasks extension", required));
     }
-    match request.param("taskId").as_str() {
-        Some(id) if is_own_id(id) => answer_for_own(&exchange.context, request, id).await,
-        Some(_) => Err(unknown_task()),
-        None => Err(RpcError::invalid_params("`taskId` must be a string")),
-    }
+    let Value::String(id) = request.param("taskId") else {
+        return Err(RpcError::invalid_params("`taskId` must be a string"));
+    };
+    let asked = match (request.method.as_str(), request.param("inputResponses")) {
+        ("tasks/get", _) => TaskRequest::Get,
+        ("tasks/cancel", _) => TaskRequest::Cancel,
+        (_, Value::Object(responses)) => TaskRequest::Update(responses),
+        _ => return Err(RpcError::invalid_params("`inputResponses` must be an object")),
+    };
+    let sealed_id = if is_own_id(&id) {
+        let task = read(&exchange.context, &id).await?;
+        match &task.summary.wait {
+            Some(Wait::Source { sealed_id }) => sealed_id.clone(),
+            _ => return answer_for_own(&exchange.context, request, task, asked).await,
+        }
+    } else {
+        id
+    };
+    relay::tasks::answer(exchange, request, &sealed_id, asked).await?.ok_or_else(unknown_task)
 }
 
 /// The same for one that has expired, and for another caller's.
@@ -39,14 +55,16 @@ fn unknown_task() -> RpcError {
     RpcError::invalid_params("There is no such task; it may have expired")
 }
 
-async fn answer_for_own(context: &CallContext, request: &Request, id: &str) -> Result<Answer, RpcError> {
-    match request.method.as_str() {
-        "tasks/get" => return get(context, request, id).await,
-        "tasks/cancel" => cancel(context, id).await?,
-        _ => match request.param("inputResponses") {
-            Value::Object(responses) => update(context, id, &responses).await?,
-            _ => return Err(RpcError::invalid_params("`inputResponses` must be an object")),
-        },
+async fn answer_for_own(
+    context: &CallContext,
+    request: &Request,
+    task: Task,
+    asked: TaskRequest,
+) -> Result<Answer, RpcError> {
+    match asked {
+        TaskRequest::Get => return get(context, request, task).await,
+        TaskRequest::Cancel => cancel(context, &task.row.id).await?,
+        TaskRequest::Update(responses) => update(context, &task.row.id, &responses).await?,
     }
     Ok(ResultWriter::new(request.id.as_ref(), Revision::MODERN).complete())
 }
@@ -56,19 +74,18 @@ async fn read(context: &CallContext, id: &str) -> Result<Task, RpcError> {
 }
 
 /// A request that may not see the tool learns nothing of its calls either.
-async fn read_if_visible(context: &CallContext, id: &str) -> Result<Task, RpcError> {
-    let task = read(context, id).await?;
+async fn check_visible(context: &CallContext, task: &Task) -> Result<(), RpcError> {
     let server = context.server_as_listed().await;
     if server.find(&task.summary.tool).is_some_and(|(_, tool)| server.check_visible(tool, context.caller()).is_err()) {
         return Err(unknown_task());
     }
-    Ok(task)
+    Ok(())
 }
 
-async fn get(context: &CallContext, request: &Request, id: &str) -> Result<Answer, RpcError> {
-    let mut task = read_if_visible(context, id).await?;
+async fn get(context: &CallContext, request: &Request, mut task: Task) -> Result<Answer, RpcError> {
+    check_visible(context, &task).await?;
     if resume_if_ready(context, &task).await? || fail_if_lost(context, &task).await? {
-        task = read(context, id).await?;
+        task = read(context, &task.row.id).await?;
     }
     let content = match task.row.state {
         TaskState::Completed | TaskState::Failed => Some(result_or_error(context, &task).await?),
@@ -120,7 +137,8 @@ async fn cancel(context: &CallContext, id: &str) -> Result<(), RpcError> {
 /// Answers to questions that are not open are ignored.
 async fn update(context: &CallContext, id: &str, responses: &Map<String, Value>) -> Result<(), RpcError> {
     loop {
-        let task = read_if_visible(context, id).await?;
+        let task = read(context, id).await?;
+        check_visible(context, &task).await?;
         let Some(Wait::Answers(mut open)) = task.summary.wait.clone() else { return Ok(()) };
         let answered_before = open.responses.len();
         for (key, response) in responses {

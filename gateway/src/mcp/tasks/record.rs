@@ -39,8 +39,15 @@ pub struct Summary {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Wait {
-    Approval { id: String, expires_at: u64 },
+    Approval {
+        id: String,
+        expires_at: u64,
+    },
     Answers(OpenQuestions),
+    /// The call has become a task at its source too, which is relayed under this task's id.
+    Source {
+        sealed_id: String,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]

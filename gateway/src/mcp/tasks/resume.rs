@@ -24,7 +24,7 @@ const SPENT: &str = "The approval has been used by another request for the same 
 pub async fn resume_if_ready(context: &CallContext, task: &Task) -> Result<bool, RpcError> {
     match &task.summary.wait {
         Some(Wait::Answers(open)) if open.requests.is_empty() => resume(context, task).await?,
-        Some(Wait::Answers(_)) | None => return Ok(false),
+        Some(Wait::Answers(_) | Wait::Source { .. }) | None => return Ok(false),
         Some(Wait::Approval { id, .. }) => {
             let end = |message| Change::ending(TaskState::Completed, message);
             match context.settings.directory.database().approval(id).await?.map(|approval| approval.state) {

@@ -16,7 +16,7 @@ use crate::call::{CallContext, CallError, Questions, Reply, ToolCall, ToolOutput
 use crate::mcp::client::McpClient;
 use crate::mcp::client_channel::DetachableConnection;
 use crate::mcp::envelope::Request;
-use crate::mcp::error::RpcError;
+use crate::mcp::error::{RpcError, is_error_result};
 use crate::mcp::exchange::Exchange;
 use crate::mcp::render::tool_result_text;
 use crate::mcp::tools::{self, CallOutcome};
@@ -88,9 +88,12 @@ async fn change_for(context: &CallContext, task: &Task, outcome: CallOutcome, re
             Some(change) => (change, request),
             None => return Change::ending(TaskState::Completed, NOT_KEPT),
         },
+        Ok(Reply::Task(of_source)) => {
+            return Change { wait: Some(Wait::Source { sealed_id: of_source.id }), ..Change::to(TaskState::Waiting) };
+        }
         Err(error) => match waiting_for_approval(&error) {
             Some(change) => (change, request),
-            None if tools::is_error_result(&error, Revision::MODERN) => {
+            None if is_error_result(&error, Revision::MODERN) => {
                 (Change::to(TaskState::Completed), tool_result_text(&ToolOutput::of_error(&error)).into())
             }
             None => (Change::to(TaskState::Failed), RpcError::of_call(error, context, Revision::MODERN).to_json()),

@@ -7,7 +7,7 @@ use toolgate_core::Revision;
 use super::record::{Change, Task};
 use super::render;
 use super::round::{Round, waiting_for_approval};
-use crate::call::{CallContext, ToolCall};
+use crate::call::{CallContext, ToolCall, served_name_for_app};
 use crate::mcp::client_channel::DetachableConnection;
 use crate::mcp::envelope::Request;
 use crate::mcp::error::RpcError;
@@ -21,6 +21,7 @@ pub async fn call_tool(exchange: &Exchange, request: &mut Request) -> Result<Ans
     let context = &exchange.context;
     let call = tools::take_call(exchange, request)?;
     let tool = tool_of(context, &call);
+    let tool = served_name_for_app(context, &tool).await.unwrap_or(tool);
     let connection = DetachableConnection::to(exchange.outlet.clone());
     let own_exchange = Exchange { headers: exchange.headers.clone(), ..Exchange::new(context.clone()) };
     let mut round = Round::new(own_exchange, request.clone(), call, connection.clone());

@@ -18,6 +18,7 @@ pub struct ToolSet {
     about: About,
     diagnostics: Option<Arc<Diagnostics>>,
     is_for_connecting: bool,
+    has_apps: bool,
     is_retired: AtomicBool,
 }
 
@@ -36,6 +37,7 @@ impl ToolSet {
         }
         Self {
             id: unique_id(),
+            has_apps: tools.iter().any(|tool| tool.app_links().next().is_some() || !tool.is_for_model()),
             tools: tools.into_iter().map(Arc::new).collect(),
             about: About::default(),
             diagnostics: None,
@@ -52,6 +54,11 @@ impl ToolSet {
 
     pub fn is_for_connecting(&self) -> bool {
         self.is_for_connecting
+    }
+
+    /// Whether any tool links to an app, or is only for one.
+    pub fn has_apps(&self) -> bool {
+        self.has_apps
     }
 
     pub fn with_about(self, about: About) -> Self {
