@@ -1,6 +1,6 @@
 //! What each feature costs the gateway's process: `cargo bench --bench gateway [FILTER...]`. It needs Linux.
 //!
-//! `docs/performance.md` describes the method and holds the tables that this prints.
+//! `docs/development/benchmarks.md` describes the method and holds the tables that this prints.
 
 mod accounts;
 mod calls;

@@ -1,4 +1,4 @@
-//! Tokens shaped as each provider issues them, with the settings that `docs/providers.md` gives for it.
+//! Tokens shaped as each provider issues them, with the settings that `docs/reference/providers.md` gives for it.
 
 use jsonwebtoken::Algorithm;
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolgate_tests::sign_in::RealProvider;
 use toolgate_tests::{Gateway, GiteaServer, Reply, World, free_port, http_client, merged, run_peer};
 
-const MANUAL: &str = include_str!("../../../docs/connections.md");
+const MANUAL: &str = include_str!("../../../docs/reference/connections.md");
 const TOKEN_SECONDS: u64 = 6;
 
 struct Company {

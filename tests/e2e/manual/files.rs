@@ -13,7 +13,8 @@ pub fn read(path: &Path) -> String {
 }
 
 pub fn pages() -> impl Iterator<Item = PathBuf> {
-    let files = [root(), root().join("docs")].into_iter().flat_map(|folder| folder.read_dir().unwrap());
+    let folders = ["", "docs/guides", "docs/reference", "docs/development"].map(|folder| root().join(folder));
+    let files = folders.into_iter().flat_map(|folder| folder.read_dir().unwrap());
     files.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|extension| extension == "md"))
 }
 

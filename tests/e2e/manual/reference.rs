@@ -44,7 +44,7 @@ fn states_default(cell: &str, default: &Value) -> bool {
 #[tokio::test]
 async fn the_configuration_reference_has_exactly_the_keys_and_defaults_of_the_schema() {
     let schema = schema().await;
-    let page = read(&root().join("docs/configuration.md"));
+    let page = read(&root().join("docs/reference/configuration.md"));
     let mut tables = documented_keys(&page);
     let definitions = json::members(&schema["$defs"]).map(|(name, definition)| (name.as_str(), definition));
     for (name, definition) in definitions.chain([("Config", &schema)]) {

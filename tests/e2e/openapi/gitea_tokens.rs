@@ -6,7 +6,7 @@ use toolgate_tests::{GiteaServer, World, assert_has, merged};
 use super::gitea::server;
 
 const MAX_TOKENS: usize = 3000;
-/// This is under what `o200k_base` and `cl100k_base` give for these texts, as docs/catalogues.md records.
+/// This is under what `o200k_base` and `cl100k_base` give for these texts, as docs/reference/catalogues.md records.
 const BYTES_PER_TOKEN: f64 = 3.8;
 
 #[tokio::test]

@@ -32,7 +32,7 @@ async fn a_record_has_the_fields_of_the_manual_and_is_appended() {
     });
     assert_eq!(merged(record.clone(), json!({"time": null, "duration_ms": null, "call_id": null})), expected);
     for field in record.as_object().unwrap().keys() {
-        assert!(include_str!("../../../docs/audit.md").contains(&format!("`{field}`")), "{field}");
+        assert!(include_str!("../../../docs/reference/audit.md").contains(&format!("`{field}`")), "{field}");
     }
 }
 

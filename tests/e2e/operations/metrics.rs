@@ -101,6 +101,9 @@ async fn the_manual_names_every_metric() {
     for series in metrics(&gateway).await.into_keys() {
         let name = series.split('{').next().unwrap();
         let name = ["_bucket", "_sum", "_count"].iter().find_map(|part| name.strip_suffix(part)).unwrap_or(name);
-        assert!(include_str!("../../../docs/operations.md").contains(&format!("`toolgate_{name}`")), "{name}");
+        assert!(
+            include_str!("../../../docs/reference/operations.md").contains(&format!("`toolgate_{name}`")),
+            "{name}"
+        );
     }
 }

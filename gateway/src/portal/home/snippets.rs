@@ -1,4 +1,4 @@
-//! What to paste into each common client. `docs/clients.md` has the same recipes.
+//! What to paste into each common client. `docs/reference/clients.md` has the same recipes.
 
 use serde_json::json;
 

@@ -6,7 +6,7 @@ use toolgate_core::json;
 use super::support::{ALL_PATTERNS, Api};
 
 const SAMPLE: &str = include_str!("../../../cases/redaction/sample.yaml");
-const MANUAL: &str = include_str!("../../../../docs/redaction.md");
+const MANUAL: &str = include_str!("../../../../docs/reference/redaction.md");
 
 /// How many of `cases` come back `is_counted`, and how many there are.
 async fn count(api: &Api, cases: &Value, is_counted: fn(&str, &str) -> bool) -> (usize, usize) {
@@ -40,5 +40,5 @@ async fn the_manual_has_the_hits_and_false_alarms_of_each_pattern() {
         }
         rows += "\n";
     }
-    assert!(MANUAL.contains(&rows), "docs/redaction.md should have:\n{rows}");
+    assert!(MANUAL.contains(&rows), "docs/reference/redaction.md should have:\n{rows}");
 }

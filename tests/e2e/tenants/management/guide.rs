@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_tests::{Gateway, PUBLIC_URL, World, binary, merged};
 
-const PAGE: &str = include_str!("../../../../docs/management.md");
+const PAGE: &str = include_str!("../../../../docs/reference/management.md");
 
 fn blocks(language: &str) -> Vec<&'static str> {
     let guide = PAGE.split("\n## ").find(|section| section.starts_with("A first customer")).unwrap();
