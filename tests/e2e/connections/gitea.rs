@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolgate_tests::sign_in::RealProvider;
 use toolgate_tests::{Gateway, GiteaServer, Reply, World, free_port, http_client, merged, run_peer};
 
-const MANUAL: &str = include_str!("../../../docs/reference/connections.md");
+const GUIDE: &str = include_str!("../../../docs/guides/own-accounts.md");
 const TOKEN_SECONDS: u64 = 6;
 
 struct Company {
@@ -25,7 +25,7 @@ impl Company {
         gitea.create_user("owner").await;
         as_owner(&gitea, "user/repos", Some(json!({"name": "boats"}))).await;
 
-        let recipe = MANUAL.split_once("\n## Gitea\n").unwrap().1.split_once("```yaml\n").unwrap().1;
+        let recipe = GUIDE.split_once("```yaml\n").unwrap().1;
         let recipe = recipe.split_once("```").unwrap().0.replace("https://git.example.com", &gitea.url);
         let recipe = recipe.replace("https://login.example.com", &provider.url);
         let config = |client_id: &str| {
