@@ -5,8 +5,7 @@ use toolgate_tests::{Gateway, ORDERS_SPEC, World, assert_has, get_order, run, se
 
 /// The manual's example, in front of the mock API.
 fn recipe(world: &World) -> String {
-    let (_, section) =
-        include_str!("../../../docs/reference/openapi.md").split_once("## A service without a spec").unwrap();
+    let (_, section) = include_str!("../../../docs/guides/serve-an-api.md").split_once("### No spec").unwrap();
     let example = section.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
     format!("listen: 127.0.0.1:0\n{}", example.replace("https://notes.internal", &world.api.url))
 }
