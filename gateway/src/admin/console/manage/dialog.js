@@ -14,15 +14,17 @@ import { changeForm } from "./form.js";
  * @param {HTMLElement} body
  */
 function open(dialog, title, body) {
-  const opener = document.activeElement?.id;
+  // A dialog that follows another returns the focus to what opened the first.
+  const opener = document.querySelector("dialog")?.dataset.opener ?? document.activeElement?.id ?? "";
+  dialog.dataset.opener = opener;
   const heading = html("h2", { tabindex: -1 }, title);
   dialog.ariaLabel = title;
   dialog.append(heading, body);
   dialog.addEventListener("close", () => {
     dialog.remove();
     if (document.querySelector("dialog") || document.activeElement !== document.body) return;
-    // A refresh has replaced what opened the dialog.
-    (document.getElementById(opener ?? "") ?? document.querySelector("h1"))?.focus();
+    // The browser had nowhere to return the focus to, as when a refresh has replaced the button.
+    (document.getElementById(opener) ?? document.querySelector("h1"))?.focus();
   });
   document.body.append(dialog);
   dialog.showModal();
