@@ -28,8 +28,9 @@ impl History {
     }
 
     /// The chart's points for one server, or for all of them together.
-    pub fn points(&self, server: Option<&str>) -> Value {
-        let points: Vec<Value> = self.steps.lock().iter().map(|step| step.total(server).to_point()).collect();
+    pub fn points(&self, snapshot: &Snapshot, id: Option<&str>) -> Value {
+        let server = id.map(|id| ServerKey::of(id.into(), snapshot));
+        let points: Vec<Value> = self.steps.lock().iter().map(|step| step.total(server.as_ref()).to_point()).collect();
         json!({"step_seconds": STEP_DURATION.as_secs(), "steps": MAX_STEPS, "points": points})
     }
 
@@ -54,15 +55,29 @@ async fn sample(history: Weak<History>, gateway: Arc<Gateway>) {
     }
 }
 
+/// The owner tells a deleted tenant from a later one with its id.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct ServerKey {
+    id: Arc<str>,
+    owner: Option<Arc<str>>,
+}
+
+impl ServerKey {
+    fn of(id: Arc<str>, snapshot: &Snapshot) -> Self {
+        let owner = snapshot.servers.summary(&id).and_then(|entry| entry.origin.owner());
+        Self { id, owner: owner.map(Arc::from) }
+    }
+}
+
 /// The counts since the start, for each server that has had a call.
-type Totals = HashMap<Arc<str>, CallCounts>;
+type Totals = HashMap<ServerKey, CallCounts>;
 
 fn totals(snapshot: &Snapshot) -> Totals {
     let mut totals = Totals::default();
     for (id, stats) in snapshot.servers.stats() {
         let counts = CallCounts::of(stats);
         if counts.calls > 0 {
-            totals.insert(id.clone(), counts);
+            totals.insert(ServerKey::of(id.clone(), snapshot), counts);
         }
     }
     totals
@@ -71,25 +86,25 @@ fn totals(snapshot: &Snapshot) -> Totals {
 /// The calls of one interval.
 struct Step {
     /// Servers that had no call in the interval are left out.
-    servers: Vec<(Arc<str>, CallCounts)>,
+    servers: Vec<(ServerKey, CallCounts)>,
 }
 
 impl Step {
     fn between(previous: &Totals, current: &Totals) -> Self {
         let mut servers = Vec::new();
-        for (id, counts) in current {
-            let increase = counts.since(previous.get(id).copied().unwrap_or_default());
+        for (key, counts) in current {
+            let increase = counts.since(previous.get(key).copied().unwrap_or_default());
             if increase.calls > 0 {
-                servers.push((id.clone(), increase));
+                servers.push((key.clone(), increase));
             }
         }
         Self { servers }
     }
 
-    fn total(&self, server: Option<&str>) -> CallCounts {
+    fn total(&self, server: Option<&ServerKey>) -> CallCounts {
         let mut total = CallCounts::default();
-        for (id, counts) in &self.servers {
-            if server.is_none_or(|server| *server == **id) {
+        for (key, counts) in &self.servers {
+            if server.is_none_or(|server| server == key) {
                 total.calls += counts.calls;
                 total.failures += counts.failures;
                 total.microseconds += counts.microseconds;

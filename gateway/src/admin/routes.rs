@@ -103,7 +103,7 @@ impl Admin {
                 let recent = self.gateway.telemetry.recent.as_ref().ok_or_else(not_found)?;
                 recent.list(query.server.as_deref(), query.before.map(|id| id as u64), query.limit()).to_string()
             }
-            ["history"] => self.history.points(query.server.as_deref()).to_string(),
+            ["history"] => self.history.points(snapshot, query.server.as_deref()).to_string(),
             _ => return Err(not_found()),
         };
         Ok(respond(StatusCode::OK, "application/json", json))

@@ -47,12 +47,16 @@ async fn no_table_names_a_deleted_tenant_and_its_neighbour_keeps_everything() {
 }
 
 #[tokio::test]
-async fn a_later_tenant_of_the_id_has_its_own_limits_sessions_and_recent_calls() {
+async fn a_later_tenant_of_the_id_has_its_own_limits_sessions_recent_calls_and_chart() {
     let mut saas = Saas::new().await;
     saas.template["rate_limits"] = json!([{"per": "server", "requests": 1, "window": "1h"}]);
     saas.template["sessions"] = json!({});
     let replica = saas.replica().await;
     let recent_calls = async || send(replica.request("GET calls?server=a", &Value::Null)).await.message();
+    let charted_calls = async || -> u64 {
+        let history = send(replica.request("GET history?server=a", &Value::Null)).await.message();
+        history["points"].as_array().unwrap().iter().map(|point| point["calls"].as_u64().unwrap()).sum()
+    };
     let ping = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"});
     replica.expect(201, "PUT tenants/a", saas.tenant("hush")).await;
     let session = Session::open(&replica, &member(&saas, "a")).await;
@@ -62,10 +66,13 @@ async fn a_later_tenant_of_the_id_has_its_own_limits_sessions_and_recent_calls()
     assert_eq!(saas.read(&replica, "a").await.status, 429);
     assert_eq!(session.post(&replica, ping.clone()).await.status, 200);
     assert_ne!(recent_calls().await, json!([]));
+    eventually("both calls are charted", async || charted_calls().await == 2).await;
 
     replica.delete("tenants/a").await;
     replica.expect(201, "PUT tenants/a", saas.tenant("hush")).await;
     assert_eq!(recent_calls().await, json!([]));
+    assert_eq!(charted_calls().await, 0);
     assert_eq!(session.post(&replica, ping).await.status, 404);
     saas.read(&replica, "a").await.success();
+    eventually("its own call is charted", async || charted_calls().await == 1).await;
 }
