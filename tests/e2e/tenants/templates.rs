@@ -170,3 +170,15 @@ async fn a_tenant_that_is_dropped_and_built_again_keeps_its_rate_limit() {
     assert_eq!(get_order(&gateway, "t0").await.status, 429);
     get_order(&gateway, "t1").await.success();
 }
+
+#[tokio::test]
+async fn a_tenant_s_url_needs_tls_unless_the_template_waives_it() {
+    let world = World::new().await;
+    let servers = json!({"acme": tenant(&world.api, json!({"base_url": "http://acme.invalid"}))});
+    let mut template = customer(&world, json!({}));
+    template["values"]["base_url"]["hosts"] = json!(["*.invalid"]);
+    assert_has(&fault(&world, template.clone(), servers.clone()).await, "values.base_url: secrets would cross");
+
+    template["values"]["base_url"]["hosts"] = json!(["http://*.invalid"]);
+    world.run(&config(&world, template, servers), "check", &["--no-secrets"]).await.success();
+}

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use toolgate_core::settings::{ConfigError, HttpUrl, Secret, not_null};
-use wildmatch::WildMatch;
+use toolgate_core::settings::{At, ConfigError, HttpUrl, Secret, not_null};
 
 use super::shape::Shape;
+use crate::config::hosts::{check_globs, check_url};
 use crate::config::values::{Author, Setting};
 
 /// The value that every tenant has.
@@ -15,7 +15,8 @@ pub const ID: &str = "id";
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct ValueConfig {
-    /// The value is a URL on one of these hosts. Each is a glob: `host` for any port, or `host:port`.
+    /// The value is a URL on one of these hosts. Each is a glob: `host` for any port, or `host:port`. Off loopback the
+    /// URL must be `https://`, unless its glob starts with `http://`.
     #[serde(deserialize_with = "not_null")]
     pub hosts: Option<Vec<String>>,
     /// The value is a secret. It stands only where secrets do, and is never shown.
@@ -39,8 +40,8 @@ impl ValueConfig {
         if self.secret && (self.hosts.is_some() || self.default.is_some()) {
             return Err(ConfigError::new("a secret has no `hosts` and no `default`"));
         }
-        if self.hosts.as_ref().is_some_and(Vec::is_empty) {
-            return Err(ConfigError::new("list at least one host").at("hosts"));
+        if let Some(hosts) = &self.hosts {
+            check_globs(hosts).at("hosts")?;
         }
         Ok(())
     }
@@ -76,10 +77,7 @@ impl ValueConfig {
             return Err(ConfigError::new(format!("give a value of its default's type: {}", type_name(default))));
         }
         if let Some(hosts) = &self.hosts {
-            let forms = host_forms(&HttpUrl::try_from(value.as_str().unwrap_or_default().to_owned())?);
-            if !hosts.iter().any(|glob| forms.iter().any(|host| WildMatch::new(glob).matches(host))) {
-                return Err(ConfigError::new(format!("the URL is on none of the template's `hosts`: {hosts:?}")));
-            }
+            check_url(&HttpUrl::try_from(value.as_str().unwrap_or_default().to_owned())?, hosts)?;
         }
         Ok(Setting::Data(value.clone()))
     }
@@ -104,10 +102,4 @@ fn type_name(value: &Value) -> &'static str {
         Value::Array(_) => "list",
         Value::Object(_) | Value::Null => "any",
     }
-}
-
-/// What a glob over hosts is matched with: the URL's host without its port, and with it.
-pub fn host_forms(url: &HttpUrl) -> [String; 2] {
-    let host = url.0.host_str().unwrap_or_default();
-    [host.to_owned(), format!("{host}:{}", url.0.port_or_known_default().unwrap_or_default())]
 }

@@ -6,7 +6,6 @@ mod shape;
 
 use std::sync::Arc;
 
-pub use declaration::host_forms;
 use declaration::{ID, ValueConfig};
 use indexmap::IndexMap;
 pub use places::has_placeholder;

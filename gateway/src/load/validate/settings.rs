@@ -5,7 +5,7 @@ use std::sync::Arc;
 use toolgate_core::settings::{At, ConfigError, HttpUrl, Secret, Size};
 use toolgate_upstream::credential::SigningKeys;
 
-use crate::config::{AuthConfig, Config, Limits};
+use crate::config::{AuthConfig, Config, LOOPBACK_HOSTS, Limits, is_secure};
 use crate::identity::seal::Sealer;
 use crate::identity::{APPROVALS_PATH, ApproverTokens, Directory, Guard, Issuers};
 use crate::load::constants::Constants;
@@ -18,7 +18,6 @@ use crate::store::database::ServerRef;
 const MIN_JSON_DEPTH: usize = 4;
 const MAX_JSON_DEPTH: usize = 512;
 const MIN_MEMORY: Size = Size::mebibytes(1);
-const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 pub fn settings(
     input: &Input,
@@ -117,9 +116,7 @@ fn public_url(config: &Config, constants: &Constants) -> Result<HttpUrl, ConfigE
 }
 
 fn check_sign_in_is_secure(config: &Config, public_url: &HttpUrl) -> Result<(), ConfigError> {
-    let host = public_url.0.host_str().unwrap_or_default();
-    let is_secure = public_url.0.scheme() == "https" || LOOPBACK_HOSTS.contains(&host);
-    if !is_secure && config.issuers.values().any(|issuer| issuer.login.is_some()) {
+    if !is_secure(public_url) && config.issuers.values().any(|issuer| issuer.login.is_some()) {
         return Err(ConfigError::new("an issuer has `login`, so this must be `https://` or loopback").at("public_url"));
     }
     Ok(())
