@@ -41,7 +41,7 @@ signingKeys:
   existingSecret: ""
   keys: [key]
 
-# A Secret with the URL of PostgreSQL, which sign-in, API keys and blocks need.
+# A Secret with the URL of PostgreSQL, which sign-in, API keys, blocks, approvals and the management API need.
 database:
   existingSecret: ""
   key: url

@@ -255,6 +255,9 @@ async fn a_sqlite_file_is_refused_unless_one_replica_keeps_it_on_a_claim() {
     for values in [
         json!({"config": login}),
         json!({"config": keys, "replicas": 1}),
+        json!({"config": {"management": {"auth": {"issuers": ["corp"]}}}}),
+        json!({"config": {"servers": {"a": {"approve": [{"by": {"claims": {}}}]}}}}),
+        json!({"config": {"templates": {"a": {"server": {"auth": {"api_keys": true}}}}}}),
         changed(json!({"replicas": 2})),
         changed(json!({"autoscaling": {"enabled": true}})),
         changed(json!({"extraVolumes": [{"name": "data", "emptyDir": {}}]})),

@@ -41,10 +41,12 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{/* Replicas with a SQLite file each would not see each other's blocks, and a pod's own file is lost with it. */}}
 {{- define "toolgate.refuseOwnFile" -}}
 {{- $file := (.Values.config.database).file | default "" -}}
-{{- $needsDatabase := not (empty $file) -}}
+{{- $needsDatabase := not (and (empty $file) (empty .Values.config.management)) -}}
 {{- range .Values.config.issuers }}{{ if (.).login }}{{ $needsDatabase = true }}{{ end }}{{ end -}}
-{{- range .Values.config.servers -}}
-{{- if and (kindIs "map" (.).auth) .auth.api_keys }}{{ $needsDatabase = true }}{{ end -}}
+{{- $servers := values (.Values.config.servers | default dict) -}}
+{{- range .Values.config.templates }}{{ $servers = append $servers (.).server }}{{ end -}}
+{{- range compact $servers -}}
+{{- if or .approve (and (kindIs "map" .auth) .auth.api_keys) }}{{ $needsDatabase = true }}{{ end -}}
 {{- end -}}
 {{- $isKept := false -}}
 {{- range $mount := .Values.extraVolumeMounts -}}
@@ -56,7 +58,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 {{- $isAlone := and (le (int .Values.replicas) 1) (not .Values.autoscaling.enabled) -}}
 {{- if and $needsDatabase (not (include "toolgate.usesPostgres" .)) (not (and $isAlone $isKept)) -}}
-{{- fail "sign-in, API keys and blocks need PostgreSQL in database.existingSecret, or else one replica with config.database.file on a persistentVolumeClaim of extraVolumes" -}}
+{{- fail "sign-in, API keys, approvals and the management API need PostgreSQL in database.existingSecret, or else one replica with config.database.file on a persistentVolumeClaim of extraVolumes" -}}
 {{- end -}}
 {{- end -}}
 
