@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::call::{CallCommand, ToolsCommand};
+use super::call::CallCommand;
 use super::caller::{CallArguments, Identity};
 use super::check::CheckArguments;
 use super::inputs::{Inputs, ServerChoice};
 use super::lock::LockArguments;
 use super::stored::{BlockArguments, ConfigFile, KeysCommand};
+use super::tools::ToolsCommand;
 use crate::load::Modules;
 
 /// A multi-tenant MCP gateway for OpenAPI services.

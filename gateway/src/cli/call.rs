@@ -1,18 +1,17 @@
-//! `toolgate tools` and `toolgate call`.
+//! `toolgate call`.
 
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
 use serde_json::{Value, json};
-use toolgate_core::json::{self, excerpt};
+use toolgate_core::json;
 use toolgate_core::result::{upstream_error_text, upstream_headers_text};
 use toolgate_core::settings::did_you_mean;
 use toolgate_core::tool::OutputForm;
 use toolgate_core::{Content, Requester, ToolResult};
 
-use super::caller::{CallArguments, Identity, parse_arguments};
-use super::inputs::{Loaded, ServerChoice};
+use super::caller::{CallArguments, parse_arguments};
 use super::serve::{self, Stdout};
 use super::{CommandResult, exit_code, printable, say, stored};
 use crate::call::{
@@ -21,17 +20,6 @@ use crate::call::{
 use crate::load::{DatabaseUse, Secrets};
 use crate::mcp::tool_result_text;
 use crate::state::Viewer;
-
-#[derive(Args)]
-pub struct ToolsCommand {
-    #[command(flatten)]
-    pub target: ServerChoice,
-    #[command(flatten)]
-    identity: Identity,
-    /// Print the definitions as `tools/list` gives them.
-    #[arg(long)]
-    json: bool,
-}
 
 #[derive(Args)]
 pub struct CallCommand {
@@ -45,34 +33,7 @@ pub struct CallCommand {
     yes: bool,
 }
 
-pub async fn list(ToolsCommand { target, identity, json: as_json }: ToolsCommand) -> CommandResult {
-    let loaded = target.inputs.load(target.server.clone(), Secrets::Optional).await?;
-    let (server, _) = loaded.server_to_use(target.server.as_deref())?;
-    stored::read_if_present(&loaded, &identity.credentials_for(&server)?).await?;
-    let caller = if identity.is_given() { identity.caller(&server).await? } else { None };
-    let viewer = if identity.is_given() { Viewer::Caller(caller.as_deref()) } else { Viewer::Operator };
-    let server = Loaded::for_caller(&server, caller.as_ref()).await?;
-    let mut definitions = Vec::new();
-    for source in &server.sources {
-        let catalogue = &source.view.catalogue;
-        let shown = server.shown(&source.view, viewer);
-        for (position, tool) in catalogue.served().filter(|(position, _)| shown.contains(*position)) {
-            if as_json {
-                definitions.push(catalogue.definitions([position].into_iter(), OutputForm::Any));
-            } else {
-                let endpoint = tool.endpoint.as_ref().map(ToString::to_string).unwrap_or_default();
-                let line = format!("{}\t{endpoint}\t{}", catalogue.name(position), excerpt(tool.summary(), 100));
-                say!("{}", printable(&line));
-            }
-        }
-    }
-    if as_json {
-        say!("{{\"tools\": [\n{}\n]}}", definitions.join(",\n"));
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-pub async fn call(CallCommand { call: mut options, json: as_json, yes: agrees }: CallCommand) -> CommandResult {
+pub async fn run(CallCommand { call: mut options, json: as_json, yes: agrees }: CallCommand) -> CommandResult {
     options.target.inputs.database = DatabaseUse::Followed;
     let loaded = options.target.inputs.load(options.target.server.clone(), Secrets::Required).await?;
     let (server, _) = loaded.server_to_use(options.target.server.as_deref())?;

@@ -17,6 +17,7 @@ mod stdio;
 mod stored;
 mod stored_tenants;
 mod test;
+mod tools;
 
 pub use builder::{Toolgate, main};
 use output::{CommandResult, counted, exit_code, printable, say};

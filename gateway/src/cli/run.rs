@@ -11,7 +11,7 @@ use super::arguments::Command;
 use super::inputs::Inputs;
 use super::output::{CommandResult, printable, say};
 use super::serve::{Serving, runtime};
-use super::{call, check, demo, explain, lock, stdio, stored, test};
+use super::{call, check, demo, explain, lock, stdio, stored, test, tools};
 use crate::config::{Config, ServerConfig};
 use crate::load::{kubernetes, stop_children};
 use crate::management;
@@ -59,8 +59,8 @@ fn run(command: Command) -> CommandResult {
         Command::Serve { inputs, listen } => serve(inputs, listen),
         Command::Stdio { target, identity } => block_on(stdio::run(target, identity)),
         Command::Check(arguments) => block_on(check::run(arguments)),
-        Command::Tools(command) => block_on(call::list(command)),
-        Command::Call(command) => block_on(call::call(command)),
+        Command::Tools(command) => block_on(tools::run(command)),
+        Command::Call(command) => block_on(call::run(command)),
         Command::Explain(call) => block_on(explain::run(call)),
         Command::Test { inputs, file } => block_on(test::run(inputs, file)),
         Command::Lock(arguments) => block_on(lock::lock(arguments)),

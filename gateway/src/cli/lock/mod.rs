@@ -3,6 +3,8 @@
 mod access;
 mod diff;
 mod survey;
+mod write;
 
 pub use diff::diff;
-pub use survey::{LockArguments, lock};
+pub use survey::LockArguments;
+pub use write::lock;

@@ -1,7 +1,6 @@
-//! Finding out what the lock file would now hold, and `toolgate lock`, which writes that.
+//! Finding out what the lock file would now hold.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
@@ -12,7 +11,7 @@ use crate::catalogue::lock::{LockFile, LockedSource, LockedSources, LockedTool, 
 use crate::catalogue::{Catalogue, ContentKey};
 use crate::cli::caller::Identity;
 use crate::cli::inputs::{Inputs, Loaded};
-use crate::cli::{CommandResult, counted, printable, say};
+use crate::cli::{CommandResult, printable};
 use crate::load::{LockUse, Secrets};
 use crate::state::Server;
 
@@ -28,15 +27,6 @@ pub struct LockArguments {
     /// For MCP upstreams that list their tools only to a caller. Without one, they stay as they are locked.
     #[command(flatten)]
     identity: Identity,
-}
-
-pub async fn lock(arguments: LockArguments) -> CommandResult {
-    let Survey { path, current, .. } = Survey::take(arguments).await?;
-    current.write(&path)?;
-    let sources = current.servers.values().flat_map(LockedSources::values);
-    let tools = sources.map(|source| source.tools.len()).sum();
-    say!("{}: {} of {}", path.display(), counted(tools, "tool"), counted(current.servers.len(), "server"));
-    Ok(ExitCode::SUCCESS)
 }
 
 pub(super) struct Survey {
