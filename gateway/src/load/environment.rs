@@ -37,7 +37,7 @@ impl LocalEnvironment {
         Self { folder, secrets, files: RefCell::default(), secret_files: Arc::default() }
     }
 
-    pub(super) fn depend_on(&self, path: &Path) {
+    fn depend_on(&self, path: &Path) {
         self.files.borrow_mut().push(Stamp::of(&self.folder.join(path)));
     }
 

@@ -18,3 +18,10 @@ pub struct Entry {
     pub is_pending: bool,
     pub origin: Origin,
 }
+
+impl Entry {
+    /// One that has nothing to serve, for a reason that only another definition can mend.
+    pub fn refused(origin: Origin, problem: &str) -> Self {
+        Self { server: None, problem: Some(problem.into()), has_outage: false, is_pending: false, origin }
+    }
+}

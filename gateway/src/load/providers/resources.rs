@@ -76,13 +76,7 @@ impl Resources {
                 Ok(_) => format!("the server id `{id}` is taken"),
                 Err(error) => error.to_string(),
             };
-            entries.push(Entry {
-                server: None,
-                problem: Some(problem.into()),
-                has_outage: false,
-                is_pending: false,
-                origin,
-            });
+            entries.push(Entry::refused(origin, &problem));
         }
         entries
     }

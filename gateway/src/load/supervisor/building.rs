@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashSet;
 use parking_lot::Mutex;
 
-use super::tracked::{Servers, Tracked};
+use super::tracked::{Tracked, TrackedServers};
 use super::waiting::Wait;
 use crate::load::events::{Event, Events};
 use crate::load::validate::Globals;
@@ -32,7 +32,13 @@ impl Builder {
     }
 
     /// Assembles the chosen servers. One that is not done in time takes on its new rules now, and the rest later.
-    pub fn assemble(&mut self, servers: &mut Servers, is_chosen: impl Fn(&str) -> bool, globals: &Globals, wait: Wait) {
+    pub fn assemble(
+        &mut self,
+        servers: &mut TrackedServers,
+        is_chosen: impl Fn(&str) -> bool,
+        globals: &Globals,
+        wait: Wait,
+    ) {
         if wait != Wait::Brief {
             for tracked in servers.values_mut().filter(|tracked| is_chosen(&tracked.definition.id)) {
                 tracked.assemble(globals);
@@ -57,7 +63,7 @@ impl Builder {
     }
 
     /// One thread builds them in turn, so that servers with the same spec share what is derived from it.
-    fn build(&mut self, due: VecDeque<Tracked>, servers: &mut Servers, globals: &Globals) {
+    fn build(&mut self, due: VecDeque<Tracked>, servers: &mut TrackedServers, globals: &Globals) {
         let mut awaited: HashSet<Arc<str>> = due.iter().map(|tracked| tracked.definition.id.clone()).collect();
         let queue = Arc::new(Mutex::new(Some(due)));
         self.spawn(queue.clone(), globals.clone());
@@ -91,7 +97,7 @@ impl Builder {
         });
     }
 
-    fn accept(&mut self, built: Tracked, servers: &mut Servers, globals: &Globals) {
+    fn accept(&mut self, built: Tracked, servers: &mut TrackedServers, globals: &Globals) {
         self.building.remove(&built.definition.id);
         if let Some(tracked) = servers.get_mut(&built.definition.id) {
             tracked.take_over(built, globals);

@@ -23,7 +23,7 @@ use crate::state::{Entry, LazyTenant, Origin, Server};
 use crate::telemetry::Stats;
 
 /// What all lazy tenants are built under.
-pub struct Conditions {
+pub struct BuildContext {
     pub globals: Globals,
     pub constants: Arc<Constants>,
     pub refused: RefusedEdits,
@@ -33,28 +33,28 @@ pub struct Conditions {
 }
 
 /// A version of a template whose example was served whole, with the tools that it had.
-pub struct Basis {
+pub struct TemplateVersion {
     pub template: Arc<Template>,
     pub tools: Arc<KnownTools>,
 }
 
 /// What the tenants of one template are built from.
-pub struct Recipe {
+pub struct TenantBuilder {
     /// As it is in force.
     pub template: Arc<Template>,
-    pub basis: Option<Arc<Basis>>,
+    pub version: Option<Arc<TemplateVersion>>,
     /// The example, with the origin of the main file's tenants.
     pub example: Entry,
-    pub conditions: Arc<Conditions>,
+    pub context: Arc<BuildContext>,
 }
 
 pub struct Tenant {
     pub id: Arc<str>,
     pub given: Arc<ServerConfig>,
     /// `None` if its template is missing.
-    pub recipe: Option<Arc<Recipe>>,
+    pub builder: Option<Arc<TenantBuilder>>,
     /// The latest that its values fit.
-    pub basis: Option<Arc<Basis>>,
+    pub version: Option<Arc<TemplateVersion>>,
     /// Set if it has another origin or problem than the example.
     pub summary: Option<Box<Entry>>,
     pub stats: OnceLock<Arc<Stats>>,
@@ -63,13 +63,13 @@ pub struct Tenant {
     pub calls_seen: AtomicU64,
 }
 
-impl Recipe {
+impl TenantBuilder {
     /// Whether a tenant that `earlier` has built would come out the same.
     pub fn builds_like(&self, earlier: &Self) -> bool {
-        let server = |recipe: &Self| recipe.example.server.as_ref().map(Arc::as_ptr);
+        let server = |builder: &Self| builder.example.server.as_ref().map(Arc::as_ptr);
         self.template == earlier.template
             && server(self) == server(earlier)
-            && self.conditions.refused.is_same(&earlier.conditions.refused)
+            && self.context.refused.is_same(&earlier.context.refused)
     }
 
     /// The server without the top-level rules. `None` if restrictions leave nothing of it.
@@ -78,21 +78,21 @@ impl Recipe {
         id: &Arc<str>,
         given: &Arc<ServerConfig>,
         origin: &Origin,
-        basis: &Basis,
+        version: &TemplateVersion,
         stats: Arc<Stats>,
     ) -> Result<Option<Arc<Server>>, ConfigError> {
-        let Conditions { globals, constants, refused, .. } = &*self.conditions;
-        let filling = Filling { template: basis.template.clone(), given: given.clone() };
+        let BuildContext { globals, constants, refused, .. } = &*self.context;
+        let filling = Filling { template: version.template.clone(), given: given.clone() };
         let config = Arc::new(fill(id, &filling, author(origin))?);
         let definition =
             Definition { filling: Some(filling), ..Definition::new(id.clone(), config.clone(), origin.clone()) };
         let plan = Plan::validate(&definition, &config, stats, globals, constants, &mut Vec::new())?;
-        let tools = |position| basis.tools.earlier(&config, position);
+        let tools = |position| version.tools.earlier(&config, position);
         let Some(assembled) = plan.assemble(tools, globals.lock())? else { return Ok(None) };
         let served = Served::new(assembled.server.into(), config.clone(), plan.secret_files.clone());
 
         let mut later = refused.restrictions(&definition, &served, globals);
-        if basis.template != self.template {
+        if version.template != self.template {
             later.push(self.template.restrictions(id, &given.values, author(origin)));
         }
         Ok(served.narrowed(&later.iter().collect::<Vec<_>>(), globals))
@@ -105,8 +105,8 @@ impl Tenant {
         Self {
             id: self.id.clone(),
             given: self.given.clone(),
-            recipe: self.recipe.clone(),
-            basis: self.basis.clone(),
+            builder: self.builder.clone(),
+            version: self.version.clone(),
             summary: self.summary.clone(),
             stats: self.stats.clone(),
             built: OnceLock::new(),
@@ -124,14 +124,15 @@ impl Tenant {
     pub fn unbuilt_summary(&self) -> &Entry {
         static NOTHING: Entry =
             Entry { server: None, problem: None, has_outage: false, is_pending: false, origin: Origin::CommandLine };
-        self.summary.as_deref().or(self.recipe.as_ref().map(|recipe| &recipe.example)).unwrap_or(&NOTHING)
+        self.summary.as_deref().or(self.builder.as_ref().map(|builder| &builder.example)).unwrap_or(&NOTHING)
     }
 
-    fn build(&self, recipe: &Recipe, basis: &Basis) -> Entry {
+    fn build(&self, builder: &TenantBuilder, version: &TemplateVersion) -> Entry {
         let mut entry = Entry { server: None, ..self.unbuilt_summary().clone() };
-        recipe.conditions.built.fetch_add(1, Ordering::Relaxed);
-        match recipe.build(&self.id, &self.given, &entry.origin, basis, self.stats.get_or_init(Arc::default).clone()) {
-            Ok(Some(server)) => entry.server = Some(server.under(&recipe.conditions.top_level_rules)),
+        builder.context.built.fetch_add(1, Ordering::Relaxed);
+        match builder.build(&self.id, &self.given, &entry.origin, version, self.stats.get_or_init(Arc::default).clone())
+        {
+            Ok(Some(server)) => entry.server = Some(server.under(&builder.context.top_level_rules)),
             Ok(None) => {
                 entry.problem.get_or_insert_with(|| "the latest restrictions leave nothing to serve".into());
             }
@@ -145,7 +146,7 @@ impl Tenant {
     }
 
     fn claim_tests(&self) -> Option<ClaimTests> {
-        let template = &self.basis.as_ref()?.template;
+        let template = &self.version.as_ref()?.template;
         let values = template.resolve(&self.id, &self.given.values, author(&self.unbuilt_summary().origin)).ok()?;
         let claims = Option::<ClaimConditions>::deserialize(template.claims(&values)).ok()?;
         ClaimTests::new(&claims.unwrap_or_default()).ok()
@@ -154,10 +155,10 @@ impl Tenant {
 
 impl LazyTenant for Tenant {
     fn entry(&self) -> &Entry {
-        match (&self.recipe, &self.basis) {
+        match (&self.builder, &self.version) {
             // Whatever has withdrawn the example, such as a deleted secret, withdraws its tenants.
-            (Some(recipe), Some(basis)) if recipe.example.server.is_some() => {
-                self.built.get_or_init(|| self.build(recipe, basis).into())
+            (Some(builder), Some(version)) if builder.example.server.is_some() => {
+                self.built.get_or_init(|| self.build(builder, version).into())
             }
             _ => self.unbuilt_summary(),
         }

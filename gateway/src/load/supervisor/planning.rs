@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toolgate_core::settings::{ConfigError, WordOr};
 
-use super::tracked::{Servers, Tracked};
+use super::tracked::{Tracked, TrackedServers};
 use crate::load::constants::Constants;
 use crate::load::definition::Definition;
 use crate::load::providers::Providers;
@@ -14,7 +14,7 @@ use crate::load::validate::{Audiences, Globals};
 /// Those of the servers that are built at load, with templates filled in. With `only`, that of this server alone.
 pub fn definitions(
     providers: &Providers<'_>,
-    running: &Servers,
+    running: &TrackedServers,
     globals: &Globals,
     only: Option<&str>,
 ) -> Vec<Definition> {
@@ -56,11 +56,11 @@ fn claimed_ids(definition: &Definition) -> impl Iterator<Item = String> {
 /// What the servers would be under `globals`. Those that have not changed are taken over from `running`.
 pub fn plan_servers(
     definitions: impl Iterator<Item = Definition>,
-    running: &Servers,
+    running: &TrackedServers,
     globals: &Globals,
     constants: &Constants,
-) -> Servers {
-    let mut servers = Servers::with_capacity(running.len());
+) -> TrackedServers {
+    let mut servers = TrackedServers::with_capacity(running.len());
     for definition in definitions {
         let id = definition.id.clone();
         if let Some(first) = servers.get_mut(&id) {
@@ -87,7 +87,7 @@ struct Precedence {
     has_own_audiences: bool,
 }
 
-fn keep_audiences_apart(servers: &mut Servers, globals: &Globals) {
+fn keep_audiences_apart(servers: &mut TrackedServers, globals: &Globals) {
     let mut in_order: Vec<&mut Tracked> = servers.values_mut().collect();
     in_order.sort_by_key(|tracked| Precedence {
         is_outside_main_file: !globals.input.config.servers.contains_key(&*tracked.definition.id),
@@ -104,7 +104,7 @@ fn keep_audiences_apart(servers: &mut Servers, globals: &Globals) {
 /// An approver's token is for no one server, so only `auth.claims` keeps another server's people from approving.
 ///
 /// A last good state goes on serving, and nobody can approve its calls.
-fn keep_approvers_apart(servers: &mut Servers) {
+fn keep_approvers_apart(servers: &mut TrackedServers) {
     let mut faults = Vec::new();
     for tracked in servers.values() {
         let Some(profile) = tracked.plan.as_ref().map(|plan| &plan.profile) else { continue };

@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering;
 
 use foldhash::HashSet;
 
-use super::tracked::{Servers, Tracked};
+use super::tracked::{Tracked, TrackedServers};
 use crate::state::{Gateway, Server, Snapshot};
 
 /// `snapshot` is that of `servers`, which take the place of `before`.
-pub fn publish(snapshot: Snapshot, servers: &Servers, before: &Servers, gateway: &Gateway) {
+pub fn publish(snapshot: Snapshot, servers: &TrackedServers, before: &TrackedServers, gateway: &Gateway) {
     let has_other_rules =
         !Arc::ptr_eq(&snapshot.settings.top_level_rules, &gateway.snapshot.load().settings.top_level_rules);
     let count = snapshot.servers.len();

@@ -9,7 +9,7 @@ use toolgate_core::settings::WordOr;
 
 use super::edits::{Edit, Edits};
 use super::served::Served;
-use super::tracked::{Servers, Tracked};
+use super::tracked::{Tracked, TrackedServers};
 use crate::config::{AuthConfig, Config, IssuerConfig, MainRestrictions, Restrictions};
 use crate::load::definition::Definition;
 use crate::load::templates::author;
@@ -64,7 +64,7 @@ impl RefusedFile {
     }
 
     /// `entries` are those of `servers`.
-    pub fn restrict(&mut self, entries: &mut HashMap<Arc<str>, Entry>, servers: &Servers, globals: &Globals) {
+    pub fn restrict(&mut self, entries: &mut HashMap<Arc<str>, Entry>, servers: &TrackedServers, globals: &Globals) {
         if self.edits.0.iter().next().is_none() {
             return;
         }

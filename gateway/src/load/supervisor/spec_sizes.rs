@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use toolgate_core::settings::{ConfigError, Size};
 
-use super::tracked::Servers;
+use super::tracked::TrackedServers;
 
 /// The specs of one namespace.
 #[derive(Default)]
@@ -14,7 +14,7 @@ struct Held {
 }
 
 /// Refuses each server whose specs do not fit beside those of the older servers of its namespace.
-pub fn keep_within_grants(servers: &mut Servers) {
+pub fn keep_within_grants(servers: &mut TrackedServers) {
     let mut namespaces = HashMap::<String, Held>::default();
     for tracked in servers.values_mut() {
         let Some(tenancy) = &tracked.definition.tenancy else { continue };

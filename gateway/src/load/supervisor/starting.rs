@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use toolgate_core::settings::ConfigError;
 
-use super::tracked::{Servers, Tracked};
+use super::tracked::{Tracked, TrackedServers};
 use super::waiting::{Wait, catch_up, distinct_feeds, wait_at_most};
 use crate::load::constants::DatabaseUse;
 use crate::load::environment::Secrets;
@@ -28,7 +28,7 @@ pub fn start_issuers(globals: &Globals, secrets: Secrets) {
 }
 
 /// Follows the database if anything needs it.
-pub fn start_directory(globals: &Globals, servers: &Servers, database: DatabaseUse) {
+pub fn start_directory(globals: &Globals, servers: &TrackedServers, database: DatabaseUse) {
     let (settings, directory) = (&globals.settings, &globals.settings.directory);
     directory.use_state_keys((!globals.input.config.state_keys.is_empty()).then(|| settings.sealer.clone()));
     if database == DatabaseUse::Unopened || directory.is_up().is_some() {
@@ -59,14 +59,14 @@ pub fn require_database(globals: &Globals) -> Result<(), LoadError> {
 }
 
 /// Starts the feeds that are not running, and waits for their first attempts.
-pub fn start_feeds(servers: &Servers, starter: &FeedStarter, wait: Wait) {
+pub fn start_feeds(servers: &TrackedServers, starter: &FeedStarter, wait: Wait) {
     for feed in servers.values().flat_map(|tracked| tracked.feeds()) {
         starter.start(feed);
     }
     Handle::current().block_on(wait_for_new_servers(servers, wait));
 }
 
-async fn wait_for_new_servers(servers: &Servers, wait: Wait) {
+async fn wait_for_new_servers(servers: &TrackedServers, wait: Wait) {
     let new_servers = || servers.values().filter(|tracked| tracked.is_new());
     let mut without_limit = Vec::new();
     let mut briefly = Vec::new();

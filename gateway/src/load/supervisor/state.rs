@@ -14,14 +14,14 @@ use toolgate_core::settings::ConfigError;
 
 use super::building::Builder;
 use super::edits::Edit;
-use super::lazy::Conditions;
+use super::lazy::BuildContext;
 use super::planning::{definitions, plan_servers};
 use super::publishing::{count_failure, publish};
 use super::refused_file::RefusedFile;
 use super::spec_sizes::keep_within_grants;
 use super::starting::{require_database, start_directory, start_feeds, start_issuers};
 use super::tenants::Tenants;
-use super::tracked::Servers;
+use super::tracked::TrackedServers;
 use super::verdict::judge;
 use super::waiting::Wait;
 use crate::config::{Config, MainRestrictions, YamlFile};
@@ -55,7 +55,7 @@ pub struct Supervisor {
     /// Those who wait for a change of the stored tenants that takes a new plan.
     pub(super) awaited: Vec<oneshot::Sender<()>>,
     /// Those that are built at load, and the examples of templates.
-    pub(super) servers: Servers,
+    pub(super) servers: TrackedServers,
     pub(super) tenants: Tenants,
 
     /// The files that the latest attempt at the main file depended on. Only their change leads to another attempt.
@@ -93,7 +93,7 @@ impl Supervisor {
             stored: Stored::default(),
             awaits_stored: false,
             awaited: Vec::new(),
-            servers: Servers::new(),
+            servers: TrackedServers::new(),
             tenants: Tenants::default(),
             main_files,
             refusal: None,
@@ -127,14 +127,14 @@ impl Supervisor {
         self.refused_file.restrict(&mut entries, &self.servers, &self.globals);
         let top_level_rules = self.refused_file.top_level_rules(&self.globals);
         put_under(&mut entries, &top_level_rules);
-        let conditions = Conditions {
+        let context = BuildContext {
             globals: self.globals.clone(),
             constants: self.constants.clone(),
             refused: self.refused_file.edits.clone(),
             top_level_rules,
             built: self.tenants.built.clone(),
         };
-        self.tenants.update(conditions, &self.servers, &entries, &self.stored);
+        self.tenants.update(context, &self.servers, &entries, &self.stored);
         entries
     }
 
@@ -246,7 +246,7 @@ impl Supervisor {
     }
 
     /// If the file is good, takes on its globals and its `servers_dir`, and returns its servers, not yet started.
-    fn try_main_file(&mut self, path: &Path, gateway: &Gateway) -> Result<Servers, LoadError> {
+    fn try_main_file(&mut self, path: &Path, gateway: &Gateway) -> Result<TrackedServers, LoadError> {
         self.main_files = vec![Stamp::of(path)];
         let input = Input::read(path).inspect_err(|_| self.salvage_main_file(path))?;
         self.refused_file.add(Edit::Parsed(MainRestrictions::of(&input.config).into()));
@@ -299,7 +299,7 @@ impl Supervisor {
         self.put_in_force(planned, Wait::Brief, gateway);
     }
 
-    fn plan(&self, globals: &Globals, servers_dir: &ServersDir) -> Servers {
+    fn plan(&self, globals: &Globals, servers_dir: &ServersDir) -> TrackedServers {
         let providers =
             Providers { main_file: &globals.input, servers_dir, stored: &self.stored, resources: &self.resources };
         let definitions = definitions(&providers, &self.servers, globals, self.only.as_deref());
@@ -311,7 +311,7 @@ impl Supervisor {
     }
 
     /// Starts `planned`, and returns the servers whose place they take.
-    fn adopt(&mut self, mut planned: Servers, wait: Wait) -> Servers {
+    fn adopt(&mut self, mut planned: TrackedServers, wait: Wait) -> TrackedServers {
         start_issuers(&self.globals, self.constants.secrets);
         start_directory(&self.globals, &planned, self.constants.database);
         // The first keeps a spec that is known not to fit from being loaded, and the second counts the new ones.
@@ -322,7 +322,7 @@ impl Supervisor {
         std::mem::replace(&mut self.servers, planned)
     }
 
-    fn put_in_force(&mut self, planned: Servers, wait: Wait, gateway: &Gateway) {
+    fn put_in_force(&mut self, planned: TrackedServers, wait: Wait, gateway: &Gateway) {
         let before = self.adopt(planned, wait);
         let entries = self.restrict();
         publish(self.snapshot_of(entries), &self.servers, &before, gateway);

@@ -62,10 +62,10 @@ impl Supervisor {
         let filling = Filling { template: template.clone(), given: values.clone().into_config().into() };
         let config = Arc::new(fill(&id, &filling, Author::Customer)?);
         let origin = tenant_origin(&self.globals.input, &name, Origin::Stored(Arc::default()));
-        let recipe = self.tenants.recipe(&name).and_then(|recipe| Some((recipe, recipe.basis.as_ref()?)));
-        let profile = match recipe.filter(|(_, basis)| basis.template == *template) {
-            Some((recipe, basis)) => {
-                let server = recipe.build(&id, &filling.given, &origin, basis, Arc::default()).map_err(misfit)?;
+        let builder = self.tenants.builder(&name).and_then(|builder| Some((builder, builder.version.as_ref()?)));
+        let profile = match builder.filter(|(_, version)| version.template == *template) {
+            Some((builder, version)) => {
+                let server = builder.build(&id, &filling.given, &origin, version, Arc::default()).map_err(misfit)?;
                 server.map(|server| server.profile.clone())
             }
             None => {

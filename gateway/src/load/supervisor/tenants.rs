@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::lazy::{Basis, Conditions, Recipe, Tenant};
-use super::tracked::{Servers, Standing};
+use super::lazy::{BuildContext, TemplateVersion, Tenant, TenantBuilder};
+use super::tracked::{Standing, TrackedServers};
 use crate::config::{Author, ServerConfig};
 use crate::load::definition::example_id;
 use crate::load::providers::{Stored, StoredRecord};
@@ -20,9 +20,9 @@ const MAX_IDLE_SERVERS: usize = 2048;
 const IDLE_TIME: Duration = Duration::from_secs(5);
 
 pub struct Tenants {
-    conditions: Option<Arc<Conditions>>,
+    context: Option<Arc<BuildContext>>,
     /// By the name of the template.
-    recipes: HashMap<String, Arc<Recipe>>,
+    builders: HashMap<String, Arc<TenantBuilder>>,
     by_id: HashMap<Arc<str>, Arc<Tenant>>,
     /// The same as `by_id`, for snapshots.
     pub published: LazyTenants,
@@ -33,8 +33,8 @@ pub struct Tenants {
 impl Default for Tenants {
     fn default() -> Self {
         Self {
-            conditions: None,
-            recipes: HashMap::default(),
+            context: None,
+            builders: HashMap::default(),
             by_id: HashMap::default(),
             published: LazyTenants::new_with_hasher_and_ptr_kind(Default::default()),
             built: Arc::default(),
@@ -44,84 +44,84 @@ impl Default for Tenants {
 }
 
 impl Tenants {
-    pub fn recipe(&self, template: &str) -> Option<&Arc<Recipe>> {
-        self.recipes.get(template)
+    pub fn builder(&self, template: &str) -> Option<&Arc<TenantBuilder>> {
+        self.builders.get(template)
     }
 
     /// Has the next update go over every tenant.
     pub fn invalidate(&mut self) {
-        self.conditions = None;
+        self.context = None;
     }
 
     /// `entries` are those of `servers`, as they are published. Unless a template or the main file has changed, this
     /// looks at no tenant.
     pub fn update(
         &mut self,
-        conditions: Conditions,
-        servers: &Servers,
+        context: BuildContext,
+        servers: &TrackedServers,
         entries: &HashMap<Arc<str>, Entry>,
         stored: &Stored,
     ) {
-        let conditions = Arc::new(conditions);
-        let recipes = self.make_recipes(&conditions, servers, entries);
-        let is_unchanged = |(name, new): (&String, &Arc<Recipe>)| {
-            self.recipes.get(name).is_some_and(|old| {
+        let context = Arc::new(context);
+        let builders = self.make_builders(&context, servers, entries);
+        let is_unchanged = |(name, new): (&String, &Arc<TenantBuilder>)| {
+            self.builders.get(name).is_some_and(|old| {
                 new.builds_like(old)
                     && new.example.problem == old.example.problem
                     && new.example.is_pending == old.example.is_pending
             })
         };
-        let has_same_file = self.conditions.as_ref().is_some_and(|old| {
-            Arc::ptr_eq(&old.globals.input.config, &conditions.globals.input.config)
-                && old.refused.is_same(&conditions.refused)
+        let has_same_file = self.context.as_ref().is_some_and(|old| {
+            Arc::ptr_eq(&old.globals.input.config, &context.globals.input.config)
+                && old.refused.is_same(&context.refused)
         });
-        if has_same_file && recipes.iter().all(is_unchanged) {
+        if has_same_file && builders.iter().all(is_unchanged) {
             return;
         }
-        let before = std::mem::replace(self, Self { recipes, built: self.built.clone(), ..Self::default() });
-        self.conditions = Some(conditions.clone());
-        let globals = &conditions.globals;
+        let before = std::mem::replace(self, Self { builders, built: self.built.clone(), ..Self::default() });
+        self.context = Some(context.clone());
+        let globals = &context.globals;
         let main = &globals.input.config.servers;
         self.by_id.reserve(main.len() + stored.len());
         for (id, record) in stored.iter().filter(|(id, _)| !main.contains_key(&***id)) {
             self.put_stored(id, record, before.by_id.get(id).map(Arc::as_ref));
         }
         for (id, given) in main {
-            if !globals.built_at_load.contains(id) && !conditions.refused.removes_from_main_file(id) {
-                let recipe = given.template.as_ref().and_then(|name| self.recipes.get(name)).cloned();
-                let Some(recipe) = recipe else { continue };
-                let tenant = new_tenant(id.as_str().into(), given, Some(&recipe), recipe.basis.clone(), None);
+            if !globals.built_at_load.contains(id) && !context.refused.removes_from_main_file(id) {
+                let builder = given.template.as_ref().and_then(|name| self.builders.get(name)).cloned();
+                let Some(builder) = builder else { continue };
+                let tenant = new_tenant(id.as_str().into(), given, Some(&builder), builder.version.clone(), None);
                 self.insert(tenant, before.by_id.get(id.as_str()).map(Arc::as_ref));
             }
         }
         self.log_unfit(&before);
     }
 
-    fn make_recipes(
+    fn make_builders(
         &self,
-        conditions: &Arc<Conditions>,
-        servers: &Servers,
+        context: &Arc<BuildContext>,
+        servers: &TrackedServers,
         entries: &HashMap<Arc<str>, Entry>,
-    ) -> HashMap<String, Arc<Recipe>> {
-        let input = &conditions.globals.input;
-        let mut recipes = HashMap::default();
+    ) -> HashMap<String, Arc<TenantBuilder>> {
+        let input = &context.globals.input;
+        let mut builders = HashMap::default();
         for (name, template) in &input.config.templates {
             let id = example_id(name);
             let (Some(tracked), Some(entry)) = (servers.get(id.as_str()), entries.get(id.as_str())) else { continue };
-            let basis = match tracked.standing {
+            let version = match tracked.standing {
                 Standing::Whole => {
-                    Some(Arc::new(Basis { template: template.clone(), tools: tracked.known_tools.clone() }))
+                    Some(Arc::new(TemplateVersion { template: template.clone(), tools: tracked.known_tools.clone() }))
                 }
                 Standing::WithKnownTools | Standing::RulesOnly => {
-                    self.recipes.get(name).and_then(|old| old.basis.clone())
+                    self.builders.get(name).and_then(|old| old.version.clone())
                 }
             };
-            let server = entry.server.clone().filter(|_| basis.is_some());
+            let server = entry.server.clone().filter(|_| version.is_some());
             let example = Entry { server, origin: tenant_origin(input, name, input.origin()), ..entry.clone() };
-            let recipe = Recipe { template: template.clone(), basis, example, conditions: conditions.clone() };
-            recipes.insert(name.clone(), Arc::new(recipe));
+            let builder = TenantBuilder { template: template.clone(), version, example, context: context.clone() };
+            builders.insert(name.clone(), Arc::new(builder));
         }
-        recipes
+        builders
     }
 
     /// Makes the tenant `id` what `record` says.
@@ -134,8 +134,8 @@ impl Tenants {
     }
 
     fn put_stored(&mut self, id: &Arc<str>, record: &StoredRecord, before: Option<&Tenant>) {
-        let Some(globals) = self.conditions.as_ref().map(|conditions| &conditions.globals) else { return };
-        if let Some(tenant) = stored_tenant(id, record, before, &self.recipes, globals) {
+        let Some(globals) = self.context.as_ref().map(|context| &context.globals) else { return };
+        if let Some(tenant) = stored_tenant(id, record, before, &self.builders, globals) {
             self.insert(tenant, before);
         }
     }
@@ -145,7 +145,7 @@ impl Tenants {
         let owner = tenant.unbuilt_summary().origin.owner();
         if let Some(before) = before.filter(|before| before.unbuilt_summary().origin.owner() == owner) {
             tenant.stats = before.stats.clone();
-            if let (Some(built), Some(new), Some(old)) = (before.built.get(), &tenant.recipe, &before.recipe)
+            if let (Some(built), Some(new), Some(old)) = (before.built.get(), &tenant.builder, &before.builder)
                 && built.server.is_some()
                 && tenant.given == before.given
                 && new.builds_like(old)
@@ -162,7 +162,7 @@ impl Tenants {
     /// One line for all, since one change of a template may affect every tenant.
     fn log_unfit(&self, before: &Self) {
         fn own_problem(tenant: &Tenant) -> Option<&Arc<str>> {
-            let shared = tenant.recipe.as_ref().and_then(|recipe| recipe.example.problem.as_ref());
+            let shared = tenant.builder.as_ref().and_then(|builder| builder.example.problem.as_ref());
             tenant.summary.as_ref()?.problem.as_ref().filter(|problem| Some(*problem) != shared)
         }
         let mut news = self
@@ -204,44 +204,38 @@ fn stored_tenant(
     id: &Arc<str>,
     record: &StoredRecord,
     before: Option<&Tenant>,
-    recipes: &HashMap<String, Arc<Recipe>>,
+    builders: &HashMap<String, Arc<TenantBuilder>>,
     globals: &Globals,
 ) -> Option<Tenant> {
     let (name, home) = (record.given.template.as_deref()?, Origin::Stored(record.owner.clone()));
     if let Err(error) = globals.input.config.template(name) {
-        let summary = Entry {
-            server: None,
-            problem: Some(error.to_string().into()),
-            has_outage: false,
-            is_pending: false,
-            origin: home,
-        };
+        let summary = Entry::refused(home, &error.to_string());
         return Some(new_tenant(id.clone(), &record.given, None, None, Some(summary)));
     }
-    let recipe = recipes.get(name)?;
-    let mut summary = Entry { origin: tenant_origin(&globals.input, name, home), ..recipe.example.clone() };
-    let mut basis = recipe.basis.clone();
-    if let Err(error) = recipe.template.resolve(id, &record.given.values, Author::Customer) {
+    let builder = builders.get(name)?;
+    let mut summary = Entry { origin: tenant_origin(&globals.input, name, home), ..builder.example.clone() };
+    let mut version = builder.version.clone();
+    if let Err(error) = builder.template.resolve(id, &record.given.values, Author::Customer) {
         summary.problem = Some(error.to_string().into());
         summary.has_outage = false;
-        basis = before.filter(|before| before.given == record.given).and_then(|before| before.basis.clone());
-        summary.server = summary.server.filter(|_| basis.is_some());
+        version = before.filter(|before| before.given == record.given).and_then(|before| before.version.clone());
+        summary.server = summary.server.filter(|_| version.is_some());
     }
-    Some(new_tenant(id.clone(), &record.given, Some(recipe), basis, Some(summary)))
+    Some(new_tenant(id.clone(), &record.given, Some(builder), version, Some(summary)))
 }
 
 fn new_tenant(
     id: Arc<str>,
     given: &Arc<ServerConfig>,
-    recipe: Option<&Arc<Recipe>>,
-    basis: Option<Arc<Basis>>,
+    builder: Option<&Arc<TenantBuilder>>,
+    version: Option<Arc<TemplateVersion>>,
     summary: Option<Entry>,
 ) -> Tenant {
     Tenant {
         id,
         given: given.clone(),
-        recipe: recipe.cloned(),
-        basis,
+        builder: builder.cloned(),
+        version,
         summary: summary.map(Box::new),
         stats: OnceLock::new(),
         built: OnceLock::new(),

@@ -21,7 +21,7 @@ use crate::state::{Entry, Profile, Server};
 use crate::telemetry::Stats;
 
 /// By id, in the order of the configuration.
-pub type Servers = IndexMap<Arc<str>, Tracked>;
+pub type TrackedServers = IndexMap<Arc<str>, Tracked>;
 
 #[derive(Clone)]
 pub struct Tracked {

@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use toolgate_core::files::Stamp;
 
 use super::building::Builder;
-use super::tracked::{Servers, Standing, Tracked};
+use super::tracked::{Standing, Tracked, TrackedServers};
 use super::waiting::{Wait, catch_up, distinct_feeds, wait_at_most};
 use crate::load::error::LoadError;
 use crate::load::feeds::Feed;
@@ -24,8 +24,8 @@ const READ_TIMEOUT: Duration = Duration::from_secs(2);
 ///
 /// A server that takes longer to load than `wait` allows is not judged. Its problems then affect only itself.
 pub fn judge(
-    planned: &mut Servers,
-    running: &Servers,
+    planned: &mut TrackedServers,
+    running: &TrackedServers,
     globals: &Globals,
     builder: &mut Builder,
     wait: Wait,
@@ -70,7 +70,7 @@ async fn read_specs(feeds: &[&Feed], wait: Wait) {
 }
 
 /// Whether a problem of this server would be the fault of the main file's change.
-fn decides(tracked: &Tracked, running: &Servers) -> bool {
+fn decides(tracked: &Tracked, running: &TrackedServers) -> bool {
     let definition = &tracked.definition;
     let is_in_main_file =
         matches!(definition.origin.home(), Origin::Main(_) | Origin::CommandLine | Origin::Template(_));

@@ -1,14 +1,12 @@
 // Blocked callers: their list, blocking one and lifting a block.
 
-/** @import { Block } from "./types.js" */
+/** @import { Block, Changed } from "./types.js" */
 import { html } from "../dom.js";
 import { button, card, empty, message, pageHeading, prose, table } from "../widgets.js";
 import * as api from "./api.js";
 import { askTo } from "./dialog.js";
 import { field, input } from "./form.js";
 import { day, pagedList, toolbar } from "./list.js";
-
-/** @typedef {(news: string) => Promise<void>} Changed */
 
 /** @param {Changed} changed */
 function askToBlock(changed) {

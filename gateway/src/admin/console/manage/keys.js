@@ -1,6 +1,6 @@
 // API keys: their list, making one and revoking one.
 
-/** @import { Key } from "./types.js" */
+/** @import { Changed, Key } from "./types.js" */
 import { html } from "../dom.js";
 import { isJsonObject } from "../format.js";
 import { parseExact } from "../json.js";
@@ -10,8 +10,6 @@ import * as api from "./api.js";
 import { askTo, showOnce } from "./dialog.js";
 import { field, FieldFault, input, select, VERBATIM } from "./form.js";
 import { day, pagedList, textFilter, toolbar } from "./list.js";
-
-/** @typedef {(news: string) => Promise<void>} Changed */
 
 /** @type {[string, string][]} */
 const LIFETIMES = [

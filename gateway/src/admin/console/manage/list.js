@@ -1,7 +1,7 @@
 // What the management pages' lists share: pages by cursor, filters in the URL, and word of the last change.
 
 /** @import { Child } from "../dom.js" */
-/** @import { Page } from "./types.js" */
+/** @import { Changed, Page } from "./types.js" */
 import { html, swap } from "../dom.js";
 import { live } from "../live.js";
 import { here, parameter } from "../route.js";
@@ -29,7 +29,7 @@ function pager(next) {
  * @template Row
  * @param {string} plural
  * @param {(cursor?: string) => Promise<Page<Row>>} load
- * @param {(rows: Row[], changed: (news: string) => Promise<void>) => Child} draw
+ * @param {(rows: Row[], changed: Changed) => Child} draw
  */
 export async function pagedList(plural, load, draw) {
   const news = html("div", { class: "said", role: "status" });

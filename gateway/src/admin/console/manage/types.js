@@ -45,4 +45,6 @@
  * @typedef {{rows: Row[], next: string | null}} Page
  */
 
+/** @typedef {(news: string) => Promise<void>} Changed Says what was changed, and refreshes the list. */
+
 export {};

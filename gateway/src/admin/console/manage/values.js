@@ -19,7 +19,7 @@ export const asText = (value) => (typeof value === "string" ? value : JSON.strin
  * @param {string} text
  * @returns {unknown} The text itself, if it is not JSON.
  */
-export function jsonOrText(text) {
+function jsonOrText(text) {
   try {
     return parseExact(text);
   } catch {
