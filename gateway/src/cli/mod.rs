@@ -7,7 +7,6 @@ mod caller;
 mod check;
 mod demo;
 mod explain;
-mod feature_globs;
 mod inputs;
 mod lock;
 mod output;

@@ -175,11 +175,11 @@ impl Tracked {
         self.assembled_from.is_none()
     }
 
-    /// Whether it names its audiences, and so could be naming another server's URL.
     pub fn needs_database(&self) -> bool {
         self.definition.config.as_ref().is_ok_and(|config| config.needs_database())
     }
 
+    /// Whether it names its audiences, and so could be naming another server's URL.
     pub fn has_own_audiences(&self) -> bool {
         let Ok(config) = &self.definition.config else { return false };
         matches!(&config.auth, Some(WordOr::Other(auth)) if auth.audiences.is_some())
