@@ -1,4 +1,4 @@
-//! The line on which each key of a YAML document stands.
+//! The line on which each key of a YAML document stands. What an alias or `<<` repeats stands at its anchor.
 
 use std::fmt;
 
@@ -50,14 +50,14 @@ impl<'de> Visitor<'de> for Outline {
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
         while let Some(item) = items.next_element::<Spanned<Self>>()? {
             let position = self.children.len();
-            self.children.insert(position.to_string(), Child { line: item.referenced.line(), outline: item.value });
+            self.children.insert(position.to_string(), Child { line: item.defined.line(), outline: item.value });
         }
         Ok(self)
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut members: A) -> Result<Self, A::Error> {
         while let Some((key, outline)) = members.next_entry::<Spanned<String>, Self>()? {
-            self.children.insert(key.value, Child { line: key.referenced.line(), outline });
+            self.children.insert(key.value, Child { line: key.defined.line(), outline });
         }
         Ok(self)
     }
@@ -88,5 +88,20 @@ impl<'de> Visitor<'de> for Outline {
 
     fn visit_str<E: de::Error>(self, _: &str) -> Result<Self, E> {
         Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeated_rule_is_found_where_it_is_written() {
+        let text =
+            "a: &shared\n  allow:\n    - first\n    - second\nmerged:\n  <<: *shared\n  own: 1\naliased: *shared\n";
+        let outline: Outline = serde_saphyr::from_str(text).unwrap();
+        let line = |path: &str| outline.line_of(&Vec::from_iter(path.split('.').map(String::from)));
+        let paths = ["merged.allow.0", "merged.allow.1", "merged.own", "aliased", "aliased.allow.1"];
+        assert_eq!(paths.map(line), [3, 4, 7, 8, 4].map(Some));
     }
 }
