@@ -19,18 +19,22 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAY_HAVE_RUN: &str = " The mutation may have taken effect, so check before sending it again.";
 
 pub(crate) fn to_result(reply: &Reply, effect: Effect) -> ToolResult {
-    let unusable = |cause: &str| {
-        let advice = if effect == Effect::Write { MAY_HAVE_RUN } else { "" };
-        failure(reply, format!("{}. {cause}{advice}", status_line(reply.status)))
-    };
+    let members = members_of(reply);
+    let advice = if effect == Effect::Write { MAY_HAVE_RUN } else { "" };
+    let after_running =
+        |cause: &str| with_null_data(failure(reply, format!("{}. {cause}{advice}", status_line(reply.status))));
     let mut result = if !reply.status.is_success() {
-        failure(reply, status_line(reply.status))
+        if members.is_some_and(|members| members.contains_key("data")) {
+            after_running("The operation has failed.")
+        } else {
+            failure(reply, status_line(reply.status))
+        }
     } else if let Some(timeout) = reply.cut_after {
-        unusable(&format!("The reply is incomplete: the service had not ended it at the timeout of {timeout}."))
+        after_running(&format!("The reply is incomplete: the service had not ended it at the timeout of {timeout}."))
     } else {
-        members_of(reply)
-            .and_then(|members| of_members(&members, effect))
-            .unwrap_or_else(|| unusable("This is no GraphQL reply: it has neither `data` nor `errors`."))
+        members
+            .and_then(|members| of_members(&members, advice))
+            .unwrap_or_else(|| after_running("This is no GraphQL reply: it has neither `data` nor `errors`."))
     };
     let headers = reply_headers::shown(reply, WantedHeaders { etag: false, content_metadata: false, declared: &[] });
     if !headers.is_empty() {
@@ -48,40 +52,47 @@ fn members_of(reply: &Reply) -> Option<IndexMap<String, JsonText>> {
     })
 }
 
-fn of_members(members: &IndexMap<String, JsonText>, effect: Effect) -> Option<ToolResult> {
+fn of_members(members: &IndexMap<String, JsonText>, advice: &str) -> Option<ToolResult> {
     let data = members.get("data").filter(|data| data.is_object());
-    let notes = members.get("errors").map(notes_on).unwrap_or_default();
-    if notes.is_empty() {
+    let errors = members.get("errors").map(read_errors).unwrap_or_default();
+    if errors.is_empty() {
         return data.cloned().map(ToolResult::json);
     }
     if let Some(data) = data.filter(|data| has_value(data)) {
         let mut result = ToolResult::json(data.clone());
-        result.content.extend(notes.into_iter().map(Content::Note));
+        result.content.extend(errors);
         return Some(result);
     }
+    let body = members.get("errors")?.as_str().to_owned();
+    let failure = |advice: &str| {
+        let heading = format!("The GraphQL service answered with errors.{advice}");
+        ToolResult { content: vec![Content::UpstreamError { heading, body }], is_error: true, ..ToolResult::default() }
+    };
     // A reply has `data`, even if that is null, only once the operation has begun to run.
-    let advice = if effect == Effect::Write && members.contains_key("data") { MAY_HAVE_RUN } else { "" };
-    let heading = format!("The GraphQL service answered with errors.{advice}");
-    let error = Content::UpstreamError { heading, body: members.get("errors")?.as_str().to_owned() };
-    Some(ToolResult { content: vec![error], is_error: true, ..ToolResult::default() })
+    Some(if members.contains_key("data") { with_null_data(failure(advice)) } else { failure("") })
+}
+
+/// An error that comes with data may quote any field, so the gateway withholds its text where some are hidden.
+fn with_null_data(failure: ToolResult) -> ToolResult {
+    ToolResult { structured: Some(JsonText::from(&Value::Null)), ..failure }
 }
 
 /// A field that fails is null, so `{"order": null}` beside errors holds no data.
 fn has_value(data: &JsonText) -> bool {
-    data.members().is_some_and(|fields| fields.values().any(|field| field.as_str() != "null"))
+    let is_value = |(name, field): (&String, &JsonText)| name != "__typename" && field.as_str() != "null";
+    data.members().is_some_and(|fields| fields.iter().any(is_value))
 }
 
 /// It is empty if there are no errors.
-fn notes_on(errors: &JsonText) -> Vec<String> {
+fn read_errors(errors: &JsonText) -> Vec<Content> {
     let Ok(mut reader) = Reader::of_checked(errors) else { return Vec::new() };
-    let mut notes = IndexSet::new();
+    let mut texts = IndexSet::new();
     let mut count = 0_usize;
     let mut add = |reader: &mut Reader<'_>| {
         let error = reader.raw()?;
         count += 1;
         if count <= MAX_NOTED_ERRORS {
-            notes
-                .insert(note_on(error).unwrap_or_else(|| "The service reported an error that cannot be shown.".into()));
+            texts.insert(text_of(error));
         }
         Ok(())
     };
@@ -91,13 +102,20 @@ fn notes_on(errors: &JsonText) -> Vec<String> {
         Ok(Kind::Object | Kind::String) => add(&mut reader),
         _ => Ok(()),
     };
-    if count > MAX_NOTED_ERRORS {
-        notes.insert(format!("The service reported {} more errors.", count - MAX_NOTED_ERRORS));
+    let mut blocks = Vec::new();
+    for text in texts {
+        blocks.push(match text {
+            Some(body) => Content::UpstreamError { heading: "The service reported an error".into(), body },
+            None => Content::Note("The service reported an error that cannot be shown.".into()),
+        });
     }
-    notes.into_iter().collect()
+    if count > MAX_NOTED_ERRORS {
+        blocks.push(Content::Note(format!("The service reported {} more errors.", count - MAX_NOTED_ERRORS)));
+    }
+    blocks
 }
 
-/// The rest of an error's `extensions` is left out, since no rule on fields reaches into a note.
+/// The rest of an error's `extensions` is left out, since it is mostly a stack trace.
 #[derive(Default, Deserialize)]
 struct Error {
     message: String,
@@ -110,13 +128,13 @@ struct Extensions {
     code: Option<Value>,
 }
 
-fn note_on(text: &str) -> Option<String> {
+fn text_of(text: &str) -> Option<String> {
     if text.len() > MAX_ERROR_BYTES {
         return None;
     }
     let only_message = |_| serde_json::from_str(text).map(|message| Error { message, ..Error::default() });
     let Error { message, path, extensions } = serde_json::from_str(text).or_else(only_message).ok()?;
-    let mut note = "The service reported an error".to_owned();
+    let mut note = format!("\"{message}\"");
     let steps: Vec<Cow<'_, str>> = path.iter().flatten().map(json::as_text).collect();
     if !steps.is_empty() {
         note += &format!(" at `{}`", steps.join("."));
@@ -124,6 +142,5 @@ fn note_on(text: &str) -> Option<String> {
     if let Some(Value::String(code)) = extensions.and_then(|extensions| extensions.code) {
         note += &format!(" ({code})");
     }
-    note += &format!(": \"{message}\"");
     (note.len() <= MAX_NOTE_BYTES).then_some(note)
 }

@@ -1,6 +1,7 @@
 //! The one place where what a server has for a client is redacted, trimmed or withheld: tools, instructions, results,
 //! errors, notifications, questions, prompts and resources.
 
+mod errors_beside_data;
 mod listed;
 mod redaction;
 
@@ -136,6 +137,11 @@ pub(super) async fn tool_call(
         && tool.is_some_and(|tool| tool.hides_fields())
     {
         task.message = None;
+    }
+    if let (Ok(Reply::Complete(result)), Some(tool)) = (&mut outcome, tool)
+        && errors_beside_data::are_in(result)
+    {
+        errors_beside_data::filter(result, Disclosure::of(context, tool));
     }
     let redactor = redaction::redactor(context);
     let is_redacted = redactor.is_some();
