@@ -12,7 +12,7 @@ pub(crate) fn explain(mut result: ToolResult, end: JobEnd) -> ToolResult {
         JobEnd::Done => return result,
         JobEnd::Failed => "The job has failed, or was cancelled.".to_owned(),
         JobEnd::Elsewhere => {
-            format!("{MAY_STILL_FINISH} Its status is at another origin, which the gateway does not ask.")
+            format!("{MAY_STILL_FINISH} The API points to another origin, which the gateway does not ask.")
         }
         JobEnd::Refused => format!("{MAY_STILL_FINISH} This error is what the API answered when asked about the job."),
         JobEnd::Unfinished(cause) => {

@@ -130,3 +130,40 @@ async fn settings_that_cannot_work_are_refused_at_load() {
         assert_has(&world.run(&world.config(servers, json!({})), "check", &[]).await.failure(), reason);
     }
 }
+
+#[tokio::test]
+async fn a_poll_that_is_redirected_to_another_origin_says_that_the_job_was_started() {
+    let (world, elsewhere) = (World::new().await, MockApi::start().await);
+    let gateway = polling(&world, json!({}), json!({})).await;
+    let moved = Answer::empty(307).header("location", &format!("{}/rows", elsewhere.url));
+    answer_in_turn(&world.api, vec![accepted("/jobs/1"), moved]);
+
+    assert_has(&start(&gateway).await.failure(), STARTED);
+    assert_eq!((world.api.count(), elsewhere.count()), (2, 0));
+}
+
+#[tokio::test]
+async fn a_poll_has_the_calls_headers_except_those_about_its_effect() {
+    let world = World::new().await;
+    let of_call = ["X-HTTP-Method-Override", "Prefer", "Repeatability-Request-ID", "Idempotency-Key"];
+    let names = [&of_call[..], &["X-Tenant"]].concat();
+    let parameter = |name| json!({"name": name, "in": "header", "schema": {"type": "string"}});
+    let post =
+        json!({"operationId": "run", "parameters": Vec::from_iter(names.iter().map(parameter)), "responses": {}});
+    let spec = json!({"openapi": "3.1.0", "info": {"title": "Jobs"}, "paths": {"/jobs": {"post": post}}});
+    let overrides = json!({"run": {"poll": {"every": "100ms"}}});
+    let source = json!({"openapi": world.write("jobs.json", spec.to_string()), "overrides": overrides});
+    let gateway = world.gateway(json!({"a": world.open_server(source)})).await;
+    answer_in_turn(&world.api, vec![accepted("/jobs/1"), Answer::json(json!({}))]);
+
+    let offered = gateway.list("a").await.result()["tools"][0]["inputSchema"]["properties"].take();
+    gateway
+        .call("a", "run", offered.as_object().unwrap().keys().map(|name| (name.clone(), "x")).collect())
+        .await
+        .success();
+    let seen = world.api.take();
+    assert_eq!((seen[0].header("prefer"), seen[1].header("x-tenant")), (Some("x"), Some("x")));
+    for name in of_call {
+        assert_eq!(seen[1].header(&name.to_lowercase()), None, "{name}");
+    }
+}

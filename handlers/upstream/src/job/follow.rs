@@ -27,6 +27,9 @@ const STATUS_TIMEOUT: Period = Period::seconds(30);
 const MIN_RETRY_AFTER: Duration = Duration::from_secs(1);
 /// A 401, 404 or 500 may pass, or be the API's last word. It is taken for that once it has come so often in a row.
 const MAX_DOUBTFUL_REPLIES: usize = 3;
+/// How the names of headers begin that would make a poll a write, another job, or a request for less than all.
+const NOT_IN_POLLS: [&str; 7] =
+    ["content-", "if-", "range", "prefer", "repeatability-", "x-http-method", "x-method-override"];
 
 /// How following a job has ended, and so what the reply beside it is.
 pub enum JobEnd {
@@ -34,7 +37,7 @@ pub enum JobEnd {
     Done,
     /// The reply says that the job has failed.
     Failed,
-    /// The reply is the call's own, and points to another origin.
+    /// The reply is the call's own or that to a poll, and points to another origin.
     Elsewhere,
     /// The reply is the API's refusal of a poll.
     Refused,
@@ -57,6 +60,10 @@ impl Upstream {
         let (first, secrets) = self.send_unmasked(&mut request, base_url, call).await?;
         let mut job = Job { upstream: self, call, poll, request, headers, secrets, deadline, obstacle: None };
         let (last, end) = match timeout_at(deadline, job.follow(&first)).await {
+            // By itself, such a redirect would say that the call's request has not run.
+            Ok(Ok((Some(last), _))) if matches!(last.status.as_u16(), 301 | 302 | 307 | 308) => {
+                (Some(last), JobEnd::Elsewhere)
+            }
             Ok(Ok((last, end))) => (last, end),
             Ok(Err(Stop::Refused(reply))) => (Some(*reply), JobEnd::Refused),
             Ok(Err(Stop::Failed(cause))) => (None, JobEnd::Unfinished(cause)),
@@ -277,8 +284,7 @@ fn headers_for_polls(of_call: &HeaderMap) -> HeaderMap {
     let mut headers = HeaderMap::new();
     for (name, value) in of_call {
         let text = name.as_str();
-        if !(text.starts_with("content-") || text.starts_with("if-") || text.contains("idempotency") || text == "range")
-        {
+        if !NOT_IN_POLLS.iter().any(|start| text.starts_with(start)) && !text.contains("idempotency") {
             headers.append(name, value.clone());
         }
     }
