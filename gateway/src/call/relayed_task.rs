@@ -13,7 +13,7 @@ use super::admit::admit;
 use super::client::Client;
 use super::context::CallContext;
 use super::disclosure::Disclosure;
-use super::error::{CallError, Via};
+use super::error::{CallError, SourceError, Via};
 use super::filter::{self, Reply, ToolOutput};
 use super::input_required::{RequestState, Round, Stage, requester_for};
 use super::resolve::{Resolved, resolve};
@@ -87,6 +87,16 @@ pub async fn ask_after_task(
     let Some(sealed) = open_id(context, id) else { return Ok(TaskAnswer::Unknown) };
     let mut listed = None;
     let Ok(resolved) = resolve(context, &sealed.tool, Via::Name, &mut listed).await else {
+        // A client gives up a task that is unknown, whereas this one may only be out of reach.
+        let server = context.server_as_listed().await;
+        if server.sources.iter().any(|source| source.choice.source == sealed.source && source.tools.is_none()) {
+            let message = "This task's source has not listed its tools just now; ask again later".to_owned();
+            return Err(CallError::Source(Box::new(SourceError {
+                code: rpc_code::INTERNAL_ERROR,
+                message,
+                data: None,
+            })));
+        }
         return Ok(TaskAnswer::Unknown);
     };
     let Some(tasks) = resolved.source.handler.tasks().filter(|_| resolved.source.choice.source == sealed.source) else {

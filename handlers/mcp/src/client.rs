@@ -82,11 +82,7 @@ impl McpClient {
                 outcome = self.send_tool_call(call, &params, current).await;
             }
         }
-        let parse = |result: &Bytes| {
-            let result = RelayedResult::parse(result)?;
-            Ok((result.room_for_trees(), result))
-        };
-        match read_result(outcome, parse).await? {
+        match read_result(outcome, parse_in_place).await? {
             RelayedResult::Interrupted(Interruption::Task(_)) if !takes_tasks(call.requester) => Err(UNUSABLE_TASK),
             result => Ok(result),
         }
@@ -103,6 +99,7 @@ impl McpClient {
             mirror_headers: &headers,
             requester: call.requester,
             trace: call.trace,
+            timeout: call.timeout,
         };
         self.request(&request).await
     }
@@ -120,10 +117,7 @@ impl McpClient {
         let name = ["name", "uri", "taskId"].into_iter().find_map(|key| params.get(key)).and_then(Value::as_str);
         let request = RpcRequest { name, requester, trace, ..RpcRequest::new(method, &members) };
         let outcome = self.request(&request).await;
-        let parse = |result: &Bytes| {
-            nodes::check(result, MAX_RESULT_NODES)?;
-            Ok((room::to_parse(result), RelayedResult::parse(result)?))
-        };
+        let parse = if method == "tasks/get" { parse_in_place } else { parse_for_tree };
         match read_result(outcome, parse).await? {
             RelayedResult::Interrupted(Interruption::Task(_)) => Err(UNUSABLE_TASK),
             result => Ok(result),
@@ -160,6 +154,18 @@ impl Drop for McpClient {
             self.connection.listeners.abort_task();
         }
     }
+}
+
+/// For a tool's result, or a task that holds one. Its structured content stays text, whatever its size.
+fn parse_in_place(result: &Bytes) -> Result<(usize, RelayedResult), McpError> {
+    let result = RelayedResult::parse(result)?;
+    Ok((result.room_for_trees(), result))
+}
+
+/// For a result of which all becomes a tree.
+fn parse_for_tree(result: &Bytes) -> Result<(usize, RelayedResult), McpError> {
+    nodes::check(result, MAX_RESULT_NODES)?;
+    Ok((room::to_parse(result), RelayedResult::parse(result)?))
 }
 
 /// Reserves room for the trees that are made of a response. `parse` gives that room, and the result.

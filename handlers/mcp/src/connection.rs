@@ -7,6 +7,7 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 use http::Method;
+use tokio::sync::RwLock;
 use toolgate_core::interner::Interner;
 use toolgate_core::json::weight::NodeLimits;
 use toolgate_core::memory::Reservation;
@@ -65,6 +66,8 @@ pub(crate) struct McpConnection {
     pub handshake: ArcSwapOption<Handshake>,
     pub handshaking: SingleFlight<McpError>,
     pub listeners: Listeners,
+    /// Calls with more time than the source's `timeout` hold it for reading, so that the watchdog can wait for them.
+    pub long_calls: RwLock<()>,
 }
 
 impl McpConnection {
@@ -77,6 +80,7 @@ impl McpConnection {
             handshake: ArcSwapOption::empty(),
             handshaking: SingleFlight::default(),
             listeners: Listeners::default(),
+            long_calls: RwLock::new(()),
         })
     }
 

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use http::{HeaderName, HeaderValue};
 use serde_json::{Map, Value, json};
 use toolgate_core::json::Rewriter;
+use toolgate_core::settings::Period;
 use toolgate_core::{Arguments, Call, Requester, Revision, TraceContext, apps, json, mirror, tasks};
 
 use crate::demux::CallerId;
@@ -32,13 +33,15 @@ pub(crate) struct RpcRequest<'a> {
     pub mirror_headers: &'a [(HeaderName, HeaderValue)],
     pub requester: &'a Requester,
     pub trace: Option<&'a TraceContext>,
+    /// A tool's own, which takes the place of its source's.
+    pub timeout: Option<Period>,
 }
 
 impl<'a> RpcRequest<'a> {
     /// A request of the gateway's own, which no caller waits for.
     pub fn new(method: &'a str, params: &'a [u8]) -> Self {
         let requester = Requester::nobody();
-        Self { method, name: None, tool: method, params, mirror_headers: &[], requester, trace: None }
+        Self { method, name: None, tool: method, params, mirror_headers: &[], requester, trace: None, timeout: None }
     }
 
     pub fn is_for_caller(&self) -> bool {

@@ -35,7 +35,10 @@ pub(crate) async fn send_under(
     request: &RpcRequest<'_>,
     handshake: &Handshake,
 ) -> Result<Bytes, McpError> {
-    match exchange(connection, request, &handshake.session, connection.source.timeout).await {
+    let timeout = request.timeout.unwrap_or(connection.source.timeout);
+    let is_long = timeout.0 > connection.source.timeout.0;
+    let _long_call = if is_long { connection.long_calls.try_read().ok() } else { None };
+    match exchange(connection, request, &handshake.session, timeout).await {
         Ok(response) => Ok(response.result),
         Err(error) => {
             watchdog::check_after(&error, connection, request, &handshake.session);

@@ -9,6 +9,7 @@ use crate::error::McpError;
 use crate::members::{ResultMembers, take};
 use crate::pace::read_aside;
 use crate::result::{RelayedResult, tool_result};
+use crate::room;
 use crate::tasks::{UNUSABLE_TASK, read_task};
 
 pub(crate) async fn read_report(mut members: ResultMembers) -> Result<TaskReport, McpError> {
@@ -17,20 +18,29 @@ pub(crate) async fn read_report(mut members: ResultMembers) -> Result<TaskReport
         TaskStatus::Working | TaskStatus::Cancelled => None,
         TaskStatus::Completed => {
             let text = members.get("result").ok_or(UNUSABLE_TASK)?.bytes().clone();
-            Some(Ok(read_aside(text, read_result).await??))
+            let (room_for_trees, result) = read_aside(text, read_result).await??;
+            room::keep(room_for_trees).await?;
+            Some(Ok(result))
         }
-        TaskStatus::Failed => Some(Err(read_error(&take(&mut members, "error")?.unwrap_or_default())?)),
+        TaskStatus::Failed => {
+            let error = take(&mut members, "error")?.unwrap_or_default();
+            room::keep(room::of_tree(&error)).await?;
+            Some(Err(read_error(&error)?))
+        }
         TaskStatus::InputRequired => {
             let requests = take(&mut members, "inputRequests")?.filter(Value::is_object).ok_or(UNUSABLE_TASK)?;
+            room::keep(room::of_tree(&requests)).await?;
             Some(Err(Interruption::InputRequired { requests, state: None }))
         }
     };
     Ok(TaskReport { task, outcome })
 }
 
-fn read_result(text: &Bytes) -> Result<ToolResult, McpError> {
-    match RelayedResult::parse(text)? {
-        RelayedResult::Complete(result) => Ok(tool_result(result)),
+fn read_result(text: &Bytes) -> Result<(usize, ToolResult), McpError> {
+    let result = RelayedResult::parse(text)?;
+    let room_for_trees = result.room_for_trees();
+    match result {
+        RelayedResult::Complete(members) => Ok((room_for_trees, tool_result(members))),
         RelayedResult::Interrupted(_) => Err(UNUSABLE_TASK),
     }
 }

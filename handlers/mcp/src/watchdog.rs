@@ -69,14 +69,21 @@ async fn has_stopped_working(
     let probe = RpcRequest::new("tools/list", b"");
     let _ = exchange(connection, &probe, session, Period(patience)).await;
     if demux.responses() == responses {
-        return true;
+        // A child that does one thing at a time may be busy with a call that still has time.
+        wait_for_long_calls(connection).await;
+        return demux.responses() == responses;
     }
     if !health.answers_no_calls(demux.answered_calls()) {
         return false;
     }
     // The calls that are in flight get their time.
-    tokio::time::sleep(patience).await;
+    tokio::join!(tokio::time::sleep(patience), wait_for_long_calls(connection));
     health.answers_no_calls(demux.answered_calls())
+}
+
+/// Only those that are in flight now count, so that later ones cannot keep a hung child alive.
+async fn wait_for_long_calls(connection: &McpConnection) {
+    drop(connection.long_calls.write().await);
 }
 
 async fn stays_silent(connection: Arc<McpConnection>, patience: Duration) -> bool {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use toolgate_tests::{Gateway, LEGACY, Rpc, World, assert_has, eventually, merged};
 
-use super::mock::{Era, MockMcp, params, result, said};
+use super::mock::{Era, MockMcp, error, params, result, said};
 
 const SECRET: &str = "ann@example.com";
 const UNKNOWN_TASK: (u16, i64) = (200, -32602);
@@ -150,4 +150,108 @@ async fn a_task_of_the_gateways_own_goes_on_as_the_upstreams() {
     eventually("the task completes", async || get().await["status"] == "completed").await;
     let task = get().await;
     assert_eq!((&task["taskId"], &task["result"]["content"][0]["text"]), (&json!(id), &json!("done")));
+}
+
+#[tokio::test]
+async fn a_tools_timeout_replaces_its_sources() {
+    let (world, upstream) = (World::new().await, upstream().await);
+    upstream.on("tools/call", |seen| result(seen, said("done")).after(Duration::from_secs(3)));
+    let overrides = json!({"echo": {"timeout": "1m"}, "wipe": {"timeout": "200ms"}});
+    let source = upstream.source(json!({"timeout": "2s", "overrides": overrides}));
+    let gateway = world.gateway(servers(&world, source, json!({}))).await;
+    let call = |tool| gateway.call("a", tool, json!({})).token(&world.token("a", json!({})));
+    assert_eq!(call("echo").await.success(), "done");
+    assert_has(&call("wipe").await.failure(), "200ms");
+}
+
+#[tokio::test]
+async fn a_task_gives_as_large_a_result_as_a_call_does() {
+    let (world, upstream) = (World::new().await, upstream().await);
+    let rows = json!({"rows": vec![0; 150_000]});
+    upstream
+        .gives("tasks/get", task(json!({"status": "completed", "result": {"content": [], "structuredContent": rows}})));
+    let gateway = world.gateway(servers(&world, upstream.source(json!({})), json!({}))).await;
+    let ann = world.token("a", json!({}));
+    let (id, _) = start(&gateway, &ann, "echo").await;
+    assert!(about(&gateway, &ann, "tasks/get", &id).await.result()["result"]["structuredContent"] == rows);
+}
+
+/// Each token has its own listing, so a new one has yet to find the task's tool.
+async fn listing_for_each_token(world: &World, upstream: &MockMcp, changes: Value) -> Gateway {
+    world.write("signing.pem", &world.issuer.pem);
+    let source = upstream.source(json!({"credential": {"signed_identity": {}}}));
+    world.gateway_with(servers(world, source, changes), json!({"signing_keys": [{"file": "signing.pem"}]})).await
+}
+
+#[tokio::test]
+async fn a_token_that_has_listed_nothing_is_held_to_the_rules_for_a_stored_task() {
+    let (world, upstream) = (World::new().await, upstream().await);
+    upstream.on("tools/call", |seen| result(seen, said(SECRET)).after(Duration::from_secs(3)));
+    let changes = json!({"task_after": "100ms", "deny": [{"claims": {"role": "guest"}}]});
+    let gateway = listing_for_each_token(&world, &upstream, changes).await;
+    let token = |role| world.token("a", json!({"sub": "ann", "role": role}));
+    let ann = token("owner");
+    let (id, _) = start(&gateway, &ann, "echo").await;
+    let get = |token: &str| about(&gateway, token, "tasks/get", &id);
+    eventually("the task completes", async || get(&ann).await.result()["status"] == "completed").await;
+
+    assert_eq!(get(&token("guest")).await.error(), UNKNOWN_TASK);
+    assert_has(&get(&token("member")).await.body, SECRET);
+    upstream.on("tools/list", |seen| error(seen, -32603, "Down"));
+    assert_eq!(get(&token("visitor")).await.error().1, -32603);
+    assert_has(&get(&ann).await.body, SECRET);
+}
+
+#[tokio::test]
+async fn a_task_is_not_called_unknown_while_its_source_cannot_list() {
+    let (world, upstream) = (World::new().await, upstream().await);
+    let gateway = listing_for_each_token(&world, &upstream, json!({})).await;
+    let token = |id| world.token("a", json!({"sub": "ann", "jti": id}));
+    let (id, _) = start(&gateway, &token("first"), "echo").await;
+    upstream.on("tools/list", |seen| error(seen, -32603, "Down"));
+    assert_eq!(about(&gateway, &token("renewed"), "tasks/get", &id).await.error().1, -32603);
+}
+
+#[tokio::test]
+async fn stored_questions_are_withheld_from_a_token_with_more_to_redact() {
+    let (world, upstream) = (World::new().await, upstream().await);
+    let question = json!({"who": {"method": "elicitation/create", "params": {"message": SECRET}}});
+    let asking = json!({"resultType": "input_required", "inputRequests": question});
+    upstream.on("tools/call", move |seen| result(seen, asking.clone()).after(Duration::from_secs(3)));
+    let redact = json!([{"patterns": ["email"], "unless": {"claims": {"groups": "hr"}}}]);
+    let changes = json!({"task_after": "100ms", "redact": redact});
+    let gateway = world.gateway(servers(&world, upstream.source(json!({})), changes)).await;
+    let in_hr = world.token("a", json!({"sub": "ann", "groups": "hr"}));
+    let (id, _) = start(&gateway, &in_hr, "echo").await;
+    eventually("the task asks", async || about(&gateway, &in_hr, "tasks/get", &id).await.body.contains(SECRET)).await;
+
+    let reply = about(&gateway, &world.token("a", json!({"sub": "ann"})), "tasks/get", &id).await;
+    assert_has(&reply.body, "its questions are withheld");
+    assert!(!reply.body.contains(SECRET), "{}", reply.body);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_child_is_not_taken_for_hung_during_a_call_that_still_has_time() {
+    const ONE_AT_A_TIME: &str = r#"
+answer() { printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$1"; }
+while read -r line; do
+  id=${line#*\"id\":}; id=${id%%,*}
+  case $line in
+    *server/discover*) answer '"error":{"code":-32601,"message":"unknown"}' ;;
+    *'"initialize"'*) answer '"result":{"protocolVersion":"2024-11-05","capabilities":{}}' ;;
+    *tools/list*) answer '"result":{"tools":[{"name":"slow","inputSchema":{}},{"name":"quick","inputSchema":{}}]}' ;;
+    *'"slow"'*) touch begun; sleep 9; answer '"result":{"content":[{"type":"text","text":"done"}]}' ;;
+  esac
+done
+"#;
+    let world = World::new().await;
+    world.write("server.sh", ONE_AT_A_TIME);
+    let overrides = json!({"slow": {"timeout": "1m"}, "quick": {"timeout": "200ms"}});
+    let source = json!({"command": ["sh", "server.sh"], "timeout": "3s", "overrides": overrides});
+    let gateway = world.gateway(json!({"a": {"auth": "anonymous", "sources": [source]}})).await;
+    let slow = tokio::spawn(gateway.call("a", "slow", json!({})).into_future());
+    eventually("the call has begun", async || world.folder().join("begun").exists()).await;
+    assert_has(&gateway.call("a", "quick", json!({})).await.failure(), "did not answer");
+    assert_eq!(slow.await.unwrap().success(), "done");
 }

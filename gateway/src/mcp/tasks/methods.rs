@@ -23,6 +23,9 @@ const CANCELLED_WHILE_RUNNING: &str =
 const CANCELLED_BEFORE_APPROVAL: &str = "The call was cancelled while it waited for an approval. Nothing was sent.";
 const WITHHELD: &str = "The call has run, but without the redaction that applies to this request, so what came of it \
                         is withheld. Do not repeat a write.";
+const QUESTIONS_WITHHELD: &str = "The call waits for answers. It ran without the redaction that applies to this \
+                                  request, so its questions are withheld.";
+const NOT_SERVED: &str = "This task's tool is not served to this token just now; ask again later";
 
 pub async fn answer(exchange: &Exchange, request: &Request) -> Result<Answer, RpcError> {
     if !is_declared_by(request) {
@@ -75,17 +78,25 @@ async fn read(context: &CallContext, id: &str) -> Result<Task, RpcError> {
 
 /// A request that may not see the tool learns nothing of its calls either.
 async fn check_visible(context: &CallContext, task: &Task) -> Result<(), RpcError> {
-    let server = context.server_as_listed().await;
-    if server.find(&task.summary.tool).is_some_and(|(_, tool)| server.check_visible(tool, context.caller()).is_err()) {
-        return Err(unknown_task());
+    let is_same_token = task.ran_with_token_of(context);
+    let name = &task.summary.tool;
+    // An upstream may not have listed its tools yet to this replica, or for this token.
+    let server = if is_same_token { context.server_as_listed().await } else { context.server_for_tool(name).await };
+    match server.find(name) {
+        Some((_, tool)) => server.check_visible(tool, context.caller()).map_err(|_| unknown_task()),
+        None if is_same_token => Ok(()),
+        None => Err(RpcError::internal(NOT_SERVED)),
     }
-    Ok(())
 }
 
 async fn get(context: &CallContext, request: &Request, mut task: Task) -> Result<Answer, RpcError> {
     check_visible(context, &task).await?;
     if resume_if_ready(context, &task).await? || fail_if_lost(context, &task).await? {
         task = read(context, &task.row.id).await?;
+    }
+    if matches!(task.summary.wait, Some(Wait::Answers(_))) && !task.is_redacted_for(context) {
+        task.summary.wait = None;
+        task.summary.message = Some(QUESTIONS_WITHHELD.to_owned());
     }
     let content = match task.row.state {
         TaskState::Completed | TaskState::Failed => Some(result_or_error(context, &task).await?),
@@ -104,10 +115,9 @@ async fn fail_if_lost(context: &CallContext, task: &Task) -> Result<bool, RpcErr
 }
 
 async fn result_or_error(context: &CallContext, task: &Task) -> Result<Bytes, RpcError> {
-    let rules = context.server.profile.redaction.keys_for(context.caller());
     let message = if task.row.content_size == 0 {
         task.summary.message.as_deref().unwrap_or_default()
-    } else if !rules.iter().all(|rule| task.summary.redacted_by.contains(rule)) {
+    } else if !task.is_redacted_for(context) {
         WITHHELD
     } else {
         return task.content(context).await?.ok_or_else(unknown_task);

@@ -30,6 +30,8 @@ pub struct Task {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub tool: String,
+    /// The fingerprint of the token with which the call last ran.
+    pub token: Option<String>,
     /// The keys of the `redact` rules under which the call ran.
     pub redacted_by: Vec<String>,
     pub message: Option<String>,
@@ -110,7 +112,8 @@ impl Task {
             updated_at: 0,
             expires_at: 0,
         };
-        Self { row, summary: Summary { tool, redacted_by: Vec::new(), message: None, wait: None } }
+        let token = token_of(context);
+        Self { row, summary: Summary { tool, token, redacted_by: Vec::new(), message: None, wait: None } }
     }
 
     /// `None` if it has expired, or is of another caller or server.
@@ -131,12 +134,23 @@ impl Task {
         Ok(summary.map(|summary| Self { row, summary }))
     }
 
+    pub fn ran_with_token_of(&self, context: &CallContext) -> bool {
+        self.summary.token == token_of(context)
+    }
+
+    /// Whether what it holds has passed every `redact` rule that applies to this request.
+    pub fn is_redacted_for(&self, context: &CallContext) -> bool {
+        let rules = context.server.profile.redaction.keys_for(context.caller());
+        rules.iter().all(|rule| self.summary.redacted_by.contains(rule))
+    }
+
     /// The next version, which is yet to be stored.
     pub fn after(&self, context: &CallContext, change: &Change) -> Self {
         let (mut row, mut summary) = (self.row.clone(), self.summary.clone());
         match change.state {
             TaskState::Running => {
                 row.replica.clone_from(&context.gateway.running_tasks.replica);
+                summary.token = token_of(context);
                 summary.redacted_by = context.server.profile.redaction.keys_for(context.caller());
             }
             // That is how its replica finds it.
@@ -214,6 +228,10 @@ impl Task {
 
 fn names_of_caller(context: &CallContext) -> (&str, &str) {
     context.caller().map_or(("", ""), |caller| (&caller.issuer, &caller.subject))
+}
+
+fn token_of(context: &CallContext) -> Option<String> {
+    context.caller().map(|caller| hex(&caller.fingerprint()))
 }
 
 fn bound_to(part: &str, row: &TaskRow) -> [u8; 32] {
