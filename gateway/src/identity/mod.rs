@@ -45,3 +45,4 @@ pub use issuer::{Issuer, Issuers, SignedToken};
 pub use near_miss::note_near_miss;
 pub use rejection::{Check, Rejection};
 pub use scopes::{MAX_SCOPE_BYTES, add_scopes, check_scopes, step_up_scopes};
+pub use subject::check_can_be_stored;

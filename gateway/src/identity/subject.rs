@@ -5,11 +5,14 @@ use toolgate_core::subject::possible_user_claims;
 
 use super::rejection::{Check, Rejection};
 
+/// With any prefix that a subject gets, this fits in a block and in an index of PostgreSQL.
+const MAX_NAME_BYTES: usize = 900;
+
 /// A token needs `sub`, unless a client got it for itself.
 pub(super) fn check_subject(claims: &Value) -> Result<(), Rejection> {
     let has_text = |name: &str| claims[name].as_str().is_some_and(|text| !text.is_empty());
     if has_text("sub") {
-        return Ok(());
+        return check_can_be_stored(claims, "sub");
     }
     if !claims["sub"].is_null() {
         return Err(Check::Subject.fails("`sub` is empty or not text"));
@@ -19,6 +22,14 @@ pub(super) fn check_subject(claims: &Value) -> Result<(), Rejection> {
     }
     if !claims["username"].is_null() {
         return Err(Check::Subject.fails("`sub` is missing, and `username` shows that it is a user's"));
+    }
+    check_can_be_stored(claims, "client_id")
+}
+
+/// A caller whose subject the database cannot hold could not be blocked. `name` is the claim that it is made of.
+pub fn check_can_be_stored(claims: &Value, name: &str) -> Result<(), Rejection> {
+    if claims[name].as_str().is_some_and(|text| text.len() > MAX_NAME_BYTES || text.contains('\0')) {
+        return Err(Check::Subject.fails(format!("`{name}` has over {MAX_NAME_BYTES} bytes, or a NUL")));
     }
     Ok(())
 }

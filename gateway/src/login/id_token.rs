@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use toolgate_core::json;
 
 use crate::identity::login::Login;
-use crate::identity::{Check, Issuer, Rejection};
+use crate::identity::{Check, Issuer, Rejection, check_can_be_stored};
 
 /// These describe one token of the provider's, or the gateway as its client, and not the person.
 const TOKEN_CLAIMS: [&str; 19] = [
@@ -53,6 +53,7 @@ pub(super) async fn verified_claims(
 /// Those of `claims` that are about the person, who has `iss` and `sub` in the end.
 pub(super) fn personal_claims(issuer: &Issuer, mut claims: Value) -> Result<Map<String, Value>, Rejection> {
     issuer.take_subject(&mut claims)?;
+    check_can_be_stored(&claims, "sub")?;
     match claims {
         Value::Object(mut claims) if claims.get("sub").and_then(Value::as_str).is_some_and(|sub| !sub.is_empty()) => {
             claims.retain(|name, _| !TOKEN_CLAIMS.contains(&name.as_str()));

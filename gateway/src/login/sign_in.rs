@@ -82,7 +82,11 @@ impl ProviderSession {
             claims,
             scopes: reply.scopes.unwrap_or_else(|| asked.to_vec()),
             access_token: reply.access_token,
-            access_expires_at: reply.expires_in.map(|seconds| now().saturating_add(seconds)),
+            // Some providers write 0 for a token that does not expire.
+            access_expires_at: reply
+                .expires_in
+                .filter(|seconds| *seconds > 0)
+                .map(|seconds| now().saturating_add(seconds)),
             refresh_token: reply.refresh_token,
         }
     }

@@ -85,3 +85,20 @@ async fn making_and_removing_a_connection_are_audited() {
         assert!(made[key].is_string() && made[key] == removed[key], "{key}: {made} {removed}");
     }
 }
+
+#[tokio::test]
+async fn every_replica_says_that_a_token_was_refused_until_it_is_replaced() {
+    let world = Accounts::new().await;
+    let (one, other) = (world.token_gateway().await, world.token_gateway().await);
+    let link = world.link(&one, "ann").await;
+    world.paste(&one, "ann", &link, "a-mistyped-token").await;
+    world.api.answer(Answer::empty(401));
+    world.read(&one, "ann").await.failure();
+
+    let mut browser = world.browser("ann", &[&other]);
+    eventually("the page says so", async || visit(&mut browser, "/").await.text().contains("refused your token")).await;
+    let home = visit(&mut browser, "/").await;
+    assert!(!home.text().contains("Connected ") && home.text().contains("Remove"), "{home:?}");
+    world.paste(&one, "ann", &link, "a-good-token").await;
+    assert_has(visit(&mut browser, "/").await.text(), "Connected ");
+}

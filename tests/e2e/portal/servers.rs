@@ -84,3 +84,28 @@ async fn what_a_server_says_stays_text_on_the_page_in_a_shell_and_in_json() {
     assert_eq!(parsed(vs_code), json!({"servers": {"team-orders": {"type": "http", "url": url}}}));
     assert_eq!(parsed(cursor), json!({"mcpServers": {"team-orders": {"url": url}}}));
 }
+
+#[tokio::test]
+async fn tenants_are_listed_whether_their_id_or_another_value_admits_the_person() {
+    let world = SignInWorld::new().await;
+    world.provider.set_person("ann", json!({"tenant": ["acme", "acme", "closed", "missing"], "org": "big"}));
+    let admitting = |claims: Value| world.server(json!({"auth": {"issuers": ["corp"], "claims": claims}}));
+    let mut templates = json!({"by_id": {"server": admitting(json!({"tenant": {"value": "id"}}))}});
+    let mut servers = json!({
+        "acme": {"template": "by_id"},
+        "globex": {"template": "by_id"},
+        "closed": admitting(json!({"groups": "board"})),
+        "everyone": admitting(json!({})),
+    });
+    let listed = async |servers: &Value, templates: &Value| {
+        let gateway = world.gateway_with(servers.clone(), json!({"templates": templates})).await;
+        listed_servers(&visit(&mut world.browser("ann", &[&gateway]), "/").await)
+    };
+    assert_eq!(listed(&servers, &templates).await, ["acme", "everyone"]);
+
+    templates["by_org"] = json!({"values": {"org": {}}, "server": admitting(json!({"org": {"value": "org"}}))});
+    for org in ["big", "small"] {
+        servers[format!("of-{org}")] = json!({"template": "by_org", "values": {"org": org}});
+    }
+    assert_eq!(listed(&servers, &templates).await, ["acme", "everyone", "of-big"]);
+}

@@ -1,7 +1,9 @@
 //! Files that users stored with an earlier release must still be read in full.
 //!
-//! Each folder here holds a configuration, a resource, rule tests and the lock file that the commit of its name wrote.
-//! Never edit one to make a test pass: add a folder for each new release.
+//! A folder that is named after a commit holds a configuration, a resource, rule tests and the lock file that it wrote.
+//! Never edit one to make a test pass: add a folder for each new release. `database` does the same for the database.
+
+mod database;
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +12,7 @@ use toolgate_tests::{assert_has, run};
 fn releases() -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("e2e/released");
     let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let releases: Vec<_> = paths.filter(|path| path.is_dir()).collect();
+    let releases: Vec<_> = paths.filter(|path| path.is_dir() && !path.ends_with("database")).collect();
     assert!(!releases.is_empty(), "no release in {}", folder.display());
     releases
 }

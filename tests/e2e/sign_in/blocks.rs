@@ -67,3 +67,18 @@ async fn a_block_that_would_stop_nobody_fails() {
     assert_has(&output.failure(), "opens no database");
     assert!(!world.folder().join("toolgate.db").exists());
 }
+
+#[tokio::test]
+async fn nobody_is_admitted_who_could_not_be_blocked() {
+    let (world, gateway) = start(json!({})).await;
+    for name in ["a\0b".to_owned(), "a".repeat(901)] {
+        for claims in [json!({"sub": name}), json!({"sub": null, "client_id": name})] {
+            assert_eq!(status_with(&gateway, &world.token("a", claims)).await, 401);
+        }
+    }
+    let longest = "a".repeat(900);
+    let token = world.token("a", json!({"sub": null, "client_id": longest}));
+    assert_eq!(status_with(&gateway, &token).await, 200);
+    gateway.command(&format!("block --issuer corp --subject client_id:{longest}")).await.success();
+    status_becomes(&gateway, &token, 403).await;
+}

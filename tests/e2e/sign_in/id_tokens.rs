@@ -22,6 +22,8 @@ async fn an_id_token_with_a_wrong_claim_signs_nobody_in() {
         json!({"iss": "https://another.example"}),
         json!({"exp": 1}),
         json!({"sub": ""}),
+        json!({"sub": "a\0b"}),
+        json!({"sub": "a".repeat(901)}),
     ] {
         world.provider.state().id_token_changes = changes;
         assert_stopped(&last_page(&world, &gateway, &flow).await, "could not be verified");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use toolgate_tests::sign_in::{LOOPBACK_REDIRECT, OAuthClient, Tokens, form_of};
-use toolgate_tests::{Reply, assert_has};
+use toolgate_tests::{Reply, assert_has, merged};
 
 use super::steps::*;
 
@@ -57,4 +57,35 @@ async fn a_client_that_is_no_longer_listed_cannot_refresh() {
     let tokens = tokens_for(&world, &gateway, &client, json!({})).await;
     world.login["clients"] = json!([]);
     assert_refused(&client.refresh(&replica(&world).await, &tokens).await, "invalid_client");
+}
+
+#[tokio::test]
+async fn a_credential_that_cannot_be_checked_is_refused_and_spends_nothing() {
+    let (world, gateway) =
+        start(json!({"clients": [{"client_id": "bot", "redirect_uris": [LOOPBACK_REDIRECT]}]})).await;
+    let client = OAuthClient::with_id("bot");
+    let flow = client.flow("a", json!({}));
+    let code = code_for(&world, &gateway, &flow).await;
+    for (changes, cause) in [
+        (json!({"client_assertion": "a.b.c"}), "`client_assertion` is not supported"),
+        (json!({"client_assertion": "a.b.c", "client_id": null}), "`client_assertion` is not supported"),
+        (json!({"client_secret": SECRET}), "listed without"),
+    ] {
+        let reply = client.redeem(&gateway, &flow, &code, changes).await;
+        assert_refused(&reply, "invalid_client");
+        assert_has(&reply.body, cause);
+    }
+    let tokens = Tokens::of(&client.redeem(&gateway, &flow, &code, json!({})).await);
+    let revocation = json!({"token": tokens.refresh, "client_assertion": "a.b.c"});
+    assert_refused(&client.post(&gateway, "/revoke", revocation).await, "invalid_client");
+
+    let refresh = |secret: Option<&str>| {
+        let form = json!({"grant_type": "refresh_token", "refresh_token": tokens.refresh, "client_id": "bot"});
+        let form = form_of(&merged(form, json!({"client_secret": secret})));
+        gateway.http.post(format!("{}/token", gateway.base)).body(form)
+    };
+    let send = async |request: reqwest::RequestBuilder| Reply::read(request.send().await.unwrap()).await;
+    assert_refused(&send(refresh(None).header("authorization", "Basic ?")).await, "invalid_client");
+    assert_refused(&send(refresh(Some("one")).basic_auth("bot", Some("other"))).await, "invalid_request");
+    Tokens::of(&send(refresh(None).basic_auth("bot", Some(""))).await);
 }

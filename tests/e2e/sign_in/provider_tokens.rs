@@ -60,7 +60,12 @@ async fn a_token_lasts_no_longer_than_the_providers_that_it_carries() {
     let gateway = world.gateway(servers).await;
     let (client, tokens) = world.sign_in(&gateway, "ann", "a").await;
     world.provider.state().response_changes = json!({"expires_in": 300});
-    assert!(client.refresh(&gateway, &tokens).await.message()["expires_in"].as_u64().unwrap() <= 300);
+    let renewed = client.refresh(&gateway, &tokens).await;
+    assert!(renewed.message()["expires_in"].as_u64().unwrap() <= 300);
+
+    world.provider.state().response_changes = json!({"expires_in": 0});
+    let unlimited = Tokens::of(&client.refresh(&gateway, &Tokens::of(&renewed)).await);
+    assert_eq!(status_with(&gateway, &unlimited.access).await, 200);
 }
 
 #[tokio::test]

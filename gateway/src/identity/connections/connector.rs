@@ -167,9 +167,13 @@ impl Connector {
         has_same_issuer && *api == self.api && *proxies == self.proxies
     }
 
-    /// When the person connected, if one of their `rows` is a connection that this source can use.
-    pub fn connected_at(&self, rows: &[ConnectionRow]) -> Option<u64> {
-        let row = rows.iter().find(|row| row.key.server == self.server && row.key.source == self.source)?;
+    /// This source's among the `rows` of one person.
+    pub fn own_row<'a>(&self, rows: &'a [ConnectionRow]) -> Option<&'a ConnectionRow> {
+        rows.iter().find(|row| row.key.server == self.server && row.key.source == self.source)
+    }
+
+    /// When the person connected, if `row` is a connection that this source can use.
+    pub fn connected_at(&self, row: &ConnectionRow) -> Option<u64> {
         let connection = Connection::open(row, &self.directory.sealer())?;
         let is_alive = connection.refresh_token.is_some() || !connection.has_expired();
         (is_alive && self.fits(&connection)).then_some(connection.created_at)

@@ -13,6 +13,7 @@ use super::connector::{Connector, Method};
 use super::refresh::{Refresh, unavailable};
 use crate::identity::directory::{Connection, Entry, State};
 use crate::identity::scopes::add_scopes;
+use crate::store::database::ConnectionKey;
 
 /// A failure stands this long, so that the calls which waited for it do not each try again.
 const FAILURE_TTL: Duration = Duration::from_secs(1);
@@ -64,6 +65,16 @@ impl Connector {
         let lacks_only_scopes = state.lacking.is_some() && state.refused_at.is_none();
         drop(state);
         lacks_only_scopes && self.scopes_to_ask_for(caller).is_none()
+    }
+
+    /// Lets the home page say so on every replica. The call does not wait for it.
+    fn store_refusal(&self, key: ConnectionKey, version: i64) {
+        let database = self.directory.database().clone();
+        tokio::spawn(async move {
+            if let Err(error) = database.note_refused_connection(&key, version).await {
+                tracing::debug!("the refusal of a connection was not stored: {error}");
+            }
+        });
     }
 
     fn entry_or_new(&self, caller: &Caller) -> Arc<Entry> {
@@ -171,9 +182,11 @@ impl UserTokens for Connector {
         let Some(entry) = self.entry(caller) else { return };
         let mut state = entry.state();
         // A refusal that comes late says nothing about the token's successor.
-        if state.connection.as_ref().is_some_and(|connection| *connection.access_token == *token) {
-            (state.refused_at, state.needs_reading) = (Some(Instant::now()), true);
+        let Some(connection) = state.connection.as_ref().filter(|own| *own.access_token == *token) else { return };
+        if connection.refresh_token.is_none() && state.refused_at.is_none() {
+            self.store_refusal(entry.key.clone(), connection.version);
         }
+        (state.refused_at, state.needs_reading) = (Some(Instant::now()), true);
     }
 
     fn lacks_scopes(&self, caller: &Caller, scopes: &[String]) {

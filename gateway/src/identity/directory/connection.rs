@@ -111,6 +111,7 @@ impl Connection {
             sealed: sealer.seal_json(key.digest(PURPOSE), self),
             key_id: sealer.key_ids().next().unwrap_or_default().to_owned(),
             version: self.version,
+            refused_at: None,
         }
     }
 

@@ -26,7 +26,11 @@ impl TokenRequest {
     pub fn new(request: &Request) -> Result<Self, OAuthError> {
         let params =
             Params::parse(request.body()).map_err(|error| ErrorCode::InvalidRequest.because(error.to_string()))?;
-        let (client_id, secrets) = match basic_credentials(request) {
+        if params.get("client_assertion").is_some() {
+            return Err(ErrorCode::InvalidClient
+                .because("`client_assertion` is not supported; the metadata lists the methods of authentication"));
+        }
+        let (client_id, mut secrets) = match basic_credentials(request)? {
             Some((id, secret)) => {
                 // RFC 6749 has both form-encoded, which many clients leave undone.
                 let decode = |text: &str| percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned();
@@ -40,6 +44,11 @@ impl TokenRequest {
         if params.get("client_id").is_some_and(|id| id != client_id) {
             return Err(ErrorCode::InvalidRequest.because("The header and the form name different clients"));
         }
+        // A client may use only one method (RFC 6749, section 2.3), but some send their one secret both ways.
+        if params.get("client_secret").is_some_and(|secret| secrets.iter().all(|shown| shown != secret)) {
+            return Err(ErrorCode::InvalidRequest.because("The header and the form have different secrets"));
+        }
+        secrets.retain(|secret| !secret.is_empty());
         Ok(Self { params, client_id, secrets })
     }
 
@@ -51,7 +60,7 @@ impl TokenRequest {
         requested_scopes(self.params.get("scope"))
     }
 
-    /// Refuses a client that is no longer listed, or that lacks its secret.
+    /// Refuses a client that is no longer listed, or whose secret is not the listed one.
     pub fn authenticate(&self, login: &Login) -> Result<(), OAuthError> {
         match login.clients.get(&self.client_id).map(|listed| &listed.secret) {
             Some(Some(secret)) => {
@@ -61,7 +70,9 @@ impl TokenRequest {
                 }
                 Ok(())
             }
-            Some(None) => Ok(()),
+            Some(None) if self.secrets.is_empty() => Ok(()),
+            // Whoever gave the client a secret believes that it is checked.
+            Some(None) => Err(ErrorCode::InvalidClient.because("This client is listed without a `client_secret`")),
             None if is_self_described(&self.client_id) => Ok(()),
             None => Err(ErrorCode::InvalidClient.because("This client is not known here")),
         }
@@ -95,12 +106,13 @@ impl TokenRequest {
     }
 }
 
-fn basic_credentials(request: &Request) -> Option<(String, String)> {
-    let (scheme, encoded) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    if !scheme.eq_ignore_ascii_case("basic") {
-        return None;
+/// `None` also for another scheme, since some clients send a server's bearer token with every request.
+fn basic_credentials(request: &Request) -> Result<Option<(String, String)>, OAuthError> {
+    let header = request.headers().get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.split_once(' '));
+    let Some((_, encoded)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic")) else { return Ok(None) };
+    let decoded = BASE64_STANDARD.decode(encoded.trim()).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    match decoded.as_deref().and_then(|text| text.split_once(':')) {
+        Some((id, secret)) => Ok(Some((id.to_owned(), secret.to_owned()))),
+        None => Err(ErrorCode::InvalidClient.because("The `Basic` credentials are malformed")),
     }
-    let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
-    let (id, secret) = decoded.split_once(':')?;
-    Some((id.to_owned(), secret.to_owned()))
 }

@@ -9,7 +9,6 @@ use crate::identity::time::ago;
 use crate::pages::Message;
 use crate::portal::connections::{DISCONNECT_PATH, removal_form};
 use crate::portal::visit::Visit;
-use crate::store::database::ConnectionRow;
 
 #[derive(Template)]
 #[template(path = "home/connections.html")]
@@ -26,6 +25,8 @@ struct Listed<'a> {
     host: &'a str,
     /// How long ago. `None` unless they have a connection that can be used.
     connected: Option<String>,
+    /// How long ago the service refused its token.
+    refused: Option<String>,
     /// Where they connect, if they may.
     link: Option<String>,
     remove_form: String,
@@ -41,23 +42,32 @@ impl<'a> Connections<'a> {
         for server in servers {
             for source in &server.sources {
                 let Some(connector) = source.curation.connector.as_deref() else { continue };
-                let connected = connector.connected_at(&rows).map(ago);
-                let is_its_row =
-                    |row: &ConnectionRow| row.key.server == connector.server && row.key.source == connector.source;
+                let row = connector.own_row(&rows);
+                let connected = row.and_then(|row| connector.connected_at(row)).map(ago);
+                let refused = row.filter(|_| connected.is_some()).and_then(|row| row.refused_at).map(ago);
                 if server.profile.is_open_to(person) {
                     connections.push(Listed {
                         server: Some(&server.profile.id),
                         source: (server.sources.len() > 1).then_some(source.choice.source.as_str()),
                         host: connector.host(),
                         connected,
+                        refused,
                         link: Some(connector.link(&visit.settings().public_url, person)),
                         remove_form: removal_form(visit, person, connector),
                     });
-                } else if rows.iter().any(is_its_row) {
+                } else if row.is_some() {
                     // The source may have moved to a host that the person was never told of.
                     let host = if connected.is_some() { connector.host() } else { "A service" };
                     let remove_form = removal_form(visit, person, connector);
-                    connections.push(Listed { server: None, source: None, host, connected, link: None, remove_form });
+                    connections.push(Listed {
+                        server: None,
+                        source: None,
+                        host,
+                        connected,
+                        refused,
+                        link: None,
+                        remove_form,
+                    });
                 }
             }
         }

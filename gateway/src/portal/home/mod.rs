@@ -1,5 +1,6 @@
 //! The home page, at `public_url`. Each of its sections is a template, and takes its own forms.
 
+mod candidates;
 mod clients;
 mod connections;
 mod links;

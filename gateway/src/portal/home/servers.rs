@@ -7,6 +7,7 @@ use askama::Template;
 use toolgate_core::json::excerpt;
 use toolgate_core::{Caller, budget};
 
+use super::candidates::candidates;
 use super::links::home_link;
 use super::snippets::{Snippet, snippets};
 use crate::limits::POOL_STEPS;
@@ -94,11 +95,11 @@ impl<'a> Listed<'a> {
     }
 }
 
-/// Looks at every server, and keeps no more than a page. `search` is in lower case.
+/// Keeps no more than a page. `search` is in lower case.
 fn find(snapshot: &Snapshot, person: &Caller, search: &str, after: &str) -> Found {
     let mut first_ids = BinaryHeap::new();
     let (mut total, mut has_more) = (0, false);
-    for (id, is_open) in snapshot.servers.openness(person).take_while(|_| budget::spend(STEPS_PER_SERVER).is_ok()) {
+    for (id, is_open) in candidates(snapshot, person).take_while(|_| budget::spend(STEPS_PER_SERVER).is_ok()) {
         if !is_open || !id.to_ascii_lowercase().contains(search) {
             continue;
         }

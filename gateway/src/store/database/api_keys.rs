@@ -1,7 +1,7 @@
 //! The table of API keys.
 
 use sqlx::any::AnyRow;
-use sqlx::{Row, query};
+use sqlx::{AssertSqlSafe, Row, query};
 
 use super::changes::Topic;
 use super::error::DatabaseError;
@@ -9,6 +9,7 @@ use super::handle::{Database, time, unsigned};
 use super::paging::Page;
 use super::server_ref::ServerRef;
 
+const COLUMNS: &str = "id, server, owner, subject, claims, digest, created_by, created_at, expires_at";
 const PAGE_SIZE: u32 = 5000;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,7 +68,9 @@ impl Database {
     }
 
     pub async fn api_key(&self, id: &str) -> Result<Option<ApiKeyRow>, DatabaseError> {
-        let row = self.fetch_optional(query("SELECT * FROM api_keys WHERE id = $1").bind(id)).await?;
+        let row = self
+            .fetch_optional(query(AssertSqlSafe(format!("SELECT {COLUMNS} FROM api_keys WHERE id = $1"))).bind(id))
+            .await?;
         Ok(row.as_ref().map(ApiKeyRow::read).transpose()?)
     }
 
@@ -78,7 +81,7 @@ impl Database {
         page: Page<'_>,
     ) -> Result<Vec<ApiKeyRow>, DatabaseError> {
         let filters = [("server", server), ("subject", subject)];
-        self.fetch_page("SELECT * FROM api_keys WHERE", &filters, page, ApiKeyRow::read).await
+        self.fetch_page(&format!("SELECT {COLUMNS} FROM api_keys WHERE"), &filters, page, ApiKeyRow::read).await
     }
 
     /// All of them, by id. They are read in pages, so that no one statement takes too long.

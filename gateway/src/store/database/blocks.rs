@@ -36,6 +36,10 @@ impl Database {
 
     /// Returns whether there was such a block.
     pub async fn unblock(&self, block: &Block) -> Result<bool, DatabaseError> {
+        // Unlike the deletion, this takes any text.
+        if !self.has_block(block).await? {
+            return Ok(false);
+        }
         self.change_block(block, block.bound_to(query("DELETE FROM blocks WHERE issuer = $1 AND subject = $2"))).await
     }
 
@@ -50,7 +54,10 @@ impl Database {
 
     /// Each with the time at which it was made.
     pub async fn blocks_after(&self, after: &Block, limit: u32) -> Result<Vec<(Block, u64)>, DatabaseError> {
-        let select = query("SELECT * FROM blocks WHERE (issuer, subject) > ($1, $2) ORDER BY issuer, subject LIMIT $3");
+        let select = query(
+            "SELECT issuer, subject, created_at FROM blocks
+             WHERE (issuer, subject) > ($1, $2) ORDER BY issuer, subject LIMIT $3",
+        );
         let mut blocks = Vec::new();
         for row in self.fetch_all(after.bound_to(select).bind(i64::from(limit))).await? {
             let block = Block { issuer: row.try_get("issuer")?, subject: row.try_get("subject")? };

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
-use sqlx::{Row, query};
+use sqlx::{AssertSqlSafe, Row, query};
+use toolgate_core::caller::now;
 use toolgate_core::crypto::{digest, hex};
 
 use super::changes::{Change, Topic};
 use super::error::DatabaseError;
-use super::handle::{Database, Query};
+use super::handle::{Database, Query, time, unsigned};
 use super::paging::Page;
 use super::server_ref::ServerRef;
+
+const COLUMNS: &str = "server, owner, source, issuer, subject, sealed, key_id, version, refused_at";
 
 /// Whose a connection is: one person's, for one source of one server.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,6 +33,8 @@ pub struct ConnectionRow {
     pub key_id: String,
     /// Random, and new with each new content. A count would begin again once a connection is removed and made anew.
     pub version: i64,
+    /// Set only by [`Database::note_refused_connection`], and cleared by each new version.
+    pub refused_at: Option<u64>,
 }
 
 impl ConnectionKey {
@@ -61,6 +66,7 @@ impl ConnectionRow {
             sealed: row.try_get("sealed")?,
             key_id: row.try_get("key_id")?,
             version: row.try_get("version")?,
+            refused_at: row.try_get::<Option<i64>, _>("refused_at")?.map(unsigned),
         })
     }
 
@@ -76,7 +82,10 @@ impl Database {
     }
 
     pub async fn connection_with_id(&self, id: &str) -> Result<Option<ConnectionRow>, DatabaseError> {
-        Ok(self.connections(query("SELECT * FROM connections WHERE id = $1").bind(id)).await?.pop())
+        Ok(self
+            .connections(query(AssertSqlSafe(format!("SELECT {COLUMNS} FROM connections WHERE id = $1"))).bind(id))
+            .await?
+            .pop())
     }
 
     pub async fn connections_where(
@@ -87,11 +96,12 @@ impl Database {
         page: Page<'_>,
     ) -> Result<Vec<ConnectionRow>, DatabaseError> {
         let filters = [("server", server), ("issuer", issuer), ("subject", subject)];
-        self.fetch_page("SELECT * FROM connections WHERE", &filters, page, ConnectionRow::read).await
+        self.fetch_page(&format!("SELECT {COLUMNS} FROM connections WHERE"), &filters, page, ConnectionRow::read).await
     }
 
     pub async fn connections_of(&self, issuer: &str, subject: &str) -> Result<Vec<ConnectionRow>, DatabaseError> {
-        let select = query("SELECT * FROM connections WHERE issuer = $1 AND subject = $2");
+        let select =
+            query(AssertSqlSafe(format!("SELECT {COLUMNS} FROM connections WHERE issuer = $1 AND subject = $2")));
         self.connections(select.bind(issuer).bind(subject)).await
     }
 
@@ -102,7 +112,9 @@ impl Database {
         after: &str,
         limit: i64,
     ) -> Result<Vec<ConnectionRow>, DatabaseError> {
-        let select = query("SELECT * FROM connections WHERE id > $1 AND key_id <> $2 ORDER BY id LIMIT $3");
+        let select = query(AssertSqlSafe(format!(
+            "SELECT {COLUMNS} FROM connections WHERE id > $1 AND key_id <> $2 ORDER BY id LIMIT $3"
+        )));
         self.connections(select.bind(after).bind(key_id).bind(limit)).await
     }
 
@@ -115,7 +127,7 @@ impl Database {
         let upsert = query(
             "INSERT INTO connections (id, sealed, key_id, version, server, owner, source, issuer, subject)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-             ON CONFLICT (id) DO UPDATE SET sealed = $2, key_id = $3, version = $4",
+             ON CONFLICT (id) DO UPDATE SET sealed = $2, key_id = $3, version = $4, refused_at = NULL",
         );
         let ConnectionKey { server, source, issuer, subject } = &row.key;
         let upsert = row.bound_to(upsert).bind(&*server.id).bind(&*server.owner).bind(&**source);
@@ -127,9 +139,16 @@ impl Database {
     /// It may be repeated after an error: a row that has this very update counts as stored.
     pub async fn update_connection(&self, row: &ConnectionRow, earlier: i64) -> Result<bool, DatabaseError> {
         let update = query(
-            "UPDATE connections SET sealed = $2, key_id = $3, version = $4 WHERE id = $1 AND version IN ($4, $5)",
+            "UPDATE connections SET sealed = $2, key_id = $3, version = $4, refused_at = NULL
+             WHERE id = $1 AND version IN ($4, $5)",
         );
         self.change_connection(&row.key, row.bound_to(update).bind(earlier)).await
+    }
+
+    /// Only pages show this, so nobody need be told.
+    pub async fn note_refused_connection(&self, key: &ConnectionKey, version: i64) -> Result<(), DatabaseError> {
+        let update = query("UPDATE connections SET refused_at = $3 WHERE id = $1 AND version = $2");
+        self.execute(update.bind(key.id()).bind(version).bind(time(now()))).await.map(drop)
     }
 
     /// Stores the same content under another key, in each row that still has its version. Nobody need be told.

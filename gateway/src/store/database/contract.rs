@@ -33,6 +33,8 @@ async fn check_contract(location: impl Fn() -> Location) {
     the_latest_copy_of_a_spec_is_kept_within_its_owners_bound(one, other).await;
     a_tenant_has_its_id_in_every_case_and_takes_one_change_of_each_version(one, other).await;
     a_deleted_tenant_leaves_no_row_in_any_table(one, other).await;
+    a_text_with_a_nul_is_not_found(one).await;
+    a_column_that_a_newer_process_adds_troubles_no_query(one, other).await;
 
     one.execute(query("UPDATE _sqlx_migrations SET version = version + 1000")).await.unwrap();
     let refusal = Database::new(location()).open().await;
@@ -70,6 +72,27 @@ fn sign_in(id: &str, subject: &str, expires_at: u64) -> SignInRow {
 
 async fn count(database: &Database, table: &str) -> usize {
     database.fetch_all(query(AssertSqlSafe(format!("SELECT * FROM {table}")))).await.unwrap().len()
+}
+
+async fn a_text_with_a_nul_is_not_found(database: &Database) {
+    assert_eq!(database.task("a\0").await, Ok(None));
+    assert_eq!(database.unblock(&Block { issuer: "corp".into(), subject: "a\0".into() }).await, Ok(false));
+}
+
+async fn a_column_that_a_newer_process_adds_troubles_no_query(one: &Database, newer: &Database) {
+    let (key, sign_in) = (api_key("upgraded", None), sign_in("upgraded", "ann", now() + 600));
+    one.insert_api_key(&key).await.unwrap();
+    one.insert_sign_in(&sign_in).await.unwrap();
+    for column in ["first_added", "second_added"] {
+        for table in ["api_keys", "sign_ins"] {
+            newer.execute(query(AssertSqlSafe(format!("ALTER TABLE {table} ADD {column} TEXT")))).await.unwrap();
+        }
+        // Often enough for every connection to have prepared the statements.
+        for _ in 0..20 {
+            assert_eq!(one.api_key(&key.id).await, Ok(Some(key.clone())));
+            assert_eq!(one.sign_in(&sign_in.id).await, Ok(Some(sign_in.clone())));
+        }
+    }
 }
 
 async fn each_batch_of_usage_is_added_once(one: &Database, other: &Database) {
@@ -201,10 +224,14 @@ async fn a_connection_takes_one_update_of_each_version_whichever_key_seals_it(on
         sealed: sealed.into(),
         key_id: key_id.into(),
         version,
+        refused_at: None,
     };
     let (known, _) = other.changes_since(None).await.unwrap();
     one.put_connection(&row("replaced", "old", 1)).await.unwrap();
+    one.note_refused_connection(&key, 1).await.unwrap();
+    assert!(other.connection(&key).await.unwrap().unwrap().refused_at.is_some());
     one.put_connection(&row("first", "old", i64::MIN)).await.unwrap();
+    one.note_refused_connection(&key, 1).await.unwrap();
     assert_eq!(other.connections_of("corp", &key.subject).await, Ok(vec![row("first", "old", i64::MIN)]));
     let of_another_owner = ConnectionKey { server: ServerRef::in_namespace("a".into(), "team"), ..key.clone() };
     assert_eq!(other.connection(&of_another_owner).await, Ok(None));
@@ -567,7 +594,11 @@ mod postgres {
         }
 
         fn location(&self) -> Location {
-            let url = format!("postgres:///postgres?user=toolgate&port=5432&host={}", self.folder.path().display());
+            self.location_as("toolgate")
+        }
+
+        fn location_as(&self, user: &str) -> Location {
+            let url = format!("postgres:///postgres?user={user}&port=5432&host={}", self.folder.path().display());
             Location::Postgres(SecretValue::fixed(&url, "the URL").unwrap())
         }
     }
@@ -588,6 +619,21 @@ mod postgres {
     async fn postgres_keeps_the_contract() {
         let server = Server::start().await;
         check_contract(|| server.location()).await;
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
+    async fn a_schema_that_is_current_takes_no_right_to_create_tables() {
+        let server = Server::start().await;
+        let owner = Database::new(server.location());
+        for statement in [
+            "CREATE ROLE replica LOGIN",
+            "REVOKE CREATE ON SCHEMA public FROM PUBLIC",
+            "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO replica",
+        ] {
+            owner.execute(query(statement)).await.unwrap();
+        }
+        assert_eq!(Database::new(server.location_as("replica")).insert_api_key(&api_key("a", None)).await, Ok(()));
     }
 
     #[tokio::test]

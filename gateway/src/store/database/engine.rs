@@ -223,13 +223,21 @@ async fn open_sqlite(options: AnyConnectOptions) -> Result<Pools, DatabaseError>
 }
 
 async fn open_postgres(options: AnyConnectOptions) -> Result<Pools, DatabaseError> {
-    // Not from the pool, so that the migrations' lock goes with the connection if they fail.
-    let mut first = connect(&options).await?;
-    let migrator = migrator();
-    let migrating = timeout(MIGRATION_TIMEOUT, migrator.run_direct(None, &mut first, false));
-    migrating.await.map_err(|_| DatabaseError::no_answer())??;
-    let _ = timeout(ACQUIRE_TIMEOUT, first.close()).await;
+    // Even with nothing to do, sqlx would wait for its lock, and need the right to create tables.
+    if read_schema(&options).await? != Schema::Current {
+        migrate_postgres(&options).await?;
+    }
     Ok(postgres_pools(options, POSTGRES_SETTINGS))
+}
+
+async fn migrate_postgres(options: &AnyConnectOptions) -> Result<(), DatabaseError> {
+    // Not from the pool, so that the migrations' lock goes with the connection if they fail.
+    let mut connection = connect(options).await?;
+    let migrator = migrator();
+    let migrating = timeout(MIGRATION_TIMEOUT, migrator.run_direct(None, &mut connection, false));
+    migrating.await.map_err(|_| DatabaseError::no_answer())??;
+    let _ = timeout(ACQUIRE_TIMEOUT, connection.close()).await;
+    Ok(())
 }
 
 fn sqlite_pools(options: &AnyConnectOptions, settings: &'static str) -> Pools {

@@ -38,6 +38,11 @@ fn is_busy(code: Option<&str>) -> bool {
         || (code.len() == 5 && matches!(code.get(..2), Some("08" | "53" | "57")))
 }
 
+/// PostgreSQL refuses a text with a NUL, even as a value to look for.
+pub(super) fn is_unstorable_text(error: &sqlx::Error) -> bool {
+    error.as_database_error().is_some_and(|error| error.code().as_deref() == Some("22021"))
+}
+
 impl From<sqlx::Error> for DatabaseError {
     fn from(error: sqlx::Error) -> Self {
         match error {

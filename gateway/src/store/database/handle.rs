@@ -8,7 +8,7 @@ use sqlx::any::{AnyArguments, AnyRow};
 use tokio::sync::OnceCell;
 
 use super::engine::{Location, Pools, Schema};
-use super::error::DatabaseError;
+use super::error::{DatabaseError, is_unstorable_text};
 
 /// This includes the wait for a connection.
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -70,7 +70,14 @@ impl Database {
 
     /// For a query that changes nothing.
     pub(super) async fn fetch_all(&self, query: Query<'_>) -> Result<Vec<AnyRow>, DatabaseError> {
-        self.run(async { Ok(query.fetch_all(&self.pools().await?.readers).await?) }).await
+        self.run(async {
+            match query.fetch_all(&self.pools().await?.readers).await {
+                // No row has such a text, which is also what SQLite answers.
+                Err(error) if is_unstorable_text(&error) => Ok(Vec::new()),
+                rows => Ok(rows?),
+            }
+        })
+        .await
     }
 
     /// For a query that changes nothing.

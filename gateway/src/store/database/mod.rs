@@ -2,6 +2,9 @@
 //!
 //! Both run the same statements, which use only `TEXT` and `BIGINT`. Times are in seconds since 1970. Secrets arrive
 //! here hashed or sealed.
+//!
+//! A query names its columns. A newer process may add one, and sqlx's SQLite driver panics when the rows of a prepared
+//! statement grow.
 
 mod api_keys;
 mod approvals;

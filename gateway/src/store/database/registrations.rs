@@ -1,11 +1,13 @@
 //! The table of the clients that the gateway is at the authorization servers of MCP sources.
 
 use sqlx::any::AnyRow;
-use sqlx::{Row, query};
+use sqlx::{AssertSqlSafe, Row, query};
 
 use super::error::DatabaseError;
 use super::handle::Database;
 use super::server_ref::ServerRef;
+
+const COLUMNS: &str = "id, sealed, key_id";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RegistrationRow {
@@ -23,12 +25,18 @@ impl RegistrationRow {
 
 impl Database {
     pub async fn registration(&self, id: &str) -> Result<Option<RegistrationRow>, DatabaseError> {
-        let row = self.fetch_optional(query("SELECT * FROM registrations WHERE id = $1").bind(id)).await?;
+        let row = self
+            .fetch_optional(query(AssertSqlSafe(format!("SELECT {COLUMNS} FROM registrations WHERE id = $1"))).bind(id))
+            .await?;
         Ok(row.as_ref().map(RegistrationRow::read).transpose()?)
     }
 
     pub async fn registrations_under_other_keys(&self, key_id: &str) -> Result<Vec<RegistrationRow>, DatabaseError> {
-        let rows = self.fetch_all(query("SELECT * FROM registrations WHERE key_id <> $1").bind(key_id)).await?;
+        let rows = self
+            .fetch_all(
+                query(AssertSqlSafe(format!("SELECT {COLUMNS} FROM registrations WHERE key_id <> $1"))).bind(key_id),
+            )
+            .await?;
         Ok(rows.iter().map(RegistrationRow::read).collect::<Result<_, _>>()?)
     }
 

@@ -1,7 +1,7 @@
 //! The tables of sign-ins, and of those that were ended while their access tokens still last.
 
 use sqlx::any::AnyRow;
-use sqlx::{Row, query};
+use sqlx::{AssertSqlSafe, Row, query};
 use toolgate_core::Caller;
 use toolgate_core::caller::now;
 
@@ -12,6 +12,8 @@ use super::server_ref::ServerRef;
 
 /// Of one person at one server. Past it, the one that is nearest to its expiry gives way.
 const MAX_SIGN_INS: i64 = 200;
+
+const COLUMNS: &str = "id, server, owner, issuer, subject, sealed, version, created_at, expires_at";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SignInRow {
@@ -64,7 +66,7 @@ impl Database {
 
     /// `None` also if it has expired.
     pub async fn sign_in(&self, id: &str) -> Result<Option<SignInRow>, DatabaseError> {
-        let select = query("SELECT * FROM sign_ins WHERE id = $1 AND expires_at > $2");
+        let select = query(AssertSqlSafe(format!("SELECT {COLUMNS} FROM sign_ins WHERE id = $1 AND expires_at > $2")));
         let row = self.fetch_optional(select.bind(id).bind(time(now()))).await?;
         Ok(row.as_ref().map(SignInRow::read).transpose()?)
     }
@@ -76,10 +78,10 @@ impl Database {
         skipped: u32,
         limit: u32,
     ) -> Result<Vec<SignInRow>, DatabaseError> {
-        let select = query(
-            "SELECT * FROM sign_ins WHERE issuer = $1 AND subject = $2 AND version > 0 AND expires_at > $3
-             ORDER BY created_at DESC, id LIMIT $4 OFFSET $5",
-        );
+        let select = query(AssertSqlSafe(format!(
+            "SELECT {COLUMNS} FROM sign_ins WHERE issuer = $1 AND subject = $2 AND version > 0 AND expires_at > $3
+             ORDER BY created_at DESC, id LIMIT $4 OFFSET $5"
+        )));
         let select = select.bind(&*person.issuer).bind(&*person.subject).bind(time(now()));
         let rows = self.fetch_all(select.bind(i64::from(limit)).bind(i64::from(skipped))).await?;
         Ok(rows.iter().map(SignInRow::read).collect::<Result<_, _>>()?)

@@ -16,6 +16,8 @@ const OWNED_TABLES: &[&str] =
 /// Announcing more keys than this would hold up every other change for too long.
 const MAX_ANNOUNCED_KEYS: usize = 500;
 
+const COLUMNS: &str = "id, owner, template, sealed, key_id, version, created_at, updated_at";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct TenantRow {
     pub server: ServerRef,
@@ -57,12 +59,19 @@ impl Database {
 
     /// The tenant whose id is `id` in any letter case.
     pub async fn tenant_like(&self, id: &str) -> Result<Option<TenantRow>, DatabaseError> {
-        let select = query("SELECT * FROM tenants WHERE lower_id = $1").bind(id.to_ascii_lowercase());
+        let select = query(AssertSqlSafe(format!("SELECT {COLUMNS} FROM tenants WHERE lower_id = $1")))
+            .bind(id.to_ascii_lowercase());
         Ok(self.fetch_optional(select).await?.as_ref().map(TenantRow::read).transpose()?)
     }
 
     pub async fn tenants(&self, template: Option<&str>, page: Page<'_>) -> Result<Vec<TenantRow>, DatabaseError> {
-        self.fetch_page("SELECT * FROM tenants WHERE", &[("template", template)], page, TenantRow::read).await
+        self.fetch_page(
+            &format!("SELECT {COLUMNS} FROM tenants WHERE"),
+            &[("template", template)],
+            page,
+            TenantRow::read,
+        )
+        .await
     }
 
     pub async fn tenants_under_other_keys(
@@ -70,7 +79,9 @@ impl Database {
         key_id: &str,
         page: Page<'_>,
     ) -> Result<Vec<TenantRow>, DatabaseError> {
-        let select = query("SELECT * FROM tenants WHERE id > $1 AND key_id <> $2 ORDER BY id LIMIT $3");
+        let select = query(AssertSqlSafe(format!(
+            "SELECT {COLUMNS} FROM tenants WHERE id > $1 AND key_id <> $2 ORDER BY id LIMIT $3"
+        )));
         let rows = self.fetch_all(select.bind(page.after).bind(key_id).bind(i64::from(page.limit))).await?;
         Ok(rows.iter().map(TenantRow::read).collect::<Result<_, _>>()?)
     }

@@ -17,6 +17,8 @@ CREATE TABLE api_keys (
     subject TEXT NOT NULL,
     claims TEXT NOT NULL,
     digest TEXT NOT NULL,
+    -- The subject of whoever made the key, where that is known.
+    created_by TEXT,
     created_at BIGINT NOT NULL,
     expires_at BIGINT
 );

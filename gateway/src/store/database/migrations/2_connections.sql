@@ -9,7 +9,9 @@ CREATE TABLE connections (
     sealed TEXT NOT NULL,
     -- Which key sealed it.
     key_id TEXT NOT NULL,
-    version BIGINT NOT NULL
+    version BIGINT NOT NULL,
+    -- When the service refused the token of this version, if that cannot be refreshed.
+    refused_at BIGINT
 );
 CREATE INDEX connections_by_person ON connections (issuer, subject);
 CREATE INDEX connections_by_server ON connections (server, owner);

@@ -1,6 +1,3 @@
--- The subject of whoever made the key, where that is known.
-ALTER TABLE api_keys ADD COLUMN created_by TEXT;
-
 CREATE TABLE approvals (
     id TEXT PRIMARY KEY,
     server TEXT NOT NULL,
