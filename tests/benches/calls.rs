@@ -63,7 +63,9 @@ pub const RULES: &[Workload] = &[
         Plan::read(world).source(bound).sending([read]).api_gets("/acme/")
     }),
     ("Read, `when`", |world| when(Plan::read(world), "args.id < 100 && args.tenant == claims.tenant")),
-    ("Write of 256 KiB, `when` on one field", |world| when(write(world, 256 * KIB), "args.body.amount <= 500")),
+    ("Write of 256 KiB, `when` on one field", |world| {
+        when(write(world, 256 * KIB), "!has(args.body) || args.body.amount <= 500")
+    }),
     ("Write of 1 KiB, `when` on every line", |world| when(write(world, KIB), EVERY_LINE)),
     ("Write of 256 KiB, `when` on every line", |world| when(write(world, 256 * KIB), EVERY_LINE)),
     ("Write of 256 KiB, `bind` in every line", |world| {

@@ -15,6 +15,11 @@ pub const CALLS: &[Workload] = &[
         let rules: Value = (1..1000).map(rule).chain([json!({"scopes": ["read"]})]).collect();
         Plan::read_among(world, 10_000).server(json!({"allow": rules}))
     }),
+    ("Read under 10,000 rules with `when`, of which the last allows it", |world| {
+        let rule = |id| json!({"when": format!("args.id == {id}")});
+        let rules: Value = (8..10_007).chain([7]).map(rule).collect();
+        Plan::read(world).server(json!({"allow": rules})).one_at_a_time()
+    }),
     ("First call of each of 2,000 tools", |world| {
         let reads = (0..2000).map(|index| Request::default_call(&tool_name(index * 5), json!({})));
         Plan { caches: Caches::Cold, ..Plan::read_among(world, 10_000).sending(reads) }

@@ -7,14 +7,16 @@ use quick_cache::sync::Cache;
 use quick_cache::{Equivalent, UnitWeighter};
 use toolgate_core::Caller;
 use toolgate_core::caller::now;
+use toolgate_core::json::weight::{self, NODE_BYTES};
 use toolgate_core::ledger::{Holder, Ledger, Tenant};
 
 use super::keys::Key;
 use super::waiting::Waiting;
 
 const CAPACITY_BYTES: usize = 128 << 20;
-/// Roughly what an entry takes, whatever the length of its token.
-const ENTRY_BYTES: usize = 1500;
+/// Roughly what an entry takes besides its token and its claims.
+const ENTRY_BYTES: usize = 1000;
+const BYTES_PER_SCOPE: usize = 64;
 const ESTIMATED_TOKENS: usize = 30_000;
 
 /// A token that its issuer vouches for.
@@ -67,16 +69,24 @@ impl VerifiedTokens {
         let key = CacheKey { issuer_id, token: token.into() };
         let holder = Holder::new(tenant, Some(&verified.caller));
         let expires = verified.valid_until.max(verified.caller.claims["exp"].as_u64().unwrap_or(0));
+        let bytes = bytes_of_entry(token, &verified.caller);
         let mut ledger = self.ledger.lock();
         let is_new = !self.tokens.contains_key(&key);
         self.tokens.insert(key.clone(), verified);
         if is_new {
-            // An entry holds the token twice, and its claims as a tree.
-            for forgotten in ledger.add(holder, key, 4 * token.len() + ENTRY_BYTES, expires) {
+            for forgotten in ledger.add(holder, key, bytes, expires) {
                 self.tokens.remove(&forgotten);
             }
         }
     }
+}
+
+/// The claims are weighed apart from the token, since a tree of many short groups is far larger than its text, and an
+/// opaque token does not hold them.
+fn bytes_of_entry(token: &str, caller: &Caller) -> usize {
+    // The key and the caller each have the token, and one of the gateway's own may have the provider's inside it.
+    let texts = 3 * token.len();
+    ENTRY_BYTES + texts + NODE_BYTES * weight::of_value(&caller.claims) + BYTES_PER_SCOPE * caller.scopes.len()
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -115,11 +125,24 @@ mod tests {
         let cache = VerifiedTokens::default();
         cache.insert(Tenant::named("quiet"), 1, "quiet", token_valid_until(now() + 600));
         let long = |number: usize| format!("{number}{}", "x".repeat(32_000));
-        for number in 0..1200 {
+        for number in 0..1500 {
             cache.insert(Tenant::named("noisy"), 1, &long(number), token_valid_until(now() + 600));
         }
         assert!(cache.get(1, "quiet").is_some());
         assert!(cache.get(1, &long(0)).is_none());
+    }
+
+    #[test]
+    fn short_tokens_with_many_claims_fill_the_cache() {
+        let cache = VerifiedTokens::default();
+        let caller = Arc::new(Caller::new(json!({"sub": "ann", "groups": vec!["g"; 2000]}), Proof::Asserted));
+        let as_many_as_fit = CAPACITY_BYTES / (2000 * size_of::<serde_json::Value>());
+        for number in 0..=as_many_as_fit {
+            let verified = VerifiedToken { caller: caller.clone(), ..token_valid_until(now() + 600) };
+            cache.insert(Tenant::named("a"), 1, &number.to_string(), verified);
+        }
+        assert!(cache.get(1, "0").is_none());
+        assert!(cache.get(1, &as_many_as_fit.to_string()).is_some());
     }
 
     #[test]

@@ -161,7 +161,7 @@ impl Policy {
             later_confirm_by = later_confirm_by.or(permit.confirm_by);
             later_approve_by.extend(permit.approve_by);
         }
-        let facts = Facts { target, caller, arguments };
+        let facts = Facts::new(target, caller, arguments);
         let applying = |effect| self.rules_about(target, effect).filter(move |rule| rule.applies_to(caller));
         Refusal::by_any(applying(Effect::Deny), &facts)?;
         let mut first_refusal = None;

@@ -25,7 +25,7 @@ impl Policy {
         caller: Option<&Caller>,
         arguments: Option<&Arguments>,
     ) -> Shortfall {
-        let facts = arguments.map(|arguments| Facts { target, caller, arguments });
+        let facts = arguments.map(|arguments| Facts::new(target, caller, arguments));
         let of_rule = |rule: &Rule| Some((rule.name, why_unmet(rule, caller, facts.as_ref())?));
         let of_rules: Option<Vec<_>> = self.rules_about(target, Effect::Allow).map(of_rule).collect();
         Shortfall {

@@ -93,7 +93,7 @@ impl TopLevelRules {
         caller: Option<&Caller>,
         arguments: &Arguments,
     ) -> Result<(), Refusal> {
-        Refusal::by_any(self.about(target, caller), &Facts { target, caller, arguments })
+        Refusal::by_any(self.about(target, caller), &Facts::new(target, caller, arguments))
     }
 
     /// Whether `caller` is denied the prompt or resource `name`. Without a name, whether they are denied all.

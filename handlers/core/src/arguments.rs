@@ -5,14 +5,11 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
-use crate::budget;
 use crate::failure::{Blame, Classify, Retry};
 use crate::json::{Document, JsonError, Kind, Node, Reader};
 
 /// No tree is built of more values and keys than this.
 pub const MAX_TREE_NODES: usize = 250_000;
-const STEPS_PER_TREE_NODE: usize = 6;
-const COPIED_BYTES_PER_STEP: usize = 32;
 
 /// A JSON object, kept as the text that the caller wrote and read in place.
 ///
@@ -123,17 +120,6 @@ impl Arguments {
         self.as_value().get(name)
     }
 
-    /// A tree of only the members that `paths` lead to. A path that meets an array leads to all of it.
-    ///
-    /// This spends the budget, and leaves out the rest once that is spent.
-    pub fn parts(&self, paths: &[Vec<String>]) -> Result<Value, TooManyNodes> {
-        if paths.is_empty() {
-            return Ok(Value::Null);
-        }
-        let paths: Vec<&[String]> = paths.iter().map(Vec::as_slice).collect();
-        parts_of(self.root(), &paths, &mut 0)
-    }
-
     /// One argument as the JSON text that the caller wrote.
     pub fn text(&self, name: &str) -> Option<Bytes> {
         Some(self.node(name)?.shared_text())
@@ -179,28 +165,8 @@ impl Arguments {
     }
 }
 
-fn parts_of(node: Node<'_>, paths: &[&[String]], node_count: &mut usize) -> Result<Value, TooManyNodes> {
-    if node.kind() != Kind::Object || paths.iter().any(|path| path.is_empty()) {
-        *node_count += node.node_count();
-        TooManyNodes::check(*node_count)?;
-        let steps = node.node_count() * STEPS_PER_TREE_NODE + node.text().len() / COPIED_BYTES_PER_STEP;
-        return Ok(if budget::spend(steps).is_ok() { node.to_value() } else { Value::Null });
-    }
-    let mut members = Map::new();
-    for (key, member) in node.entries().take_while(|_| budget::spend(paths.len()).is_ok()) {
-        let through_key = paths.iter().filter_map(|path| path.split_first()).filter(|(name, _)| key.is_str(name));
-        let below: Vec<&[String]> = through_key.map(|(_, rest)| rest).collect();
-        if !below.is_empty() {
-            members.insert(key.as_str().unwrap_or_default().into_owned(), parts_of(member, &below, node_count)?);
-        }
-    }
-    Ok(members.into())
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::json::Rewriter;
 
@@ -214,14 +180,5 @@ mod tests {
         let mut out = Vec::new();
         Arguments::new(rewriter.finish().unwrap()).write(&mut out);
         assert_eq!(String::from_utf8(out).unwrap(), text.replace('x', "y").replace(" }", r#" ,"t":1}"#));
-    }
-
-    #[test]
-    fn only_the_parts_that_are_read_count_towards_a_tree() {
-        let text = json!({"body": {"total": 5, "lines": vec![0; MAX_TREE_NODES]}}).to_string();
-        let arguments = Arguments::parse(&text.into(), 8).unwrap();
-        let part = |name: &str| arguments.parts(&[vec!["body".to_owned(), name.to_owned()]]);
-        assert_eq!(part("total"), Ok(json!({"body": {"total": 5}})));
-        assert_eq!(part("lines"), Err(TooManyNodes));
     }
 }

@@ -1,4 +1,4 @@
-//! Finding out from a condition's syntax which parts of its variables it uses.
+//! Finding out from a condition's syntax which fields of the arguments it reads by name.
 
 use std::collections::BTreeSet;
 
@@ -103,42 +103,5 @@ impl FieldCollector {
         path.push(key.to_owned());
         self.fields.insert(path.clone());
         path
-    }
-}
-
-/// Each chain of selections from `variable`, such as `args.body.lines`.
-///
-/// Whatever `expression` does with a chain stays within its value, so it can reach nothing else of the variable.
-pub(super) fn reachable_paths(expression: &IdedExpr, variable: &str) -> Vec<VariablePath> {
-    if let Some(path) = selection_chain(expression, variable) {
-        return vec![path];
-    }
-    let parts: Vec<&IdedExpr> = match &expression.expr {
-        Expr::Ident(_) | Expr::Literal(_) => Vec::new(),
-        Expr::Select(select) => vec![&select.operand],
-        Expr::Call(call) => call.args.iter().chain(call.target.as_deref()).collect(),
-        Expr::List(list) => list.elements.iter().collect(),
-        Expr::Comprehension(comprehension) => vec![
-            &comprehension.iter_range,
-            &comprehension.accu_init,
-            &comprehension.loop_cond,
-            &comprehension.loop_step,
-            &comprehension.result,
-        ],
-        // These are rare, and it is never wrong to say that all of the variable can be reached.
-        Expr::Map(_) | Expr::Struct(_) | Expr::Unspecified => return vec![VariablePath::new()],
-    };
-    parts.into_iter().flat_map(|part| reachable_paths(part, variable)).collect()
-}
-
-fn selection_chain(expression: &IdedExpr, variable: &str) -> Option<VariablePath> {
-    match &expression.expr {
-        Expr::Ident(name) if name.trim_start_matches('.') == variable => Some(VariablePath::new()),
-        Expr::Select(select) => {
-            let mut path = selection_chain(&select.operand, variable)?;
-            path.push(select.field.clone());
-            Some(path)
-        }
-        _ => None,
     }
 }

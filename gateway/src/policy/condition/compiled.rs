@@ -1,9 +1,10 @@
 //! Compiling and evaluating a condition.
 
-use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
+use cel::common::value::{CowVal, Val};
+use cel::context::VariableResolver;
 use cel::{Context, Env, Program, RuntimeOptions};
 use serde_json::{Value, json};
 use toolgate_core::budget;
@@ -11,11 +12,12 @@ use toolgate_core::interner::Interner;
 use toolgate_core::json::excerpt;
 use toolgate_core::settings::ConfigError;
 
-use super::analysis::{VariablePath, argument_fields, reachable_paths};
+use super::analysis::argument_fields;
 use super::error::ConditionError;
-use super::facts::Facts;
+use super::facts::{ArgumentUse, Facts};
 use super::meter::{self, Metered};
-use super::values::parts_to_cel;
+use super::reach::Reach;
+use super::values::to_cel;
 use crate::config::{Setting, Values};
 
 const VARIABLES: [&str; 4] = ["args", "claims", "tool", "values"];
@@ -42,31 +44,22 @@ pub struct Condition {
     values: Value,
 }
 
+/// The reach of a variable that the condition does not use is `None`.
 struct CompiledCondition {
     source: String,
     metered: Metered,
-    /// The fields below `args` that the condition reads.
-    argument_fields: BTreeSet<VariablePath>,
-    reachable: ReachablePaths,
-}
-
-/// The parts of each variable that a condition can reach. Only these are converted, since a body may be large.
-///
-/// The list of a variable that the condition does not use is empty.
-struct ReachablePaths {
-    arguments: Vec<VariablePath>,
-    claims: Vec<VariablePath>,
-    tool: Vec<VariablePath>,
-    values: Vec<VariablePath>,
+    arguments: Option<Arc<ArgumentUse>>,
+    claims: Option<Reach>,
+    tool: Option<Reach>,
+    values: Option<Reach>,
 }
 
 impl Condition {
     pub fn compile(source: &str, values: &Values) -> Result<Self, ConfigError> {
         let compiled = COMPILED.get_or_try(source.to_owned(), || CompiledCondition::new(source))?;
-        let paths = &compiled.reachable.values;
-        check_values(paths, values)?;
-        let values = if paths.is_empty() { Value::Null } else { values.data().into() };
-        Ok(Self { compiled, values })
+        let Some(reach) = &compiled.values else { return Ok(Self { compiled, values: Value::Null }) };
+        check_values(reach, values)?;
+        Ok(Self { compiled, values: values.data().into() })
     }
 
     pub fn source(&self) -> &str {
@@ -75,20 +68,19 @@ impl Condition {
 
     /// The arguments and the fields inside them that the condition reads by name. Each comes after its parent.
     pub fn fields(&self) -> impl Iterator<Item = &[String]> {
-        self.compiled.argument_fields.iter().map(Vec::as_slice)
+        self.compiled.arguments.iter().flat_map(|used| &used.fields).map(Vec::as_slice)
     }
 
     pub fn reads_claims(&self) -> bool {
-        !self.compiled.reachable.claims.is_empty()
+        self.compiled.claims.is_some()
     }
 
     pub fn evaluate(&self, facts: &Facts<'_>) -> Result<bool, ConditionError> {
         self.compiled.metered.begin_evaluation()?;
-        self.compiled.check_facts(facts)?;
         let target = facts.target;
         let holds = self.compiled.execute(facts, &self.values, target.name)?;
         // The condition may have been written for either name, and must not lapse under the other.
-        if !self.compiled.reachable.tool.is_empty()
+        if self.compiled.tool.is_some()
             && let Some(other_name) = target.view.catalogue.unadjusted_name(target.position)
             && self.compiled.execute(facts, &self.values, &other_name)? != holds
         {
@@ -102,43 +94,36 @@ impl Condition {
 impl CompiledCondition {
     fn new(source: &str) -> Result<Self, ConfigError> {
         let program = parse(source, &VARIABLES, "`args`, `claims` and `tool`")?;
-        let reachable = ReachablePaths {
-            arguments: paths_into(&program, "args"),
-            claims: paths_into(&program, "claims"),
-            tool: paths_into(&program, "tool"),
-            values: paths_into(&program, "values"),
-        };
-        let argument_fields = argument_fields(program.expression());
-        let metered = Metered::new(program.expression()).map_err(|error| ConfigError::new(error.to_string()))?;
-        Ok(Self { source: source.to_owned(), metered, argument_fields, reachable })
-    }
-
-    /// Refuses facts from which the condition could come to a wrong answer.
-    fn check_facts(&self, facts: &Facts<'_>) -> Result<(), ConditionError> {
-        if !self.reachable.arguments.is_empty() && facts.arguments.has_rounded_numbers() {
-            return Err(ConditionError::RoundedNumber);
-        }
-        for path in &self.argument_fields {
-            facts.check_spelling(path)?;
-        }
-        if !self.reachable.claims.is_empty() {
-            facts.check_no_claim_is_withheld(&self.source)?;
-        }
-        Ok(())
+        let expression = program.expression();
+        let arguments = Reach::of(expression, "args");
+        Ok(Self {
+            source: source.to_owned(),
+            metered: Metered::new(expression).map_err(|error| ConfigError::new(error.to_string()))?,
+            arguments: arguments.map(|reach| Arc::new(ArgumentUse { fields: argument_fields(expression), reach })),
+            claims: Reach::of(expression, "claims"),
+            tool: Reach::of(expression, "tool"),
+            values: Reach::of(expression, "values"),
+        })
     }
 
     fn execute(&self, facts: &Facts<'_>, values: &Value, tool_name: &str) -> Result<bool, ConditionError> {
+        let arguments = self.arguments.as_ref().map(|used| facts.read_arguments(used)).transpose()?;
+        if self.claims.is_some() {
+            facts.check_no_claim_is_withheld(&self.source)?;
+        }
         let no_claims = json!({});
         let claims = facts.caller.map_or(&no_claims, |caller| &caller.claims);
-        let tool = if self.reachable.tool.is_empty() { Value::Null } else { facts.tool_value(tool_name) };
-        let arguments = facts.arguments.parts(&self.reachable.arguments)?;
-        let variables: [Variable<'_>; 4] = [
-            ("args", &arguments, &self.reachable.arguments),
-            ("claims", claims, &self.reachable.claims),
-            ("tool", &tool, &self.reachable.tool),
-            ("values", values, &self.reachable.values),
+        let claims = self.claims.as_ref().map(|reach| to_cel(claims, reach)).transpose()?;
+        let tool = if self.tool.is_some() { facts.tool_value(tool_name) } else { Value::Null };
+        let tool = self.tool.as_ref().map(|reach| to_cel(&tool, reach)).transpose()?;
+        let values = self.values.as_ref().map(|reach| to_cel(values, reach)).transpose()?;
+        let variables = [
+            ("args", arguments.as_deref()),
+            ("claims", claims.as_deref()),
+            ("tool", tool.as_deref()),
+            ("values", values.as_deref()),
         ];
-        run(&self.metered, &variables)
+        run(&self.metered, &Variables(&variables))
     }
 }
 
@@ -155,20 +140,25 @@ pub(super) fn parse(source: &str, variables: &[&str], hint: &str) -> Result<Prog
     Ok(program)
 }
 
-/// A variable's name, its value, and the parts of it that the condition can reach.
-type Variable<'a> = (&'a str, &'a Value, &'a [VariablePath]);
+/// The names of variables, with the values of those that are used.
+pub(super) struct Variables<'a>(pub &'a [(&'a str, Option<&'a dyn Val>)]);
 
-pub(super) fn run(metered: &Metered, variables: &[Variable<'_>]) -> Result<bool, ConditionError> {
+impl VariableResolver for Variables<'_> {
+    fn resolve<'b>(&'b self, wanted: &str) -> Option<CowVal<'b, 'b>> {
+        let (_, value) = self.0.iter().find(|(name, _)| *name == wanted)?;
+        Some(CowVal::Borrowed((*value)?))
+    }
+}
+
+pub(super) fn run(metered: &Metered, variables: &Variables<'_>) -> Result<bool, ConditionError> {
     let charge_round = || budget::spend(metered.steps).is_err();
     let mut context = Context::with_env(ENVIRONMENT.clone());
     context.set_interrupt(&charge_round);
-    for (name, value, reachable) in variables {
-        add_variable(&mut context, name, value, reachable);
-    }
+    context.set_variable_resolver(variables);
     let Some(outcome) = catch_panic(|| context.resolve(&metered.expression)) else {
         return Err(ConditionError::LibraryPanic);
     };
-    // The variables may have been converted only in part.
+    // The library may have passed over the error of a spent budget.
     budget::spend(0)?;
     match outcome {
         Ok(cel::Value::Bool(holds)) => Ok(holds),
@@ -198,12 +188,11 @@ fn check_references(program: &Program, variables: &[&str], hint: &str) -> Result
     Ok(())
 }
 
-/// `paths` are those that the condition reads below `values`.
-fn check_values(paths: &[VariablePath], values: &Values) -> Result<(), ConfigError> {
-    if !paths.is_empty() && values.is_empty() {
+fn check_values(reach: &Reach, values: &Values) -> Result<(), ConfigError> {
+    if values.is_empty() {
         return Err(ConfigError::new("`values` is only for a condition in a template"));
     }
-    for name in paths.iter().filter_map(|path| path.first()) {
+    for name in reach.fields.keys() {
         match values.get(name) {
             Some(Setting::Data(_)) => {}
             Some(_) => return Err(ConfigError::new(format!("`{name}` is a secret, which no condition can read"))),
@@ -211,22 +200,6 @@ fn check_values(paths: &[VariablePath], values: &Values) -> Result<(), ConfigErr
         }
     }
     Ok(())
-}
-
-pub(super) fn paths_into(program: &Program, variable: &str) -> Vec<VariablePath> {
-    if program.references().has_variable(variable) {
-        reachable_paths(program.expression(), variable)
-    } else {
-        Vec::new()
-    }
-}
-
-fn add_variable<'a>(context: &mut Context<'_, 'a>, name: &str, value: &'a Value, reachable: &[VariablePath]) {
-    if reachable.is_empty() {
-        return;
-    }
-    let paths: Vec<&[String]> = reachable.iter().map(Vec::as_slice).collect();
-    context.add_variable_as_val(name, parts_to_cel(value, &paths));
 }
 
 /// Returns `None` if `work` panics. The library can, as on an overflow in a time zone's offset, and a condition must
@@ -237,6 +210,9 @@ fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
 
 #[cfg(test)]
 mod tests {
+    use toolgate_core::arguments::{MAX_TREE_NODES, TooManyNodes};
+    use toolgate_core::json::Document;
+
     use super::*;
 
     #[test]
@@ -247,8 +223,8 @@ mod tests {
             ("'force' in args['body'] || has(args.a.b)", "a a.b body body.force"),
             ("args.lines.filter(it, it.a).all(it, it.b) && args.lines[0].c", "lines lines.a lines.b lines.c"),
         ] {
-            let compiled = CompiledCondition::new(source).unwrap();
-            let fields: Vec<String> = compiled.argument_fields.iter().map(|path| path.join(".")).collect();
+            let condition = Condition::compile(source, &Values::default()).unwrap();
+            let fields: Vec<String> = condition.fields().map(|path| path.join(".")).collect();
             assert_eq!(fields.join(" "), expected);
         }
     }
@@ -259,18 +235,69 @@ mod tests {
         for (source, expected) in [
             ("args.body.amount < 5 && has(args.absent.a)", &json!({"body": {"amount": 2}})),
             ("has(args.id) || args.id.a.b in [args.body.amount]", &json!({"id": 1, "body": {"amount": 2}})),
-            ("args.body.lines.all(it, it.a > args.id)", &json!({"id": 1, "body": {"lines": whole["body"]["lines"]}})),
-            ("args.body.size() > args.body.amount", &json!({"body": whole["body"]})),
+            ("args.body.lines.all(it, it.a > args.id)", &json!({"id": 1, "body": {"lines": [{"a": 3}]}})),
+            ("args.body.lines.filter(it, it.a > 0) == []", &json!({"body": {"lines": whole["body"]["lines"]}})),
+            ("!has(args.body) || args['body'].amount < 5", &json!({"body": {"amount": 2}})),
+            ("size(args.body.lines) < 5", &json!({"body": {"lines": [{}]}})),
+            ("args.body.size() > args.body.amount", &json!({"body": {"amount": 2, "lines": []}})),
             ("args.body[claims.field].a", &json!({"body": whole["body"]})),
             ("args.id > 0 && 'force' in args", &whole),
             ("has(.args.id)", &json!({"id": 1})),
             ("[args].all(it, it.id > 0)", &whole),
-            ("{'k': args.id}.k > 0", &whole),
+            ("{'k': args.id}.k > 0", &json!({"id": 1})),
         ] {
-            let reachable = CompiledCondition::new(source).unwrap().reachable;
-            let paths: Vec<_> = reachable.arguments.iter().map(Vec::as_slice).collect();
-            assert!(parts_to_cel(&whole, &paths).equals(&*parts_to_cel(expected, &[&[]])), "{source}");
+            let reach = &CompiledCondition::new(source).unwrap().arguments.unwrap().reach;
+            assert!(to_cel(&whole, reach).unwrap().equals(&*to_cel(expected, &all()).unwrap()), "{source}");
         }
+    }
+
+    fn all() -> Reach {
+        Reach { is_whole: true, ..Reach::default() }
+    }
+
+    #[test]
+    fn leaving_out_what_is_not_reached_changes_no_outcome() {
+        let line = |sku: &str| json!({"sku": sku, "count": 2, "tags": [{"k": "x", "v": 1}], "size": {"w": 1}});
+        let document = Document::from(&json!({"id": 1, "body": {"lines": [line("A"), line("B")], "to": {"a": "b"}}}));
+        let chains = ["args", "args.body", "args.body.lines", "args['body']['to']", "args.id", "args.absent"];
+        let uses = [
+            "has(X.a)",
+            "size(X) == 2",
+            "X.size() == 1",
+            "'a' in X",
+            "X == {'a': 'b'}",
+            "X[0].count == 2",
+            "X.exists(it, it == 'a' && X[it] == 'b')",
+            "X.exists(it, it.sku == 'B' && it.tags.all(it, it.v == 1) && has(it.size.w))",
+            "X.all(args, args.count == 2 && .args.id == 1)",
+            "X.all(it, [{'sku': 1}].all(it, it.sku == 1) && it.sku != '')",
+            "X.filter(it, it.sku == 'A').all(it, it.tags[0].k == 'x')",
+            "X.map(it, it.size).all(it, it.w == 1)",
+            "X.exists_one(it, size(it.tags) == 1 && it['sku'] == 'A')",
+            "X.?a.orValue('') == 'b'",
+        ];
+        for template in uses {
+            let mut outcomes = Vec::new();
+            for source in chains.map(|chain| template.replace('X', chain)) {
+                let compiled = CompiledCondition::new(&source).unwrap();
+                let [in_part, whole] = [&compiled.arguments.as_ref().unwrap().reach, &all()].map(|reach| {
+                    let arguments = to_cel(document.root(), reach).unwrap();
+                    run(&compiled.metered, &Variables(&[("args", Some(&*arguments))])).ok()
+                });
+                assert_eq!(in_part, whole, "{source}");
+                outcomes.push(whole);
+            }
+            assert!(outcomes.contains(&Some(true)), "{template}");
+        }
+    }
+
+    #[test]
+    fn only_the_parts_that_are_reached_count_towards_the_limit() {
+        let document = Document::from(&json!({"total": 5, "lines": vec![0; MAX_TREE_NODES]}));
+        let error_of =
+            |source| to_cel(document.root(), &CompiledCondition::new(source).unwrap().arguments.unwrap().reach).err();
+        assert_eq!(error_of("has(args.lines) && args.total > 1"), None);
+        assert_eq!(error_of("0 in args.lines"), Some(TooManyNodes.into()));
     }
 
     #[test]

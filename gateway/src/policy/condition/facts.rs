@@ -1,23 +1,72 @@
 //! What a condition can know about one call.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use cel::common::value::Val;
 use serde_json::{Value, json};
 use toolgate_core::json::{Kind, Node};
 use toolgate_core::reserved::Reserved;
 use toolgate_core::{Arguments, Caller, budget, json};
 
+use super::analysis::VariablePath;
 use super::error::ConditionError;
+use super::reach::Reach;
+use super::values::to_cel;
 use crate::policy::view::ResolvedTool;
 
 const MAX_QUOTED_KEY_BYTES: usize = 64;
 const STEPS_PER_VALUE: usize = 3;
 
+/// What a condition does with `args`.
+#[derive(PartialEq, Eq)]
+pub(super) struct ArgumentUse {
+    /// The fields that it reads by name.
+    pub fields: BTreeSet<VariablePath>,
+    pub reach: Reach,
+}
+
 pub struct Facts<'a> {
     pub target: ResolvedTool<'a>,
     pub caller: Option<&'a Caller>,
-    pub arguments: &'a Arguments,
+    arguments: &'a Arguments,
+    /// Rules in a long list tend to differ only in their literals, so they share one reading of the arguments.
+    last_read: RefCell<Option<Reading<'a>>>,
 }
 
-impl Facts<'_> {
+struct Reading<'a> {
+    used: Arc<ArgumentUse>,
+    value: Rc<dyn Val + 'a>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(target: ResolvedTool<'a>, caller: Option<&'a Caller>, arguments: &'a Arguments) -> Self {
+        Self { target, caller, arguments, last_read: RefCell::default() }
+    }
+
+    /// The value of the variable `args`. It refuses arguments from which a condition could come to a wrong answer.
+    pub(super) fn read_arguments(&self, used: &Arc<ArgumentUse>) -> Result<Rc<dyn Val + 'a>, ConditionError> {
+        let mut last_read = self.last_read.borrow_mut();
+        if let Some(reading) = &*last_read
+            && reading.used == *used
+        {
+            return Ok(reading.value.clone());
+        }
+        // Only one reading is in memory at a time.
+        *last_read = None;
+        if self.arguments.has_rounded_numbers() {
+            return Err(ConditionError::RoundedNumber);
+        }
+        for path in &used.fields {
+            self.check_spelling(path)?;
+        }
+        let value: Rc<dyn Val + 'a> = to_cel(self.arguments.root(), &used.reach)?.into();
+        *last_read = Some(Reading { used: used.clone(), value: value.clone() });
+        Ok(value)
+    }
+
     /// The value of the variable `tool`, for a tool that is known as `name`.
     pub(super) fn tool_value(&self, name: &str) -> Value {
         let ResolvedTool { tool, view, .. } = self.target;
@@ -33,7 +82,7 @@ impl Facts<'_> {
     /// Refuses a key that an API could take for the field of the arguments at `path`.
     ///
     /// The condition would judge `amount`, while an API that ignores case acts on `Amount`.
-    pub(super) fn check_spelling(&self, path: &[String]) -> Result<(), ConditionError> {
+    fn check_spelling(&self, path: &[String]) -> Result<(), ConditionError> {
         let is_declared = |key: &str| self.target.tool.declares(key);
         check_spelling_below(self.arguments.root(), path, &is_declared)
     }

@@ -6,6 +6,7 @@ mod error;
 mod facts;
 mod meter;
 mod pattern;
+mod reach;
 mod until;
 mod values;
 

@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 use serde_json::Value;
-use toolgate_core::Arguments;
 use toolgate_core::interner::Interner;
-use toolgate_core::json::JsonText;
+use toolgate_core::json::{Document, JsonText};
 use toolgate_core::settings::ConfigError;
 
-use super::analysis::VariablePath;
-use super::compiled::{parse, paths_into, run};
+use super::compiled::{Variables, parse, run};
 use super::meter::Metered;
+use super::reach::Reach;
+use super::values::to_cel;
 use crate::catalogue::{Polling, Until};
 use crate::config::Overrides;
 
@@ -38,39 +38,32 @@ pub fn compile_polls(overrides: &Overrides) -> Result<Vec<Polling>, ConfigError>
 
 struct CompiledUntil {
     metered: Metered,
-    /// The parts of `result` that it can reach. Only these are converted, since a reply may be large.
-    reachable: Vec<VariablePath>,
+    reach: Reach,
 }
 
 impl CompiledUntil {
     fn new(source: &str) -> Result<Self, ConfigError> {
         let program = parse(source, &[RESULT], "`result`")?;
         let metered = Metered::new(program.expression()).map_err(|error| ConfigError::new(error.to_string()))?;
-        Ok(Self { metered, reachable: paths_into(&program, RESULT) })
-    }
-
-    /// A body that is not JSON is a string.
-    fn reachable_parts(&self, body: &Bytes) -> Result<Value, String> {
-        let Some(json) = JsonText::check(body) else { return Ok(String::from_utf8_lossy(body).trim().into()) };
-        // Only an object can be read in part, and a body need not be one.
-        let wrapped = Bytes::from(format!(r#"{{"{RESULT}":{}}}"#, json.as_str()));
-        let object = Arguments::parse(&wrapped, MAX_DEPTH).map_err(|error| error.to_string())?;
-        let paths: Vec<_> = self.reachable.iter().map(|path| [&[RESULT.to_owned()], &path[..]].concat()).collect();
-        let mut parts = object.parts(&paths).map_err(|error| error.to_string())?;
-        Ok(parts.get_mut(RESULT).map(Value::take).unwrap_or_default())
+        Ok(Self { metered, reach: Reach::of(program.expression(), RESULT).unwrap_or_default() })
     }
 }
 
 impl Until for CompiledUntil {
+    /// A body that is not JSON is a string.
     fn holds(&self, body: &Bytes) -> Result<bool, String> {
         self.metered.begin_evaluation().map_err(|error| error.to_string())?;
-        let result = self.reachable_parts(body)?;
-        run(&self.metered, &[(RESULT, &result, &self.reachable)]).map_err(|error| error.to_string())
+        let document = match JsonText::check(body) {
+            Some(json) => Document::parse(json.bytes(), MAX_DEPTH).map_err(|error| error.to_string())?,
+            None => Document::from(&Value::from(String::from_utf8_lossy(body).trim())),
+        };
+        let result = to_cel(document.root(), &self.reach).map_err(|error| error.to_string())?;
+        run(&self.metered, &Variables(&[(RESULT, Some(&*result))])).map_err(|error| error.to_string())
     }
 }
 
 impl fmt::Debug for CompiledUntil {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("CompiledUntil").field("reachable", &self.reachable).finish_non_exhaustive()
+        formatter.debug_struct("CompiledUntil").field("reach", &self.reach).finish_non_exhaustive()
     }
 }
