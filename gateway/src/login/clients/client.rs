@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use toolgate_core::json::excerpt;
+use toolgate_core::json::{excerpt, is_invisible};
 
 use super::redirects::{is_allowed, matches};
 use crate::identity::login::Login;
@@ -65,15 +65,9 @@ impl fmt::Display for Standing {
 
 /// A stranger's name for a client, as one short line without characters that hide or reorder text.
 pub fn plain_name(name: Option<&str>) -> String {
-    let shown =
-        name.unwrap_or_default().replace(|character: char| is_hidden(character) && !character.is_whitespace(), "");
+    let is_hidden = |character: char| (character.is_control() || is_invisible(character)) && !character.is_whitespace();
+    let shown = name.unwrap_or_default().replace(is_hidden, "");
     let line = shown.split_whitespace().collect::<Vec<_>>().join(" ");
     let name: String = line.chars().take(MAX_NAME_CHARS).collect();
     if name.is_empty() { "An unnamed application".to_owned() } else { name.trim_end().to_owned() }
-}
-
-fn is_hidden(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{3164}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
-        || matches!(character, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
 }
