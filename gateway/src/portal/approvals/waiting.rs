@@ -37,9 +37,11 @@ impl Waiting {
             return Ok(Self::default());
         }
         let mut servers = directory.database().servers_with_pending_approvals().await?;
+        // This comes first, since `served` may build a tenant.
+        servers.retain(|server| only.is_none_or(|id| id == &*server.id));
         servers.retain(|server| {
             let guard = served(snapshot, server).and_then(|profile| profile.guard.as_ref());
-            only.is_none_or(|id| id == &*server.id) && guard.is_some_and(|guard| guard.has_member(person))
+            guard.is_some_and(|guard| guard.has_member(person))
         });
         if servers.is_empty() {
             return Ok(Self::default());
@@ -49,7 +51,7 @@ impl Waiting {
         let share = MAX_ROWS / servers.len();
         let mut rows = Vec::new();
         for server in &servers {
-            let pending = directory.database().pending_approvals(server, 0, share as u32).await?;
+            let pending = directory.database().pending_approvals(server, share as u32).await?;
             is_partial |= pending.len() == share;
             rows.extend(pending);
         }

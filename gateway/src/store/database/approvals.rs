@@ -172,18 +172,13 @@ impl Database {
     }
 
     /// The oldest first.
-    pub async fn pending_approvals(
-        &self,
-        server: &ServerRef,
-        skipped: u32,
-        limit: u32,
-    ) -> Result<Vec<ApprovalRow>, DatabaseError> {
+    pub async fn pending_approvals(&self, server: &ServerRef, limit: u32) -> Result<Vec<ApprovalRow>, DatabaseError> {
         let select = query(AssertSqlSafe(format!(
             "SELECT {COLUMNS} FROM approvals WHERE server = $1 AND owner = $2 AND state = 'pending' AND expires_at > $3
-             ORDER BY created_at, id LIMIT $4 OFFSET $5"
+             ORDER BY created_at, id LIMIT $4"
         )));
         let select = select.bind(&*server.id).bind(&*server.owner).bind(time(now()));
-        let rows = self.fetch_all(select.bind(i64::from(limit)).bind(i64::from(skipped))).await?;
+        let rows = self.fetch_all(select.bind(i64::from(limit))).await?;
         Ok(rows.iter().map(ApprovalRow::read).collect::<Result<_, _>>()?)
     }
 

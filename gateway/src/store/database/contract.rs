@@ -322,8 +322,8 @@ async fn an_approval_is_requested_decided_and_spent_once(one: &Database, other: 
     assert_eq!(inserted.iter().filter(|it| **it == Ok(Insertion::Exists(row.clone().into()))).count(), 3);
     assert_eq!(other.approval_arguments(&row.id).await, Ok(Some("arguments".into())));
     assert_eq!(other.servers_with_pending_approvals().await, Ok(vec![row.server.clone()]));
-    assert_eq!(other.pending_approvals(&row.server, 0, 10).await, Ok(vec![row.clone()]));
-    assert_eq!(other.pending_approvals(&ServerRef::in_namespace("a".into(), "team"), 0, 10).await, Ok(Vec::new()));
+    assert_eq!(other.pending_approvals(&row.server, 10).await, Ok(vec![row.clone()]));
+    assert_eq!(other.pending_approvals(&ServerRef::in_namespace("a".into(), "team"), 10).await, Ok(Vec::new()));
     assert_eq!(other.spend_approval(&row.id).await, Ok(false));
 
     let successes = |outcomes: Vec<Result<bool, _>>| outcomes.into_iter().filter(|it| it.clone().unwrap()).count();
