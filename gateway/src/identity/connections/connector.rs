@@ -175,8 +175,7 @@ impl Connector {
     /// When the person connected, if `row` is a connection that this source can use.
     pub fn connected_at(&self, row: &ConnectionRow) -> Option<u64> {
         let connection = Connection::open(row, &self.directory.sealer())?;
-        let is_alive = connection.refresh_token.is_some() || !connection.has_expired();
-        (is_alive && self.fits(&connection)).then_some(connection.created_at)
+        (connection.is_alive() && self.fits(&connection)).then_some(connection.created_at)
     }
 
     /// Where the tokens of a new connection may go. `flow` is absent for a pasted token.

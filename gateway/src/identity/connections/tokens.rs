@@ -204,9 +204,7 @@ impl UserTokens for Connector {
         let Some(entry) = self.entry(caller) else { return Account::Unknown };
         let state = entry.state();
         match state.connection.as_deref().filter(|connection| self.fits(connection)) {
-            Some(connection) if connection.refresh_token.is_some() || !connection.has_expired() => {
-                Account::Connected(connection.id)
-            }
+            Some(connection) if connection.is_alive() => Account::Connected(connection.id),
             _ if state.has_been_read() => Account::NotConnected,
             _ => Account::Unknown,
         }

@@ -119,6 +119,11 @@ impl Connection {
         self.expiry.is_some_and(|expiry| SystemTime::now() >= expiry.expires_at)
     }
 
+    /// Whether it has a token that has not expired, or can get one.
+    pub fn is_alive(&self) -> bool {
+        self.refresh_token.is_some() || !self.has_expired()
+    }
+
     /// Whether the access token is past its use. One that cannot be refreshed is used to the last.
     pub fn is_due(&self) -> bool {
         match (self.expiry, &self.refresh_token) {

@@ -50,21 +50,13 @@ impl Database {
         );
         let insert = insert.bind(&*key.id).bind(&*key.server.id).bind(&*key.server.owner).bind(&*key.subject);
         let insert = insert.bind(&*key.claims).bind(&*key.digest).bind(key.created_by.as_deref());
-        let mut transaction = self.begin().await?;
-        transaction.execute(insert.bind(time(key.created_at)).bind(key.expires_at.map(time))).await?;
-        transaction.announce(Topic::ApiKey, &key.id).await?;
-        transaction.commit().await
+        let insert = insert.bind(time(key.created_at)).bind(key.expires_at.map(time));
+        self.change(insert, Topic::ApiKey, &key.id).await.map(drop)
     }
 
     /// Returns whether there was such a key.
     pub async fn delete_api_key(&self, id: &str) -> Result<bool, DatabaseError> {
-        let mut transaction = self.begin().await?;
-        if transaction.execute(query("DELETE FROM api_keys WHERE id = $1").bind(id)).await? == 0 {
-            return Ok(false);
-        }
-        transaction.announce(Topic::ApiKey, id).await?;
-        transaction.commit().await?;
-        Ok(true)
+        self.change(query("DELETE FROM api_keys WHERE id = $1").bind(id), Topic::ApiKey, id).await
     }
 
     pub async fn api_key(&self, id: &str) -> Result<Option<ApiKeyRow>, DatabaseError> {

@@ -40,7 +40,8 @@ fn preferred_method(metadata: &Metadata) -> Option<&'static str> {
     [BASIC, POST, NONE].into_iter().find(|method| offered.is_empty() || offered.iter().any(|it| it == method))
 }
 
-/// Returns the client with its id. `scopes` are all that the gateway may come to ask for, since some servers allow a client no others.
+/// Returns the client with its id. `scopes` are all that the gateway may come to ask for, since some servers allow a
+/// client no others.
 pub(super) async fn register(
     hosts: &Hosts,
     metadata: &Metadata,
