@@ -270,6 +270,7 @@ mod tests {
             "X.exists(it, it == 'a' && X[it] == 'b')",
             "X.exists(it, it.sku == 'B' && it.tags.all(it, it.v == 1) && has(it.size.w))",
             "X.all(args, args.count == 2 && .args.id == 1)",
+            "X.all(.args, has(.args.id))",
             "X.all(it, [{'sku': 1}].all(it, it.sku == 1) && it.sku != '')",
             "X.filter(it, it.sku == 'A').all(it, it.tags[0].k == 'x')",
             "X.map(it, it.size).all(it, it.w == 1)",

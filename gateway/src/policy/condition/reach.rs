@@ -84,7 +84,8 @@ impl<'a> Finder<'a> {
         self.visit(&comprehension.result);
         let outer_aliases = self.aliases.len();
         match self.path_of(&comprehension.iter_range) {
-            Some(mut path) if comprehension.iter_var2.is_none() => {
+            // A loop's variable may be named `.args`, and then hides nothing.
+            Some(mut path) if comprehension.iter_var2.is_none() && !comprehension.iter_var.starts_with('.') => {
                 path.push(Step::Items);
                 self.reach_at(&path);
                 self.aliases.push(Alias { name: &comprehension.iter_var, path });
