@@ -4,6 +4,9 @@ use std::collections::BTreeSet;
 
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operators};
 
+/// What the library calls the accumulator of `all`, `exists`, `map` and `filter`.
+const LOOP_ACCUMULATOR: &str = "@result";
+
 /// The names that lead from a variable to a field. An array on the way stands for its items.
 pub(super) type VariablePath = Vec<String>;
 
@@ -79,6 +82,11 @@ impl FieldCollector {
                 key_position = 0;
                 parent_position = 1;
             }
+            // These give back an operand, or its items. Of several fields, only the last is followed.
+            operators::CONDITIONAL => return operand_fields.into_iter().skip(1).flatten().next_back(),
+            operators::ADD | "dyn" | "or" | "orValue" | "value" => {
+                return operand_fields.into_iter().flatten().next_back();
+            }
             _ => return None,
         }
         let parent = operand_fields.get_mut(parent_position)?.take()?;
@@ -88,15 +96,22 @@ impl FieldCollector {
         }
     }
 
-    /// A loop's variable stands for the same field as its range, since an array stands for its items.
+    /// A loop's variable stands for the same field as its range, since an array stands for its items. The loop itself
+    /// stands for what its step collects.
     fn visit_loop(&mut self, comprehension: &ComprehensionExpr, aliases: &[Alias<'_>]) -> Option<VariablePath> {
-        let range = self.visit(&comprehension.iter_range, aliases);
+        // `optMap` binds its variable as the accumulator of a loop without rounds.
+        let (name, bound, body) = if comprehension.accu_var == LOOP_ACCUMULATOR {
+            (comprehension.iter_var.as_str(), &comprehension.iter_range, &comprehension.loop_step)
+        } else {
+            (comprehension.accu_var.as_str(), &comprehension.accu_init, &comprehension.result)
+        };
         let mut inner_aliases = aliases.to_vec();
-        if let Some(path) = &range {
-            inner_aliases.push(Alias { name: &comprehension.iter_var, path: path.clone() });
+        if let Some(path) = self.visit(bound, aliases)
+            && !name.starts_with('.')
+        {
+            inner_aliases.push(Alias { name, path });
         }
-        self.visit(&comprehension.loop_step, &inner_aliases);
-        range
+        self.visit(body, &inner_aliases)
     }
 
     fn note_field(&mut self, mut path: VariablePath, key: &str) -> VariablePath {

@@ -222,6 +222,10 @@ mod tests {
             (".args.body.amount < 5", "body body.amount"),
             ("'force' in args['body'] || has(args.a.b)", "a a.b body body.force"),
             ("args.lines.filter(it, it.a).all(it, it.b) && args.lines[0].c", "lines lines.a lines.b lines.c"),
+            ("args.lines.map(it, it.size).all(it, it.w)", "lines lines.size lines.size.w"),
+            ("args.?body.orValue({}).force", "body body.force"),
+            ("(has(args.body) ? args.body : {}).force", "body body.force"),
+            ("args.?body.optMap(it, it.amount < args.limit).orValue(true)", "body body.amount limit"),
         ] {
             let condition = Condition::compile(source, &Values::default()).unwrap();
             let fields: Vec<String> = condition.fields().map(|path| path.join(".")).collect();
