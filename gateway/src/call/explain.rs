@@ -54,7 +54,7 @@ impl fmt::Display for Decision {
 pub struct Explanation {
     pub decision: Decision,
     pub reason: String,
-    pub deciding_rules: Vec<RuleName>,
+    deciding_rules: Vec<RuleName>,
     pub filled: Vec<Filled>,
     /// What would be sent, with secrets masked.
     pub request: Option<String>,

@@ -16,7 +16,7 @@ const ID_BYTES: usize = 16;
 pub const LIFETIME_SECONDS: u64 = 24 * 3600;
 pub const MAX_CONTENT_BYTES: usize = 32 << 20;
 /// Questions with their answers are read with every request about their task.
-pub const MAX_QUESTION_BYTES: usize = 1 << 20;
+const MAX_QUESTION_BYTES: usize = 1 << 20;
 /// Sealing or opening content, and passing it to or from the database, copies it.
 const COPIES_OF_CONTENT: usize = 4;
 
