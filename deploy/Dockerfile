@@ -15,6 +15,8 @@ LABEL org.opencontainers.image.title="toolgate" \
       org.opencontainers.image.description="A multi-tenant MCP gateway for OpenAPI services" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /rootfs/ /
+# SQLite sorts large results in files, and /tmp may be read-only.
+ENV SQLITE_TMPDIR=/var/lib/toolgate
 USER 65532:65532
 EXPOSE 8080 9090
 ENTRYPOINT ["/usr/bin/toolgate"]

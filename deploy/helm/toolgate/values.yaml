@@ -29,7 +29,8 @@ config:
 # More files beside the configuration, by name: specs, JWKS files, CA certificates.
 files: {}
 
-# Keys that encrypt the `requestState` that clients send back. The first encrypts, and any of them decrypts.
+# Keys that encrypt the gateway's own tokens, the secrets in the database and the `requestState` that clients send back.
+# The first encrypts, and any of them decrypts.
 stateKeys:
   # Without one, the chart generates a key and keeps it through upgrades. Tools that only render the chart, as Argo CD
   # does, cannot see that key, and need a Secret of your own.
@@ -41,7 +42,7 @@ signingKeys:
   existingSecret: ""
   keys: [key]
 
-# A Secret with the URL of PostgreSQL, which sign-in, API keys, blocks, approvals and the management API need.
+# A Secret with the URL of PostgreSQL, which sign-in, API keys, blocks, approvals, tasks and the management API need.
 database:
   existingSecret: ""
   key: url

@@ -56,7 +56,12 @@ spec:
           imagePullPolicy: {{ .pullPolicy }}
           {{- end }}
           args: [serve, --config, /etc/toolgate/config/toolgate.yaml]
-          {{- with .Values.extraEnv }}
+          {{- $env := .Values.extraEnv | default list }}
+          {{- with (.Values.config.database).file }}
+          {{- /* SQLite sorts large results in files, and only its own volume is writable. */}}
+          {{- $env = prepend $env (dict "name" "SQLITE_TMPDIR" "value" (dir .)) }}
+          {{- end }}
+          {{- with $env }}
           env: {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
