@@ -7,10 +7,8 @@ use foldhash::HashMap;
 use serde_json::{Map, Value};
 use toolgate_core::crypto::{digest, hex};
 use toolgate_core::settings::{ConfigError, WordOr};
-use toolgate_openapi::ATTACHED_SCHEME;
+use toolgate_openapi::{ATTACHED_SCHEME, INLINE_NAME};
 use url::Url;
-
-const INLINE: &str = "inline";
 
 /// The URLs depend only on the content, so servers with the same spec share it.
 pub struct AttachedSpec {
@@ -25,7 +23,7 @@ impl AttachedSpec {
             WordOr::Word(text) => text.clone(),
             WordOr::Other(mapping) => serde_json::to_string(mapping).map_err(|error| error.to_string())?,
         };
-        Self::new(&BTreeMap::from([(INLINE.to_owned(), text.into())]), INLINE)
+        Self::new(&BTreeMap::from([(INLINE_NAME.to_owned(), text.into())]), INLINE_NAME)
     }
 
     pub fn new(data: &BTreeMap<String, Bytes>, spec_key: &str) -> Result<Self, ConfigError> {

@@ -23,6 +23,6 @@ mod routes;
 mod schema;
 mod spec;
 
-pub use document::{ATTACHED_SCHEME, Fetch, display_name};
+pub use document::{ATTACHED_SCHEME, Fetch, INLINE_NAME, display_name};
 pub use handler::OpenApiHandler;
 pub use spec::{OutputSchemas, Spec, SpecOptions};

@@ -97,3 +97,12 @@ async fn a_replica_starts_from_the_copy_while_the_service_is_down() {
     world.api.answer(Answer::hang_up());
     serves(&Gateway::start(world.folder(), config, &[]).await, "a", &["Count", "Total"]).await;
 }
+
+#[tokio::test]
+async fn a_command_that_goes_without_secrets_names_them_when_it_is_refused() {
+    let world = service().await;
+    world.api.answer_with(|_| Answer::json(json!({})).status(401));
+    let source = json!({"schema": null, "credential": {"bearer": {"env": "TOOLGATE_NOT_SET"}}});
+    let report = world.run(&world.config(servers(&world, source), json!({})), "tools", &[]).await.failure();
+    assert_has(&report, "if the request needs a secret, it must be set for this command too");
+}

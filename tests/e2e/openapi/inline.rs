@@ -65,3 +65,22 @@ async fn a_fault_names_its_place() {
         assert_has(&world.run(&config, "check", &[]).await.failure(), wanted);
     }
 }
+
+#[tokio::test]
+async fn a_misspelt_key_is_a_warning_with_its_place() {
+    let world = World::new().await;
+    let check = async |text: String| {
+        world.write("notes.yaml", text);
+        let output = run(world.folder(), &["check", "--config", "notes.yaml"], &[]).await;
+        output.stdout + &output.stderr
+    };
+    assert!(!check(recipe(&world)).await.contains("is ignored"));
+    for (right, wrong, warning) in [
+        ("parameters:", "params:", r#"GET /notes: "params" is not a key of an operation"#),
+        ("requestBody:", "requestbody:", "so it is ignored. Did you mean `requestBody`?"),
+        ("query, required:", "query, requierd:", r#""requierd" is not a key of a parameter"#),
+        ("{text: {type: string}}", "{text: {type: int}}", r#"POST /notes: "int" is not a type"#),
+    ] {
+        assert_has(&check(recipe(&world).replace(right, wrong)).await, warning);
+    }
+}

@@ -21,6 +21,8 @@ pub struct SpecFetcher {
     pub elsewhere: Upstream,
     /// With this, `spec_url` is a GraphQL service, and its document is the schema that it gives when asked.
     pub introspection: Option<Upstream>,
+    /// Whether it may send a stand-in for a secret that is not set, as the commands that serve nothing do.
+    pub may_lack_secret: bool,
     pub refresh: Duration,
     /// Equal only for sources that would get the same answers.
     pub identity: [u8; 32],
@@ -95,6 +97,16 @@ impl SpecFetcher {
 
     /// `None` if the server says that nothing has changed.
     async fn get_if_modified(&self, url: &Url, conditions: &HeaderMap) -> Result<Option<Document>, ConfigError> {
+        let mut outcome = self.ask(url, conditions).await;
+        if let Err(error) = &mut outcome
+            && self.may_lack_secret
+        {
+            error.message += "; if the request needs a secret, it must be set for this command too";
+        }
+        outcome
+    }
+
+    async fn ask(&self, url: &Url, conditions: &HeaderMap) -> Result<Option<Document>, ConfigError> {
         if let Some(upstream) = self.introspection.as_ref().filter(|_| *url == self.spec_url) {
             let schema = introspection::fetch(upstream, url.as_str()).await.map_err(|error| ConfigError {
                 message: format!("cannot introspect {}: {}", display_name(url), error.message),

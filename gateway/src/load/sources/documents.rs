@@ -11,6 +11,7 @@ use url::Url;
 use super::context::SourceContext;
 use crate::config::{DocumentSetting, FetchSettings, HttpSettings, SpecReference};
 use crate::load::attached_spec::AttachedSpec;
+use crate::load::environment::Secrets;
 use crate::load::feeds::SpecFetcher;
 
 const SPEC_TIMEOUT: Period = Period::seconds(30);
@@ -90,7 +91,9 @@ pub fn fetcher(
     let values: Vec<_> = headers.iter().map(|(name, value)| (name, header_text(value))).collect();
     let identity = format!("{:p} {refresh:?} {values:?} {:?}", Arc::as_ptr(&client), settings.headers);
     let limits = fetch_limits(context);
+    let may_lack_secret = context.constants.secrets == Secrets::Optional && !headers.is_empty();
     Ok(SpecFetcher {
+        may_lack_secret,
         spec_url: spec_url.clone(),
         at_origin: Upstream::new(client.clone(), headers, None, limits),
         elsewhere: Upstream::new(client, Vec::new(), None, limits),

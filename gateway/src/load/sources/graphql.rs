@@ -16,6 +16,7 @@ use super::context::SourceContext;
 use super::documents::{fetch_limits, fetcher, locate, refuse_keys_for_urls, turns};
 use super::spec_copy::{introspection_copy, spec_copy};
 use crate::config::{CommonSettings, DocumentList, GraphQlSettings, SpecReference};
+use crate::load::environment::Secrets;
 use crate::load::feeds::{Feed, GraphQlDocuments, Lowering, SharedSpec, SpecFetcher, SpecLocation, is_http};
 
 pub struct GraphQlBackend {
@@ -115,5 +116,6 @@ fn introspector(settings: &GraphQlSettings<'_>, context: &SourceContext<'_>) -> 
     let identity = digest(&[&fetcher.identity, format!("introspection {:p} {own:?}", Arc::as_ptr(&client)).as_bytes()]);
     let credential = context.credential(Some(url), credential)?;
     let upstream = Upstream::new(client, headers, credential, fetch_limits(context));
-    Ok(SpecFetcher { introspection: Some(upstream), identity, ..fetcher })
+    let may_lack_secret = context.constants.secrets == Secrets::Optional && own.is_some();
+    Ok(SpecFetcher { introspection: Some(upstream), may_lack_secret, identity, ..fetcher })
 }

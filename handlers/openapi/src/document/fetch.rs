@@ -10,6 +10,8 @@ use super::error::SpecError;
 
 /// That of the URLs which stand for documents in the configuration. Their host is a digest, and their path a name.
 pub const ATTACHED_SCHEME: &str = "resource";
+/// The name of a document that is written in the configuration itself.
+pub const INLINE_NAME: &str = "inline";
 
 /// Gets the bytes of a `file:`, `http:` or `https:` URL. It may block.
 pub trait Fetch {
@@ -23,6 +25,10 @@ pub fn display_name(url: &Url) -> String {
         _ if url.scheme() == ATTACHED_SCHEME => url.path().trim_start_matches('/').to_owned(),
         _ => url[..url::Position::AfterPath].to_owned(),
     }
+}
+
+pub(crate) fn is_inline(url: &Url) -> bool {
+    url.scheme() == ATTACHED_SCHEME && display_name(url) == INLINE_NAME
 }
 
 /// A remote spec may refer only to its own origin, and a local one only to files in `folders`, which are canonical.

@@ -14,6 +14,7 @@ pub(crate) use budget::{MAX_EXPANSION, SpecBudget, over_expansion, too_much_work
 pub(crate) use dialect::Dialect;
 pub(crate) use documents::{Documents, IndexedDocuments};
 pub(crate) use error::{MAX_QUOTED_BYTES, SpecError};
-pub use fetch::{ATTACHED_SCHEME, Fetch, display_name};
+pub(crate) use fetch::is_inline;
+pub use fetch::{ATTACHED_SCHEME, Fetch, INLINE_NAME, display_name};
 pub(crate) use position::{DocumentPosition, Located};
 pub(crate) use scalar::{is_true, text_of};

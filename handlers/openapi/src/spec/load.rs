@@ -19,11 +19,11 @@ use super::overlay::{self, Growth, Overlay};
 use super::parameters::release_declared_names;
 use super::paths::{self, PathsEntry};
 use super::results::ResultSchemas;
-use super::servers;
 use super::skipped::SkipReason;
 use super::state::LoweringState;
 use super::template::PathTemplate;
-use crate::document::{Documents, Fetch, MAX_EXPANSION, SpecError, display_name, over_expansion, too_much_work};
+use super::{servers, unknown_keys};
+use crate::document::{Documents, Fetch, MAX_EXPANSION, SpecError, display_name, is_inline, over_expansion, too_much_work};
 use crate::operation::{Operation, Server};
 use crate::routes::Routes;
 
@@ -61,6 +61,9 @@ impl Spec {
         let mut documents = Documents::new(fetch, &allowed_folders(lowering), lowering.limit);
         let mut routes = Routes::default();
         let mut text = documents.read(&lowering.url).at("openapi")?;
+        if is_inline(&lowering.url) {
+            documents.warnings.extend(unknown_keys::warnings(&text));
+        }
         if !lowering.overlays.is_empty() {
             text = apply_overlays(&text, lowering, &mut documents, &mut routes)?.into();
         }

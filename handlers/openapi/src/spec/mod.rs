@@ -26,6 +26,7 @@ mod styling;
 mod swagger;
 mod targets;
 mod template;
+mod unknown_keys;
 
 pub use load::Spec;
 pub use options::{OutputSchemas, SpecOptions};
