@@ -1,6 +1,5 @@
 //! `toolgate call`.
 
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;

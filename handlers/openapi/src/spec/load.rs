@@ -23,7 +23,9 @@ use super::skipped::SkipReason;
 use super::state::LoweringState;
 use super::template::PathTemplate;
 use super::{servers, unknown_keys};
-use crate::document::{Documents, Fetch, MAX_EXPANSION, SpecError, display_name, is_inline, over_expansion, too_much_work};
+use crate::document::{
+    Documents, Fetch, MAX_EXPANSION, SpecError, display_name, is_inline, over_expansion, too_much_work,
+};
 use crate::operation::{Operation, Server};
 use crate::routes::Routes;
 
