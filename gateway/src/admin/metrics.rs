@@ -187,8 +187,8 @@ fn encode_gateway_health(encoder: &mut DescriptorEncoder<'_>, gateway: &Gateway,
     encode_family(encoder, "reloads", "Changes of the configuration or of a spec", reloads)?;
     let stale = Series::unlabelled(gauge(snapshot.problem.is_some()));
     encode_family(encoder, "config_stale", "Whether the main file's latest change was refused", [stale])?;
-    let lost = gateway.outbox.lost();
-    let lost = lost.iter().map(|(id, count)| Series::of_server(id, ConstCounter::new(*count)));
+    let lost = snapshot.servers.stats().map(|(id, stats)| (id, stats.notifications_lost.load(Relaxed)));
+    let lost = lost.filter(|(_, count)| *count > 0).map(|(id, count)| Series::of_server(id, ConstCounter::new(count)));
     encode_family(encoder, "notifications_lost", "Notifications of approval requests that were given up", lost)?;
     if let Some(is_up) = gateway.store.redis_is_up() {
         encode_family(encoder, "store_up", "Whether Redis answers", [Series::unlabelled(gauge(is_up))])?;

@@ -5,7 +5,7 @@ use toolgate_core::{ToolResult, budget};
 
 use super::context::CallContext;
 use super::resolve::Resolved;
-use crate::limits::{INLINE_STEPS, POOL_STEPS};
+use crate::limits::INLINE_STEPS;
 
 const MAX_SMALL_BYTES: usize = 16 << 10;
 const NOT_CHECKED: &str = "The call itself succeeded, so do not repeat it. Its reply took too much work to check against \
@@ -28,6 +28,6 @@ pub async fn check_result(
     }
     let (tool, upstream_status) = (tool.clone(), result.upstream_status);
     let job = move || check(result, &tool);
-    let checked = context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, job).await;
+    let checked = context.run_in_pool(job).await;
     checked.unwrap_or_else(|_| ToolResult { upstream_status, ..ToolResult::error(NOT_CHECKED) })
 }

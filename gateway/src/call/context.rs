@@ -10,7 +10,7 @@ use toolgate_core::memory::Reservation;
 use toolgate_core::{Caller, budget};
 
 use crate::identity::{AdmitError, Credentials, Rejection};
-use crate::limits::POOL_STEPS;
+use crate::limits::{POOL_STEPS, PoolError};
 use crate::state::{Gateway, ServedSource, Server, Settings, Source, UrlForm};
 use crate::telemetry::{Action, Attempt, CallRecord, Event};
 
@@ -82,6 +82,20 @@ impl CallContext {
         directory.stopped(self.caller().filter(|_| directory.has_been_read()))
     }
 
+    /// Runs `work` in the pool, in the turn of this server and caller.
+    pub async fn run_in_pool<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, PoolError> {
+        // A job may outlive a request that is dropped, and so must what is reserved for it.
+        let reservation = self.reservation.clone();
+        let job = move || {
+            let _reservation = reservation;
+            work()
+        };
+        self.gateway.pool.run(&self.server.profile.id, self.caller(), POOL_STEPS, job).await
+    }
+
     /// Whether the request has waited for memory in vain.
     pub fn found_no_room(&self) -> bool {
         self.reservation.as_ref().is_some_and(Reservation::was_refused)
@@ -107,7 +121,7 @@ impl CallContext {
         let (server, caller) = (self.server.clone(), self.listing_caller().cloned());
         // What is built is kept for other calls, so it must not depend on whether this one is dropped.
         let build = move || budget::exempt(|| server.for_caller(caller.as_ref()));
-        let built = self.gateway.pool.run(&self.server.profile.id, self.caller(), POOL_STEPS, build).await;
+        let built = self.run_in_pool(build).await;
         built.unwrap_or_else(|_| self.server.clone())
     }
 

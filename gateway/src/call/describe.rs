@@ -12,7 +12,7 @@ use super::filter::may_read_app;
 use super::search_tools::{DESCRIBE, way_to_call};
 use crate::catalogue::CuratedTool;
 use crate::catalogue::trim::{FieldPath, PICK_ARGUMENT};
-use crate::limits::{POOL_STEPS, PoolError};
+use crate::limits::PoolError;
 use crate::state::{Server, Source};
 
 /// Past this, a tool is described without the fields of its result.
@@ -45,7 +45,7 @@ pub(super) async fn describe_tool(
     }
     let caller = context.caller.clone();
     let job = move || question.answer(&server, caller.as_deref());
-    context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, job).await?
+    context.run_in_pool(job).await?
 }
 
 impl Question {

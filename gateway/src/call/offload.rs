@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use toolgate_core::Arguments;
 
 use super::context::CallContext;
-use crate::limits::{POOL_STEPS, PoolError};
+use crate::limits::PoolError;
 
 /// Larger arguments are not worked on by an I/O worker.
 pub const MAX_SMALL_BYTES: usize = 16 << 10;
@@ -19,13 +19,8 @@ pub async fn in_pool<S: Default + Send + 'static, T: Send + 'static>(
 ) -> Result<T, PoolError> {
     let kept = Arc::new(Mutex::new(std::mem::take(subject)));
     let lent = kept.clone();
-    // A job may outlive a call that is dropped, and so must what is reserved for it.
-    let reservation = context.reservation.clone();
-    let job = move || {
-        let _reservation = reservation;
-        work(&mut lent.lock())
-    };
-    let outcome = context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, job).await;
+    let job = move || work(&mut lent.lock());
+    let outcome = context.run_in_pool(job).await;
     *subject = std::mem::take(&mut *kept.lock());
     outcome
 }

@@ -13,7 +13,7 @@ use super::error::CallError;
 use super::offload::{MAX_SMALL_BYTES, are_small, in_pool};
 use super::resolve::Resolved;
 use crate::catalogue::{Polling, Until};
-use crate::limits::{POOL_STEPS, PoolError};
+use crate::limits::PoolError;
 use crate::telemetry::CallRecord;
 use crate::telemetry::trace::Trace;
 
@@ -137,7 +137,7 @@ impl JobCondition for UntilInPool<'_> {
         let (context, until) = (self.context, self.until.clone());
         Box::pin(async move {
             let job = move || until.holds(&body);
-            let outcome = context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, job).await;
+            let outcome = context.run_in_pool(job).await;
             outcome.map_err(|error| error.to_string())?
         })
     }

@@ -20,7 +20,7 @@ use super::search_tools::{CALL_READ, CALL_WRITE, DEFAULT_LIMIT, DESCRIBE, PICK_S
 use crate::catalogue::search::{EndpointQuery, MAX_QUERY_BYTES, Synonyms};
 use crate::catalogue::trim::{PICK_ARGUMENT, Picked};
 use crate::catalogue::{ArgumentError, Catalogue, CuratedTool};
-use crate::limits::{POOL_STEPS, PoolError};
+use crate::limits::PoolError;
 use crate::state::{SEARCH_TOOLS, ServedSource, Server};
 
 /// No score that words earn comes near this.
@@ -193,7 +193,7 @@ pub async fn search<'a>(
 ) -> Result<Vec<Found<'a>>, PoolError> {
     let (own_server, query) = (server.clone(), excerpt(query, MAX_QUERY_BYTES).into_owned());
     let job = move || rank(&own_server, &shown, &query, limit);
-    let best = context.gateway.pool.run(&server.profile.id, context.caller(), POOL_STEPS, job).await?;
+    let best = context.run_in_pool(job).await?;
     let found = |hit: &Hit| Found::at(&server.sources.get(hit.source)?.view.catalogue, hit.position);
     Ok(best.iter().filter_map(found).collect())
 }

@@ -103,7 +103,9 @@ impl Check {
         match self {
             Self::Form => "The token is malformed",
             Self::Issuer => "The token is not from an issuer of this server",
-            Self::IssuerReachable => "The token cannot be checked now, because its issuer does not answer",
+            Self::IssuerReachable => {
+                "The token cannot be checked now, because its issuer or the database does not answer"
+            }
             Self::Signature => "The issuer does not vouch for the token",
             Self::Revocation => "The token or key is unknown, or has been revoked",
             Self::Kind => "The token is not a bearer access token",

@@ -17,6 +17,7 @@ pub(super) enum Share {
     Documents,
     DocumentsFrom(String),
     Assertions,
+    AssertionsOf(Arc<str>),
 }
 
 impl Share {
@@ -24,7 +25,7 @@ impl Share {
         match self {
             Self::Refreshes => 256,
             Self::Callbacks | Self::RefreshesOf(_) | Self::Assertions => 128,
-            Self::CallbacksOf(_) | Self::RefreshesBy(_) => 64,
+            Self::CallbacksOf(_) | Self::AssertionsOf(_) | Self::RefreshesBy(_) => 64,
             Self::Documents => 32,
             Self::DocumentsFrom(_) => 8,
         }
@@ -41,11 +42,20 @@ pub(super) struct Place<'a> {
 }
 
 impl Places {
-    /// `None` if any of `shares` is used up.
+    /// `shares` are a whole, a part of it, and parts of that. `None` if there is no room.
+    ///
+    /// A part gets at most half of what the others leave. One with no place yet has a reserve, which a few floods cannot
+    /// fill.
     pub fn take(&self, shares: impl Into<Vec<Share>>) -> Option<Place<'_>> {
         let shares = shares.into();
         let mut taken = self.0.lock();
-        if shares.iter().any(|share| taken.get(share).is_some_and(|count| *count >= share.size())) {
+        let count = |share| taken.get(share).copied().unwrap_or(0);
+        let (whole, parts) = shares.split_first()?;
+        let has_room = match count(parts.first()?) {
+            0 => count(whole) < 2 * whole.size(),
+            own => count(whole) + own < whole.size(),
+        };
+        if !has_room || parts.iter().any(|part| count(part) >= part.size()) {
             return None;
         }
         for share in &shares {
@@ -71,13 +81,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_flood_of_callbacks_at_one_server_leaves_room_for_another_and_gives_its_places_back() {
+    fn floods_of_callbacks_at_many_servers_leave_room_for_another_and_give_their_places_back() {
         let places = Places::default();
         let callback = |server: &str| places.take([Share::Callbacks, Share::CallbacksOf(server.into())]);
-        let flood: Vec<_> = std::iter::from_fn(|| callback("noisy")).collect();
-        assert_eq!(flood.len(), 64);
+        let flood_at = |number: usize| std::iter::from_fn(|| callback(&number.to_string())).collect();
+        let floods: Vec<Vec<_>> = (0..20).map(flood_at).collect();
+        assert_eq!([floods[0].len(), floods[1].len()], [64, 32]);
         assert!(callback("quiet").is_some());
-        drop(flood);
+        drop(floods);
         assert!(places.0.lock().is_empty());
     }
 }

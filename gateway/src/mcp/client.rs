@@ -60,7 +60,8 @@ impl<'a> McpClient<'a> {
 
     /// Some JSON decoders ignore case, and would take `Arguments` in the place of what was authorized.
     fn is_own_param(&self, key: &str) -> bool {
-        let key = key.to_uppercase();
+        // The Kelvin sign is a capital already, and becomes `K` only by way of `k`.
+        let key = key.to_lowercase().to_uppercase();
         OWN_PARAMS.contains(&key.as_str())
             || (self.request.method != Method::CallTool && OWN_PARAMS_OF_RELAY.contains(&key.as_str()))
     }

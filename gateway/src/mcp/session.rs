@@ -175,7 +175,7 @@ impl Session {
     }
 
     pub async fn add_subscription(&self, uri: &str) -> Result<(), SessionError> {
-        check_subscriptions(self.subscriptions().chain([uri]))?;
+        check_subscriptions(self.subscriptions().filter(|other| *other != uri).chain([uri]))?;
         self.changed_and_announced(Change::Set { name: &format!("{SUBSCRIPTION_FIELD}{uri}"), value: "" }).await?;
         Ok(())
     }

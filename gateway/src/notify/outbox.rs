@@ -1,6 +1,7 @@
 //! The notifications that are yet to be delivered. They are kept in memory, by the replica that made them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -12,6 +13,7 @@ use tokio_util::task::TaskTracker;
 use toolgate_core::caller::now;
 
 use super::webhook::{Undelivered, Webhook};
+use crate::telemetry::Stats;
 
 /// One server gets at most half of the room that the others leave.
 const MAX_WAITING: usize = 1024;
@@ -22,12 +24,20 @@ const BACKOFF: [u64; 7] = [1, 5, 30, 120, 600, 1800, 3600];
 
 pub struct Notification {
     pub server: Arc<str>,
+    pub stats: Arc<Stats>,
     pub webhook: Arc<Webhook>,
     /// The same in every attempt, so that a receiver can tell a repeat.
     pub id: String,
     pub body: Bytes,
     /// When it is of no more use, in seconds since 1970.
     pub expires_at: u64,
+}
+
+impl Notification {
+    fn report_loss(&self, cause: &str) {
+        self.stats.notifications_lost.fetch_add(1, Relaxed);
+        tracing::warn!(server = &*self.server, "a notification was not delivered: {cause}");
+    }
 }
 
 pub struct Outbox {
@@ -40,8 +50,6 @@ pub struct Outbox {
 struct State {
     waiting: usize,
     shares: HashMap<Arc<str>, Share>,
-    /// How many were never delivered, by server.
-    lost: HashMap<Arc<str>, u64>,
 }
 
 struct Share {
@@ -58,20 +66,15 @@ impl Outbox {
     /// Returns at once.
     pub fn send(self: &Arc<Self>, notification: Notification) {
         let Some(sending) = self.state.lock().take_place(&notification.server) else {
-            return self.report_loss(&notification, "too many are waiting");
+            return notification.report_loss("too many are waiting");
         };
         let outbox = self.clone();
         self.tasks.spawn(async move {
             if let Err(cause) = outbox.deliver(&notification, &sending).await {
-                outbox.report_loss(&notification, &cause);
+                notification.report_loss(&cause);
             }
             outbox.state.lock().free_place(&notification.server);
         });
-    }
-
-    /// How many notifications of each server were given up.
-    pub fn lost(&self) -> Vec<(Arc<str>, u64)> {
-        self.state.lock().lost.iter().map(|(server, count)| (server.clone(), *count)).collect()
     }
 
     async fn deliver(&self, notification: &Notification, sending: &Semaphore) -> Result<(), String> {
@@ -98,11 +101,6 @@ impl Outbox {
                 return Err(cause);
             }
         }
-    }
-
-    fn report_loss(&self, notification: &Notification, cause: &str) {
-        *self.state.lock().lost.entry(notification.server.clone()).or_default() += 1;
-        tracing::warn!(server = &*notification.server, "a notification was not delivered: {cause}");
     }
 }
 

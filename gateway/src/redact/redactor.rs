@@ -7,6 +7,8 @@ use toolgate_core::json::JsonText;
 use toolgate_upstream::media::{MediaKind, essence, kind_of};
 
 use super::scan::{MASK, NotJson, Scanner};
+use crate::identity::APPROVALS_PATH;
+use crate::identity::connections::LINK_PATH;
 
 pub(super) const TEXT_WITHHELD: &str =
     "(Content that is not JSON is withheld, because this server redacts fields and cannot find them in it.)";
@@ -45,7 +47,10 @@ impl Redactor {
         while let Some((before, after)) = rest.split_once(&*self.public_url)
             && !before.contains('"')
         {
-            let (path, after) = after.split_at(after.find(|next| !is_in_link(next)).unwrap_or(after.len()));
+            // An API may share the gateway's host, and have data in its paths.
+            let is_own = after.starts_with(APPROVALS_PATH) || after.starts_with(LINK_PATH);
+            let path_length = if is_own { after.find(|next| !is_in_link(next)).unwrap_or(after.len()) } else { 0 };
+            let (path, after) = after.split_at(path_length);
             masked.extend([self.scanner.text(before).as_deref().unwrap_or(before), &self.public_url, path]);
             rest = after;
         }
@@ -82,5 +87,19 @@ impl Redactor {
         let text = str::from_utf8(bytes).ok().filter(|text| may_be_text && !text.contains('\0'));
         let text = text.filter(|text| !text.starts_with("%PDF-")).ok_or(BYTES_WITHHELD)?;
         self.scanner.document(text).map_err(|NotJson| TEXT_WITHHELD)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::scan::Matcher;
+    use super::*;
+
+    #[test]
+    fn only_the_gateways_own_links_stay_whole() {
+        let redactor = Redactor { scanner: Scanner::new(vec![Matcher::Card]), public_url: "https://a.test".into() };
+        let mut text = "https://a.test/cards/4111111111111111 https://a.test/approvals/4111111111111111".to_owned();
+        redactor.own_text(&mut text);
+        assert_eq!(text, format!("https://a.test/cards/{MASK} https://a.test/approvals/4111111111111111"));
     }
 }

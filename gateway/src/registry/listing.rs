@@ -32,6 +32,8 @@ pub(super) struct Query {
 
 impl<'a> Listed<'a> {
     pub fn with_id(snapshot: &'a Snapshot, id: &str) -> Option<Self> {
+        // Anyone may ask, and `get` would build a tenant that is not listed.
+        snapshot.in_registry.binary_search_by(|listed| (**listed).cmp(id)).ok()?;
         let profile = &snapshot.servers.get(id)?.server.as_ref()?.profile;
         Some(Self { profile, entry: profile.registry_entry.as_ref()? })
     }

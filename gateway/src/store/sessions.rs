@@ -100,10 +100,11 @@ struct Record {
 }
 
 impl Record {
-    /// Reserves what the record takes with `more` bytes in it.
-    fn reserve(&self, more: usize) -> Result<(), NoRoom> {
-        let in_fields: usize = self.fields.iter().map(|(name, value)| FIELD_BYTES + name.len() + value.len()).sum();
-        let bytes = RECORD_BYTES + in_fields + more;
+    /// Reserves what the record takes once the field `changed` takes `field_bytes`.
+    fn reserve(&self, changed: &str, field_bytes: usize) -> Result<(), NoRoom> {
+        let others = self.fields.iter().filter(|(name, _)| *name != changed);
+        let in_others: usize = others.map(|(name, value)| FIELD_BYTES + name.len() + value.len()).sum();
+        let bytes = RECORD_BYTES + in_others + field_bytes;
         self.reservation.try_resize(bytes)?;
         self.reservation.shrink_to(bytes);
         Ok(())
@@ -167,12 +168,12 @@ impl Sessions for MemorySessions {
         match change {
             Change::Nothing => {}
             Change::Set { name, value } => {
-                record.reserve(FIELD_BYTES + name.len() + value.len()).map_err(|_| Unavailable)?;
+                record.reserve(name, FIELD_BYTES + name.len() + value.len()).map_err(|_| Unavailable)?;
                 record.fields.insert(name.to_owned(), value.to_owned());
             }
             Change::Remove { name } => {
                 record.fields.remove(name);
-                record.reserve(0).map_err(|_| Unavailable)?;
+                record.reserve(name, 0).map_err(|_| Unavailable)?;
             }
         }
         Ok(Some(record.fields.clone()))

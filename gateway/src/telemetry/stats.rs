@@ -17,6 +17,7 @@ pub struct Stats {
     pub stream_slots: Slots,
     pub memory: Arc<ServerUsage>,
     pub cached_lists: Arc<ServerUsage>,
+    pub notifications_lost: AtomicU64,
     calls: [AtomicU64; Outcome::ALL.len()],
     microseconds: AtomicU64,
     upstream_microseconds: AtomicU64,

@@ -138,7 +138,7 @@ async fn an_issuer_that_is_down_at_start_gives_503_until_it_is_back() {
 
     let reply = gateway.list("a").token(&token(&setup.old)).await;
     assert_eq!((reply.status, reply.header("retry-after")), (503, "5"));
-    assert_has(&reply.body, "its issuer does not answer");
+    assert_has(&reply.body, "The token cannot be checked now");
     assert_eq!(gateway.get("/readyz").await.status, 503);
     assert_eq!(metrics(&gateway).await[r#"issuer_up{issuer="corp"}"#], 0.0);
     setup.publish(&[&setup.old]);

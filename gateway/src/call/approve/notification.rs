@@ -47,6 +47,7 @@ pub(super) async fn notifications(
     let body = Bytes::from(serde_json::to_vec(&payload).unwrap_or_default());
     let notification = |webhook| Notification {
         server: row.server.id.clone(),
+        stats: context.server.profile.stats.clone(),
         webhook,
         id: format!("msg_{}", row.id),
         body: body.clone(),

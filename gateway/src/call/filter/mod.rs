@@ -26,7 +26,7 @@ use crate::call::questions::Questions;
 use crate::call::search_tools;
 use crate::catalogue::CuratedTool;
 use crate::catalogue::trim::Picked;
-use crate::limits::{INLINE_STEPS, POOL_STEPS};
+use crate::limits::INLINE_STEPS;
 use crate::policy::Feature;
 use crate::redact::Redactor;
 use crate::state::Server;
@@ -209,7 +209,7 @@ async fn trim(
     if is_cheap {
         return job();
     }
-    let trimmed = context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, job).await;
+    let trimmed = context.run_in_pool(job).await;
     trimmed.unwrap_or(Err(CallError::NotTrimmed))
 }
 

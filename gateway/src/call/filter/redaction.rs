@@ -10,7 +10,7 @@ use toolgate_core::{Arguments, Content, ToolResult, budget};
 use crate::call::context::CallContext;
 use crate::call::error::{CallError, Unapproved};
 use crate::call::questions::Questions;
-use crate::limits::{INLINE_STEPS, POOL_STEPS, PoolError};
+use crate::limits::{INLINE_STEPS, PoolError};
 use crate::redact::Redactor;
 use crate::telemetry::arguments_for_audit;
 
@@ -32,14 +32,11 @@ async fn redacted<T: Clone + Send + 'static>(
             return Ok(copy);
         }
     }
-    // A job may outlive a call that is dropped, and so must what is reserved for it.
-    let reservation = context.reservation.clone();
     let job = move || {
-        let _reservation = reservation;
         redact(&redactor, &mut subject);
         subject
     };
-    context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, job).await
+    context.run_in_pool(job).await
 }
 
 /// `None` if no rule applies to the caller.

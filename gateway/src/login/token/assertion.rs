@@ -45,7 +45,8 @@ async fn exchange<'a>(
     audited.server = Some(&target.server().id);
     request.authenticate(target.login)?;
 
-    let _place = context.shared.places.take([Share::Assertions]).ok_or_else(OAuthError::busy)?;
+    let shares = [Share::Assertions, Share::AssertionsOf(target.server().id.clone())];
+    let _place = context.shared.places.take(shares).ok_or_else(OAuthError::busy)?;
     let token = target.issuer.verify_signed(assertion).await?;
     let jti = check(&token, &context.settings().public_url, &request.client_id)?;
     // A client's metadata document may say that it must prove who it is.

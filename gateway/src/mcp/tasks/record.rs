@@ -7,7 +7,7 @@ use toolgate_core::caller::now;
 use toolgate_core::crypto::{digest, hex, random};
 
 use crate::call::{CallContext, MAX_SMALL_BYTES};
-use crate::limits::{POOL_STEPS, PoolError};
+use crate::limits::PoolError;
 use crate::mcp::error::RpcError;
 use crate::store::database::{DatabaseError, TaskRow, TaskState};
 
@@ -254,11 +254,5 @@ pub async fn work_on<T: Send + 'static>(
     if bytes <= MAX_SMALL_BYTES {
         return Ok(work());
     }
-    // A job may outlive a request that is dropped, and so must what is reserved for it.
-    let reservation = context.reservation.clone();
-    let job = move || {
-        let _reservation = reservation;
-        work()
-    };
-    context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, job).await
+    context.run_in_pool(work).await
 }

@@ -95,11 +95,11 @@ impl CompiledCondition {
     fn new(source: &str) -> Result<Self, ConfigError> {
         let program = parse(source, &VARIABLES, "`args`, `claims` and `tool`")?;
         let expression = program.expression();
-        let arguments = Reach::of(expression, "args");
+        let fields = argument_fields(expression).map_err(|error| ConfigError::new(error.to_string()))?;
         Ok(Self {
             source: source.to_owned(),
             metered: Metered::new(expression).map_err(|error| ConfigError::new(error.to_string()))?,
-            arguments: arguments.map(|reach| Arc::new(ArgumentUse { fields: argument_fields(expression), reach })),
+            arguments: Reach::of(expression, "args").map(|reach| Arc::new(ArgumentUse { fields, reach })),
             claims: Reach::of(expression, "claims"),
             tool: Reach::of(expression, "tool"),
             values: Reach::of(expression, "values"),
@@ -223,6 +223,9 @@ mod tests {
             ("'force' in args['body'] || has(args.a.b)", "a a.b body body.force"),
             ("args.lines.filter(it, it.a).all(it, it.b) && args.lines[0].c", "lines lines.a lines.b lines.c"),
             ("args.lines.map(it, it.size).all(it, it.w)", "lines lines.size lines.size.w"),
+            ("(args.to + args.cc).all(it, it.host)", "cc cc.host to to.host"),
+            ("[args.a, args.b].all(it, it.c)", "a a.c b b.c"),
+            ("{'x': args.a, 'y': args.b}[claims.which].c", "a a.c b b.c"),
             ("args.?body.orValue({}).force", "body body.force"),
             ("(has(args.body) ? args.body : {}).force", "body body.force"),
             ("args.?body.optMap(it, it.amount < args.limit).orValue(true)", "body body.amount limit"),
@@ -231,6 +234,13 @@ mod tests {
             let fields: Vec<String> = condition.fields().map(|path| path.join(".")).collect();
             assert_eq!(fields.join(" "), expected);
         }
+    }
+
+    #[test]
+    fn a_condition_that_doubles_its_fields_again_and_again_is_refused() {
+        let source = format!("[args]{}.size() > 0", ".map(it, [it.a, it.b])".repeat(9));
+        let error = CompiledCondition::new(&source).err().unwrap().to_string();
+        assert!(error.contains("more than 256 fields"), "{error}");
     }
 
     #[test]

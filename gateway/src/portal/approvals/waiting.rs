@@ -37,12 +37,16 @@ impl Waiting {
             return Ok(Self::default());
         }
         let mut servers = directory.database().servers_with_pending_approvals().await?;
-        // This comes first, since `served` may build a tenant.
+        // This comes first, since `with_member` may build a tenant.
         servers.retain(|server| only.is_none_or(|id| id == &*server.id));
-        servers.retain(|server| {
-            let guard = served(snapshot, server).and_then(|profile| profile.guard.as_ref());
-            guard.is_some_and(|guard| guard.has_member(person))
-        });
+        if !servers.is_empty() {
+            let work = {
+                let (snapshot, person) = (snapshot.clone(), person.clone());
+                move || with_member(servers, &snapshot, &person)
+            };
+            let found = gateway.pool.run(ServerRef::PAGES, Some(person), POOL_STEPS, work).await;
+            servers = found.map_err(|_| ReviewError::Busy)?;
+        }
         if servers.is_empty() {
             return Ok(Self::default());
         }
@@ -76,4 +80,13 @@ impl Waiting {
         }
         self
     }
+}
+
+/// Stops after one more than are listed.
+fn with_member(servers: Vec<ServerRef>, snapshot: &Snapshot, person: &Caller) -> Vec<ServerRef> {
+    let has_member = |server: &ServerRef| {
+        let guard = served(snapshot, server).and_then(|profile| profile.guard.as_ref());
+        guard.is_some_and(|guard| guard.has_member(person))
+    };
+    servers.into_iter().filter(has_member).take(MAX_SERVERS + 1).collect()
 }

@@ -11,7 +11,6 @@ use super::body::{self, ReadError, Response};
 use super::head::{self, Endpoint};
 use super::{legacy_sse, sessions, stream};
 use crate::call::{self, CallContext};
-use crate::limits::POOL_STEPS;
 use crate::mcp::{self, Exchange, Outline, RpcError, mirror};
 use crate::telemetry::{Action, Outcome};
 
@@ -89,13 +88,9 @@ async fn parse(exchange: &Exchange, bytes: Bytes) -> Result<mcp::Incoming, RpcEr
     if bytes.len() <= MAX_INLINE_BYTES {
         return mcp::parse(&bytes, max_depth);
     }
-    // A job that has begun outlives its request, and so must what is reserved for it.
-    let (reservation, text) = (context.reservation.clone(), bytes.clone());
-    let work = move || {
-        let _reservation = reservation;
-        mcp::parse(&text, max_depth)
-    };
-    let job = context.gateway.pool.run(&context.server.profile.id, context.caller(), POOL_STEPS, work);
+    let text = bytes.clone();
+    let work = move || mcp::parse(&text, max_depth);
+    let job = context.run_in_pool(work);
     let error = match Box::pin(job).await {
         Ok(parsed) => return parsed,
         Err(error) => RpcError::from(error),

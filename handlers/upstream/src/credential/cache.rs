@@ -115,9 +115,9 @@ impl TokenCache {
         entry.outcome
     }
 
-    pub(super) fn invalidate(&self, key: &TokenKey) {
-        // Unlike `remove`, this leaves alone an entry that is still being issued.
-        self.entries.remove_if(key, |_| true);
+    /// A refusal that comes late leaves alone the token that has replaced `refused`.
+    pub(super) fn invalidate(&self, key: &TokenKey, refused: &str) {
+        self.entries.remove_if(key, |entry| entry.outcome.as_deref().is_ok_and(|token| token == refused));
     }
 }
 
@@ -150,9 +150,18 @@ mod tests {
     async fn a_token_does_not_give_way_in_place_of_the_one_that_it_replaced() {
         let cache = TokenCache::default();
         for _ in 0..2 {
-            cache.invalidate(&key(0));
+            cache.invalidate(&key(0), &cache.get(&key(0)).unwrap_or_default());
             issue(&cache, "a", 0, CAPACITY_BYTES / 2).await;
         }
         assert!(cache.get(&key(0)).is_some());
+    }
+
+    #[tokio::test]
+    async fn only_the_token_that_was_refused_is_dropped() {
+        let cache = TokenCache::default();
+        issue(&cache, "a", 0, 10).await;
+        cache.invalidate(&key(0), "an earlier one");
+        cache.invalidate(&key(0), &cache.get(&key(0)).unwrap());
+        assert!(cache.get(&key(0)).is_none());
     }
 }

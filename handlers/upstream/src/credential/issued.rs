@@ -70,8 +70,8 @@ impl IssuedTokens {
         self.cache.get_or_issue(holder, self.key(identity), self.issue(identity)).await
     }
 
-    pub fn invalidate(&self, identity: Identity<'_>) {
-        self.cache.invalidate(&self.key(identity));
+    pub fn invalidate(&self, identity: Identity<'_>, refused: &str) {
+        self.cache.invalidate(&self.key(identity), refused);
     }
 
     async fn issue(&self, identity: Identity<'_>) -> TokenEntry {

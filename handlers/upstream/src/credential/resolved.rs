@@ -140,7 +140,7 @@ impl Credential {
     /// Drops a token that the API refused.
     pub(crate) fn invalidate(&self, identity: Identity<'_>, refused: &str) {
         match (&self.source, identity.caller) {
-            (SecretSource::Issued(tokens), _) => tokens.invalidate(identity),
+            (SecretSource::Issued(tokens), _) => tokens.invalidate(identity, refused),
             (SecretSource::User(tokens), Some(caller)) => tokens.refused(caller, refused),
             _ => {}
         }
