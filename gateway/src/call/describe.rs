@@ -12,7 +12,7 @@ use super::filter::may_read_app;
 use super::search_tools::{DESCRIBE, way_to_call};
 use crate::catalogue::CuratedTool;
 use crate::catalogue::trim::{FieldPath, PICK_ARGUMENT};
-use crate::limits::PoolError;
+use crate::limits::{POOL_STEPS, PoolError};
 use crate::state::{Server, Source};
 
 /// Past this, a tool is described without the fields of its result.
