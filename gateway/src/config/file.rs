@@ -145,7 +145,7 @@ mod tests {
         let YamlFileError::Invalid { file, line, message } = error else { panic!("{error}") };
         assert_eq!(file, Path::new("gate.yaml"));
         assert_eq!(line, Some(2));
-        assert_eq!(message, "the key `sources` is missing");
+        assert_eq!(message, "the key `sources` is missing or empty; list at least one source");
     }
 
     #[test]

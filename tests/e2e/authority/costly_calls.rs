@@ -86,7 +86,7 @@ async fn a_result_that_takes_too_much_work_to_trim_is_withheld() {
         serving(json!({}), json!({"overrides": {"run": {"remove_fields": hidden}}}), json!({})).await;
     world.api.answer(Answer::json(json!({"k".repeat(6 << 20): 1, "secret7": "hunter2"})));
     let reply = gateway.call("a", "run", json!({"body": 1})).token(&world.token("a", json!({}))).await;
-    assert_has(&reply.failure(), "too much work to trim, and is withheld. Do not repeat a write");
+    assert_has(&reply.failure(), "too much work to trim or redact, and is withheld. Do not repeat a write");
     assert!(!reply.body.contains("hunter2"));
     assert_eq!(world.api.count(), 1);
 }

@@ -126,8 +126,10 @@ async fn every_file_of_the_page_is_served_under_a_strict_policy() {
         assert_eq!((reply.header("x-content-type-options"), reply.header("cache-control")), ("nosniff", "no-store"));
     };
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../gateway/src/admin/console");
-    let names = std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
-    for name in names.filter(|name| name != "types.js") {
+    let paths = [&folder, &folder.join("manage")].map(|folder| folder.read_dir().unwrap());
+    let paths = paths.into_iter().flatten().map(|file| file.unwrap().path());
+    for path in paths.filter(|path| path.is_file() && !path.ends_with("types.js")) {
+        let name = path.strip_prefix(&folder).unwrap().to_str().unwrap();
         let reply = console.get(&format!("/{name}")).await;
         let kind = name.rsplit_once('.').unwrap().1.replace("js", "javascript");
         assert!(reply.status == 200 && reply.header("content-type").contains(&kind), "{name}: {reply:?}");

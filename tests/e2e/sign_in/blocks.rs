@@ -1,7 +1,7 @@
 //! Blocks, and the commands `block`, `unblock` and `blocks`.
 
 use serde_json::json;
-use toolgate_tests::{World, assert_has};
+use toolgate_tests::{PUBLIC_URL, World, assert_has, merged};
 
 use super::steps::*;
 
@@ -71,13 +71,14 @@ async fn a_block_that_would_stop_nobody_fails() {
 #[tokio::test]
 async fn nobody_is_admitted_who_could_not_be_blocked() {
     let (world, gateway) = start(json!({})).await;
+    let token_with = |claims| world.issuer.token(merged(claims, json!({"aud": format!("{PUBLIC_URL}/server/a")})));
     for name in ["a\0b".to_owned(), "a".repeat(901)] {
         for claims in [json!({"sub": name}), json!({"sub": null, "client_id": name})] {
-            assert_eq!(status_with(&gateway, &world.token("a", claims)).await, 401);
+            assert_eq!(status_with(&gateway, &token_with(claims)).await, 401);
         }
     }
     let longest = "a".repeat(900);
-    let token = world.token("a", json!({"sub": null, "client_id": longest}));
+    let token = token_with(json!({"sub": null, "client_id": longest}));
     assert_eq!(status_with(&gateway, &token).await, 200);
     gateway.command(&format!("block --issuer corp --subject client_id:{longest}")).await.success();
     status_becomes(&gateway, &token, 403).await;
