@@ -21,7 +21,7 @@ use crate::config::Limits;
 use crate::management::{Follower, Management, admit_operator};
 use crate::mcp::RpcError;
 use crate::state::{Entry, Gateway, Snapshot};
-use crate::transport::http::{Endpoint, Response, Service, answer_mcp, read_body, respond};
+use crate::transport::http::{Endpoint, Response, Service, answer_mcp, read_unreserved, respond};
 
 /// The token of a call that is tried. `Authorization` holds the console's own.
 const CALLER_AUTHORIZATION: &str = "toolgate-caller-authorization";
@@ -87,7 +87,7 @@ impl Admin {
         }
         let query = match *request.method() {
             Method::GET => Query::of_url(uri.query().unwrap_or_default())?,
-            Method::POST => Query::of_body(&read_body(request.into_body(), &snapshot.settings.limits).await?)?,
+            Method::POST => Query::of_body(&read_unreserved(request.into_body(), &snapshot.settings.limits).await?)?,
             _ => return Err(wrong_method("GET, POST")),
         };
         let json = match path[..] {

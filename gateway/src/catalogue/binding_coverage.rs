@@ -11,12 +11,12 @@ use super::tool::CuratedTool;
 
 /// The tools of a source, with the curation that says what their bindings are.
 #[derive(Clone)]
-pub struct BoundTools {
+pub struct CuratedCatalogue {
     pub curation: Arc<Curation>,
     pub catalogue: Arc<Catalogue>,
 }
 
-impl BoundTools {
+impl CuratedCatalogue {
     /// Refuses a tool that is still served, but without a binding that it had in `before` and that is still wanted.
     pub fn check_keeps_bindings(&self, before: &Self) -> Result<(), ConfigError> {
         if !self.curation.has_bindings() || self.catalogue.id() == before.catalogue.id() {

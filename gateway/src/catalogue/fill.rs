@@ -61,9 +61,9 @@ impl Fill {
             max_growth: FREE_GROWTH_BYTES + 2 * arguments.size(),
         };
         match root.get(&first.name) {
+            // An array that is null or was not sent has no items to set a field in.
+            argument if first.is_array && !rest.is_empty() && argument.is_none_or(|it| it.is_null()) => {}
             Some(argument) => setter.set_below(argument, &first.name, rest)?,
-            // An array that was not sent has no items to set a field in.
-            None if first.is_array && !rest.is_empty() => {}
             None => setter.add(root, &first.name, rest),
         }
         if let Some(document) = setter.rewriter.finish() {

@@ -28,7 +28,7 @@ mod unmatched;
 mod validate;
 mod withheld;
 
-pub use binding_coverage::BoundTools;
+pub use binding_coverage::CuratedCatalogue;
 pub use curation::Curation;
 pub use listings::Listings;
 pub use names::check_max_name_length;

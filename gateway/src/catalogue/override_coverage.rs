@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use toolgate_core::settings::ConfigError;
 
-use super::binding_coverage::BoundTools;
+use super::binding_coverage::CuratedCatalogue;
 use super::curation::Curation;
 use super::fill::FillValue;
 use super::served::Catalogue;
@@ -110,7 +110,7 @@ impl Curation {
     }
 }
 
-impl BoundTools {
+impl CuratedCatalogue {
     /// Refuses a tool that is still served, but has slipped out from under a restriction that it had `before`.
     pub fn check_keeps_restrictions(&self, before: &Self) -> Result<(), ConfigError> {
         let can_lapse = !self.curation.hidden.is_empty()

@@ -10,10 +10,12 @@ use toolgate_core::{Arguments, Content, Tool, ToolResult};
 
 use super::fill::{Fill, FillValue};
 use super::prepare_error::ArgumentError;
+use super::search::split_words;
 use super::trim::{self, Cut, PICK_ARGUMENT, Picked, Trimming};
 
 /// An argument whose name holds one of these probably chooses a page of the result.
-const PAGING_WORDS: [&str; 9] = ["page", "limit", "offset", "cursor", "top", "skip", "after", "max", "size"];
+const PAGING_WORDS: [&str; 12] =
+    ["page", "limit", "offset", "cursor", "top", "skip", "after", "max", "size", "pagesize", "perpage", "maxresults"];
 const MAX_SUGGESTED_ARGUMENTS: usize = 6;
 
 pub struct CuratedTool {
@@ -150,6 +152,5 @@ impl CuratedTool {
 }
 
 fn is_about_paging(argument: &str) -> bool {
-    let argument = argument.to_lowercase();
-    PAGING_WORDS.iter().any(|word| argument.contains(word))
+    split_words(argument).any(|word| PAGING_WORDS.contains(&word.as_str()))
 }

@@ -59,6 +59,10 @@ impl Restrictions {
         Self { sources: Some(Box::default()), ..Self::default() }
     }
 
+    pub fn is_total(&self) -> bool {
+        self.sources.as_ref().is_some_and(|sources| sources.is_empty())
+    }
+
     pub fn of(config: &ServerConfig) -> Self {
         let auth = match &config.auth {
             Some(WordOr::Other(auth)) => Some(auth.clone()),

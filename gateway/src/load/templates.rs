@@ -93,6 +93,10 @@ pub fn expand(definition: Definition, main: &Input, previous: Option<&Definition
 
 /// A tenant whose file no longer parses still takes on the restrictions of its template.
 fn unreadable(definition: Definition, main: &Input, previous: Option<&Definition>) -> Definition {
+    // One that has lost its grant or its secret must not get them back from the last values.
+    if definition.salvaged.as_ref().is_some_and(|salvaged| salvaged.is_total()) {
+        return definition;
+    }
     let Some(filling) = previous.and_then(|previous| previous.filling.clone()) else { return definition };
     let restrictions = main.config.restrictions_of_tenant(&definition.id, &filling.given, author(&definition.origin));
     Definition { salvaged: Some(restrictions.into()), filling: Some(filling), ..definition }

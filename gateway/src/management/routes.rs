@@ -19,7 +19,7 @@ use super::{approvals, blocks, connections, keys, openapi, templates, tenants, u
 use crate::config::Limits;
 use crate::pages::{Reply, json_reply};
 use crate::state::Gateway;
-use crate::transport::http::read_body;
+use crate::transport::http::read_unreserved;
 
 /// It holds no data, so it needs no token.
 const DOCUMENT_PATH: &str = "/api/openapi.json";
@@ -73,7 +73,7 @@ impl Management {
         }
         let operation = find(&head.method, head.uri.path())?;
         let operator = admit_operator(&gateway, &snapshot, guard, &head.headers, peer).await?;
-        let body = read_body(body, &Limits { request_body: MAX_BODY, ..snapshot.settings.limits }).await?;
+        let body = read_unreserved(body, &Limits { request_body: MAX_BODY, ..snapshot.settings.limits }).await?;
         head.extensions.insert(peer);
         let request = Request::from_parts(head, body);
         let work =

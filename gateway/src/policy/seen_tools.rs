@@ -16,7 +16,7 @@ use super::coverage::may_match_later;
 use super::rule_name::Effect;
 use super::rule_set::Policy;
 use super::view::View;
-use crate::catalogue::{BoundTools, CuratedTool};
+use crate::catalogue::{CuratedCatalogue, CuratedTool};
 use crate::config::Selector;
 
 /// How many tools and names of fields are remembered for one source.
@@ -56,7 +56,7 @@ pub struct Review {
 
 impl SeenTools {
     /// Restricts the tools of `view` that may have escaped a protection, and remembers the others.
-    pub fn review(&mut self, policy: &Policy, bound: &BoundTools, view: &mut View) -> Review {
+    pub fn review(&mut self, policy: &Policy, bound: &CuratedCatalogue, view: &mut View) -> Review {
         let catalogue = &bound.catalogue;
         let mut unknown = FixedBitSet::with_capacity(catalogue.served_positions().len());
         unknown.extend(catalogue.served_positions().ones().filter(|position| {
@@ -129,7 +129,7 @@ impl SeenTools {
     }
 
     /// The key of a restricting override whose tool has gone.
-    fn lapsed_override<'a>(&mut self, bound: &'a BoundTools) -> Option<&'a str> {
+    fn lapsed_override<'a>(&mut self, bound: &'a CuratedCatalogue) -> Option<&'a str> {
         let mut lapsed = None;
         for (key, has_match) in bound.curation.restricted_names(&bound.catalogue) {
             if has_match {
@@ -145,7 +145,7 @@ impl SeenTools {
     fn loss(
         &self,
         name: &str,
-        bound: &BoundTools,
+        bound: &CuratedCatalogue,
         position: usize,
         tool: &CuratedTool,
         read_fields: &[ReadField<'_>],
@@ -176,7 +176,13 @@ impl SeenTools {
     }
 
     /// Returns whether the tool is new.
-    fn remember(&mut self, name: String, bound: &BoundTools, tool: &CuratedTool, fields: Vec<ReadField<'_>>) -> bool {
+    fn remember(
+        &mut self,
+        name: String,
+        bound: &CuratedCatalogue,
+        tool: &CuratedTool,
+        fields: Vec<ReadField<'_>>,
+    ) -> bool {
         if self.is_full() {
             return false;
         }

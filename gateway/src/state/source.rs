@@ -10,7 +10,7 @@ use toolgate_core::{Handler, ToolSet};
 
 use super::tool_warnings;
 use crate::catalogue::lock::Pinned;
-use crate::catalogue::{BoundTools, Catalogue, Choice, Curation};
+use crate::catalogue::{Catalogue, Choice, CuratedCatalogue, Curation};
 use crate::policy::{Completeness, Policy, SeenTools, SpecScopes, View};
 
 /// How many held-back tools a warning names.
@@ -144,8 +144,8 @@ impl ServedSource {
         Self { source, view, seen }
     }
 
-    pub fn bound_tools(&self) -> BoundTools {
-        BoundTools { curation: self.curation.clone(), catalogue: self.view.catalogue.clone() }
+    pub fn bound_tools(&self) -> CuratedCatalogue {
+        CuratedCatalogue { curation: self.curation.clone(), catalogue: self.view.catalogue.clone() }
     }
 
     /// The names of the tools that are held back, because they differ from the lock.

@@ -54,10 +54,7 @@ async fn make_handshake(connection: &Arc<McpConnection>) -> Result<Arc<Handshake
 
 /// Whatever went wrong in a handshake, the caller's own request was not sent, and the error must say so.
 fn as_not_sent(error: McpError) -> McpError {
-    match error {
-        McpError::NotSent(_) | McpError::Transport(Failure::Unreachable(_)) => error,
-        other => McpError::Handshake(Box::new(other)),
-    }
+    if was_not_sent(&error) { error } else { McpError::Handshake(Box::new(error)) }
 }
 
 async fn negotiate(connection: &Arc<McpConnection>) -> Result<Handshake, McpError> {

@@ -157,7 +157,7 @@ async fn fetch(connection: &Arc<McpConnection>, kind: ListKind, room: Reservatio
     let epoch = connection.demux.epoch(kind);
     let handshake = ensure_handshake(connection).await?;
     // Tools are asked for even if the server does not declare them.
-    let pages = if kind == ListKind::Tools || handshake.capabilities.get(kind.capability()).is_some() {
+    let pages = if kind == ListKind::Tools || handshake.declares(&format!("/{}", kind.capability())) {
         fetch_all_pages(connection, kind).await?
     } else {
         Pages::default()
@@ -208,8 +208,14 @@ async fn fetch_all_pages(connection: &Arc<McpConnection>, kind: ListKind) -> Res
     let mut params = String::new();
     let mut pages = 0;
     let mut bytes = 0;
+    let mut first_page = None;
     loop {
         let text = fetch_page(connection, kind, &params).await?;
+        // An empty cursor is a real one, but some servers end their list with it and then start again.
+        if first_page.as_ref() == Some(&text) {
+            return Ok(list);
+        }
+        first_page.get_or_insert_with(|| text.clone());
         pages += 1;
         bytes += text.len();
         if pages > MAX_PAGES || bytes > MAX_LIST_BYTES {
@@ -223,8 +229,7 @@ async fn fetch_all_pages(connection: &Arc<McpConnection>, kind: ListKind) -> Res
         if !cursor.is_string() {
             return Ok(list);
         }
-        // An empty cursor is a real one, but some servers end their list with it and then start again. So a cursor
-        // that repeats ends the list too.
+        // A cursor that leads to itself ends the list too.
         let next_params = format!(r#""cursor":{cursor},"#);
         if next_params == params {
             return Ok(list);

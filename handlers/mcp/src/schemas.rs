@@ -35,14 +35,14 @@ pub(crate) enum UnusableSchema {
 }
 
 /// The nodes that the schemas of one listing may compile to.
-pub(crate) struct Room {
+pub(crate) struct NodeBudget {
     pub for_one: usize,
     pub for_all: usize,
     pub used: usize,
 }
 
 /// Repairs `schema` and makes sure that it compiles. Returns the keywords that were malformed.
-pub(crate) fn make_usable(schema: &mut Value, room: &mut Room) -> Result<Vec<String>, UnusableSchema> {
+pub(crate) fn make_usable(schema: &mut Value, room: &mut NodeBudget) -> Result<Vec<String>, UnusableSchema> {
     let nodes = SchemaScale::new(None, room.for_one).weigh(schema)?;
     if room.used + nodes > room.for_all {
         return Err(UnusableSchema::NoRoom(room.for_all));

@@ -16,7 +16,7 @@ use toolgate_core::{Tool, ToolSet, budget};
 use crate::error::McpError;
 use crate::nodes::{self, MAX_RESULT_NODES};
 use crate::schemas::{
-    Room, SchemaForm, UnusableSchema, inline_root_reference, is_argument_name, make_usable, rename_arguments,
+    NodeBudget, SchemaForm, UnusableSchema, inline_root_reference, is_argument_name, make_usable, rename_arguments,
     spell_out_boolean_properties,
 };
 
@@ -85,7 +85,7 @@ pub(crate) fn room_for(definitions: &[JsonText]) -> Result<usize, McpError> {
 
 /// Builds the tools that can be used, and logs and keeps why each of the others cannot.
 pub(crate) fn tool_set(definitions: &[JsonText], server: &str, limits: NodeLimits, form: SchemaForm) -> ToolSet {
-    let room = || Room { for_one: limits.tool, for_all: limits.source, used: 0 };
+    let room = || NodeBudget { for_one: limits.tool, for_all: limits.source, used: 0 };
     let mut reader = ToolReader { server, form, names: HashSet::default(), inputs: room(), outputs: room() };
     let mut tools = Vec::new();
     let mut skipped = Vec::new();
@@ -113,8 +113,8 @@ struct ToolReader<'a> {
     form: SchemaForm,
     /// Those of the tools so far.
     names: HashSet<String>,
-    inputs: Room,
-    outputs: Room,
+    inputs: NodeBudget,
+    outputs: NodeBudget,
 }
 
 impl ToolReader<'_> {

@@ -120,7 +120,9 @@ impl Transport {
                     None => http.url.0.as_str(),
                 };
                 let mut request = http_request(url, outbound.method, outbound.body);
-                request.headers.extend(outbound.headers);
+                for (name, value) in outbound.headers {
+                    request.headers.insert(name, value);
+                }
                 add_session_headers(&mut request, session);
                 let note_secrets = |secrets: &[Arc<str>]| match outbound.request {
                     Some(request) if session.is_http_session() => demux.mask_for(request.id, secrets),
@@ -184,7 +186,7 @@ impl HttpTransport {
         let Some(mut url) = text.and_then(|text| self.url.0.join(text).ok()) else {
             return Err(McpError::Malformed("an HTTP+SSE endpoint that is not a URL"));
         };
-        if url.origin() != self.url.0.origin() || !url.username().is_empty() || url.password().is_some() {
+        if url.scheme() != self.url.0.scheme() || url.authority() != self.url.0.authority() {
             return Err(McpError::Malformed("an HTTP+SSE endpoint outside its own origin"));
         }
         url.set_fragment(None);
@@ -228,18 +230,13 @@ fn session_id(reply: &Streaming) -> Option<HeaderValue> {
 
 /// How the reply is cut into messages as it arrives. Returns `None` if it is to be read whole.
 fn framing(reply: &Streaming, is_subscription: bool) -> Result<Option<Framing>, Failure> {
-    if !is_event_stream(reply) {
+    if !media::is_event_stream(reply.headers()) {
         return Ok(if is_subscription { Some(Framing::Lines) } else { None });
     }
     match reply.headers().get(CONTENT_ENCODING).and_then(|coding| coding.to_str().ok()) {
         Some(coding @ ("gzip" | "deflate" | "br" | "zstd")) => Err(Failure::Undecodable(coding.to_owned())),
         _ => Ok(Some(Framing::Events)),
     }
-}
-
-fn is_event_stream(reply: &Streaming) -> bool {
-    let content_type = reply.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    content_type.is_some_and(|content_type| media::essence(content_type) == "text/event-stream")
 }
 
 fn rpc_error(message: Message) -> Option<Value> {

@@ -167,8 +167,9 @@ impl ChangeStream {
         let params = format!(r#""notifications":{wanted},"#);
         let request = RpcRequest::new("subscriptions/listen", params.as_bytes());
         let mut pending = PendingRequest::send(connection, &request, session).await?;
-        let is_acknowledged = matches!(pending.inbox.next().await?, Some(Message::Notification { .. }));
-        self.listen_request = if is_acknowledged { Some(pending) } else { None };
+        if matches!(pending.inbox.next().await?, Some(Message::Notification { .. })) {
+            self.listen_request = Some(pending);
+        }
         Ok(())
     }
 

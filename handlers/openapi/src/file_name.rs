@@ -36,7 +36,7 @@ fn decode_extended(value: &str) -> Option<String> {
     Some(encoding.decode_without_bom_handling_and_without_replacement(&bytes)?.into_owned())
 }
 
-fn last_segment(path: &str) -> Option<String> {
+pub(crate) fn last_segment(path: &str) -> Option<String> {
     let mut name = path.rsplit(['/', '\\']).next()?.to_owned();
     // A change of direction can disguise the extension.
     name.retain(|character| !character.is_control() && !is_invisible(character));

@@ -4,7 +4,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::header::CONTENT_ENCODING;
 use http::{HeaderMap, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Body;
@@ -18,18 +18,15 @@ use crate::message::Reply;
 use crate::pool::PooledBody;
 use crate::room::Room;
 
-/// A body that arrives on a direct connection, or through a proxy.
-pub(crate) type ReplyBody = PooledBody;
-
 /// A reply whose body has yet to be read.
 pub struct Streaming {
-    response: Response<ReplyBody>,
+    response: Response<PooledBody>,
     /// The secrets that the request carried.
     secrets: Vec<Arc<str>>,
 }
 
 impl Streaming {
-    pub(crate) fn new(response: Response<ReplyBody>, secrets: Vec<Arc<str>>) -> Self {
+    pub(crate) fn new(response: Response<PooledBody>, secrets: Vec<Arc<str>>) -> Self {
         Self { response, secrets }
     }
 
@@ -77,7 +74,7 @@ impl Arrived {
         }
         let mut body = Bytes::from(body);
         // A stream of events may well have none to tell of.
-        let is_quiet = body.is_empty() && is_event_stream(&headers);
+        let is_quiet = body.is_empty() && media::is_event_stream(&headers);
         if !body.is_empty() && headers.contains_key(CONTENT_ENCODING) {
             body = decompress(body, Extent::Start, &headers, limit).await?;
         }
@@ -88,13 +85,8 @@ impl Arrived {
     }
 }
 
-fn is_event_stream(headers: &HeaderMap) -> bool {
-    let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    media_type.is_some_and(|media_type| media::essence(media_type) == "text/event-stream")
-}
-
 pub(crate) async fn read_reply(
-    mut response: Response<ReplyBody>,
+    mut response: Response<PooledBody>,
     limit: Size,
     arrived: &mut Arrived,
 ) -> Result<Reply, Failure> {
@@ -114,7 +106,7 @@ pub(crate) async fn read_reply(
     Ok(Reply { status: arrived.status, headers: take(&mut arrived.headers), body, cut_after: None })
 }
 
-async fn collect(body: &mut ReplyBody, joined: &mut Vec<u8>, limit: Size) -> Result<Bytes, Failure> {
+async fn collect(body: &mut PooledBody, joined: &mut Vec<u8>, limit: Size) -> Result<Bytes, Failure> {
     let content_length = body.size_hint().exact().unwrap_or_default();
     if content_length > limit.0 as u64 {
         return Err(Failure::TooLarge(limit));
@@ -141,7 +133,7 @@ async fn collect(body: &mut ReplyBody, joined: &mut Vec<u8>, limit: Size) -> Res
 }
 
 /// Reads the next data frame, and skips trailers.
-async fn next_chunk(body: &mut ReplyBody) -> Result<Option<Bytes>, Failure> {
+async fn next_chunk(body: &mut PooledBody) -> Result<Option<Bytes>, Failure> {
     loop {
         // One read from a socket can hold many thousand chunks, and other tasks and timeouts must get their turn.
         tokio::task::coop::consume_budget().await;

@@ -3,12 +3,12 @@
 use http::Response;
 use toolgate_core::settings::{Period, Size};
 
-use crate::body::{Arrived, ReplyBody, read_reply};
+use crate::body::{Arrived, read_reply};
 use crate::connection::Connector;
 use crate::failure::{Effect, Failure};
 use crate::message::{Outgoing, Reply};
 use crate::places::{Holder, PLACES, Place};
-use crate::pool::{Pool, Reuse, split_origin};
+use crate::pool::{Pool, PooledBody, Reuse, split_origin};
 use crate::reach::Reach;
 use crate::redirect;
 
@@ -108,7 +108,7 @@ impl Client {
         request: &mut Outgoing,
         holder: Holder<'_>,
         timeout: Period,
-    ) -> Result<Response<ReplyBody>, Failure> {
+    ) -> Result<Response<PooledBody>, Failure> {
         let place = take_place(request, holder, timeout).await?;
         request.add_default_headers();
         let mut redirects = 0;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use indexmap::IndexMap;
 use toolgate_core::settings::{At, ConfigError, Environment, Secret, SecretValue, WordOr};
@@ -69,7 +70,11 @@ pub(crate) fn insert(headers: &[StaticHeader], map: &mut HeaderMap) -> Result<Ve
             WordOr::Other(secret) => {
                 let secret = secret.expose();
                 map.insert(name, secret_header(&secret)?);
+                // A service may repeat the token without its scheme.
+                let token = secret.split_once(' ').map(|(_, token)| token.trim());
+                let token = token.filter(|token| name == AUTHORIZATION && !token.is_empty()).map(Arc::from);
                 secrets.push(secret);
+                secrets.extend(token);
             }
         }
     }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue};
-use memchr::memmem;
+use memchr::{memchr, memmem};
+use smallvec::SmallVec;
 
 use crate::message::Reply;
 use crate::percent::encode_component;
@@ -24,9 +25,29 @@ const LABELS: [&str; 6] = ["key", "token", "secret", "password", "auth", "author
 /// How far before a secret its label is looked for.
 const LABEL_WINDOW: usize = 32;
 
+type Spellings<'a> = SmallVec<[Cow<'a, str>; 4]>;
+type Escapes = &'static [(char, &'static str)];
+
+/// What common encoders escape by default beyond what JSON requires: nothing, then PHP, Go, Gson and .NET.
+const JSON_ENCODERS: [Escapes; 5] = [
+    &[],
+    &[('/', r"\/")],
+    &[('&', r"\u0026"), ('<', r"\u003c"), ('>', r"\u003e")],
+    &[('&', r"\u0026"), ('<', r"\u003c"), ('>', r"\u003e"), ('=', r"\u003d"), ('\'', r"\u0027")],
+    &[
+        ('&', r"\u0026"),
+        ('<', r"\u003C"),
+        ('>', r"\u003E"),
+        ('+', r"\u002B"),
+        ('\'', r"\u0027"),
+        ('"', r"\u0022"),
+        ('`', r"\u0060"),
+    ],
+];
+
 /// Replaces each of `secrets` in `bytes` with a mask.
 pub fn mask(mut bytes: Bytes, secrets: &[Arc<str>]) -> Bytes {
-    for secret in spellings(secrets) {
+    for secret in spellings(secrets, [&*bytes]) {
         if let Some(masked) = replace_secret(&bytes, &secret) {
             bytes = masked;
         }
@@ -46,7 +67,7 @@ pub(crate) fn masked(mut reply: Reply, secrets: &[Arc<str>]) -> Reply {
 /// Takes the start of a secret off the end of a body that was cut, where [`mask`] does not find it.
 pub(crate) fn without_cut_secret(mut bytes: Bytes, secrets: &[Arc<str>]) -> Bytes {
     let mut longest = 0;
-    for secret in spellings(secrets) {
+    for secret in spellings(secrets, [&*bytes]) {
         let is_at_end = |length: &usize| bytes.ends_with(&secret.as_bytes()[..*length]);
         longest = longest.max((MIN_CUT_LENGTH..secret.len()).rfind(is_at_end).unwrap_or(0));
     }
@@ -55,7 +76,7 @@ pub(crate) fn without_cut_secret(mut bytes: Bytes, secrets: &[Arc<str>]) -> Byte
 }
 
 pub(crate) fn mask_headers(headers: &mut HeaderMap, secrets: &[Arc<str>]) {
-    for secret in spellings(secrets) {
+    for secret in spellings(secrets, headers.values().map(HeaderValue::as_bytes)) {
         for value in headers.values_mut() {
             if let Some(masked) = replace_secret(value.as_bytes(), &secret)
                 && let Ok(masked) = HeaderValue::from_maybe_shared(masked)
@@ -66,12 +87,23 @@ pub(crate) fn mask_headers(headers: &mut HeaderMap, secrets: &[Arc<str>]) {
     }
 }
 
-/// Each secret as it is, and as it would stand in a URL or in JSON that escapes slashes.
-fn spellings(secrets: &[Arc<str>]) -> impl Iterator<Item = Cow<'_, str>> {
-    secrets
-        .iter()
-        .flat_map(|secret| [Some(Cow::from(&**secret)), url_spelling(secret), json_spelling(secret)])
-        .flatten()
+/// Each secret as it is, as it would stand in a URL, and as it could stand in the JSON of `texts`.
+fn spellings<'a, 'b>(secrets: &'a [Arc<str>], texts: impl IntoIterator<Item = &'b [u8]>) -> Spellings<'a> {
+    let has_escapes = !secrets.is_empty() && texts.into_iter().any(|text| memchr(b'\\', text).is_some());
+    let mut spellings = Spellings::new();
+    for secret in secrets {
+        spellings.push(Cow::from(&**secret));
+        spellings.extend(url_spelling(secret));
+        if has_escapes {
+            for escapes in JSON_ENCODERS {
+                let spelling = escaped(secret, escapes).into();
+                if !spellings.contains(&spelling) {
+                    spellings.push(spelling);
+                }
+            }
+        }
+    }
+    spellings
 }
 
 /// Returns `None` if a URL spells the secret as it is.
@@ -80,9 +112,16 @@ fn url_spelling(secret: &str) -> Option<Cow<'_, str>> {
     if encoded.len() == secret.len() { None } else { Some(encoded) }
 }
 
-/// Returns `None` if the secret has no slash to escape.
-fn json_spelling(secret: &str) -> Option<Cow<'_, str>> {
-    if secret.contains('/') { Some(secret.replace('/', "\\/").into()) } else { None }
+fn escaped(secret: &str, escapes: Escapes) -> String {
+    let mut text = String::with_capacity(secret.len());
+    for character in secret.chars() {
+        match escapes.iter().find(|(escaped, _)| *escaped == character) {
+            Some((_, escape)) => text.push_str(escape),
+            None if matches!(character, '"' | '\\') => text.extend(['\\', character]),
+            None => text.push(character),
+        }
+    }
+    text
 }
 
 /// Returns `None` if there is nothing to mask, and allocates nothing if `secret` is not in `bytes`.
@@ -141,4 +180,23 @@ fn ends_in_label(text: &[u8]) -> bool {
     let separator = &text[label.len()..];
     let is_assigned = separator.contains([':', '=']) && !separator.ends_with('[');
     LABELS.iter().any(|known| label.ends_with(known)) && is_assigned
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_masked_however_an_encoder_escapes_it() {
+        let secret: Arc<str> = r#"0123456789/a+b&c"d=="#.into();
+        for echo in [
+            r#"0123456789/a+b&c\"d=="#,
+            r#"0123456789\/a+b&c\"d=="#,
+            r#"0123456789/a+b\u0026c\"d=="#,
+            r#"0123456789/a+b\u0026c\"d\u003d\u003d"#,
+            r#"0123456789/a\u002Bb\u0026c\u0022d=="#,
+        ] {
+            assert_eq!(mask(echo.into(), std::slice::from_ref(&secret)), MASK, "{echo}");
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! What a media type says about content.
 
+use http::HeaderMap;
+use http::header::CONTENT_TYPE;
 use mime::Mime;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,4 +82,9 @@ pub fn charset(media_type: &str) -> Option<&'static encoding_rs::Encoding> {
 
 fn without_parameters(media_type: &str) -> &str {
     media_type.split(';').next().unwrap_or_default().trim()
+}
+
+pub fn is_event_stream(headers: &HeaderMap) -> bool {
+    let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    media_type.is_some_and(|media_type| essence(media_type) == "text/event-stream")
 }

@@ -19,7 +19,8 @@ pub(crate) fn destination(request: &Outgoing, status: StatusCode, headers: &Head
 pub(crate) fn within_origin(current: &str, location: &str) -> Option<Url> {
     let current = Url::parse(current).ok()?;
     let mut destination = current.join(location).ok()?;
-    if destination.origin() != current.origin() || !destination.username().is_empty() {
+    // The authority has any user and password in it.
+    if destination.scheme() != current.scheme() || destination.authority() != current.authority() {
         return None;
     }
     destination.set_fragment(None);

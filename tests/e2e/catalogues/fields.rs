@@ -180,6 +180,7 @@ async fn response_headers_keep_what_paging_needs_and_no_hidden_value() {
             ("x-next-page", "https://api.example/ann@example.com?offset=2", "?offset=2"),
             ("x-next-cursor", SECRET, "(withheld)"),
             ("x-total-count", "2", "2"),
+            ("link", "</?account=2&pageSize=2>; rel=next", "<?account=(withheld)&pageSize=2>; rel=\"next\""),
         ] {
             let reply = list_orders(&world, &gateway, Answer::json(body.clone()).header(name, sent), json!({})).await;
             assert_eq!(texts(&reply)[1], format!("Response headers:\n{name}: {shown}"));
@@ -275,6 +276,14 @@ async fn the_wrapper_lets_no_other_field_through() {
         let shown = shown_of_wrapped(json!({"keep_fields": [kept]}), json!({}), &[block], value).await;
         assert!(!format!("{shown:?}").contains(SECRET), "{kept}: {shown:?}");
     }
+}
+
+#[tokio::test]
+async fn wrapped_text_that_is_not_json_is_withheld() {
+    let lines = format!("{{\"email\": \"{SECRET}\"}}\n{{\"id\": 2}}");
+    let (texts, structured) = shown_of_wrapped(json!({"remove_fields": ["email"]}), json!({}), &[], lines.into()).await;
+    assert!(!format!("{texts:?}{structured}").contains(SECRET), "{structured}");
+    assert_has(&texts.concat(), "withheld");
 }
 
 #[tokio::test]

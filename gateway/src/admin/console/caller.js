@@ -62,7 +62,7 @@ export function callerBar(server, admitted) {
   const kind = callerOf(server).token ? "token" : "claims";
   const who = admitted
     ? [html("strong", {}, admitted.subject), html("span", { class: "muted" }, `by ${kind}, from ${admitted.issuer}`)]
-    : [badge("bad", `Refused ${kind}`)];
+    : [badge("bad", `No caller from the ${kind}`)];
   const scopes = admitted?.scopes.map((scope) => html("code", { class: "tally" }, scope)) ?? [];
   const clear = button("Clear", () => callers.delete(server) && redraw(), { id: "token-action" });
   return html(

@@ -23,16 +23,22 @@ const OF_FORMAT = new Map([
   ["uuid", "00000000-0000-4000-8000-000000000000"],
 ]);
 
+/**
+ * A number that is too long to be exact is not parsed as one.
+ * @param {unknown} value
+ */
+const bound = (value) => (typeof value === "number" ? value : undefined);
+
 /** @param {Schema} flat */
-function text({ format = "", minLength = 0, maxLength = LONGEST_TEXT }) {
+function text({ format = "", minLength, maxLength }) {
   // An empty string is refused in a path.
-  return OF_FORMAT.get(format) ?? "text".padEnd(Math.min(minLength, LONGEST_TEXT), "x").slice(0, maxLength);
+  const padded = "text".padEnd(Math.min(bound(minLength) ?? 0, LONGEST_TEXT), "x");
+  return OF_FORMAT.get(format) ?? padded.slice(0, bound(maxLength));
 }
 
 /** @type {(flat: Schema, type: string) => unknown} */
 function number(flat, type) {
   if (isDigits(flat.minimum)) return flat.minimum;
-  const bound = (/** @type {unknown} */ value) => (typeof value === "number" ? value : undefined);
   const [above, below] = [bound(flat.exclusiveMinimum) ?? -Infinity, bound(flat.exclusiveMaximum) ?? Infinity];
   const [least, most] = [bound(flat.minimum) ?? above, bound(flat.maximum) ?? below];
   const step = bound(flat.multipleOf) ?? 1;
@@ -49,7 +55,7 @@ export function startingArguments(root) {
   function object(flat, depth) {
     const all = members(flat, root);
     const names = new Set(flat.required);
-    for (const { name } of all) if (names.size < (flat.minProperties ?? 0)) names.add(name);
+    for (const { name } of all) if (names.size < (bound(flat.minProperties) ?? 0)) names.add(name);
     const of = (/** @type {string} */ name) => value(all.find((it) => it.name === name)?.schema ?? {}, depth + 1);
     return Object.fromEntries([...names].map((name) => [name, of(name)]));
   }
@@ -75,7 +81,7 @@ export function startingArguments(root) {
       case "boolean":
         return false;
       case "array": {
-        const length = Math.min(flat.minItems ?? 0, left);
+        const length = Math.min(bound(flat.minItems) ?? 0, left);
         return Array.from({ length }, () => value(flattened(flat.items, root), depth + 1));
       }
       case "null":

@@ -32,7 +32,8 @@ const randomText = () => base64Url(crypto.getRandomValues(new Uint8Array(32)));
  * @param {URLSearchParams | Blob} body
  */
 async function post(url, body) {
-  const response = await fetch(url, { method: "POST", body, credentials: "omit" }).catch(() => {
+  const signal = AbortSignal.timeout(30_000);
+  const response = await fetch(url, { method: "POST", body, credentials: "omit", signal }).catch(() => {
     throw new Error(`This browser gets no answer from \`${url}\`.`);
   });
   const answer = await response.json().catch(() => ({}));

@@ -12,6 +12,7 @@
  */
 
 const DEEPEST_TYPE = 3;
+const MOST_TYPES = 200;
 const MOST_PARTS = 100;
 
 /** @type {<T>(list: T[] | undefined) => T[]} */
@@ -82,17 +83,18 @@ export function types(flat) {
 /** @param {Schema} flat */
 export const choices = (flat) => (flat.const === undefined ? listed(flat.enum) : [flat.const]);
 
-/** @type {(flat: Schema, root: Schema, depth: number) => string[]} */
-function typeNames(flat, root, depth) {
-  if (depth > DEEPEST_TYPE) return types(flat);
+/** @type {(flat: Schema, root: Schema, depth: number, budget: {left: number}) => string[]} */
+function typeNames(flat, root, depth, budget) {
+  if (depth > DEEPEST_TYPE || --budget.left < 0) return types(flat);
   const named = (/** @type {string} */ type) => {
-    const items = type === "array" ? typeNames(flattened(flat.items, root), root, depth + 1) : [];
+    const items = type === "array" ? typeNames(flattened(flat.items, root), root, depth + 1, budget) : [];
     if (items.length === 0) return type;
     return `array of ${items.length > 1 ? `(${items.join(" | ")})` : items[0]}`;
   };
   const own = types(flat).map(named);
-  return [...new Set(own.length > 0 ? own : alternatives(flat, root).flatMap((it) => typeNames(it, root, depth + 1)))];
+  if (own.length > 0) return [...new Set(own)];
+  return [...new Set(alternatives(flat, root).flatMap((it) => typeNames(it, root, depth + 1, budget)))];
 }
 
 /** @type {(flat: Schema, root: Schema) => string} */
-export const typeName = (flat, root) => typeNames(flat, root, 0).join(" | ") || "any";
+export const typeName = (flat, root) => typeNames(flat, root, 0, { left: MOST_TYPES }).join(" | ") || "any";

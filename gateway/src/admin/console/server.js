@@ -37,8 +37,6 @@ function tabs(server, open) {
 /** @param {Server} server */
 function identity(server) {
   const heading = pageHeading(server.id, healthBadge(server.health), server.is_anonymous && badge("plain", "Anonymous"));
-  // By its id, it keeps the focus through a refresh.
-  heading.querySelector("h1")?.setAttribute("id", `heading-${server.id}`);
   return html(
     "div",
     { class: "identity" },

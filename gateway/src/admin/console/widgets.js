@@ -36,9 +36,12 @@ export const empty = (title, hint) => html("p", { class: "empty" }, html("strong
 export const card = (title, control, ...body) =>
   html("section", { class: "card" }, html("header", {}, html("h2", {}, title), control), ...body);
 
-/** @type {(title: string, ...rest: Child[]) => HTMLElement} */
+/**
+ * By its id, it keeps the focus through a refresh.
+ * @type {(title: string, ...rest: Child[]) => HTMLElement}
+ */
 export const pageHeading = (title, ...rest) =>
-  html("div", { class: "heading" }, html("h1", { tabindex: -1 }, title), ...rest);
+  html("div", { class: "heading" }, html("h1", { tabindex: -1, id: `heading-${encodeURIComponent(title)}` }, title), ...rest);
 
 /**
  * @param {string} text

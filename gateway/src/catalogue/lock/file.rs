@@ -44,7 +44,7 @@ struct Versioned {
 /// The file as it is on disk. Each tool is written out once, so that a change is reviewed once, however many tenants
 /// have the tool. Other sources refer to it by a source path, which is `<server>/<source>`.
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "struct Written")]
+#[serde(deny_unknown_fields, expecting = "a lock file")]
 struct WrittenFile {
     version: u64,
     servers: BTreeMap<String, BTreeMap<String, WrittenSource>>,

@@ -13,3 +13,4 @@ pub use endpoint::EndpointQuery;
 pub(super) use index::SearchIndex;
 pub use query::MAX_QUERY_BYTES;
 pub use synonyms::Synonyms;
+pub(super) use words::split as split_words;

@@ -34,7 +34,7 @@ pub(super) fn ends_in_plural(text: &str) -> bool {
 }
 
 /// The words of `text` in lower case. It is split at punctuation and within `camelCase`.
-pub(super) fn split(text: &str) -> impl Iterator<Item = String> {
+pub fn split(text: &str) -> impl Iterator<Item = String> {
     text.split(|character: char| !character.is_alphanumeric()).flat_map(split_camel_case)
 }
 

@@ -9,9 +9,13 @@ use toolgate_core::budget;
 use toolgate_core::json::{JsonError, JsonText, Kind, Reader};
 use toolgate_core::paging::is_paging_header;
 
+use crate::catalogue::search::split_words;
+
 const WITHHELD: &str = "(withheld)";
-/// A number under a name with one of these words counts things, and is no field of theirs.
 const COUNTER_WORDS: [&str; 9] = ["page", "limit", "offset", "size", "count", "total", "skip", "top", "max"];
+/// What stands beside those in a name such as `x-ratelimit-limit` or `maxresults`.
+const COUNTER_QUALIFIERS: &str = "x wp per next prev previous first last current number num no index pages paging \
+    pagination rate ratelimit remaining reset result results item items records rows pagesize perpage maxresults totalpages";
 const CURSOR_WORDS: [&str; 9] = ["cursor", "after", "before", "since", "start", "token", "marker", "continu", "next"];
 /// A shorter value is inside many a cursor by chance, so it counts only if it is all of one.
 const MIN_EMBEDDED_BYTES: usize = 6;
@@ -87,8 +91,7 @@ impl HeaderFilter<'_> {
             return false;
         }
         let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
-        let is_counter = is_number && has_word(name, &COUNTER_WORDS) && !has_word(name, &["cursor", "after", "id"]);
-        if is_counter || matches!(value, "true" | "false") {
+        if (is_number && names_counter(name)) || matches!(value, "true" | "false") {
             return true;
         }
         match self.body {
@@ -104,6 +107,13 @@ impl HeaderFilter<'_> {
             }
         }
     }
+}
+
+/// A number under such a name counts things, and is no field of theirs. `account` and `credit_limit` are not.
+fn names_counter(name: &str) -> bool {
+    let name = percent_decode_str(name).decode_utf8_lossy();
+    let is_known = |word: &str| COUNTER_WORDS.contains(&word) || COUNTER_QUALIFIERS.split(' ').any(|it| it == word);
+    has_word(&name, &COUNTER_WORDS) && split_words(&name).all(|word| is_known(&word))
 }
 
 fn has_word(name: &str, words: &[&str]) -> bool {

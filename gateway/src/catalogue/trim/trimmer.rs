@@ -356,6 +356,12 @@ impl<'a> Trimmer<'a> {
         let Some(value) = self.wrapped.as_ref().map(|wrapped| wrapped.wrapper.value.clone()) else {
             return self.json(json, budget);
         };
+        // The text block that this repeats is withheld too.
+        let is_prose = value.bytes().starts_with(b"\"");
+        if is_prose && self.trimming.keep.is_none() && self.trimming.hides_fields() {
+            self.has_withheld_content = true;
+            return Some(JsonText::written(b"{}".to_vec()));
+        }
         let whole = match self.shown_fields(&value) {
             Some(shown) => self.wrapped.as_ref()?.wrapper.with_value(&shown),
             None => JsonText::written(b"{}".to_vec()),

@@ -17,7 +17,7 @@ use super::users::{USERS, User};
 use crate::login::{callback_url, proves, random_text};
 use crate::pages::{Message, Params, Reply, Request, asset, json_reply, page, redirect};
 use crate::state::{Gateway, Settings};
-use crate::transport::http::{Response, Service, names_host, read_body};
+use crate::transport::http::{Response, Service, names_host, read_unreserved};
 
 const CLIENT_ID: &str = "toolgate";
 const CODE_SECONDS: u64 = 60;
@@ -187,7 +187,7 @@ impl Service for Provider {
         }
         let settings = self.gateway.snapshot.load().settings.clone();
         let (head, body) = request.into_parts();
-        match read_body(body, &settings.limits).await {
+        match read_unreserved(body, &settings.limits).await {
             Ok(body) => self.route(&settings, &Request::from_parts(head, body)).map(Into::into),
             Err(error) => error.into(),
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use toolgate_core::settings::ConfigError;
 
-use crate::catalogue::BoundTools;
+use crate::catalogue::CuratedCatalogue;
 use crate::config::{ServerConfig, SourceConfig};
 use crate::load::feeds::{Feed, SpecSize};
 use crate::load::sources::{Revision, Tools};
@@ -25,7 +25,7 @@ pub struct KnownTools {
 
 struct KnownSource {
     revision: Revision,
-    bound: BoundTools,
+    bound: CuratedCatalogue,
     seen: Option<Arc<Mutex<SeenTools>>>,
 }
 

@@ -17,7 +17,7 @@ use self::variants::Variant;
 use super::profile::{Profile, SEARCH_TOOLS};
 use super::scopes::advertised_scopes;
 use super::source::{ServedSource, Source};
-use crate::catalogue::{BoundTools, Catalogue};
+use crate::catalogue::{Catalogue, CuratedCatalogue};
 use crate::policy::{Completeness, Feature, Hidden, Permit, Refusal, ResolvedTool, SpecScopes, TopLevelRules, View};
 
 pub struct Server {
@@ -204,7 +204,7 @@ impl Server {
     }
 
     /// Refuses the tools of the source at `position` if one has lost a binding, an override or a rule that it had `before`.
-    pub fn check_keeps_protections(&self, position: usize, before: &BoundTools) -> Result<(), ConfigError> {
+    pub fn check_keeps_protections(&self, position: usize, before: &CuratedCatalogue) -> Result<(), ConfigError> {
         let Some(source) = self.sources.get(position) else { return Ok(()) };
         source.bound_tools().check_keeps_bindings(before).at(position).at("sources")?;
         source.bound_tools().check_keeps_restrictions(before).at(position).at("sources")?;

@@ -15,7 +15,7 @@ mod stream;
 mod tls;
 mod watchdog;
 
-pub use body::{Response, read_unreserved as read_body, respond};
+pub use body::{Response, read_unreserved, respond};
 pub use endpoint::respond as answer_mcp;
 pub use head::{Endpoint, names_host};
 pub use listener::{Listener, Service};

@@ -37,7 +37,7 @@ pub(super) fn check_allowed(url: &Url, spec: &Url, folders: &[PathBuf]) -> Resul
         if !is_in_folders(url, folders) {
             return Err(SpecError::new("it leads outside the folders of the spec and of the configuration"));
         }
-    } else if !is_same_origin(url, spec) || !url.username().is_empty() {
+    } else if !is_same_origin(url, spec) || url.authority().contains('@') {
         return Err(SpecError::new("it leads away from the spec's own origin"));
     }
     Ok(())

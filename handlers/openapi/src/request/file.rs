@@ -8,6 +8,7 @@ use mime::Mime;
 use percent_encoding::percent_decode_str;
 
 use super::error::ValueError;
+use crate::file_name::last_segment;
 use crate::media_parameters::parameter;
 
 const MAX_METADATA_BYTES: usize = 1024;
@@ -114,10 +115,5 @@ fn decode_base64(data: &[u8]) -> Result<Vec<u8>, base64::DecodeError> {
 
 /// Keeps only the last part of a name, which must not choose a folder on the server.
 fn base_name(encoded: &str) -> Option<String> {
-    let decoded = percent_decode_str(encoded).decode_utf8_lossy();
-    let name = decoded.rsplit(['/', '\\']).next()?;
-    if name.trim_matches('.').is_empty() {
-        return None;
-    }
-    Some(name.to_owned())
+    last_segment(&percent_decode_str(encoded).decode_utf8_lossy())
 }

@@ -39,7 +39,7 @@ fn spec(Declaration { location, style, explode, allow_reserved }: Declaration) -
     let operation = json!({"get": {"parameters": [tested, {"name": "other", "in": "query", "schema": {}}]}});
     let mut document = json!({"openapi": "3.2.0", "paths": {path: operation, "/a/b/z": {"get": {}}}});
     let url = "https://specs.example/api.json".parse().unwrap();
-    let lowering = SpecOptions {
+    let options = SpecOptions {
         keeps_text: false,
         has_digests: false,
         url,
@@ -48,7 +48,7 @@ fn spec(Declaration { location, style, explode, allow_reserved }: Declaration) -
         outputs: OutputSchemas::Only(Vec::new()),
         limit: Size::mebibytes(1),
     };
-    Spec::load(&lowering, &mut document).unwrap()
+    Spec::load(&options, &mut document).unwrap()
 }
 
 fn build(spec: &Spec, value: &Value) -> Result<Outgoing, ArgumentError> {

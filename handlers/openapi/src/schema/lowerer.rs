@@ -1,4 +1,4 @@
-//! SpecOptions a schema together with all that it refers to.
+//! Lowering a schema together with all that it refers to.
 //!
 //! Each target of a reference is lowered once, into a named definition, from a queue. So recursion and long chains
 //! take no stack, and the work is linear in what the tools reach.

@@ -1,4 +1,4 @@
-//! SpecOptions a request body: which media type is sent, and how the argument is written as that type.
+//! Lowering a request body: which media type is sent, and how the argument is written as that type.
 
 use http::HeaderValue;
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! SpecOptions how each field of a form or a multipart body is written.
+//! Lowering how each field of a form or a multipart body is written.
 
 use http::{HeaderName, HeaderValue};
 use serde_json::Value;

@@ -49,38 +49,38 @@ pub struct Spec {
 
 impl Spec {
     /// Blocks, and on a large spec takes a while.
-    pub fn load(lowering: &SpecOptions, fetch: &mut dyn Fetch) -> Result<Self, ConfigError> {
+    pub fn load(options: &SpecOptions, fetch: &mut dyn Fetch) -> Result<Self, ConfigError> {
         // The outcome is taken out of the closure, since an error in it says more than that the budget is spent.
         let mut outcome = Err(too_much_work().at("openapi"));
-        let steps = NodeLimits::new(lowering.limit.0).steps;
-        let spent = budget::within(steps, || outcome = Self::read_and_lower(lowering, fetch));
+        let steps = NodeLimits::new(options.limit.0).steps;
+        let spent = budget::within(steps, || outcome = Self::read_and_lower(options, fetch));
         let spec = outcome?;
         spent.map_err(|_| too_much_work().at("openapi"))?;
         Ok(spec)
     }
 
-    fn read_and_lower(lowering: &SpecOptions, fetch: &mut dyn Fetch) -> Result<Self, ConfigError> {
-        let mut documents = Documents::new(fetch, &allowed_folders(lowering), lowering.limit);
+    fn read_and_lower(options: &SpecOptions, fetch: &mut dyn Fetch) -> Result<Self, ConfigError> {
+        let mut documents = Documents::new(fetch, &allowed_folders(options), options.limit);
         let mut routes = Routes::default();
-        let mut text = documents.read(&lowering.url).at("openapi")?;
-        if is_inline(&lowering.url) {
+        let mut text = documents.read(&options.url).at("openapi")?;
+        if is_inline(&options.url) {
             documents.warnings.extend(unknown_keys::warnings(&text));
         }
-        if !lowering.overlays.is_empty() {
-            text = apply_overlays(&text, lowering, &mut documents, &mut routes)?.into();
+        if !options.overlays.is_empty() {
+            text = apply_overlays(&text, options, &mut documents, &mut routes)?.into();
         }
-        documents.add(&lowering.url, text);
+        documents.add(&options.url, text);
         documents.budget.check_not_aborted().at("openapi")?;
-        Self::lower(documents, routes, lowering).at("openapi")
+        Self::lower(documents, routes, options).at("openapi")
     }
 
-    fn lower(documents: Documents<'_>, mut routes: Routes, lowering: &SpecOptions) -> Result<Self, ConfigError> {
-        let mut state = LoweringState::new(documents).map_err(|error| error.about(display_name(&lowering.url)))?;
+    fn lower(documents: Documents<'_>, mut routes: Routes, options: &SpecOptions) -> Result<Self, ConfigError> {
+        let mut state = LoweringState::new(documents).map_err(|error| error.about(display_name(&options.url)))?;
         let mut drafts = Vec::new();
         let mut skipped = Vec::new();
         for entry in paths::entries(&mut state.documents)? {
             let outcome = match entry {
-                PathsEntry::Operation(found) => operations::lower(&mut state, &found, &lowering.outputs, &mut routes),
+                PathsEntry::Operation(found) => operations::lower(&mut state, &found, &options.outputs, &mut routes),
                 PathsEntry::Skipped(reason) => Err(reason),
             };
             match outcome {
@@ -93,15 +93,15 @@ impl Spec {
             state.documents.budget.check_not_aborted()?;
         }
         drop_oversized(&mut state, &mut drafts, &mut skipped)?;
-        if lowering.has_digests {
+        if options.has_digests {
             add_digests(&mut state.documents, &mut drafts);
         }
-        let results = lowering.keeps_text.then(|| ResultSchemas {
+        let results = options.keeps_text.then(|| ResultSchemas {
             documents: state.documents.indexed(),
             operations: drafts.iter().map(|draft| draft.found.position.clone()).collect(),
         });
         let spec = Self { results, ..Self::assemble(state, drafts, routes, &skipped) };
-        check_listing_size(&spec.tools, lowering.limit)?;
+        check_listing_size(&spec.tools, options.limit)?;
         Ok(spec)
     }
 
@@ -175,14 +175,14 @@ fn add_digests(documents: &mut Documents<'_>, drafts: &mut [ToolDraft]) {
 }
 
 /// Where the references of a local spec may lead.
-fn allowed_folders(lowering: &SpecOptions) -> Vec<PathBuf> {
+fn allowed_folders(options: &SpecOptions) -> Vec<PathBuf> {
     let mut folders = Vec::new();
-    if let Ok(path) = lowering.url.to_file_path()
+    if let Ok(path) = options.url.to_file_path()
         && let Some(own_folder) = path.parent()
     {
         folders.push(own_folder.to_owned());
     }
-    if let Some(folder) = &lowering.folder {
+    if let Some(folder) = &options.folder {
         folders.push(folder.clone());
     }
     folders
@@ -191,7 +191,7 @@ fn allowed_folders(lowering: &SpecOptions) -> Vec<PathBuf> {
 /// Returns the spec's new text. The paths that it had before are added to `routes`.
 fn apply_overlays(
     text: &[u8],
-    lowering: &SpecOptions,
+    options: &SpecOptions,
     documents: &mut Documents<'_>,
     routes: &mut Routes,
 ) -> Result<String, ConfigError> {
@@ -217,9 +217,9 @@ fn apply_overlays(
             }
         }
     }
-    let bytes_left = lowering.limit.0.saturating_sub(text.len()).min(overlay::MAX_GROWTH_BYTES);
+    let bytes_left = options.limit.0.saturating_sub(text.len()).min(overlay::MAX_GROWTH_BYTES);
     let mut growth = Growth { nodes, max_nodes: documents.budget.node_limits().source, bytes_left };
-    for (index, url) in lowering.overlays.iter().enumerate() {
+    for (index, url) in options.overlays.iter().enumerate() {
         let name = display_name(url);
         let json = documents.read(url).at(index).at("overlays")?;
         documents.budget.release_to(0);

@@ -1,4 +1,4 @@
-//! SpecOptions parameters.
+//! Lowering parameters.
 
 use foldhash::{HashMap, HashSet};
 use http::HeaderName;
@@ -310,7 +310,7 @@ fn placement(state: &mut LoweringState<'_>, name: &str, declared: &Value) -> Res
     })
 }
 
-/// The `x-mcp-header` of a schema or of what it refers to. SpecOptions drops it, as it does all unknown keywords.
+/// The `x-mcp-header` of a schema or of what it refers to. Lowering drops it, as it does all unknown keywords.
 fn mirror_header_of(state: &mut LoweringState<'_>, schema: Located) -> Option<Value> {
     if let Some(header) = schema.value.get(mirror::KEYWORD) {
         return Some(header.clone());

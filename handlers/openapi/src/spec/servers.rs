@@ -41,7 +41,7 @@ pub(super) fn url_of(server: Option<&Value>, spec_url: &Url) -> Option<String> {
     let mut url = spec_url.join(&stated).ok()?;
     url.set_query(None);
     url.set_fragment(None);
-    if !matches!(url.scheme(), "http" | "https") || !url.username().is_empty() || url.as_str().contains('{') {
+    if !matches!(url.scheme(), "http" | "https") || url.authority().contains('@') || url.as_str().contains('{') {
         return None;
     }
     Some(url.as_str().trim_end_matches('/').to_owned())

@@ -64,7 +64,9 @@ export async function keys(page: Page): Promise<string> {
 export async function blocks(page: Page, key: string): Promise<void> {
   await link(page, "Blocks").click();
   await button(page, "Block a caller").press("Enter");
-  await page.keyboard.type("crop\treports");
+  await page.keyboard.type("crop");
+  await page.keyboard.press("Tab");
+  await page.keyboard.type("reports");
   await button(page, "Block caller").click();
   await shows(page.getByRole("dialog"), "issuer is named crop");
   await field(page, "Issuer").fill("api-key");

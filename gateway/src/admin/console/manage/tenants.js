@@ -114,8 +114,6 @@ function details(tenant, template) {
   replace.className = "button";
   const remove = button("Delete", () => askToDelete(tenant), { id: "delete", class: "cautious" });
   const heading = pageHeading(id, toolbar(replace, remove));
-  // By its id, it keeps the focus through a refresh.
-  heading.querySelector("h1")?.setAttribute("id", `heading-${id}`);
   const related = html(
     "p",
     { class: "related" },
