@@ -12,7 +12,7 @@ use super::node::Node;
 use super::reader::{JsonError, Reader};
 use super::text::JsonText;
 
-/// One JSON value. Its index is built when it is first read.
+/// One JSON value. The index of one that was checked elsewhere is built when it is first read.
 #[derive(Clone, Debug)]
 pub struct Document {
     text: Bytes,
@@ -30,8 +30,9 @@ impl Document {
 
     /// Checks the next value of `reader`. `input` is the whole text that `reader` reads.
     pub fn read(reader: &mut Reader<'_>, input: &Bytes) -> Result<Self, JsonError> {
-        let ((), span) = reader.spanned(Reader::check)?;
-        Ok(Self::of_checked(input.slice(span)))
+        let (tokens, span) = reader.spanned(Reader::tokenize)?;
+        let text = input.slice(span);
+        Ok(Self { index: Index::new(text.clone(), tokens).into(), text })
     }
 
     /// `text` must be one well-formed value, without whitespace around it.
@@ -44,16 +45,20 @@ impl Document {
     }
 
     pub fn root(&self) -> Node<'_> {
-        Node::new(&self.text, &self.index().tokens)
+        Node::root(self.index())
     }
 
     /// Whether a number has more digits than a [`Value`] holds.
     pub fn has_rounded_numbers(&self) -> bool {
-        self.index().has_rounded_numbers
+        self.index().tokens.has_rounded_numbers
     }
 
     fn index(&self) -> &Index {
-        self.index.get_or_init(|| Index::of(&self.text))
+        self.index.get_or_init(|| {
+            // Its depth was bounded when it was checked. One that has grown too long is read as null.
+            let tokens = Reader::allowing_repeated_keys(&self.text, usize::MAX).and_then(|mut it| it.tokenize());
+            Index::new(self.text.clone(), tokens.unwrap_or_default())
+        })
     }
 }
 

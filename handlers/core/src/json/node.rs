@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use serde_json::{Map, Number, Value};
 
-use super::index::Token;
+use super::index::{Index, Token};
 use super::number;
 use super::reader::Kind;
 use super::write::{push_string, push_value};
@@ -17,8 +17,8 @@ const MAX_ESCAPE_BYTES: usize = 6;
 /// A value, or the key of a member, which is read like a string.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
-    /// The whole document.
-    text: &'a Bytes,
+    /// Of the whole document.
+    index: &'a Index,
     /// Its own token, and then those of all that it holds.
     tokens: &'a [Token],
 }
@@ -30,8 +30,8 @@ pub enum PathStep<'a> {
 }
 
 impl<'a> Node<'a> {
-    pub(super) fn new(text: &'a Bytes, tokens: &'a [Token]) -> Self {
-        Self { text, tokens }
+    pub(super) fn root(index: &'a Index) -> Self {
+        Self { index, tokens: &index.tokens.all }
     }
 
     #[inline]
@@ -66,11 +66,16 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub fn as_str(self) -> Option<Cow<'a, str>> {
-        let [b'"', inside @ .., _] = self.scalar_text() else { return None };
-        if self.is_marked() {
-            return Some(Cow::Owned(serde_json::from_slice(self.scalar_text()).unwrap_or_default()));
+        let token = self.tokens.first().filter(|_| self.first_byte() == b'"')?;
+        if token.is_marked() {
+            return Some(self.unescaped().into());
         }
-        Some(simdutf8::basic::from_utf8(inside).unwrap_or_default().into())
+        self.index.text().get(token.start() + 1..token.start() + token.extent() - 1).map(Cow::Borrowed)
+    }
+
+    #[cold]
+    fn unescaped(self) -> String {
+        serde_json::from_slice(self.scalar_text()).unwrap_or_default()
     }
 
     /// Whether this is the string `wanted`.
@@ -132,7 +137,7 @@ impl<'a> Node<'a> {
 
     /// The length of the whole text that it is part of.
     pub(crate) fn document_size(self) -> usize {
-        self.text.len()
+        self.whole_text().len()
     }
 
     /// Tells this node from every other that exists at the same time. Within a document, it grows with the position.
@@ -172,17 +177,17 @@ impl<'a> Node<'a> {
 
     /// Whether it is or holds a number with more digits than a [`Value`] keeps.
     pub fn has_rounded_numbers(self) -> bool {
-        self.tokens.iter().any(|token| token.is_marked() && self.text.get(token.start()) != Some(&b'"'))
+        self.tokens.iter().any(|token| token.is_marked() && self.whole_text().get(token.start()) != Some(&b'"'))
     }
 
     /// The JSON as it was written.
     pub fn text(self) -> &'a [u8] {
-        self.text.get(self.span()).unwrap_or_default()
+        self.whole_text().get(self.span()).unwrap_or_default()
     }
 
     /// Like [`Node::text`], as a slice that shares the document's bytes.
     pub fn shared_text(self) -> Bytes {
-        self.text.slice_ref(self.text())
+        self.index.bytes().slice_ref(self.text())
     }
 
     /// Builds a tree, which takes up to 200 bytes for each of [`Node::node_count`].
@@ -239,29 +244,34 @@ impl<'a> Node<'a> {
     /// Where it stands in the document.
     pub(super) fn span(self) -> Range<usize> {
         let Some(token) = self.tokens.first() else { return 0..0 };
-        if !is_container(self.first_byte()) {
+        if !token.is_container() {
             return token.start()..token.start() + token.extent();
         }
         // Only whitespace stands between the last value and the closing bracket.
         let after_last = self.children_from(1).last().map_or(token.start() + 1, |last| last.span().end);
-        let rest = self.text.get(after_last..).unwrap_or_default();
-        token.start()..self.text.len() - rest.trim_ascii_start().len() + 1
+        let rest = self.whole_text().get(after_last..).unwrap_or_default();
+        token.start()..self.whole_text().len() - rest.trim_ascii_start().len() + 1
     }
 
     /// The text of a scalar. It is empty for an array or an object.
     #[inline]
     pub(crate) fn scalar_text(self) -> &'a [u8] {
         match self.tokens {
-            [token] if !is_container(self.first_byte()) => {
-                self.text.get(token.start()..token.start() + token.extent()).unwrap_or_default()
+            [token] if !token.is_container() => {
+                self.whole_text().get(token.start()..token.start() + token.extent()).unwrap_or_default()
             }
             _ => &[],
         }
     }
 
     #[inline]
+    fn whole_text(self) -> &'a [u8] {
+        self.index.text().as_bytes()
+    }
+
+    #[inline]
     fn first_byte(self) -> u8 {
-        self.tokens.first().and_then(|token| self.text.get(token.start())).copied().unwrap_or(b'n')
+        self.tokens.first().and_then(|token| self.whole_text().get(token.start())).copied().unwrap_or(b'n')
     }
 
     #[inline]
@@ -276,18 +286,13 @@ impl<'a> Node<'a> {
 
     #[inline]
     fn children_from(self, position: usize) -> Children<'a> {
-        Children { text: self.text, rest: self.tokens.get(position..).unwrap_or_default() }
+        Children { index: self.index, rest: self.tokens.get(position..).unwrap_or_default() }
     }
-}
-
-#[inline]
-fn is_container(first_byte: u8) -> bool {
-    matches!(first_byte, b'[' | b'{')
 }
 
 /// The nodes directly inside a container.
 pub struct Children<'a> {
-    text: &'a Bytes,
+    index: &'a Index,
     rest: &'a [Token],
 }
 
@@ -297,10 +302,10 @@ impl<'a> Iterator for Children<'a> {
     #[inline]
     fn next(&mut self) -> Option<Node<'a>> {
         let token = self.rest.first()?;
-        let count = if is_container(*self.text.get(token.start())?) { token.extent().max(1) } else { 1 };
+        let count = if token.is_container() { token.extent() } else { 1 };
         let (tokens, rest) = self.rest.split_at_checked(count)?;
         self.rest = rest;
-        Some(Node { text: self.text, tokens })
+        Some(Node { index: self.index, tokens })
     }
 }
 

@@ -3,18 +3,18 @@
 use serde_json::Number;
 
 /// It is `None` if the number is out of range.
-#[inline]
+#[inline(always)]
 pub(super) fn parse(literal: &[u8]) -> Option<Number> {
     const DIGITS_THAT_FIT: usize = 19;
     if literal.len() <= DIGITS_THAT_FIT && literal.iter().all(u8::is_ascii_digit) {
         return Some(literal.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0')).into());
     }
-    str::from_utf8(literal).ok()?.parse().ok()
+    parse_any(literal)
 }
 
-#[inline]
-pub(super) fn is_in_range(literal: &[u8]) -> bool {
-    is_short_and_plain(literal) || parse(literal).is_some()
+fn parse_any(literal: &[u8]) -> Option<Number> {
+    let literal = str::from_utf8(literal).ok()?;
+    if literal.contains('.') { Number::from_f64(literal.parse().ok()?) } else { literal.parse().ok() }
 }
 
 /// Whether parsing `literal` and writing it out again would give another number.

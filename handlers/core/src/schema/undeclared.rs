@@ -19,6 +19,8 @@ use crate::settings::{MAX_WORD_BYTES, did_you_mean};
 /// The table has at most this many entries for each node of the schema. Objects beyond that are not searched.
 const ENTRIES_PER_NODE: usize = 2;
 const NAME_BYTES_PER_ENTRY: usize = 64;
+/// Up to this many, comparing a name with each is quicker than hashing it.
+const MAX_SCANNED_FIELDS: usize = 8;
 const MAX_REPORTED: usize = 5;
 const REMARK: &str = "` was sent, but is not a declared field and may have been ignored.";
 const USUAL_NOTE_BYTES: usize = 256;
@@ -55,6 +57,14 @@ struct Undeclared<'a> {
 }
 
 impl Place {
+    #[inline]
+    fn field(&self, name: &str) -> Option<&Field> {
+        if self.fields.len() > MAX_SCANNED_FIELDS {
+            return self.fields.get(name);
+        }
+        self.fields.iter().find(|(own, _)| ***own == *name).map(|(_, field)| field)
+    }
+
     fn writable_names(&self) -> Vec<&str> {
         self.fields.iter().filter(|(_, field)| field.is_writable).map(|(name, _)| &**name).collect()
     }
@@ -128,12 +138,12 @@ impl DeclaredFields {
             if !place.is_open && !is_container {
                 continue;
             }
-            let field = place.fields.get(&*key.as_str().unwrap_or_default());
+            let field = place.field(&key.as_str().unwrap_or_default());
             if let Some(below) = field.map_or(place.map_values, |field| field.place) {
                 self.search(below, member, found);
             } else if field.is_none() && place.is_open && found.len() < MAX_REPORTED {
                 // The same slip in each item of an array is reported once.
-                if !found.iter().any(|other| other.place == position && other.key.text() == key.text()) {
+                if !found.iter().any(|other| other.place == position && other.key.scalar_text() == key.scalar_text()) {
                     found.push(Undeclared { object: value, key, place: position });
                 }
             }

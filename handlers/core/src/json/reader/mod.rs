@@ -1,12 +1,13 @@
 //! A pull reader for JSON that callers send. It refuses what two parsers could read in two ways.
 
+mod tokenize;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
 use jiter::{Jiter, JiterError, Peek};
 
 use super::display::excerpt;
-use super::number;
 use crate::failure::{Blame, Classify, Retry};
 
 /// Room for this many keys is reserved for each object, so that the list of keys seldom grows.
@@ -192,27 +193,6 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Like [`Reader::skip`], but also refuses the strings and numbers that could not be read later.
-    pub fn check(&mut self) -> Result<(), JsonError> {
-        let peek = self.parser.peek()?;
-        match peek {
-            Peek::Object => self.members(|reader, _| reader.check())?,
-            Peek::Array => self.items(Self::check)?,
-            Peek::Null | Peek::True | Peek::False => self.parser.known_skip(peek)?,
-            Peek::String => {
-                self.parser.known_str()?;
-            }
-            _ => {
-                let literal = self.parser.known_number_bytes(peek)?;
-                if !number::is_in_range(literal) {
-                    let literal = String::from_utf8_lossy(literal);
-                    return Err(JsonError::Syntax(format!("the number {} is out of range", excerpt(&literal, 40))));
-                }
-            }
-        }
-        Ok(())
-    }
-
     #[inline]
     fn remember(&mut self, key: &str) {
         let mut start = key.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
@@ -266,7 +246,7 @@ mod tests {
 
     fn read(text: &str) -> Result<(), JsonError> {
         let mut reader = Reader::new(text.as_bytes(), 4)?;
-        reader.check()?;
+        reader.tokenize()?;
         reader.finish()
     }
 
