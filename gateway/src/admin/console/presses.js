@@ -43,9 +43,7 @@ export function guardedButtons(area, nextFocus) {
       nextFocus.focus({ preventScroll: true });
       act();
     };
-    const element = button(text, press, { ...attributes, "data-guarded": true });
-    element.addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
-    return element;
+    return button(text, press, { ...attributes, "data-guarded": true });
   }
 
   return { guardedButton, rest };

@@ -51,6 +51,8 @@ export const pageHeading = (title, ...rest) =>
 export function button(text, act, attributes) {
   const element = html("button", { type: "button", ...attributes }, text);
   element.addEventListener("click", act);
+  // Enter may still be held when a dialog closes and returns the focus.
+  element.addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
   return element;
 }
 

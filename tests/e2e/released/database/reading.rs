@@ -51,6 +51,7 @@ async fn move_to_the_present(engine: &Engine, written_at: i64) {
     for table in ["api_keys", "sign_ins", "approvals", "tasks", "specs"] {
         engine.run(&format!("UPDATE {table} SET expires_at = expires_at + {age}")).await;
     }
+    engine.run(&format!("UPDATE approvals SET created_at = created_at + {age}")).await;
     engine.run(&format!("UPDATE usage SET hour = hour + {}", age.div_euclid(3600) * 3600)).await;
 }
 

@@ -19,16 +19,27 @@ impl Reader<'_> {
     pub(in crate::json) fn tokenize(&mut self) -> Result<Tokens, JsonError> {
         let peek = self.parser.peek()?;
         let origin = self.parser.current_index();
-        // A token takes two bytes with its comma or bracket. A list that grew would take thrice its size as it moved.
-        let all = Vec::with_capacity(1 + (self.text.len() - origin) / 2);
+        // A list that grew as it was filled would take three times its size while it is moved.
+        let all = Vec::with_capacity(most_tokens_in(&self.text.as_bytes()[origin..]));
         let tokens = Tokens { all, has_rounded_numbers: false };
         let mut tokenizer = Tokenizer { reader: self, origin, next_backslash: origin, tokens };
         tokenizer.value(peek)?;
         let mut tokens = tokenizer.tokens;
-        tokens.all.shrink_to(KEPT_CAPACITY);
+        if tokens.all.capacity() > KEPT_CAPACITY + 2 * tokens.all.len() {
+            tokens.all.shrink_to_fit();
+        }
         self.node_count += tokens.all.len() - 1;
         Ok(tokens)
     }
+}
+
+/// Every token but the first follows one of four characters, and takes two bytes with its comma or closing bracket.
+fn most_tokens_in(text: &[u8]) -> usize {
+    // Without branches, and with sums that fit in a byte, the compiler uses vector instructions.
+    let is_opening = |byte: u8| (byte == b',') | (byte == b':') | (byte == b'[') | (byte == b'{');
+    let count_in = |chunk: &[u8]| chunk.iter().map(|byte| u8::from(is_opening(*byte))).sum::<u8>();
+    let openings: usize = text.chunks(128).map(|chunk| usize::from(count_in(chunk))).sum();
+    1 + openings.min(text.len() / 2)
 }
 
 struct Tokenizer<'r, 'a> {
