@@ -15,7 +15,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if !regex.is_empty() {
         rule["regex"] = regex.into();
     }
-    let server: ServerConfig = serde_json::from_value(json!({"sources": [], "redact": [rule]})).unwrap();
+    let server = json!({"sources": [{"mcp": "https://api.example"}], "redact": [rule]});
+    let server: ServerConfig = serde_json::from_value(server).unwrap();
     let Ok(redaction) = Redaction::new(&server) else { return };
     let redactor = redaction.for_caller(None, &"https://mcp.example".into()).unwrap();
 
